@@ -1,0 +1,1 @@
+"""Whole-recording runs, the clip audit and reports."""

@@ -1,0 +1,1 @@
+"""The centroidal command: arguments and printing only."""

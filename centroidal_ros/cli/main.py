@@ -1,0 +1,42 @@
+"""Entry point of `centroidal`."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from centroidal_ros import __version__
+from centroidal_ros.errors import CentroidalError
+
+# Each is a module beside this one with add_arguments(parser) and run(arguments) -> exit code.
+COMMANDS = {
+    "demo": "run the node on a synthetic motion and show the live state",
+    "play": "publish a recording on the node's input topics",
+    "analyze": "compute the centroidal state of a whole recording",
+    "audit": "check motion clips against physics",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if "--ros-args" in words:  # rclpy reads these from sys.argv itself
+        words = words[: words.index("--ros-args")]
+    parser = argparse.ArgumentParser(
+        prog="centroidal", description="The centroidal state of people and robots."
+    )
+    parser.add_argument("--version", action="version", version=f"centroidal_ros {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    try:
+        for name, summary in COMMANDS.items():
+            command = commands.add_parser(name, help=summary, description=summary.capitalize())
+            if words[:1] == [name]:  # importing the others would only slow start-up
+                module = importlib.import_module(f"centroidal_ros.cli.{name}")
+                module.add_arguments(command)
+                command.set_defaults(run=module.run)
+        arguments = parser.parse_args(words)
+        return int(arguments.run(arguments))
+    except (CentroidalError, OSError) as error:
+        print("centroidal:", *str(error).split(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

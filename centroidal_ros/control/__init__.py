@@ -1,0 +1,1 @@
+"""The reference balance controller and the simulation that it is tried in."""

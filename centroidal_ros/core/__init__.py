@@ -1,0 +1,1 @@
+"""The physics, as functions of arrays. Knows nothing of ROS or files."""

@@ -1,0 +1,162 @@
+"""The centroidal state of a body, at one instant or as a series.
+
+Everything is SI and in the world's axes, and moments are about the CoM. NaN marks a value that
+is undefined at that instant. Derived values are worked out on first use.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array, PerInstant
+from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
+from centroidal_ros.core.support import Feet
+
+MIN_LOAD = 0.1  # share of body weight below which CMP, ZMP and CoP are undefined
+LOAD_FLOOR = 0.3  # CMP and ZMP divide by at least this share, or touch-down throws them far off
+
+
+class Body(Protocol):
+    """The detail behind a state. It may be worked out on first use, at any later time."""
+
+    @property
+    def spin_momentum(self) -> Array:
+        """(..., 3) [kg m²/s]: the part of H_G from segments turning about their own CoMs."""
+
+    @property
+    def feet(self) -> Feet:
+        """Soles and contacts; no names when the body has no feet."""
+
+    @property
+    def bones(self) -> Array:
+        """(..., B, 2, 3) [m]: the ends of the lines of a stick figure. Finite; B never changes."""
+
+    @property
+    def covariances(self) -> Array:
+        """(3, 3, 3), one instant only: of the CoM, its velocity and the angular velocity."""
+
+
+class Ground(NamedTuple):
+    """The flat, level floor."""
+
+    gravity: float = 9.81  # [m/s²]
+    height: PerInstant = 0.0  # [m]
+    velocity: tuple[float, ...] = (0.0, 0.0)  # [m/s] of a treadmill's belt
+
+
+class MeasuredContact(NamedTuple):
+    """The sum of the foot sensors about the CoM: (..., 6), force [N] then torque [N m]."""
+
+    wrench: Array  # as measured
+    filtered_wrench: Array  # through the filter behind the state's force and torque
+
+
+@dataclass
+class CentroidalState:
+    """The bundle. `com` and `inertia` are always finite."""
+
+    stamp_ns: PerInstant  # of the instant described
+    mass: float  # [kg]
+    com: Array  # (..., 3) [m]
+    com_velocity: Array  # (..., 3) [m/s]
+    inertia: Array  # (..., 3, 3) [kg m²], I_G
+    angular_momentum: Array  # (..., 3) [kg m²/s], H_G
+    force: Array  # (..., 3) [N], m (a − g): +m g in z when standing
+    torque: Array  # (..., 3) [N m], dH_G/dt
+    ground: Ground
+    body: Body
+    airborne: PerInstant = False  # certainly off the ground, whatever the force: a drone
+    withheld: str = ""  # one instant only: why velocities or the wrench are NaN
+    measured: MeasuredContact | None = None
+
+    @property
+    def weight(self) -> float:
+        """[N]"""
+        return self.mass * self.ground.gravity
+
+    @property
+    def linear_momentum(self) -> Array:
+        """(..., 3) [kg m/s]"""
+        return self.mass * self.com_velocity
+
+    @property
+    def linear_momentum_rate(self) -> Array:
+        """(..., 3) [N], m a: zero when standing."""
+        return self.force - (0.0, 0.0, self.weight)
+
+    @property
+    def orbital_momentum(self) -> Array:
+        """(..., 3) [kg m²/s]: the part of H_G from segment CoMs moving around the body's."""
+        return self.angular_momentum - self.body.spin_momentum
+
+    @cached_property
+    def angular_velocity(self) -> Array:
+        """(..., 3) [rad/s], I_G⁻¹ H_G. Zero about an axis that has no inertia."""
+        momentum = self.angular_momentum[..., None]
+        try:
+            return np.linalg.solve(self.inertia, momentum)[..., 0]
+        except np.linalg.LinAlgError:
+            return (np.linalg.pinv(self.inertia) @ momentum)[..., 0]
+
+    @cached_property
+    def height(self) -> PerInstant:
+        """[m] of the CoM above the ground; NaN when it is not above."""
+        height = self.com.T[2] - self.ground.height
+        return _defined_where(height > 0.0, height)
+
+    @cached_property
+    def xcom(self) -> Array:
+        """(..., 2) [m]: the capture point, from the velocity relative to the ground."""
+        velocity = self.com_velocity
+        if any(self.ground.velocity):
+            velocity = velocity[..., :2] - self.ground.velocity
+        return capture_point(self.com, velocity, self.height, self.ground.gravity)
+
+    @cached_property
+    def cmp(self) -> Array:
+        """(..., 2) [m]: the centroidal moment pivot."""
+        return moment_pivot(self.com, self.force, self.height, self._load)
+
+    @cached_property
+    def zmp(self) -> Array:
+        """(..., 2) [m]: the CoP as estimated from motion. A push displaces it too."""
+        return zero_moment_point(self.cmp, self.torque, self._load)
+
+    @cached_property
+    def cop(self) -> Array:
+        """(..., 2) [m]: the CoP as the foot sensors measure it."""
+        if self.measured is None:
+            return np.full_like(self.com[..., :2], np.nan)
+        wrench = self.measured.wrench
+        load = _defined_where(wrench.T[2] >= MIN_LOAD * self.weight, wrench.T[2])
+        pivot = moment_pivot(self.com, wrench, self.height, load)
+        return zero_moment_point(pivot, wrench[..., 3:], load)
+
+    @cached_property
+    def external_wrench(self) -> Array:
+        """(..., 6): force and torque that the foot sensors do not explain, which is a push."""
+        wrench = np.concatenate((self.force, self.torque), axis=-1)
+        return wrench - (np.nan if self.measured is None else self.measured.filtered_wrench)
+
+    @cached_property
+    def margins(self) -> Array:
+        """(..., 3) [m]: how far inside the support the XCoM, ZMP and CoM projection are."""
+        return self.body.feet.margins(np.stack((self.xcom, self.zmp, self.com[..., :2]), axis=-2))
+
+    @cached_property
+    def _load(self) -> PerInstant:
+        vertical, weight = self.force.T[2], self.weight
+        if self.force.ndim == 1:
+            loaded = vertical >= MIN_LOAD * weight and not self.airborne
+            return max(vertical, LOAD_FLOOR * weight) if loaded else math.nan
+        loaded = (vertical >= MIN_LOAD * weight) & np.logical_not(self.airborne)
+        return np.where(loaded, np.maximum(vertical, LOAD_FLOOR * weight), np.nan)
+
+
+def _defined_where(condition: PerInstant, value: PerInstant) -> PerInstant:
+    if isinstance(value, float):  # np.where would cost more than the formula that it guards
+        return value if condition else math.nan
+    return np.where(condition, value, np.nan)

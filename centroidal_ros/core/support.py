@@ -1,0 +1,126 @@
+"""Feet, their support polygon, and the signed distance of points from its edge."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array, Mask
+
+Point = tuple[float, float]
+
+_SAME_POINT = 1e-9  # [m]
+
+
+@dataclass
+class Feet:
+    """F soles of P corners each. A sole with fewer corners repeats its last one."""
+
+    names: tuple[str, ...]
+    soles: Array  # (..., F, P, 3) [m], world frame, in order around each sole
+    touching: Mask  # (..., F, P): the corners that can bear load
+
+    @cached_property
+    def contact(self) -> Mask:
+        """(..., F): which feet touch the ground."""
+        return np.asarray(self.touching.any(axis=-1))
+
+    @cached_property
+    def polygon(self) -> list[Point]:
+        """One instant's support: x, y [m], counter-clockwise. Empty in flight."""
+        return convex_hull([(x, y) for x, y, _ in self.soles[self.touching].tolist()])
+
+    def margins(self, points: Array) -> Array:
+        """Distance (..., M) [m] of points (..., M, 2) inside the support; negative outside.
+
+        NaN without support.
+        """
+        if self.touching.ndim == 2:
+            return np.array([margin(self.polygon, point) for point in points.tolist()])
+        count = len(self.soles)
+        if not self.names or not count:
+            return np.full(points.shape[:-1], np.nan)
+        corners = (self.soles[..., 0] + 1j * self.soles[..., 1]).reshape(count, -1)
+        hulls = _wrap_hulls(corners, self.touching.reshape(count, -1))
+        return _series_margins(hulls, points[..., 0] + 1j * points[..., 1])
+
+
+def convex_hull(points: Sequence[Point]) -> list[Point]:
+    """Counter-clockwise hull by Andrew's monotone chain.
+
+    Unlike Qhull it accepts one point or a line, as point feet give, and takes microseconds.
+    """
+    ordered = sorted(set(points))
+    if len(ordered) < 3:
+        return ordered
+    hull: list[Point] = []
+    for sweep in (ordered, ordered[::-1]):
+        chain: list[Point] = []
+        for x, y in sweep:
+            while len(chain) > 1:
+                (ax, ay), (bx, by) = chain[-2:]
+                if (bx - ax) * (y - ay) > (by - ay) * (x - ax):
+                    break
+                chain.pop()
+            chain.append((x, y))
+        hull += chain[:-1]
+    return hull
+
+
+def margin(polygon: Sequence[Point], point: Sequence[float]) -> float:
+    """Distance [m] of a point inside a counter-clockwise convex polygon; negative outside."""
+    x, y = point
+    if not polygon or math.isnan(x + y):
+        return math.nan
+    inside, nearest = len(polygon) > 2, math.inf
+    ax, ay = polygon[-1]
+    for bx, by in polygon:
+        ex, ey, px, py = bx - ax, by - ay, x - ax, y - ay
+        along = min(max((px * ex + py * ey) / (ex * ex + ey * ey or 1.0), 0.0), 1.0)
+        nearest = min(nearest, math.hypot(px - along * ex, py - along * ey))
+        inside = inside and ex * py >= ey * px
+        ax, ay = bx, by
+    return nearest if inside else -nearest
+
+
+def _wrap_hulls(corners: np.ndarray, touching: Mask) -> np.ndarray:
+    """Gift-wrap N sets of complex points at once: (H + 1, N) closed rings, NaN where empty.
+
+    A ring that closes early repeats its first vertex.
+    """
+    rows = np.arange(len(corners))
+    first = np.where(touching, corners, np.inf).argmin(axis=1)  # leftmost, then lowest
+    start = np.where(touching.any(axis=1), corners[rows, first], np.nan)
+    corners = np.where(touching, corners, start[:, None])
+    ring, heading = [start], np.full(len(corners), -1j)
+    open_ = ~np.isnan(start)
+    for _ in range(corners.shape[1]):
+        ahead = (corners - ring[-1][:, None]) * heading.conj()[:, None]
+        # The next vertex needs the least left turn; this pseudo-angle orders turns without atan2.
+        size = np.abs(ahead.real) + np.abs(ahead.imag)
+        straightness = ahead.real / np.maximum(size, _SAME_POINT) + _SAME_POINT * size
+        straightness[size < _SAME_POINT] = -2.0
+        vertex = corners[rows, straightness.argmax(axis=1)]
+        edge = vertex - ring[-1]
+        open_ &= np.abs(vertex - start) > _SAME_POINT
+        heading = edge * (1 / np.maximum(np.abs(edge), _SAME_POINT))
+        ring.append(np.where(open_, vertex, start))
+        if not open_.any():
+            break
+    ring[-1] = start
+    return np.array(ring)
+
+
+def _series_margins(rings: np.ndarray, points: np.ndarray) -> Array:
+    """`margin` for closed rings (H + 1, N) and complex points (N, M)."""
+    edges = np.diff(rings, axis=0)[:, None]
+    lengths = np.abs(edges)
+    real = lengths > _SAME_POINT
+    directions = np.where(real, edges, 1.0) * (1 / np.where(real, lengths, 1.0))
+    local = (points.T - rings[:-1, None]) * directions.conj()
+    beyond = local.real - np.clip(local.real, 0.0, lengths)
+    nearest = np.sqrt((beyond**2 + local.imag**2).min(axis=0))
+    inside = ((local.imag > _SAME_POINT) | ~real).all(axis=0) & real.any(axis=0)
+    return np.where(inside, nearest, -nearest).T

@@ -1,0 +1,67 @@
+"""A stretch of a recording as arrays, for vectorised work. A long recording is many of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array, Stamps
+from centroidal_ros.core.samples import (
+    BaseSample,
+    FootWrenchSample,
+    ImuSample,
+    JointSample,
+    RobotSample,
+    SkeletonSample,
+)
+
+
+@dataclass
+class SkeletonTrack:
+    """N skeletons. Fields mean what they mean in `SkeletonSample`."""
+
+    stamps_ns: Stamps  # (N,)
+    positions: Array  # (N, K, 3)
+    person_id: str = ""
+    frame_to_world: Array | None = None  # (N, 4, 4)
+
+    def samples(self) -> Iterator[SkeletonSample]:
+        """The same input as the live estimator takes it."""
+        for row, stamp_ns in enumerate(self.stamps_ns.tolist()):
+            pose = None if self.frame_to_world is None else self.frame_to_world[row]
+            yield SkeletonSample(stamp_ns, self.positions[row], self.person_id, pose)
+
+
+@dataclass
+class RobotTrack:
+    """N robot states. None is a signal that was not recorded; NaN is a hole in one that was."""
+
+    stamps_ns: Stamps  # (N,)
+    joint_names: tuple[str, ...]
+    joint_position: Array  # (N, J)
+    joint_velocity: Array | None = None  # (N, J)
+    base_position: Array | None = None  # (N, 3) world frame
+    base_quat_xyzw: Array | None = None  # (N, 4)
+    base_twist: Array | None = None  # (N, 6) linear, then angular, in the axes of `base_link`
+    base_link: str = ""
+    imu_quat_xyzw: Array | None = None  # (N, 4)
+    imu_angular_velocity: Array | None = None  # (N, 3)
+    imu_link: str = ""
+    foot_wrenches: dict[str, Array] = field(default_factory=dict)  # by foot, (N, 6)
+    foot_links: dict[str, str | None] = field(default_factory=dict)  # as `FootWrenchSample.link`
+
+    def samples(self) -> Iterator[RobotSample]:
+        """The same input as the live estimator takes it. Joints come last, as they trigger it."""
+        no_velocity = np.empty(0)
+        for row, stamp_ns in enumerate(self.stamps_ns.tolist()):
+            if self.base_position is not None and self.base_quat_xyzw is not None:
+                twist = None if self.base_twist is None else self.base_twist[row]
+                pose = self.base_position[row], self.base_quat_xyzw[row]
+                yield BaseSample(stamp_ns, *pose, twist, self.base_link)
+            if self.imu_quat_xyzw is not None and self.imu_angular_velocity is not None:
+                reading = self.imu_quat_xyzw[row], self.imu_angular_velocity[row]
+                yield ImuSample(stamp_ns, *reading, self.imu_link)
+            for foot, wrenches in self.foot_wrenches.items():
+                yield FootWrenchSample(stamp_ns, foot, wrenches[row], self.foot_links.get(foot, ""))
+            velocity = no_velocity if self.joint_velocity is None else self.joint_velocity[row]
+            yield JointSample(stamp_ns, self.joint_names, self.joint_position[row], velocity)

@@ -1,0 +1,1 @@
+"""Synthetic motions and a small biped, for the demos and tests."""

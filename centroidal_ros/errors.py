@@ -1,0 +1,34 @@
+"""Failures that the user can fix. Each is one line: what came, what was wanted, what to try."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class CentroidalError(Exception):
+    """Base class of every expected failure."""
+
+
+class SettingsError(CentroidalError):
+    """A parameter, segment table, layout or URDF is unusable. Stops start-up."""
+
+
+class InputError(CentroidalError):
+    """A message or recording is unusable."""
+
+
+def closest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that names the valid name nearest to a wrong one, or else lists some."""
+    names = list(valid)
+    if match := difflib.get_close_matches(name, names, n=1):
+        return f"Closest: '{match[0]}'."
+    return f"Choose from: {', '.join(names[:12])}{', ...' if len(names) > 12 else '.'}"
+
+
+def require(module: str, feature: str, install: str) -> ModuleType:
+    """Import an optional dependency, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise CentroidalError(f"{feature} needs {module} ({error}). Try: {install}") from None

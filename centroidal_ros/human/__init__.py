@@ -1,0 +1,1 @@
+"""From keypoints to the centroidal state of a person."""

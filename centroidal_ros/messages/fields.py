@@ -1,0 +1,53 @@
+"""Messages as plain data, so that the node and the bag writer share one description."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
+
+# Nested dicts and lists named like the message's fields. A field left out keeps its default.
+Fields = dict[str, Any]
+# From a type name, such as "geometry_msgs/msg/PointStamped", and fields to CDR bytes.
+Serialize = Callable[[str, Fields], bytes]
+
+
+class MarkerPoints(NamedTuple):
+    """What a skeleton needs of a MarkerArray of M > 0 markers, one frame and no point lists."""
+
+    stamp_ns: int  # of the first marker
+    frame: str
+    ids: tuple[int, ...]
+    actions: tuple[int, ...]
+    positions: Array  # (M, 3)
+
+
+def stamp_ns_of(header: Any) -> int:
+    return int(header.stamp.sec) * NS_PER_S + int(header.stamp.nanosec)
+
+
+def header(stamp_ns: int, frame: str) -> Fields:
+    sec, nanosec = divmod(stamp_ns, NS_PER_S)
+    return {"stamp": {"sec": sec, "nanosec": nanosec}, "frame_id": frame}
+
+
+def vector(values: Sequence[float] | Array) -> Fields:
+    """A Point or Vector3 from three values, or a Quaternion from xyzw."""
+    return dict(zip("xyzw", map(float, values), strict=False))
+
+
+def pose(values: Sequence[float] | Array) -> Fields:
+    """A Pose from x, y, z and a quaternion xyzw."""
+    return {"position": vector(values[:3]), "orientation": vector(values[3:7])}
+
+
+def transform(values: Sequence[float] | Array) -> Fields:
+    """A Transform from x, y, z and a quaternion xyzw."""
+    return {"translation": vector(values[:3]), "rotation": vector(values[3:7])}
+
+
+def twist(values: Sequence[float] | Array) -> Fields:
+    return {"linear": vector(values[:3]), "angular": vector(values[3:6])}
+
+
+def wrench(values: Sequence[float] | Array) -> Fields:
+    return {"force": vector(values[:3]), "torque": vector(values[3:6])}

@@ -1,0 +1,38 @@
+"""Child processes for demos and benchmarks, whose DDS traffic stays on this machine."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+_GRACE = 10.0  # [s] between Ctrl-C and a kill
+
+
+def private_network() -> dict[str, str]:
+    """Environment variables for loopback-only DDS in a domain of this process's own."""
+    variables = {
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        "ROS_STATIC_PEERS": "",
+        "ROS_DOMAIN_ID": str(1 + os.getpid() % 100),  # higher ids reach into ephemeral ports
+    }
+    if os.environ.get("ROS_DISTRO") == "humble":
+        variables["ROS_LOCALHOST_ONLY"] = "1"
+    return variables
+
+
+@contextlib.contextmanager
+def python_process(module: str, *arguments: object, **options: Any) -> Iterator[subprocess.Popen]:
+    """Run `python -m module arguments`, and end it as Ctrl-C would on leaving the block."""
+    process = subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], **options)
+    try:
+        yield process
+    finally:
+        process.send_signal(signal.SIGINT)
+        try:
+            process.wait(_GRACE)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()

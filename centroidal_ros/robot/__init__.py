@@ -1,0 +1,1 @@
+"""From joint states and a URDF to the centroidal state of a robot."""

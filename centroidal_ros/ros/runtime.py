@@ -1,0 +1,74 @@
+"""Starting, spinning and stopping a ROS 2 process."""
+
+import contextlib
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from centroidal_ros.errors import CentroidalError, require
+
+rclpy = require("rclpy", "This command", "source your ROS 2 installation, or run `make setup`")
+
+_POLL = 0.1  # [s] between looks at whether to stop
+
+
+class Session:
+    """Spins nodes until they are done or a signal arrives."""
+
+    def __init__(self) -> None:
+        self.stopped = False
+        try:
+            from rclpy.experimental import EventsExecutor as Executor
+        except ImportError:  # Humble
+            from rclpy.executors import SingleThreadedExecutor as Executor  # type: ignore
+        self.executor: Any = Executor()
+
+    def stop(self, *_: object) -> None:
+        self.stopped = True
+
+    def spin(self, node: Any, until: Callable[[], object] = bool) -> None:
+        """Run the node's callbacks until `until()` is true or the session is stopped."""
+        self.executor.add_node(node)
+        # EventsExecutor.spin() can hang and ignore signals; this loop cannot.
+        while not self.stopped and not until():
+            self.executor.spin_once(timeout_sec=_POLL)
+
+
+@contextlib.contextmanager
+def ros_session(args: Sequence[str] | None = None) -> Iterator[Session]:
+    """rclpy, initialised. Ctrl-C and SIGTERM stop the session between callbacks."""
+    from rclpy.signals import SignalHandlerOptions
+
+    try:
+        rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise CentroidalError(f"Bad ROS arguments: {str(error).split(', at ')[0]}") from None
+    session = Session()
+    before = {each: signal.signal(each, session.stop) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield session
+    finally:
+        session.executor.shutdown()
+        rclpy.try_shutdown()
+        if not session.stopped:  # otherwise a second Ctrl-C would interrupt the exit
+            for each, handler in before.items():
+                signal.signal(each, handler)
+
+
+def run_node(create: Callable[[], Any], until: Callable[[Any], object] = lambda node: False) -> int:
+    """The whole life of a one-node process. Returns its exit code."""
+    try:
+        with ros_session() as session:
+            node = create()
+            try:
+                session.spin(node, lambda: until(node))
+            finally:
+                session.executor.remove_node(node)
+                node.destroy_node()
+    except CentroidalError as error:
+        print("centroidal:", *str(error).split(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        pass
+    return 0

@@ -1,0 +1,206 @@
+"""Every parameter, declared once for the node and for `analyze`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from centroidal_ros.core.ellipsoid import SCALINGS
+from centroidal_ros.errors import SettingsError, closest
+from centroidal_ros.parameter import Parameter
+
+SKELETON_INPUTS = ("pose_array", "marker_array", "tf", "zed")
+INPUTS = ("joint_states", *SKELETON_INPUTS)
+BASES = ("odometry", "tf", "imu", "fixed")
+
+
+def _declare(default: Any, name: str, kind: str, meaning: str, **rules: Any) -> Any:
+    return field(default=default, metadata={"parameter": Parameter(name, kind, meaning, **rules)})
+
+
+# fmt: off
+@dataclass(frozen=True)
+class SegmentOverride:
+    """Replaces entries of the segment table. None keeps the table's."""
+
+    mass_fraction: float | None = _declare(
+        None, "mass_fraction", "number", "Share of body mass", least=0.0, most=1.0, live=True)
+    com_fraction: float | None = _declare(
+        None, "com_fraction", "number", "CoM along the segment, from its first end",
+        least=-1.0, most=2.0, live=True)
+    gyration_radii: tuple[float, ...] | None = _declare(
+        None, "gyration_radii", "numbers",
+        "Sagittal, transverse and longitudinal radii, as shares of the length",
+        length=3, least=0.0, most=2.0, live=True)
+
+
+@dataclass(frozen=True)
+class Payload:
+    """A carried point mass."""
+
+    mass: float = _declare(0.0, "mass", "number", "Carried mass", unit="kg", least=0.0, live=True)
+    at: str = _declare("", "at", "text", "The keypoint or link that carries it", live=True)
+
+
+@dataclass(frozen=True)
+class FootSettings:
+    """One robot foot. What is empty is found from the URDF."""
+
+    link: str = _declare("", "link", "text", "The foot's link")
+    sole: tuple[float, ...] = _declare(
+        (), "sole", "numbers", "Corners x1, y1, x2, y2, ... in that link's frame", unit="m")
+    wrench_topic: str = _declare(
+        "", "wrench_topic", "text", "WrenchStamped topic with the ground's wrench on the foot")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checked parameter values. Build them with `from_parameters`."""
+
+    input: str = _declare("", "input", "text", "Kind of input", choices=INPUTS)
+    world_frame: str = _declare("", "world_frame", "text", "Gravity-aligned frame of the outputs")
+    centroidal_frame: str = _declare(
+        "", "centroidal_frame", "text", "Frame at the CoM, with the world's axes")
+    publish_tf: bool = _declare(True, "publish_tf", "flag", "Broadcast the centroidal frame")
+    gravity: float = _declare(9.81, "gravity", "number", "Magnitude", unit="m/s²", above=0.0)
+    ground_height: float = _declare(0.0, "ground_height", "number", "z of the floor", unit="m")
+    ground_from_feet: bool = _declare(
+        False, "ground_from_feet", "flag", "Estimate the floor's height from the feet")
+    ground_velocity: tuple[float, ...] = _declare(
+        (0.0, 0.0), "ground_velocity", "numbers", "x, y of a treadmill's belt",
+        unit="m/s", length=2)
+    friction: float = _declare(0.7, "friction", "number", "Friction coefficient", above=0.0)
+    min_rate: float = _declare(
+        15.0, "min_rate", "number", "Below this input rate, force, CMP and ZMP are withheld",
+        unit="Hz", least=0.0)
+    max_input_age: float = _declare(
+        0.1, "max_input_age", "number", "How long a missing input may be bridged",
+        unit="s", above=0.0)
+    lag: float | None = _declare(
+        None, "lag", "number", "How far the bundle trails its input", unit="s", least=0.0, most=2.0)
+
+    body_mass: float | None = _declare(
+        None, "body_mass", "number", "The person's mass", unit="kg", above=0.0, live=True)
+    segment_table: str = _declare(
+        "de_leva", "segment_table", "text", "Name or path of the segment table", live=True)
+    layout: str = _declare("", "skeleton.layout", "text", "Name or path of a keypoint layout")
+    keypoints: tuple[str, ...] = _declare(
+        (), "skeleton.keypoints", "texts", "Keypoint names in the input's order")
+    scale: float = _declare(1.0, "skeleton.scale", "number", "Metres per input unit", above=0.0)
+    camera_pose: tuple[float, ...] | None = _declare(
+        None, "skeleton.camera_pose", "numbers",
+        "Pose of the input's frame in the world: x, y, z, then a quaternion xyzw", length=7)
+    person_id: str = _declare("", "skeleton.person_id", "label", "Whom to follow")
+    frame_format: str = _declare(
+        "{name}", "skeleton.frame_format", "text",
+        "With input tf: a keypoint's frame, from its {name} and the person's {id}")
+
+    urdf: str = _declare("", "urdf", "text", "Path of a URDF or xacro file")
+    robot_description: str = _declare("", "robot_description", "text", "The URDF itself")
+    base: str = _declare("odometry", "base", "text", "Source of the floating base", choices=BASES)
+    base_frame: str = _declare("", "base_frame", "text", "With base tf: the link to look up")
+    publish_base_tf: bool = _declare(False, "publish_base_tf", "flag", "Broadcast the base")
+    wrench_cutoff: float | None = _declare(
+        None, "wrench_cutoff", "number", "Bandwidth of the momentum rate's filter",
+        unit="Hz", above=0.0)
+    feet: tuple[str, ...] = _declare((), "feet", "texts", "Names of the feet")
+
+    marker_rate: float = _declare(
+        30.0, "markers.rate", "number", "Highest rate of the markers", unit="Hz", above=0.0)
+    ellipsoid_scaling: str = _declare(
+        "uniform", "markers.ellipsoid", "text", "Scaling of the ellipsoid", choices=SCALINGS)
+    trail_duration: float = _declare(
+        1.5, "markers.trail", "number", "Length of the trails", unit="s", least=0.0, most=60.0)
+    diagnostics_rate: float = _declare(
+        1.0, "diagnostics_rate", "number", "Rate of /diagnostics", unit="Hz", above=0.0, most=100.0)
+    # fmt: on
+
+    segments: Mapping[str, SegmentOverride] = field(default_factory=dict)
+    payloads: Mapping[str, Payload] = field(default_factory=dict)
+    foot: Mapping[str, FootSettings] = field(default_factory=dict)
+
+    @classmethod
+    def from_parameters(cls, parameters: Mapping[str, Any]) -> "Settings":
+        """Check values given by their ROS names, such as `{"skeleton.layout": "coco17"}`."""
+        plain: dict[str, Any] = {}
+        grouped: dict[str, dict[str, dict[str, Any]]] = {group: {} for group in _GROUPS}
+        for name, value in parameters.items():
+            if is_ros_own(name) or value is None:
+                continue
+            attribute, parameter = find_parameter(name)
+            group, _, rest = name.partition(".")
+            target = plain if name in _PLAIN else grouped[group].setdefault(_member(rest), {})
+            target[attribute] = parameter.check(name, value)
+        for group, members in grouped.items():
+            plain[group] = {name: _GROUPS[group](**values) for name, values in members.items()}
+        settings = cls(**plain)
+        settings._check_together()
+        return settings
+
+    @property
+    def is_robot(self) -> bool:
+        return self.input == "joint_states"
+
+    @property
+    def lag_seconds(self) -> float:
+        """`lag`, or its default for this kind of body."""
+        if self.lag is not None:
+            return self.lag
+        return 0.0 if self.is_robot else 0.1
+
+    def _check_together(self) -> None:
+        if self.layout and self.keypoints:
+            raise SettingsError("skeleton.layout and skeleton.keypoints are both set; keep one.")
+        if self.camera_pose is not None:
+            norm = sum(value**2 for value in self.camera_pose[3:]) ** 0.5
+            if abs(norm - 1.0) > 0.01:
+                raise SettingsError(
+                    f"skeleton.camera_pose has a quaternion of norm {norm:.3g}; it has to be 1. "
+                    "The order is x, y, z, qx, qy, qz, qw."
+                )
+        for name, payload in self.payloads.items():
+            if payload.mass and not payload.at:
+                raise SettingsError(f"payloads.{name}.at is missing; name a keypoint or link.")
+        for name, foot in self.foot.items():
+            if len(foot.sole) % 2:
+                raise SettingsError(
+                    f"foot.{name}.sole has {len(foot.sole)} numbers; it needs pairs of x, y."
+                )
+
+
+_GROUPS: dict[str, type] = {"segments": SegmentOverride, "payloads": Payload, "foot": FootSettings}
+
+
+def _declared_in(owner: type) -> dict[str, tuple[str, Parameter]]:
+    declared = ((each.name, each.metadata.get("parameter")) for each in fields(owner))
+    return {parameter.name: (name, parameter) for name, parameter in declared if parameter}
+
+
+_PLAIN = _declared_in(Settings)
+
+
+def _member(rest: str) -> str:
+    return rest.rpartition(".")[0]
+
+
+def is_ros_own(name: str) -> bool:
+    """Whether rclpy itself handles this parameter."""
+    own = ("use_sim_time", "start_type_description_service")
+    return name in own or name.startswith("qos_overrides.")
+
+
+def plain_parameters() -> Iterator[tuple[str, Parameter]]:
+    """The `Settings` attribute and declaration of each parameter that has a fixed name."""
+    return iter(_PLAIN.values())
+
+
+def find_parameter(name: str) -> tuple[str, Parameter]:
+    """The attribute and declaration behind a ROS parameter name."""
+    member = _member(name.partition(".")[2]) or "<name>"
+    known = _PLAIN | {
+        f"{group}.{member}.{key}": entry
+        for group, owner in _GROUPS.items()
+        for key, entry in _declared_in(owner).items()
+    }
+    if name not in known:
+        raise SettingsError(f"There is no parameter '{name}'. {closest(name, known)}")
+    return known[name]
