@@ -85,7 +85,7 @@ class CentroidalState:
     @property
     def linear_momentum_rate(self) -> Array:
         """(..., 3) [N], m a: zero when standing."""
-        return self.force - (0.0, 0.0, self.weight)
+        return self.force - np.array((0.0, 0.0, self.weight))
 
     @property
     def orbital_momentum(self) -> Array:

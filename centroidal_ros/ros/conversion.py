@@ -20,6 +20,12 @@ def message_class(type_name: str) -> Any:
         ) from None
 
 
+@functools.cache
+def schema(type_name: str) -> dict[str, str]:
+    """Each field's type, in order: {"header": "std_msgs/Header", "name": "sequence<string>"}."""
+    return dict(message_class(type_name).get_fields_and_field_types())
+
+
 def to_message(type_name: str, fields: Fields) -> Any:
     return _fill(message_class(type_name)(), fields)
 

@@ -1,0 +1,202 @@
+"""What the markers show. Sizes are those for an adult, scaled to the body."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
+from centroidal_ros.core.pendulum import capture_step, predicted_com_path
+from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.timeline import RESTART_NS
+from centroidal_ros.settings import Settings
+
+Floats = Sequence[float]
+
+ARROW, SPHERE, CYLINDER, LINE_STRIP, LINE_LIST, TEXT = 0, 2, 3, 4, 5, 9
+
+WHITE, GREY = (0.95, 0.95, 0.95), (0.62, 0.66, 0.72)
+YELLOW, CYAN, MAGENTA = (1.0, 0.85, 0.2), (0.2, 0.85, 1.0), (1.0, 0.4, 0.85)
+ORANGE, BLUE, VIOLET = (1.0, 0.55, 0.15), (0.35, 0.55, 1.0), (0.72, 0.55, 1.0)
+
+ADULT_GYRATION = 0.42  # [m], the RMS distance of a standing adult's mass from the CoM
+SAFE_MARGIN = 0.04  # [m]; green from here, amber at half of it, red at the edge and outside
+FORCE_LENGTH = 0.6  # [m] per body weight
+MOMENTUM_LENGTH = 8.0  # [m] per m²/s of H_G / m
+LONGEST_ARROW = 1.5  # [m]
+HORIZON, HORIZON_STEPS = 0.4, 8  # [s] of the predicted path
+TRAIL_POINTS = 24
+_NOWHERE = (math.nan,) * 3
+
+
+class Glyph(NamedTuple):
+    """One marker, in the world frame. It is hidden while any of its numbers is NaN."""
+
+    namespace: str
+    kind: int
+    rgba: Floats
+    scale: Floats
+    position: Floats = (0.0, 0.0, 0.0)
+    quat_xyzw: Floats = (0.0, 0.0, 0.0, 1.0)
+    points: Floats = ()  # x, y, z, x, y, z, ...
+    text: str = ""
+
+
+class Scene:
+    """Draws the same glyphs, each with the same number of points, for every state of a body."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._axes = PrincipalAxes()
+        self._trail: deque[tuple[int, Floats, Floats]] = deque(maxlen=TRAIL_POINTS - 1)
+        self._size = 0.0
+
+    def draw(self, state: CentroidalState) -> list[Glyph]:
+        if not self._size:
+            gyration = math.sqrt(abs(np.trace(state.inertia)) / (2 * state.mass))
+            self._size = max(gyration / ADULT_GYRATION, 0.1)
+        floor = state.ground.height
+        com = state.com.tolist()
+        xcom, cmp, zmp, cop, step = (
+            [*point.tolist(), floor]
+            for point in (state.xcom, state.cmp, state.zmp, state.cop, capture_step(state))
+        )
+        below = [*com[:2], floor]
+        size = self._size
+        glyphs = [
+            self._ball("com", YELLOW, 0.07, com),
+            self._ball("xcom", CYAN, 0.05, xcom),
+            self._ball("cmp", MAGENTA, 0.04, cmp),
+            self._ball("zmp", ORANGE, 0.045, zmp),
+            self._ball("cop", WHITE, 0.035, cop),
+            self._ellipsoid(state),
+            self._line("com_projection", LINE_LIST, (*YELLOW, 0.5), 0.004, com + below),
+            self._line("cmp_zmp", LINE_LIST, (*MAGENTA, 1.0), 0.012, cmp + zmp),
+            self._line("skeleton", LINE_LIST, (*WHITE, 1.0), 0.016, _flat(state.body.bones)),
+            self._disc("capture_step", (*CYAN, 0.3), 0.16, step),
+            *self._support(state, (xcom, zmp, below)),
+            *self._trails(state.stamp_ns, com, xcom),
+        ]
+        path = _flat(predicted_com_path(state, HORIZON, HORIZON_STEPS))
+        glyphs.append(self._line("prediction", LINE_STRIP, (*CYAN, 0.8), 0.008, com + path))
+
+        per_newton = FORCE_LENGTH * size / state.weight
+        per_momentum = MOMENTUM_LENGTH / (state.mass * math.sqrt(size))
+        force = self._arrow("force", ORANGE, zmp, state.force, per_newton)
+        momentum = self._arrow(
+            "angular_momentum", VIOLET, com, state.angular_momentum, per_momentum
+        )
+        push = self._arrow("push", WHITE, com, state.external_wrench[:3], per_newton)
+        glyphs += force, momentum, push
+
+        # The ground points often coincide, so each label stands off in its own direction.
+        for text, rgb, anchor, offset in (
+            ("CoM", YELLOW, com, (0.0, 0.45, 0.1)),
+            ("XCoM", CYAN, xcom, (0.4, 0.4, 0.1)),
+            ("CMP", MAGENTA, cmp, (-0.4, -0.35, 0.3)),
+            ("ZMP\n(estimated)", ORANGE, zmp, (0.35, -0.55, 0.04)),
+            ("CoP\n(measured)", WHITE, cop, (-0.35, 0.55, 0.2)),
+            ("force", ORANGE, force.points[3:], (0.2, -0.25, 0.02)),
+            ("H_G", VIOLET, momentum.points[3:], (0.0, 0.0, 0.05)),
+            ("push", WHITE, push.points[3:], (0.0, 0.0, 0.05)),
+        ):
+            glyphs += self._label(text, rgb, anchor, offset)
+        return [glyph for glyph in glyphs if glyph.points or glyph.kind != LINE_LIST]
+
+    def _ellipsoid(self, state: CentroidalState) -> Glyph:
+        moments, axes = self._axes.follow(state.inertia)
+        diameters = 2 * semi_axes(moments, state.mass, self._settings.ellipsoid_scaling)
+        pose = state.com.tolist(), _quat_xyzw(axes)
+        return Glyph("ellipsoid", SPHERE, (*BLUE, 0.22), diameters.tolist(), *pose)
+
+    def _support(self, state: CentroidalState, points: Sequence[Floats]) -> Iterator[Glyph]:
+        feet = state.body.feet
+        if not feet.names:
+            return
+        margins = state.margins.tolist()
+        floor = state.ground.height + 0.002  # clear of RViz's grid
+        ring = [n for x, y in feet.polygon for n in (x, y, floor)] or list(_NOWHERE)
+        ring += ring[:3] * (feet.touching.size + 1 - len(ring) // 3)
+        known = next((margin for margin in margins if not math.isnan(margin)), math.nan)
+        yield self._line("support", LINE_STRIP, (*self._warning_colour(known), 1.0), 0.012, ring)
+        for point, margin in zip(points, margins, strict=True):
+            yield self._disc("margins", (*self._warning_colour(margin), 0.8), 0.075, point)
+        for sole in feet.soles.tolist():
+            outline = [n for corner in (*sole, sole[0]) for n in corner]
+            yield self._line("soles", LINE_STRIP, (*GREY, 1.0), 0.006, outline)
+
+    def _trails(self, stamp_ns: int, com: Floats, xcom: Floats) -> Iterator[Glyph]:
+        duration_ns = self._settings.trail_duration * NS_PER_S
+        if not duration_ns:
+            return
+        trail, spacing_ns = self._trail, duration_ns / TRAIL_POINTS
+        if trail and not 0 <= stamp_ns - trail[-1][0] <= spacing_ns + RESTART_NS:
+            trail.clear()
+        if not trail or stamp_ns - trail[-1][0] >= spacing_ns:
+            trail.append((stamp_ns, com, xcom))
+        recent = [entry for entry in trail if stamp_ns - entry[0] <= duration_ns]
+        for rgb, points in (
+            (YELLOW, [entry[1] for entry in recent] + [com]),
+            (CYAN, [entry[2] for entry in recent if not math.isnan(entry[2][0])] + [xcom]),
+        ):
+            padded = points[:1] * (TRAIL_POINTS - len(points)) + points
+            strip = [n for point in padded for n in point]
+            yield self._line("trails", LINE_STRIP, (*rgb, 0.45), 0.006, strip)
+
+    def _warning_colour(self, margin: float) -> Floats:
+        if math.isnan(margin):
+            return _NOWHERE
+        safety = min(max(margin / (SAFE_MARGIN * self._size), 0.0), 1.0)
+        return min(1.0, 1.8 - 1.6 * safety), min(0.85, 0.15 + 1.4 * safety), 0.2
+
+    def _ball(self, namespace: str, rgb: Floats, diameter: float, at: Floats) -> Glyph:
+        return Glyph(namespace, SPHERE, (*rgb, 1.0), (diameter * self._size,) * 3, at)
+
+    def _disc(self, namespace: str, rgba: Floats, diameter: float, at: Floats) -> Glyph:
+        across = diameter * self._size
+        return Glyph(namespace, CYLINDER, rgba, (across, across, 0.002), at)
+
+    def _line(self, namespace: str, kind: int, rgba: Floats, width: float, points: Floats) -> Glyph:
+        return Glyph(namespace, kind, rgba, (width * self._size,) * 3, points=points)
+
+    def _arrow(
+        self, namespace: str, rgb: Floats, tail: Floats, vector: Array, gain: float
+    ) -> Glyph:
+        size, parts = self._size, vector.tolist()
+        length = gain * math.hypot(*parts)
+        # An arrow shorter than its head shows nothing but the direction of the noise.
+        gain *= min(1.0, LONGEST_ARROW * size / length) if length > 0.06 * size else math.nan
+        tip = [start + gain * part for start, part in zip(tail, parts, strict=True)]
+        scale = 0.016 * size, 0.04 * size, 0.05 * size
+        return Glyph(namespace, ARROW, (*rgb, 1.0), scale, points=[*tail, *tip])
+
+    def _label(self, text: str, rgb: Floats, anchor: Floats, offset: Floats) -> list[Glyph]:
+        size = self._size
+        x, y, z = (start + size * step for start, step in zip(anchor, offset, strict=True))
+        height = 0.065 * size
+        above = z + height * (0.7 + 0.5 * text.count("\n"))
+        return [
+            Glyph("labels", TEXT, (*rgb, 1.0), (height,) * 3, (x, y, above), text=text),
+            self._line("labels", LINE_LIST, (*rgb, 0.6), 0.003, [*anchor, x, y, z]),
+        ]
+
+
+def _flat(points: Array) -> list[float]:
+    return list(points.ravel().tolist())
+
+
+def _quat_xyzw(rotation: Array) -> list[float]:
+    """Shepperd's method. scipy's would add its import to the node's start-up."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation.tolist()
+    candidates = (
+        (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+        (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+        (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+        (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
+    )
+    best = candidates[max(range(4), key=lambda index: candidates[index][index])]
+    norm = math.hypot(*best)
+    return [part / norm for part in best]

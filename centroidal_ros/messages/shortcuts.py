@@ -1,0 +1,62 @@
+"""The busiest input messages, read from their bytes into what the intakes take."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.core.samples import BaseSample, JointSample
+from centroidal_ros.messages.fields import MarkerPoints
+from centroidal_ros.messages.wire import Layout, Reader, Schema
+
+Numbers = tuple[Any, ...]
+
+
+def _joints(layout: Layout, numbers: Numbers) -> JointSample:
+    values, split = np.array(numbers), 2 + layout.lengths["position"][0]
+    stamp_ns = numbers[0] * NS_PER_S + numbers[1]
+    return JointSample(stamp_ns, layout.texts.get("name", ()), values[2:split], values[split:])
+
+
+def _odometry(layout: Layout, numbers: Numbers) -> BaseSample:
+    values = np.array(numbers)
+    (link,), (frame,) = layout.texts["child_frame_id"], layout.texts["header.frame_id"]
+    stamp_ns = numbers[0] * NS_PER_S + numbers[1]
+    return BaseSample(stamp_ns, values[2:5], values[5:9], values[9:], link, frame)
+
+
+def _markers(layout: Layout, numbers: Numbers) -> MarkerPoints | None:
+    frames = set(layout.texts.get("markers.header.frame_id", ()))
+    if len(frames) != 1 or any(layout.lengths["markers.points"]):
+        return None
+    # Each marker gives sec, nanosec, id, action, x, y, z.
+    positions = np.array((numbers[4::7], numbers[5::7], numbers[6::7])).T
+    stamp_ns = numbers[0] * NS_PER_S + numbers[1]
+    return MarkerPoints(stamp_ns, frames.pop(), numbers[2::7], numbers[3::7], positions)
+
+
+_SHORTCUTS: dict[str, tuple[Callable[[Layout, Numbers], Any], list[str]]] = {
+    "sensor_msgs/msg/JointState": (_joints, ["header.stamp", "position", "velocity"]),
+    "nav_msgs/msg/Odometry": (_odometry, ["header.stamp", "pose.pose", "twist.twist"]),
+    "visualization_msgs/msg/MarkerArray": (
+        _markers,
+        ["markers.header.stamp", "markers.id", "markers.action", "markers.pose.position"],
+    ),
+}
+
+
+def decoder(
+    type_name: str, schema: Schema, ordinary: Callable[[bytes], Any]
+) -> Callable[[bytes], Any]:
+    """From a message's bytes to a ready sample where possible, else to `ordinary(bytes)`."""
+    if type_name not in _SHORTCUTS:
+        return ordinary
+    convert, wanted = _SHORTCUTS[type_name]
+    read = Reader(schema, type_name, wanted).read
+
+    def decode(data: bytes) -> Any:
+        found = read(data)
+        return (found and convert(*found)) or ordinary(data)
+
+    return decode

@@ -1,0 +1,179 @@
+"""Reading and writing serialised (CDR) messages without building message objects.
+
+Those objects cost rclpy far more than our physics does, and a stream's messages differ only in
+their numbers. So the place of each number is learnt once, and `struct` does the rest. Whatever
+is not recognised is left to the ordinary serialiser.
+"""
+
+import struct
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from centroidal_ros.core.arrays import NS_PER_S
+
+# From a type name to its fields' types, spelt as in rclpy: {"position": "sequence<double>"}.
+Schema = Callable[[str], Mapping[str, str]]
+
+_LITTLE_ENDIAN_CDR = b"\x00\x01"
+_PREAMBLE = 4  # bytes before the payload, from whose start values are aligned
+_CODES = {"double": "d", "float": "f", "int32": "i", "uint32": "I", "uint8": "B", "boolean": "?"}
+_STAMP = struct.Struct("<2s2xiI")
+_MAX_LAYOUTS = 16
+
+# Values that are exact as double, float and int32, and unlike any constant in our messages.
+_PROBE = 0xA5_5A01
+_PROBE_STAMP = (0x5EC0_7A31, 0x2B3C_4D5E)
+
+
+def leading_stamp_ns(data: bytes) -> int:
+    """The stamp of a message that starts with a header; -1 if not recognised."""
+    if len(data) < _STAMP.size:
+        return -1
+    encoding, sec, nanosec = _STAMP.unpack_from(data)
+    return int(sec * NS_PER_S + nanosec) if encoding == _LITTLE_ENDIAN_CDR else -1
+
+
+class Template:
+    """Writes messages that differ only in their stamp and `count` numbers."""
+
+    def __init__(self, ordinary: Callable[[int, Sequence[float]], bytes], count: int) -> None:
+        """`ordinary(stamp_ns, numbers)` serialises one, and has to copy each number unchanged."""
+        self._ordinary = ordinary
+        probes = [float(_PROBE + index) for index in range(count)]
+        sample = ordinary(_PROBE_STAMP[0] * NS_PER_S + _PROBE_STAMP[1], probes)
+        slots = {struct.pack("<i", part): ("i", index) for index, part in enumerate(_PROBE_STAMP)}
+        for code in "dfi":
+            slots |= {struct.pack("<" + code, _PROBE + n): (code, 2 + n) for n in range(count)}
+        self._constants: list[bytes] = []
+        codes, order = "<", []
+        offset = start = 0
+        while offset < len(sample):
+            slot = slots.get(sample[offset : offset + 8]) or slots.get(sample[offset : offset + 4])
+            if slot is None:
+                offset += 4
+                continue
+            if offset > start:
+                codes += f"{offset - start}s"
+                order.append(2 + count + len(self._constants))
+                self._constants.append(sample[start:offset])
+            codes += slot[0]
+            order.append(slot[1])
+            offset = start = offset + struct.calcsize(slot[0])
+        self.is_fast = sample.startswith(_LITTLE_ENDIAN_CDR) and set(order) >= set(range(2 + count))
+        self._constants.append(sample[start:])
+        self._arrange = itemgetter(*order, -1)
+        self._pack = struct.Struct(f"{codes}{len(sample) - start}s").pack
+
+    def write(self, stamp_ns: int, numbers: Sequence[float]) -> bytes:
+        """The serialised message. Numbers for integer fields have to be `int`."""
+        if not self.is_fast:
+            return self._ordinary(stamp_ns, numbers)
+        return self._pack(*self._arrange([*divmod(stamp_ns, NS_PER_S), *numbers, *self._constants]))
+
+
+class Layout(NamedTuple):
+    """All of a message but its numbers. Paths name fields, such as "markers.pose.position.x"."""
+
+    texts: Mapping[str, tuple[str, ...]]  # every string at a path, in order
+    lengths: Mapping[str, tuple[int, ...]]  # the length of every sequence at a path
+    frame: struct.Struct  # picks the lengths and strings, which fix where all else lies
+    expected: tuple[Any, ...]
+    numbers: struct.Struct
+
+
+class Reader:
+    """Reads some of the numbers of messages of one type."""
+
+    def __init__(self, schema: Schema, type_name: str, wanted: Collection[str]) -> None:
+        """`wanted` holds paths; "pose.position" stands for all the numbers below it."""
+        self._schema = schema
+        self._type_name = type_name
+        self._wanted = tuple(f"{path}." for path in wanted)
+        self._layouts: list[tuple[int, Layout]] = []
+
+    def read(self, data: bytes) -> tuple[Layout, tuple[Any, ...]] | None:
+        """The layout, and the wanted numbers in the message's order; None if not recognised."""
+        for size, layout in self._layouts:
+            if size == len(data) and layout.frame.unpack_from(data) == layout.expected:
+                return layout, layout.numbers.unpack_from(data)
+        try:
+            layout = _Survey(self._schema, self._wanted, data).layout(self._type_name)
+        except (KeyError, ValueError, struct.error):
+            return None
+        self._layouts = [(len(data), layout), *self._layouts[: _MAX_LAYOUTS - 1]]
+        return layout, layout.numbers.unpack_from(data)
+
+
+class _Survey:
+    """One walk through one message, noting where things lie."""
+
+    def __init__(self, schema: Schema, wanted: tuple[str, ...], data: bytes) -> None:
+        self._schema, self._wanted, self._data = schema, wanted, data
+        self._offset = _PREAMBLE
+        self._texts: dict[str, list[str]] = defaultdict(list)
+        self._lengths: dict[str, list[int]] = defaultdict(list)
+        self._frame = [(0, "2s")]
+        self._numbers: list[tuple[int, str]] = []
+
+    def layout(self, type_name: str) -> Layout:
+        if not self._data.startswith(_LITTLE_ENDIAN_CDR):
+            raise ValueError("another encoding")
+        for name, kind in self._schema(type_name).items():
+            self._walk(name, kind)
+        frame = _picker(self._frame)
+        return Layout(
+            {path: tuple(texts) for path, texts in self._texts.items()},
+            {path: tuple(lengths) for path, lengths in self._lengths.items()},
+            frame,
+            frame.unpack_from(self._data),
+            _picker(self._numbers),
+        )
+
+    def _walk(self, path: str, kind: str) -> None:
+        count = 1
+        if kind.startswith("sequence<"):
+            kind, count = kind[len("sequence<") : -1], self._take_length()
+            self._lengths[path].append(count)
+        elif kind.endswith("]"):
+            kind, _, size = kind[:-1].partition("[")
+            count = int(size)
+        if kind == "string":
+            for _ in range(count):
+                self._texts[path].append(self._take_text())
+        elif "/" in kind:
+            for name, inner in list(self._schema(kind).items()) * count:
+                self._walk(f"{path}.{name}", inner)
+        elif count:
+            place = self._take(_CODES[kind], count)
+            if f"{path}.".startswith(self._wanted):
+                self._numbers.append(place)
+
+    def _take(self, code: str, count: int = 1) -> tuple[int, str]:
+        size = struct.calcsize(code)
+        start = self._offset + (_PREAMBLE - self._offset) % size
+        self._offset = start + size * count
+        if self._offset > len(self._data):
+            raise ValueError("cut short")
+        return start, f"{count}{code}"
+
+    def _take_length(self) -> int:
+        self._frame.append(self._take("I"))
+        (length,) = struct.unpack_from("<I", self._data, self._frame[-1][0])
+        if length > len(self._data):
+            raise ValueError("cut short")
+        return int(length)
+
+    def _take_text(self) -> str:
+        self._frame.append(self._take("s", self._take_length()))
+        return self._data[self._frame[-1][0] : self._offset].partition(b"\0")[0].decode()
+
+
+def _picker(places: Sequence[tuple[int, str]]) -> struct.Struct:
+    """A struct that reads each code at its offset, and skips what lies between."""
+    codes, end = ["<"], 0
+    for offset, code in places:
+        codes.append(f"{offset - end}x{code}")
+        end = offset + struct.calcsize("<" + code)
+    return struct.Struct("".join(codes))
