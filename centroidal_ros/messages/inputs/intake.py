@@ -1,0 +1,48 @@
+"""What every kind of input offers to the node and to the bag reader."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.samples import Sample
+from centroidal_ros.messages.inputs.poses import Pose
+from centroidal_ros.messages.inputs.transforms import TransformBuffer
+from centroidal_ros.settings import Settings
+
+TF, TF_STATIC = "/tf", "/tf_static"
+TF_TYPE = "tf2_msgs/msg/TFMessage"
+DEFAULT_WORLD = "world"
+
+
+class Intake(ABC):
+    """Turns the messages of some topics into samples for an estimator.
+
+    Attributes:
+        topics: Type by topic, the one that triggers output last. /tf and /tf_static may be silent.
+        world_frame: Frame of the outputs. Empty until the input has named it.
+        absent: Whether the last skeleton message held nobody to follow.
+    """
+
+    def __init__(self, settings: Settings, health: Health) -> None:
+        self.topics: dict[str, str] = {}
+        self.world_frame = settings.world_frame.lstrip("/")
+        self.absent = False
+        self._health = health
+        self._transforms = TransformBuffer(round(settings.max_input_age * NS_PER_S))
+
+    @abstractmethod
+    def read(self, topic: str, message: Any) -> list[Sample]:
+        """The samples that this message completes. Raises `InputError` for an unusable one."""
+
+    def _to_world(self, frame: str, stamp_ns: int) -> Pose | None:
+        """The pose of an input's frame in the world, or None where they are the same.
+
+        Unless a parameter has named the world, the first input does.
+        """
+        frame = frame.lstrip("/")
+        if not self.world_frame:
+            self.world_frame = frame or DEFAULT_WORLD
+        if not frame or frame == self.world_frame:
+            return None
+        return self._transforms.lookup(frame, self.world_frame, stamp_ns)

@@ -1,0 +1,113 @@
+"""Skeletons in a MarkerArray: a marker per joint (Azure Kinect), or a point list per person."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.samples import SkeletonSample
+from centroidal_ros.errors import InputError
+from centroidal_ros.messages.fields import MarkerPoints, stamp_ns_of
+from centroidal_ros.messages.inputs.poses import IDENTITY, as_matrix, is_valid, make_pose, xyz, xyzw
+from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
+
+_ADD = 0
+_SPHERE = 2
+_POINT_LISTS = (6, 7, 8)  # CUBE_LIST, SPHERE_LIST, POINTS
+_DECORATIONS = (4, 5, 9, 11)  # LINE_STRIP, LINE_LIST, TEXT_VIEW_FACING, TRIANGLE_LIST
+
+
+def marker_points(message: Any) -> MarkerPoints:
+    """The ids and positions in a MarkerArray that has one marker per joint, and at least one."""
+    return _points_of(message.markers)
+
+
+class MarkerArrayIntake(SkeletonIntake):
+    message_type = "visualization_msgs/msg/MarkerArray"
+
+    def _read_skeleton(self, message: Any) -> SkeletonSample | None:
+        if isinstance(message, MarkerPoints):
+            return self._read_joints(message)
+        shown = [each for each in message.markers if each.action == _ADD]
+        lists = [each for each in shown if each.type in _POINT_LISTS and len(each.points)]
+        # Lists of other lengths are hands, faces or trails.
+        if bodies := [each for each in lists if len(each.points) == len(self._names)]:
+            return self._read_lists(bodies)
+        joints = [each for each in shown if each.type == _SPHERE] or [
+            each for each in shown if each.type not in _POINT_LISTS + _DECORATIONS
+        ]
+        if lists and len(joints) < (longest := max(len(each.points) for each in lists)):
+            raise self._wrong_count(f"The marker lists {longest} points")
+        return self._read_joints(_points_of(joints)) if joints else None
+
+    def _read_joints(self, points: MarkerPoints) -> SkeletonSample | None:
+        count = len(self._names)
+        bodies = _group_by_body(points.ids, points.actions, 100 if count <= 100 else 1000)
+        person = self._follower.choose(bodies, points.stamp_ns)
+        if person is None:
+            return None
+        rows, joints = bodies[person]
+        if joints[-1] >= count:
+            raise self._wrong_count(f"Marker {points.ids[rows[-1]]} stands for joint {joints[-1]}")
+        positions = np.full((count, 3), np.nan)
+        positions[joints] = points.positions[rows]
+        return self._sample(points.stamp_ns, points.frame, positions, person)
+
+    def _read_lists(self, markers: Sequence[Any]) -> SkeletonSample | None:
+        bodies = {f"{each.ns}/{each.id}" if each.ns else str(each.id): each for each in markers}
+        person = self._follower.choose(bodies, stamp_ns_of(markers[0].header))
+        if person is None:
+            return None
+        header = bodies[person].header
+        return self._sample(stamp_ns_of(header), header.frame_id, _placed(bodies[person]), person)
+
+
+def _points_of(markers: Sequence[Any]) -> MarkerPoints:
+    shown = [each for each in markers if each.action == _ADD] or markers
+    frames = sorted({each.header.frame_id for each in shown})
+    if len(frames) > 1:
+        raise InputError(
+            f"The markers are in '{frames[0]}' and '{frames[1]}'; they need one frame."
+        )
+    return MarkerPoints(
+        stamp_ns_of(shown[0].header),
+        frames[0],
+        tuple(each.id for each in markers),
+        tuple(each.action for each in markers),
+        np.array([xyz(each.pose.position) for each in markers], dtype=float),
+    )
+
+
+@functools.lru_cache(maxsize=16)
+def _group_by_body(
+    ids: tuple[int, ...], actions: tuple[int, ...], ids_per_body: int
+) -> dict[str, tuple[Any, Any]]:
+    """For each body, its markers' rows in the array and their joint indices, which ascend."""
+    bodies: dict[str, dict[int, int]] = {}
+    for row, (marker_id, action) in enumerate(zip(ids, actions, strict=True)):
+        if action == _ADD:
+            body, joint = divmod(marker_id, ids_per_body)
+            if bodies.setdefault(str(body), {}).setdefault(joint, row) != row:
+                raise InputError(
+                    f"Two markers have the id {marker_id}; "
+                    f"each needs {ids_per_body} × its person's number + its keypoint's index."
+                )
+    return {
+        person: (np.array([rows[joint] for joint in sorted(rows)]), np.array(sorted(rows)))
+        for person, rows in bodies.items()
+    }
+
+
+def _placed(marker: Any) -> Array:
+    """A list's points in the header's frame, (K, 3). Missing ones stay missing."""
+    points = np.array([xyz(point) for point in marker.points], dtype=float)
+    points[~(points.any(axis=1) & np.isfinite(points).all(axis=1))] = np.nan
+    quaternion = xyzw(marker.pose.orientation)
+    # RViz reads a quaternion left at zero as no rotation, and publishers rely on it.
+    pose = make_pose(xyz(marker.pose.position), quaternion if any(quaternion) else IDENTITY[3:])
+    if not is_valid(pose):
+        raise InputError("The point list's pose is not finite or has no unit quaternion.")
+    matrix = as_matrix(pose)
+    return points @ matrix[:3, :3].T + matrix[:3, 3]

@@ -1,0 +1,162 @@
+"""A robot's topics: joint states, the source of its base, and foot sensors."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.samples import BaseSample, FootWrenchSample, ImuSample, JointSample, Sample
+from centroidal_ros.errors import InputError, SettingsError
+from centroidal_ros.messages.fields import stamp_ns_of
+from centroidal_ros.messages.inputs import poses
+from centroidal_ros.messages.inputs.intake import DEFAULT_WORLD, TF, TF_STATIC, TF_TYPE, Intake
+from centroidal_ros.messages.inputs.mounts import Mounts
+from centroidal_ros.messages.inputs.poses import Pose, xyz, xyzw
+from centroidal_ros.messages.inputs.tf_base import TfBase
+from centroidal_ros.settings import Settings
+
+_NOT_MEASURED = -1.0  # in the first covariance of an Imu's field
+
+
+def joint_sample(message: Any) -> JointSample:
+    """A JointState as it came. Efforts play no part."""
+    return JointSample(
+        stamp_ns_of(message.header),
+        tuple(message.name),
+        np.array(message.position, dtype=float),
+        np.array(message.velocity, dtype=float),
+    )
+
+
+def base_sample(message: Any) -> BaseSample:
+    """An Odometry as it came, in its own frames."""
+    pose, twist = message.pose.pose, message.twist.twist
+    return BaseSample(
+        stamp_ns_of(message.header),
+        np.array(xyz(pose.position), dtype=float),
+        np.array(xyzw(pose.orientation), dtype=float),
+        np.array(xyz(twist.linear) + xyz(twist.angular), dtype=float),
+        message.child_frame_id,
+        message.header.frame_id,
+    )
+
+
+class RobotIntake(Intake):
+    """Its samples speak only of the world frame and of the URDF's links."""
+
+    def __init__(
+        self, settings: Settings, root_link: str, links: tuple[str, ...], health: Health
+    ) -> None:
+        super().__init__(settings, health)
+        self._mounts = Mounts(root_link, links, self._transforms)
+        self._tf_base: TfBase | None = None
+        self._readers: dict[str, Callable[[Any], list[Sample]]] = {}
+        if settings.base in ("imu", "fixed"):
+            self.world_frame = self.world_frame or DEFAULT_WORLD
+        sensors = {name: foot.wrench_topic for name, foot in settings.foot.items()}
+        if settings.base != "fixed" or any(sensors.values()):
+            self._listen(TF_STATIC, TF_TYPE, self._read_tf_static)
+        if settings.base == "tf" or (settings.base == "odometry" and self.world_frame):
+            self._listen(TF, TF_TYPE, self._read_tf)
+        if settings.base == "tf":
+            frame = settings.base_frame.lstrip("/") or root_link
+            self._tf_base = TfBase(frame, self.world_frame, self._transforms, self._mounts, health)
+        elif settings.base == "odometry":
+            self._listen("odom", "nav_msgs/msg/Odometry", self._read_odometry)
+        elif settings.base == "imu":
+            self._listen("imu", "sensor_msgs/msg/Imu", self._read_imu)
+        for foot, topic in sensors.items():
+            if topic:
+                reader = functools.partial(self._read_wrench, foot)
+                self._listen(topic, "geometry_msgs/msg/WrenchStamped", reader)
+        self._listen("joint_states", "sensor_msgs/msg/JointState", self._read_joints)
+
+    def read(self, topic: str, message: Any) -> list[Sample]:
+        return self._readers[topic](message)
+
+    def _listen(self, topic: str, type_name: str, reader: Callable[[Any], list[Sample]]) -> None:
+        if topic in self.topics:
+            raise SettingsError(
+                f"Two inputs share the topic '{topic}'; each foot needs a wrench_topic of its own."
+            )
+        self.topics[topic], self._readers[topic] = type_name, reader
+
+    def _read_tf_static(self, message: Any) -> list[Sample]:
+        self._transforms.add_message(message, static=True)
+        self._mounts.forget()
+        return []
+
+    def _read_tf(self, message: Any) -> list[Sample]:
+        added = [self._transforms.add(each, static=False) for each in message.transforms]
+        return self._bases(self._tf_base.after_transforms(added)) if self._tf_base else []
+
+    def _read_joints(self, message: Any) -> list[Sample]:
+        sample = message if isinstance(message, JointSample) else joint_sample(message)
+        names, positions, velocities = len(sample.names), len(sample.position), len(sample.velocity)
+        if positions != names:
+            raise InputError(f"The JointState has {names} names and {positions} positions.")
+        if velocities and velocities != names:
+            raise InputError(f"The JointState has {names} names and {velocities} velocities.")
+        if self._tf_base:
+            return [*self._bases(self._tf_base.before_joints(sample.stamp_ns)), sample]
+        return [sample]
+
+    def _read_odometry(self, message: Any) -> list[Sample]:
+        sample = message if isinstance(message, BaseSample) else base_sample(message)
+        return [self._resolved(sample, "The odometry's child_frame_id")]
+
+    def _bases(self, samples: list[BaseSample]) -> list[Sample]:
+        if samples:
+            self.world_frame = samples[0].frame
+        return [self._resolved(sample, "base_frame") for sample in samples]
+
+    def _resolved(self, sample: BaseSample, role: str) -> BaseSample:
+        """The same motion, as that of a URDF link in the world frame."""
+        frame_to_world = self._to_world(sample.frame, sample.stamp_ns)
+        link, mount = self._mounts.find(sample.link, role)
+        if frame_to_world or mount:
+            sample = _moved(sample, frame_to_world or poses.IDENTITY, mount or poses.IDENTITY)
+        if link != sample.link or sample.frame != self.world_frame:
+            sample = sample._replace(link=link, frame=self.world_frame)
+        return sample
+
+    def _read_imu(self, message: Any) -> list[Sample]:
+        if message.orientation_covariance[0] == _NOT_MEASURED:
+            raise InputError(
+                "The IMU gives no orientation (orientation_covariance[0] is -1). "
+                "Pass it through a filter such as imu_filter_madgwick."
+            )
+        link, mount = self._mounts.find(message.header.frame_id, "The IMU's frame")
+        orientation, rate = xyzw(message.orientation), xyz(message.angular_velocity)
+        if message.angular_velocity_covariance[0] == _NOT_MEASURED:
+            rate = (np.nan, np.nan, np.nan)
+        if mount:
+            orientation = poses.multiply(orientation, poses.invert(mount)[3:])
+            rate = poses.rotate(mount[3:], rate)
+        reading = np.array(orientation, dtype=float), np.array(rate, dtype=float)
+        return [ImuSample(stamp_ns_of(message.header), *reading, link)]
+
+    def _read_wrench(self, foot: str, message: Any) -> list[Sample]:
+        frame = message.header.frame_id.lstrip("/")
+        force, torque = xyz(message.wrench.force), xyz(message.wrench.torque)
+        link: str | None = None
+        if not frame or frame != self.world_frame:
+            link, mount = self._mounts.find(frame, f"The frame of the sensor of '{foot}',")
+            if mount:
+                force, torque = poses.move_screw(mount, force, torque)
+        wrench = np.array(force + torque, dtype=float)
+        return [FootWrenchSample(stamp_ns_of(message.header), foot, wrench, link)]
+
+
+def _moved(sample: BaseSample, frame_to_world: Pose, child_to_link: Pose) -> BaseSample:
+    """The twist is kept: a moving odometry frame is a correction of the pose, and no motion."""
+    child_to_frame = poses.make_pose(sample.position.tolist(), sample.quat_xyzw.tolist())
+    child_to_world = poses.compose(frame_to_world, child_to_frame)
+    pose = np.array(poses.compose(child_to_world, poses.invert(child_to_link)))
+    twist = sample.twist
+    if twist is not None:
+        angular, linear = poses.move_screw(child_to_link, twist[3:].tolist(), twist[:3].tolist())
+        twist = np.array(linear + angular)
+    return sample._replace(position=pose[:3], quat_xyzw=pose[3:], twist=twist)

@@ -1,0 +1,98 @@
+"""What all skeleton inputs share: the camera's pose, and whom to follow."""
+
+from collections.abc import Collection
+from typing import Any, ClassVar
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.samples import Sample, SkeletonSample
+from centroidal_ros.core.timeline import RESTART_NS
+from centroidal_ros.errors import InputError
+from centroidal_ros.messages.inputs.intake import DEFAULT_WORLD, TF, TF_STATIC, TF_TYPE, Intake
+from centroidal_ros.messages.inputs.poses import as_matrix
+from centroidal_ros.settings import Settings
+
+_PATIENCE = 0.5  # [s] that a person may be hidden before a bystander takes their place
+
+
+class Follower:
+    """Stays with the person asked for, or else with the first seen until they have left."""
+
+    def __init__(self, settings: Settings, health: Health) -> None:
+        self._wanted = settings.person_id
+        self._patience_ns = round(max(_PATIENCE, settings.max_input_age) * NS_PER_S)
+        self._health = health
+        self._person: str | None = None
+        self._seen_ns = 0
+
+    def choose(self, people: Collection[str], stamp_ns: int) -> str | None:
+        """Whom to follow among the people seen at this instant, if anyone."""
+        unseen_ns = stamp_ns - self._seen_ns
+        if self._person not in people or unseen_ns < -RESTART_NS:
+            if self._person is not None and -RESTART_NS <= unseen_ns <= self._patience_ns:
+                return None
+            person = next(filter(self._is_wanted, people), None)
+            if person is None:
+                self._miss(people)
+                return None
+            if person and person != self._person:
+                self._health.figures["person"] = person
+                self._health.inform(f"Following person '{person}'.")
+            self._person = person
+        self._health.clear("person")
+        self._seen_ns = stamp_ns
+        return self._person
+
+    def _is_wanted(self, person: str) -> bool:
+        return not self._wanted or self._wanted in (person, *person.rsplit("/", 1))
+
+    def _miss(self, people: Collection[str]) -> None:
+        if people:
+            self._health.warn(
+                "person",
+                f"skeleton.person_id is '{self._wanted}', who is not in view. "
+                f"In view: {', '.join(map(repr, people)):.200}.",
+            )
+
+
+class SkeletonIntake(Intake):
+    """Keypoints stay in the tracker's frame and unit; a sample says where that frame is."""
+
+    message_type: ClassVar[str]
+
+    def __init__(self, settings: Settings, names: tuple[str, ...], health: Health) -> None:
+        super().__init__(settings, health)
+        self._names = names
+        self._follower = Follower(settings, health)
+        self._has_camera_pose = settings.camera_pose is not None
+        if self._has_camera_pose:
+            self.world_frame = self.world_frame or DEFAULT_WORLD
+        elif self.world_frame:
+            self.topics = {TF_STATIC: TF_TYPE, TF: TF_TYPE}
+        self.topics["skeleton"] = self.message_type
+
+    def read(self, topic: str, message: Any) -> list[Sample]:
+        if topic in (TF, TF_STATIC):
+            self._transforms.add_message(message, static=topic == TF_STATIC)
+            return []
+        sample = self._read_skeleton(message)
+        self.absent = sample is None
+        return [] if sample is None else [sample]
+
+    def _read_skeleton(self, message: Any) -> SkeletonSample | None:
+        """The followed person in a message of the skeleton topic."""
+        raise NotImplementedError
+
+    def _sample(self, stamp_ns: int, frame: str, positions: Array, person: str) -> SkeletonSample:
+        try:
+            pose = None if self._has_camera_pose else self._to_world(frame, stamp_ns)
+        except InputError as error:
+            raise InputError(f"{error} Check world_frame, or set skeleton.camera_pose.") from None
+        matrix = None if pose is None else as_matrix(pose)
+        return SkeletonSample(stamp_ns, positions, person, matrix)
+
+    def _wrong_count(self, what_came: str) -> InputError:
+        return InputError(
+            f"{what_came}, but the layout has {len(self._names)} keypoints. "
+            "Check skeleton.layout or skeleton.keypoints."
+        )

@@ -1,0 +1,141 @@
+"""A skeleton as TF frames, which may arrive one by one, and among any others."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.samples import Sample, SkeletonSample
+from centroidal_ros.core.timeline import RESTART_NS, Step, Timeline
+from centroidal_ros.messages.inputs.intake import TF, TF_STATIC, TF_TYPE
+from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
+from centroidal_ros.messages.inputs.tf_body import FrameNames, TfBody
+from centroidal_ros.settings import Settings
+
+# Some publishers read the clock anew for each frame. Suits at 240 Hz are 4.2 ms apart.
+_SAME_INSTANT_NS = 2_000_000
+_EXPECTED_NS = NS_PER_S  # a frame is waited for if it was sent this recently
+_SEARCH_NS = 2 * NS_PER_S  # of TF without a skeleton, before we say so
+
+
+@dataclass
+class _Instant:
+    """The transforms of one skeleton, as far as they have come."""
+
+    stamp_ns: int
+    first_ns: int  # earlier transforms belong to another instant
+    last_ns: int
+    frames: set[str] = field(default_factory=set)
+    done: bool = False
+
+    def takes(self, frame: str, stamp_ns: int) -> bool:
+        in_span = self.first_ns <= stamp_ns <= self.last_ns + _SAME_INSTANT_NS
+        return in_span and frame not in self.frames
+
+
+class TfSkeletonIntake(SkeletonIntake):
+    """An instant ends when every frame in use has come, or else when the next one begins."""
+
+    message_type = TF_TYPE
+
+    def __init__(self, settings: Settings, names: tuple[str, ...], health: Health) -> None:
+        super().__init__(settings, names, health)
+        self.topics = {TF_STATIC: TF_TYPE, TF: TF_TYPE}
+        self._frame_names = FrameNames(settings.frame_format, names)
+        self._world_is_given = bool(self.world_frame)
+        self._world_changes = 0
+        self._timeline = Timeline("a transform of the skeleton", health)
+        self._shape = -1
+        self._owners: dict[str, tuple[str, tuple[str, ...]] | None] = {}
+        self._body: TfBody | None = None
+        self._instant: _Instant | None = None
+        self._knows_frames = False  # until a second instant begins, more may be on their way
+        self._searching_since_ns: int | None = None
+
+    def read(self, topic: str, message: Any) -> list[Sample]:
+        if topic == TF_STATIC:
+            return super().read(topic, message)
+        ended: list[tuple[TfBody, _Instant]] = []
+        for transform in message.transforms:
+            frame, stamp_ns = self._transforms.add(transform, static=False)
+            body = self._follow(frame, stamp_ns)
+            if body and frame in body.limbs and (previous := self._collect(frame, stamp_ns)):
+                ended.append((body, previous))
+        if self._body and self._instant and self._is_complete(self._body, self._instant):
+            self._instant.done = True
+            ended.append((self._body, self._instant))
+        return [self._skeleton(body, instant) for body, instant in ended]
+
+    def _follow(self, frame: str, stamp_ns: int) -> TfBody | None:
+        """The body to follow, given that this frame has just moved."""
+        transforms, body = self._transforms, self._body
+        if self._shape != transforms.shape:
+            self._shape = transforms.shape
+            self._owners.clear()
+            body = self._body = body and TfBody(body.person, body.frames, transforms)
+        if frame in transforms.edges and frame not in self._owners:
+            self._owners[frame] = self._frame_names.owner(frame, transforms)
+        if (owner := self._owners.get(frame)) is None:
+            if body is None:
+                self._keep_searching(stamp_ns)
+            return body
+        self._searching_since_ns = None
+        self._health.clear("skeleton frames")
+        if self._follower.choose(owner[:1], stamp_ns) is None:
+            self.absent |= abs(stamp_ns - (self._timeline.latest_ns or 0)) > RESTART_NS
+        elif body is None or body.person != owner[0]:
+            self._body = TfBody(*owner, transforms)
+            self._instant, self._knows_frames = None, False
+        return self._body
+
+    def _keep_searching(self, stamp_ns: int) -> None:
+        if self._searching_since_ns is None:
+            self._searching_since_ns = stamp_ns
+        elif abs(stamp_ns - self._searching_since_ns) > _SEARCH_NS:
+            self._health.warn(
+                "skeleton frames",
+                f"/tf has no skeleton with frames like '{self._frame_names.example}'. If someone "
+                "is in view, check skeleton.layout and skeleton.frame_format.",
+            )
+
+    def _collect(self, frame: str, stamp_ns: int) -> _Instant | None:
+        """File a limb's transform. Returns the unfinished instant that it ends, if any."""
+        previous = self._instant
+        if previous and previous.takes(frame, stamp_ns):
+            previous.frames.add(frame)
+            previous.last_ns = max(previous.last_ns, stamp_ns)
+            return None
+        step = self._timeline.advance(stamp_ns)
+        if step is Step.SKIP:
+            return None
+        self._instant = _Instant(stamp_ns, stamp_ns - _SAME_INSTANT_NS, stamp_ns, {frame})
+        self._knows_frames = previous is not None and step is Step.NEXT
+        if previous is None or step is Step.RESTART:
+            return None
+        self._instant.first_ns = min(max(self._instant.first_ns, previous.last_ns + 1), stamp_ns)
+        return None if previous.done else previous
+
+    def _is_complete(self, body: TfBody, instant: _Instant) -> bool:
+        if instant.done:
+            return False
+        # After a jump in time, or with a new person, every frame counts as being in use.
+        if not (self._knows_frames or body.whole):
+            return False
+        for edge in (*reversed(body.limbs.values()), *body.carriers):
+            behind_ns = instant.first_ns - edge.stamps_ns[-1]
+            in_use = abs(behind_ns) < _EXPECTED_NS
+            if not edge.static and (behind_ns > 0 if in_use else not self._knows_frames):
+                return False
+        return True
+
+    def _skeleton(self, body: TfBody, instant: _Instant) -> SkeletonSample:
+        hub_pose = self._transforms.lookup(body.hub, body.frame, instant.stamp_ns)
+        positions = body.positions(hub_pose, instant.first_ns, instant.last_ns)
+        if not self._world_is_given:
+            world = self._transforms.world_above(body.frame)
+            self._world_changes += self.world_frame not in ("", world)
+            self.world_frame = world
+        # When /tf_static comes late and puts a new root on top, the estimator has to start anew.
+        person = body.person + "'" * (self._world_changes % 2)
+        self.absent = False
+        return self._sample(instant.stamp_ns, body.frame, positions, person)
