@@ -1,0 +1,98 @@
+"""Between a series of states and its instants."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.state import CentroidalState, MeasuredContact
+from centroidal_ros.core.support import Feet
+
+_VECTORS = ("com", "com_velocity", "inertia", "angular_momentum", "force", "torque")
+_UNMEASURED = MeasuredContact(np.full(6, np.nan), np.full(6, np.nan))
+
+
+def stack(states: Sequence[CentroidalState]) -> CentroidalState:
+    """One series from the live estimator's states, which share a mass and a body."""
+    measured = None
+    if any(state.measured for state in states):
+        readings = np.array([state.measured or _UNMEASURED for state in states])
+        measured = MeasuredContact(readings[:, 0], readings[:, 1])
+    arrays: dict[str, Any] = {
+        name: np.array([getattr(state, name) for state in states])
+        for name in ("stamp_ns", "airborne", *_VECTORS)
+    }
+    ground = states[0].ground._replace(height=np.array([each.ground.height for each in states]))
+    return CentroidalState(
+        mass=states[0].mass, ground=ground, body=_Stack(states), measured=measured, **arrays
+    )
+
+
+def instants(series: CentroidalState) -> Iterator[CentroidalState]:
+    """Each state of a series on its own."""
+    if isinstance(series.body, _Stack):
+        yield from series.body.states
+        return
+    count = len(series.stamp_ns)
+    heights = np.broadcast_to(series.ground.height, count).tolist()
+    airborne = np.broadcast_to(series.airborne, count).tolist()
+    details: dict[str, Any] = {}
+    for row, stamp_ns in enumerate(series.stamp_ns.tolist()):
+        measured = series.measured and MeasuredContact(*(part[row] for part in series.measured))
+        yield CentroidalState(
+            stamp_ns=stamp_ns,
+            mass=series.mass,
+            ground=series.ground._replace(height=heights[row]),
+            body=_Row(series.body, details, row),
+            airborne=airborne[row],
+            measured=measured,
+            **{name: getattr(series, name)[row] for name in _VECTORS},
+        )
+
+
+@dataclass
+class _Stack:
+    """The bodies of many instants as that of a series."""
+
+    states: Sequence[CentroidalState]
+
+    @cached_property
+    def spin_momentum(self) -> Array:
+        return np.array([state.body.spin_momentum for state in self.states])
+
+    @cached_property
+    def feet(self) -> Feet:
+        feet = [state.body.feet for state in self.states]
+        soles, touching = [each.soles for each in feet], [each.touching for each in feet]
+        return Feet(feet[0].names, np.array(soles), np.array(touching))
+
+    @cached_property
+    def bones(self) -> Array:
+        return np.array([state.body.bones for state in self.states])
+
+    @property
+    def covariances(self) -> Array:
+        return np.array([state.body.covariances for state in self.states])
+
+
+class _Row:
+    """One instant of a series' body, with whatever details that kind of body has."""
+
+    covariances = np.zeros((3, 3, 3))  # a series has none, and ROS writes zero for unknown
+
+    def __init__(self, body: Any, details: dict[str, Any], row: int) -> None:
+        self._body, self._details, self._row = body, details, row
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._details:
+            self._details[name] = getattr(self._body, name)
+        value = self._details[name]
+        if isinstance(value, Feet):
+            value = Feet(value.names, value.soles[self._row], value.touching[self._row])
+        elif isinstance(value, np.ndarray):
+            value = value[self._row]
+        setattr(self, name, value)
+        return value

@@ -1,0 +1,99 @@
+"""The bundle as a CSV table with one row an instant."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from typing import TextIO
+
+import numpy as np
+
+from centroidal_ros.analysis.series import instants
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
+from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.settings import Settings
+
+_DIGITS = "%.12g"
+_UPPER = np.triu_indices(3)
+
+Group = tuple[str, Sequence[str], Array]  # a quantity's name, its parts, and values (N, parts)
+
+
+class TableWriter:
+    """Writes consecutive series under one header. An undefined value is an empty cell."""
+
+    def __init__(
+        self, file: TextIO, settings: Settings, sensors: bool, foot_forces: bool = False
+    ) -> None:
+        self._file, self._settings = file, settings
+        self._sensors, self._foot_forces = sensors, foot_forces
+        self._axes = PrincipalAxes()
+        self._row_format = ""
+
+    def add(self, series: CentroidalState) -> None:
+        groups = list(self._groups(series))
+        if not self._row_format:
+            # Each name starts with a word of ours, so a spreadsheet never takes it for a formula.
+            names = [f"{name}.{part}" for name, parts, _ in groups for part in parts]
+            csv.writer(self._file, lineterminator="\n").writerow(["time", *names])
+            self._row_format = f",{_DIGITS}" * len(names) + "\n"
+        values = np.concatenate([values for _, _, values in groups], axis=1)
+        values[~np.isfinite(values)] = np.nan
+        rows = zip(series.stamp_ns.tolist(), values.tolist(), strict=True)
+        text = "".join([format_time(time) + self._row_format % tuple(row) for time, row in rows])
+        self._file.write(text.replace("nan", ""))
+
+    def _groups(self, series: CentroidalState) -> Iterator[Group]:
+        for name in ("com", "com_velocity", "force", "torque"):
+            yield name, "xyz", getattr(series, name)
+        yield "angular_momentum", "xyz", series.angular_momentum
+        yield "angular_velocity", "xyz", series.angular_velocity
+        for name in ("xcom", "cmp", "zmp"):
+            yield name, "xy", getattr(series, name)
+        yield (
+            "inertia",
+            ("xx", "xy", "xz", "yy", "yz", "zz"),
+            series.inertia[:, _UPPER[0], _UPPER[1]],
+        )
+        moments, axes = self._axes.follow(series.inertia)
+        yield "ellipsoid", "abc", semi_axes(moments, series.mass, self._settings.ellipsoid_scaling)
+        yield "ellipsoid.orientation", "xyzw", _quaternions(axes)
+        yield "orbital_momentum", "xyz", series.orbital_momentum
+        yield "spin_momentum", "xyz", series.body.spin_momentum
+        feet = series.body.feet
+        if feet.names:
+            yield "contact", feet.names, feet.contact.astype(float)
+        yield "margin", ("xcom", "zmp", "com"), series.margins
+        yield "ground", "z", np.broadcast_to(series.ground.height, len(series.com))[:, None]
+        if self._sensors:
+            yield "cop", "xy", series.cop
+            yield "external_force", "xyz", series.external_wrench[:, :3]
+            yield "external_torque", "xyz", series.external_wrench[:, 3:]
+        if self._foot_forces and feet.names:
+            yield from self._distributed(series)
+
+    def _distributed(self, series: CentroidalState) -> Iterator[Group]:
+        from centroidal_ros.core.distribution import distribute_wrench
+
+        names = series.body.feet.names
+        wrenches = np.full((len(series.com), len(names), 6), np.nan)
+        feasible = np.full((len(series.com), 1), np.nan)
+        for row, state in enumerate(instants(series)):
+            if np.isfinite(state.force + state.torque).all():
+                shares = distribute_wrench(state, self._settings.friction)
+                wrenches[row], feasible[row] = shares.wrenches, shares.feasible
+        for place, foot in enumerate(names):
+            yield f"foot_force.{foot}", "xyz", wrenches[:, place, :3]
+            yield f"foot_torque.{foot}", "xyz", wrenches[:, place, 3:]
+        yield "foot_forces", ("feasible",), feasible
+
+
+def format_time(stamp_ns: int) -> str:
+    """Seconds, to the nanosecond however large."""
+    seconds, fraction = divmod(abs(stamp_ns), NS_PER_S)
+    return f"{'-' if stamp_ns < 0 else ''}{seconds}.{fraction:09d}".rstrip("0").rstrip(".")
+
+
+def _quaternions(axes: Array) -> Array:
+    from scipy.spatial.transform import Rotation
+
+    return np.asarray(Rotation.from_matrix(axes).as_quat())

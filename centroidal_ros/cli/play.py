@@ -1,0 +1,70 @@
+"""`centroidal play`: a recording on the node's input topics."""
+
+import argparse
+import functools
+import json
+import shlex
+from typing import Any
+
+from centroidal_ros.cli.recording_options import (
+    add_recording_arguments,
+    open_named_recording,
+    positive,
+    say,
+    user_parameters,
+)
+from centroidal_ros.core.health import Health
+from centroidal_ros.recordings.recording import Recording
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    playback = parser.add_argument_group("playback")
+    playback.add_argument("--loop", action="store_true", help="start again at the end")
+    playback.add_argument(
+        "--speed", type=positive, default=1.0, metavar="X", help="pace; the stamps stay as they are"
+    )
+    playback.add_argument(
+        "--restamp", action="store_true", help="shift the stamps so that each pass starts now"
+    )
+    playback.add_argument(
+        "--clock", action="store_true", help="publish /clock, for nodes with use_sim_time"
+    )
+    playback.add_argument(
+        "--subscribers", type=int, default=1, metavar="N", help="how many to wait for (default 1)"
+    )
+    add_recording_arguments(parser)
+    parser.epilog = "ROS arguments, such as --ros-args -r skeleton:=other, go last."
+
+
+def run(arguments: argparse.Namespace) -> int:
+    say_once = functools.cache(say)
+    health = Health(say_once, say_once)
+    recording = open_named_recording(arguments, user_parameters(arguments), health)
+    from centroidal_ros.ros.player import PlayOptions, play
+
+    options = PlayOptions(
+        arguments.speed, arguments.loop, arguments.restamp, arguments.clock, arguments.subscribers
+    )
+    print("To match, run:", node_command(recording), flush=True)
+    play(recording, options, say)
+    return 0
+
+
+def node_command(recording: Recording) -> str:
+    """The command line of a node that takes this recording as it is played."""
+    parameters = dict(recording.parameters)
+    if recording.settings.is_robot:
+        parameters.pop("robot_description", None)  # it is published
+        if not recording.urdf_xml:
+            parameters["urdf"] = "FILE"
+    else:
+        parameters.setdefault("body_mass", "KG")
+    words = ["centroidal_node", "--ros-args"]
+    for name, value in parameters.items():
+        if value is not None:
+            words += ["-p", f"{name}:={_as_yaml(value)}"]
+    return shlex.join(words)
+
+
+def _as_yaml(value: Any) -> str:
+    return value if isinstance(value, str) and value.isidentifier() else json.dumps(value)

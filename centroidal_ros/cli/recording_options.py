@@ -1,0 +1,67 @@
+"""The arguments that `analyze` and `play` share, and opening the recording that they name."""
+
+import argparse
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.recordings.formats import open_recording
+from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, UP_AXES
+from centroidal_ros.recordings.parameter_file import parse_override, read_parameter_file
+from centroidal_ros.recordings.recording import ReadOptions, Recording
+from centroidal_ros.recordings.timed_table import NS_PER_TIME_UNIT
+
+
+def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        help="keypoint or robot CSV, TRC, .npy, rosbag2, robot clip, demo:human or demo:robot",
+    )
+    body = parser.add_argument_group("the body")
+    body.add_argument("--mass", type=float, metavar="KG", help="the person's mass")
+    body.add_argument("--urdf", metavar="FILE", help="the robot's URDF or xacro")
+    body.add_argument(
+        "--params", type=Path, action="append", default=[], metavar="FILE",
+        help="a parameter file of the node",
+    )  # fmt: skip
+    body.add_argument(
+        "-p", dest="overrides", action="append", default=[], metavar="NAME:=VALUE",
+        help="one parameter of the node",
+    )  # fmt: skip
+    unsaid = parser.add_argument_group("what a file may leave unsaid")
+    unsaid.add_argument("--fps", type=positive)
+    unsaid.add_argument("--unit", choices=METRES_PER_UNIT, help="of keypoints")
+    unsaid.add_argument("--up", choices=UP_AXES, help="axis of keypoints; write --up=-y")
+    unsaid.add_argument("--time-unit", choices=NS_PER_TIME_UNIT, help="of a CSV's time column")
+
+
+def positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not above zero")
+    return float(text)
+
+
+def user_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Node parameters from --params, then -p, then the flags that stand for one."""
+    parameters: dict[str, Any] = {}
+    for path in arguments.params:
+        parameters |= read_parameter_file(path)
+    parameters |= map(parse_override, arguments.overrides)
+    flags = {"body_mass": arguments.mass, "urdf": arguments.urdf}
+    return parameters | {name: value for name, value in flags.items() if value is not None}
+
+
+def open_named_recording(
+    arguments: argparse.Namespace, parameters: dict[str, Any], health: Health
+) -> Recording:
+    options = ReadOptions(
+        parameters, arguments.fps, arguments.unit, arguments.up, arguments.time_unit
+    )
+    return open_recording(arguments.file, options, health)
+
+
+def say(text: str) -> None:
+    print(*text.split(), file=sys.stderr, flush=True)

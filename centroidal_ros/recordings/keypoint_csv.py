@@ -1,0 +1,53 @@
+"""Keypoint CSV: `time`, then `<keypoint>_x`, `_y` and `_z`, in metres with z up."""
+
+import re
+from collections.abc import Iterator
+
+from centroidal_ros.core.arrays import Array, Stamps
+from centroidal_ros.core.health import Health
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.delimited import DelimitedFile, Row
+from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, KeypointRecording
+from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.recordings.timed_table import TimedTable, column_key
+
+_COLUMN = re.compile(
+    r"[#\s]*(?P<name>.*?[^\W_])(?:[\W_]+|(?<=[a-z0-9])(?=[XYZ]))(?P<axis>[xyzXYZ])"
+    rf"(?:[\W_]+(?P<unit>{'|'.join(METRES_PER_UNIT)}))?[\])]?"
+)
+
+
+def is_keypoint_header(row: Row) -> bool:
+    return sum(map(bool, map(_match, row.cells))) >= 6
+
+
+def _match(cell: str) -> re.Match[str] | None:
+    return _COLUMN.fullmatch(cell) if len(cell) < 200 else None
+
+
+class KeypointCsv(KeypointRecording):
+    def __init__(
+        self, file: DelimitedFile, header: Row, options: ReadOptions, health: Health
+    ) -> None:
+        self._table = TimedTable(file, header, options, health)
+        matches = [_match(name) for name in self._table.names]
+        keys = [match and (column_key(match["name"]), match["axis"].lower()) for match in matches]
+        self._table.check_unique(keys)
+        names = {column_key(match["name"]): match["name"] for match in matches if match}
+        places = {key: place for place, key in enumerate(keys)}
+        self._columns = []
+        for key, name in names.items():
+            for axis in "xyz":
+                if (key, axis) not in places:
+                    raise InputError(
+                        f"{file.path} has no column {name}_{axis}; a keypoint needs x, y and z."
+                    )
+                self._columns.append(places[key, axis])
+        units = {match["unit"] or "m" for match in matches if match}
+        if len(units) > 1:
+            raise InputError(f"{file.path} mixes the units {' and '.join(sorted(units))}.")
+        super().__init__(str(file.path), list(names.values()), units.pop(), options, health)
+
+    def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
+        for stamps_ns, values in self._table.read(self._columns):
+            yield stamps_ns, values.reshape(len(values), -1, 3)

@@ -1,0 +1,87 @@
+"""ROS 2 parameter files and `NAME:=VALUE` overrides, read as the node would get them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from centroidal_ros.errors import SettingsError
+
+_MAX_BYTES = 2**22
+_MAX_ENTRIES = 100_000  # YAML aliases can make a small file stand for a vast tree
+_NODE_NAMES = ("centroidal", "*", "**")
+
+
+class _RosLoader(yaml.SafeLoader):
+    """Reads 1e-3 as a number, as ROS does and YAML 1.1 does not."""
+
+
+_RosLoader.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"),
+    list("-+.0123456789"),
+)
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """The name and value of "NAME:=VALUE"."""
+    name, assigns, value = text.partition(":=")
+    if not assigns:
+        raise SettingsError(f"-p {text} has to have the form NAME:=VALUE.")
+    return name.strip().removeprefix("centroidal:"), _load(value, f"-p {name}") if value else ""
+
+
+def read_parameter_file(path: Path) -> dict[str, Any]:
+    """Dotted names and values for the node `centroidal` in any namespace. Later ones win.
+
+    A file without `ros__parameters` is taken to hold the parameters themselves.
+    """
+    with path.open("rb") as file:
+        content = file.read(_MAX_BYTES + 1)
+    if len(content) > _MAX_BYTES:
+        raise SettingsError(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB for parameters.")
+    tree = _load(content, str(path))
+    if not isinstance(tree, dict):
+        raise SettingsError(f"{path} holds no parameters.")
+    plain, ours, others = {}, {}, set()
+    for count, (keys, value) in enumerate(_leaves(tree, (), path)):
+        if count > _MAX_ENTRIES:
+            raise SettingsError(f"{path} has over {_MAX_ENTRIES} entries.")
+        if "ros__parameters" not in keys:
+            plain[".".join(keys)] = value
+            continue
+        split = keys.index("ros__parameters")
+        node = "/".join(keys[:split])
+        if node.rpartition("/")[2] not in _NODE_NAMES:
+            others.add(node)
+        elif keys[split + 1 :]:
+            ours[".".join(keys[split + 1 :])] = value
+    if others and not ours:
+        raise SettingsError(
+            f"{path} has parameters for '{min(others)}', but none for 'centroidal' or '/**'."
+        )
+    if plain and ours:
+        raise SettingsError(f"{path} has '{min(plain)}' outside of ros__parameters.")
+    return ours or plain
+
+
+def _load(content: str | bytes, source: str) -> Any:
+    try:
+        return yaml.load(content, _RosLoader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or error
+        raise SettingsError(f"{source}{where} is not valid YAML: {problem}.") from None
+
+
+def _leaves(tree: Any, keys: tuple[str, ...], path: Path) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if len(keys) > 20:
+        raise SettingsError(f"{path} is nested too deeply.")
+    if isinstance(tree, dict) and tree:
+        for key, value in tree.items():
+            yield from _leaves(value, (*keys, str(key)), path)
+    else:
+        yield keys, None if tree == {} else tree

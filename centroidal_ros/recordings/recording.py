@@ -1,0 +1,96 @@
+"""What every file format offers to `analyze` and `play`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.samples import Sample
+from centroidal_ros.core.tracks import RobotTrack, SkeletonTrack
+from centroidal_ros.errors import SettingsError
+from centroidal_ros.messages.playback import DEFAULT_FRAME, Publication, to_message
+from centroidal_ros.settings import Settings
+
+if TYPE_CHECKING:
+    from centroidal_ros.human.layouts import Layout
+    from centroidal_ros.robot.model import RobotModel
+
+Track = SkeletonTrack | RobotTrack
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file may leave unsaid, and the node parameters that the user gave."""
+
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    fps: float | None = None
+    unit: str | None = None  # of keypoints
+    up: str | None = None  # of keypoints
+    time_unit: str | None = None
+    imu_link: str | None = None
+    topics: Mapping[str, str] = field(default_factory=dict)  # the node's input -> a bag's topic
+    clip: str | None = None  # which one, in a file of several
+
+
+class Recording(ABC):
+    """A file, and the person or robot that it shows. It can be read any number of times.
+
+    Assumptions about the file go to `health.inform`.
+    """
+
+    def __init__(
+        self, name: str, implied: Mapping[str, Any], options: ReadOptions, health: Health
+    ) -> None:
+        """`implied` are the node parameters that suit the file. The user's override them."""
+        self.name = name
+        self.options = options
+        self.health = health
+        self.parameters = {**implied, **options.parameters, "input": implied["input"]}
+        if options.parameters.get("skeleton.layout") and "skeleton.keypoints" in implied:
+            self.parameters["skeleton.keypoints"] = options.parameters.get("skeleton.keypoints")
+        self.settings = Settings.from_parameters(self.parameters)
+
+    @abstractmethod
+    def tracks(self) -> Iterator[Any]:
+        """The motion in order, as `SkeletonTrack`s or else `RobotTrack`s of bounded length."""
+
+    def samples(self) -> Iterator[Sample]:
+        """The motion as the live estimator takes it."""
+        for track in self.tracks():
+            yield from track.samples()
+
+    def publications(self) -> Iterator[Publication]:
+        """The motion as messages on the node's input topics."""
+        for sample in self.samples():
+            yield Publication(sample.stamp_ns, *to_message(sample, self.settings))
+
+    @property
+    def world_frame(self) -> str:
+        """The frame of the outputs. Sure only once reading has begun."""
+        default = "world" if self.settings.camera_pose else DEFAULT_FRAME[self.settings.is_robot]
+        return self.settings.world_frame or default
+
+    @cached_property
+    def layout(self) -> "Layout":
+        from centroidal_ros.human.layouts import load_layout
+
+        return load_layout(self.settings)
+
+    @cached_property
+    def urdf_xml(self) -> str:
+        """The robot's description; empty if there is none."""
+        if not self.settings.urdf:
+            return self.settings.robot_description
+        from centroidal_ros.robot.urdf import read_urdf
+
+        return read_urdf(self.settings.urdf)
+
+    @cached_property
+    def model(self) -> "RobotModel":
+        if not self.urdf_xml:
+            raise SettingsError(f"{self.name} shows a robot, but not its URDF. Give --urdf FILE.")
+        from centroidal_ros.robot.model import RobotModel
+
+        return RobotModel(self.urdf_xml, self.settings)

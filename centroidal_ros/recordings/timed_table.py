@@ -1,0 +1,103 @@
+"""A delimited table with a header row, whose rows are instants."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
+from centroidal_ros.core.health import Health
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.delimited import Block, DelimitedFile, Row, is_number, plain_number
+from centroidal_ros.recordings.recording import ReadOptions
+
+NS_PER_TIME_UNIT = {"s": NS_PER_S, "ms": 1_000_000, "us": 1_000, "ns": 1}
+
+_TIME = re.compile(r"(?:time|t|time_?stamp|stamp)(?:_(s|sec|seconds|ms|us|ns))?")
+_MAX_STAMP_NS = 2**31 * NS_PER_S  # what a ROS header can hold
+_EXACT_NS = 10**15  # a float carries smaller times to the nanosecond
+
+
+def column_key(name: str) -> str:
+    """A column's name less case and punctuation: "Left Hip X (mm)" is left_hip_x_mm."""
+    return "_".join(re.findall(r"[^\W_]+", name.lower()))
+
+
+def stamps_at(fps: float, first: int, count: int) -> Stamps:
+    """The stamps of `count` frames of a recording without times, from frame `first`."""
+    return np.rint(np.arange(first, first + count) * (NS_PER_S / fps)).astype(np.int64)
+
+
+class TimedTable:
+    """Streams chosen columns with their stamps, which come from a time column or a frame rate."""
+
+    def __init__(
+        self,
+        file: DelimitedFile,
+        header: Row,
+        options: ReadOptions,
+        health: Health,
+        ragged: bool = False,
+    ) -> None:
+        self.file = file
+        self.names = list(header.cells)
+        while not self.names[-1]:
+            self.names.pop()
+        self._fps, self._health, self._ragged = options.fps, health, ragged
+        self._last_header_row = header.number
+        for row in file.head:  # rows of units or descriptions
+            if row.number > header.number:
+                if any(map(is_number, row.cells)) or row.number > header.number + 3:
+                    break
+                self._last_header_row = row.number
+        matches = [(i, _TIME.fullmatch(column_key(name))) for i, name in enumerate(self.names)]
+        times = [(i, match[1]) for i, match in matches if match]
+        if not times and not self._fps:
+            raise InputError(f"{file.path} has no column 'time'. Add one, or give --fps.")
+        self._time_column, stated = times[0] if times else (0, None)
+        self._ns_per_unit = NS_PER_TIME_UNIT.get(options.time_unit or stated or "s", NS_PER_S)
+
+    def check_unique(self, keys: Sequence[object]) -> None:
+        """Refuse two columns that mean the same. `keys` has one entry a column; None is unused."""
+        counts = Counter(keys)
+        for name, key in zip(self.names, keys, strict=True):
+            if key is not None and counts[key] > 1:
+                raise InputError(f"{self.file.path} has the column '{name}' more than once.")
+
+    def read(self, columns: Sequence[int]) -> Iterator[tuple[Stamps, Array]]:
+        """Stamps (N,) and values (N, C), a chunk at a time."""
+        wanted = list(columns) if self._fps else [self._time_column, *columns]
+        count = 0
+        for block in self.file.numbers(
+            self._last_header_row, self.names, wanted, self._warn_cut, self._ragged
+        ):
+            if self._fps:
+                yield stamps_at(self._fps, count, len(block.values)), block.values
+            else:
+                yield self._stamps(block), block.values[:, 1:]
+            count += len(block.values)
+        if not count:
+            raise InputError(f"{self.file.path} has a header but no rows.")
+
+    def _warn_cut(self, text: str) -> None:
+        self._health.warn("truncated file", text)
+
+    def _stamps(self, block: Block) -> Stamps:
+        times = block.values[:, 0]
+        usable = np.abs(times) < _MAX_STAMP_NS / self._ns_per_unit
+        if not usable.all():
+            row = int(usable.argmin())
+            problem = f"{times[row]:g} is out of range. Is it in seconds? See --time-unit."
+            raise self.file.error(
+                block.lines[row][0],
+                self.names[self._time_column],
+                "the time is missing." if np.isnan(times[row]) else problem,
+            )
+        stamps = times * self._ns_per_unit
+        if np.abs(stamps).max() < _EXACT_NS:
+            return np.rint(stamps).astype(np.int64)
+        cells = (self.file.split(text)[self._time_column] for _, text in block.lines)
+        exact = [round(Decimal(plain_number(cell)) * self._ns_per_unit) for cell in cells]
+        return np.array(exact, dtype=np.int64)
