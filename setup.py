@@ -1,0 +1,58 @@
+"""Packaging for colcon and pip alike. colcon needs all metadata here, not in pyproject.toml."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+NAME = "centroidal_ros"
+MANIFEST = ElementTree.parse("package.xml").getroot()
+
+
+def shared(folder: str, pattern: str) -> tuple[str, list[str]]:
+    """Files that go to the same folder under the package's share directory."""
+    return f"share/{NAME}/{folder}", sorted(path.as_posix() for path in Path(folder).glob(pattern))
+
+
+setup(
+    name=NAME,
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    license=MANIFEST.findtext("license"),
+    maintainer=MANIFEST.findtext("maintainer"),
+    maintainer_email=MANIFEST.find("maintainer").get("email"),
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={"": ["py.typed", "*.css", "*.csv", "*.html", "*.js", "*.urdf", "*.yaml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        shared("launch", "*.launch.py"),
+        shared("config", "*.yaml"),
+        shared("config/trackers", "*.yaml"),
+        shared("rviz", "*.rviz"),
+    ],
+    zip_safe=False,
+    python_requires=">=3.10",
+    # ROS itself is never listed: wheels of it would shadow the user's installation.
+    install_requires=[
+        "numpy>=1.21",
+        "scipy>=1.8",
+        "PyYAML>=5.4",
+        "pin>=3.0; sys_platform != 'win32'",
+        "plotly>=5.0",
+        "rosbags>=0.11",
+        "xacro>=2.0",
+    ],
+    extras_require={
+        "balance": ["mujoco", "proxsuite"],
+        "test": ["pytest", "joblib", "mcap"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"centroidal = {NAME}.cli.main:main",
+            f"centroidal_node = {NAME}.ros.node:main",
+            f"centroidal_simulator = {NAME}.ros.simulator:main",
+            f"centroidal_controller = {NAME}.ros.controller:main",
+        ]
+    },
+)
