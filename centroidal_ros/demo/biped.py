@@ -1,0 +1,133 @@
+"""A synthetic motion of the demo biped: it sways, squats, swings its arms, steps and hops.
+
+The CoM and the feet follow a script, and the legs are solved to fit. Sideways and forwards the
+CoM moves as an inverted pendulum over a scripted ZMP, so the feet could supply the forces.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.tracks import RobotTrack
+
+URDF_PATH = Path(__file__).with_name("biped.urdf")
+RATE = 200  # [Hz]
+DURATION = 12.0  # [s]; the motion ends at rest where it began, so it loops
+
+_GRAVITY = 9.81
+_COM_HEIGHT = 0.61
+_HIP = np.array([0.0, 0.085, -0.08])  # the left one, from the pelvis
+_SHANK = 0.28  # and the thigh
+_ANKLE_HEIGHT = 0.05
+_SOLE_CENTRE = 0.025  # ahead of the ankle
+_STEP_TIME, _SWING_TIME, _STEP_LENGTH = 0.65, 0.45, 0.14
+_STEPS = ((6.0, 0, 1), (6.65, 1, 1), (7.3, 0, -1), (7.95, 1, -1))  # lift-off, leg, direction
+_TAKE_OFF, _FLIGHT_TIME, _THRUST_TIME = 10.0, 0.24, 0.7
+_LEG = ("hip_yaw", "hip_roll", "hip_pitch", "knee", "ankle_pitch", "ankle_roll")
+_ARM = ("shoulder_pitch", "shoulder_roll", "elbow")
+_JOINTS = (
+    *(f"{side}_{joint}" for side in ("left", "right") for joint in _LEG),
+    "waist_yaw",
+    *(f"{side}_{joint}" for side in ("left", "right") for joint in _ARM),
+)
+
+
+@cache
+def biped_track() -> RobotTrack:
+    """The whole motion, with joint velocities and the pelvis's pose and twist."""
+    from centroidal_ros.robot.library import pin
+    from centroidal_ros.robot.model import RobotModel
+    from centroidal_ros.settings import Settings
+
+    model = RobotModel(URDF_PATH.read_text(), Settings())
+    stamps_ns = np.arange(round(DURATION * RATE) + 1) * (NS_PER_S // RATE)
+    time = stamps_ns / NS_PER_S
+    com, ankles, upper_body = _com(time), _ankles(time), _upper_body(time)
+    upright = np.tile((0.0, 0.0, 0.0, 1.0), (len(time), 1))
+    pelvis = com.copy()
+    for _ in range(8):  # the CoM follows the pelvis by about 0.8, so each pass gains a digit
+        joints = np.hstack((_legs(pelvis, ankles), upper_body))
+        configurations = model.configuration(np.hstack((pelvis, upright)), joints)
+        reached = [pin.centerOfMass(model.pinocchio, model.scratch, q) for q in configurations]
+        pelvis = pelvis + 1.2 * (com - reached)
+    joints = np.hstack((_legs(pelvis, ankles), upper_body))
+    twist = np.hstack((np.gradient(pelvis, time, axis=0), np.zeros_like(pelvis)))
+    rates = np.gradient(joints, time, axis=0)
+    return RobotTrack(stamps_ns, _JOINTS, joints, rates, pelvis, upright, twist)
+
+
+def _ramp(time: Array, start: float, duration: float) -> Array:
+    """From 0 to 1, with no jump in velocity or acceleration."""
+    phase = np.clip((time - start) / duration, 0.0, 1.0)
+    return phase**3 * (10 - 15 * phase + 6 * phase**2)
+
+
+def _bump(time: Array, start: float, duration: float) -> Array:
+    """From 0 to 1 and back."""
+    return np.sin(np.pi * np.clip((time - start) / duration, 0.0, 1.0)) ** 4
+
+
+def _hop(time: Array) -> Array:
+    """Height [m] over standing: a dip, a thrust, a parabola, and the same in reverse."""
+    from_apex = np.abs(time - _TAKE_OFF - _FLIGHT_TIME / 2)
+    speed = _GRAVITY * _FLIGHT_TIME / 2
+    since = np.clip(from_apex - _FLIGHT_TIME / 2, 0.0, _THRUST_TIME)
+    # Meets the parabola in position, velocity and acceleration, and fades out to rest.
+    shape = -speed * since - (_GRAVITY / 2 + 4 * speed / _THRUST_TIME) * since**2
+    stance = shape * (1 - since / _THRUST_TIME) ** 4
+    return np.where(since > 0.0, stance, _GRAVITY / 2 * (_FLIGHT_TIME**2 / 4 - from_apex**2))
+
+
+def _ankles(time: Array) -> Array:
+    """(N, 2, 3) [m], left then right."""
+    ankles = np.tile(
+        [(0.0, _HIP[1], _ANKLE_HEIGHT), (0.0, -_HIP[1], _ANKLE_HEIGHT)], (len(time), 1, 1)
+    )
+    for start, leg, direction in _STEPS:
+        ankles[:, leg, 0] += direction * _STEP_LENGTH * _ramp(time, start, _SWING_TIME)
+        ankles[:, leg, 2] += 0.05 * _bump(time, start, _SWING_TIME) ** 0.75
+    flight = np.clip((time - _TAKE_OFF) / _FLIGHT_TIME, 0.0, 1.0)
+    ankles[:, :, 2] += 0.07 * np.sin(np.pi * flight)[:, None] ** 3
+    return ankles
+
+
+def _com(time: Array) -> Array:
+    """(N, 3) [m]"""
+    zmp = np.zeros((len(time), 2))
+    shift = _STEP_TIME - _SWING_TIME
+    stands, forward = np.zeros(2), [0.0, 0.0]
+    for start, leg, direction in _STEPS:
+        stance = np.array((forward[1 - leg], _HIP[1] if leg else -_HIP[1]))
+        zmp += np.outer(_ramp(time, start - shift, shift), stance - stands)
+        stands = stance
+        forward[leg] += direction * _STEP_LENGTH
+    zmp -= np.outer(_ramp(time, _STEPS[-1][0] + _SWING_TIME, shift), stands)
+    # The pendulum's bounded solution is its ZMP smoothed by a two-sided exponential.
+    kernel = np.exp(-np.sqrt(_GRAVITY / _COM_HEIGHT) * np.abs(np.arange(-3, 3.001, 1 / RATE)))
+    x, y = (np.convolve(axis, kernel / kernel.sum(), "same") for axis in zmp.T)
+    sway = 0.06 * (_bump(time, 0.2, 1.5) - _bump(time, 1.0, 1.5))
+    height = _COM_HEIGHT - 0.12 * _bump(time, 2.2, 1.9) + _hop(time)
+    return np.column_stack((x + _SOLE_CENTRE, y + sway, height))
+
+
+def _upper_body(time: Array) -> Array:
+    """(N, 7) [rad]: the waist, then each arm."""
+    swing = (_ramp(time, 3.7, 0.6) - _ramp(time, 5.3, 0.6)) * np.sin(2 * np.pi * (time - 3.7))
+    reach = 1.1 * _bump(time, 2.2, 1.9)
+    spread = 0.15 + 0.6 * _bump(time, _TAKE_OFF - 0.7, 1.4 + _FLIGHT_TIME)
+    elbow = -0.5 - 0.3 * swing**2
+    left, right = (0.7 * swing - reach, spread, elbow), (-0.7 * swing - reach, -spread, elbow)
+    return np.column_stack((0.12 * swing, *left, *right))
+
+
+def _legs(pelvis: Array, ankles: Array) -> Array:
+    """(N, 12) [rad] that put level feet at `ankles` under an upright pelvis."""
+    hips = pelvis[:, None] + (_HIP, _HIP * (1, -1, 1))
+    x, y, z = np.moveaxis(ankles - hips, -1, 0)
+    roll = np.arctan2(y, -z)
+    lean = np.arctan2(-x, np.hypot(y, z))
+    bend = np.arccos(np.minimum(np.sqrt(x**2 + y**2 + z**2) / (2 * _SHANK), 1.0))
+    angles = (0 * roll, roll, lean - bend, 2 * bend, -lean - bend, -roll)
+    return np.stack(angles, axis=-1).reshape(len(pelvis), 12)

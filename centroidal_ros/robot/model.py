@@ -1,0 +1,165 @@
+"""A URDF as a Pinocchio model with one free flyer."""
+
+import copy
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.errors import SettingsError, closest
+from centroidal_ros.robot.description import FREE, MOVABLE, Description, Joint, parse_urdf
+from centroidal_ros.robot.feet import find_feet
+from centroidal_ros.robot.library import pin
+from centroidal_ros.settings import Payload, Settings
+
+
+class RobotModel:
+    """A robot's masses, joints and feet. It never changes; `with_payloads` makes another.
+
+    Joint arrays and limits follow `joint_names`: the movable joints that mimic no other, in the
+    file's order. In `pinocchio` every movable joint has one coordinate, mimics and continuous
+    joints too, and every link has a frame of its name.
+    """
+
+    def __init__(self, urdf_xml: str, settings: Settings) -> None:
+        self.description = tree = parse_urdf(urdf_xml)
+        if not any(link.mass for link in tree.links.values()):
+            raise SettingsError(
+                "The URDF has a total mass of 0 kg: no link has an <inertial>. "
+                "For a person, use a skeleton input such as input:=tf with body_mass."
+            )
+        movable = {joint.name: joint for joint in tree.joints.values() if joint.kind in MOVABLE}
+        driven = [joint for joint in movable.values() if joint.mimic is None]
+        self.root_link = tree.root
+        self.link_names = tuple(tree.links)
+        self.joint_names = tuple(joint.name for joint in driven)
+        limits = np.array([joint.limits for joint in driven]).reshape(-1, 4)
+        self.lower_limits, self.upper_limits, self.velocity_limits, self.effort_limits = limits.T
+        self.feet = find_feet(tree, settings)
+        self._load(settings.payloads)
+        self.frames: dict[str, int] = {
+            link: self.pinocchio.getFrameId(link, pin.FrameType.BODY) for link in tree.links
+        }
+        sources = [_source(movable[name], movable) for name in list(self.pinocchio.names)[2:]]
+        self._columns = np.array([self.joint_names.index(name) for name, _, _ in sources], int)
+        self._multipliers = np.array([multiplier for _, multiplier, _ in sources])
+        self._offsets = np.array([offset for _, _, offset in sources])
+        self._has_mimics = len(driven) < len(movable)
+        # True when Pinocchio's joint coordinates are simply the joint arrays.
+        self.in_file_order = self._columns.tolist() == list(range(len(driven)))
+
+    def with_payloads(self, payloads: Mapping[str, Payload]) -> "RobotModel":
+        """The same robot carrying these point masses, each at the origin of its link."""
+        model = copy.copy(self)
+        vars(model).pop("point_masses", None)
+        model._load(payloads)
+        return model
+
+    def configuration(self, base_pose: Array, joint_position: Array) -> Array:
+        """Pinocchio's q (..., nq) from the root's x, y, z, quaternion xyzw (..., 7), and joints."""
+        if not self.in_file_order:
+            joint_position = joint_position.take(self._columns, axis=-1)
+            if self._has_mimics:
+                joint_position = joint_position * self._multipliers + self._offsets
+        return np.concatenate((base_pose, joint_position), axis=-1)
+
+    def velocity(self, base_twist: Array, joint_velocity: Array) -> Array:
+        """Pinocchio's v (..., nv) from the root's twist (..., 6) in its own axes, and joints."""
+        if not self.in_file_order:
+            joint_velocity = joint_velocity.take(self._columns, axis=-1)
+            if self._has_mimics:
+                joint_velocity = joint_velocity * self._multipliers
+        return np.concatenate((base_twist, joint_velocity), axis=-1)
+
+    @cached_property
+    def velocity_map(self) -> Array:
+        """(nv, 6 + J): Pinocchio's v is this times [base twist, joint velocities]."""
+        unit = np.eye(6 + len(self.joint_names))
+        return self.velocity(unit[:, :6], unit[:, 6:]).T
+
+    @cached_property
+    def point_masses(self) -> tuple[Any, Any]:
+        """Pinocchio's model and data with each link shrunk to its CoM: their H_G is orbital."""
+        model = _build(self.description, self._payloads, spinning=False)
+        return model, model.createData()
+
+    @property
+    def warnings(self) -> dict[str, str]:
+        """What the user should know about this model, by topic."""
+        warnings = {}
+        if guessed := [foot.name for foot in self.feet if foot.guessed]:
+            warnings["default sole"] = (
+                f"The URDF has no collision primitives under {', '.join(guessed)}, so a default "
+                "sole is used. Set foot.<name>.sole for true margins."
+            )
+        if free := [j.name for j in self.description.joints.values() if j.kind in FREE]:
+            warnings["free joints"] = (
+                f"joint_states cannot carry the floating or planar joints {', '.join(free)}; "
+                "they stay at their origins."
+            )
+        return warnings
+
+    def _load(self, payloads: Mapping[str, Payload]) -> None:
+        for name, payload in payloads.items():
+            if payload.at and payload.at not in self.link_names:
+                raise SettingsError(
+                    f"payloads.{name}.at is '{payload.at}', which is not a link of the URDF. "
+                    + closest(payload.at, self.link_names)
+                )
+        self._payloads = payloads
+        self.pinocchio = _build(self.description, payloads)
+        self.scratch = self.pinocchio.createData()  # overwritten by every call: copy what you keep
+        self.mass = float(pin.computeTotalMass(self.pinocchio))
+
+
+def _source(joint: Joint, movable: dict[str, Joint]) -> tuple[str, float, float]:
+    """The joint that drives this one, through any chain of mimics, with multiplier and offset."""
+    multiplier, offset = 1.0, 0.0
+    for _ in movable:
+        if joint.mimic is None:
+            return joint.name, multiplier, offset
+        if joint.mimic.joint not in movable:
+            raise SettingsError(
+                f"URDF joint '{joint.name}' mimics '{joint.mimic.joint}', which is not a movable "
+                f"joint. {closest(joint.mimic.joint, movable)}"
+            )
+        offset += multiplier * joint.mimic.offset
+        multiplier *= joint.mimic.multiplier
+        joint = movable[joint.mimic.joint]
+    raise SettingsError(f"URDF joint '{joint.name}' mimics itself.")
+
+
+def _build(tree: Description, payloads: Mapping[str, Payload], spinning: bool = True) -> Any:
+    model = pin.Model()
+    root = model.addJoint(0, pin.JointModelFreeFlyer(), pin.SE3.Identity(), "root_joint")
+    mounts = {tree.root: (root, pin.SE3.Identity())}  # each link's joint, and its pose on it
+    for name, link in tree.links.items():
+        if joint := tree.joints.get(name):
+            parent, pose = mounts[joint.parent]
+            mounts[name] = parent, pose * pin.SE3(joint.to_parent)
+            if joint.kind in MOVABLE:
+                mounts[name] = _add_joint(model, joint, *mounts[name]), pin.SE3.Identity()
+        index, pose = mounts[name]
+        model.addFrame(pin.Frame(name, index, 0, pose, pin.FrameType.BODY))
+        model.appendBodyToJoint(
+            index, pin.Inertia(link.mass, link.com, link.inertia * spinning), pose
+        )
+    for payload in payloads.values():
+        if payload.mass:
+            index, pose = mounts[payload.at]
+            point = pin.Inertia(payload.mass, np.zeros(3), np.zeros((3, 3)))
+            model.appendBodyToJoint(index, point, pose)
+    return model
+
+
+def _add_joint(model: Any, joint: Joint, parent: int, pose: Any) -> int:
+    if joint.kind == "prismatic":
+        motion = pin.JointModelPrismaticUnaligned(joint.axis)
+    elif joint.axis.max() == 1.0 and np.count_nonzero(joint.axis) == 1:  # these are quicker
+        motion = (pin.JointModelRX, pin.JointModelRY, pin.JointModelRZ)[joint.axis.argmax()]()
+    else:
+        motion = pin.JointModelRevoluteUnaligned(joint.axis)
+    lower, upper, velocity, effort = np.array(joint.limits)[:, None]
+    return int(model.addJoint(parent, motion, pose, joint.name, effort, velocity, lower, upper))

@@ -1,0 +1,44 @@
+"""Reads a URDF or xacro file into URDF text."""
+
+import contextlib
+import io
+import re
+from pathlib import Path
+
+from centroidal_ros.errors import SettingsError, require
+
+MAX_BYTES = 32 << 20
+
+
+def read_urdf(path: str | Path) -> str:
+    """The URDF in a file, with any xacro expanded."""
+    file = Path(path).expanduser()
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(f"Cannot read the URDF {file}: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise SettingsError(f"{file} is over {MAX_BYTES >> 20} MB, too large for a URDF.")
+    text = _decode(content)
+    # Expanded files often keep the namespace, so look for its use.
+    uses_xacro = re.search(r"<xacro:|\$\{", re.sub(r"(?s)<!--.*?-->", "", text))
+    return _expand(file) if uses_xacro or file.suffix == ".xacro" else text
+
+
+def _decode(content: bytes) -> str:
+    try:
+        return content.decode(
+            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        )
+    except UnicodeDecodeError:
+        return content.decode("latin-1")
+
+
+def _expand(file: Path) -> str:
+    xacro = require("xacro", f"Reading {file.name}", "pip install xacro")
+    try:
+        with contextlib.redirect_stderr(io.StringIO()):
+            return str(xacro.process_file(str(file)).toxml())
+    except Exception as error:  # xacro evaluates expressions, so it can raise anything
+        raise SettingsError(f"xacro cannot expand {file}: {' '.join(str(error).split())}") from None
