@@ -54,7 +54,7 @@ class TfBody:
     """One person's part of the tree, valid while the tree keeps its shape.
 
     Attributes:
-        hub: The lowest frame above all keypoints: a pelvis, or a camera with each directly under it.
+        hub: The lowest frame above all keypoints: a pelvis, or the camera itself.
         limbs: The edges from the hub down to the keypoints, parents first.
         carriers: The edges from the hub up to `frame`, which move the whole body.
         frame: The tracker's own frame, from which the body hangs.

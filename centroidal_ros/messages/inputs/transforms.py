@@ -102,6 +102,6 @@ class TransformBuffer:
             return
         static = [edge for edge in self.edges.values() if edge.static]
         moving = [edge for edge in self.edges.values() if not edge.static]
-        crowd = sorted(max(static, moving, key=len), key=lambda edge: edge.touched)
-        for edge in crowd[: _MOST_FRAMES // 10]:
+        crowd = static if len(static) > len(moving) else moving
+        for edge in sorted(crowd, key=lambda edge: edge.touched)[: _MOST_FRAMES // 10]:
             del self.edges[edge.child]

@@ -1,0 +1,10 @@
+# Xsens MVN: a TF tree, skeleton_pelvis and its segments, under `world` (z up).
+/**:
+  ros__parameters:
+    input: tf
+    skeleton:
+      layout: xsens23
+      frame_format: "{id}_{name}"
+      # person_id: "skeleton"  # the driver's model_name; by default the first seen
+    # Set this if the floor is not at z = 0 in the world frame.
+    ground_from_feet: false
