@@ -1,11 +1,12 @@
 """Child processes for demos and benchmarks, whose DDS traffic stays on this machine."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 _GRACE = 10.0  # [s] between Ctrl-C and a kill
@@ -21,6 +22,14 @@ def private_network() -> dict[str, str]:
     if os.environ.get("ROS_DISTRO") == "humble":
         variables["ROS_LOCALHOST_ONLY"] = "1"
     return variables
+
+
+def ros_arguments(parameters: Mapping[str, Any]) -> list[str]:
+    """Command-line arguments that set a node's parameters."""
+    arguments = ["--ros-args"]
+    for name, value in parameters.items():
+        arguments += "-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"
+    return arguments
 
 
 @contextlib.contextmanager
