@@ -1,0 +1,136 @@
+"""Compares a clip's poses with what else its file stores about the same motion."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.clips.clip import Clip
+from centroidal_ros.recordings.clips.fields import (
+    BODY_NAMES,
+    BODY_POSITIONS,
+    Fields,
+    find_key,
+    numbers,
+    texts,
+)
+from centroidal_ros.recordings.clips.joint_order import JointOrder
+from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model import RobotModel
+
+ANGLE_TOLERANCE = 0.02  # [rad]
+LENGTH_TOLERANCE = 0.01  # [m]
+_SAMPLED_FRAMES = 32
+
+
+class Mismatch(NamedTuple):
+    key: str  # in the audit's JSON
+    error: float
+    tolerance: float
+    sentence: str
+
+    @property
+    def excess(self) -> float:
+        """Above 1, the check fails."""
+        return self.error / self.tolerance
+
+
+def cross_check(clip: Clip, order: JointOrder, model: RobotModel) -> list[Mismatch]:
+    """One entry for each stored quantity that can be rebuilt from the poses."""
+    mismatches = []
+    for key, check in (
+        ("pose_aa", _check_pose_aa),
+        ("com_pos", _check_com),
+        (BODY_POSITIONS, _check_bodies),
+        ("local_body_pos", _check_bodies),
+    ):
+        if find_key(clip.fields, [key]):
+            try:
+                mismatches += check(clip, key, order, model)
+            except InputError as error:  # the poses are still of use
+                mismatches.append(Mismatch(key, np.inf, 1.0, f"Not checked: {error}"))
+    return mismatches
+
+
+def axis_angles(fields: Fields, frames: int | None) -> Array:
+    """`pose_aa` (N, B, 3), which some writers flatten."""
+    value = fields["pose_aa"]
+    if isinstance(value, np.ndarray) and value.ndim == 2 and value.size and not value.shape[1] % 3:
+        fields = {"pose_aa": value.reshape(len(value), -1, 3)}
+    rotations = numbers(fields, "pose_aa", frames, None, 3)
+    if not rotations.size:
+        raise InputError("pose_aa is empty.")
+    return np.require(rotations, requirements="W")  # scipy refuses read-only arrays
+
+
+def _check_pose_aa(
+    clip: Clip, key: str, order: JointOrder, model: RobotModel
+) -> Iterator[Mismatch]:
+    stored = axis_angles(clip.fields, clip.frames)
+    between = Rotation.from_quat(clip.base_quat_xyzw).inv() * Rotation.from_rotvec(stored[:, 0])
+    error = float(between.magnitude().max())
+    text = f"The root's rotation in pose_aa is up to {np.degrees(error):.1f}° from its quaternion."
+    yield Mismatch("pose_aa_root", error, ANGLE_TOLERANCE, text)
+
+    errors = {}
+    joints = {joint.name: joint for joint in model.description.joints.values()}
+    sampled = _sample(clip.frames)
+    for column, name in enumerate(order.names, start=1):
+        if name in model.joint_names and joints[name].kind != "prismatic":
+            turn = clip.joint_position[:, model.joint_names.index(name), None] * joints[name].axis
+            if stored.shape[1] != 1 + len(order.names):  # fixed bodies have rows too, anywhere
+                gaps = np.abs(stored[sampled] - turn[sampled, None]).sum(axis=(0, 2))
+                column = int(gaps.argmin())
+            errors[name] = float(np.linalg.norm(stored[:, column] - turn, axis=1).max())
+    if errors:
+        worst = max(errors, key=errors.__getitem__)
+        text = (
+            "pose_aa is not the joint angles about the URDF's axes: "
+            f"{worst} is up to {np.degrees(errors[worst]):.1f}° off."
+        )
+        yield Mismatch("pose_aa_joints", errors[worst], ANGLE_TOLERANCE, text)
+
+
+def _check_com(clip: Clip, key: str, order: JointOrder, model: RobotModel) -> Iterator[Mismatch]:
+    stored = numbers(clip.fields, key, clip.frames, 3)
+    ours = [
+        pin.centerOfMass(model.pinocchio, model.scratch, q, False).copy()
+        for q in _configurations(clip, model, slice(None))
+    ]
+    error = float(np.linalg.norm(stored - ours, axis=1).max())
+    text = f"com_pos is up to {100 * error:.1f} cm from the CoM that the poses and the URDF give."
+    yield Mismatch(key, error, LENGTH_TOLERANCE, text)
+
+
+def _check_bodies(clip: Clip, key: str, order: JointOrder, model: RobotModel) -> Iterator[Mismatch]:
+    sampled = _sample(clip.frames)
+    stored = numbers(clip.fields, key, clip.frames, None, 3)[sampled]
+    configurations = _configurations(clip, model, sampled)
+    if key != BODY_POSITIONS:
+        configurations[:, :7] = (0, 0, 0, 0, 0, 0, 1)
+    links = np.empty((len(configurations), len(model.frames), 3))
+    for row, q in zip(links, configurations, strict=True):
+        pin.framesForwardKinematics(model.pinocchio, model.scratch, q)
+        row[:] = [model.scratch.oMf[frame].translation for frame in model.frames.values()]
+    if names_key := find_key(clip.fields, BODY_NAMES):
+        names = texts(clip.fields, names_key)
+        if len(names) == stored.shape[1]:  # leave out markers that the URDF does not have
+            stored = stored[:, [name in model.frames for name in names]]
+    if stored.size:
+        # Each body is compared with the nearest link, so their order does not matter.
+        distances = np.linalg.norm(stored[:, :, None] - links[:, None], axis=-1).mean(axis=0)
+        error = float(distances.min(axis=1).mean())
+        text = f"{key} is on average {100 * error:.1f} cm from where the poses put the links."
+        yield Mismatch(key, error, LENGTH_TOLERANCE, text)
+
+
+def _configurations(clip: Clip, model: RobotModel, frames: slice) -> Array:
+    pose = np.hstack((clip.base_position[frames], clip.base_quat_xyzw[frames]))
+    return model.configuration(pose, clip.joint_position[frames])
+
+
+def _sample(frames: int) -> slice:
+    return slice(None, None, -(-frames // _SAMPLED_FRAMES))

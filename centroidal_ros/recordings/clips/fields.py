@@ -1,0 +1,106 @@
+"""The keys under which the writers of clips store things, and checked access to their values."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.clips import limits
+
+Fields = Mapping[Any, Any]  # one clip, as its file has it
+
+POSITION = ("root_trans_offset", "root_pos", "root_trans")
+QUATERNION = ("root_rot", "root_quat")
+JOINTS = ("dof", "dof_pos", "joint_pos")
+JOINT_VELOCITY = ("dof_vel", "joint_vel")
+JOINT_NAMES = ("dof_names", "joint_names")
+BODY_NAMES = ("link_body_list", "body_names")
+CONTACTS = ("contacts", "contact_mask")
+RATE = ("fps",)
+# Isaac Lab's layout: every body's pose in the world, the root first.
+BODY_POSITIONS, BODY_QUATERNIONS = "body_pos_w", "body_quat_w"
+
+_LARGEST = 1e9  # beyond this a value is garbage, and its square would soon overflow
+
+
+def find_key(fields: Fields, keys: Sequence[str]) -> str:
+    """The first of `keys` that has a value; empty if none has."""
+    return next((key for key in keys if fields.get(key) is not None), "")
+
+
+def holds_motion(fields: object) -> bool:
+    return isinstance(fields, dict) and bool(find_key(fields, (*POSITION, *JOINTS, BODY_POSITIONS)))
+
+
+def numbers(fields: Fields, key: str, *shape: int | None) -> Array:
+    """A finite array of `shape`, in which None is any length. Spare axes of length 1 may go."""
+    array = _as_array(fields[key], key)
+    while array.ndim > len(shape) and 1 in array.shape:
+        array = array[..., 0] if array.shape[-1] == 1 else array.squeeze(array.shape.index(1))
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
+    )
+    if not fits:
+        wanted = ", ".join("any" if size is None else str(size) for size in shape)
+        raise InputError(f"{key} has shape {array.shape}; it needs ({wanted}).")
+    if shape and len(array) > limits.MAX_FRAMES:
+        raise InputError(f"{key} has {len(array)} frames; the limit is {limits.MAX_FRAMES}.")
+    if max(array.shape[1:], default=0) > limits.MAX_COLUMNS:
+        raise InputError(f"{key} has shape {array.shape}; the limit is {limits.MAX_COLUMNS} wide.")
+    with np.errstate(invalid="ignore"):
+        array = np.asarray(array, dtype=float)
+    if array.size and not (array.min() > -_LARGEST and array.max() < _LARGEST):
+        where = tuple(np.argwhere(~(np.abs(np.atleast_1d(array)) < _LARGEST))[0])
+        frame = f" in frame {where[0]}" if shape else ""
+        raise InputError(f"{key} is {np.atleast_1d(array)[where]:g}{frame}.")
+    return array
+
+
+def texts(fields: Fields, key: str) -> tuple[str, ...]:
+    """A list of names, or one word, however it was stored."""
+    value = fields[key]
+    items = value.ravel() if isinstance(value, np.ndarray) else value
+    items = [items] if isinstance(items, str | bytes) else items
+    if (
+        not isinstance(items, list | tuple | np.ndarray)
+        or len(items) > limits.MAX_COLUMNS
+        or not all(isinstance(item, str | bytes) for item in items)
+    ):
+        raise InputError(f"{key} has to be text, or a list of up to {limits.MAX_COLUMNS} names.")
+    return tuple(i.decode(errors="replace") if isinstance(i, bytes) else str(i) for i in items)
+
+
+def printable(text: str) -> str:
+    """A name from a file, short and free of what would steer a terminal."""
+    return "".join(letter if letter.isprintable() else "\ufffd" for letter in text[:200])
+
+
+def _as_array(value: Any, key: str) -> np.ndarray:
+    if isinstance(value, list | tuple):
+        value = _from_lists(value, key)
+    elif isinstance(value, int | float):
+        value = np.asarray(value)
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+        raise InputError(f"{key} is not an array of numbers.")
+    return value
+
+
+def _from_lists(value: Sequence[Any], key: str) -> Any:
+    """Unpack level by level: a few bytes of pickle can nest lists to any size, or in a circle."""
+    shape: list[int] = []
+    level: list[Any] = [value]
+    while level and all(isinstance(item, list | tuple) for item in level):
+        shape.append(len(level[0]))
+        limits.checked_count(shape, np.dtype(float).itemsize)
+        if any(len(item) != shape[-1] for item in level):
+            raise InputError(f"{key} has rows of different lengths.")
+        level = [part for item in level for part in item]
+    if all(isinstance(item, int | float) for item in level):
+        return np.array(level).reshape(shape)
+    if all(isinstance(item, np.ndarray) and item.shape == level[0].shape for item in level):
+        shape += level[0].shape
+        limits.checked_count(shape, max(item.itemsize for item in level))
+        return np.array(level).reshape(shape)
+    return None

@@ -1,0 +1,142 @@
+"""A clip file's content as it is stored, whatever its format, and writing it back."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from centroidal_ros.errors import CentroidalError, InputError
+from centroidal_ros.recordings.atomic import replacing
+from centroidal_ros.recordings.clips import limits
+from centroidal_ros.recordings.clips.compression import compressed, decompressed, find_compression
+from centroidal_ros.recordings.clips.fields import Fields, holds_motion, printable
+from centroidal_ros.recordings.clips.npz import dump_npz, load_npz
+from centroidal_ros.recordings.clips.pickles import dump_pickle, load_pickle
+from centroidal_ros.recordings.clips.table import dump_table, load_table, looks_like_table
+from centroidal_ros.recordings.limits import check_file
+
+_PICKLES = (".pkl", ".pickle", ".joblib")
+_KINDS = {**dict.fromkeys(_PICKLES, "pickle"), ".npz": "npz", ".csv": "csv"}
+_PACKED = (".z", ".gz", ".bz2", ".xz", ".lzma", ".lz4")
+
+
+class Entry(NamedTuple):
+    """One clip of a file, not yet interpreted."""
+
+    name: str
+    fields: Fields
+    key: Any  # where it stands in the file; None if it is the whole file
+
+
+@dataclass
+class ClipFile:
+    path: Path
+    kind: str  # "pickle", "npz" or "csv"
+    content: Any
+    compression: str = ""
+
+    def entries(self) -> list[Entry]:
+        """The file itself if it is one clip, else the clips in its dictionary or list."""
+        content, stem = self.content, printable(self.path.stem)
+        if holds_motion(content):
+            return [Entry(stem, content, None)]
+        if isinstance(content, dict):
+            found = [Entry(printable(str(key)), each, key) for key, each in content.items()]
+        elif isinstance(content, list | tuple):
+            found = [Entry(f"{stem}[{key}]", each, key) for key, each in enumerate(content)]
+        else:
+            found = []
+        if clips := [entry for entry in found if holds_motion(entry.fields)]:
+            return clips
+        keys = ", ".join(entry.name for entry in found[:8]) or type(content).__name__
+        raise InputError(
+            f"{self.path} holds no robot clip, only: {keys:.200}. A clip has root_trans_offset "
+            "and dof, root_pos and dof_pos, or body_pos_w and joint_pos."
+        )
+
+    def write(self, path: Path, changed: Mapping[Any, Fields]) -> None:
+        """Save a copy in the same format, with the clips at some `Entry.key`s replaced."""
+        content = self.content
+        if None in changed and holds_motion(content):
+            content = changed[None]
+        elif isinstance(content, dict):
+            content = {**content, **changed}
+        else:
+            content = type(content)(changed.get(key, each) for key, each in enumerate(content))
+        with replacing(path) as partial, _blaming(self.path):
+            if self.kind == "csv":
+                dump_table(partial, content)
+            elif self.kind == "npz":
+                dump_npz(partial, content, bool(self.compression))
+            else:
+                partial.write_bytes(compressed(dump_pickle(content), self.compression))
+
+
+def kind_by_name(path: Path) -> str:
+    """The format that a file's name suggests; empty if none."""
+    name = Path(path.name.lower())
+    if name.suffix in _PACKED and Path(name.stem).suffix in _PICKLES:
+        return "pickle"
+    return _KINDS.get(name.suffix, "")
+
+
+def is_clip(path: str | os.PathLike[str]) -> bool:
+    """Whether this is a pickle, an npz, or a CSV whose rows start with a pose."""
+    kind = kind_by_name(Path(path))
+    try:
+        return looks_like_table(Path(path)) if kind == "csv" else bool(kind)
+    except InputError:
+        return False
+
+
+def open_clip_file(path: Path) -> ClipFile:
+    check_file(path)
+    kind = kind_by_name(path)
+    with _blaming(path):
+        limits.check_bytes(path.stat().st_size, limits.MAX_FILE_BYTES, "it")
+        if kind == "csv":
+            return ClipFile(path, kind, load_table(path))
+        _refuse_lookalikes(path, kind)
+        if kind == "npz":
+            arrays, packed = load_npz(path)
+            return ClipFile(path, kind, arrays, "zip" if packed else "")
+        compression = find_compression(path)
+        with decompressed(path, compression) as stream:
+            content = load_pickle(stream)
+        if isinstance(content, np.ndarray) and content.shape == ():
+            content = content.item()
+        return ClipFile(path, kind, content, compression)
+
+
+def _refuse_lookalikes(path: Path, kind: str) -> None:
+    if not kind:
+        raise InputError(f"a clip's name has to end in {', '.join(_KINDS)}.")
+    with path.open("rb") as file:
+        start = file.read(64)
+    if not start:
+        raise InputError("it is empty.")
+    if start.startswith(b"version ") and b"git-lfs" in start:
+        raise InputError("it is a Git LFS pointer, not the clip. Run: git lfs pull")
+    if kind == "pickle" and start.startswith(b"PK\x03\x04"):
+        raise InputError("it is a zip archive, as from torch.save or numpy.savez, not a pickle.")
+
+
+@contextlib.contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Turn any failure into one line that names the file."""
+    try:
+        yield
+    except InputError as error:
+        text = str(error)
+        raise InputError(text if text.startswith(str(path)) else f"{path}: {text}") from None
+    except CentroidalError:
+        raise
+    except Exception as error:  # decoders meet damage with exceptions of every type
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"{path}: {error.strerror}.") from None
+        cause = printable(f"{type(error).__name__}: {error}")
+        raise InputError(f"{path} is damaged, or not what its name says ({cause}).") from None

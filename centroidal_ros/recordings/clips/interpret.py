@@ -1,0 +1,192 @@
+"""From a clip's stored arrays to poses of a robot.
+
+The options come first, then what the file states, then its format's custom. Custom gives way when
+the file's other contents, such as `pose_aa` or `body_pos_w`, fit another reading.
+"""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.clips import fields as keys
+from centroidal_ros.recordings.clips.clip import Clip
+from centroidal_ros.recordings.clips.cross_checks import Mismatch, axis_angles, cross_check
+from centroidal_ros.recordings.clips.fields import Fields, find_key, numbers, texts
+from centroidal_ros.recordings.clips.files import Entry
+from centroidal_ros.recordings.clips.joint_order import (
+    JointOrder,
+    named_order,
+    unmatched_joints,
+    usual_orders,
+)
+from centroidal_ros.recordings.clips.options import MAX_FPS, MIN_FPS, QUAT_ORDERS, ClipOptions
+from centroidal_ros.recordings.clips.plausibility import implausibilities
+from centroidal_ros.robot.model import RobotModel
+
+DEFAULT_FPS = 30.0  # of PHC's retargeting, and of BeyondMimic's CSV input
+MIN_FRAMES = 3
+
+
+class _Reading(NamedTuple):
+    quat_order: str
+    joint_order: JointOrder
+    clip: Clip
+    mismatches: list[Mismatch]
+
+    @property
+    def excess(self) -> float:
+        return max((each.excess for each in self.mismatches if each.error < np.inf), default=0.0)
+
+
+def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
+    fields = entry.fields
+    position, quaternion, quat_key = _root(fields, model)
+    fps, assumptions = _rate(fields, options)
+    joints = _joints(fields, len(position), model)
+    quat_orders, quat_stated = _quat_orders(fields, quat_key, options)
+    joint_orders, joints_stated = _joint_orders(fields, joints.shape[1], model, options)
+
+    def read(quat_order: str, order: JointOrder) -> _Reading:
+        unit = quaternion / np.linalg.norm(quaternion, axis=1, keepdims=True)
+        xyzw = unit if quat_order == "xyzw" else np.roll(unit, -1, axis=1)
+        arranged = order.arrange(joints, model)
+        clip = Clip(entry.name, fps, position, xyzw, model.joint_names, arranged, fields)
+        return _Reading(quat_order, order, clip, cross_check(clip, order, model))
+
+    chosen = customary = read(quat_orders[0], joint_orders[0])
+    hint = ""
+    if customary.excess > 1.0:
+        rivals = itertools.starmap(read, itertools.product(quat_orders, joint_orders))
+        best = min(rivals, key=lambda reading: reading.excess)
+        if best.excess < customary.excess / 3:
+            if quat_stated and best.quat_order != customary.quat_order:
+                hint = f" It fits {best.quat_order}, not the stated {customary.quat_order}: "
+                hint += f"try --quat-order {best.quat_order}."
+            else:
+                chosen = best
+
+    clip = chosen.clip
+    clip.assumptions = assumptions
+    checked = " and ".join(each.key for each in chosen.mismatches if each.excess <= 1.0)
+    support = f"; {checked} agree{'s' * (' ' not in checked)}" if chosen.excess <= 1.0 else ""
+    support = support if checked else ""
+    if not quat_stated and quat_key != "pose_aa":
+        assumptions.append(f"Quaternions are taken as {chosen.quat_order}{support} (--quat-order).")
+    if not joints_stated:
+        order = chosen.joint_order.description
+        assumptions.append(f"Joints are taken {order}{support} (--joint-order).")
+    if chosen.quat_order != customary.quat_order:
+        clip.problems.append(
+            f"{quat_key} is {chosen.quat_order}, where readers of this format expect "
+            f"{customary.quat_order}. {max(customary.mismatches, key=_finite_excess).sentence[:-1]}"
+            f" when it is read as {customary.quat_order}."
+        )
+    clip.checks = {each.key: each.error for each in chosen.mismatches if each.error < np.inf}
+    clip.problems += unmatched_joints(chosen.joint_order, model)
+    clip.problems += [each.sentence + hint for each in chosen.mismatches if each.excess > 1.0]
+    clip.problems += implausibilities(clip, quaternion, chosen.quat_order, model)
+    return clip
+
+
+def _finite_excess(mismatch: Mismatch) -> float:
+    return mismatch.excess if mismatch.error < np.inf else 0.0
+
+
+def _root(fields: Fields, model: RobotModel) -> tuple[Array, Array, str]:
+    """Positions (N, 3), quaternions (N, 4) as stored, and the key that those came from."""
+    if key := find_key(fields, keys.POSITION):
+        position = numbers(fields, key, None, 3)
+        quat_key = _required(fields, (*keys.QUATERNION, "pose_aa"), "root rotation")
+        if quat_key == "pose_aa":
+            quaternion = Rotation.from_rotvec(axis_angles(fields, len(position))[:, 0]).as_quat()
+        else:
+            quaternion = numbers(fields, quat_key, len(position), 4)
+    else:
+        _required(fields, (*keys.POSITION, keys.BODY_POSITIONS), "root position")
+        quat_key = _required(fields, [keys.BODY_QUATERNIONS], "root rotation")
+        bodies = numbers(fields, keys.BODY_POSITIONS, None, None, 3)
+        names_key = find_key(fields, keys.BODY_NAMES)
+        names = texts(fields, names_key) if names_key else ()
+        root = names.index(model.root_link) if model.root_link in names else 0
+        if root >= bodies.shape[1]:
+            raise InputError(f"{keys.BODY_POSITIONS} has shape {bodies.shape}: it lacks the root.")
+        position = bodies[:, root]
+        quaternion = numbers(fields, quat_key, *bodies.shape[:2], 4)[:, root]
+    if len(position) < MIN_FRAMES:
+        raise InputError(f"it has {len(position)} frames; a motion needs {MIN_FRAMES}.")
+    norms = np.linalg.norm(quaternion, axis=1)
+    for frame in np.flatnonzero(np.abs(norms - 1.0) > 0.5)[:1]:
+        raise InputError(
+            f"the root's quaternion has norm {norms[frame]:.3g} in frame {frame}; it has to be 1."
+        )
+    return position, quaternion, quat_key
+
+
+def _joints(fields: Fields, frames: int, model: RobotModel) -> Array:
+    """(N, columns) as stored. PHC's own loader does without `dof`, so some files do."""
+    key = _required(fields, (*keys.JOINTS, "pose_aa"), "joint positions")
+    if key != "pose_aa":
+        return numbers(fields, key, frames, None)
+    turns = axis_angles(fields, frames)[:, 1 : 1 + len(model.joint_names)]
+    axes = {joint.name: joint.axis for joint in model.description.joints.values()}
+    return (turns * [axes[name] for name in model.joint_names[: turns.shape[1]]]).sum(axis=-1)
+
+
+def _rate(fields: Fields, options: ClipOptions) -> tuple[float, list[str]]:
+    key = find_key(fields, keys.RATE)
+    if options.fps is not None:
+        return options.fps, [f"--fps {options.fps:g} replaces the file's rate."] if key else []
+    if not key:
+        return DEFAULT_FPS, [f"The file states no rate; {DEFAULT_FPS:g} fps is assumed (--fps)."]
+    fps = float(numbers(fields, key))
+    if not MIN_FPS <= fps <= MAX_FPS:
+        raise InputError(f"{key} is {fps:g}; it has to be {MIN_FPS:g} to {MAX_FPS:g}. Give --fps.")
+    return fps, []
+
+
+def _quat_orders(fields: Fields, quat_key: str, options: ClipOptions) -> tuple[list[str], bool]:
+    """The candidates, likeliest first, and whether anyone stated the first."""
+    if quat_key == "pose_aa":
+        return ["xyzw"], False
+    stated = options.quat_order
+    if not stated and find_key(fields, ["quat_order"]):
+        stated = "".join(texts(fields, "quat_order")).lower()
+        if stated not in QUAT_ORDERS:
+            raise InputError(f"quat_order is {stated!r:.40}, not xyzw or wxyz. Give --quat-order.")
+    first = stated or ("wxyz" if quat_key == keys.BODY_QUATERNIONS else "xyzw")
+    return sorted(QUAT_ORDERS, key=first.__ne__), bool(stated)
+
+
+def _joint_orders(
+    fields: Fields, columns: int, model: RobotModel, options: ClipOptions
+) -> tuple[list[JointOrder], bool]:
+    """The candidates, likeliest first, and whether anyone stated the order."""
+    wanted, key = options.joint_order, find_key(fields, keys.JOINT_NAMES)
+    if not isinstance(wanted, str) or (key and not wanted):
+        source, names = ("--joint-order", wanted) if wanted else (key, texts(fields, key))
+        source = "the header" if source == key and "header" in fields else source
+        if len(names) != columns:
+            raise InputError(f"{source} has {len(names)} names for {columns} columns of joints.")
+        return [named_order(names, source, model)], True
+    orders = [order for order in usual_orders(model, fields) if len(order.names) == columns]
+    orders = [order for order in orders if wanted in ("", order.kind)]
+    if not orders:
+        raise InputError(
+            f"the clip has {columns} joints and the URDF {len(model.joint_names)}. Check --urdf, "
+            "or name the clip's joints with --joint-order."
+        )
+    custom = "urdf" if find_key(fields, keys.POSITION) else "breadth-first"
+    distinct: dict[tuple[str, ...], JointOrder] = {}
+    for order in sorted(orders, key=lambda order: order.kind != custom):
+        distinct.setdefault(order.names, order)
+    return list(distinct.values()), bool(wanted)
+
+
+def _required(fields: Fields, names: tuple[str, ...] | list[str], what: str) -> str:
+    if key := find_key(fields, names):
+        return key
+    raise InputError(f"it has no {what}: none of {', '.join(names)}.")

@@ -1,0 +1,46 @@
+"""Reads numpy's npz archives under the limits, and their pickled objects as data alone."""
+
+import zipfile
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from centroidal_ros.recordings.clips import limits
+from centroidal_ros.recordings.clips.allow_list import make_array, plain_dtype
+from centroidal_ros.recordings.clips.compression import LimitedStream
+from centroidal_ros.recordings.clips.pickles import load_pickle
+
+
+def load_npz(path: Path) -> tuple[dict[str, Any], bool]:
+    """The arrays by name, and whether the archive is compressed."""
+    with zipfile.ZipFile(path) as archive:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        size = sum(member.file_size for member in members)
+        limits.check_bytes(size, limits.MAX_DECOMPRESSED_BYTES, "its decompressed content")
+        arrays = {}
+        for member in members:
+            with archive.open(member) as file:
+                arrays[member.filename.removesuffix(".npy")] = _load_npy(file)
+    return arrays, any(member.compress_type != zipfile.ZIP_STORED for member in members)
+
+
+def dump_npz(path: Path, arrays: dict[str, Any], compress: bool) -> None:
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    with zipfile.ZipFile(path, "w", method) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, np.asarray(array))
+
+
+def _load_npy(file: IO[bytes]) -> Any:
+    npy = np.lib.format
+    stream: Any = LimitedStream(file, limits.MAX_DECOMPRESSED_BYTES)
+    first_version = npy.read_magic(stream) == (1, 0)
+    read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+    shape, fortran, stated = read_header(stream)
+    dtype = plain_dtype(stated.str)
+    count = limits.checked_count(shape, dtype.itemsize)
+    if dtype.hasobject:
+        return load_pickle(stream)
+    return make_array(stream.read(count * dtype.itemsize), dtype, shape, "CF"[fortran])

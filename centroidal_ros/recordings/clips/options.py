@@ -1,0 +1,28 @@
+"""What the user says about clips that do not say it themselves."""
+
+from dataclasses import dataclass
+
+from centroidal_ros.errors import SettingsError, closest
+
+QUAT_ORDERS = ("xyzw", "wxyz")
+JOINT_ORDERS = ("urdf", "breadth-first", "depth-first")
+MIN_FPS, MAX_FPS = 1.0, 100_000.0
+
+
+@dataclass(frozen=True)
+class ClipOptions:
+    """Each overrides what a file states. Empty leaves it to the file, or to its format's custom."""
+
+    fps: float | None = None
+    quat_order: str = ""
+    joint_order: str | tuple[str, ...] = ""  # one of JOINT_ORDERS, or the joints' names
+
+    def __post_init__(self) -> None:
+        if self.fps is not None and not MIN_FPS <= self.fps <= MAX_FPS:
+            raise SettingsError(f"--fps is {self.fps:g}; it has to be {MIN_FPS:g} to {MAX_FPS:g}.")
+        for flag, value, choices in (
+            ("--quat-order", self.quat_order, QUAT_ORDERS),
+            ("--joint-order", self.joint_order, JOINT_ORDERS),
+        ):
+            if value and isinstance(value, str) and value not in choices:
+                raise SettingsError(f"{flag} cannot be '{value}'. {closest(value, choices)}")

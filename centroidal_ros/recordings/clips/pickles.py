@@ -1,0 +1,168 @@
+"""Reads pickles, plain or joblib's, as data alone.
+
+`pickle.load` imports and calls whatever a file names. This reader follows the opcodes itself and
+imports nothing; see `allow_list` for the names that it knows.
+"""
+
+import io
+import pickle
+import pickletools
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.clips import limits
+from centroidal_ros.recordings.clips.allow_list import (
+    ALLOWED,
+    Name,
+    Unfinished,
+    checked_keys,
+    look_up,
+    make_array,
+    plain_dtype,
+)
+from centroidal_ros.recordings.clips.compression import LimitedStream
+
+_LITERALS = {  # opcodes that only push their argument
+    opcode.name
+    for opcode in pickletools.opcodes
+    if opcode.arg
+    and opcode.name.rstrip("1248").endswith(
+        ("INT", "LONG", "FLOAT", "STRING", "UNICODE", "BYTES", "BYTEARRAY")
+    )
+}
+_CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
+_EMPTY = {"EMPTY_LIST": list, "EMPTY_DICT": dict, "EMPTY_SET": set}
+
+
+def load_pickle(stream: LimitedStream) -> Any:
+    """The containers, numbers, text and arrays in a pickle. Arrays may be read-only."""
+    return _Reader(stream).load()
+
+
+def dump_pickle(content: Any) -> bytes:
+    """A pickle that `pickle.load` and `joblib.load` read, under numpy 1 and 2 alike."""
+    buffer = io.BytesIO()
+    _PortablePickler(buffer, protocol=4).dump(content)
+    return buffer.getvalue()
+
+
+class _PortablePickler(pickle.Pickler):
+    """Avoids the name `numpy._core`, which the numpy 1 of many training set-ups lacks."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return np.ndarray, ((0,),), value.__reduce__()[2]
+        return NotImplemented
+
+
+class _Reader:
+    def __init__(self, stream: LimitedStream) -> None:
+        self._stream = stream
+        self._stack: list[Any] = []
+        self._marked: list[list[Any]] = []  # the stacks below each MARK
+        self._memo: dict[int, Any] = {}
+        self._steps = 0
+
+    def load(self) -> Any:
+        for opcode, argument, _ in pickletools.genops(self._stream):  # type: ignore[arg-type]
+            self._steps += 1
+            if self._steps > limits.MAX_PICKLE_STEPS:
+                raise InputError(
+                    f"it is over the limit of {limits.MAX_PICKLE_STEPS} pickled values. "
+                    "Save numbers as numpy arrays, not as lists."
+                )
+            if opcode.name in _LITERALS:
+                self._stack.append(argument)
+            else:
+                self._step(opcode.name, argument)
+        return self._stack.pop()
+
+    def _step(self, opcode: str, argument: Any) -> None:
+        stack = self._stack
+        match opcode:
+            case "MEMOIZE":
+                self._memo[len(self._memo)] = stack[-1]
+            case "PUT" | "BINPUT" | "LONG_BINPUT":
+                self._memo[argument] = stack[-1]
+            case "GET" | "BINGET" | "LONG_BINGET":
+                kept = self._memo[argument]
+                stack.append(kept.value if isinstance(kept, Unfinished) else kept)
+            case "MARK":
+                self._marked.append(stack)
+                self._stack = []
+            case "TUPLE" | "LIST" | "DICT" | "FROZENSET" | "APPENDS" | "SETITEMS" | "ADDITEMS":
+                self._stack = self._marked.pop()
+                self._collect(opcode, stack)
+            case "TUPLE1" | "TUPLE2" | "TUPLE3":
+                self._collect("TUPLE", self._pop(int(opcode[-1])))
+            case "APPEND":
+                self._collect("APPENDS", self._pop(1))
+            case "SETITEM":
+                self._collect("SETITEMS", self._pop(2))
+            case "GLOBAL":
+                stack.append(look_up(*argument.split(" ", 1)))
+            case "STACK_GLOBAL":
+                module, name = self._pop(2)
+                stack.append(look_up(str.strip(module), str.strip(name)))
+            case "REDUCE" | "NEWOBJ":
+                name, arguments = self._pop(2)
+                if not isinstance(name, Name) or not isinstance(arguments, tuple):
+                    raise ValueError("it calls something that is not a function")
+                stack.append(ALLOWED[name.text](*arguments))
+            case "BUILD":
+                stack.append(self._finish(*self._pop(2)))
+            case "PROTO" | "FRAME" | "STOP":
+                pass
+            case _ if opcode in _CONSTANTS:
+                stack.append(_CONSTANTS[opcode])
+            case _ if opcode in _EMPTY:
+                stack.append(_EMPTY[opcode]())
+            case _:
+                raise InputError(f"refused, because plain data needs no pickle opcode {opcode}.")
+
+    def _pop(self, count: int) -> list[Any]:
+        return [self._stack.pop() for _ in range(count)][::-1]
+
+    def _collect(self, opcode: str, items: list[Any]) -> None:
+        stack = self._stack
+        if opcode == "DICT":
+            stack.append({})
+        if opcode in ("DICT", "SETITEMS"):
+            dict.update(stack[-1], zip(checked_keys(items[::2]), items[1::2], strict=True))
+        elif opcode == "APPENDS":
+            list.extend(stack[-1], items)
+        elif opcode == "ADDITEMS":
+            set.update(stack[-1], checked_keys(items))
+        elif opcode == "FROZENSET":
+            stack.append(frozenset(checked_keys(items)))
+        else:
+            stack.append(tuple(items) if opcode == "TUPLE" else items)
+
+    def _finish(self, target: Any, state: Any) -> Any:
+        if not isinstance(target, Unfinished):
+            raise ValueError("it sets the state of something that is not an array")
+        if target.kind == "dtype":
+            byte_order = state[1] if state[1] in ("<", ">") else "="
+            target.value = target.value.newbyteorder(byte_order)
+        elif target.kind == "array":
+            shape, dtype, fortran, content = state[-4:]
+            target.value = make_array(content, plain_dtype(dtype.str), shape, "CF"[bool(fortran)])
+        else:
+            target.value = self._read_joblib_array(state)
+        return target.value
+
+    def _read_joblib_array(self, header: dict[str, Any]) -> Any:
+        """joblib puts an array's bytes, or a whole pickle of its objects, between two opcodes."""
+        dtype, shape = plain_dtype(header["dtype"].str), header["shape"]
+        count = limits.checked_count(shape, dtype.itemsize)
+        if dtype.hasobject:
+            inner = _Reader(self._stream)
+            inner._steps = self._steps
+            array = inner.load()
+            self._steps = inner._steps
+            return array
+        if header.get("numpy_array_alignment_bytes") is not None:
+            self._stream.read(self._stream.read(1)[0])
+        return make_array(self._stream.read(count * dtype.itemsize), dtype, shape, header["order"])

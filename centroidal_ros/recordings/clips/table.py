@@ -1,0 +1,84 @@
+"""Pose-and-joints CSV: root position, root quaternion, then one column for each joint."""
+
+import csv
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.clips import limits
+from centroidal_ros.recordings.clips.fields import Fields
+from centroidal_ros.recordings.delimited import DelimitedFile, Row, is_number
+
+POSE_COLUMNS = 7
+_AXIS = re.compile(r"(?:^q?|[\W_]q?|pos|rot|quat)([xyzw])$")
+
+
+def looks_like_table(path: Path) -> bool:
+    """Whether rows start with a pose: no time column, and no keypoints."""
+    header, first = _find_start(DelimitedFile(path))
+    return _quat_order(header) != "" if header else len(first.cells) >= POSE_COLUMNS
+
+
+def load_table(path: Path) -> dict[str, Any]:
+    """The table under the keys that a pickle would have."""
+    file = DelimitedFile(path)
+    header, first = _find_start(file)
+    width = len(header or first.cells)
+    if not POSE_COLUMNS <= width <= limits.MAX_COLUMNS:
+        raise InputError(
+            f"it has {width} columns; a clip has {POSE_COLUMNS} for the root's position and "
+            f"quaternion, then the joints, and at most {limits.MAX_COLUMNS}."
+        )
+    if header and not _quat_order(header):
+        raise InputError(
+            f"its columns start with {', '.join(header[:4]):.80}; a clip's start with the root's "
+            "x, y, z and quaternion."
+        )
+    names = header or [str(column + 1) for column in range(width)]
+    blocks, frames = [], 0
+    for block in file.numbers(first.number - 1, names):
+        for row, column in np.argwhere(~np.isfinite(block.values))[:1]:
+            raise file.error(block.lines[row][0], names[column], "a clip needs a finite number.")
+        blocks.append(block.values)
+        frames += len(block.values)
+        if frames > limits.MAX_FRAMES:
+            raise InputError(f"it is over the limit of {limits.MAX_FRAMES} frames.")
+        limits.checked_count((frames, width), block.values.itemsize)
+    position, quaternion, joints = np.hsplit(np.concatenate(blocks), (3, POSE_COLUMNS))
+    fields = {"root_pos": position, "root_rot": quaternion, "dof_pos": joints}
+    if not header:
+        return fields
+    stated = {"quat_order": _quat_order(header), "dof_names": header[POSE_COLUMNS:]}
+    return {**fields, **stated, "header": header}
+
+
+def dump_table(path: Path, fields: Fields) -> None:
+    values = np.hstack([fields[key] for key in ("root_pos", "root_rot", "dof_pos")])
+    with path.open("w", newline="", encoding="utf-8") as file:
+        if "header" in fields:
+            # A spreadsheet would take a cell that starts like this for a formula.
+            names = [re.sub(r"^(?=[=+@-])", "'", name) for name in fields["header"]]
+            csv.writer(file, lineterminator="\n").writerow(names)
+        np.savetxt(file, values, fmt="%.9g", delimiter=",")
+
+
+def _find_start(file: DelimitedFile) -> tuple[list[str], Row]:
+    """The column names, if there are any, and the first row of numbers."""
+    header: list[str] = []
+    for row in file.head:
+        cells = row.cells[: max(i for i, cell in enumerate(["-", *row.cells]) if cell)]
+        if 2 * sum(map(is_number, cells)) > len(cells):
+            return header, Row(row.number, cells)
+        if len(cells) >= POSE_COLUMNS:  # anything shorter is a title
+            header = [cells[0].lstrip("# "), *cells[1:]]
+    raise InputError("it has no rows of numbers.")
+
+
+def _quat_order(header: list[str]) -> str:
+    """The order that the column names state; empty unless they start with a pose."""
+    axes = [_AXIS.search(name.lower()) for name in header[:POSE_COLUMNS]]
+    letters = "".join(axis[1] for axis in axes if axis)
+    return letters[3:] if letters in ("xyzxyzw", "xyzwxyz") else ""
