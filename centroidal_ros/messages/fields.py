@@ -10,15 +10,27 @@ Fields = dict[str, Any]
 # From a type name, such as "geometry_msgs/msg/PointStamped", and fields to CDR bytes.
 Serialize = Callable[[str, Fields], bytes]
 
+# A Marker's actions and types.
+ADD, DELETE, DELETE_ALL = 0, 2, 3
+ARROW, SPHERE, CYLINDER, LINE_STRIP, LINE_LIST, TEXT = 0, 2, 3, 4, 5, 9
+
 
 class MarkerPoints(NamedTuple):
-    """What a skeleton needs of a MarkerArray of M > 0 markers, one frame and no point lists."""
+    """What a skeleton needs of a MarkerArray with one marker for each of M > 0 joints."""
 
     stamp_ns: int  # of the first marker
     frame: str
     ids: tuple[int, ...]
     actions: tuple[int, ...]
     positions: Array  # (M, 3)
+
+
+class PosePoints(NamedTuple):
+    """What a skeleton needs of a PoseArray."""
+
+    stamp_ns: int
+    frame: str
+    positions: Array  # (K, 3)
 
 
 def stamp_ns_of(header: Any) -> int:

@@ -6,12 +6,11 @@ from typing import Any
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.messages import fields as make
-from centroidal_ros.messages.fields import Fields, header
+from centroidal_ros.messages.fields import ADD, DELETE, DELETE_ALL, Fields, header
 from centroidal_ros.messages.scene import Scene
 from centroidal_ros.messages.topic import Content, Numbers
 from centroidal_ros.settings import Settings
 
-ADD, DELETE, DELETE_ALL = 0, 2, 3
 _FIXED = 15  # numbers before a marker's points: action, pose, scale, colour
 _HIDDEN = [DELETE, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 1.0]
 

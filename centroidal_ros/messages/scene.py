@@ -12,11 +12,10 @@ from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
 from centroidal_ros.core.pendulum import capture_step, predicted_com_path
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.timeline import RESTART_NS
+from centroidal_ros.messages.fields import ARROW, CYLINDER, LINE_LIST, LINE_STRIP, SPHERE, TEXT
 from centroidal_ros.settings import Settings
 
 Floats = Sequence[float]
-
-ARROW, SPHERE, CYLINDER, LINE_STRIP, LINE_LIST, TEXT = 0, 2, 3, 4, 5, 9
 
 WHITE, GREY = (0.95, 0.95, 0.95), (0.62, 0.66, 0.72)
 YELLOW, CYAN, MAGENTA = (1.0, 0.85, 0.2), (0.2, 0.85, 1.0), (1.0, 0.4, 0.85)

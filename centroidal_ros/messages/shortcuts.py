@@ -7,7 +7,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.samples import BaseSample, JointSample
-from centroidal_ros.messages.fields import MarkerPoints
+from centroidal_ros.messages.fields import ADD, SPHERE, MarkerPoints
 from centroidal_ros.messages.wire import Layout, Reader, Schema
 
 Numbers = tuple[Any, ...]
@@ -27,13 +27,13 @@ def _odometry(layout: Layout, numbers: Numbers) -> BaseSample:
 
 
 def _markers(layout: Layout, numbers: Numbers) -> MarkerPoints | None:
+    """Only for one sphere per joint, as Azure Kinect sends."""
     frames = set(layout.texts.get("markers.header.frame_id", ()))
-    if len(frames) != 1 or any(layout.lengths["markers.points"]):
+    ids, kinds, actions, *coordinates = (numbers[start::8] for start in range(2, 8))
+    if len(frames) != 1 or set(kinds) != {SPHERE} or set(actions) != {ADD}:
         return None
-    # Each marker gives sec, nanosec, id, action, x, y, z.
-    positions = np.array((numbers[4::7], numbers[5::7], numbers[6::7])).T
     stamp_ns = numbers[0] * NS_PER_S + numbers[1]
-    return MarkerPoints(stamp_ns, frames.pop(), numbers[2::7], numbers[3::7], positions)
+    return MarkerPoints(stamp_ns, frames.pop(), ids, actions, np.array(coordinates).T)
 
 
 _SHORTCUTS: dict[str, tuple[Callable[[Layout, Numbers], Any], list[str]]] = {
@@ -41,7 +41,7 @@ _SHORTCUTS: dict[str, tuple[Callable[[Layout, Numbers], Any], list[str]]] = {
     "nav_msgs/msg/Odometry": (_odometry, ["header.stamp", "pose.pose", "twist.twist"]),
     "visualization_msgs/msg/MarkerArray": (
         _markers,
-        ["markers.header.stamp", "markers.id", "markers.action", "markers.pose.position"],
+        [f"markers.{path}" for path in ("header.stamp", "id", "type", "action", "pose.position")],
     ),
 }
 

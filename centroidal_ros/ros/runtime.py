@@ -29,7 +29,8 @@ class Session:
 
     def spin(self, node: Any, until: Callable[[], object] = bool) -> None:
         """Run the node's callbacks until `until()` is true or the session is stopped."""
-        self.executor.add_node(node)
+        if node.executor is None:
+            self.executor.add_node(node)
         # EventsExecutor.spin() can hang and ignore signals; this loop cannot.
         while not self.stopped and not until():
             self.executor.spin_once(timeout_sec=_POLL)

@@ -1,0 +1,81 @@
+"""One input topic of the node."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.serialization import deserialize_message
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.messages.shortcuts import decoder
+from centroidal_ros.messages.wire import leading_stamp_ns
+from centroidal_ros.ros.conversion import message_class, schema
+
+SILENT_AFTER = 2.0  # [s]
+
+
+def _qos(topic: str) -> QoSProfile:
+    if topic in ("/tf_static", "robot_description"):
+        return QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    # Best effort matches any publisher. A short queue sheds old input under overload;
+    # /tf needs a longer one, as one instant can come in dozens of messages.
+    depth = 100 if topic == "/tf" else 5
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+class Inbox:
+    """Subscribes to bytes, and keeps count of what comes."""
+
+    def __init__(
+        self, node: Any, topic: str, type_name: str, deliver: Callable[["Inbox", bytes], None]
+    ) -> None:
+        self.topic = topic
+        self._node, self._deliver = node, deliver
+        self._class = message_class(type_name)
+        ordinary = functools.partial(deserialize_message, message_type=self._class)
+        self.decode = decoder(type_name, schema, ordinary)
+        self.has_header = next(iter(schema(type_name))) == "header"
+        self._latest = b""
+        self._count = 0
+        self._heard_at = self._reported_at = time.monotonic()
+        self._subscription = node.create_subscription(
+            self._class,
+            topic,
+            self._receive,
+            _qos(topic),
+            qos_overriding_options=QoSOverridingOptions.with_default_policies(),
+            raw=True,
+        )
+        self.name: str = node.resolve_topic_name(topic)
+
+    def catch_up(self, stamp_ns: int) -> None:
+        """Deliver what is waiting, up to that stamp. DDS keeps no order between topics."""
+        while leading_stamp_ns(self._latest) < stamp_ns:
+            with self._subscription.handle:
+                taken = self._subscription.handle.take_message(self._class, True)
+            if taken is None:
+                return
+            self._receive(taken[0])
+
+    def report(self, health: Health, required: bool) -> None:
+        """Put the rate since the last report, and any silence, into `health`."""
+        now = time.monotonic()
+        health.figures[f"{self.name} rate [Hz]"] = self._count / (now - self._reported_at)
+        if self._count:
+            self._heard_at = now
+        self._count, self._reported_at = 0, now
+        key = f"silent {self.name}"
+        if required and now - self._heard_at >= SILENT_AFTER:
+            publishers = self._node.count_publishers(self.name)
+            cause = "its publisher sends nothing" if publishers else "nobody publishes it"
+            health.warn(key, f"No input on {self.name}: {cause}.")
+        else:
+            health.clear(key)
+
+    def _receive(self, data: bytes) -> None:
+        self._count += 1
+        self._latest = data
+        self._deliver(self, data)

@@ -1,0 +1,71 @@
+"""`Settings` as a node's ROS parameters."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+
+from centroidal_ros.errors import CentroidalError, SettingsError
+from centroidal_ros.settings import INPUTS, Settings, find_parameter, is_ros_own, plain_parameters
+
+
+class NodeParameters:
+    """Reads a node's parameters, declares them all, and vets later changes.
+
+    The node has to allow undeclared parameters and declare its overrides automatically:
+    names such as `payloads.<name>.mass` are the user's own.
+    """
+
+    def __init__(self, node: Any, apply: Callable[[Settings], None]) -> None:
+        """`apply` puts changed settings to work, or raises and changes nothing."""
+        self._apply = apply
+        self._values = {
+            name: _plain(parameter.value)
+            for name, parameter in node.get_parameters_by_prefix("").items()
+            if not is_ros_own(name)
+        }
+        self.settings = Settings.from_parameters(self._values)
+        if not self.settings.input:
+            raise SettingsError(f"The parameter input is required: {', '.join(INPUTS)}.")
+
+        defaults = {each.name: getattr(self.settings, field) for field, each in plain_parameters()}
+        defaults["lag"] = self.settings.lag_seconds
+        for name in self._values:
+            node.undeclare_parameter(name)  # its type was pinned, so 70 could not become 70.5
+        node.declare_parameters(
+            "", [_declaration(name, value) for name, value in (defaults | self._values).items()]
+        )
+        node.add_on_set_parameters_callback(self._vet)
+
+    def _vet(self, parameters: list[Any]) -> SetParametersResult:
+        changes = {
+            each.name: _plain(each.value) for each in parameters if not is_ros_own(each.name)
+        }
+        if not changes:
+            return SetParametersResult(successful=True)
+        try:
+            for name in changes:
+                if not find_parameter(name)[1].live:
+                    raise SettingsError(f"{name} is read at start-up only.")
+            settings = Settings.from_parameters(self._values | changes)
+            self._apply(settings)
+        except CentroidalError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self._values |= changes
+        self.settings = settings
+        return SetParametersResult(successful=True)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value  # arrays come as array.array
+
+
+def _declaration(name: str, value: Any) -> tuple[str, Any, ParameterDescriptor]:
+    parameter = find_parameter(name)[1]
+    descriptor = ParameterDescriptor(
+        description=parameter.meaning + (f" [{parameter.unit}]" if parameter.unit else ""),
+        additional_constraints=", ".join(parameter.choices),
+        read_only=not parameter.live,
+        dynamic_typing=True,
+    )
+    return name, (list(value) or None) if isinstance(value, tuple) else value, descriptor

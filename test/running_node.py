@@ -1,0 +1,110 @@
+"""The real node in a process of its own, and a listener to watch it with."""
+
+import contextlib
+import itertools
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import QoSProfile
+from rclpy.serialization import deserialize_message
+
+from centroidal_ros.processes import python_process, ros_arguments
+from centroidal_ros.ros.conversion import message_class, to_message
+
+PATIENCE = 120.0  # [s]; only a failing test waits this long
+DEEP = 10_000
+_serial = itertools.count()
+
+
+def lossless(inputs=(), outputs=()):
+    """Parameters that make these topics reliable and deep, so a slow machine loses nothing."""
+    parameters = {f"qos_overrides.{topic}.publisher.depth": DEEP for topic in outputs}
+    for topic in inputs:
+        parameters[f"qos_overrides.{topic}.subscription.reliability"] = "reliable"
+        parameters[f"qos_overrides.{topic}.subscription.depth"] = DEEP
+    return parameters
+
+
+class RunningNode:
+    """Publishes to the node, and keeps what it sends."""
+
+    def __init__(self, process, log, peer, executor):
+        self.process, self.peer = process, peer
+        self._log, self._executor = log, executor
+        self._received = defaultdict(list)
+        self._types, self._publishers = {}, {}
+
+    def listen(self, topics):
+        """Subscribe to {topic: type name}, and wait until the node knows."""
+        for topic, kind in topics.items():
+            self._types[topic] = message_class(kind)
+            keep = self._received[topic].append
+            self.peer.create_subscription(self._types[topic], topic, keep, DEEP, raw=True)
+        self.wait(lambda: all(self.peer.count_publishers(topic) for topic in topics))
+        self.pause(1.0)  # matching is not simultaneous on both sides
+
+    def publisher(self, topic, kind, qos=None):
+        if topic not in self._publishers:
+            qos = qos or QoSProfile(depth=DEEP)
+            self._publishers[topic] = self.peer.create_publisher(message_class(kind), topic, qos)
+            self.wait(self._publishers[topic].get_subscription_count)
+            self.pause(0.3)
+        return self._publishers[topic]
+
+    def send(self, topic, kind, fields):
+        self.publisher(topic, kind).publish(to_message(kind, fields))
+
+    def count(self, topic):
+        return len(self._received[topic])
+
+    def messages(self, topic):
+        return [deserialize_message(data, self._types[topic]) for data in self._received[topic]]
+
+    def call(self, service_type, name, request):
+        client = self.peer.create_client(service_type, name)
+        self.wait(client.service_is_ready)
+        self.pause(0.3)
+        future = client.call_async(request)
+        self.wait(future.done)
+        return future.result()
+
+    def log(self):
+        with open(self._log.name) as file:
+            return file.read()
+
+    def wait(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert self.process.poll() is None, f"the node ended:\n{self.log()}"
+            assert time.monotonic() < deadline, f"waited in vain; the node said:\n{self.log()}"
+            self._executor.spin_once(timeout_sec=0.05)
+
+    def pause(self, seconds):
+        end = time.monotonic() + seconds
+        self.wait(lambda: time.monotonic() > end)
+
+
+@contextlib.contextmanager
+def running_node(parameters, *arguments):
+    """Start the node. On leaving, check that Ctrl-C ends it cleanly and that nothing broke."""
+    context = rclpy.Context()
+    rclpy.init(args=[], context=context)
+    peer = rclpy.create_node(f"test_peer_{next(_serial)}", context=context)
+    executor = SingleThreadedExecutor(context=context)
+    executor.add_node(peer)
+    command = "centroidal_ros.ros.node", *ros_arguments(parameters), *arguments
+    try:
+        with tempfile.NamedTemporaryFile() as log:
+            with python_process(*command, stdout=log, stderr=subprocess.STDOUT) as process:
+                node = RunningNode(process, log, peer, executor)
+                yield node
+            assert process.returncode == 0, node.log()
+            assert "Traceback" not in node.log(), node.log()
+    finally:
+        executor.shutdown()
+        peer.destroy_node()
+        rclpy.shutdown(context=context)
