@@ -1,0 +1,1 @@
+"""What the launch files do. Only `actions` imports launch; the rest runs without it."""

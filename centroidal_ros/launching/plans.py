@@ -1,0 +1,147 @@
+"""The plan behind each launch file.
+
+The node's parameters come in layers, of which the later win: the shipped file, the tracker's
+file, `params_file`, and the arguments that were set.
+"""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from centroidal_ros.control.wiring import NODE_PARAMETERS
+from centroidal_ros.demo import biped, person
+from centroidal_ros.errors import SettingsError, closest
+from centroidal_ros.launching.arguments import Values
+from centroidal_ros.launching.camera import camera_pose
+from centroidal_ros.launching.plan import PACKAGE, Plan, Program, Wiring
+from centroidal_ros.recordings.parameter_file import read_parameter_file
+from centroidal_ros.settings import SKELETON_INPUTS
+
+Parameters = dict[str, Any]
+
+_LAYOUT = ("skeleton.layout", "skeleton.keypoints")  # two ways to say one thing
+_ZED_TOPIC = "/zed/zed_node/body_trk/skeletons"
+_DRIVER_TOPICS = {
+    "kinect": "/body_tracking_data",
+    **dict.fromkeys(("zed18", "zed34", "zed38"), _ZED_TOPIC),
+}
+
+
+def human(values: Values, wiring: Wiring, config: Path) -> Plan:
+    tracker = _tracker_parameters(values["tracker"], config / "trackers")
+    parameters = _layered(
+        read_parameter_file(config / "human.yaml"),
+        tracker,
+        _users_file(values, wiring),
+        {name: tracker.get(name) for name in ("input", "skeleton.layout")},
+        _set_by_arguments(values),
+    )
+    if parameters["input"] not in SKELETON_INPUTS:
+        raise SettingsError(
+            f"input is '{parameters['input']}'; for people it is one of "
+            f"{', '.join(SKELETON_INPUTS)}. Robots have robot.launch.py."
+        )
+    if "body_mass" not in parameters:
+        raise SettingsError("The person's mass is missing. Give it in kg, as in body_mass:=70.")
+    if values["camera_xyz"] or values["camera_rpy"]:
+        optical = values["camera_optical"]
+        if optical is None:
+            optical = parameters["input"] != "zed" and parameters.get(_LAYOUT[0]) != "xsens23"
+        xyz, rpy = (values[name] or (0.0, 0.0, 0.0) for name in ("camera_xyz", "camera_rpy"))
+        parameters["skeleton.camera_pose"] = camera_pose(xyz, rpy, optical)
+    if topic := _DRIVER_TOPICS.get(values["tracker"]):
+        wiring = Wiring(wiring.namespace, {"skeleton": topic, **wiring.remappings})
+    return Plan(wiring, parameters)
+
+
+def robot(values: Values, wiring: Wiring, config: Path) -> Plan:
+    shipped = read_parameter_file(config / "robot.yaml")
+    parameters = _layered(shipped, _users_file(values, wiring), _set_by_arguments(values))
+    if parameters["input"] != "joint_states":
+        raise SettingsError(
+            f"input is '{parameters['input']}'; for robots it is joint_states. "
+            "People have human.launch.py."
+        )
+    return Plan(wiring, parameters)
+
+
+def demo(values: Values, wiring: Wiring, config: Path) -> Plan:
+    body = values["body"]
+    if body == "human":
+        shown = {"body_mass": person.MASS}
+        played = {"input": "pose_array", "skeleton.keypoints": person.KEYPOINTS}
+    else:
+        shown = {}
+        played = {"input": "joint_states", "urdf": str(biped.URDF_PATH)}
+    parameters = _layered(shown, _users_file(values, wiring), played, _set_by_arguments(values))
+
+    # Stamps that run on keep RViz's TF buffer valid from one pass to the next.
+    arguments = ["play", f"demo:{body}", "--restamp", "--speed", str(values["speed"])]
+    arguments += ["--loop"] * values["loop"] + ["--clock"] * bool(parameters.get("use_sim_time"))
+    listeners = 1 + values["record"] + (body == "robot" and values["state_publisher"])
+    arguments += ["--subscribers", str(listeners)]
+    if frame := parameters.get("world_frame"):
+        arguments += ["-p", f"world_frame:='{frame}'"]
+    return Plan(wiring, parameters, [Program(PACKAGE, "centroidal", "player", arguments)])
+
+
+def balance(values: Values, wiring: Wiring, config: Path) -> Plan:
+    parameters = _layered(
+        {"urdf": str(biped.URDF_PATH), "use_sim_time": True},
+        _users_file(values, wiring),
+        {_rewired(name, wiring): value for name, value in NODE_PARAMETERS.items()},
+        _set_by_arguments(values),
+    )
+    robot = {"urdf": parameters["urdf"]}
+    simulation = {name: values[name] for name in ("push", "push_time", "duration", "speed")}
+    simulation["world_frame"] = parameters.get("world_frame") or None
+    control = {"controller": values["controller"]}
+    companions = [
+        Program(PACKAGE, "centroidal_simulator", "simulator", parameters=robot | simulation),
+        Program(PACKAGE, "centroidal_controller", "controller", parameters=robot | control),
+    ]
+    return Plan(wiring, parameters, companions)
+
+
+PLANS: dict[str, Callable[[Values, Wiring, Path], Plan]] = {
+    each.__name__: each for each in (demo, human, robot, balance)
+}
+
+
+def _layered(*layers: Mapping[str, Any]) -> Parameters:
+    parameters: Parameters = {}
+    for layer in layers:
+        given = {name: value for name, value in layer.items() if value is not None}
+        if any(given.get(name) for name in _LAYOUT):
+            parameters = {name: value for name, value in parameters.items() if name not in _LAYOUT}
+        parameters |= given
+    return parameters
+
+
+def _set_by_arguments(values: Values) -> Parameters:
+    names = ("use_sim_time", "world_frame", "body_mass", "urdf", "base")
+    return {name: values.get(name) for name in names}
+
+
+def _users_file(values: Values, wiring: Wiring) -> Parameters:
+    if not values["params_file"]:
+        return {}
+    path = Path(values["params_file"]).expanduser()
+    try:
+        return read_parameter_file(path)
+    except OSError as error:
+        raise SettingsError(f"Cannot read the params_file {path}: {error.strerror}.") from None
+
+
+def _tracker_parameters(tracker: str | None, folder: Path) -> Parameters:
+    files = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    if tracker and tracker not in files:
+        raise SettingsError(f"There is no tracker '{tracker}'. {closest(tracker, files)}")
+    return read_parameter_file(files[tracker]) if tracker else {}
+
+
+def _rewired(name: str, wiring: Wiring) -> str:
+    """A QoS override holds its topic's full name, which namespace and remapping change."""
+    group, _, rest = name.partition("./")
+    topic, _, policy = rest.partition(".")
+    return f"{group}.{wiring.resolve(topic)}.{policy}" if group == "qos_overrides" else name
