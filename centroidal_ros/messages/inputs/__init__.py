@@ -9,7 +9,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.messages.inputs.intake import Intake
 from centroidal_ros.messages.inputs.marker_array import MarkerArrayIntake, marker_points
-from centroidal_ros.messages.inputs.pose_array import PoseArrayIntake
+from centroidal_ros.messages.inputs.pose_array import PoseArrayIntake, pose_points
 from centroidal_ros.messages.inputs.robot import RobotIntake, base_sample, joint_sample
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
 from centroidal_ros.messages.inputs.tf_skeleton import TfSkeletonIntake
@@ -25,6 +25,7 @@ __all__ = [
     "base_sample",
     "joint_sample",
     "marker_points",
+    "pose_points",
     "robot_intake",
     "skeleton_intake",
 ]

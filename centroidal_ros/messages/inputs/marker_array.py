@@ -9,12 +9,10 @@ import numpy as np
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.samples import SkeletonSample
 from centroidal_ros.errors import InputError
-from centroidal_ros.messages.fields import MarkerPoints, stamp_ns_of
+from centroidal_ros.messages.fields import ADD, SPHERE, MarkerPoints, stamp_ns_of
 from centroidal_ros.messages.inputs.poses import IDENTITY, as_matrix, is_valid, make_pose, xyz, xyzw
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
 
-_ADD = 0
-_SPHERE = 2
 _POINT_LISTS = (6, 7, 8)  # CUBE_LIST, SPHERE_LIST, POINTS
 _DECORATIONS = (4, 5, 9, 11)  # LINE_STRIP, LINE_LIST, TEXT_VIEW_FACING, TRIANGLE_LIST
 
@@ -30,12 +28,12 @@ class MarkerArrayIntake(SkeletonIntake):
     def _read_skeleton(self, message: Any) -> SkeletonSample | None:
         if isinstance(message, MarkerPoints):
             return self._read_joints(message)
-        shown = [each for each in message.markers if each.action == _ADD]
+        shown = [each for each in message.markers if each.action == ADD]
         lists = [each for each in shown if each.type in _POINT_LISTS and len(each.points)]
         # Lists of other lengths are hands, faces or trails.
         if bodies := [each for each in lists if len(each.points) == len(self._names)]:
             return self._read_lists(bodies)
-        joints = [each for each in shown if each.type == _SPHERE] or [
+        joints = [each for each in shown if each.type == SPHERE] or [
             each for each in shown if each.type not in _POINT_LISTS + _DECORATIONS
         ]
         if lists and len(joints) < (longest := max(len(each.points) for each in lists)):
@@ -65,7 +63,7 @@ class MarkerArrayIntake(SkeletonIntake):
 
 
 def _points_of(markers: Sequence[Any]) -> MarkerPoints:
-    shown = [each for each in markers if each.action == _ADD] or markers
+    shown = [each for each in markers if each.action == ADD] or markers
     frames = sorted({each.header.frame_id for each in shown})
     if len(frames) > 1:
         raise InputError(
@@ -87,7 +85,7 @@ def _group_by_body(
     """For each body, its markers' rows in the array and their joint indices, which ascend."""
     bodies: dict[str, dict[int, int]] = {}
     for row, (marker_id, action) in enumerate(zip(ids, actions, strict=True)):
-        if action == _ADD:
+        if action == ADD:
             body, joint = divmod(marker_id, ids_per_body)
             if bodies.setdefault(str(body), {}).setdefault(joint, row) != row:
                 raise InputError(

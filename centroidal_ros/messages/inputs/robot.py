@@ -141,13 +141,22 @@ class RobotIntake(Intake):
     def _read_wrench(self, foot: str, message: Any) -> list[Sample]:
         frame = message.header.frame_id.lstrip("/")
         force, torque = xyz(message.wrench.force), xyz(message.wrench.torque)
+        stamp_ns = stamp_ns_of(message.header)
         link: str | None = None
-        if not frame or frame != self.world_frame:
-            link, mount = self._mounts.find(frame, f"The frame of the sensor of '{foot}',")
-            if mount:
-                force, torque = poses.move_screw(mount, force, torque)
-        wrench = np.array(force + torque, dtype=float)
-        return [FootWrenchSample(stamp_ns_of(message.header), foot, wrench, link)]
+        if frame and self._is_on_ground(frame):
+            mount = self._to_world(frame, stamp_ns)
+        else:
+            link, mount = self._mounts.find(frame, "The foot sensor's frame")
+        if mount:
+            force, torque = poses.move_screw(mount, force, torque)
+        return [FootWrenchSample(stamp_ns, foot, np.array(force + torque, dtype=float), link)]
+
+    def _is_on_ground(self, frame: str) -> bool:
+        """Whether this is the world frame, or that of a force plate which is fixed in it."""
+        path = self._transforms.path(frame, self.world_frame)
+        return path is not None and all(
+            edge.static and not self._mounts.link_named(edge.child) for edge, _ in path
+        )
 
 
 def _moved(sample: BaseSample, frame_to_world: Pose, child_to_link: Pose) -> BaseSample:

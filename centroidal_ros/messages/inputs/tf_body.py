@@ -7,7 +7,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.messages.inputs.poses import IDENTITY, Pose, compose
+from centroidal_ros.messages.inputs.poses import Pose, compose
 from centroidal_ros.messages.inputs.transforms import TransformBuffer
 
 _PLAIN = "{name}"
@@ -56,8 +56,8 @@ class TfBody:
     Attributes:
         hub: The lowest frame above all keypoints: a pelvis, or the camera itself.
         limbs: The edges from the hub down to the keypoints, parents first.
-        carriers: The edges from the hub up to `frame`, which move the whole body.
         frame: The tracker's own frame, from which the body hangs.
+        moving: The edges between `frame` and the keypoints that are not static.
         whole: Whether the tree has every keypoint.
     """
 
@@ -83,7 +83,8 @@ class TfBody:
             if frame in frames or (person and person in frame and not edges[frame].static)
         ]
         height = max(own, default=0)
-        self.carriers = [edges[frame] for frame in above[:height]]
+        carriers = [edges[frame] for frame in above[:height]]
+        self.moving = [edge for edge in (*self.limbs.values(), *carriers) if not edge.static][::-1]
         self.frame = above[height]
 
     def positions(self, hub_pose: Pose, first_ns: int, last_ns: int) -> Array:
@@ -92,6 +93,6 @@ class TfBody:
         for frame, edge in self.limbs.items():
             parent, pose = placed.get(edge.parent), edge.within(first_ns, last_ns)
             if parent and pose:
-                placed[frame] = pose if parent is IDENTITY else compose(parent, pose)
+                placed[frame] = compose(parent, pose)
         missing = (np.nan,) * 3
         return np.array([placed.get(frame, missing)[:3] for frame in self.frames], dtype=float)

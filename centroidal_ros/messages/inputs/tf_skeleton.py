@@ -1,5 +1,6 @@
 """A skeleton as TF frames, which may arrive one by one, and among any others."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,7 @@ from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import Sample, SkeletonSample
 from centroidal_ros.core.timeline import RESTART_NS, Step, Timeline
+from centroidal_ros.errors import InputError
 from centroidal_ros.messages.inputs.intake import TF, TF_STATIC, TF_TYPE
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
 from centroidal_ros.messages.inputs.tf_body import FrameNames, TfBody
@@ -59,20 +61,25 @@ class TfSkeletonIntake(SkeletonIntake):
         for transform in message.transforms:
             frame, stamp_ns = self._transforms.add(transform, static=False)
             body = self._follow(frame, stamp_ns)
-            if body and frame in body.limbs and (previous := self._collect(frame, stamp_ns)):
+            if body and frame in body.limbs and (previous := self._collect(body, frame, stamp_ns)):
                 ended.append((body, previous))
-        if self._body and self._instant and self._is_complete(self._body, self._instant):
-            self._instant.done = True
-            ended.append((self._body, self._instant))
+        body, instant = self._current_body(), self._instant
+        if body and instant and self._is_complete(body, instant):
+            instant.done = True
+            ended.append((body, instant))
         return [self._skeleton(body, instant) for body, instant in ended]
+
+    def _current_body(self) -> TfBody | None:
+        if self._shape != self._transforms.shape:
+            self._shape = self._transforms.shape
+            self._owners.clear()
+            if self._body:
+                self._body = TfBody(self._body.person, self._body.frames, self._transforms)
+        return self._body
 
     def _follow(self, frame: str, stamp_ns: int) -> TfBody | None:
         """The body to follow, given that this frame has just moved."""
-        transforms, body = self._transforms, self._body
-        if self._shape != transforms.shape:
-            self._shape = transforms.shape
-            self._owners.clear()
-            body = self._body = body and TfBody(body.person, body.frames, transforms)
+        transforms, body = self._transforms, self._current_body()
         if frame in transforms.edges and frame not in self._owners:
             self._owners[frame] = self._frame_names.owner(frame, transforms)
         if (owner := self._owners.get(frame)) is None:
@@ -98,7 +105,7 @@ class TfSkeletonIntake(SkeletonIntake):
                 "is in view, check skeleton.layout and skeleton.frame_format.",
             )
 
-    def _collect(self, frame: str, stamp_ns: int) -> _Instant | None:
+    def _collect(self, body: TfBody, frame: str, stamp_ns: int) -> _Instant | None:
         """File a limb's transform. Returns the unfinished instant that it ends, if any."""
         previous = self._instant
         if previous and previous.takes(frame, stamp_ns):
@@ -110,25 +117,24 @@ class TfSkeletonIntake(SkeletonIntake):
             return None
         self._instant = _Instant(stamp_ns, stamp_ns - _SAME_INSTANT_NS, stamp_ns, {frame})
         self._knows_frames = previous is not None and step is Step.NEXT
+        if step is Step.RESTART:  # what a looping bag left behind must not pass for fresh
+            future_ns = stamp_ns + RESTART_NS // 2
+            self._transforms.forget(e for e in body.moving if e.stamps_ns[-1] > future_ns)
         if previous is None or step is Step.RESTART:
             return None
         self._instant.first_ns = min(max(self._instant.first_ns, previous.last_ns + 1), stamp_ns)
         return None if previous.done else previous
 
     def _is_complete(self, body: TfBody, instant: _Instant) -> bool:
-        if instant.done:
+        if instant.done or not (self._knows_frames or body.whole):
             return False
-        # After a jump in time, or with a new person, every frame counts as being in use.
-        if not (self._knows_frames or body.whole):
-            return False
-        for edge in (*reversed(body.limbs.values()), *body.carriers):
-            behind_ns = instant.first_ns - edge.stamps_ns[-1]
-            in_use = abs(behind_ns) < _EXPECTED_NS
-            if not edge.static and (behind_ns > 0 if in_use else not self._knows_frames):
-                return False
-        return True
+        # After a pause, or with a new person, every frame counts as being in use.
+        in_use_ns = instant.first_ns - _EXPECTED_NS if self._knows_frames else -math.inf
+        return not any(in_use_ns < edge.stamps_ns[-1] < instant.first_ns for edge in body.moving)
 
     def _skeleton(self, body: TfBody, instant: _Instant) -> SkeletonSample:
+        if body.frame in body.frames:
+            raise InputError(f"'{body.frame}' has no parent on /tf, so the skeleton is nowhere.")
         hub_pose = self._transforms.lookup(body.hub, body.frame, instant.stamp_ns)
         positions = body.positions(hub_pose, instant.first_ns, instant.last_ns)
         if not self._world_is_given:

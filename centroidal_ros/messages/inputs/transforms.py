@@ -1,5 +1,6 @@
 """A TF buffer fed with plain messages, so that it also serves bags on a machine without ROS."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from centroidal_ros.errors import InputError
@@ -53,6 +54,11 @@ class TransformBuffer:
             edge.add(stamp_ns, make_pose(xyz(transform.translation), xyzw(transform.rotation)))
         return child, stamp_ns
 
+    def forget(self, edges: Iterable[Edge]) -> None:
+        for edge in edges:
+            del self.edges[edge.child]
+        self.shape += 1
+
     def lineage(self, frame: str) -> list[str]:
         """The frame, its parent and so on up to the root, or once round a cycle."""
         frames = [frame]
@@ -103,5 +109,4 @@ class TransformBuffer:
         static = [edge for edge in self.edges.values() if edge.static]
         moving = [edge for edge in self.edges.values() if not edge.static]
         crowd = static if len(static) > len(moving) else moving
-        for edge in sorted(crowd, key=lambda edge: edge.touched)[: _MOST_FRAMES // 10]:
-            del self.edges[edge.child]
+        self.forget(sorted(crowd, key=lambda edge: edge.touched)[: _MOST_FRAMES // 10])
