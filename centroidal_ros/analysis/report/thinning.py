@@ -1,0 +1,58 @@
+"""Two ways to keep a bounded picture of a stream whose length is not known beforehand."""
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
+
+
+class EveryNth:
+    """Evenly spaced rows of named arrays. The spacing doubles whenever there are too many."""
+
+    def __init__(self, capacity: int, stride: int = 1) -> None:
+        self.stride = stride
+        self.rows: dict[str, np.ndarray] = {}
+        self._capacity = capacity
+        self._seen = 0
+
+    def add(self, chunk: dict[str, np.ndarray]) -> None:
+        first = -self._seen % self.stride
+        self._seen += len(next(iter(chunk.values())))
+        for name, values in chunk.items():
+            earlier = self.rows.get(name, values[:0])
+            self.rows[name] = np.concatenate((earlier, values[first :: self.stride]))
+        while len(next(iter(self.rows.values()))) > self._capacity:
+            self.stride *= 2
+            self.rows = {name: values[::2].copy() for name, values in self.rows.items()}
+
+
+class Envelope:
+    """The least and greatest value of each column in equal buckets, so that no peak is lost."""
+
+    def __init__(self, capacity: int) -> None:
+        self.stride = 1
+        self._capacity = capacity
+        self._seen = 0
+        self._starts = np.empty(0, dtype=np.int64)  # the first row of each bucket
+        self._least = self._most = np.empty((0, 0))
+
+    def add(self, rows: Array) -> None:
+        """Take the next (N, C) values. NaN counts only in a bucket that has nothing else."""
+        if not self._seen:
+            self._least = self._most = rows[:0]
+        starts = np.append(self._starts, self._seen + np.arange(len(rows)))
+        self._seen += len(rows)
+        while self._seen > self.stride * self._capacity:
+            self.stride *= 2
+        firsts = np.flatnonzero(starts % self.stride == 0)
+        self._starts = starts[firsts]
+        self._least = np.fmin.reduceat(np.concatenate((self._least, rows)), firsts)
+        self._most = np.fmax.reduceat(np.concatenate((self._most, rows)), firsts)
+
+    def curves(self) -> Array:
+        """(M, C) to draw: the rows as they came, or both extremes of each bucket."""
+        if self.stride == 1:
+            return self._least
+        falling = np.gradient(self._least + self._most, axis=0) < 0.0
+        first = np.where(falling, self._most, self._least)
+        second = np.where(falling, self._least, self._most)
+        return np.stack((first, second), axis=1).reshape(-1, first.shape[1])
