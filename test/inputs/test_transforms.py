@@ -108,11 +108,8 @@ def test_a_rounded_quaternion_is_normalised():
 
 def test_memory_is_flat_and_frames_in_use_survive():
     buffer = buffer_with(edge(0, "world", "camera", (0, 0, 1)), static=True)
-    (stamped,) = tf_message(edge(0, "camera", "", (1, 0, 0))).transforms
     for step in range(10_000):
-        stamped.header.stamp.sec, stamped.header.stamp.nanosec = divmod(ns(step / 100), 10**9)
         for child, static in (("busy", False), (f"body_{step}", False), (f"wrist_{step}", True)):
-            stamped.child_frame_id = child
-            buffer.add(stamped, static)
+            buffer.add((ns(step / 100), "camera", child, (1, 0, 0, 0, 0, 0, 1)), static)
         assert buffer.lookup("busy", "world", ns(step / 100))[:3] == (1, 0, 1)
     assert sum(len(each.poses) for each in buffer.edges.values()) < 1300

@@ -13,6 +13,7 @@ from centroidal_ros.messages.inputs.pose_array import PoseArrayIntake, pose_poin
 from centroidal_ros.messages.inputs.robot import RobotIntake, base_sample, joint_sample
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
 from centroidal_ros.messages.inputs.tf_skeleton import TfSkeletonIntake
+from centroidal_ros.messages.inputs.transforms import transforms_of
 from centroidal_ros.messages.inputs.zed import ZedIntake
 from centroidal_ros.settings import Settings
 
@@ -28,6 +29,7 @@ __all__ = [
     "pose_points",
     "robot_intake",
     "skeleton_intake",
+    "transforms_of",
 ]
 
 _SKELETON_INTAKES: dict[str, type[SkeletonIntake]] = {

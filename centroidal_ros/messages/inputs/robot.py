@@ -15,6 +15,7 @@ from centroidal_ros.messages.inputs.intake import DEFAULT_WORLD, TF, TF_STATIC, 
 from centroidal_ros.messages.inputs.mounts import Mounts
 from centroidal_ros.messages.inputs.poses import Pose, xyz, xyzw
 from centroidal_ros.messages.inputs.tf_base import TfBase
+from centroidal_ros.messages.inputs.transforms import transforms_of
 from centroidal_ros.settings import Settings
 
 _NOT_MEASURED = -1.0  # in the first covariance of an Imu's field
@@ -89,7 +90,7 @@ class RobotIntake(Intake):
         return []
 
     def _read_tf(self, message: Any) -> list[Sample]:
-        added = [self._transforms.add(each, static=False) for each in message.transforms]
+        added = [self._transforms.add(each, static=False) for each in transforms_of(message)]
         return self._bases(self._tf_base.after_transforms(added)) if self._tf_base else []
 
     def _read_joints(self, message: Any) -> list[Sample]:

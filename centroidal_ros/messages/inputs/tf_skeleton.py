@@ -12,6 +12,7 @@ from centroidal_ros.errors import InputError
 from centroidal_ros.messages.inputs.intake import TF, TF_STATIC, TF_TYPE
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
 from centroidal_ros.messages.inputs.tf_body import FrameNames, TfBody
+from centroidal_ros.messages.inputs.transforms import transforms_of
 from centroidal_ros.settings import Settings
 
 # Some publishers read the clock anew for each frame. Suits at 240 Hz are 4.2 ms apart.
@@ -58,7 +59,7 @@ class TfSkeletonIntake(SkeletonIntake):
         if topic == TF_STATIC:
             return super().read(topic, message)
         ended: list[tuple[TfBody, _Instant]] = []
-        for transform in message.transforms:
+        for transform in transforms_of(message):
             frame, stamp_ns = self._transforms.add(transform, static=False)
             body = self._follow(frame, stamp_ns)
             if body and frame in body.limbs and (previous := self._collect(body, frame, stamp_ns)):

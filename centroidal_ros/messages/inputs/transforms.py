@@ -20,6 +20,23 @@ ODOM = "odom"
 # Some trackers coin new frames for each person, for ever.
 _MOST_FRAMES = 1000
 
+Transform = tuple[int, str, str, Pose]  # stamp [ns], parent, child, and the pose as it came
+
+
+def transforms_of(message: Any) -> list[Transform]:
+    """The content of a TFMessage. A list that is ready is passed on."""
+    if isinstance(message, list):
+        return message
+    return [
+        (
+            stamp_ns_of(each.header),
+            each.header.frame_id,
+            each.child_frame_id,
+            xyz(each.transform.translation) + xyzw(each.transform.rotation),
+        )
+        for each in message.transforms
+    ]
+
 
 class TransformBuffer:
     """The TF tree over the last seconds, in bounded memory.
@@ -36,14 +53,13 @@ class TransformBuffer:
         self._count = 0
 
     def add_message(self, message: Any, static: bool) -> None:
-        for transform in message.transforms:
+        for transform in transforms_of(message):
             self.add(transform, static)
 
-    def add(self, stamped: Any, static: bool) -> tuple[str, int]:
-        """Store a TransformStamped. Returns its child frame and stamp [ns]."""
-        header, transform = stamped.header, stamped.transform
-        child, parent = stamped.child_frame_id.lstrip("/"), header.frame_id.lstrip("/")
-        stamp_ns = stamp_ns_of(header)
+    def add(self, transform: Transform, static: bool) -> tuple[str, int]:
+        """Store one transform. Returns its child frame and stamp [ns]."""
+        stamp_ns, parent, child, pose = transform
+        child, parent = child.lstrip("/"), parent.lstrip("/")
         if child and parent and child != parent:
             edge = self.edges.get(child)
             if edge is None or edge.parent != parent or edge.static != static:
@@ -51,7 +67,7 @@ class TransformBuffer:
                 edge = self.edges[child] = Edge(child, parent, static)
                 self.shape += 1
             edge.touched = self._count = self._count + 1
-            edge.add(stamp_ns, make_pose(xyz(transform.translation), xyzw(transform.rotation)))
+            edge.add(stamp_ns, make_pose(pose[:3], pose[3:]))
         return child, stamp_ns
 
     def forget(self, edges: Iterable[Edge]) -> None:
