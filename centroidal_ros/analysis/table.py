@@ -21,11 +21,9 @@ Group = tuple[str, Sequence[str], Array]  # a quantity's name, its parts, and va
 class TableWriter:
     """Writes consecutive series under one header. An undefined value is an empty cell."""
 
-    def __init__(
-        self, file: TextIO, settings: Settings, sensors: bool, foot_forces: bool = False
-    ) -> None:
+    def __init__(self, file: TextIO, settings: Settings, foot_forces: bool = False) -> None:
         self._file, self._settings = file, settings
-        self._sensors, self._foot_forces = sensors, foot_forces
+        self._foot_forces = foot_forces
         self._axes = PrincipalAxes()
         self._row_format = ""
 
@@ -64,7 +62,7 @@ class TableWriter:
             yield "contact", feet.names, feet.contact.astype(float)
         yield "margin", ("xcom", "zmp", "com"), series.margins
         yield "ground", "z", np.broadcast_to(series.ground.height, len(series.com))[:, None]
-        if self._sensors:
+        if any(foot.wrench_topic for foot in self._settings.foot.values()):
             yield "cop", "xy", series.cop
             yield "external_force", "xyz", series.external_wrench[:, :3]
             yield "external_torque", "xyz", series.external_wrench[:, 3:]

@@ -1,33 +1,98 @@
 """`centroidal analyze`: the bundle for a whole recording."""
 
 import argparse
+import contextlib
+import sys
 from pathlib import Path
 
+from centroidal_ros.analysis import destinations
+from centroidal_ros.analysis.notes import Notes
 from centroidal_ros.analysis.run import estimate
-from centroidal_ros.analysis.table import TableWriter
+from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.cli.recording_options import (
     add_recording_arguments,
     open_named_recording,
     say,
     user_parameters,
 )
-from centroidal_ros.core.health import Health
-from centroidal_ros.recordings.atomic import replacing
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.recording import Recording
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    results = parser.add_argument_group("results")
+    results.add_argument(
+        "--lag", type=float, metavar="S",
+        help="run the node's live estimator with this lag; without it, smooth over everything",
+    )  # fmt: skip
+    results.add_argument(
+        "-o", "--output", type=Path, action="append", default=[], metavar="OUT",
+        help="a table (.csv), or a bag (.mcap, .db3, or no suffix for a folder); may be repeated",
+    )  # fmt: skip
+    results.add_argument(
+        "--storage", choices=("mcap", "sqlite3"), default="mcap", help="of a bag's folder"
+    )
+    results.add_argument("--report", type=Path, metavar="F.html", help="a page with plots")
+    results.add_argument(
+        "--foot-forces", action="store_true", help="add each foot's share of the wrench to a table"
+    )
     add_recording_arguments(parser)
-    parser.add_argument("--lag", type=float)
-    parser.add_argument("-o", "--output", type=Path, required=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
     parameters = user_parameters(arguments)
     if arguments.lag is not None:
         parameters["lag"] = arguments.lag
-    recording = open_named_recording(arguments, parameters, Health(say, say))
-    with replacing(arguments.output) as path, path.open("w") as file:
-        table = TableWriter(file, recording.settings, False)
-        for series in estimate(recording, live=arguments.lag is not None):
-            table.add(series)
+    live = arguments.lag is not None or any(
+        each.startswith("lag:=") for each in arguments.overrides
+    )
+    notes, summary = Notes(), Summary()
+    recording = open_named_recording(arguments, parameters, notes)
+    states = estimate(recording, live)
+    with contextlib.ExitStack() as stack:
+        takers = _open_destinations(stack, arguments, recording, summary, notes)
+        for series in states:
+            for add in (summary.add, *takers):
+                add(series)
+            _show_progress(f"{summary.count} instants")
+        _show_progress("")
+        if not summary.count:
+            raise InputError(f"{recording.name} gave no state. {notes.why_nothing()}")
+
+    # Said last, so that a failure is the only line that it prints.
+    for text in (*notes.information, *(f"Warning: {each}" for each in notes.problems())):
+        say(text)
+    piped = any(not (path.is_file() or path.is_dir()) for path in arguments.output)
+    print(*summary.table(), *summary.findings(), sep="\n", file=sys.stderr if piped else sys.stdout)
     return 0
+
+
+def _open_destinations(
+    stack: contextlib.ExitStack,
+    arguments: argparse.Namespace,
+    recording: Recording,
+    summary: Summary,
+    notes: Notes,
+) -> list[destinations.AddSeries]:
+    settings = recording.settings
+    named = (recording.name, settings.urdf, settings.segment_table, settings.layout)
+    inputs = [Path(name) for name in named if name and Path(name).exists()] + arguments.params
+    destinations.check_distinct([*arguments.output, *filter(None, [arguments.report])], inputs)
+    opened = [
+        destinations.table_at(path, recording, arguments.foot_forces)
+        if destinations.is_table(path)
+        else destinations.bag_at(path, recording, arguments.storage)
+        for path in arguments.output
+    ]
+    if arguments.report:
+
+        def findings() -> list[str]:
+            return [*summary.findings(), *notes.problems(), *notes.information]
+
+        opened.append(destinations.report_at(arguments.report, recording, findings))
+    return [stack.enter_context(each) for each in opened]
+
+
+def _show_progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)

@@ -2,9 +2,7 @@
 
 import argparse
 import functools
-import json
 import shlex
-from typing import Any
 
 from centroidal_ros.cli.recording_options import (
     add_recording_arguments,
@@ -14,6 +12,7 @@ from centroidal_ros.cli.recording_options import (
     user_parameters,
 )
 from centroidal_ros.core.health import Health
+from centroidal_ros.processes import ros_arguments
 from centroidal_ros.recordings.recording import Recording
 
 
@@ -59,12 +58,5 @@ def node_command(recording: Recording) -> str:
             parameters["urdf"] = "FILE"
     else:
         parameters.setdefault("body_mass", "KG")
-    words = ["centroidal_node", "--ros-args"]
-    for name, value in parameters.items():
-        if value is not None:
-            words += ["-p", f"{name}:={_as_yaml(value)}"]
-    return shlex.join(words)
-
-
-def _as_yaml(value: Any) -> str:
-    return value if isinstance(value, str) and value.isidentifier() else json.dumps(value)
+    given = {name: value for name, value in parameters.items() if value is not None}
+    return shlex.join(["centroidal_node", *ros_arguments(given)])

@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from centroidal_ros.cli.clip_options import add_clip_options, clip_options
 from centroidal_ros.core.health import Health
+from centroidal_ros.errors import SettingsError
 from centroidal_ros.recordings.formats import open_recording
 from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, UP_AXES
 from centroidal_ros.recordings.parameter_file import parse_override, read_parameter_file
@@ -32,10 +34,16 @@ def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
         help="one parameter of the node",
     )  # fmt: skip
     unsaid = parser.add_argument_group("what a file may leave unsaid")
-    unsaid.add_argument("--fps", type=positive)
     unsaid.add_argument("--unit", choices=METRES_PER_UNIT, help="of keypoints")
     unsaid.add_argument("--up", choices=UP_AXES, help="axis of keypoints; write --up=-y")
     unsaid.add_argument("--time-unit", choices=NS_PER_TIME_UNIT, help="of a CSV's time column")
+    unsaid.add_argument("--imu-link", metavar="LINK", help="whose axes a CSV's imu columns are in")
+    unsaid.add_argument(
+        "--topic", action="append", default=[], metavar="INPUT:=TOPIC",
+        help="a bag's topic for one of the node's inputs; may be repeated",
+    )  # fmt: skip
+    unsaid.add_argument("--clip", metavar="NAME", help="which one, in a file of several clips")
+    add_clip_options(parser)
 
 
 def positive(text: str) -> float:
@@ -58,9 +66,28 @@ def open_named_recording(
     arguments: argparse.Namespace, parameters: dict[str, Any], health: Health
 ) -> Recording:
     options = ReadOptions(
-        parameters, arguments.fps, arguments.unit, arguments.up, arguments.time_unit
+        parameters=parameters,
+        unit=arguments.unit,
+        up=arguments.up,
+        time_unit=arguments.time_unit,
+        imu_link=arguments.imu_link,
+        topics=[_parse_topic(text) for text in arguments.topic],
+        clip=arguments.clip,
+        clips=clip_options(arguments),
     )
-    return open_recording(arguments.file, options, health)
+    recording = open_recording(arguments.file, options, health)
+    if recording.settings.is_robot and arguments.mass is not None:
+        raise SettingsError(f"{recording.name} shows a robot, so give --urdf and not --mass.")
+    if not recording.settings.is_robot and arguments.urdf is not None:
+        raise SettingsError(f"{recording.name} shows a person, so give --mass and not --urdf.")
+    return recording
+
+
+def _parse_topic(text: str) -> tuple[str, str]:
+    role, _, topic = text.partition(":=")
+    if not role or not topic:
+        raise SettingsError(f"--topic {text} has to have the form INPUT:=TOPIC, as in odom:=/ekf.")
+    return "/" + role if role in ("tf", "tf_static") else role, topic
 
 
 def say(text: str) -> None:

@@ -9,6 +9,7 @@ from centroidal_ros.messages.fields import Fields
 from centroidal_ros.settings import Settings
 
 DEFAULT_FRAME = {False: "world", True: "odom"}  # by whether the body is a robot
+FOOT_TOPICS = "foot_wrench"  # the namespace of recorded foot sensors
 
 
 class Publication(NamedTuple):
@@ -22,7 +23,7 @@ class Publication(NamedTuple):
 
 def foot_topic(foot: str) -> str:
     """Where a recorded foot sensor is played, unless `foot.<name>.wrench_topic` is set."""
-    return "foot_wrench/" + re.sub(r"^(?=\d)|\W", "_", foot, flags=re.ASCII)
+    return f"{FOOT_TOPICS}/" + re.sub(r"^(?=\d)|\W", "_", foot, flags=re.ASCII)
 
 
 def to_message(sample: Sample, settings: Settings | None = None) -> tuple[str, str, Fields]:
@@ -35,6 +36,8 @@ def to_message(sample: Sample, settings: Settings | None = None) -> tuple[str, s
         return "skeleton", "geometry_msgs/msg/PoseArray", {"header": header, "poses": poses}
     if isinstance(sample, JointSample):
         return "joint_states", "sensor_msgs/msg/JointState", _joint_state(sample)
+    if isinstance(sample, BaseSample) and settings.base == "tf":
+        return "/tf", "tf2_msgs/msg/TFMessage", _transforms(sample, world, settings.base_frame)
     if isinstance(sample, BaseSample):
         return "odom", "nav_msgs/msg/Odometry", _odometry(sample, world)
     if isinstance(sample, ImuSample):
@@ -66,6 +69,15 @@ def _odometry(sample: BaseSample, world: str) -> Fields:
         "pose": {"pose": fields.pose([*sample.position, *sample.quat_xyzw])},
         "twist": {"twist": fields.twist(twist)},
     }
+
+
+def _transforms(sample: BaseSample, world: str, base_frame: str) -> Fields:
+    transform = {
+        "header": fields.header(sample.stamp_ns, sample.frame or world),
+        "child_frame_id": sample.link or base_frame,
+        "transform": fields.transform([*sample.position, *sample.quat_xyzw]),
+    }
+    return {"transforms": [transform]}
 
 
 def _imu(sample: ImuSample) -> Fields:

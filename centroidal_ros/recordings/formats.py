@@ -1,24 +1,66 @@
-"""Tells which format a recording is in."""
+"""Tells which format a recording is in. Readers with heavy imports are loaded only when needed."""
 
 from pathlib import Path
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.clips import is_clip
 from centroidal_ros.recordings.delimited import DelimitedFile
 from centroidal_ros.recordings.demo import DemoRecording
 from centroidal_ros.recordings.keypoint_csv import KeypointCsv, is_keypoint_header
+from centroidal_ros.recordings.limits import check_file
+from centroidal_ros.recordings.npy import NpyRecording
 from centroidal_ros.recordings.recording import ReadOptions, Recording
+from centroidal_ros.recordings.robot_clip import ClipRecording
 from centroidal_ros.recordings.robot_csv import RobotCsv, is_robot_header
+from centroidal_ros.recordings.trc import TrcRecording, is_trc_header
+
+_TABLES = (
+    (is_trc_header, TrcRecording),
+    (is_robot_header, RobotCsv),
+    (is_keypoint_header, KeypointCsv),
+)
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".trc")
+_ADVICE = {
+    ".bag": "a ROS 1 bag. Convert it with rosbags-convert",
+    ".c3d": "C3D. Export it as TRC",
+    ".xlsx": "a workbook. Save it as CSV",
+    ".xls": "a workbook. Save it as CSV",
+    ".ods": "a workbook. Save it as CSV",
+    ".gz": "compressed. Unpack it",
+    ".zip": "compressed. Unpack it",
+}
 
 
 def open_recording(name: str, options: ReadOptions, health: Health) -> Recording:
     """Open a file, a bag's folder, or an embedded motion."""
     if name.startswith("demo:"):
         return DemoRecording(name, options, health)
-    file = DelimitedFile(Path(name))
+    path = Path(name)
+    suffix = path.suffix.lower()
+    if path.is_dir() or suffix in (".mcap", ".db3", ".zstd") or path.name == "metadata.yaml":
+        from centroidal_ros.recordings.bags.recording import BagRecording
+
+        return BagRecording(path, options, health)
+    check_file(path)
+    if suffix == ".npy":
+        return NpyRecording(path, options, health)
+    if suffix not in _TEXT_SUFFIXES and is_clip(path):
+        return ClipRecording(path, options, health)
+    if suffix in _ADVICE:
+        raise InputError(f"{path} is {_ADVICE[suffix]} first.")
+    return _open_text(path, options, health)
+
+
+def _open_text(path: Path, options: ReadOptions, health: Health) -> Recording:
+    file = DelimitedFile(path)
     for row in file.head:
-        if is_robot_header(row):
-            return RobotCsv(file, row, options, health)
-        if is_keypoint_header(row):
-            return KeypointCsv(file, row, options, health)
-    raise InputError(f"{name} has no header.")
+        for is_header, reader in _TABLES:
+            if is_header(row):
+                return reader(file, row, options, health)
+    if is_clip(path):
+        return ClipRecording(path, options, health)
+    raise InputError(
+        f"{path} has no header that names keypoints (left_hip_x, ...), joints "
+        "(knee.position, ...) or TRC markers (Frame#, Time, ...)."
+    )

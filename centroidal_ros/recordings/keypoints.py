@@ -2,7 +2,8 @@
 
 import itertools
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.timed_table import column_key
+from centroidal_ros.settings import Settings
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 # The file's axes that become x, y, z, and their signs. Each is a rotation, never a mirror.
@@ -27,17 +29,39 @@ UP_AXES = {
 _UPRIGHT = 0.85  # cosine between the body and an axis, above which that axis counts as up
 
 
+def layout_of_size(size: int, source: str, health: Health) -> str:
+    """The built-in layout to assume for unnamed points."""
+    from centroidal_ros.human.layouts import layout_names, load_layout
+
+    fitting = [
+        name for name in layout_names() if len(load_layout(Settings(layout=name)).names) == size
+    ]
+    if len(fitting) != 1:
+        raise InputError(
+            f"{source} has {size} unnamed points, and no one layout has as many. "
+            "Set skeleton.layout or skeleton.keypoints with -p."
+        )
+    health.inform(f"Assumed that the {size} points are {fitting[0]} (-p skeleton.layout:=NAME).")
+    return fitting[0]
+
+
 class KeypointRecording(Recording):
     """Named points over time."""
 
     usual_up: str | None = None  # for a format that leaves it open; None: z, by definition
 
     def __init__(
-        self, name: str, keypoints: Sequence[str], unit: str, options: ReadOptions, health: Health
+        self,
+        name: str,
+        keypoints: Sequence[str],
+        unit: str,
+        options: ReadOptions,
+        health: Health,
+        implied: Mapping[str, Any] | None = None,
     ) -> None:
         if len(keypoints) > MAX_KEYPOINTS:
             raise InputError(f"{name} has {len(keypoints)} points; the limit is {MAX_KEYPOINTS}.")
-        implied = {"input": "pose_array", "skeleton.keypoints": list(keypoints)}
+        implied = {"input": "pose_array", "skeleton.keypoints": list(keypoints), **(implied or {})}
         super().__init__(name, implied, options, health)
         self._keypoints = keypoints
         self._metres = METRES_PER_UNIT[options.unit or unit]

@@ -10,7 +10,8 @@ MAX_LINE_LENGTH = 100_000  # characters in a row of text
 MAX_KEYPOINTS = 1000
 MAX_FRAMES = 100_000_000  # of an array
 MAX_DECOMPRESSED_BYTES = 16 * GIB  # of a bag file that is compressed as a whole
-MAX_RECORD_BYTES = GIB // 4  # of one chunk or message of a bag, decompressed
+MAX_COMPRESSION_RATIO = 500  # of such a file, beyond its first MAX_RECORD_BYTES
+MAX_RECORD_BYTES = GIB // 8  # of one chunk or message of a bag, decompressed
 
 CHUNK_ROWS = 4096  # rows in memory at a time
 

@@ -11,7 +11,8 @@ from centroidal_ros.errors import SettingsError
 
 _MAX_BYTES = 2**22
 _MAX_ENTRIES = 100_000  # YAML aliases can make a small file stand for a vast tree
-_NODE_NAMES = ("centroidal", "*", "**")
+_NODE = "centroidal"
+_WILDCARDS = {"*": "/[^/]+", "**": "(/[^/]+)*"}
 
 
 class _RosLoader(yaml.SafeLoader):
@@ -33,9 +34,10 @@ def parse_override(text: str) -> tuple[str, Any]:
     return name.strip().removeprefix("centroidal:"), _load(value, f"-p {name}") if value else ""
 
 
-def read_parameter_file(path: Path) -> dict[str, Any]:
-    """Dotted names and values for the node `centroidal` in any namespace. Later ones win.
+def read_parameter_file(path: Path, node: str = "") -> dict[str, Any]:
+    """Dotted names and values for the node of this full name. Later ones win.
 
+    Without a name, it is for `centroidal` in whichever namespace the file has.
     A file without `ros__parameters` is taken to hold the parameters themselves.
     """
     with path.open("rb") as file:
@@ -45,7 +47,7 @@ def read_parameter_file(path: Path) -> dict[str, Any]:
     tree = _load(content, str(path))
     if not isinstance(tree, dict):
         raise SettingsError(f"{path} holds no parameters.")
-    plain, ours, others = {}, {}, set()
+    plain, ours, others, named = {}, {}, set(), set()
     for count, (keys, value) in enumerate(_leaves(tree, (), path)):
         if count > _MAX_ENTRIES:
             raise SettingsError(f"{path} has over {_MAX_ENTRIES} entries.")
@@ -53,18 +55,29 @@ def read_parameter_file(path: Path) -> dict[str, Any]:
             plain[".".join(keys)] = value
             continue
         split = keys.index("ros__parameters")
-        node = "/".join(keys[:split])
-        if node.rpartition("/")[2] not in _NODE_NAMES:
-            others.add(node)
+        section = "/".join(key.strip("/") for key in keys[:split])
+        if not _applies(section, node):
+            others.add(section)
         elif keys[split + 1 :]:
             ours[".".join(keys[split + 1 :])] = value
+            named |= {section} if "/" in section and "*" not in section else set()
+    if len(named) > 1:
+        raise SettingsError(f"{path} is for several nodes: {', '.join(sorted(named))}. Keep one.")
     if others and not ours:
         raise SettingsError(
-            f"{path} has parameters for '{min(others)}', but none for 'centroidal' or '/**'."
+            f"{path} has parameters for '{min(others)}', but none for '{node or _NODE}' or '/**'."
         )
     if plain and ours:
         raise SettingsError(f"{path} has '{min(plain)}' outside of ros__parameters.")
     return ours or plain
+
+
+def _applies(section: str, node: str) -> bool:
+    tokens = section.split("/")
+    if not node or section == _NODE:
+        return tokens[-1] in (_NODE, *_WILDCARDS)
+    pattern = "".join(_WILDCARDS.get(token, "/" + re.escape(token)) for token in tokens)
+    return bool(re.fullmatch(pattern, "/" + node.strip("/")))
 
 
 def _load(content: str | bytes, source: str) -> Any:

@@ -1,8 +1,8 @@
 """What every file format offers to `analyze` and `play`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from centroidal_ros.core.samples import Sample
 from centroidal_ros.core.tracks import RobotTrack, SkeletonTrack
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.messages.playback import DEFAULT_FRAME, Publication, to_message
+from centroidal_ros.recordings.clips.options import ClipOptions
 from centroidal_ros.settings import Settings
 
 if TYPE_CHECKING:
@@ -25,13 +26,18 @@ class ReadOptions:
     """What a file may leave unsaid, and the node parameters that the user gave."""
 
     parameters: Mapping[str, Any] = field(default_factory=dict)
-    fps: float | None = None
     unit: str | None = None  # of keypoints
     up: str | None = None  # of keypoints
     time_unit: str | None = None
     imu_link: str | None = None
-    topics: Mapping[str, str] = field(default_factory=dict)  # the node's input -> a bag's topic
+    topics: Sequence[tuple[str, str]] = ()  # an input of the node, and a bag's topic for it
     clip: str | None = None  # which one, in a file of several
+    clips: ClipOptions = field(default_factory=ClipOptions)
+
+    @property
+    def fps(self) -> float | None:
+        """The frame rate, for any format. It overrides a file's own times."""
+        return self.clips.fps
 
 
 class Recording(ABC):
@@ -63,8 +69,11 @@ class Recording(ABC):
 
     def publications(self) -> Iterator[Publication]:
         """The motion as messages on the node's input topics."""
+        settings = self.settings
+        if settings.is_robot and settings.base == "tf" and not settings.base_frame:
+            settings = replace(settings, base_frame=self.model.root_link)
         for sample in self.samples():
-            yield Publication(sample.stamp_ns, *to_message(sample, self.settings))
+            yield Publication(sample.stamp_ns, *to_message(sample, settings))
 
     @property
     def world_frame(self) -> str:

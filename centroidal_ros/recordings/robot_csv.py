@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
-from centroidal_ros.errors import InputError
+from centroidal_ros.errors import InputError, closest
+from centroidal_ros.messages.inputs.poses import multiply
 from centroidal_ros.messages.playback import foot_topic
 from centroidal_ros.recordings.delimited import DelimitedFile, Row
 from centroidal_ros.recordings.recording import ReadOptions, Recording
@@ -27,6 +29,14 @@ _SIGNALS = {
     "base_twist": _vector("base.linear_velocity") + _vector("base.angular_velocity"),
     "imu_quat_xyzw": _vector("imu.orientation", "xyzw"),
     "imu_angular_velocity": _vector("imu.angular_velocity"),
+}
+# For each source of the base, the signals that it needs: one of each group.
+_POSE = (("base_position",), ("base_quat_xyzw",))
+_BASE_NEEDS: dict[str, tuple[tuple[str, ...], ...]] = {
+    "odometry": _POSE,
+    "tf": _POSE,
+    "imu": (("imu_quat_xyzw", "base_quat_xyzw"),),
+    "fixed": (),
 }
 _WRENCH = ("fx", "fy", "fz", "tx", "ty", "tz")
 _OWNED = re.compile(rf"[#\s]*(.*\S)[./_ ](position|velocity|{'|'.join(_WRENCH)})", re.IGNORECASE)
@@ -72,6 +82,12 @@ class RobotCsv(Recording):
         implied: dict[str, Any] = {"input": "joint_states", "base": self._base(options, health)}
         implied |= {f"foot.{foot}.wrench_topic": foot_topic(foot) for foot in self._feet}
         super().__init__(str(file.path), implied, options, health)
+        for needs in _BASE_NEEDS[self.settings.base]:
+            if not self._signals.keys() & needs:
+                raise InputError(
+                    f"{file.path} has no column {_SIGNALS[needs[0]][0]}, "
+                    f"which base:={self.settings.base} needs."
+                )
 
     def tracks(self) -> Iterator[RobotTrack]:
         groups = [*self._signals.values(), *self._feet.values()]
@@ -86,7 +102,62 @@ class RobotCsv(Recording):
             name: values.take(places, axis=1) for name, places in self._signals.items()
         }
         feet = {foot: values.take(places, axis=1) for foot, places in self._feet.items()}
-        return RobotTrack(stamps_ns, self._joint_names, foot_wrenches=feet, **signals)
+        track = RobotTrack(stamps_ns, self._joint_names, foot_wrenches=feet, **signals)
+        if self.settings.base == "imu":
+            self._complete_imu(track)
+        else:
+            track.imu_quat_xyzw = track.imu_angular_velocity = None
+        if self.settings.base in ("imu", "fixed"):
+            track.base_position = track.base_quat_xyzw = track.base_twist = None
+        return track
+
+    def _complete_imu(self, track: RobotTrack) -> None:
+        """What the IMU's columns lack is taken from the base's."""
+        if track.imu_quat_xyzw is not None or track.imu_angular_velocity is not None:
+            track.imu_link = self._imu_link
+        if track.imu_quat_xyzw is None and track.base_quat_xyzw is not None:
+            self.health.inform("Assumed base.orientation for the IMU's, which the file lacks.")
+            track.imu_quat_xyzw = track.base_quat_xyzw
+            if track.imu_link:
+                track.imu_quat_xyzw = track.base_quat_xyzw @ self._root_to_imu()
+        if track.imu_angular_velocity is None:
+            track.imu_angular_velocity = np.full((len(track.stamps_ns), 3), np.nan)
+            if track.base_twist is not None and not track.imu_link:
+                track.imu_angular_velocity = track.base_twist[:, 3:]
+
+    @cached_property
+    def _imu_link(self) -> str:
+        if link := self.options.imu_link:
+            if self.urdf_xml and link not in self.model.link_names:
+                hint = closest(link, self.model.link_names)
+                raise InputError(f"--imu-link is '{link}', which is not in the URDF. {hint}")
+            return link
+        links = self.model.link_names if self.urdf_xml else ()
+        on_root = [
+            link for link in links if "imu" in link.lower() and self._mount(link) is not None
+        ]
+        if len(on_root) > 1:
+            raise InputError(f"The IMU could be any of {', '.join(on_root)}. Give --imu-link.")
+        link = "".join(on_root)
+        self.health.inform(f"Assumed that the IMU is at {link or 'the root link'} (--imu-link).")
+        return link
+
+    def _mount(self, link: str) -> Array | None:
+        """The rotation from a link's axes to the root's, if no joint moves between them."""
+        frame = self.model.pinocchio.frames[self.model.frames[link]]
+        return np.array(frame.placement.rotation) if frame.parentJoint == 1 else None
+
+    def _root_to_imu(self) -> Array:
+        """(4, 4): a row with the root's quaternion, times this, is the IMU's."""
+        from scipy.spatial.transform import Rotation
+
+        if (mount := self._mount(self._imu_link)) is None:
+            raise InputError(
+                f"{self.name} has no imu.orientation, and base.orientation cannot stand in for "
+                f"it, as a joint moves '{self._imu_link}'."
+            )
+        turn = tuple(Rotation.from_matrix(mount).as_quat())
+        return np.array([multiply(tuple(unit), turn) for unit in np.eye(4)])
 
     def _find(self, names: Sequence[str]) -> list[int]:
         """The places of all these columns, or of none."""
@@ -97,9 +168,8 @@ class RobotCsv(Recording):
 
     def _base(self, options: ReadOptions, health: Health) -> str:
         if "base_position" in self._signals:
-            self._find(_SIGNALS["base_position"] + _SIGNALS["base_quat_xyzw"])
             return "odometry"
-        base = "imu" if "imu_angular_velocity" in self._signals else "fixed"
+        base = "imu" if self._signals.keys() & _BASE_NEEDS["imu"][0] else "fixed"
         if "base" not in options.parameters:
             health.inform(f"Assumed base:={base}, as the file has no base.position.")
         return base

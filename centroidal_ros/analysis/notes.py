@@ -1,0 +1,36 @@
+"""All that readers and estimators had to say about a recording, kept for its end."""
+
+from centroidal_ros.core.health import Health
+
+
+class Notes(Health):
+    """Remembers warnings that were later withdrawn, and an example of each cause of a drop."""
+
+    def __init__(self) -> None:
+        self.information: dict[str, None] = {}  # in order, each once
+        super().__init__(log_info=self.information.setdefault)
+        self._raised: dict[str, str] = {}
+        self._examples: dict[str, str] = {}
+
+    def drop(self, cause: str, detail: str, count: int = 1) -> None:
+        super().drop(cause, detail, count)
+        self._examples.setdefault(cause, detail)
+
+    def warn(self, key: str, text: str) -> None:
+        super().warn(key, text)
+        self._raised[key] = text
+
+    def problems(self) -> list[str]:
+        """Sentences: the warnings, then the drops, the most frequent first."""
+        drops = [
+            f"{self._examples[cause]} ({cause}: {count} in all)"
+            for cause, count in self.drops.most_common()
+            if count
+        ]
+        return [*self._raised.values(), *drops]
+
+    def why_nothing(self) -> str:
+        """The likeliest reason for a recording to have given no state."""
+        causes = [self._examples[cause] for cause, _ in self.drops.most_common(1)]
+        causes += [text for text in self.warnings.values() if text not in causes][-2:]
+        return " ".join(causes) or "It is too short, or nobody is in it."

@@ -1,0 +1,1 @@
+"""rosbag2 in MCAP and SQLite, read and written without ROS."""

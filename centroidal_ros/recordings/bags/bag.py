@@ -1,0 +1,96 @@
+"""A bag as one stream of messages, however it is stored, split and compressed."""
+
+import re
+import shutil
+import tempfile
+import weakref
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.bags.compression import ZSTD_MAGIC, decompress, decompress_file
+from centroidal_ros.recordings.bags.mcap import MCAP_MAGIC, McapFile
+from centroidal_ros.recordings.bags.sqlite import SQLITE_MAGIC, SqliteFile
+from centroidal_ros.recordings.bags.storage import MessageType, RawMessage, Storage
+from centroidal_ros.recordings.bags.types import decoder
+from centroidal_ros.recordings.limits import check_file
+
+METADATA = "metadata.yaml"
+_PART = re.compile(r"(.*?)(?:_(\d+))?\.(?:mcap|db3)(\.zstd)?")
+
+
+class Bag:
+    """A rosbag2 folder, or one file of it. Its metadata is not needed, so it may be lost."""
+
+    def __init__(self, path: Path, health: Health) -> None:
+        self.path = path.parent if path.name == METADATA else path
+        self._health = health
+        self._parts = [(file, self._open(file)) for file in self._files()]
+        self.topics: dict[str, MessageType] = {}
+        for _, part in self._parts:
+            self.topics |= part.topics if part else {}
+        if not self.topics:
+            damaged = "damaged bag" in health.warnings
+            raise InputError(f"{self.path} {'is damaged and ' * damaged}has no readable messages.")
+
+    def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
+        for file, part in self._parts:
+            for time_ns, topic, data in part.messages(topics) if part else ():
+                compressed = data.startswith(ZSTD_MAGIC)  # CDR starts with a zero
+                yield time_ns, topic, decompress(data, "zstd", file) if compressed else data
+
+    def decoded(self, topic: str) -> Iterator[Any]:
+        """The messages of a topic as objects, less those that cannot be decoded."""
+        decode = decoder(self.topics[topic])
+        for _, _, data in self.messages([topic]):
+            try:
+                yield decode(data)
+            except InputError:
+                continue
+
+    def _files(self) -> list[Path]:
+        if not self.path.is_dir():
+            return [self.path]
+        parts = [match for file in self.path.iterdir() if (match := _PART.fullmatch(file.name))]
+        if not parts:
+            raise InputError(f"{self.path} is a folder, but no bag: it has no .mcap or .db3 file.")
+        if len(names := sorted({part[1] for part in parts})) > 1:
+            raise InputError(f"{self.path} holds several bags: {', '.join(names)}. Name one file.")
+        if not (self.path / METADATA).exists():
+            self._health.warn(
+                "bag metadata", f"{self.path} has no {METADATA}; the recorder may have been killed."
+            )
+        # Of a file that exists in both forms, the compressed one may be unfinished.
+        parts.sort(key=lambda part: not part[3])
+        files = {int(part[2] or 0): self.path / part[0] for part in parts}
+        if len(files) <= max(files) - min(files):
+            self._health.warn("bag files", f"{self.path} lacks some of its numbered files.")
+        return [files[number] for number in sorted(files)]
+
+    def _open(self, file: Path) -> Storage | None:
+        def damaged() -> None:
+            text = f"{file} is truncated or damaged; using what can be read."
+            self._health.warn("damaged bag", text)
+
+        check_file(file)
+        plain = file
+        if _magic(file).startswith(ZSTD_MAGIC):
+            plain = Path(tempfile.mkdtemp(prefix="centroidal-"), "bag")
+            weakref.finalize(self, shutil.rmtree, plain.parent, ignore_errors=True)
+            decompress_file(file, plain)
+        magic = _magic(plain)
+        if magic == MCAP_MAGIC:
+            return McapFile(plain, file, damaged)
+        if magic == SQLITE_MAGIC:
+            return SqliteFile(plain, damaged)
+        if len(magic) == len(MCAP_MAGIC):
+            raise InputError(f"{file} is neither an MCAP nor an SQLite file.")
+        damaged()
+        return None
+
+
+def _magic(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(len(MCAP_MAGIC))

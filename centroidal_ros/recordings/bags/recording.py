@@ -1,0 +1,87 @@
+"""A bag of the node's inputs, read through the same intakes as the node uses."""
+
+import itertools
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.samples import Sample
+from centroidal_ros.core.tracks import SkeletonTrack
+from centroidal_ros.errors import InputError
+from centroidal_ros.messages.inputs import Intake, robot_intake, skeleton_intake
+from centroidal_ros.messages.playback import Publication
+from centroidal_ros.recordings.bags.bag import Bag
+from centroidal_ros.recordings.bags.storage import RawMessage
+from centroidal_ros.recordings.bags.survey import Survey
+from centroidal_ros.recordings.bags.types import decoder
+from centroidal_ros.recordings.limits import CHUNK_ROWS
+from centroidal_ros.recordings.recording import ReadOptions, Recording, Track
+
+
+class BagRecording(Recording):
+    def __init__(self, path: Path, options: ReadOptions, health: Health) -> None:
+        self._bag = Bag(path, health)
+        survey = Survey(self._bag, options, health)
+        self._routes = survey.routes
+        self._intake: Intake | None = None
+        super().__init__(str(self._bag.path), survey.parameters, options, health)
+
+    @property
+    def world_frame(self) -> str:
+        return (self._intake and self._intake.world_frame) or super().world_frame
+
+    def samples(self) -> Iterator[Sample]:
+        if self.settings.is_robot:
+            intake = robot_intake(self.settings, self.model, self.health)
+        else:
+            intake = skeleton_intake(self.settings, self.layout, self.health)
+        self._intake = intake
+        decoders = {
+            topic: decoder(self._bag.topics[topic])
+            for topic, role in self._routes.items()
+            if role in intake.topics
+        }
+        for _, topic, data in self._messages(decoders):
+            role = self._routes[topic]
+            try:
+                yield from intake.read(role, decoders[topic](data))
+            except InputError as error:
+                self.health.drop(f"bad {role} message", f"Skipped a message on {topic}. {error}")
+
+    def tracks(self) -> Iterator[Track]:
+        samples: Iterator[Any] = self.samples()
+        if self.settings.is_robot:
+            from centroidal_ros.robot.offline import tracks_from_samples
+
+            yield from tracks_from_samples(self.settings, self.model, samples, self.health)
+            return
+        runs = itertools.groupby(
+            samples, lambda each: (each.person_id, each.frame_to_world is None)
+        )
+        for (person, in_world), run in runs:
+            while chunk := list(itertools.islice(run, CHUNK_ROWS)):
+                stamps_ns, positions, _, poses = zip(*chunk, strict=True)
+                to_world = None if in_world else np.array(poses)
+                yield SkeletonTrack(np.array(stamps_ns), np.array(positions), person, to_world)
+
+    def publications(self) -> Iterator[Publication]:
+        for time_ns, topic, data in self._messages(self._routes):
+            yield Publication(time_ns, self._routes[topic], self._bag.topics[topic].name, data)
+
+    def _messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
+        """In order of time. A message that triggers output follows the others of its time."""
+        held: RawMessage | None = None
+        for message in self._bag.messages(topics):
+            triggers = self._routes[message[1]] in ("joint_states", "skeleton")
+            if held and (triggers or message[0] != held[0]):
+                yield held
+                held = None
+            if triggers:
+                held = message
+            else:
+                yield message
+        if held:
+            yield held

@@ -1,0 +1,185 @@
+"""Which of a bag's topics are the node's inputs, and which parameters suit them."""
+
+import itertools
+from typing import Any
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.errors import InputError, closest
+from centroidal_ros.messages.inputs.intake import TF, TF_STATIC
+from centroidal_ros.messages.playback import FOOT_TOPICS
+from centroidal_ros.recordings.bags.bag import Bag
+from centroidal_ros.recordings.keypoints import layout_of_size
+from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.settings import Settings
+
+_SKELETON_TYPES = {
+    "zed": "zed_msgs/msg/ObjectsStamped",
+    "pose_array": "geometry_msgs/msg/PoseArray",
+    "marker_array": "visualization_msgs/msg/MarkerArray",
+}
+_TYPES = {
+    "joint_states": "sensor_msgs/msg/JointState",
+    "odom": "nav_msgs/msg/Odometry",
+    "imu": "sensor_msgs/msg/Imu",
+    "robot_description": "std_msgs/msg/String",
+    TF: "tf2_msgs/msg/TFMessage",
+    TF_STATIC: "tf2_msgs/msg/TFMessage",
+}
+_WRENCH = "geometry_msgs/msg/WrenchStamped"
+_OTHER_NAMES = {"skeleton": ("body_tracking_data", "skeletons"), "odom": ("odometry",)}
+_BASE_TOPICS = {"odometry": "odom", "tf": TF, "imu": "imu"}
+_WORLDS = ("odom", "world", "map")
+_LOOK_AT = 2000  # messages, to learn what a topic carries
+
+
+class Survey:
+    """What a bag offers, given the user's choices.
+
+    Attributes:
+        parameters: The node parameters that the bag implies.
+        routes: The node's input topic, by the bag's topic.
+    """
+
+    def __init__(self, bag: Bag, options: ReadOptions, health: Health) -> None:
+        self._bag, self._health, self._given = bag, health, options.parameters
+        self._chosen = options.topics
+        # A bag from `record:=true` has the node's outputs too, some of the inputs' types.
+        nodes = tuple(
+            topic.removesuffix("status")
+            for topic in bag.topics
+            if topic.endswith("/status") and topic.removesuffix("status") + "com" in bag.topics
+        )
+        self._topics = {
+            topic: kind.name for topic, kind in bag.topics.items() if not topic.startswith(nodes)
+        }
+        self.routes: dict[str, str] = {}
+        self.parameters: dict[str, Any] = {}
+        settings = Settings.from_parameters(self._given)
+        kind = self.parameters["input"] = settings.input or self._find_input(settings)
+        if kind == "joint_states":
+            self._survey_robot(settings)
+        else:
+            self._survey_person(kind, settings)
+        if settings.world_frame:
+            self._route(TF, needed=False)
+        self._route(TF_STATIC, needed=False)
+        for role, _ in self._chosen:
+            if role not in (*self.routes.values(), "robot_description"):
+                hint = closest(role, dict.fromkeys(self.routes.values()))
+                raise InputError(f"--topic names '{role}', which is not an input here. {hint}")
+
+    def _find_input(self, settings: Settings) -> str:
+        kinds = [kind for kind, name in _SKELETON_TYPES.items() if self._named("skeleton", name)]
+        kinds += [kind for kind, name in _SKELETON_TYPES.items() if self._typed("skeleton", name)]
+        person = settings.body_mass or settings.layout or settings.keypoints
+        robot = self._typed("joint_states", _TYPES["joint_states"])
+        if settings.urdf or settings.robot_description or (robot and not person):
+            return "joint_states"
+        if kinds or (person and self._typed(TF, _TYPES[TF])):
+            return kinds[0] if kinds else "tf"
+        raise self._lacks("joint states or skeleton")
+
+    def _survey_person(self, kind: str, settings: Settings) -> None:
+        if kind == "tf":
+            self._route(TF)
+            return
+        topic = self._route("skeleton", _SKELETON_TYPES[kind])[0]
+        if not settings.layout and not settings.keypoints:
+            size = next(filter(None, map(_skeleton_size, self._bag.decoded(topic))), 0)
+            self.parameters["skeleton.layout"] = layout_of_size(size, topic, self._health)
+
+    def _survey_robot(self, settings: Settings) -> None:
+        self._route("joint_states")
+        base = settings.base if "base" in self._given else self._find_base()
+        self.parameters["base"] = base
+        if base in _BASE_TOPICS:
+            self._route(_BASE_TOPICS[base])
+        if not settings.urdf and not settings.robot_description:
+            for topic in self._find("robot_description", by_name_only=True):
+                texts = (message.data for message in self._bag.decoded(topic))
+                self.parameters["robot_description"] = next(texts, "")
+        for foot in settings.foot.values():
+            if foot.wrench_topic:
+                self._route(foot.wrench_topic, _WRENCH, by_name_only=True)
+        for topic, type_name in self._topics.items():
+            _, found, foot_name = topic.partition(f"/{FOOT_TOPICS}/")
+            if found and type_name == _WRENCH and topic not in self.routes:
+                role = self.routes[topic] = f"{FOOT_TOPICS}/{foot_name}"
+                self.parameters[f"foot.{foot_name}.wrench_topic"] = role
+
+    def _find_base(self) -> str:
+        if self._typed("odom", _TYPES["odom"]):
+            return "odometry"
+        base = "imu" if self._typed("imu", _TYPES["imu"]) else "fixed"
+        for topic in self._find(TF):
+            messages = itertools.islice(self._bag.decoded(topic), _LOOK_AT)
+            if any(_places_a_body(each) for message in messages for each in message.transforms):
+                base = "tf"
+        self._health.inform(f"Assumed base:={base}, as the bag has no odometry.")
+        return base
+
+    def _route(
+        self, role: str, type_name: str = "", needed: bool = True, by_name_only: bool = False
+    ) -> list[str]:
+        topics = self._find(role, type_name, by_name_only or not needed)
+        if needed and not topics:
+            raise self._lacks(f"{type_name or _TYPES[role]} for '{role}'")
+        self.routes |= dict.fromkeys(topics, role)
+        return topics
+
+    def _find(self, role: str, type_name: str = "", by_name_only: bool = False) -> list[str]:
+        """The topics that the user chose for an input, or else the one that fits it best."""
+        type_name = type_name or _TYPES[role]
+        topics = self._typed(role, type_name)
+        if any(role == each for each, _ in self._chosen):
+            if not topics:
+                raise InputError(f"The topic chosen for '{role}' is not a {type_name}.")
+            return topics
+        named = self._named(role, type_name)
+        topics = [topic for topic in named if topic == "/" + role.lstrip("/")] or named or topics
+        if not named and (by_name_only or role == TF):
+            return []
+        if len(topics) > 1:
+            raise InputError(
+                f"{self._bag.path} has several topics for '{role}': {', '.join(topics)}. "
+                f"Choose with --topic {role}:={topics[0]}."
+            )
+        if topics and not named:
+            self._health.inform(f"Assumed that {topics[0]} is '{role}' (--topic).")
+        return topics
+
+    def _typed(self, role: str, type_name: str) -> list[str]:
+        chosen = ["/" + topic.lstrip("/") for each, topic in self._chosen if each == role]
+        for topic in chosen:
+            if topic not in self._bag.topics:
+                hint = closest(topic, self._bag.topics)
+                raise InputError(f"{self._bag.path} has no messages on {topic}. {hint}")
+        return [t for t in chosen or self._topics if self._bag.topics[t].name == type_name]
+
+    def _named(self, role: str, type_name: str) -> list[str]:
+        endings = tuple("/" + name.lstrip("/") for name in (role, *_OTHER_NAMES.get(role, ())))
+        return [topic for topic in self._typed(role, type_name) if f"/{topic}".endswith(endings)]
+
+    def _lacks(self, what: str) -> InputError:
+        topics = list(self._bag.topics)
+        listed = ", ".join(topics[:12]) + ", ..." * (len(topics) > 12)
+        return InputError(f"{self._bag.path} has no {what}. Its topics are {listed}.")
+
+
+def _skeleton_size(message: Any) -> int:
+    """How many keypoints the first person in a message has."""
+    if hasattr(message, "poses"):
+        return len(message.poses)
+    if hasattr(message, "objects"):
+        return next(({0: 18, 1: 34, 2: 38}.get(each.body_format, 0) for each in message.objects), 0)
+    markers = [marker for marker in message.markers if marker.action == marker.ADD]
+    if markers and len(markers[0].points):
+        return len(markers[0].points)
+    return max((marker.id % 100 + 1 for marker in markers), default=0)
+
+
+def _places_a_body(transform: Any) -> bool:
+    parent, child = (
+        frame.rpartition("/")[2] for frame in (transform.header.frame_id, transform.child_frame_id)
+    )
+    return parent in _WORLDS and child not in (*_WORLDS, "centroidal")

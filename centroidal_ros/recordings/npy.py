@@ -1,0 +1,91 @@
+"""A .npy array of frames × keypoints × 3, as FreeMoCap saves it. It states nothing else."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array, Stamps
+from centroidal_ros.core.health import Health
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.keypoints import KeypointRecording, layout_of_size
+from centroidal_ros.recordings.limits import CHUNK_ROWS, MAX_FRAMES, MAX_KEYPOINTS, check_file
+from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.recordings.timed_table import stamps_at
+from centroidal_ros.settings import Settings
+
+_USUAL_FPS = 30.0
+_HOLISTIC_SIZES = (75, 543, 553)  # MediaPipe's 33 body points, then hands, then the face
+_METRES_BELOW = 10.0  # a body that spans less than this is not in millimetres
+
+
+class NpyRecording(KeypointRecording):
+    usual_up = "z"
+
+    def __init__(self, path: Path, options: ReadOptions, health: Health) -> None:
+        from centroidal_ros.human.layouts import load_layout
+
+        self._path = path
+        self._frames, size = _checked_shape(path)
+        given = Settings.from_parameters(options.parameters)
+        body_size = 33 if size in _HOLISTIC_SIZES else size
+        if not given.layout and not given.keypoints:
+            layout = layout_of_size(body_size, str(path), health)
+            given = Settings(layout=layout, scale=given.scale)
+        names = load_layout(given).names
+        if len(names) not in (size, body_size):
+            raise InputError(f"{path} has {size} points a frame, but the layout has {len(names)}.")
+        self._size = len(names)
+        self._fps = options.fps or _USUAL_FPS
+        if not options.fps:
+            health.inform(f"Assumed {_USUAL_FPS:g} frames a second (--fps); forces depend on it.")
+        unit = options.unit or ("m" if given.scale != 1.0 else self._find_unit(health))
+        # FreeMoCap's origin is at a camera, unless it was calibrated on the floor.
+        floor = not {"ground_height", "ground_from_feet"} & options.parameters.keys()
+        if floor:
+            health.inform("Assumed that the floor is under the feet (-p ground_height:=Z).")
+        super().__init__(str(path), names, unit, options, health, {"ground_from_feet": floor})
+
+    def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
+        for first in range(0, self._frames, CHUNK_ROWS):
+            # Mapped anew each time, so that the pages already read are let go.
+            frames = np.load(self._path, mmap_mode="r")[first : first + CHUNK_ROWS, : self._size]
+            yield stamps_at(self._fps, first, len(frames)), np.array(frames, dtype=float)
+
+    def _find_unit(self, health: Health) -> str:
+        span = math.inf
+        for _, positions in self._chunks():
+            spans = np.fmax.reduce(positions, axis=1) - np.fmin.reduce(positions, axis=1)
+            if len(spans := spans.max(axis=1)[spans.max(axis=1) > 0]):
+                span = float(np.median(spans))
+                break
+        unit = "m" if span < _METRES_BELOW else "mm"
+        health.inform(f"Assumed that positions are in {unit} (--unit).")
+        return unit
+
+
+def _checked_shape(path: Path) -> tuple[int, int]:
+    """Frames and points, from the header alone."""
+    check_file(path)
+    formats = np.lib.format
+    with path.open("rb") as file:
+        try:
+            old = formats.read_magic(file) == (1, 0)
+            read = formats.read_array_header_1_0 if old else formats.read_array_header_2_0
+            shape, _, dtype = read(file)
+        except Exception:  # the header is Python text, whose parser has no one kind of error
+            raise InputError(f"{path} is not a .npy array.") from None
+        stored = path.stat().st_size - file.tell()
+    if dtype.kind not in "fiu":
+        raise InputError(f"{path} holds {dtype!s:.40}, not numbers.")
+    if len(shape) != 3 or shape[2] != 3 or min(shape) < 1:
+        raise InputError(f"{path} has the shape {shape}; it has to be frames × keypoints × 3.")
+    if shape[0] > MAX_FRAMES or shape[1] > MAX_KEYPOINTS:
+        raise InputError(
+            f"{path} has the shape {shape}; the limits are {MAX_FRAMES} frames "
+            f"and {MAX_KEYPOINTS} keypoints."
+        )
+    if stored < (needed := math.prod(shape) * dtype.itemsize):
+        raise InputError(f"{path} is truncated: it has {stored} of {needed} bytes.")
+    return shape[0], shape[1]

@@ -1,0 +1,52 @@
+"""TRC, the marker format of OpenSim and Pose2Sim. It states its unit, but not its up axis."""
+
+import itertools
+from collections.abc import Iterator
+
+from centroidal_ros.core.arrays import Array, Stamps
+from centroidal_ros.core.health import Health
+from centroidal_ros.errors import InputError, closest
+from centroidal_ros.recordings.delimited import DelimitedFile, Row
+from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, KeypointRecording
+from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.recordings.timed_table import TimedTable, column_key
+
+_UNIT_WORDS = {"meter": "m", "metre": "m", "millimeter": "mm", "millimetre": "mm", "inche": "in"}
+
+
+def is_trc_header(row: Row) -> bool:
+    """Whether this is the row with the markers' names."""
+    return row.cells[0].lower().replace(" ", "") == "frame#" and len(row.cells) > 2
+
+
+class TrcRecording(KeypointRecording):
+    usual_up = "y"
+
+    def __init__(
+        self, file: DelimitedFile, header: Row, options: ReadOptions, health: Health
+    ) -> None:
+        # Vicon and Motive put the subject before each name: "Anna:LHip".
+        markers = [cell.rpartition(":")[2] for cell in header.cells[2:] if cell]
+        if not markers:
+            raise InputError(f"{file.path} names no markers in row {header.number}.")
+        columns = ["Frame#", "Time", *(f"{name} {axis}" for name in markers for axis in "XYZ")]
+        self._table = TimedTable(file, Row(header.number, columns), options, health, ragged=True)
+        self._count = len(markers)
+        unit = options.unit or _stated_unit(file, header)
+        super().__init__(str(file.path), markers, unit, options, health)
+
+    def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
+        for stamps_ns, values in self._table.read(range(2, 2 + 3 * self._count)):
+            yield stamps_ns, values.reshape(len(values), -1, 3)
+
+
+def _stated_unit(file: DelimitedFile, header: Row) -> str:
+    above = [[cell for cell in row.cells if cell] for row in file.head if row < header]
+    for keys, values in itertools.pairwise(above):
+        if unit := dict(zip(map(column_key, keys), values, strict=False)).get("units", "").lower():
+            unit = _UNIT_WORDS.get(unit.removesuffix("s"), unit)
+            if unit not in METRES_PER_UNIT:
+                hint = closest(unit, METRES_PER_UNIT)
+                raise InputError(f"{file.path} has the unit {unit!r:.20}. Give --unit. {hint}")
+            return unit
+    raise InputError(f"{file.path} does not state its Units. Give --unit.")

@@ -1,0 +1,255 @@
+import re
+
+import numpy as np
+import pytest
+from recording_helpers import NAMES, as_text, keypoint_rows, keypoints_of, opened, swaying
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.errors import InputError, SettingsError
+from centroidal_ros.human.layouts import load_layout
+from centroidal_ros.recordings import limits
+from centroidal_ros.recordings.clips import ClipOptions
+from centroidal_ros.settings import Settings
+
+ROWS = keypoint_rows()
+CLEAN = as_text(ROWS)
+GERMAN = as_text(ROWS, ";").replace(".", ",")
+TIMES, POSITIONS = swaying()
+
+
+def saved(tmp_path, content, name="walk.csv"):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def with_cell(row, column, cell):
+    rows = [list(each) for each in ROWS]
+    rows[row - 1][ROWS[0].index(column)] = cell
+    return rows
+
+
+def with_header(rename):
+    return as_text([[rename(name) for name in ROWS[0]], *ROWS[1:]])
+
+
+def assert_is_the_motion(path, **options):
+    stamps_ns, positions = keypoints_of(path, **options)
+    np.testing.assert_array_equal(stamps_ns, np.arange(len(TIMES)) * 20_000_000)
+    np.testing.assert_allclose(positions, POSITIONS, atol=1e-12)
+
+
+FORMS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": GERMAN,
+    "semicolons and decimal points": as_text(ROWS, ";"),
+    "tabs": as_text(ROWS, "\t"),
+    "spaces": as_text(ROWS, "  "),
+    "padding": as_text(ROWS, " , "),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": GERMAN.replace("\n", "\r\n").encode("utf-16"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "title rows": "sep=;\nWalk, trial 3;;\nMass;72,5\n\n" + GERMAN,
+    "Windows title": "Größe 1,8 m\n".encode("cp1252") + CLEAN.encode(),
+    "blank rows": CLEAN.replace("\n", "\n\n" + "," * 36 + "\n"),
+    "units row": as_text([ROWS[0], ["s"] + ["m"] * 36, *ROWS[1:]]),
+    "quoted decimal commas": as_text([[f'"{c}"'.replace(".", ",") for c in r] for r in ROWS]),
+    "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "no last line end": CLEAN.rstrip(),
+    "numpy header": "# " + CLEAN,
+    "index and text columns": as_text(
+        [["", *ROWS[0], "note"], *([str(i), *row, "a.b"] for i, row in enumerate(ROWS[1:]))]
+    ),
+    "time last": as_text([[*row[1:], row[0]] for row in ROWS]),
+    "spaced names": with_header(lambda name: name.replace("_", " ").title()),
+    "short names": with_header(
+        lambda n: re.sub(r"^(l|r)[a-z]+_(.)", lambda m: (m[1] + m[2]).upper(), n)
+    ),
+    "units in names": with_header(lambda name: f"{name} [{'s' if name == 'time' else 'm'}]"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_csv_reads_the_same_however_it_was_saved(tmp_path, form):
+    path = saved(tmp_path, FORMS[form])
+    assert_is_the_motion(path)
+    assert opened(path).layout.sources["right_knee"] == (NAMES.index("right_knee"),)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (as_text(with_cell(12, "left_ankle_y", "oops")), "row 12, column left_ankle_y: 'oops'"),
+        (as_text(with_cell(7, "time", "")), "row 7, column time: the time is missing"),
+        (as_text(with_cell(7, "time", "1.7e12")), "row 7, column time.*--time-unit"),
+        (as_text(with_cell(9, "left_hip_z", "1,234"), ";"), "row 9, column left_hip_z.*ambiguous"),
+        (as_text(with_cell(9, "left_hip_z", "0,92")), "row 9 has 38 cells where 37"),
+        (as_text([*ROWS[:5], ROWS[5][:-2], *ROWS[6:]]), "row 6 has 35 cells where 37"),
+        (as_text([row[:-1] for row in ROWS]), "no column right_wrist_z"),
+        (as_text([[*row, row[1]] for row in ROWS]), "'left_hip_x' more than once"),
+        (as_text([row[1:] for row in ROWS]), "no column 'time'.*--fps"),
+        (as_text(ROWS[:1]), "no rows"),
+        ("", "empty"),
+        ("name,age\nAda,36\n", "no header"),
+        (b"\0\1\2" * 50, "not text"),
+        ("x" * 2 * limits.MAX_LINE_LENGTH, "row 1 is over the limit"),
+    ],
+    ids=lambda value: value[:30] if len(value) < 60 else "",
+)
+def test_bad_csv_is_refused_with_its_place(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        keypoints_of(saved(tmp_path, content))
+
+
+@pytest.mark.parametrize("cell", ["", "nan", "NA", "#N/A"])
+def test_an_empty_cell_is_a_missing_value(tmp_path, cell):
+    _, positions = keypoints_of(saved(tmp_path, as_text(with_cell(4, "right_hip_y", cell))))
+    assert np.argwhere(np.isnan(positions)).tolist() == [[2, 1, 1]]
+
+
+def test_a_last_row_that_is_cut_short_is_skipped_with_a_warning(tmp_path):
+    health = Health()
+    stamps_ns, _ = keypoints_of(saved(tmp_path, CLEAN[:-50]), health)
+    assert len(stamps_ns) == len(TIMES) - 1
+    assert "row 41" in health.warnings["truncated file"]
+
+
+def test_a_long_file_comes_in_bounded_chunks(tmp_path):
+    frames = limits.CHUNK_ROWS + 7
+    tracks = list(opened(saved(tmp_path, as_text(keypoint_rows(frames)))).tracks())
+    assert [len(track.stamps_ns) for track in tracks] == [limits.CHUNK_ROWS, 7]
+    np.testing.assert_array_equal(tracks[1].positions, swaying(frames)[1][-7:])
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"), [("time", "1766667788.123456789"), ("stamp_ns", "1766667788123456789")]
+)
+def test_epoch_times_keep_every_nanosecond(tmp_path, name, cell):
+    rows = [[name, *ROWS[0][1:]], [cell, *ROWS[1][1:]]]
+    assert keypoints_of(saved(tmp_path, as_text(rows)))[0].tolist() == [1766667788123456789]
+
+
+def test_options_supply_what_a_csv_leaves_unsaid(tmp_path):
+    y_up_cm = POSITIONS[..., [0, 2, 1]] * (100, 100, -100)
+    rows = [ROWS[0][1:], *(map(repr, row.ravel().tolist()) for row in y_up_cm)]
+    path = saved(tmp_path, as_text(rows))
+    assert_is_the_motion(path, unit="cm", up="y", clips=ClipOptions(fps=50.0))
+
+
+def test_columns_are_matched_to_a_given_layout_by_name(tmp_path):
+    parameters = {"skeleton.layout": "coco17"}
+    health = Health()
+    _, positions = keypoints_of(saved(tmp_path, CLEAN), health, parameters=parameters)
+    names = load_layout(Settings(layout="coco17")).names
+    np.testing.assert_array_equal(positions[:, [names.index(name) for name in NAMES]], POSITIONS)
+    assert np.isnan(positions[:, names.index("nose")]).all()
+    assert "nose" in health.warnings["points not in file"]
+
+
+def trc(positions, unit):
+    """As OpenSim writes it, with a blank row before the data and a tab after each row."""
+    rows = [
+        ["PathFileType", "4", "(X/Y/Z)", "walk.trc"],
+        ["DataRate", "CameraRate", "NumFrames", "NumMarkers", "Units"],
+        ["50.00", "50.00", str(len(positions)), str(len(NAMES)), unit],
+        ["Frame#", "Time", *(cell for name in NAMES for cell in (name, "", ""))],
+        ["", "", *(f"{axis}{n + 1}" for n in range(len(NAMES)) for axis in "XYZ")],
+        [],
+    ]
+    for frame, (time, points) in enumerate(zip(TIMES, positions, strict=True), 1):
+        rows.append([str(frame), f"{time:.3f}", *(f"{value:.5f}" for value in points.flat), ""])
+    return as_text(rows, "\t")
+
+
+Y_UP = POSITIONS[..., [0, 2, 1]] * (1, 1, -1)
+
+
+@pytest.mark.parametrize(
+    ("content", "up"),
+    [
+        (trc(Y_UP, "m"), "y"),
+        (trc(Y_UP * 1000, "mm"), "y"),
+        (trc(Y_UP * 1000, "mm").replace(".", ",").replace("\n", "\r\n").encode("utf-16"), "y"),
+        (trc(POSITIONS * 100, "cm"), "z"),
+        (trc(POSITIONS[..., [0, 2, 1]] * (1, -1, 1), "Meters"), "-y"),
+    ],
+    ids=["m", "mm", "spreadsheet", "z up", "y down"],
+)
+def test_trc_is_converted_to_metres_with_z_up(tmp_path, content, up):
+    said = []
+    assert_is_the_motion(saved(tmp_path, content, "walk.trc"), health=Health(log_info=said.append))
+    assert f"Assumed that {up} is up" in said[0]
+
+
+def test_trc_rows_may_leave_out_lost_markers_at_their_end(tmp_path):
+    lines = trc(Y_UP, "m").splitlines()
+    lines[8] = lines[8].rsplit("\t", 4)[0]
+    _, positions = keypoints_of(saved(tmp_path, "\n".join(lines), "walk.trc"))
+    assert np.argwhere(np.isnan(positions).any(axis=2)).tolist() == [[2, 11]]
+
+
+def test_trc_with_an_unknown_unit_asks_for_one(tmp_path):
+    path = saved(tmp_path, trc(Y_UP * 100, "furlong"), "walk.trc")
+    with pytest.raises(InputError, match=r"furlong.*--unit"):
+        opened(path)
+    assert_is_the_motion(path, unit="cm")
+
+
+@pytest.mark.parametrize(("size", "per_metre"), [(33, 1000), (543, 1000), (33, 1)])
+def test_freemocap_array_is_read_with_its_assumptions_said(tmp_path, size, per_metre):
+    places = [load_layout(Settings(layout="mediapipe33")).names.index(name) for name in NAMES]
+    array = np.full((len(TIMES), size, 3), np.nan)
+    array[:, places] = POSITIONS * per_metre
+    np.save(tmp_path / "body.npy", array)
+    said = []
+    stamps_ns, positions = keypoints_of(tmp_path / "body.npy", Health(log_info=said.append))
+    np.testing.assert_allclose(positions[:, places], POSITIONS, atol=1e-12)
+    assert stamps_ns[30] == 1_000_000_000
+    for assumption in (
+        "mediapipe33",
+        "30 frames",
+        "z is up",
+        "in mm" if per_metre > 1 else "in m ",
+    ):
+        assert assumption in " ".join(said)
+
+
+def test_an_array_of_ones_own_points_needs_their_names(tmp_path):
+    np.save(tmp_path / "body.npy", POSITIONS)
+    with pytest.raises(InputError, match=r"12 unnamed points.*skeleton\.keypoints"):
+        opened(tmp_path / "body.npy")
+    parameters = {"skeleton.keypoints": NAMES}
+    assert_is_the_motion(tmp_path / "body.npy", parameters=parameters, clips=ClipOptions(fps=50.0))
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "message"),
+    [
+        ((10**10, 33, 3), "<f8", "limits are"),
+        ((5, 10**6, 3), "<f8", "limits are"),
+        ((1000, 33, 3), "<f8", "truncated"),
+        ((40, 99), "<f8", "frames × keypoints × 3"),
+        ((0, 33, 3), "<f8", "frames × keypoints × 3"),
+        ((4, 33, 3), "|O", "not numbers"),
+    ],
+)
+def test_an_array_is_refused_from_its_header_alone(tmp_path, shape, dtype, message):
+    with (tmp_path / "body.npy").open("wb") as file:
+        header = {"descr": dtype, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(InputError, match=message):
+        opened(tmp_path / "body.npy")
+
+
+def test_a_file_over_the_size_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(limits.MAX_FILE_BYTES + 1)  # sparse, so it takes no space
+    with pytest.raises(InputError, match="limit is 64 GiB"):
+        opened(tmp_path / "huge.csv")
+
+
+def test_missing_essential_keypoints_are_named(tmp_path):
+    path = saved(tmp_path, as_text([[row[0], *row[4:]] for row in ROWS]))
+    with pytest.raises(SettingsError, match="lack left_hip"):
+        keypoints_of(path)
