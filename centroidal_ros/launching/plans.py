@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from centroidal_ros.control.wiring import NODE_PARAMETERS
-from centroidal_ros.demo import biped, person
+from centroidal_ros.demo import biped
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.launching.arguments import Values
 from centroidal_ros.launching.camera import camera_pose
@@ -68,6 +68,8 @@ def robot(values: Values, wiring: Wiring, config: Path) -> Plan:
 def demo(values: Values, wiring: Wiring, config: Path) -> Plan:
     body = values["body"]
     if body == "human":
+        from centroidal_ros.demo import person
+
         shown = {"body_mass": person.MASS}
         played = {"input": "pose_array", "skeleton.keypoints": person.KEYPOINTS}
     else:

@@ -1,0 +1,44 @@
+import ast
+import importlib
+import re
+import sys
+from xml.etree import ElementTree
+
+from launch_plans import ROOT
+
+import centroidal_ros
+
+MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
+OPTIONAL = {"mujoco", "plotly", "rosbags", "zed_msgs"}
+WITH_ROSBAGS = {"apsw", "lz4", "zstandard"}
+
+
+def needed_modules(path):
+    """What a file imports, at once or through `require`, and the packages of message types."""
+    source = path.read_text()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield (node.module or "").partition(".")[0]
+    yield from re.findall(r'\brequire\(\s*"(\w+)', source)
+    yield from re.findall(r'"(\w+_msgs)/', source)
+
+
+def test_the_version_is_the_same_for_ros_and_python():
+    assert MANIFEST.findtext("version") == centroidal_ros.__version__
+
+
+def test_rosdep_is_told_of_everything_that_the_code_needs():
+    declared = {each.text.removeprefix("python3-") for each in MANIFEST.findall("exec_depend")}
+    needed = {name for path in ROOT.glob("centroidal_ros/**/*.py") for name in needed_modules(path)}
+    assert {"numpy", "rclpy", "tf2_msgs", "xacro"} <= needed
+    available = declared | OPTIONAL | WITH_ROSBAGS | sys.stdlib_module_names | {"centroidal_ros"}
+    assert needed - available == set()
+
+
+def test_each_executable_exists():
+    modules = re.findall(r"= \{NAME\}(\.[\w.]+):main", (ROOT / "setup.py").read_text())
+    assert len(modules) == 4
+    for module in modules:
+        assert callable(importlib.import_module(module, "centroidal_ros").main)
