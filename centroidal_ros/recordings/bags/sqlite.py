@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 import struct
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,8 @@ class SqliteFile:
         self._uri = f"{path.resolve().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
         with path.open("rb") as file:
             page_size, pages = _PAGES.unpack(file.read(_PAGES.size).ljust(_PAGES.size, b"\0"))
-        self._is_cut = path.stat().st_size < pages * (65536 if page_size == 1 else page_size)
+        self._page_size = 65536 if page_size == 1 else page_size
+        self._is_cut = path.stat().st_size < pages * self._page_size
         if self._is_cut:
             damaged()
         definitions = {}
@@ -46,9 +48,23 @@ class SqliteFile:
             "SELECT timestamp, topic_id, data FROM messages "
             f"WHERE topic_id IN ({', '.join('?' * len(keys))}) ORDER BY {order}"
         )
-        for time_ns, key, data in self._rows(query, keys):
-            if isinstance(time_ns, int) and isinstance(data, bytes):
-                yield time_ns, self._names[key], data
+        messages = (
+            (time_ns, self._names[key], data)
+            for time_ns, key, data in self._rows(query, keys)
+            if isinstance(time_ns, int) and isinstance(data, bytes) and key in self._names
+        )
+        return self._less_last_page(messages) if self._is_cut else messages
+
+    def _less_last_page(self, messages: Iterator[RawMessage]) -> Iterator[RawMessage]:
+        """SQLite fills the page that was cut with zeros, which would pass for numbers."""
+        held: deque[RawMessage] = deque()
+        size = 0
+        for message in messages:
+            held.append(message)
+            size += len(message[2])
+            while held and size - len(held[0][2]) > self._page_size:
+                size -= len(held[0][2])
+                yield held.popleft()
 
     def _rows(self, query: str, values: list[int] | None = None) -> Iterator[Any]:
         """The rows up to the first damage."""
