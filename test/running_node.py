@@ -89,22 +89,28 @@ class RunningNode:
 
 
 @contextlib.contextmanager
-def running_node(parameters, *arguments):
-    """Start the node. On leaving, check that Ctrl-C ends it cleanly and that nothing broke."""
+def watching(process, log):
+    """A `RunningNode` for any process whose output goes to the named file `log`."""
     context = rclpy.Context()
     rclpy.init(args=[], context=context)
     peer = rclpy.create_node(f"test_peer_{next(_serial)}", context=context)
     executor = SingleThreadedExecutor(context=context)
     executor.add_node(peer)
-    command = "centroidal_ros.ros.node", *ros_arguments(parameters), *arguments
     try:
-        with tempfile.NamedTemporaryFile() as log:
-            with python_process(*command, stdout=log, stderr=subprocess.STDOUT) as process:
-                node = RunningNode(process, log, peer, executor)
-                yield node
-            assert process.returncode == 0, node.log()
-            assert "Traceback" not in node.log(), node.log()
+        yield RunningNode(process, log, peer, executor)
     finally:
         executor.shutdown()
         peer.destroy_node()
         rclpy.shutdown(context=context)
+
+
+@contextlib.contextmanager
+def running_node(parameters, *arguments):
+    """Start the node. On leaving, check that Ctrl-C ends it cleanly and that nothing broke."""
+    command = "centroidal_ros.ros.node", *ros_arguments(parameters), *arguments
+    with tempfile.NamedTemporaryFile() as log:
+        output = {"stdout": log, "stderr": subprocess.STDOUT}
+        with python_process(*command, **output) as process, watching(process, log) as node:
+            yield node
+        assert process.returncode == 0, node.log()
+        assert "Traceback" not in node.log(), node.log()

@@ -7,7 +7,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.samples import BaseSample, JointSample
-from centroidal_ros.messages.fields import ADD, SPHERE, MarkerPoints
+from centroidal_ros.messages.fields import ADD, SPHERE, MarkerPoints, PosePoints
 from centroidal_ros.messages.wire import Layout, Reader, Schema
 
 Numbers = tuple[Any, ...]
@@ -36,9 +36,26 @@ def _markers(layout: Layout, numbers: Numbers) -> MarkerPoints | None:
     return MarkerPoints(stamp_ns, frames.pop(), ids, actions, np.array(coordinates).T)
 
 
+def _poses(layout: Layout, numbers: Numbers) -> PosePoints | None:
+    positions, (frame,) = np.array(numbers[2:]).reshape(-1, 3), layout.texts["header.frame_id"]
+    stamp_ns = numbers[0] * NS_PER_S + numbers[1]
+    return PosePoints(stamp_ns, frame, positions) if len(positions) else None
+
+
+def _transforms(layout: Layout, numbers: Numbers) -> list[tuple[int, str, str, Numbers]]:
+    parents = layout.texts.get("transforms.header.frame_id", ())
+    children = layout.texts.get("transforms.child_frame_id", ())
+    return [
+        (numbers[at] * NS_PER_S + numbers[at + 1], parent, child, numbers[at + 2 : at + 9])
+        for at, parent, child in zip(range(0, len(numbers), 9), parents, children, strict=True)
+    ]
+
+
 _SHORTCUTS: dict[str, tuple[Callable[[Layout, Numbers], Any], list[str]]] = {
     "sensor_msgs/msg/JointState": (_joints, ["header.stamp", "position", "velocity"]),
     "nav_msgs/msg/Odometry": (_odometry, ["header.stamp", "pose.pose", "twist.twist"]),
+    "geometry_msgs/msg/PoseArray": (_poses, ["header.stamp", "poses.position"]),
+    "tf2_msgs/msg/TFMessage": (_transforms, ["transforms.header.stamp", "transforms.transform"]),
     "visualization_msgs/msg/MarkerArray": (
         _markers,
         [f"markers.{path}" for path in ("header.stamp", "id", "type", "action", "pose.position")],

@@ -20,7 +20,7 @@ _LITTLE_ENDIAN_CDR = b"\x00\x01"
 _PREAMBLE = 4  # bytes before the payload, from whose start values are aligned
 _CODES = {"double": "d", "float": "f", "int32": "i", "uint32": "I", "uint8": "B", "boolean": "?"}
 _STAMP = struct.Struct("<2s2xiI")
-_MAX_LAYOUTS = 16
+_MAX_LAYOUTS = 256  # /tf can carry a different message for each of many frames
 
 # Values that are exact as double, float and int32, and unlike any constant in our messages.
 _PROBE = 0xA5_5A01
@@ -91,18 +91,20 @@ class Reader:
         self._schema = schema
         self._type_name = type_name
         self._wanted = tuple(f"{path}." for path in wanted)
-        self._layouts: list[tuple[int, Layout]] = []
+        self._layouts: dict[int, list[Layout]] = {}  # by the message's size
 
     def read(self, data: bytes) -> tuple[Layout, tuple[Any, ...]] | None:
         """The layout, and the wanted numbers in the message's order; None if not recognised."""
-        for size, layout in self._layouts:
-            if size == len(data) and layout.frame.unpack_from(data) == layout.expected:
+        for layout in self._layouts.get(len(data), ()):
+            if layout.frame.unpack_from(data) == layout.expected:
                 return layout, layout.numbers.unpack_from(data)
         try:
             layout = _Survey(self._schema, self._wanted, data).layout(self._type_name)
         except (KeyError, ValueError, struct.error):
             return None
-        self._layouts = [(len(data), layout), *self._layouts[: _MAX_LAYOUTS - 1]]
+        if sum(map(len, self._layouts.values())) >= _MAX_LAYOUTS:
+            self._layouts.clear()
+        self._layouts.setdefault(len(data), []).append(layout)
         return layout, layout.numbers.unpack_from(data)
 
 

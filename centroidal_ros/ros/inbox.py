@@ -37,7 +37,7 @@ class Inbox:
         self._class = message_class(type_name)
         ordinary = functools.partial(deserialize_message, message_type=self._class)
         self.decode = decoder(type_name, schema, ordinary)
-        self.has_header = next(iter(schema(type_name))) == "header"
+        self._has_header = next(iter(schema(type_name))) == "header"
         self._latest = b""
         self._count = 0
         self._heard_at = self._reported_at = time.monotonic()
@@ -53,7 +53,9 @@ class Inbox:
 
     def catch_up(self, stamp_ns: int) -> None:
         """Deliver what is waiting, up to that stamp. DDS keeps no order between topics."""
-        while leading_stamp_ns(self._latest) < stamp_ns:
+        for _ in range(self._subscription.qos_profile.depth):
+            if self._has_header and leading_stamp_ns(self._latest) >= stamp_ns:
+                return
             with self._subscription.handle:
                 taken = self._subscription.handle.take_message(self._class, True)
             if taken is None:

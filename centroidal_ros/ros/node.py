@@ -50,7 +50,7 @@ class CentroidalNode(Node):
         settings = self._config.settings
         self._outputs = Outputs(settings, serialize, self.get_fully_qualified_name())
         self._inboxes: dict[str, Inbox] = {}
-        self._companions: list[Inbox] = []  # stamped inputs that the triggering one relies on
+        self._companions: list[Inbox] = []  # inputs that the triggering one relies on
         self._trigger = ""
         self._outlets: dict[str, Any] = {}
         self._topics: list[Topic] = []
@@ -93,9 +93,7 @@ class CentroidalNode(Node):
         except Exception as error:  # rclpy has no common base class for these
             raise SettingsError(f"A topic name or QoS override is unusable: {error}") from None
         *others, self._trigger = pipeline.intake.topics
-        self._companions = [
-            self._inboxes[name] for name in others if self._inboxes[name].has_header
-        ]
+        self._companions = [self._inboxes[name] for name in others if self._needs(name)]
 
     def _on_description(self, inbox: Inbox, data: bytes) -> None:
         try:

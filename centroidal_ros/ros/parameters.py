@@ -44,16 +44,28 @@ class NodeParameters:
         if not changes:
             return SetParametersResult(successful=True)
         try:
-            for name in changes:
-                if not find_parameter(name)[1].live:
+            for name, value in changes.items():
+                parameter = find_parameter(name)[1]
+                if not parameter.live:
                     raise SettingsError(f"{name} is read at start-up only.")
-            settings = Settings.from_parameters(self._values | changes)
+                if value is not None:
+                    parameter.check(name, value)
+            values = self._values | changes
+            # `ros2 param set` sends one value at a time, so a mass may come before its place.
+            waiting = [name for name in values if _lacks_place(name, values)]
+            settings = Settings.from_parameters(values | dict.fromkeys(waiting))
             self._apply(settings)
         except CentroidalError as error:
             return SetParametersResult(successful=False, reason=str(error))
         self._values |= changes
         self.settings = settings
-        return SetParametersResult(successful=True)
+        notes = (f"{name} counts once its .at is set." for name in waiting)
+        return SetParametersResult(successful=True, reason=" ".join(notes))
+
+
+def _lacks_place(name: str, values: dict[str, Any]) -> bool:
+    is_payload = name.startswith("payloads.") and name.endswith(".mass")
+    return is_payload and not values.get(name.removesuffix("mass") + "at")
 
 
 def _plain(value: Any) -> Any:

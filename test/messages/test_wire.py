@@ -9,7 +9,13 @@ from numpy.testing import assert_equal
 from rclpy.serialization import deserialize_message
 
 from centroidal_ros.messages import fields as make
-from centroidal_ros.messages.inputs import base_sample, joint_sample, marker_points
+from centroidal_ros.messages.inputs import (
+    base_sample,
+    joint_sample,
+    marker_points,
+    pose_points,
+    transforms_of,
+)
 from centroidal_ros.messages.shortcuts import decoder
 from centroidal_ros.messages.wire import Template, leading_stamp_ns
 from centroidal_ros.ros.conversion import message_class, schema, serialize, to_message
@@ -50,6 +56,24 @@ def odometry(shape, random):
     }
 
 
+def poses(shape, random):
+    listed = [make.pose(floats(random, 7)) for _ in range(shape.integers(1, 5))]
+    return {"header": header(random, text(shape)), "poses": listed}
+
+
+def transforms(shape, random):
+    return {
+        "transforms": [
+            {
+                "header": header(random, text(shape)),
+                "child_frame_id": text(shape),
+                "transform": make.transform(floats(random, 7)),
+            }
+            for _ in range(shape.integers(1, 4))
+        ]
+    }
+
+
 def markers(shape, random):
     frame = text(shape)
     return {
@@ -73,17 +97,19 @@ def markers(shape, random):
         (JOINTS, joints, joint_sample),
         (ODOMETRY, odometry, base_sample),
         (MARKERS, markers, marker_points),
+        ("geometry_msgs/msg/PoseArray", poses, pose_points),
+        ("tf2_msgs/msg/TFMessage", transforms, transforms_of),
     ],
 )
 def test_reading_bytes_equals_reading_objects(kind, create, convert):
-    """Forty shapes take turns, so layouts are learnt, reused, mistakable and forgotten."""
+    """Forty shapes take turns, so layouts are learnt and reused, and some share a size."""
     random = np.random.default_rng(0)
     decode = decoder(kind, schema, lambda data: UNRECOGNISED)
     for _ in range(300):
         data = serialize(kind, create(np.random.default_rng(random.integers(40)), random))
         expected = convert(deserialize_message(data, message_class(kind)))
         assert_equal(tuple(decode(data)), tuple(expected))
-        if kind != MARKERS:
+        if "header" in schema(kind):
             assert leading_stamp_ns(data) == expected.stamp_ns
 
 

@@ -1,0 +1,108 @@
+"""Endless input for the benchmarks, serialised beforehand."""
+
+import os
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from centroidal_ros.demo.person import KEYPOINTS, person_track
+from scipy.interpolate import interp1d
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.demo.biped import URDF_PATH, biped_track
+from centroidal_ros.human.layouts import Layout, load_layout
+from centroidal_ros.messages import fields as make
+from centroidal_ros.messages.playback import to_message
+from centroidal_ros.recordings.formats import open_recording
+from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.ros.conversion import serialize
+from centroidal_ros.settings import Settings
+
+CAMERA_NOISE = 0.01  # [m]
+_ROBOT_SPAN = 1.0, 3.0  # [s] of the recording, played there and back
+_START_NS = 100 * NS_PER_S
+_STAMP = struct.Struct("<iI")
+_BLANK_NS = 0x5EC07A31 * NS_PER_S + 0x2B3C4D5E  # stands in for the stamp until a frame is sent
+_BLANK = _STAMP.pack(*divmod(_BLANK_NS, NS_PER_S))
+
+
+@dataclass
+class Feed:
+    """A cycle of frames, each one message per topic, with stamps that run on."""
+
+    rate: float  # [Hz]
+    types: dict[str, str]  # by topic, in the order of sending
+    cycle: list[list[bytes]]
+
+    def frame(self, index: int) -> tuple[int, list[bytes]]:
+        stamp_ns = _START_NS + round(index * NS_PER_S / self.rate)
+        stamp = _STAMP.pack(*divmod(stamp_ns, NS_PER_S))
+        messages = self.cycle[index % len(self.cycle)]
+        return stamp_ns, [data.replace(_BLANK, stamp) for data in messages]
+
+
+def robot() -> tuple[str, Path, list[RobotTrack]]:
+    """Name, URDF and motion: the G1's where the test data is at hand, else the demo biped's."""
+    folder = Path(os.environ.get("CENTROIDAL_TEST_DATA", "")) / "robot/g1_simulated"
+    if not folder.is_dir():
+        return "demo biped (set CENTROIDAL_TEST_DATA for the G1)", URDF_PATH, [biped_track()]
+    options = ReadOptions({"urdf": str(folder / "robot.urdf")})
+    recording = open_recording(str(folder / "state.csv"), options, Health())
+    return "Unitree G1", folder / "robot.urdf", list(recording.tracks())
+
+
+def robot_feed(tracks: list[RobotTrack], rate: float) -> Feed:
+    stamps = np.concatenate([track.stamps_ns for track in tracks])
+    there = np.arange(*_ROBOT_SPAN, 1 / rate)
+    times, sign = np.concatenate((there, there[::-1])), np.repeat((1, -1), len(there))[:, None]
+
+    def resampled(name: str) -> Array:
+        values = np.concatenate([getattr(track, name) for track in tracks])
+        return interp1d((stamps - stamps[0]) / NS_PER_S, values, axis=0)(times)
+
+    quats = resampled("base_quat_xyzw")
+    track = RobotTrack(
+        np.full(len(times), _BLANK_NS),
+        tracks[0].joint_names,
+        resampled("joint_position"),
+        sign * resampled("joint_velocity"),
+        resampled("base_position"),
+        quats / np.linalg.norm(quats, axis=1, keepdims=True),
+        sign * resampled("base_twist"),
+    )
+    messages = [to_message(sample) for sample in track.samples()]
+    data = [serialize(kind, fields) for _, kind, fields in messages]
+    cycle = [data[start : start + 2] for start in range(0, len(data), 2)]
+    return Feed(rate, {topic: kind for topic, kind, _ in messages[:2]}, cycle)
+
+
+def tracked_person(layout_name: str, rate: float) -> tuple[Layout, Array]:
+    """The demo person there and back, (N, K, 3) [m], as a noisy tracker with that layout sees it.
+
+    Keypoints that our model does not use sit at the hip.
+    """
+    track, own = person_track(), Layout.from_names(KEYPOINTS)
+    layout = load_layout(Settings(layout=layout_name))
+    times = (track.stamps_ns - track.stamps_ns[0]) / NS_PER_S
+    motion = interp1d(times, track.positions, "cubic", axis=0)(np.arange(0, times[-1], 1 / rate))
+    motion = np.concatenate((motion, motion[::-1]))
+    points = np.repeat(motion[:, own.sources["left_hip"]], len(layout.names), axis=1)
+    for point in layout.sources.keys() & own.sources.keys():
+        points[:, layout.sources[point]] = motion[:, own.sources[point]].mean(axis=1, keepdims=True)
+    return layout, points + np.random.default_rng(0).normal(0, CAMERA_NOISE, points.shape)
+
+
+def kinect_feed(rate: float) -> Feed:
+    kind, header = "visualization_msgs/msg/MarkerArray", make.header(_BLANK_NS, "world")
+    joint = {"header": header, "type": make.SPHERE, "scale": make.vector([0.05] * 3)}
+    cycle = []
+    for points in tracked_person("kinect32", rate)[1].tolist():
+        markers = [
+            joint | {"id": 100 + index, "pose": make.pose([*point, 0, 0, 0, 1])}
+            for index, point in enumerate(points)
+        ]
+        cycle.append([serialize(kind, {"markers": markers})])
+    return Feed(rate, {"skeleton": kind}, cycle)

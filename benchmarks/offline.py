@@ -1,0 +1,57 @@
+"""The cost of analysing recordings."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pinocchio as pin
+
+from benchmarks.feeds import tracked_person
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.offline import smooth_robot
+from centroidal_ros.robot.urdf import read_urdf
+from centroidal_ros.settings import Settings
+
+ROUNDS = 7
+MINUTES, RATE = 10, 60
+
+
+def robot_frame(urdf: Path, tracks: list[RobotTrack]) -> tuple[float, float]:
+    """Median CPU [µs] of a frame with contacts and margins, and of one bare `ccrba` call."""
+    settings = Settings(input="joint_states")
+    model = RobotModel(read_urdf(str(urdf)), settings)
+    bare = pin.buildModelFromUrdf(str(urdf), pin.JointModelFreeFlyer())
+    data, q, v = bare.createData(), pin.neutral(bare), np.ones(bare.nv)
+    frames = sum(len(track.stamps_ns) for track in tracks)
+    ours, theirs = [], []
+    for _ in range(ROUNDS):
+        start = time.process_time()
+        for series in smooth_robot(settings, model, tracks, Health()):
+            _ = series.body.feet.contact, series.margins, series.angular_velocity
+        middle = time.process_time()
+        for _ in range(frames):
+            pin.ccrba(bare, data, q, v)
+        ours.append(middle - start)
+        theirs.append(time.process_time() - middle)
+    return 1e6 * np.median(ours) / frames, 1e6 * np.median(theirs) / frames
+
+
+def analyze_speed(*options: str) -> float:
+    """How many times faster than real time `analyze` is on a long MediaPipe CSV."""
+    layout, points = tracked_person("mediapipe33", RATE)
+    count = MINUTES * 60 * RATE
+    rows = np.resize(points.reshape(len(points), -1), (count, points[0].size))
+    heading = ",".join(["time", *(f"{name}_{axis}" for name in layout.names for axis in "xyz")])
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = f"{folder}/in.csv", f"{folder}/out.csv"
+        table = np.column_stack((np.arange(count) / RATE, rows))
+        np.savetxt(source, table, "%.6f", ",", header=heading, comments="")
+        command = [sys.executable, "-m", "centroidal_ros", "analyze", source, "--mass", "70"]
+        start = time.perf_counter()
+        subprocess.run([*command, *options, "-o", result], check=True, capture_output=True)
+        return MINUTES * 60 / (time.perf_counter() - start)

@@ -1,0 +1,1 @@
+"""The nodes that ours is measured against."""

@@ -1,0 +1,144 @@
+"""The node as a process: parameters, bad messages, diagnostics and shutdown."""
+
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from centroidal_ros.demo.person import MASS, person_track
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from running_node import PATIENCE, lossless, running_node
+from std_msgs.msg import String
+from visualization_msgs.msg import Marker
+
+from centroidal_ros.cli.demo import node_parameters
+from centroidal_ros.core.samples import SkeletonSample
+from centroidal_ros.demo.biped import URDF_PATH, biped_track
+from centroidal_ros.messages.fields import header, stamp_ns_of
+from centroidal_ros.messages.playback import to_message
+from centroidal_ros.processes import ros_arguments
+
+PERSON = node_parameters("human")
+WRENCH, COM, MARKERS = "/centroidal/wrench", "/centroidal/com", "/centroidal/markers"
+TYPES = {
+    WRENCH: "geometry_msgs/WrenchStamped",
+    COM: "geometry_msgs/PointStamped",
+    MARKERS: "visualization_msgs/MarkerArray",
+    "/diagnostics": "diagnostic_msgs/DiagnosticArray",
+}
+STEP_NS = 20_000_000
+
+
+def stand(node, frames):
+    """Send a still person, and wait for the last instant that the lag lets out."""
+    pose = person_track().positions[0]
+    for frame in frames:
+        node.send(*to_message(SkeletonSample(frame * STEP_NS, pose)))
+    last_ns = (frames[-1] - 5) * STEP_NS
+    node.wait(lambda: any(stamp_ns_of(m.header) == last_ns for m in node.messages(WRENCH)))
+
+
+def diagnostics(node):
+    arrays = node.messages("/diagnostics")
+    return {pair.key: pair.value for pair in arrays[-1].status[0].values} if arrays else {}
+
+
+def set_parameter(node, name, value):
+    request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
+    return node.call(SetParameters, "/centroidal/set_parameters", request).results[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "input is required"),
+        (ros_arguments(PERSON | {"body_mas": 70}), "Closest: 'body_mass'"),
+        (ros_arguments(PERSON | {"body_mass": -1}), "exceed 0"),
+        (ros_arguments(PERSON | {"segment_table": "wintr"}), "winter"),
+        (ros_arguments({"input": "pose_array", "skeleton.layout": "coco17"}), "body_mass"),
+        (ros_arguments({"input": "joint_states", "urdf": "/no/such.urdf"}), "/no/such.urdf"),
+        (ros_arguments(PERSON | {"qos_overrides./skeleton.subscription.reliability": "x"}), "QoS"),
+        (ros_arguments(PERSON | {"use_sim_time": "yes"}), "use_sim_time"),
+        (ros_arguments(PERSON | {"feet": []}), "feet"),
+    ],
+)
+def test_bad_configuration_stops_start_up_with_one_line(arguments, words):
+    command = [sys.executable, "-m", "centroidal_ros.ros.node", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    (line,) = [line for line in done.stderr.splitlines() if not line.startswith("[INFO]")]
+    assert done.returncode == 1
+    assert words in line
+
+
+def test_mass_parameters_change_while_it_runs():
+    with running_node(PERSON | {"body_mass": 70} | lossless(["/skeleton"])) as node:
+        node.listen(TYPES)
+        stand(node, range(1, 30))
+        assert node.messages(WRENCH)[-1].wrench.force.z == pytest.approx(70 * 9.81)
+        assert set_parameter(node, "body_mass", 80.5).successful
+        assert set_parameter(node, "payloads.bag.mass", 4).successful
+        assert set_parameter(node, "payloads.bag.at", "left_wrist").successful
+        for name, value, words in (
+            ("body_mass", -1.0, "exceed 0"),
+            ("payloads.bag.at", "left_wirst", "left_wrist"),
+            ("bodymass", 1.0, "body_mass"),
+            ("gravity", 1.6, "read-only"),
+        ):
+            result = set_parameter(node, name, value)
+            assert not result.successful
+            assert words in result.reason
+        before = node.count(WRENCH)
+        stand(node, range(30, 50))
+        forces = [message.wrench.force.z for message in node.messages(WRENCH)[before:]]
+        assert forces == pytest.approx([84.5 * 9.81] * 20)
+
+
+def test_bad_messages_are_counted_and_the_node_carries_on():
+    with running_node(PERSON | lossless(["/skeleton"])) as node:
+        node.listen(TYPES)
+        node.wait(
+            lambda: "nobody publishes" in diagnostics(node).get("warning: silent /skeleton", "")
+        )
+        stand(node, range(1, 30))
+        pose = person_track().positions[0]
+        for stamp_ns, points in ((30, pose[:3]), (29, pose), (27, pose), (30, pose * np.inf)):
+            node.send(*to_message(SkeletonSample(stamp_ns * STEP_NS, points)))
+        stand(node, range(31, 60))
+        forces = [message.wrench.force.z for message in node.messages(WRENCH)]
+        assert forces == pytest.approx([MASS * 9.81] * len(forces))
+        causes = {"bad message on skeleton", "repeated stamp", "late stamp"}
+        node.wait(lambda: {f"dropped: {cause}" for cause in causes} <= diagnostics(node).keys())
+        assert "3 poses" in node.log()
+
+        node.send("skeleton", "geometry_msgs/PoseArray", {"header": header(60 * STEP_NS, "world")})
+        node.wait(lambda: node.messages(MARKERS)[-1].markers[0].action == Marker.DELETEALL)
+
+
+def test_a_namespaced_robot_from_the_description_topic_and_best_effort_publishers():
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    with running_node({"input": "joint_states"}, "-r", "__ns:=/biped") as node:
+        description = node.peer.create_publisher(String, "/biped/robot_description", latched)
+        description.publish(String(data="<robot"))
+        node.wait(lambda: "Ignored /biped/robot_description" in node.log())
+        description.publish(String(data=URDF_PATH.read_text()))
+        node.listen({f"/biped{WRENCH}": TYPES[WRENCH], "/tf": "tf2_msgs/TFMessage"})
+        for sample in biped_track().samples():
+            topic, kind, fields = to_message(sample)
+            node.publisher(f"/biped/{topic}", kind, qos_profile_sensor_data)
+            node.send(f"/biped/{topic}", kind, fields)
+            node.pause(0.002)
+            if node.count(f"/biped{WRENCH}") and node.count("/tf"):
+                break
+        (transform,) = node.messages("/tf")[0].transforms
+        assert (transform.header.frame_id, transform.child_frame_id) == ("odom", "biped/centroidal")
+        assert node.messages(f"/biped{WRENCH}")[0].header.frame_id == "biped/centroidal"
+
+
+def test_sigterm_ends_the_node_cleanly():
+    with running_node(PERSON) as node:
+        node.listen({COM: TYPES[COM]})
+        node.process.send_signal(signal.SIGTERM)
+        assert node.process.wait(PATIENCE) == 0
