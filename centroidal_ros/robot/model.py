@@ -14,6 +14,8 @@ from centroidal_ros.robot.feet import find_feet
 from centroidal_ros.robot.library import pin
 from centroidal_ros.settings import Payload, Settings
 
+_NEARLY_MASSLESS = 1e-14  # Pinocchio divides by the mass to find a CoM
+
 
 class RobotModel:
     """A robot's masses, joints and feet. It never changes; `with_payloads` makes another.
@@ -53,7 +55,6 @@ class RobotModel:
     def with_payloads(self, payloads: Mapping[str, Payload]) -> "RobotModel":
         """The same robot carrying these point masses, each at the origin of its link."""
         model = copy.copy(self)
-        vars(model).pop("point_masses", None)
         model._load(payloads)
         return model
 
@@ -80,10 +81,44 @@ class RobotModel:
         return self.velocity(unit[:, :6], unit[:, 6:]).T
 
     @cached_property
-    def point_masses(self) -> tuple[Any, Any]:
-        """Pinocchio's model and data with each link shrunk to its CoM: their H_G is orbital."""
-        model = _build(self.description, self._payloads, spinning=False)
+    def spin_model(self) -> tuple[Any, Any]:
+        """Pinocchio's model and data with the links' own inertias alone: their H_G is the spin."""
+        model = _build(self.description, {}, mass_scale=_NEARLY_MASSLESS)
         return model, model.createData()
+
+    @cached_property
+    def sole_corners(self) -> tuple[Array, Array]:
+        """All soles as one array (F, P, 3), short ones repeating their last corner; radii (F,)."""
+        count = max((len(foot.sole) for foot in self.feet), default=1)
+        soles = [foot.sole.take(range(count), axis=0, mode="clip") for foot in self.feet]
+        return np.reshape(soles, (-1, count, 3)), np.array([foot.radius for foot in self.feet])
+
+    @cached_property
+    def stick_figure(self) -> tuple[np.ndarray, Array, np.ndarray]:
+        """K points, each a Pinocchio joint (K,) and x, y, z, 1 on it (K, 4); bones (B, 2) of them.
+
+        Bones join the joints. A limb ends on its sole, or as far beyond its last CoM as before it.
+        """
+        robot = self.pinocchio
+        points = [(joint, np.zeros(3)) for joint in range(robot.njoints)]
+        bones = [
+            (robot.parents[joint], joint)
+            for joint in range(2, robot.njoints)
+            if robot.jointPlacements[joint].translation.any()
+        ]
+        ends = {
+            j: 2 * robot.inertias[j].lever
+            for j in range(1, robot.njoints)
+            if j not in robot.parents
+        }
+        for foot in self.feet:
+            frame = robot.frames[self.frames[foot.link]]
+            ends[frame.parentJoint] = frame.placement.act(foot.sole.mean(axis=0))
+        for joint, end in ends.items():
+            bones.append((joint, len(points)))
+            points.append((joint, end))
+        joints = np.array([joint for joint, _ in points])
+        return joints, np.array([(*offset, 1.0) for _, offset in points]), np.array(bones)
 
     @property
     def warnings(self) -> dict[str, str]:
@@ -108,7 +143,6 @@ class RobotModel:
                     f"payloads.{name}.at is '{payload.at}', which is not a link of the URDF. "
                     + closest(payload.at, self.link_names)
                 )
-        self._payloads = payloads
         self.pinocchio = _build(self.description, payloads)
         self.scratch = self.pinocchio.createData()  # overwritten by every call: copy what you keep
         self.mass = float(pin.computeTotalMass(self.pinocchio))
@@ -131,7 +165,7 @@ def _source(joint: Joint, movable: dict[str, Joint]) -> tuple[str, float, float]
     raise SettingsError(f"URDF joint '{joint.name}' mimics itself.")
 
 
-def _build(tree: Description, payloads: Mapping[str, Payload], spinning: bool = True) -> Any:
+def _build(tree: Description, payloads: Mapping[str, Payload], mass_scale: float = 1.0) -> Any:
     model = pin.Model()
     root = model.addJoint(0, pin.JointModelFreeFlyer(), pin.SE3.Identity(), "root_joint")
     mounts = {tree.root: (root, pin.SE3.Identity())}  # each link's joint, and its pose on it
@@ -144,7 +178,7 @@ def _build(tree: Description, payloads: Mapping[str, Payload], spinning: bool = 
         index, pose = mounts[name]
         model.addFrame(pin.Frame(name, index, 0, pose, pin.FrameType.BODY))
         model.appendBodyToJoint(
-            index, pin.Inertia(link.mass, link.com, link.inertia * spinning), pose
+            index, pin.Inertia(link.mass * mass_scale, link.com, link.inertia), pose
         )
     for payload in payloads.values():
         if payload.mass:

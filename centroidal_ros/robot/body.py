@@ -1,0 +1,114 @@
+"""The detail behind a robot's state, worked out on first use from its own q and v."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array, PerInstant
+from centroidal_ros.core.state import Ground
+from centroidal_ros.core.support import Feet
+from centroidal_ros.robot.contacts import SENSED_LOAD, feet_in_contact, touching_corners
+from centroidal_ros.robot.kinematics import figure_points, sole_motion
+from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model import RobotModel
+
+# Standard deviations to report before the noise has been measured: CoM [m], v_G [m/s], ω [rad/s].
+_UNMEASURED = (0.01, 0.1, 0.1)
+
+
+@dataclass
+class RobotBody:
+    """One instant or a series, as `CentroidalState`. The base is always the URDF's root."""
+
+    model: RobotModel
+    q: Array  # (..., nq), Pinocchio's
+    v: Array  # (..., nv)
+    joint_position: Array  # (..., J), in the order of `joint_names`
+    joint_velocity: Array  # (..., J)
+    ground: Ground
+    vertical_force: PerInstant = np.nan  # [N]
+    noise: Array | None = None  # (9,) standard deviations of linear momentum, H_G and the CoM
+    foot_loads: Array | None = None  # (..., F) [N], vertical; NaN for a foot without a sensor
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        return self.model.joint_names
+
+    @property
+    def base_link(self) -> str:
+        return self.model.root_link
+
+    @property
+    def base_position(self) -> Array:
+        """(..., 3) [m], world frame."""
+        return self.q[..., :3]
+
+    @property
+    def base_quat_xyzw(self) -> Array:
+        """(..., 4)"""
+        return self.q[..., 3:7]
+
+    @property
+    def base_twist(self) -> Array:
+        """(..., 6) linear [m/s], then angular [rad/s], in the base's own axes."""
+        return self.v[..., :6]
+
+    @cached_property
+    def momentum_matrix(self) -> Array:
+        """A_G (..., 6, 6 + J): momentum in world axes is A_G [base_twist, joint_velocity]."""
+        model = self.model
+        matrices = [
+            pin.computeCentroidalMap(model.pinocchio, model.scratch, q).reshape(6, -1)
+            for q in np.atleast_2d(self.q)
+        ]
+        matrix = np.reshape(matrices, (*self.q.shape[:-1], 6, model.pinocchio.nv))
+        return matrix if model.in_file_order else matrix @ model.velocity_map
+
+    @cached_property
+    def spin_momentum(self) -> Array:
+        """(..., 3) [kg m²/s]: the part of H_G from links turning about their own CoMs."""
+        robot, data = self.model.spin_model
+        spins = [
+            pin.computeCentroidalMomentum(robot, data, q, v).vector
+            for q, v in zip(np.atleast_2d(self.q), np.atleast_2d(self.v), strict=True)
+        ]
+        return np.reshape(spins, (*self.q.shape[:-1], 6))[..., 3:]
+
+    @cached_property
+    def sole_motion(self) -> tuple[Array, Array]:
+        """Positions [m] and velocities [m/s] of the soles' corners, (..., F, P, 3), world frame."""
+        return sole_motion(self.model, self.q, self.v)
+
+    @cached_property
+    def feet(self) -> Feet:
+        """Soles and contacts. A foot's own sensor overrules its kinematics."""
+        model = self.model
+        if not model.feet:
+            shape = (*self.q.shape[:-1], 0, 1)
+            return Feet((), np.empty((*shape, 3)), np.empty(shape, bool))
+        soles, velocities = self.sole_motion
+        weight = model.mass * self.ground.gravity
+        contact = feet_in_contact(soles, velocities, self.ground, self.vertical_force / weight)
+        if (loads := self.foot_loads) is not None:
+            contact = np.where(np.isnan(loads), contact, loads > SENSED_LOAD * weight)
+        names = tuple(foot.name for foot in model.feet)
+        return Feet(names, soles, touching_corners(soles, contact))
+
+    @cached_property
+    def bones(self) -> Array:
+        """(..., B, 2, 3) [m]: the ends of the lines of a stick figure."""
+        return figure_points(self.model, self.q).take(self.model.stick_figure[2], axis=-2)
+
+    @cached_property
+    def covariances(self) -> Array:
+        """(3, 3, 3) of the CoM, its velocity and the angular velocity, from their white noise."""
+        if self.noise is None:
+            return np.multiply.outer(np.square(_UNMEASURED), np.eye(3))
+        model = self.model
+        pin.ccrba(model.pinocchio, model.scratch, self.q, self.v)
+        inertia = model.scratch.Ig.inertia
+        inverse = np.linalg.inv(inertia + 1e-9 * np.eye(3))  # a rod has no inertia about its axis
+        linear, angular, com = np.maximum(self.noise.reshape(3, 3), 1e-9) ** 2
+        spread = inverse * angular @ inverse
+        return np.array((np.diag(com), np.diag(linear / model.mass**2), spread))

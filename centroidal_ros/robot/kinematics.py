@@ -1,0 +1,68 @@
+"""Where links are and how they move, from Pinocchio's q and v, for one instant or a series."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model import RobotModel
+
+AT_ORIGIN = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
+AT_REST = np.zeros(6)
+
+
+def cross(a: Array, b: Array) -> Array:
+    """`np.cross` for (..., 3), at a fifth of its cost on small arrays."""
+    ahead, behind = (1, 2, 0), (2, 0, 1)
+    return a.take(ahead, -1) * b.take(behind, -1) - a.take(behind, -1) * b.take(ahead, -1)
+
+
+def link_motion(model: RobotModel, q: Array, v: Array, links: Sequence[str]) -> tuple[Array, Array]:
+    """Poses (..., L, 4, 4) of links in the world, and their twists (..., L, 6) in own axes."""
+    robot, data = model.pinocchio, model.scratch
+    frames = [model.frames[link] for link in links]
+    poses, twists = [], []
+    for row_q, row_v in zip(np.atleast_2d(q), np.atleast_2d(v), strict=True):
+        pin.forwardKinematics(robot, data, row_q, row_v)
+        for frame in frames:
+            poses.append(pin.updateFramePlacement(robot, data, frame).homogeneous)
+            twists.append(pin.getFrameVelocity(robot, data, frame).vector)
+    shape = (*q.shape[:-1], len(links))
+    return np.array(poses).reshape(*shape, 4, 4), np.array(twists).reshape(*shape, 6)
+
+
+def root_from_link(
+    model: RobotModel, link: str, pose: Array, twist: Array, position: Array, velocity: Array
+) -> tuple[Array, Array]:
+    """The root's pose (7,) and twist (6,) from those of another link, and the joints (J,)."""
+    robot, data, frame = model.pinocchio, model.scratch, model.frames[link]
+    q, v = model.configuration(AT_ORIGIN, position), model.velocity(AT_REST, velocity)
+    pin.forwardKinematics(robot, data, q, v)
+    link_to_root = pin.updateFramePlacement(robot, data, frame)
+    carried = pin.Motion(twist) - pin.getFrameVelocity(robot, data, frame)
+    root_to_world = pin.XYZQUATToSE3(pose) * link_to_root.inverse()
+    return pin.SE3ToXYZQUAT(root_to_world), link_to_root.act(carried).vector.copy()
+
+
+def sole_motion(model: RobotModel, q: Array, v: Array) -> tuple[Array, Array]:
+    """Positions [m] and velocities [m/s] of the soles' corners, (..., F, P, 3), world frame."""
+    poses, twists = link_motion(model, q, v, [foot.link for foot in model.feet])
+    corners, radii = model.sole_corners
+    to_world = poses[..., :3, :3].swapaxes(-1, -2)
+    arms = corners @ to_world
+    arms[..., 2] -= radii[:, None]
+    turned = twists.reshape(*twists.shape[:-1], 2, 3) @ to_world
+    return poses[..., None, :3, 3] + arms, turned[..., :1, :] + cross(turned[..., 1:, :], arms)
+
+
+def figure_points(model: RobotModel, q: Array) -> Array:
+    """(..., K, 3) [m] in the world: the points of `model.stick_figure`."""
+    robot, data = model.pinocchio, model.scratch
+    points = []
+    for row in np.atleast_2d(q):
+        pin.forwardKinematics(robot, data, row)
+        points.append([pose.homogeneous for pose in data.oMi])
+    joints, offsets, _ = model.stick_figure
+    placed = np.array(points)[:, joints, :3] @ offsets[..., None]
+    return np.asarray(placed.reshape(*q.shape[:-1], len(joints), 3))

@@ -1,0 +1,151 @@
+"""The estimator for whole recordings of robots: it looks both ways, so the wrench has no delay."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
+from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.errors import InputError
+from centroidal_ros.robot.alignment import tracks_from_samples
+from centroidal_ros.robot.body import RobotBody
+from centroidal_ros.robot.completion import Completed, complete, is_bridged
+from centroidal_ros.robot.estimator import introduce
+from centroidal_ros.robot.floor import FloorFollower, check_floor, is_flying
+from centroidal_ros.robot.history import LARGEST
+from centroidal_ros.robot.leg_odometry import LegOdometry
+from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.noise import MIN_SAMPLES, gyration_radius, momentum_bandwidth, noise_level
+from centroidal_ros.robot.push import push_bandwidth
+from centroidal_ros.robot.sensors import contact_wrench, sensor_link
+from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
+from centroidal_ros.robot.snapshot import centroidal_terms
+from centroidal_ros.robot.windows import windows
+from centroidal_ros.robot.wrench import RATE_TOLERANCE
+from centroidal_ros.settings import Settings
+
+__all__ = ["smooth_robot", "tracks_from_samples"]
+
+
+def smooth_robot(
+    settings: Settings, model: RobotModel, tracks: Iterable[RobotTrack], health: Health
+) -> Iterator[CentroidalState]:
+    """Series of states, a few thousand rows each, in flat memory."""
+    introduce(settings, model, health)
+    stretch = _Stretch(settings, model, health)
+    for window, own in windows(tracks, health):
+        if own.start == 0:
+            stretch = _Stretch(settings, model, health)
+        if (state := stretch.smooth(window, own)) is not None:
+            yield state
+
+
+class _Stretch:
+    """The windows between two loops or gaps, and what one hands on to the next."""
+
+    def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
+        self._settings, self._model, self._health = settings, model, health
+        self._floor = FloorFollower() if settings.ground_from_feet and model.feet else None
+        self._legs = LegOdometry(settings, model) if settings.base == "imu" else None
+        self._walked: dict[int, tuple[Array, Array]] = {}
+
+    def smooth(self, window: RobotTrack, own: slice) -> CentroidalState | None:
+        settings, model = self._settings, self._model
+        motion = complete(settings, model, window, self._health)
+        rows = np.arange(own.start, own.stop)
+        rows = rows[:0] if motion is None else rows[motion.usable[own]]
+        if skipped := own.stop - own.start - len(rows):
+            text = "Skipped rows that have no usable base pose or joint positions."
+            self._health.drop("no base or joints", text, skipped)
+        if motion is None or not len(rows):
+            return None
+        if self._legs is not None:
+            self._walk(self._legs, window, motion)
+        q = model.configuration(motion.pose, motion.joint_position)
+        v = model.velocity(motion.twist, motion.joint_velocity)
+        terms = [centroidal_terms(model, *row) for row in zip(q, v, strict=True)]
+        com, inertia, momentum = (np.array(each) for each in zip(*terms, strict=True))
+        time = (window.stamps_ns - window.stamps_ns[0]) / NS_PER_S
+        bandwidth = self._bandwidth(time[motion.measured], momentum[motion.measured], inertia[0])
+        weight = np.array((0.0, 0.0, model.mass * settings.gravity, 0.0, 0.0, 0.0))
+        wrench = _rate(time, motion.measured, momentum, bandwidth) + weight
+
+        stamps_ns, force = window.stamps_ns[rows], wrench[rows, :3]
+        ground = Ground(settings.gravity, settings.ground_height, settings.ground_velocity)
+        joints = motion.joint_position[rows], motion.joint_velocity[rows]
+        body = RobotBody(model, q[rows], v[rows], *joints, ground, force[:, 2])
+        if self._floor is not None:
+            body.ground = ground = ground._replace(height=self._floor.follow(stamps_ns, body))
+        state = CentroidalState(
+            stamps_ns, model.mass, com[rows], momentum[rows, :3] / model.mass, inertia[rows],
+            momentum[rows, 3:], force, wrench[rows, 3:], ground, body,
+        )  # fmt: skip
+        if not model.feet and settings.base != "fixed":
+            state.airborne = is_flying(model, body.q, ground.height)
+        if window.foot_wrenches:
+            contact, loads = self._sensed(window, time, q, com)
+            push = self._push(time, motion.measured, momentum, contact - weight, bandwidth)
+            state.measured = MeasuredContact(contact[rows], (wrench - push)[rows])
+            body.foot_loads = loads[rows]
+        if own.start == 0:
+            check_floor(body, state.com[:, 2], self._health)
+        return state
+
+    def _walk(self, legs: LegOdometry, window: RobotTrack, motion: Completed) -> None:
+        """Fill in the base's translation. Rows shared with the last window are not walked twice."""
+        walked = {}
+        for stamp_ns, *row in zip(window.stamps_ns.tolist(), *motion[:4], strict=True):
+            walked[stamp_ns] = self._walked.get(stamp_ns) or legs.update(stamp_ns, *row)
+            row[0][:], row[1][:] = walked[stamp_ns]
+        self._walked = walked
+
+    def _bandwidth(self, time: Array, momentum: Array, inertia: Array) -> float | None:
+        """[rad/s]; None if the wrench has to be withheld."""
+        settings, mass = self._settings, self._model.mass
+        if len(time) < 2:
+            return None
+        step = typical_step(time)
+        if step * settings.min_rate > RATE_TOLERANCE:
+            self._health.warn(
+                "slow input",
+                f"Force, CMP and ZMP are withheld: input at {1 / step:.1f} Hz is below min_rate, "
+                f"{settings.min_rate:g} Hz.",
+            )
+            return None
+        noise = noise_level(time, momentum) if len(time) >= MIN_SAMPLES else np.zeros(6)
+        bandwidth = momentum_bandwidth(noise, mass, gyration_radius(inertia, mass), step)
+        if settings.wrench_cutoff is not None:
+            bandwidth = math.tau * settings.wrench_cutoff
+        self._health.figures["wrench cutoff [Hz]"] = min(bandwidth / math.tau, 0.5 / step)
+        return bandwidth
+
+    def _sensed(self, window: RobotTrack, time: Array, q: Array, com: Array) -> tuple[Array, Array]:
+        readings = {}
+        for foot, wrenches in window.foot_wrenches.items():
+            link, fault = sensor_link(self._model, foot, window.foot_links.get(foot, ""))
+            if fault:
+                raise InputError(f"Cannot use a foot's wrench: {fault}")
+            known = (np.abs(wrenches) < LARGEST).all(axis=1)
+            near = is_bridged(time, known, self._settings.max_input_age)
+            filled = interpolated(time, known, wrenches[known]) if known.any() else wrenches
+            readings[foot] = link, np.where(near[:, None], filled, np.nan)
+        return contact_wrench(self._model, q, com, readings)
+
+    def _push(
+        self, time: Array, measured: Mask, momentum: Array, known: Array, bandwidth: float | None
+    ) -> Array:
+        """The rate (N, 6) of the momentum that a `known` wrench (N, 6) does not explain."""
+        if bandwidth is not None:
+            bandwidth = push_bandwidth(bandwidth, self._settings.wrench_cutoff)
+        gains = np.diff(momentum, axis=0) - (known[1:] + known[:-1]) / 2 * np.diff(time)[:, None]
+        unexplained = np.cumsum(np.vstack((np.zeros(6), np.nan_to_num(gains))), axis=0)
+        return np.where(np.isnan(known), np.nan, _rate(time, measured, unexplained, bandwidth))
+
+
+def _rate(time: Array, measured: Mask, values: Array, bandwidth: float | None) -> Array:
+    if bandwidth is None:
+        return np.full_like(values, np.nan)
+    return interpolated(time, measured, smoothed_rate(time[measured], values[measured], bandwidth))

@@ -1,0 +1,97 @@
+"""Foot force sensors: their streams, and their sum about the CoM."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.samples import FootWrenchSample
+from centroidal_ros.core.timeline import Step
+from centroidal_ros.errors import closest
+from centroidal_ros.robot.base import find_link, unknown_link
+from centroidal_ros.robot.history import LARGEST, History, StreamRules
+from centroidal_ros.robot.kinematics import cross, link_motion
+from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.settings import Settings
+
+# By foot: the link whose frame it is in (None: the world), and the wrench (..., 6).
+Readings = Mapping[str, tuple[str | None, Array]]
+
+
+def sensor_link(model: RobotModel, foot: str, frame: str | None) -> tuple[str | None, str]:
+    """The link behind a sensor's frame (None: the world), or else the reason why there is none."""
+    links = {each.name: each.link for each in model.feet}
+    if foot not in links:
+        return None, f"the robot has no foot '{foot[:60]}'. {closest(foot, links)}"
+    if frame is None:
+        return None, ""
+    link = find_link(model, frame or links[foot])
+    return link, "" if link else unknown_link(model, frame)
+
+
+def contact_wrench(
+    model: RobotModel, q: Array, com: Array, readings: Readings
+) -> tuple[Array, Array]:
+    """The sensors' sum (..., 6) about the CoM in world axes, and each foot's load (..., F) [N]."""
+    links = [link for link, _ in readings.values() if link is not None]
+    poses, _ = link_motion(model, q, np.zeros_like(q[..., 1:]), links)
+    names = [foot.name for foot in model.feet]
+    total = np.zeros((*com.shape[:-1], 6))
+    loads = np.full((*com.shape[:-1], len(names)), np.nan)
+    for foot, (link, wrench) in readings.items():
+        pose = np.eye(4) if link is None else poses[..., links.index(link), :, :]
+        turned = wrench.reshape(*com.shape[:-1], 2, 3) @ pose[..., :3, :3].swapaxes(-1, -2)
+        force, torque = turned[..., 0, :], turned[..., 1, :]
+        total[..., :3] += force
+        total[..., 3:] += torque + cross(pose[..., :3, 3] - com, force)
+        loads[..., names.index(foot)] = force[..., 2]
+    return total, loads
+
+
+class FootSensors:
+    """The recent readings of every foot that has a `wrench_topic` or has sent one."""
+
+    def __init__(self, settings: Settings, model: RobotModel, rules: StreamRules) -> None:
+        self._model, self._rules = model, rules
+        self._links: dict[str, str | None] = {}
+        self.streams: dict[str, History[Array]] = {
+            name: History(f"the wrench of {name}", rules)
+            for name, foot in settings.foot.items()
+            if foot.wrench_topic
+        }
+
+    def add(self, sample: FootWrenchSample) -> None:
+        stamp_ns, foot, wrench, frame = sample
+        link, fault = sensor_link(self._model, foot, frame)
+        if not fault and not math.hypot(*wrench.tolist()) < LARGEST:
+            fault = "it holds a NaN or infinite value."
+        if fault:
+            self._rules.health.drop("bad foot wrench", f"Skipped a foot's wrench: {fault}")
+            return
+        if (stream := self.streams.get(foot)) is None:
+            stream = self.streams[foot] = History(f"the wrench of {foot}", self._rules)
+        if stream.admit(stamp_ns) is not Step.SKIP:
+            if self._links.setdefault(foot, link) != link:
+                self._links[foot] = link
+                stream.clear()
+            stream.append(stamp_ns, wrench)
+
+    def at(self, stamp_ns: int) -> Readings | None:
+        """Every sensor's reading. None if one is missing, since the sum would then be wrong."""
+        readings = {}
+        for foot, stream in self.streams.items():
+            if (place := stream.locate(stamp_ns)) is None:
+                self._rules.health.warn(
+                    "stale foot wrench",
+                    f"No CoP or external wrench without the wrench of {foot}: "
+                    f"{stream.describe_age(stamp_ns)}.",
+                )
+                return None
+            index, share = place
+            wrench = stream.values[index]
+            if share:
+                wrench = wrench + share * (stream.values[index + 1] - wrench)
+            readings[foot] = self._links[foot], wrench
+        self._rules.health.clear("stale foot wrench")
+        return readings

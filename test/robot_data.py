@@ -1,0 +1,99 @@
+"""Recordings and small robots for the tests of centroidal_ros.robot."""
+
+from dataclasses import replace
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.demo.biped import URDF_PATH
+from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.offline import smooth_robot
+from centroidal_ros.settings import Settings
+
+BIPED = URDF_PATH.read_text()
+MS = 1_000_000
+FIELDS = ("stamp_ns", "com", "com_velocity", "angular_momentum", "force", "torque", "zmp")
+
+
+def robot(urdf=BIPED, **parameters):
+    """Settings, model and health. Two underscores in a name stand for a dot."""
+    named = {name.replace("__", "."): value for name, value in parameters.items()}
+    settings = Settings.from_parameters({"input": "joint_states"} | named)
+    return settings, RobotModel(urdf, settings), Health()
+
+
+def feed(estimator, samples):
+    return [state for sample in samples for state in estimator.update(sample)]
+
+
+def live(samples, urdf=BIPED, **parameters):
+    """Every live state's fields as arrays, with `states` and `health`."""
+    settings, model, health = robot(urdf, **parameters)
+    samples = samples.samples() if isinstance(samples, RobotTrack) else samples
+    return _gathered(feed(RobotEstimator(settings, model, health), samples), np.array, health)
+
+
+def offline(tracks, urdf=BIPED, **parameters):
+    settings, model, health = robot(urdf, **parameters)
+    tracks = [tracks] if isinstance(tracks, RobotTrack) else tracks
+    return _gathered(list(smooth_robot(settings, model, tracks, health)), np.concatenate, health)
+
+
+def _gathered(states, join, health):
+    def get(read):
+        return join([read(state) for state in states])
+
+    fields = {name: get(lambda state, name=name: getattr(state, name)) for name in FIELDS}
+    return SimpleNamespace(states=states, health=health, get=get, **fields)
+
+
+def rms(error):
+    return float(np.sqrt(np.mean(np.square(error))))
+
+
+@cache
+def table(path):
+    names = path.read_text().partition("\n")[0].strip().split(",")
+    return dict(zip(names, np.loadtxt(path, delimiter=",", skiprows=1).T, strict=True))
+
+
+def vector(columns, prefix, axes="xyz"):
+    return np.column_stack([columns[f"{prefix}.{axis}"] for axis in axes])
+
+
+def recording(folder):
+    """The URDF and the track of a public robot recording."""
+    state = table(folder / "state.csv")
+    names = tuple(name[: -len(".position")] for name in state if name.endswith(".position"))
+    track = RobotTrack(
+        np.round(state["time"] * 1e9).astype(np.int64),
+        names,
+        np.column_stack([state[f"{name}.position"] for name in names]),
+        np.column_stack([state[f"{name}.velocity"] for name in names]),
+        vector(state, "base.position"),
+        vector(state, "base.orientation", "xyzw"),
+    )
+    if "base.linear_velocity.x" in state:
+        parts = [vector(state, f"base.{kind}_velocity") for kind in ("linear", "angular")]
+        track.base_twist = np.hstack(parts)
+    return (folder / "robot.urdf").read_text(), track
+
+
+def with_noise(track, seed=0):
+    """The noise of a good state estimator and ordinary encoders."""
+    normal = np.random.default_rng(seed).normal
+    count = len(track.stamps_ns)
+    turn = Rotation.from_rotvec(normal(0, 1e-3, (count, 3)))
+    return replace(
+        track,
+        joint_position=track.joint_position + normal(0, 1e-4, track.joint_position.shape),
+        joint_velocity=track.joint_velocity + normal(0, 0.02, track.joint_position.shape),
+        base_position=track.base_position + normal(0, 1e-3, (count, 3)),
+        base_quat_xyzw=(Rotation.from_quat(track.base_quat_xyzw) * turn).as_quat(),
+        base_twist=track.base_twist + normal(0, [0.01] * 3 + [0.003] * 3, (count, 6)),
+    )
