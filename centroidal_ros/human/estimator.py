@@ -1,0 +1,77 @@
+"""The live estimator for people: skeletons in, centroidal states out, `lag` later."""
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.samples import SkeletonSample
+from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.timeline import Step, Timeline
+from centroidal_ros.human.layouts import ESSENTIAL, Layout
+from centroidal_ros.human.live_run import LiveRun
+from centroidal_ros.human.observation import report_missing
+from centroidal_ros.human.person import Person
+from centroidal_ros.human.screening import Lost
+from centroidal_ros.settings import Settings
+
+_SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream
+
+
+class HumanEstimator:
+    """A state depends only on samples up to `lag` after its stamp. No sample makes it raise."""
+
+    def __init__(self, settings: Settings, layout: Layout, health: Health) -> None:
+        self._layout = layout
+        self._health = health
+        self._person = Person(settings, layout, health)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every sample."""
+        self._timeline = Timeline("skeleton", self._health)
+        self._person_id = ""
+        self._run: LiveRun | None = None
+
+    def reconfigure(self, settings: Settings) -> None:
+        """Take new mass parameters. Bad ones raise `SettingsError` and change nothing."""
+        person = Person(settings, self._layout, self._health)
+        if person.carriers != self._person.carriers:
+            self._run = None  # a keypoint that was not followed so far has no velocity yet
+        elif self._run:
+            self._run.person = person
+        self._person = person
+
+    def update(self, sample: SkeletonSample) -> list[CentroidalState]:
+        """The states that this sample completes, oldest first: usually one."""
+        observer = self._person.observer
+        if not observer.fits(sample.positions.shape, self._health):
+            return []
+        if sample.person_id != self._person_id:
+            self.reset()
+            self._person_id = sample.person_id
+        previous_ns = self._timeline.latest_ns or 0
+        step = self._timeline.advance(sample.stamp_ns)
+        if step is Step.SKIP:
+            return []
+        picked = observer.pick(sample.positions)
+        points = observer.to_world(picked, sample.frame_to_world)
+
+        states = []
+        if self._run and step is Step.NEXT:
+            try:
+                return self._run.advance(sample.stamp_ns, picked, points)
+            except Lost as lost:
+                self._health.drop("lost the body", f"Starting afresh: {lost}.")
+        elif self._run and 0 < (gap := (sample.stamp_ns - previous_ns) / NS_PER_S) < _SLOWEST_STEP:
+            states = self._run.lone_frame(gap)
+        self._run = self._start(sample.stamp_ns, picked, points)
+        return states + self._run.due() if self._run else states
+
+    def _start(self, stamp_ns: int, picked: Array, points: Array) -> LiveRun | None:
+        missing = np.isnan(points[: len(ESSENTIAL)]).any(axis=1)
+        if missing.any():
+            report_missing(missing, self._health)
+            return None
+        if self._person.observer.refuse_sizes(picked[None], self._health)[0]:
+            return None
+        return LiveRun(self._person, self._health, stamp_ns, picked, points)

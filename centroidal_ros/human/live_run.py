@@ -1,0 +1,132 @@
+"""Follows one person through an unbroken run of frames, with a fixed lag."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
+from centroidal_ros.core.frame_clock import FrameClock
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.smoother import FixedLagSmoother
+from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.human.footing import Footing, check_belt, find_footing
+from centroidal_ros.human.noise import MIN_NOISE, keypoint_noise
+from centroidal_ros.human.observation import check_posture, is_pinned
+from centroidal_ros.human.person import Person, withhold
+from centroidal_ros.human.proportions import fill_absent
+from centroidal_ros.human.screening import REACH, Screen
+
+_ROUNDING_NS = 2_000  # stamps in files are rounded to microseconds
+_WARM_UP_NS = 95_000_000  # of input, before velocities and the wrench mean anything
+_NOISE_FRAMES = 64
+_HISTORY_STEP_NS = 30_000_000
+_HISTORY = 128  # motions, so about 4 s
+_SETTLED = 30  # motions, before a warning about posture or a belt
+_REFRESH = 16  # frames between two looks at the noise, or at the footing, once they have settled
+
+
+class _Waiting(NamedTuple):
+    stamp_ns: int
+    absent: Mask
+
+
+class LiveRun:
+    """Starts from a frame that has every essential point."""
+
+    def __init__(
+        self, person: Person, health: Health, stamp_ns: int, picked: Array, points: Array
+    ) -> None:
+        self.person = person
+        self._health = health
+        self._lag_ns = round(person.settings.lag_seconds * NS_PER_S)
+        self._first_ns = self._latest_ns = stamp_ns
+        self._pinned = bool(is_pinned(picked))
+        self._frames = 1
+        self._recent = deque([points], maxlen=_NOISE_FRAMES)
+        self._noise = MIN_NOISE
+        self._clock = FrameClock(points)
+
+        absent = ~(np.linalg.norm(points - points[0], axis=1) < REACH)
+        points = points.copy()
+        fill_absent(points, absent)
+        self._screen = Screen(absent, person.settings.max_input_age)
+        self._smoother = FixedLagSmoother(person.signals.bank, person.signals.from_points(points))
+        self._waiting = deque([_Waiting(stamp_ns, absent)])
+
+        self._history = np.empty((_HISTORY, len(points), 9))
+        self._kept = self._taken = 0
+        self._kept_ns = stamp_ns - _HISTORY_STEP_NS
+        self._footing: Footing | None = None
+        person.report(self._noise, ~absent)
+
+    def advance(self, stamp_ns: int, picked: Array, points: Array) -> list[CentroidalState]:
+        """Take a frame, and give the instants that are now `lag` old. Raises `Lost`."""
+        step = self._clock.advance((stamp_ns - self._latest_ns) / NS_PER_S, points)
+        # Instants more than `lag` before this frame must not see it.
+        states = self._take(stamp_ns - self._lag_ns - _ROUNDING_NS)
+        self._latest_ns = stamp_ns
+        self._pinned = self._pinned and bool(is_pinned(picked))
+        self._frames += 1
+        self._recent.append(points)
+        if self._frames < 8 or self._frames % _REFRESH == 0:
+            self._noise = keypoint_noise(np.array(self._recent), self._clock.typical_step)
+            self.person.report(self._noise, np.isfinite(points[:, 0]))
+
+        signals = self.person.signals
+        predicted = signals.to_motion(self._smoother.predict(step))
+        frame = self._screen.screen(points, predicted, step, self._noise)
+        if frame.outliers:
+            self._health.drop("outlier keypoint", "Ignored a keypoint's jump.", frame.outliers)
+        if frame.displaced is not None:
+            self._smoother.shift(signals.from_points(frame.displaced))
+        self._smoother.update(signals.from_points(frame.points), self._noise)
+        self._waiting.append(_Waiting(stamp_ns, self._screen.absent))
+        return states + self.due()
+
+    def due(self) -> list[CentroidalState]:
+        """The instants that are `lag` old."""
+        return self._take(self._latest_ns - self._lag_ns + _ROUNDING_NS)
+
+    def lone_frame(self, step: float) -> list[CentroidalState]:
+        """The run's only frame, if the next came too late (`step` [s]) to join it."""
+        if self._frames > 1:
+            return []
+        self._clock.typical_step = step
+        return self._take(self._latest_ns)
+
+    def _take(self, until_ns: int) -> list[CentroidalState]:
+        states = []
+        while self._waiting and self._waiting[0].stamp_ns <= until_ns:
+            stamp_ns, absent = self._waiting.popleft()
+            estimate = self._smoother.take_oldest(self._noise)
+            motion = self.person.signals.to_motion(estimate.mean)
+            footing = self._follow_footing(stamp_ns, motion, absent)
+            states.append(self._withhold(self.person.state(stamp_ns, motion, estimate, footing)))
+        return states
+
+    def _withhold(self, state: CentroidalState) -> CentroidalState:
+        step = self._clock.typical_step
+        slow = self.person.is_too_slow(step)
+        starting = self._latest_ns - self._first_ns < _WARM_UP_NS
+        if step or self._pinned:
+            state.withheld = self.person.warn_of(step * slow, self._pinned)
+        if starting:
+            state.withheld = state.withheld or "the smoother has only just started"
+        if state.withheld:
+            withhold(state, starting, starting or self._pinned, True)
+        return state
+
+    def _follow_footing(self, stamp_ns: int, motion: Array, absent: Mask) -> Footing:
+        if stamp_ns - self._kept_ns >= _HISTORY_STEP_NS:
+            self._history[self._kept % _HISTORY] = motion
+            self._kept, self._kept_ns = self._kept + 1, stamp_ns
+        self._taken += 1
+        settled = self._kept > _SETTLED
+        if self._footing is None or self._taken % (_REFRESH if settled else 2) == 0:
+            motions, settings = self._history[: self._kept], self.person.settings
+            self._footing = find_footing(motions, self._noise, absent, settings)
+            if settled and not self._pinned and self._taken % (4 * _REFRESH) == 0:
+                check_posture(motions[..., :3], self._footing.floor, self._health)
+                check_belt(self._footing, settings, self._health)
+        return self._footing

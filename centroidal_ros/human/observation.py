@@ -1,0 +1,133 @@
+"""From a tracker's keypoints to the body's points in the world, and whether they make sense."""
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array, Mask, PerInstant
+from centroidal_ros.core.health import Health
+from centroidal_ros.human.layouts import ESSENTIAL, POINTS, Layout
+from centroidal_ros.human.proportions import ANKLES, HIPS, SHOULDERS, stature
+from centroidal_ros.settings import Settings
+
+STATURES = (0.7, 2.8)  # [m], from a toddler to the tallest, with room for noise
+ROOT_RELATIVE = (
+    "mid-hip is at the origin in every frame, as in MediaPipe's world landmarks, so the body's "
+    "travel is unknown; velocity, XCoM, wrench, CMP and ZMP are withheld"
+)
+_WILD = 1e9  # a coordinate beyond this, in any unit, is garbage
+_PINNED = 0.02  # share of the trunk's length within which mid-hip counts as being at the origin
+
+
+class Observer:
+    """Picks the points out of the keypoints. `carriers` are further keypoints to follow."""
+
+    def __init__(self, settings: Settings, layout: Layout, carriers: tuple[int, ...]) -> None:
+        sources = [layout.sources.get(point, ()) for point in POINTS] + [(c,) for c in carriers]
+        self.keypoint_count = len(layout.names)
+        self.point_count = len(sources)
+        self._means = np.zeros((self.point_count, self.keypoint_count))
+        for row, indices in enumerate(sources):
+            np.add.at(self._means[row], list(indices), 1 / max(len(indices), 1))
+        self._scale = settings.scale
+        self._camera = None if settings.camera_pose is None else _matrix(settings.camera_pose)
+
+    def pick(self, keypoints: Array) -> Array:
+        """Points (..., P, 3) in the tracker's frame and unit, NaN where they were not seen."""
+        size = np.abs(keypoints).max(axis=-1, keepdims=True)
+        seen = (size > 0.0) & (size < _WILD)
+        points = self._means @ np.where(seen, keypoints, 0.0)
+        return np.where(self._means @ seen > 0.999, points, np.nan)
+
+    def to_world(self, points: Array, frame_to_world: Array | None) -> Array:
+        """The picked points in metres, in the world frame."""
+        pose = self._camera if frame_to_world is None else frame_to_world
+        points = points * self._scale
+        if pose is None:
+            return points
+        pose = np.where(np.abs(pose) < _WILD, pose, np.nan)
+        return points @ pose[..., :3, :3].swapaxes(-1, -2) + pose[..., None, :3, 3]
+
+    def fits(self, shape: tuple[int, ...], health: Health, count: int = 1) -> bool:
+        """Whether keypoints of this shape match the layout. If not, `count` frames are dropped."""
+        if shape == (self.keypoint_count, 3):
+            return True
+        text = f"A skeleton has {shape[0]} keypoints, but the layout has {self.keypoint_count}."
+        health.drop("wrong keypoint count", f"{text} Check skeleton.layout.", count)
+        return False
+
+    def refuse_sizes(self, picked: Array, health: Health) -> Mask:
+        """(N,): the frames (N, P, 3) that are seen not to be a person in metres."""
+        height = self._scale * stature(picked)
+        refused = (height < STATURES[0]) | (height > STATURES[1]) | self._is_image(picked, height)
+        if refused.any():
+            health.drop("wrong scale", self._explain_size(picked[refused][0]), int(refused.sum()))
+        return refused
+
+    def _explain_size(self, picked: Array) -> str:
+        height = self._scale * stature(picked)
+        if self._is_image(picked, height):
+            return (
+                "The keypoints look like normalised image points. Send 3D positions in metres: "
+                "skeleton.scale can convert a unit, but cannot recover depth."
+            )
+        thigh = self._scale * np.linalg.norm(picked[4] - picked[0])
+        units = (1.0, 0.001, 0.01, 0.0254, 0.3048, 1000.0)
+        fitting = [unit for unit in units if 1.2 < stature(picked) * unit < 2.2]
+        return (
+            f"Hip to knee measures {thigh:.3g} m and the body {height:.3g} m, which is not a "
+            f"person. skeleton.scale, in metres per input unit, is {self._scale:g}; "
+            + (f"try {fitting[0]}." if fitting else "check it, and the keypoints' order.")
+        )
+
+    def _is_image(self, picked: Array, height: PerInstant) -> Mask:
+        """A body that lies in the unit square, with its feet towards +y, and is short."""
+        inside = (np.abs(picked[..., :6, :2] - 0.5) < 0.6).all(axis=(-1, -2))
+        down = (picked[..., ANKLES, :] - picked[..., SHOULDERS, :]).mean(axis=-2)
+        upright = down[..., 1] > 0.5 * np.linalg.norm(down, axis=-1)
+        return inside & upright & (height < 1.3 * self._scale)
+
+
+def report_missing(missing: Mask, health: Health, count: int = 1) -> None:
+    """Count frames that give no output because the `missing` (8,) essential points are."""
+    names = ", ".join(name for name, gone in zip(ESSENTIAL, missing, strict=True) if gone)
+    health.drop("keypoint missing", f"No output while the tracker does not see {names}.", count)
+
+
+def is_pinned(picked: Array) -> Mask:
+    """(...): whether mid-hip sits at the tracker's origin, or cannot be seen not to."""
+    hips = picked[..., 0, :] + picked[..., 1, :]
+    trunk = picked[..., 2, :] + picked[..., 3, :] - hips
+    return ~((hips * hips).sum(axis=-1) > _PINNED**2 * (trunk * trunk).sum(axis=-1))
+
+
+def check_posture(points: Array, floor: float, health: Health) -> None:
+    """Warn when, in nearly all of the frames (N, P, 3), the body is where none should stay."""
+    trunk = (points[:, SHOULDERS] - points[:, HIPS]).mean(axis=1)
+    whole = (points[:, SHOULDERS] - points[:, ANKLES]).mean(axis=1)
+    tipped = [up[:, 2] < 0.5 * np.linalg.norm(up, axis=1) for up in (trunk, whole)]
+    lowest = np.quantile(points[:, ANKLES, 2].min(axis=1) - floor, (0.1, 0.9))
+    cure = "Give the camera's pose (TF or skeleton.camera_pose)"
+    cause, text = "", ""
+    if (tipped[0] & tipped[1]).mean() > 0.9:
+        cause = "body sideways"
+        text = f"The body stays sideways or upside down, so the input's z is likely not up. {cure}."
+    elif lowest[1] < -0.05 or lowest[0] > 0.5:
+        cause = "body off the floor"
+        where = f"{-lowest[1]:.2f} m below" if lowest[1] < 0 else f"{lowest[0]:.2f} m above"
+        text = (
+            f"The ankles stay {where} the floor, so its height is likely wrong. {cure}, "
+            "set ground_height, or set ground_from_feet to true."
+        )
+    for other in {"body sideways", "body off the floor"} - {cause}:
+        health.clear(other)
+    if cause:
+        health.warn(cause, text)
+
+
+def _matrix(pose: tuple[float, ...]) -> Array:
+    """(4, 4) from x, y, z and a quaternion xyzw. scipy would add 0.3 s to the node's start."""
+    quaternion = np.array(pose[3:]) / np.linalg.norm(pose[3:])
+    cross = np.cross(np.eye(3), quaternion[:3])
+    matrix = np.eye(4)
+    matrix[:3, :3] += 2 * quaternion[3] * cross + 2 * cross @ cross
+    matrix[:3, 3] = pose[:3]
+    return matrix

@@ -1,0 +1,132 @@
+"""Screening for whole recordings, where the frames on both sides of a fault are known."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.human.layouts import ESSENTIAL
+from centroidal_ros.human.proportions import fill_absent
+from centroidal_ros.human.screening import MIN_GATE, REACH, leap_limit
+
+_GATE = 3.5  # times a point's usual distance from the line between its neighbours in time
+_STOP = 0.35  # a point that stops dead leaves that line by up to half of its last move
+
+
+class Repaired(NamedTuple):
+    """N frames fit for the smoother. The points are `continuous + displaced`."""
+
+    continuous: Array  # (N, P, 3)
+    displaced: Array  # (N, P, 3): the sum of the changes of position that were not motion
+    absent: Mask  # (N, P): the points that come from proportions
+    outliers: int
+
+
+def drop_strays(points: Array) -> None:
+    """Make points (N, P, 3) NaN where they are out of reach of the rest of the body."""
+    essential = np.sort(points[:, : len(ESSENTIAL)], axis=1)  # NaN goes last
+    middle = np.isfinite(essential[..., :1]).sum(axis=1, keepdims=True) // 2
+    points[_size(points - np.take_along_axis(essential, middle, axis=1)) > REACH] = np.nan
+
+
+def too_long_missing(times: Array, missing: Mask, max_age: float) -> Mask:
+    """(N, P): the parts of `missing` that last `max_age` [s], or have no frame on one side."""
+    rows = np.arange(len(times))[:, None]
+    before = np.maximum.accumulate(np.where(missing, -1, rows), axis=0)
+    after = np.minimum.accumulate(np.where(missing, len(times), rows)[::-1], axis=0)[::-1]
+    lasts = times[after - 1] - times[np.minimum(before + 1, len(times) - 1)]
+    return missing & ((before < 0) | (after == len(times)) | (lasts >= max_age))
+
+
+def leaps(times: Array, points: Array, noise: float) -> Mask:
+    """(N − 1,): the steps in which the whole body jumps. Points may be NaN."""
+    steps = np.diff(times)
+    moves = np.sort(_size(np.diff(points[:, :6], axis=0)), axis=1)[:, 2]
+    speeds = np.pad(np.nan_to_num(moves / steps), 2, constant_values=5.0)
+    around = np.minimum(speeds[:-4], speeds[4:])
+    return moves > around * steps + leap_limit(steps, around, noise)
+
+
+def repair(times: Array, points: Array, max_age: float) -> Repaired:
+    """Reject outliers, bridge short dropouts and fill long ones from proportions.
+
+    Every essential point of `points` (N, P, 3) has to be there in some frame.
+    """
+    missing = np.isnan(points[..., 0])
+    absent = too_long_missing(times, missing, max_age)
+    absent[:, : len(ESSENTIAL)] = False
+    filled = _bridge(times, points, missing, absent)
+    if len(times) < 5:
+        return Repaired(filled, np.zeros_like(filled), absent, 0)
+
+    switched = absent[1:] != absent[:-1]
+    bend, gate = _bends(times, filled)
+    size = _size(bend)
+    # An outlier bends the path one way, and the other way in both frames beside it.
+    outliers = np.zeros_like(missing)
+    outliers[1:-1] = (size[1:-1] > gate[1:-1]) & (size[1:-1] >= np.maximum(size[:-2], size[2:]))
+    for beside in bend[:-2], bend[2:]:
+        outliers[1:-1] &= _dot(bend[1:-1], beside) <= 0.0
+    outliers &= ~(missing | absent)
+    if outliers.any():
+        filled = _bridge(times, points, missing | outliers, absent)
+        bend, gate = _bends(times, filled)
+
+    # A step bends the path by half its size on either side of it, in opposite ways.
+    jumped = (
+        -_dot(bend[:-1], bend[1:]) > (0.5 * gate[1:]) ** 2 + 0.7 * _size(bend[:-1] + bend[1:]) ** 2
+    )
+    jumped |= switched
+    jumped |= jumped.any(axis=1, keepdims=True) & absent[1:]
+    displaced = _displacements(times, filled, jumped)
+    return Repaired(filled - displaced, displaced, absent, int(outliers.sum()))
+
+
+def _bridge(times: Array, points: Array, unknown: Mask, absent: Mask) -> Array:
+    filled = points.copy()
+    for point in np.flatnonzero((unknown & ~absent).any(axis=0)):
+        known = ~unknown[:, point]
+        filled[~known, point] = _interpolate(times[known], points[known, point], times[~known])
+    fill_absent(filled, absent)
+    return filled
+
+
+def _interpolate(times: Array, values: Array, at: Array) -> Array:
+    """Through the two nearest frames on either side; shape-preserving, so a step does not ring."""
+    from scipy.interpolate import PchipInterpolator
+
+    if len(times) < 2:
+        return values
+    return PchipInterpolator(times, values)(np.clip(at, times[0], times[-1]))
+
+
+def _bends(times: Array, points: Array) -> tuple[Array, Array]:
+    """Each point's offset (N, P, 3) from the line between its neighbours, and a limit (N, P)."""
+    moves, steps = np.diff(points, axis=0), np.diff(times)[:, None, None]
+    bend = np.zeros_like(points)
+    bend[1:-1] = (moves[:-1] * steps[1:] - moves[1:] * steps[:-1]) / (steps[:-1] + steps[1:])
+    bend -= np.sort(bend[:, :6], axis=1)[:, 2:4].mean(axis=1, keepdims=True)  # an impact is shared
+    usual = np.median(_size(bend), axis=0)
+    travel = np.pad(_size(moves), ((2, 2), (0, 0)))
+    stopping = _STOP * np.maximum(travel[:-3], travel[3:])
+    return bend, np.hypot(np.maximum(_GATE * usual, MIN_GATE), stopping)
+
+
+def _displacements(times: Array, points: Array, jumped: Mask) -> Array:
+    """(N, P, 3): the running sum of what the `jumped` steps add to the motion around them."""
+    displaced = np.zeros_like(points)
+    steps = np.diff(times)
+    for point in np.flatnonzero(jumped.any(axis=0) & ~jumped.all(axis=0)):
+        odd = jumped[:, point]
+        velocity = np.diff(points[:, point], axis=0) / steps[:, None]
+        around = [np.interp(times[1:][odd], times[1:][~odd], v) for v in velocity[~odd].T]
+        displaced[1:, point][odd] = (velocity[odd] - np.transpose(around)) * steps[odd, None]
+    return displaced.cumsum(axis=0)
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return np.einsum("...i,...i", a, b)
+
+
+def _size(vectors: Array) -> Array:
+    return np.sqrt(_dot(vectors, vectors))

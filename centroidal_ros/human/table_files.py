@@ -1,0 +1,115 @@
+"""Reads a segment table from YAML or CSV, as editors and spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from centroidal_ros.errors import SettingsError, closest
+from centroidal_ros.human.data_files import read_text, read_yaml, squeeze
+
+RADII = ("r_sagittal", "r_transverse", "r_longitudinal")
+NUMBERS = ("mass_fraction", "com_fraction", *RADII)
+_COLUMNS = {squeeze(name): name for name in ("segment", "from", "to", *NUMBERS)} | {
+    "name": "segment",
+    "mass": "mass_fraction",
+    "com": "com_fraction",
+    **{
+        prefix + axis: radius
+        for radius, short in zip(RADII, ("sag", "trans", "long"), strict=True)
+        for axis in (radius[2:], short)
+        for prefix in ("r", "rg", "radius", "gyration")
+    },
+}
+
+
+class Row(NamedTuple):
+    """One segment as written."""
+
+    place: str  # file and row, for messages
+    cells: dict[str, str]  # by column: segment, from, to and NUMBERS
+
+    def number(self, column: str) -> float:
+        """A share, written as 0.14, 0,14 or 14%."""
+        cell = self.cells.get(column, "")
+        digits = cell.removesuffix("%").replace(",", ".").replace("−", "-")
+        try:
+            value = float(digits)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise SettingsError(f"{self.place}: {column} is '{cell:.30}'; it has to be a number.")
+        return value / 100 if cell.endswith("%") else value
+
+
+def read_rows(path: Path) -> list[Row]:
+    """The rows of a table file."""
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return list(_yaml_rows(path))
+    try:
+        return list(_csv_rows(path))
+    except csv.Error as error:
+        raise SettingsError(f"{path} is not a CSV file: {error}.") from None
+
+
+def _yaml_rows(path: Path) -> Iterator[Row]:
+    content = read_yaml(path)
+    if isinstance(content, dict) and set(content) == {"segments"}:
+        content = content["segments"]
+    if not isinstance(content, dict) or not all(isinstance(v, dict) for v in content.values()):
+        raise SettingsError(f"{path} needs entries like 'thigh: {{mass_fraction: 0.14, ...}}'.")
+    keys = ("from", "to", "mass_fraction", "com_fraction", "gyration_radii")
+    for name, entry in content.items():
+        place = f"{path}, {name}"
+        for key in entry.keys() - keys:
+            raise SettingsError(f"{place}: there is no key '{key}'. {closest(key, keys)}")
+        radii = entry.get("gyration_radii")
+        if not isinstance(radii, list) or len(radii) != len(RADII):
+            raise SettingsError(f"{place}: gyration_radii has to be a list of three numbers.")
+        cells = entry | dict(zip(RADII, radii, strict=True)) | {"segment": name}
+        yield Row(place, {key: str(value).strip() for key, value in cells.items()})
+
+
+def _csv_rows(path: Path) -> Iterator[Row]:
+    lines, header = _from_header_on(path)
+    columns = [_column(cell) for cell in header]
+    for column in ("segment", *NUMBERS):
+        if columns.count(column) != 1:
+            raise SettingsError(
+                f"{path} has {columns.count(column)} columns for '{column}'; "
+                f"it needs one each of segment, {', '.join(NUMBERS)}."
+            )
+    for number, cells in lines:
+        cells = [cell.strip() for cell in cells]
+        if not any(cells) or cells[0].startswith("#") or [*map(_column, cells)] == columns:
+            continue
+        place = f"{path}, row {number}"
+        if any(cells[len(columns) :]):
+            raise SettingsError(
+                f"{place} has {len(cells)} cells under {len(columns)} columns. "
+                "Numbers with decimal commas need quotes, or ';' between cells."
+            )
+        named = {
+            column: cell + "%" if "%" in title and cell and not cell.endswith("%") else cell
+            for column, title, cell in zip(columns, header, cells, strict=False)
+        }
+        if squeeze(named.get("segment", "")) not in ("total", "sum"):
+            yield Row(place, named)
+
+
+def _from_header_on(path: Path) -> tuple[list[tuple[int, list[str]]], list[str]]:
+    """The numbered rows below the header, and the header, under whichever delimiter gives one."""
+    text = read_text(path)
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        for cells in reader:
+            if {"segment", "mass_fraction"} <= set(map(_column, cells)):
+                return [(reader.line_num, row) for row in reader], cells
+    raise SettingsError(f"{path} has no header row with segment, {', '.join(NUMBERS)}.")
+
+
+def _column(title: str) -> str:
+    return _COLUMNS.get(squeeze(re.sub(r"[(\[].*[)\]]", "", title)), "")
