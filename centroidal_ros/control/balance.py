@@ -1,0 +1,90 @@
+"""The reference balance controller: the pendulum MPC on top of the whole-body QP."""
+
+import numpy as np
+
+from centroidal_ros.control.feedback import Command, Feedback
+from centroidal_ros.control.mpc import PendulumMpc
+from centroidal_ros.control.plant import GRAVITY, Plant
+from centroidal_ros.control.whole_body import Goal, Plan, WholeBodyQp
+from centroidal_ros.control.wiring import PERIOD_NS
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.distribution import grasp_matrices
+from centroidal_ros.core.ground_points import moment_pivot, zero_moment_point
+from centroidal_ros.core.state import LOAD_FLOOR
+from centroidal_ros.robot.library import pin
+
+HEIGHT_RATE = 2.0  # of the critically damped return to height, in multiples of ω
+YAW_RATE = 1.5
+ZMP_ERROR_FILTER = 0.03  # [s], time constant
+ZMP_ERROR_MEMORY = 0.2  # [1/ω] for which a miss of the ZMP is expected to last
+
+
+class BalanceController:
+    """Keeps a robot standing where it is first seen, without stepping."""
+
+    def __init__(self, plant: Plant) -> None:
+        self._plant = plant
+        self._mpc, self._whole_body = PendulumMpc(), WholeBodyQp(plant)
+        self._centre = np.zeros(2)
+        self._posture: Array | None = None
+        self._zmp_error = np.zeros(2)
+        self.plan: Plan | None = None
+
+    def command(self, feedback: Feedback) -> Command:
+        """Torques for one instant. Raises `Unsolved` when the robot is past saving."""
+        plant = self._plant
+        joints = plant.indices_in(feedback.joint_names)
+        q = np.concatenate((feedback.base_pose, feedback.joint_position[joints]))
+        v = np.concatenate((feedback.base_twist, feedback.joint_velocity[joints]))
+        if self._posture is None:
+            self._posture = self._settle(feedback)
+        momentum_matrix = feedback.momentum_matrix[:, np.concatenate((np.arange(6), 6 + joints))]
+        posture_error = pin.difference(plant.model, self._posture, q)
+        self._watch_zmp(feedback)
+        wrench = self._wanted_wrench(feedback, momentum_matrix[3:] @ posture_error)
+        goal = Goal(wrench, feedback.com, momentum_matrix, feedback.support, posture_error)
+        self.plan = self._whole_body.solve(q, v, goal)
+        return Command(self.plan.torque)
+
+    def _settle(self, feedback: Feedback) -> Array:
+        self._centre = (np.min(feedback.support, axis=0) + np.max(feedback.support, axis=0)) / 2
+        return np.concatenate((feedback.base_pose, self._plant.rest))
+
+    def _watch_zmp(self, feedback: Feedback) -> None:
+        """Follow how far the ZMP achieved is from the one planned: a push, or a wrong model."""
+        miss = np.zeros(2)
+        if self.plan is not None and feedback.wrench is not None:
+            grasp = grasp_matrices(self.plan.corners - feedback.com).reshape(-1, 6)
+            planned = self.plan.forces.ravel() @ grasp
+            miss = self._zmp(feedback.wrench, feedback.com) - self._zmp(planned, feedback.com)
+        self._zmp_error += (miss - self._zmp_error) * (PERIOD_NS / NS_PER_S / ZMP_ERROR_FILTER)
+
+    def _zmp(self, wrench: Array, com: Array) -> Array:
+        load = max(wrench[2], LOAD_FLOOR * self._plant.weight)
+        return zero_moment_point(moment_pivot(com, wrench, com[2], load), wrench[3:], load)
+
+    def _wanted_wrench(self, feedback: Feedback, swing: Array) -> Array:
+        """`swing` (3,) [kg m²] is the integral of H_G that the posture stands for."""
+        mass, com = feedback.mass, feedback.com
+        height, frequency = self._plant.height, self._plant.frequency
+        velocity, spin = feedback.momentum[:3] / mass, feedback.momentum[3:]
+        state = np.array(
+            (
+                com[:2] - self._centre,
+                velocity[:2] / frequency - ZMP_ERROR_MEMORY * self._zmp_error,
+                np.array((swing[1], -swing[0])) / (mass * height),
+                np.array((spin[1], -spin[0])) / (mass * height * frequency),
+            )
+        )
+        zmp, pivot_offset = self._mpc.plan(state, feedback.support - self._centre, height)
+        lift = _damped(HEIGHT_RATE * frequency, com[2] - height, velocity[2])
+        load = mass * np.clip(GRAVITY + lift, GRAVITY / 2, 2 * GRAVITY)
+        lean = (state[0] - zmp - pivot_offset) / max(com[2], height / 2)
+        yaw_torque = _damped(YAW_RATE * frequency, swing[2], spin[2])
+        return np.array(
+            (*(load * lean), load, -load * pivot_offset[1], load * pivot_offset[0], yaw_torque)
+        )
+
+
+def _damped(rate: float, error: float, velocity: float) -> float:
+    return -(rate**2) * error - 2 * rate * velocity

@@ -1,0 +1,56 @@
+"""The same loop as the three nodes make, in one process: for tuning, searches and tests."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.control.feedback import Feedback
+from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.simulation import Outcome, Simulation
+from centroidal_ros.control.supervisor import Supervisor
+from centroidal_ros.control.trial import Trial
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.settings import Settings
+
+
+def run_trial(
+    plant: Plant,
+    trial: Trial,
+    controller: str = "mpc",
+    alter: Callable[[Feedback], Feedback] = lambda feedback: feedback,
+) -> Outcome:
+    """Simulate to the end. `alter` may falsify what the controller is told."""
+    health = Health()
+    simulation, supervisor = Simulation(plant, trial), Supervisor(plant, health)
+    estimator = RobotEstimator(Settings(input="joint_states"), plant.robot, health)
+    while not simulation.finished:
+        base, joints = simulation.sense(simulation.time_ns + 1)
+        position = joints.position[: len(plant.rest)]
+        states = estimator.update(base) + estimator.update(joints) if controller == "mpc" else []
+        if states and states[-1].body.feet.polygon:
+            simulation.step(supervisor.balance(alter(feedback_of(states[-1])), position))
+        else:
+            simulation.step(supervisor.hold(position))
+    return simulation.outcome()
+
+
+def feedback_of(state: CentroidalState) -> Feedback:
+    """What the node's topics would carry."""
+    body: Any = state.body
+    wrench = np.concatenate((state.force, state.torque))
+    return Feedback(
+        mass=state.mass,
+        com=state.com,
+        momentum=np.concatenate((state.linear_momentum, state.angular_momentum)),
+        wrench=wrench if np.isfinite(wrench).all() else None,
+        support=[(x, y) for x, y in np.array(body.feet.polygon, np.float32).tolist()],
+        base_pose=np.concatenate((body.base_position, body.base_quat_xyzw)),
+        base_twist=body.base_twist,
+        joint_names=body.joint_names,
+        joint_position=body.joint_position,
+        joint_velocity=body.joint_velocity,
+        momentum_matrix=body.momentum_matrix,
+    )

@@ -1,0 +1,104 @@
+"""Model predictive control of a linear inverted pendulum with a flywheel.
+
+Along each horizontal axis, with time in units of 1/ω so that one tuning fits every robot:
+
+    c̈ = c − p − u        s̈ = u
+
+c is the CoM, p the ZMP, and u the CMP's offset from it. The swing s is the integral of H_G
+over m h: how far the limbs and trunk have been thrown. All four are in metres.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import block_diag, solve_discrete_are
+
+from centroidal_ros.control.qp import RepeatedProgram
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.pendulum import pendulum_transition
+from centroidal_ros.core.support import Point
+
+INTERVALS = (0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.2)  # [1/ω]: about 1.1 s for a humanoid
+STATE_WEIGHTS = (1.0, 1.0, 10.0, 3.0)  # c, ċ, s, ṡ
+INPUT_WEIGHTS = (0.3, 1.0)  # p, u
+PEAK_WEIGHT = 300.0  # of the largest swing: it is the peak that runs into the joints' limits
+FREE_SWING = 0.01  # share of the CoM's height that does not count towards the peak
+RESERVE = 0.3  # share of the support that later intervals leave unused, for surprises
+EDGE_MARGIN = 0.004  # share of the CoM's height by which the ZMP keeps off the edge
+MAX_PIVOT_OFFSET = 0.3  # share of that height; friction allows little more
+
+
+class PendulumMpc:
+    """Brings the CoM to rest over a goal, with the ZMP inside the support."""
+
+    def __init__(self) -> None:
+        cost, swings = _condense()
+        # The unknowns are p and u of each interval and then the peak swing, each as x and y.
+        self._hessian = np.kron(block_diag(cost[4:, 4:], PEAK_WEIGHT), np.eye(2))
+        self._gradient = np.vstack((cost[4:, :4], np.zeros(4)))
+        swings = np.vstack((swings, -swings))
+        self._coasting_swings = swings[:, :4]
+        self._peak_rows = np.kron(
+            np.column_stack((swings[:, 4:], -np.ones(len(swings)))), np.eye(2)
+        )
+        self._program = RepeatedProgram()
+
+    def plan(self, state: Array, support: Sequence[Point], height: float) -> tuple[Array, Array]:
+        """The ZMP (2,) and the CMP's offset from it (2,) to apply now [m].
+
+        `state` (4, 2) holds c, ċ/ω, s and ṡ/ω. c and the counter-clockwise `support` are measured
+        from the goal.
+        """
+        normals, reaches = _half_planes(np.array(support), EDGE_MARGIN * height)
+        rows = np.kron(np.eye(len(INTERVALS)), block_diag(normals, np.eye(2)))
+        most = np.full(2, MAX_PIVOT_OFFSET * height)
+        lower = np.tile(np.concatenate((np.full(len(reaches), -1e3), -most)), len(INTERVALS))
+        middle = normals @ np.mean(support, axis=0)
+        kept = RESERVE * np.minimum(np.cumsum((0.0, *INTERVALS[:-1])), 1.0)
+        upper = np.concatenate([(*(reaches - k * (reaches - middle)), *most) for k in kept])
+        room = FREE_SWING * height - (self._coasting_swings @ state).ravel()
+        rows = np.vstack((np.pad(rows, ((0, 0), (0, 2))), self._peak_rows))
+        lower, upper = np.append(lower, np.full(len(room), -1e3)), np.append(upper, room)
+        gradient = (self._gradient @ state).ravel()
+        inputs = self._program.solve(self._hessian, gradient, rows, lower, upper)
+        return inputs[:2], inputs[2:4]
+
+
+def _half_planes(corners: Array, margin: float) -> tuple[Array, Array]:
+    """Normals (E, 2) and reaches (E,) of the shrunk polygon. A line or a point stays itself."""
+    edges = np.roll(corners, -1, axis=0) - corners
+    if len(corners) < 3:
+        along = edges[0] if edges[0].any() else np.array((1.0, 0.0))
+        across = np.array((-along[1], along[0]))
+        edges = np.array((along, across, -along, -across))
+    normals = edges[:, ::-1] * (1.0, -1.0) / np.linalg.norm(edges, axis=1, keepdims=True)
+    reaches = (corners @ normals.T).max(axis=0)
+    return normals, np.maximum(reaches - margin, normals @ corners.mean(axis=0) + 1e-6)
+
+
+def _step(interval: float) -> tuple[Array, Array]:
+    """A (4, 4) and B (4, 2) of one axis, for inputs held over the interval."""
+    pendulum = pendulum_transition(1.0, interval)
+    pivot = np.array((1.0, 0.0)) - pendulum[:, 0]
+    inputs = np.column_stack(((*pivot, 0.0, 0.0), (*pivot, interval**2 / 2, interval)))
+    return block_diag(pendulum, ((1.0, interval), (0.0, 1.0))), inputs
+
+
+def _condense() -> tuple[Array, Array]:
+    """One axis's cost as a quadratic form of (x₀, U), and the swings as linear forms of it."""
+    state_cost, input_cost = np.diag(STATE_WEIGHTS), np.diag(INPUT_WEIGHTS)
+    size = 4 + 2 * len(INTERVALS)
+    state = np.eye(4, size)  # as a function of (x₀, U)
+    cost, swings = np.zeros((size, size)), []
+    for index, interval in enumerate(INTERVALS):
+        inputs = np.eye(2, size, 4 + 2 * index)
+        cost += interval * inputs.T @ input_cost @ inputs
+        cost += interval / 2 * state.T @ state_cost @ state
+        transition, effect = _step(interval)
+        state = transition @ state + effect @ inputs
+        swings.append(state[2])
+        cost += interval / 2 * state.T @ state_cost @ state
+    last = INTERVALS[-1]
+    beyond = solve_discrete_are(*_step(last), last * state_cost, last * input_cost)
+    cost += state.T @ beyond @ state
+    return cost, np.array(swings[1:])

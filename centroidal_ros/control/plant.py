@@ -1,0 +1,116 @@
+"""The robot as the simulator and the controller both know it."""
+
+import math
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+import numpy as np
+
+from centroidal_ros.control.feedback import Command
+from centroidal_ros.control.stance import sole_corners, standing_posture
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.distribution import grasp_matrices
+from centroidal_ros.core.support import convex_hull
+from centroidal_ros.demo.biped import URDF_PATH
+from centroidal_ros.errors import InputError, SettingsError
+from centroidal_ros.robot.description import MOVABLE
+from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.urdf import read_urdf
+from centroidal_ros.settings import Settings
+
+GRAVITY = 9.81  # [m/s²]
+ARMATURE = 0.002  # rotor inertia at each joint, which URDFs omit, as a share of m h²
+_NO_LIMIT = 1e4
+
+
+class Plant:
+    """A robot with flat feet, and how it stands.
+
+    Joint arrays follow `joint_names`, which is Pinocchio's order. Joints that mimic or are
+    mimicked, such as fingers, are `locked` at zero.
+    """
+
+    def __init__(self, urdf_xml: str) -> None:
+        robot = RobotModel(urdf_xml, Settings())
+        if len(robot.feet) < 2 or any(len(foot.sole) < 3 for foot in robot.feet):
+            found = ", ".join(foot.name for foot in robot.feet) or "none"
+            raise SettingsError(f"Balancing needs two feet with flat soles. Feet found: {found}.")
+        self.robot, self.root_link = robot, robot.root_link
+        self.model = model = RobotModel(_lock_mimics(urdf_xml, robot), Settings()).pinocchio
+        self.joint_names: tuple[str, ...] = tuple(model.names)[2:]
+        self.locked = tuple(name for name in robot.joint_names if name not in self.joint_names)
+        limits = model.lowerPositionLimit[7:], model.upperPositionLimit[7:]
+        self.range: Array = np.clip(limits, -_NO_LIMIT, _NO_LIMIT)  # (2, J) [rad]
+        self.effort: Array = np.minimum(model.effortLimit[6:], _NO_LIMIT)  # [N m]
+        self.foot_frames = [self._frame(foot.link) for foot in robot.feet]
+        self.soles = [foot.sole for foot in robot.feet]
+
+        self.standing = standing_posture(model, self.range, self.foot_frames, self.soles)
+        self.rest: Array = self.standing[7:]
+        self.standing_data = data = model.createData()
+        pin.computeAllTerms(model, data, self.standing, np.zeros(model.nv))
+        pin.updateFramePlacements(model, data)
+        self.com: Array = data.com[0].copy()
+        self.mass, self.height = robot.mass, float(self.com[2])
+        self.weight = self.mass * GRAVITY
+        self.frequency = math.sqrt(GRAVITY / self.height)  # ω [1/s]
+        rotors = np.full(len(self.rest), ARMATURE * self.mass * self.height**2)
+        model.armature = np.concatenate((np.zeros(6), rotors))
+        self.hold = Command(self._standing_torque(), self.rest)
+
+        link = max(robot.description.links.values(), key=lambda each: each.mass)
+        frame = model.frames[self._frame(link.name)]
+        # The heaviest link's joint, and its CoM (3,) [m] in that joint's frame.
+        self.heaviest: tuple[int, Array] = frame.parentJoint, frame.placement.act(link.com)
+
+    @classmethod
+    def load(cls, urdf_path: str = "") -> "Plant":
+        """From a URDF or xacro file; the embedded biped without one."""
+        return cls(read_urdf(urdf_path or URDF_PATH))
+
+    def indices_in(self, names: Sequence[str]) -> np.ndarray:
+        """Where each of our joints is among a message's names."""
+        places = {name: index for index, name in enumerate(names)}
+        try:
+            return np.array([places[name] for name in self.joint_names])
+        except KeyError as missing:
+            raise InputError(f"the URDF's joint {missing} is missing.") from None
+
+    def capturable_impulse(self, direction: Sequence[float]) -> float:
+        """[N s] that take the standing XCoM to the support's edge along a horizontal direction."""
+        corners = sole_corners(self.standing_data, self.foot_frames, self.soles) - self.com
+        hull = np.array(convex_hull([(x, y) for x, y, _ in corners])) @ (1, 1j)
+        heading = complex(*direction) / math.hypot(*direction)
+        normals = -1j * (np.roll(hull, -1) - hull)
+        closing = (normals / heading).real
+        reaches = (normals * hull.conj()).real[closing > 0] / closing[closing > 0]
+        return self.mass * self.frequency * float(reaches.min())
+
+    def _frame(self, link: str) -> int:
+        return int(self.model.getFrameId(link, pin.FrameType.BODY))
+
+    def _standing_torque(self) -> Array:
+        """Gravity's torque, less that of the smallest contact forces that carry the weight."""
+        data, columns = self.standing_data, []
+        for frame, sole in zip(self.foot_frames, self.soles, strict=True):
+            jacobian = pin.getFrameJacobian(self.model, data, frame, pin.LOCAL)
+            columns.append(grasp_matrices(sole).reshape(-1, 6) @ jacobian)
+        contact_map = np.concatenate(columns).T
+        forces = np.linalg.lstsq(contact_map[:6], data.g[:6], rcond=None)[0]
+        return data.g[6:] - contact_map[6:] @ forces
+
+
+def _lock_mimics(urdf_xml: str, robot: RobotModel) -> str:
+    """The URDF with fixed joints for those that mimic, are mimicked or have no range."""
+    joints = robot.description.joints.values()
+    locked = {name for j in joints if j.mimic for name in (j.name, j.mimic.joint)}
+    locked |= {j.name for j in joints if j.kind in MOVABLE and j.limits[0] >= j.limits[1]}
+    if not locked:
+        return urdf_xml
+    root = ElementTree.fromstring(urdf_xml.lstrip())
+    for joint in root.findall("joint"):
+        if joint.get("name") in locked:
+            joint.set("type", "fixed")
+            joint[:] = [child for child in joint if child.tag != "mimic"]
+    return ElementTree.tostring(root, encoding="unicode")

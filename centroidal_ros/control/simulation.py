@@ -1,0 +1,178 @@
+"""A standing robot in MuJoCo: sensors out, torques in, and one push."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.control.feedback import Command
+from centroidal_ros.control.mujoco_model import TIMESTEP_NS, build_model, mujoco
+from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.trial import PUSH_DURATION, Trial
+from centroidal_ros.control.wiring import PERIOD_NS
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.samples import BaseSample, JointSample
+from centroidal_ros.robot.library import pin
+
+# Standard deviations of white sensor noise.
+BASE_POSITION_NOISE = 1e-3  # [m]
+BASE_ORIENTATION_NOISE = 1e-3  # [rad]
+BASE_TWIST_NOISE = (0.01, 0.01, 0.01, 0.003, 0.003, 0.003)  # [m/s], then [rad/s]
+JOINT_POSITION_NOISE = 1e-4  # [rad]
+JOINT_VELOCITY_NOISE = 0.02  # [rad/s]
+
+SERVO_STIFFNESS = 2.0  # of a drive that holds, in m g h per radian
+SERVO_DAMPING = 0.3  # in stiffness / ω
+
+# What it takes to have survived.
+MAX_FOOT_TRAVEL = 0.02  # [m]
+MAX_TILT = 0.1  # [rad] of the base and of the pushed link
+MAX_COM_SPEED = 0.02  # [m/s]
+MAX_JOINT_SPEED = 0.5  # [rad/s]
+MIN_HEIGHT = 0.9  # share of the standing CoM's
+_FALLEN_HEIGHT = 0.6  # share below which the run is cut short
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The simulator's own truth about a run."""
+
+    fell: bool  # unless at rest and upright at the end, with no foot moved
+    reason: str
+    time: float  # [s] simulated
+    impulse: float  # [N s]
+    capturable_impulse: float  # [N s] in the push's direction; forwards without a push
+    foot_travel: float  # [m], the farthest that a corner of a sole ever got
+    tilt: float  # [rad] at the end
+    com_speed: float  # [m/s] at the end
+    com_excursion: float  # [m], the farthest that the CoM got
+    hold_time: float  # [s] spent in the damped hold
+
+
+class Simulation:
+    """Call `sense` and `step` in turn until `finished`."""
+
+    def __init__(self, plant: Plant, trial: Trial) -> None:
+        self._plant, self._trial = plant, trial
+        self.model = build_model(plant)
+        self.data = mujoco.MjData(self.model)
+        pose = plant.standing[:7]
+        self.data.qpos = np.concatenate((pose[:3], np.roll(pose[3:], 1), plant.rest))
+        mujoco.mj_forward(self.model, self.data)
+        self.time_ns = self._held_ns = 0
+        self._random = np.random.default_rng(int(trial.seed))
+        in_transit = round(trial.delay * NS_PER_S / TIMESTEP_NS)
+        self._commands = deque([plant.hold] * in_transit)
+        self._start = self.data.geom_xpos[1:].copy(), self.com
+        self._upright = self._verticals().copy()
+        self._foot_travel = self._com_excursion = 0.0
+
+    @property
+    def com(self) -> Array:
+        return np.array(self.data.subtree_com[1])
+
+    @property
+    def com_speed(self) -> float:
+        """[m/s]"""
+        mujoco.mj_subtreeVel(self.model, self.data)
+        return math.hypot(*self.data.subtree_linvel[1])
+
+    @property
+    def tilt(self) -> float:
+        """[rad] from upright, of the base or of the pushed link, whichever leans more."""
+        return math.acos(np.clip((self._verticals() * self._upright).sum(axis=1).min(), -1, 1))
+
+    @property
+    def finished(self) -> bool:
+        over = 0.0 < self._trial.duration <= self.time_ns / NS_PER_S
+        return over or not self.com[2] > _FALLEN_HEIGHT * self._plant.height
+
+    def sense(self, stamp_ns: int, exact: bool = False) -> tuple[BaseSample, JointSample]:
+        """What the sensors read now: all the URDF's joints, and its root link."""
+        qpos, qvel = self.data.qpos, self.data.qvel
+        turn = pin.Quaternion(np.roll(qpos[3:7], -1))
+        noisy = self._trial.noise and not exact
+
+        def read(values: Array, deviation: Any) -> Array:
+            return self._random.normal(values, deviation) if noisy else values.copy()
+
+        twist = np.concatenate((qvel[:3] @ turn.matrix(), qvel[3:6]))  # MuJoCo's is half in world
+        error = pin.Quaternion(pin.exp3(read(np.zeros(3), BASE_ORIENTATION_NOISE)))
+        base = BaseSample(
+            stamp_ns,
+            read(qpos[:3], BASE_POSITION_NOISE),
+            (turn * error).coeffs().copy(),
+            read(twist, BASE_TWIST_NOISE),
+        )
+        locked = self._plant.locked
+        return base, JointSample(
+            stamp_ns,
+            (*self._plant.joint_names, *locked),
+            np.concatenate((read(qpos[7:], JOINT_POSITION_NOISE), np.zeros(len(locked)))),
+            np.concatenate((read(qvel[6:], JOINT_VELOCITY_NOISE), np.zeros(len(locked)))),
+        )
+
+    def step(self, command: Command) -> None:
+        """Advance by one control period."""
+        for _ in range(PERIOD_NS // TIMESTEP_NS):
+            self._commands.append(command)
+            self.data.qfrc_applied[:6] = 0.0
+            self.data.qfrc_applied[6:] = self._drive(self._commands.popleft())
+            self._push()
+            mujoco.mj_step(self.model, self.data)
+            self.time_ns += TIMESTEP_NS
+        self._held_ns += PERIOD_NS * (command.hold_at is not None)
+        corners, com = self._start
+        travel = np.linalg.norm(self.data.geom_xpos[1:, :2] - corners[:, :2], axis=1).max()
+        self._foot_travel = max(self._foot_travel, float(travel))
+        self._com_excursion = max(self._com_excursion, math.dist(self.com, com))
+
+    def outcome(self) -> Outcome:
+        speed, tilt = self.com_speed, self.tilt
+        restless = speed > MAX_COM_SPEED or np.abs(self.data.qvel[6:]).max() > MAX_JOINT_SPEED
+        faults = {
+            "it is down": not self.com[2] > MIN_HEIGHT * self._plant.height,
+            "a foot moved": self._foot_travel > MAX_FOOT_TRAVEL,
+            "it is not upright": tilt > MAX_TILT,
+            "it is not at rest": restless,
+        }
+        reason = next((text for text, holds in faults.items() if holds), "")
+        push = self._trial.push
+        return Outcome(
+            fell=bool(reason),
+            reason=reason,
+            time=self.time_ns / NS_PER_S,
+            impulse=math.hypot(*push),
+            capturable_impulse=self._plant.capturable_impulse(push if any(push) else (1.0, 0.0)),
+            foot_travel=self._foot_travel,
+            tilt=tilt,
+            com_speed=speed,
+            com_excursion=self._com_excursion,
+            hold_time=self._held_ns / NS_PER_S,
+        )
+
+    def _verticals(self) -> Array:
+        """(2, 3): the world's z in the axes of the base and of the pushed body."""
+        return np.asarray(self.data.xmat[[1, self._plant.heaviest[0]], 6:])
+
+    def _drive(self, command: Command) -> Array:
+        plant, torque = self._plant, command.torque
+        if command.hold_at is not None:
+            stiffness = SERVO_STIFFNESS * plant.weight * plant.height
+            stable = 1.5 * plant.model.armature[6:] * NS_PER_S / TIMESTEP_NS
+            damping = np.minimum(SERVO_DAMPING * stiffness / plant.frequency, stable)
+            torque = torque + stiffness * (command.hold_at - self.data.qpos[7:])
+            torque -= damping * self.data.qvel[6:]
+        return np.clip(torque, -plant.effort, plant.effort)
+
+    def _push(self) -> None:
+        since_ns = self.time_ns - round(self._trial.push_time * NS_PER_S)
+        if 0 <= since_ns < round(PUSH_DURATION * NS_PER_S):
+            body, lever = self._plant.heaviest
+            point = self.data.xpos[body] + self.data.xmat[body].reshape(3, 3) @ lever
+            force = np.array((*self._trial.push, 0.0)) / PUSH_DURATION
+            mujoco.mj_applyFT(
+                self.model, self.data, force, np.zeros(3), point, body, self.data.qfrc_applied
+            )

@@ -1,0 +1,37 @@
+"""Chooses between balancing and the damped hold, and says when that changes."""
+
+from centroidal_ros.control.balance import BalanceController
+from centroidal_ros.control.feedback import Command, Feedback
+from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.qp import Unsolved
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.health import Health
+
+
+class Supervisor:
+    """Always has a command. `position` (J,) [rad] is what the encoders read, in plant order."""
+
+    def __init__(self, plant: Plant, health: Health) -> None:
+        self._plant, self._health = plant, health
+        self._balance = BalanceController(plant)
+        self._hold: Command | None = None
+
+    def balance(self, feedback: Feedback, position: Array) -> Command:
+        try:
+            command = self._balance.command(feedback)
+        except Unsolved:
+            return self.hold(position, "No torques meet the contact and joint limits")
+        if self._hold is not None:
+            self._hold = None
+            self._health.clear("hold")
+            self._health.inform("Balancing again.")
+        return command
+
+    def hold(self, position: Array, reason: str = "") -> Command:
+        """Keep the joints where they were when the hold began."""
+        if reason:
+            self._health.warn("hold", f"{reason}. Falling back to a damped hold.")
+        if self._hold is None:
+            self._hold = self._plant.hold._replace(hold_at=position)
+            self._balance.plan = None
+        return self._hold

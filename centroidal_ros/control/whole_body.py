@@ -1,0 +1,194 @@
+"""The whole-body QP: joint torques that give a wanted contact wrench.
+
+The unknowns are the joint accelerations and a force at each touching corner of the soles. The six
+unactuated rows of the dynamics give the base's acceleration from them, so the floating-base
+dynamics hold exactly. Tasks are ranked by weights that lie orders of magnitude apart.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal_ros.control.plant import GRAVITY, Plant
+from centroidal_ros.control.qp import RepeatedProgram
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.distribution import grasp_matrices
+from centroidal_ros.core.support import Point, margin
+from centroidal_ros.robot.library import pin
+
+# Each weighs an error in units of g, of body weight, or of body weight times CoM height.
+FOOT_WEIGHT = 10.0
+ZMP_WEIGHT = 10.0
+FORCE_WEIGHT = 1.0
+POSTURE_WEIGHT = 0.03
+EFFORT_WEIGHT = 0.04
+
+# Of critically damped returns, as multiples of the pendulum's ω.
+FOOT_RATE = 5.0
+POSTURE_RATE = 1.5
+LIMIT_RATE = 4.0
+
+EXPONENT = 0.5
+FRICTION = 0.7
+MIN_CORNER_LOAD = 0.003  # share of body weight that keeps each corner down
+TOUCH_TOLERANCE = 0.005  # [m] outside the support, within which a corner still bears load
+_UNBOUNDED = 1e3
+# |f_x| + |f_y| ≤ μ f_z, a pyramid inside the friction cone.
+_PYRAMID = np.array([(x, y, -FRICTION) for x in (1.0, -1.0) for y in (1.0, -1.0)])
+
+
+class Goal(NamedTuple):
+    """What to achieve at one instant."""
+
+    wrench: Array  # (6,) [N, N m] of the contacts, about `com`, in world axes
+    com: Array  # (3,) [m]
+    momentum_matrix: Array  # (6, nv)
+    support: Sequence[Point]
+    posture_error: Array  # (nv,): the configuration less the standing one
+
+
+class Plan(NamedTuple):
+    torque: Array  # (J,) [N m]
+    acceleration: Array  # (nv,), in Pinocchio's convention
+    corners: Array  # (C, 3) [m], world frame
+    forces: Array  # (C, 3) [N] at the corners
+
+
+class Affine(NamedTuple):
+    """matrix @ unknowns + offset"""
+
+    matrix: Array
+    offset: Array
+
+    def times(self, left: Array, plus: Array | float = 0.0) -> "Affine":
+        return Affine(left @ self.matrix, left @ self.offset + plus)
+
+    def at(self, unknowns: Array) -> Array:
+        return self.matrix @ unknowns + self.offset
+
+
+class WholeBodyQp:
+    """Feet stay put, then the momentum rate is tracked, and posture comes last."""
+
+    def __init__(self, plant: Plant) -> None:
+        self._plant = plant
+        self._data = plant.model.createData()
+        self._program = RepeatedProgram()
+        inertia = np.diag(pin.crba(plant.model, self._data, plant.standing))[3:]
+        # Weighing each motion by its inertia lets light limbs move first.
+        self._posture_weights = (
+            POSTURE_WEIGHT
+            * (inertia / plant.mass / plant.height**2 * 50) ** EXPONENT
+            * plant.height
+            / 7
+            / GRAVITY
+        )
+
+    def solve(self, q: Array, v: Array, goal: Goal) -> Plan:
+        """Raises `Unsolved` when the limits contradict each other."""
+        plant, model, data = self._plant, self._plant.model, self._data
+        pin.computeAllTerms(model, data, q, v)
+        mass_matrix, bias, momentum_drift = data.M.copy(), data.nle.copy(), data.dAg @ v
+        pin.forwardKinematics(model, data, q, v, np.zeros(model.nv))
+        pin.updateFramePlacements(model, data)
+        jacobians = [
+            pin.getFrameJacobian(model, data, frame, pin.LOCAL_WORLD_ALIGNED)
+            for frame in plant.foot_frames
+        ]
+        corners, contact_map = self._contacts(jacobians, goal.support)
+
+        # The unknown forces are in body weights.
+        joints = model.nv - 6
+        effort = np.hstack((mass_matrix[:, 6:], -plant.weight * contact_map))
+        to_base = -np.linalg.inv(mass_matrix[:6, :6])
+        acceleration = Affine(
+            np.vstack((to_base @ effort[:6], np.eye(joints, effort.shape[1]))),
+            np.concatenate((to_base @ bias[:6], np.zeros(joints))),
+        )
+        torque = Affine(
+            effort[6:] + mass_matrix[6:, :6] @ acceleration.matrix[:6],
+            bias[6:] + mass_matrix[6:, :6] @ acceleration.offset[:6],
+        )
+        forces = np.eye(corners.size, effort.shape[1], joints)
+
+        errors = [
+            *self._foot_errors(acceleration, jacobians, v),
+            self._momentum_error(acceleration, momentum_drift, goal),
+            self._posture_error(acceleration, v, goal),
+            Affine(EFFORT_WEIGHT * forces, np.zeros(len(forces))),
+        ]
+        matrix, offset = map(np.concatenate, zip(*errors, strict=True))
+        limits = self._limits(torque, forces, plant.rest + goal.posture_error[6:], v[6:])
+        unknowns = self._program.solve(matrix.T @ matrix, matrix.T @ offset, *limits)
+        pushes = plant.weight * unknowns[joints:].reshape(-1, 3)
+        return Plan(torque.at(unknowns), acceleration.at(unknowns), corners, pushes)
+
+    def _contacts(self, jacobians: list[Array], support: Sequence[Point]) -> tuple[Array, Array]:
+        """The corners (C, 3) within the support, and Jᵀ (nv, 3 C) for forces at them."""
+        corners, columns = [], []
+        plant = self._plant
+        for frame, sole, jacobian in zip(plant.foot_frames, plant.soles, jacobians, strict=True):
+            pose = self._data.oMf[frame]
+            levers = sole @ pose.rotation.T
+            points = levers + pose.translation
+            down = [margin(support, point) > -TOUCH_TOLERANCE for point in points[:, :2].tolist()]
+            corners.append(points[down])
+            columns.append(grasp_matrices(levers[down]).reshape(-1, 6) @ jacobian)
+        return np.concatenate(corners), np.concatenate(columns).T
+
+    def _foot_errors(self, acceleration: Affine, jacobians: list[Array], v: Array) -> list[Affine]:
+        """Each foot is to be still, flat and as low as the other. One that slid stays there."""
+        plant, data = self._plant, self._data
+        rate = FOOT_RATE * plant.frequency
+        weights = FOOT_WEIGHT / GRAVITY * np.diag(np.repeat((1.0, plant.height / 5), 3))
+        poses = [(data.oMf[f], plant.standing_data.oMf[f]) for f in plant.foot_frames]
+        heights = np.array([now.translation[2] - flat.translation[2] for now, flat in poses])
+        errors = []
+        for frame, jacobian, (now, flat), height in zip(
+            plant.foot_frames, jacobians, poses, heights - heights.min(), strict=True
+        ):
+            x, y, _ = now.rotation @ flat.rotation[2]  # the sole's normal
+            wanted = rate**2 * np.array((0.0, 0.0, -height, y, -x, 0.0)) - 2 * rate * jacobian @ v
+            drift = pin.getFrameClassicalAcceleration(
+                plant.model, data, frame, pin.LOCAL_WORLD_ALIGNED
+            ).vector
+            errors.append(acceleration.times(jacobian, drift - wanted).times(weights))
+        return errors
+
+    def _momentum_error(self, acceleration: Affine, drift: Array, goal: Goal) -> Affine:
+        plant = self._plant
+        wanted = goal.wrench - (0.0, 0.0, plant.weight, 0.0, 0.0, 0.0)
+        # Taken about the ground, the torque is the ZMP, which matters most when a limit binds.
+        about_ground = np.eye(6)
+        about_ground[3, 1], about_ground[4, 0] = -goal.com[2], goal.com[2]
+        moment = np.array((ZMP_WEIGHT, ZMP_WEIGHT, FORCE_WEIGHT)) / plant.height
+        weights = np.concatenate((np.full(3, FORCE_WEIGHT), moment)) / plant.weight
+        error = acceleration.times(goal.momentum_matrix, drift - wanted)
+        return error.times(weights[:, None] * about_ground)
+
+    def _posture_error(self, acceleration: Affine, v: Array, goal: Goal) -> Affine:
+        """Of the base's orientation and of the joints."""
+        rate = POSTURE_RATE * self._plant.frequency
+        wanted = -(rate**2) * goal.posture_error[3:] - 2 * rate * v[3:]
+        weights = self._posture_weights
+        return Affine(
+            weights[:, None] * acceleration.matrix[3:], weights * (acceleration.offset[3:] - wanted)
+        )
+
+    def _limits(
+        self, torque: Affine, forces: Array, position: Array, velocity: Array
+    ) -> tuple[Array, Array, Array]:
+        """Rows, lower and upper bounds: torques, the joints' range, and friction."""
+        plant = self._plant
+        rate = LIMIT_RATE * plant.frequency
+        slowest, fastest = rate**2 * (plant.range - position) - 2 * rate * velocity
+        cones = (_PYRAMID @ forces.reshape(-1, 3, forces.shape[1])).reshape(-1, forces.shape[1])
+        ones = np.ones(len(cones))
+        return (
+            np.vstack((torque.matrix, np.eye(len(position), forces.shape[1]), cones)),
+            np.concatenate((-plant.effort - torque.offset, slowest, -_UNBOUNDED * ones)),
+            np.concatenate(
+                (plant.effort - torque.offset, fastest, -FRICTION * MIN_CORNER_LOAD * ones)
+            ),
+        )
