@@ -48,9 +48,14 @@ def runs(mask: Mask) -> NDArray[np.intp]:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
-def measure_gait(times: Array, contact: Mask, foot_names: Sequence[str]) -> Gait:
-    """The gait in `contact` (N, F) at rising `times` (N,) [s]. N and F have to be at least 1."""
-    in_air = ~contact.any(axis=1)
+def measure_gait(
+    times: Array, contact: Mask, foot_names: Sequence[str], in_air: Mask | None = None
+) -> Gait:
+    """The gait in `contact` (N, F) at rising `times` (N,) [s]. N has to be at least 1.
+
+    `in_air` (N,) is for a body that may rest on more than its feet.
+    """
+    in_air = ~contact.any(axis=1) if in_air is None else in_air
     flights = [(start, stop) for start, stop in runs(in_air) if start > 0 and stop < len(times)]
     landings = _landings(times, contact)
     steps = [

@@ -36,7 +36,7 @@ def holds_motion(fields: object) -> bool:
 
 def numbers(fields: Fields, key: str, *shape: int | None) -> Array:
     """A finite array of `shape`, in which None is any length. Spare axes of length 1 may go."""
-    array = _as_array(fields[key], key)
+    array = as_array(fields[key], key)
     while array.ndim > len(shape) and 1 in array.shape:
         array = array[..., 0] if array.shape[-1] == 1 else array.squeeze(array.shape.index(1))
     fits = array.ndim == len(shape) and all(
@@ -77,7 +77,8 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "\ufffd" for letter in text[:200])
 
 
-def _as_array(value: Any, key: str) -> np.ndarray:
+def as_array(value: Any, key: str) -> np.ndarray:
+    """A stored value as an array of numbers."""
     if isinstance(value, list | tuple):
         value = _from_lists(value, key)
     elif isinstance(value, int | float):

@@ -71,19 +71,17 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
 
     clip = chosen.clip
     clip.assumptions = assumptions
-    checked = " and ".join(each.key for each in chosen.mismatches if each.excess <= 1.0)
-    support = f"; {checked} agree{'s' * (' ' not in checked)}" if chosen.excess <= 1.0 else ""
-    support = support if checked else ""
     if not quat_stated and quat_key != "pose_aa":
-        assumptions.append(f"Quaternions are taken as {chosen.quat_order}{support} (--quat-order).")
+        proof = _confirmation(chosen, "pose_aa_root", "com_pos", "body_pos_w")
+        assumptions.append(f"Quaternions are taken as {chosen.quat_order}{proof} (--quat-order).")
     if not joints_stated:
         order = chosen.joint_order.description
-        assumptions.append(f"Joints are taken {order}{support} (--joint-order).")
+        proof = _confirmation(chosen, "pose_aa_joints", "com_pos", "body_pos_w", "local_body_pos")
+        assumptions.append(f"Joints are taken {order}{proof} (--joint-order).")
     if chosen.quat_order != customary.quat_order:
         clip.problems.append(
-            f"{quat_key} is {chosen.quat_order}, where readers of this format expect "
-            f"{customary.quat_order}. {max(customary.mismatches, key=_finite_excess).sentence[:-1]}"
-            f" when it is read as {customary.quat_order}."
+            f"{quat_key} is {chosen.quat_order}, to judge by the rest of the file. "
+            f"Other readers of this format will take it for {customary.quat_order}."
         )
     clip.checks = {each.key: each.error for each in chosen.mismatches if each.error < np.inf}
     clip.problems += unmatched_joints(chosen.joint_order, model)
@@ -92,8 +90,10 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
     return clip
 
 
-def _finite_excess(mismatch: Mismatch) -> float:
-    return mismatch.excess if mismatch.error < np.inf else 0.0
+def _confirmation(reading: _Reading, *witnesses: str) -> str:
+    passed = [each.key for each in reading.mismatches if each.excess <= 1.0]
+    key = next((key for key in witnesses if key in passed), "")
+    return key and f", which fits {key.removesuffix('_root').removesuffix('_joints')}"
 
 
 def _root(fields: Fields, model: RobotModel) -> tuple[Array, Array, str]:

@@ -1,11 +1,11 @@
 // The 3D view. Poses are in millimetres; the view follows the CoM over a grid fixed to the floor.
 
 const COLOUR = {
-  CoM: "#d99a00", XCoM: "#0891b2", CMP: "#c026d3", ZMP: "#16a34a", CoP: "#1c2533",
-  body: "#475467", ellipsoid: "#5b8def", force: "#e5484d", support: "#34c38f", idle: "#aab3c0",
+  CoM: "#d99a00", XCoM: "#0891b2", CMP: "#c026d3", ZMP: "#ea580c", CoP: "#1c2533",
+  body: "#475467", ellipsoid: "#5b8def", force: "#ea580c", support: "#34c38f", idle: "#aab3c0",
   x: "#e5484d", y: "#30a46c", z: "#3e63dd",
 };
-const FOOT_COLOURS = ["#7c3aed", "#ea7317", "#0e7490", "#be185d", "#4d7c0f", "#78716c"];
+const FOOT_COLOURS = ["#7c3aed", "#0d9488", "#b45309", "#be185d", "#4d7c0f", "#78716c"];
 const GROUND_POINTS = { XCoM: "xcom", CMP: "cmp", ZMP: "zmp", CoP: "cop" };
 const TRAIL = 1.5; // [s]
 

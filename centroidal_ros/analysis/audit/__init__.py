@@ -1,0 +1,1 @@
+"""Checks a robot's motion clip against physics."""

@@ -1,0 +1,98 @@
+"""What only the centroidal dynamics can tell: whether any contact forces could cause a motion."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from centroidal_ros.analysis.audit.geometry import Geometry
+from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.core.distribution import distribute_wrench
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.state import MIN_LOAD, CentroidalState, Ground
+from centroidal_ros.core.support import Feet
+from centroidal_ros.recordings.clips import Clip
+from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.offline import smooth_robot
+from centroidal_ros.settings import Settings
+
+FORCE_SLACK = MIN_LOAD  # share of body weight that may be missing
+LEVER_SLACK = 0.03  # share of the body's size: body weight on this lever may be missing
+MAX_TESTED_FRAMES = 5000  # longer clips are sampled evenly
+_CONTACT_SLACK = 0.025  # [s]: differentiating smears the wrench over a change of contact
+
+
+class Dynamics(NamedTuple):
+    """By frame, in world axes and about the CoM; NaN where the estimator gives nothing."""
+
+    angular_momentum: Array  # (N, 3) [kg m²/s]
+    wrench: Array  # (N, 6): force [N], then torque [N m]
+    inertia: float  # [kg m²]: the mean principal moment
+
+
+@dataclass
+class _WithFeet:
+    """A body whose contacts are the audit's, not the estimator's."""
+
+    feet: Feet
+    body: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.body, name)
+
+
+def estimate_dynamics(clip: Clip, model: RobotModel, settings: Settings) -> Dynamics:
+    values, moments = np.full((clip.frames, 9), np.nan), np.zeros(clip.frames)
+    for rows, series in _series(clip, model, settings):
+        values[rows] = np.hstack((series.angular_momentum, series.force, series.torque))
+        moments[rows] = np.trace(series.inertia, axis1=1, axis2=2) / 3
+    return Dynamics(values[:, :3], values[:, 3:], float(moments.mean()))
+
+
+def states_with_contacts(
+    clip: Clip, model: RobotModel, settings: Settings, contact: Mask
+) -> Iterator[CentroidalState]:
+    """The clip's series, standing on the feet in `contact` (N, F)."""
+    for rows, series in _series(clip, model, settings):
+        feet = series.body.feet
+        touching = np.broadcast_to(contact[rows, :, None], feet.soles.shape[:-1])
+        body: Any = _WithFeet(Feet(feet.names, feet.soles, touching), series.body)
+        yield dataclasses.replace(series, body=body, airborne=~contact[rows].any(axis=1))
+
+
+def infeasible_frames(
+    geometry: Geometry, dynamics: Dynamics, contact: Mask, mass: float, friction: float
+) -> Mask:
+    """(N,): no forces at the soles in `contact` (N, F), within their cones, give the wrench."""
+    reach = 2 * max(geometry.frames_in(_CONTACT_SLACK), 1) + 1
+    touching = maximum_filter1d(contact, reach, axis=0)
+    weight, frames = mass * geometry.gravity, len(contact)
+    stride = -(-frames // MAX_TESTED_FRAMES)
+    unused = np.zeros(3)
+    verdicts = []
+    for row in range(0, frames, stride):
+        soles, wrench = geometry.soles[row], dynamics.wrench[row]
+        corners = np.broadcast_to(touching[row, :, None], soles.shape[:-1])
+        body: Any = _WithFeet(Feet((), soles, corners))
+        state = CentroidalState(
+            0, mass, geometry.com[row], unused, np.eye(3), unused, wrench[:3], wrench[3:],
+            Ground(geometry.gravity), body,
+        )  # fmt: skip
+        missing = (wrench - distribute_wrench(state, friction).wrenches.sum(axis=0)) / weight
+        verdicts.append(
+            np.linalg.norm(missing[:3]) > FORCE_SLACK
+            or np.linalg.norm(missing[3:]) > LEVER_SLACK * geometry.size
+        )
+    return np.repeat(verdicts, stride)[:frames]
+
+
+def _series(
+    clip: Clip, model: RobotModel, settings: Settings
+) -> Iterator[tuple[np.ndarray, CentroidalState]]:
+    """The offline estimator's series, each with the frames that it describes."""
+    track = clip.track()
+    for series in smooth_robot(settings, model, [track], Health()):
+        yield np.searchsorted(track.stamps_ns, series.stamp_ns), series

@@ -1,0 +1,93 @@
+"""Where a clip puts the robot's CoM and feet, frame by frame and unfiltered."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.recordings.clips import Clip
+from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model import RobotModel
+
+_MIN_SIZE = 0.05  # [m]
+_GUESSED_SOLE = 0.06  # share of the size
+
+
+@dataclass
+class Geometry:
+    """N frames of F feet, in the world's axes. Heights are above the floor."""
+
+    fps: float
+    gravity: float  # [m/s²]
+    size: float  # [m]: the CoM's usual distance from the soles. Thresholds scale with it.
+    com: Array  # (N, 3) [m]
+    soles: Array  # (N, F, P, 3) [m]
+    lowest_joint: Array  # (N,) [m]: the height of the lowest joint that is not part of a foot
+    sole_doubt: float = 0.0  # [m] by which the depth of a guessed sole may be off
+
+    @cached_property
+    def clearance(self) -> Array:
+        """(N, F) [m]: the height of each foot's lowest corner."""
+        return np.asarray(self.soles[..., 2].min(axis=-1))
+
+    @cached_property
+    def lowest(self) -> Array:
+        """(N,) [m]: the height of the lowest foot or joint."""
+        return np.minimum(self.clearance.min(axis=1, initial=np.inf), self.lowest_joint)
+
+    @cached_property
+    def foot_speed(self) -> Array:
+        """(N, F) [m/s] of each foot's slowest corner: zero while it rolls or pivots."""
+        velocity = np.gradient(self.soles, axis=0) * self.fps
+        return np.asarray(np.linalg.norm(velocity, axis=-1).min(axis=-1))
+
+    @property
+    def natural_speed(self) -> float:
+        """[m/s] at a Froude number of 1."""
+        return float(np.sqrt(self.gravity * self.size))
+
+    def frames_in(self, seconds: float) -> int:
+        return round(seconds * self.fps)
+
+
+def place(clip: Clip, model: RobotModel, gravity: float, ground_height: float) -> Geometry:
+    """Run the forward kinematics over a clip."""
+    tree, data = model.pinocchio, model.scratch
+    corners = max((len(foot.sole) for foot in model.feet), default=1)
+    com = np.empty((clip.frames, 3))
+    foot_poses = np.empty((clip.frames, len(model.feet), 4, 4))
+    lowest_joint = np.empty(clip.frames)
+    joints = _joints_above_the_feet(model)
+    foot_frames = [model.frames[foot.link] for foot in model.feet]
+    pose = np.hstack((clip.base_position - (0.0, 0.0, ground_height), clip.base_quat_xyzw))
+    for row in range(clip.frames):
+        q = model.configuration(pose[row], clip.joint_position[row])
+        com[row] = pin.centerOfMass(tree, data, q, False)
+        for foot, frame in enumerate(foot_frames):
+            foot_poses[row, foot] = pin.updateFramePlacement(tree, data, frame).homogeneous
+        placements = data.oMi
+        lowest_joint[row] = min(placements[joint].translation[2] for joint in joints)
+
+    soles = np.empty((clip.frames, len(model.feet), corners, 3))
+    for index, foot in enumerate(model.feet):
+        sole = np.pad(foot.sole, ((0, corners - len(foot.sole)), (0, 0)), mode="edge")
+        rotation, origin = foot_poses[:, index, :3, :3], foot_poses[:, index, None, :3, 3]
+        soles[:, index] = sole @ rotation.transpose(0, 2, 1) + origin - (0.0, 0.0, foot.radius)
+    reach = np.linalg.norm(com - soles.mean(axis=(1, 2)), axis=1) if model.feet else com[:, 2]
+    size = max(float(np.median(reach)), _MIN_SIZE)
+    doubt = _GUESSED_SOLE * size * any(foot.guessed for foot in model.feet)
+    return Geometry(clip.fps, gravity, size, com, soles, lowest_joint, doubt)
+
+
+def _joints_above_the_feet(model: RobotModel) -> list[int]:
+    """Pinocchio's joints, less the ankles and toes: those in the last third of a leg at rest."""
+    tree, data = model.pinocchio, model.scratch
+    pin.framesForwardKinematics(tree, data, pin.neutral(tree))
+    feet = [data.oMf[model.frames[foot.link]].translation for foot in model.feet]
+
+    def in_a_foot(joint: int) -> bool:
+        origin = data.oMi[joint].translation
+        return any(np.linalg.norm(origin - foot) < np.linalg.norm(foot) / 3 for foot in feet)
+
+    return [joint for joint in range(1, tree.njoints) if not in_a_foot(joint)]

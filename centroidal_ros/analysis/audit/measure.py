@@ -1,0 +1,147 @@
+"""Every measurement of one clip."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.analysis.audit import contacts, kinematics
+from centroidal_ros.analysis.audit.dynamics import estimate_dynamics, infeasible_frames
+from centroidal_ros.analysis.audit.flights import Flight, find_flights, gravity_ratio
+from centroidal_ros.analysis.audit.geometry import Geometry, place
+from centroidal_ros.analysis.gait import Gait, measure_gait, runs
+from centroidal_ros.core.arrays import Mask
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.clips import Clip
+from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.settings import Settings
+
+GRAVITY_TOLERANCE = 0.05  # share
+
+
+@dataclass
+class Audit:
+    """Masks are by frame, and shares are of all frames."""
+
+    clip: Clip
+    mass: float  # [kg]
+    inertia: float  # [kg m²], the mean principal moment
+    friction: float
+    geometry: Geometry
+    contact: Mask  # (N, F)
+    contact_source: str  # "clip" or "geometry"
+    on_other_parts: Mask  # the body may rest on more than its feet
+    gait: Gait
+    flights: list[Flight]
+    limits: kinematics.JointLimits
+    sliding_speed: float  # [m/s], the mean over all contacts
+    wrench_known: bool
+    faults: dict[str, Mask]
+    assumptions: list[str]
+    problems: list[str]  # of the format
+
+    @property
+    def gravity_ratio(self) -> float | None:
+        return gravity_ratio(self.flights, self.geometry.gravity)
+
+    @property
+    def retime_factor(self) -> float | None:
+        """How much faster to play the clip. By Froude similarity, gravity goes with its square."""
+        return None if self.gravity_ratio is None else float(self.gravity_ratio**-0.5)
+
+    @property
+    def faults_per_frame(self) -> float:
+        """How many kinds of fault an average frame has. Clips are ranked by it."""
+        return sum(map(self.share, self.faults))
+
+    def share(self, fault: str) -> float:
+        return float(self.faults[fault].mean())
+
+    def figures(self) -> dict[str, Any]:
+        """As `--json` writes them."""
+        clip, gait, lowest = self.clip, self.gait, self.geometry.lowest
+        drifts = [f.momentum_drift for f in self.flights if f.momentum_drift is not None]
+        return {
+            "name": clip.name,
+            "frames": clip.frames,
+            "fps": clip.fps,
+            "mass": self.mass,
+            "first_com": self.geometry.com[0].tolist(),
+            "faults_per_frame": self.faults_per_frame,
+            "flights": [asdict(flight) for flight in self.flights],
+            "gravity_ratio": self.gravity_ratio,
+            "retime_factor": self.retime_factor,
+            "momentum_drift": max(drifts, default=None),
+            "infeasible": self.share("infeasible wrench") if self.wrench_known else None,
+            "contact_source": self.contact_source,
+            "gait": gait.kind,
+            "duty_factor": gait.duty_factor,
+            "double_support": gait.double_support,
+            "airborne": gait.airborne,
+            "flight_times": list(gait.flight_times),
+            "cadence": gait.cadence,
+            "ground_penetration": max(0.0, -float(lowest.min())),
+            "hovering": self.share("hovering"),
+            "hover_height": float(lowest[self.faults["hovering"]].max(initial=0.0)),
+            "foot_sliding": self.sliding_speed,
+            "position_limits": self.limits.beyond_position,
+            "velocity_limits": self.limits.too_fast(),
+            "peak_velocity_share": max(self.limits.speed_share.values(), default=None),
+            "format_errors": clip.checks,
+            "fault_frames": {name: runs(mask).tolist() for name, mask in self.faults.items()},
+            "assumptions": self.assumptions,
+        }
+
+
+def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
+    geometry = place(clip, model, settings.gravity, settings.ground_height)
+    dynamics = estimate_dynamics(clip, model, settings)
+    feet = tuple(foot.name for foot in model.feet)
+    problems = list(clip.problems)
+    try:
+        stated = contacts.stated_contacts(clip, feet, geometry)
+    except InputError as error:
+        stated = None
+        problems.append(f"Contacts are taken from geometry, because {error}")
+    contact = contacts.geometric_contacts(geometry) if stated is None else stated
+    on_other_parts = contacts.on_other_parts(geometry)
+    in_air = ~contact.any(axis=1) & ~on_other_parts
+    flights = find_flights(geometry, in_air, dynamics.angular_momentum)
+
+    flying, off_gravity = np.zeros((2, clip.frames), dtype=bool)
+    for flight in flights:
+        span = slice(flight.start, flight.start + flight.frames)
+        error = abs(flight.vertical_acceleration + settings.gravity)
+        flying[span] = True
+        off_gravity[span] = error > GRAVITY_TOLERANCE * settings.gravity + 2 * flight.uncertainty
+    if stated is None:
+        flying |= in_air  # geometry finds no flight in which the CoM does not fall
+    slip = kinematics.slip_speeds(geometry, contact)
+    limits = kinematics.check_joint_limits(clip, model)
+    infeasible = infeasible_frames(geometry, dynamics, contact, model.mass, settings.friction)
+    faults = {
+        "wrong gravity": off_gravity,
+        "infeasible wrench": infeasible & ~on_other_parts,
+        "hovering": kinematics.hovering(geometry, flying) & ~on_other_parts,
+        "penetration": kinematics.penetrating(geometry),
+        "sliding": (slip > kinematics.SLIDING_SPEED * geometry.natural_speed).any(axis=1),
+        "joint limits": limits.broken,
+    }
+    return Audit(
+        clip=clip,
+        mass=model.mass,
+        inertia=dynamics.inertia,
+        friction=settings.friction,
+        geometry=geometry,
+        contact=contact,
+        contact_source="geometry" if stated is None else "clip",
+        on_other_parts=on_other_parts,
+        gait=measure_gait(clip.times, contact, feet, in_air),
+        flights=flights,
+        limits=limits,
+        sliding_speed=float(slip.sum() / max(contact.sum(), 1)),
+        wrench_known=bool(np.isfinite(dynamics.wrench).any()),
+        faults=faults,
+        assumptions=[*clip.assumptions, *model.warnings.values()],
+        problems=problems,
+    )

@@ -1,0 +1,147 @@
+"""What an audit writes: JSON, the HTML report and retimed clips."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from centroidal_ros.analysis.audit.batch import Auditor, Failure, Result
+from centroidal_ros.analysis.audit.dynamics import states_with_contacts
+from centroidal_ros.analysis.audit.findings import FAULT, NOTE, too_fast
+from centroidal_ros.analysis.audit.measure import audit_clip
+from centroidal_ros.analysis.report.motion import Motion
+from centroidal_ros.analysis.report.page import Section, write_page
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.atomic import replacing
+from centroidal_ros.recordings.clips import Clip, read_clip
+from centroidal_ros.recordings.clips.files import ClipFile, open_clip_file
+from centroidal_ros.recordings.clips.retime import retimed
+
+MAX_ANIMATED = 12
+MAX_LISTED = 2000
+_MAX_SPANS = 1000
+
+
+def headline(result: Result) -> dict[str, str]:
+    """The figures of one row of the ranking, by label."""
+
+    def show(key: str, form: str, scale: float = 1.0) -> str:
+        value = result.figures[key]
+        return "–" if value is None else form.format(scale * value)
+
+    return {
+        "Faults/frame": show("faults_per_frame", "{:.2f}"),
+        "Length": show("frames", "{:.1f} s", 1 / result.figures["fps"]),
+        "Gait": result.figures["gait"],
+        "Gravity": show("gravity_ratio", "{:.3f} g"),
+        "Infeasible": show("infeasible", "{:.0%}"),
+        "Hovering": show("hovering", "{:.0%}"),
+        "Penetration": show("ground_penetration", "{:.1f} cm", 100),
+        "Sliding": show("foot_sliding", "{:.1f} cm/s", 100),
+    }
+
+
+def write_json(path: Path, results: Sequence[Result], failures: Sequence[Failure]) -> None:
+    clips = [
+        {
+            **result.figures,
+            "file": str(result.path),
+            "rank": rank,
+            "findings": [finding.text for finding in result.findings],
+            "faults": result.faults,
+        }
+        for rank, result in enumerate(results, start=1)
+    ]
+    failed = [{"file": str(failure.path), "error": failure.error} for failure in failures]
+    with replacing(path) as partial:
+        partial.write_text(json.dumps({"clips": clips, "failed": failed}, indent=1) + "\n")
+
+
+def write_report(
+    path: Path, results: Sequence[Result], failures: Sequence[Failure], auditor: Auditor
+) -> None:
+    """The worst clips are animated. They are audited again: keeping every motion takes too much."""
+    listed = results[-MAX_LISTED:]
+    sections = {id(result): _section(result) for result in listed}
+    animated = listed[-MAX_ANIMATED:]
+    for _, clips in _reread(animated, auditor):
+        for result, clip in clips:
+            audit = audit_clip(clip, auditor.model, auditor.settings)
+            motion = Motion(share=min(1.0, 3 / len(animated)))
+            for series in states_with_contacts(
+                clip, auditor.model, auditor.settings, audit.contact
+            ):
+                motion.add(series)
+            sections[id(result)].motion = motion.data() if motion.instants else None
+    unread = [
+        Section(failure.path.name, {"Faults/frame": "unreadable"}, [(FAULT, failure.error)])
+        for failure in failures[:MAX_LISTED]
+    ]
+    title, remark = f"Audit of {results[0].figures['name']}", ""
+    if len(results) + len(failures) > 1:
+        title = f"Audit of {len(results)} clip{'s' * (len(results) > 1)}"
+        remark = "Best first, by the number of faults in an average frame. Choose a row."
+        remark += f" The worst {len(listed)} are listed." * (len(listed) < len(results))
+        remark += f" The worst {len(animated)} are animated." * (len(animated) < len(results))
+    write_page(path, title, [*sections.values(), *unread], remark)
+
+
+def write_retimed(
+    targets: Mapping[Path, Path], results: Sequence[Result], auditor: Auditor
+) -> Iterator[str]:
+    """Write each file that has a clip with a flight to its target, and say what that does."""
+    flown = [result for result in results if result.figures["retime_factor"]]
+    if not flown:
+        raise InputError(
+            "Nothing to retime: no clip has a ballistic flight to measure gravity in. "
+            "Audit without --retime for the findings."
+        )
+    for file, clips in _reread(flown, auditor):
+        resample = file.kind != "pickle"
+        changed = {r.key: retimed(clip, r.figures["retime_factor"], resample) for r, clip in clips}
+        targets[file.path].parent.mkdir(parents=True, exist_ok=True)
+        file.write(targets[file.path], changed)
+        for result, clip in clips:
+            factor = result.figures["retime_factor"]
+            rate = f"resampled at {clip.fps:g}" if resample else f"now {clip.fps * factor:.2f}"
+            broken = result.limits.too_fast(factor)
+            result.figures["retimed_velocity_limits"] = broken
+            yield (
+                f"Retimed {clip.name} by {factor:.3f} ({rate} fps) to {targets[file.path]}. "
+                + (
+                    f"It breaks velocity limits: {too_fast(broken, len(broken))}."
+                    if broken
+                    else "It breaks no velocity limit."
+                )
+            )
+    if unchanged := len(results) - len(flown):
+        yield f"Not retimed, for want of a flight: {unchanged} of {len(results)} clips."
+
+
+def _section(result: Result) -> Section:
+    figures = result.figures
+    flights = [[each["start"], each["start"] + each["frames"]] for each in figures["flights"]]
+    spans = {
+        name: [[frame / figures["fps"] for frame in run] for run in runs[:_MAX_SPANS]]
+        for name, runs in {"flight": flights, **figures["fault_frames"]}.items()
+        if runs
+    }
+    notes = [(NOTE, text) for text in figures["assumptions"]]
+    return Section(figures["name"], headline(result), [*result.findings, *notes], spans=spans)
+
+
+def _reread(
+    results: Sequence[Result], auditor: Auditor
+) -> Iterator[tuple[ClipFile, list[tuple[Result, Clip]]]]:
+    """The clips behind some results, a file at a time."""
+    by_file: dict[Path, dict[Any, Result]] = defaultdict(dict)
+    for result in results:
+        by_file[result.path][result.key] = result
+    for path, wanted in by_file.items():
+        file = open_clip_file(path)
+        entries = [entry for entry in file.entries() if entry.key in wanted]
+        yield (
+            file,
+            [(wanted[e.key], read_clip(path, e, auditor.model, auditor.options)) for e in entries],
+        )
