@@ -100,7 +100,7 @@ def _base(time: Array, known: Mask, pose: Array, twist: Array) -> tuple[Array, A
 
 
 def _filled(time: Array, measured: Array, missing: Mask, derived: Array) -> Array:
-    """Measured rates, with derived ones in their holes. A lone hole is bridged, to leave no step."""
+    """Measured rates, with derived ones in their holes. A lone hole is bridged instead."""
     filled = np.where(missing, derived, measured)
     rows, columns = np.nonzero(missing[1:-1] & ~missing[:-2] & ~missing[2:])
     share = (time[rows + 1] - time[rows]) / (time[rows + 2] - time[rows])
@@ -135,10 +135,14 @@ def _joints(
         steps = np.abs(np.diff(recorded, axis=0))
         unwrapped = np.unwrap(recorded, axis=0) if (steps > np.pi).any() else recorded
         rates = _filled(time, rates, missing, velocity_of(time, unwrapped, Motion.JERK))
-    seen = {column for column, hole in zip(columns, holes.all(axis=0), strict=True) if not hole}
+    seen = {
+        column
+        for column, hole in zip(columns, np.ravel(holes.all(axis=0)), strict=True)
+        if not hole
+    }
     if unseen := [name for column, name in enumerate(model.joint_names) if column not in seen]:
         warn_unseen(unseen, health)
-    usable = ~holes.all(axis=1) if columns else np.ones(len(time), bool)
+    usable = np.ravel(~holes.all(axis=1)) if columns else np.ones(len(time), bool)
     if len(columns) == len(model.joint_names):
         return recorded, rates, usable
     position, velocity = np.zeros((2, len(time), len(model.joint_names)))

@@ -1,6 +1,5 @@
 """The live estimator for robots: samples in, centroidal states out."""
 
-import math
 from collections import deque
 
 import numpy as np
@@ -118,10 +117,10 @@ class RobotEstimator:
                 )
                 self._health.drop("no base", reason)
             return None
-        _, q, v, position, velocity, com, inertia, momentum, _ = snapshot
+        _, q, v, position, velocity, com, inertia, momentum, moving, _ = snapshot
         model, ground, mass = self.model, self._ground, self.model.mass
         wrench, withheld = self._wrench.wrench_at(stamp_ns, mass * ground.gravity)
-        if math.isnan(momentum[3]):
+        if not moving:
             wrench, withheld = np.full(6, np.nan), "velocities need a second sample"
         noise = self._wrench.filter.noise
         body = RobotBody(model, q, v, position, velocity, ground, wrench[2], noise)

@@ -8,7 +8,7 @@ from centroidal_ros.core.arrays import Array
 
 MIN_SAMPLES = 5
 # [m²/s⁵]: how fast a legged robot's CoM acceleration wanders, as the density of a random walk.
-FORCE_WANDER = 6.0
+FORCE_WANDER = 3.0
 MIN_BANDWIDTH = 2 * math.pi * 1.5  # [rad/s]; below this a step would be smoothed away
 _QUANTILE, _QUANTILE_IN_SIGMAS = 0.75, 1.15  # of the absolute value of a normal variable
 
@@ -29,14 +29,15 @@ def noise_level(time: Array, values: Array) -> Array:
     return np.asarray(np.partition(rough, rank)[:, rank] / _QUANTILE_IN_SIGMAS)
 
 
-def momentum_bandwidth(noise: Array, mass: float, gyration_radius: float, step: float) -> float:
-    """Bandwidth [rad/s] of the Kalman filter for a momentum's rate, from its noise (6,).
+def speed_noise(noise: Array, mass: float, radius: float) -> float:
+    """The noise (6,) of linear and angular momentum as one speed [m/s], by a radius of gyration."""
+    return max(math.hypot(*noise[:3], *(noise[3:6] / radius)) / mass / math.sqrt(3), 1e-12)
 
-    Force and torque share it: the ZMP is their difference, so their delays have to match.
-    """
-    speed_noise = math.hypot(*noise[:3], *(noise[3:6] / gyration_radius)) / mass / math.sqrt(3)
-    matched = (FORCE_WANDER / (max(speed_noise, 1e-12) ** 2 * step)) ** 0.25
-    return float(min(max(matched, MIN_BANDWIDTH), 2 * math.pi / step))
+
+def momentum_bandwidth(noise: float, step: float) -> float:
+    """Bandwidth [rad/s] of the Kalman filter for a speed with this noise [m/s] and step [s]."""
+    matched = (FORCE_WANDER / (noise**2 * step)) ** 0.25
+    return float(min(max(matched, MIN_BANDWIDTH), 4 * math.pi / step))
 
 
 def gyration_radius(inertia: Array, mass: float) -> float:

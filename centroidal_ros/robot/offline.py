@@ -18,7 +18,13 @@ from centroidal_ros.robot.floor import FloorFollower, check_floor, is_flying
 from centroidal_ros.robot.history import LARGEST
 from centroidal_ros.robot.leg_odometry import LegOdometry
 from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.noise import MIN_SAMPLES, gyration_radius, momentum_bandwidth, noise_level
+from centroidal_ros.robot.noise import (
+    MIN_SAMPLES,
+    gyration_radius,
+    momentum_bandwidth,
+    noise_level,
+    speed_noise,
+)
 from centroidal_ros.robot.push import push_bandwidth
 from centroidal_ros.robot.sensors import contact_wrench, sensor_link
 from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
@@ -116,7 +122,9 @@ class _Stretch:
             )
             return None
         noise = noise_level(time, momentum) if len(time) >= MIN_SAMPLES else np.zeros(6)
-        bandwidth = momentum_bandwidth(noise, mass, gyration_radius(inertia, mass), step)
+        bandwidth = momentum_bandwidth(
+            speed_noise(noise, mass, gyration_radius(inertia, mass)), step
+        )
         if settings.wrench_cutoff is not None:
             bandwidth = math.tau * settings.wrench_cutoff
         self._health.figures["wrench cutoff [Hz]"] = min(bandwidth / math.tau, 0.5 / step)
@@ -128,7 +136,7 @@ class _Stretch:
             link, fault = sensor_link(self._model, foot, window.foot_links.get(foot, ""))
             if fault:
                 raise InputError(f"Cannot use a foot's wrench: {fault}")
-            known = (np.abs(wrenches) < LARGEST).all(axis=1)
+            known = np.abs(wrenches).max(axis=1) < LARGEST
             near = is_bridged(time, known, self._settings.max_input_age)
             filled = interpolated(time, known, wrenches[known]) if known.any() else wrenches
             readings[foot] = link, np.where(near[:, None], filled, np.nan)

@@ -21,7 +21,7 @@ class PushObserver:
     """Filters momentum less the known impulse, so both terms pass through one filter."""
 
     def __init__(self, rules: StreamRules) -> None:
-        self.filter = RateFilter()
+        self.filter = RateFilter(6, rules)
         self._impulses: History[tuple[Array, Array]] = History("", rules)  # sum, and its rate
 
     def add_known(self, stamp_ns: int, contact_wrench: Array, weight: float) -> None:

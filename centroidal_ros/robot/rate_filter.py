@@ -1,101 +1,94 @@
-"""The causal filter that turns momentum into its rate."""
+"""The causal filter that turns a few noisy values into their rate."""
 
 import math
-from collections import deque
 
-import numpy as np
+from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.robot.history import History, StreamRules
+from centroidal_ros.robot.noise import MIN_SAMPLES
 
-from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.noise import MIN_SAMPLES, gyration_radius, momentum_bandwidth, noise_level
-
-_NOISE_WINDOW, _NOISE_EVERY = 128, 64  # [samples]
-# No body changes its speed by this much in one step [m/s, m/s²]; the estimate of it jumped.
-_JUMP_SPEED, _JUMP_ACCELERATION = 2.0, 200.0
+# Errors that lean one way over this time mean that the rate is changing; they are forgotten
+# over the second [s].
+_LEAN_TIME, _CALM_TIME = 0.02, 0.05
+_CHANCE = 4.0  # a squared lean up to this many times that of noise alone is put down to chance
+_URGENCY = 3.0  # how much each such unit beyond chance raises the process noise
 
 
 class RateFilter:
-    """An alpha-beta tracker of six values: their rate is a second-order Butterworth low-pass.
+    """An alpha-beta tracker: its rate is the true one through a second-order Butterworth low-pass.
 
     It starts as a least-squares line, and is `settled` once that is as quiet as the low-pass.
+    Given the noise, it widens its band while the values change faster than it follows.
     It uses plain floats, which are quicker than numpy at this size.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, size: int, rules: StreamRules) -> None:
         self.stamp_ns = 0
-        self.rate = [0.0] * 6
+        self.value = [0.0] * size
+        self.rate = [0.0] * size
+        self.bandwidth = 0.0  # [rad/s] now
         self.delay = 0.0  # [s] by which `rate` trails a slowly changing truth
         self.settled = False
-        self._value = [0.0] * 6
         self._count = 0
+        self._lean = [0.0] * size
+        self._activity = 0.0
+        self._past: History[list[float]] | None = History("", rules) if rules.lag_ns else None
 
-    def update(self, stamp_ns: int, values: list[float], bandwidth: float) -> None:
-        """Take the next values. `bandwidth` is in rad/s."""
-        step = (stamp_ns - self.stamp_ns) / NS_PER_S
-        self._count += 1
-        if self._count == 1:
+    def update(
+        self, stamp_ns: int, values: list[float], bandwidth: float, noise: list[float] | None = None
+    ) -> None:
+        """Take the next values. `bandwidth` [rad/s] is the narrowest; `noise` is of each value."""
+        if not self._count:
             self.skip_to(stamp_ns, values)
             return
+        step = (stamp_ns - self.stamp_ns) / NS_PER_S
+        value, rate = self.value, self.rate
+        errors = [values[axis] - value[axis] - rate[axis] * step for axis in range(len(values))]
+        if noise is not None and self.settled:
+            bandwidth *= self._widening(errors, noise, step)
+        # Gains that put the poles where sampling puts those of the low-pass.
         angle = min(bandwidth * step * 0.5**0.5, math.pi)
         radius = math.exp(-angle)
         alpha = 1.0 - radius * radius
         beta = 1.0 + radius * (radius - 2.0 * math.cos(min(angle, math.pi / 2)))
         if not self.settled:
-            count = self._count
-            line = 2 * (2 * count - 1) / (count * (count + 1)), 6 / (count * (count + 1))
-            self.settled = line[1] <= beta and count >= MIN_SAMPLES
-            alpha, beta = max(alpha, line[0]), max(beta, line[1])
-        self.stamp_ns, self.delay = stamp_ns, (alpha / beta - 0.5) * step
-        keep, gain, value, rate = 1.0 - alpha, beta / step, self._value, self.rate[:]
-        for axis, measured in enumerate(values):
-            error = measured - value[axis] - rate[axis] * step
-            value[axis] = measured - keep * error
+            alpha, beta = self._starting_gains(alpha, beta)
+        self.stamp_ns, self.bandwidth, self.delay = stamp_ns, bandwidth, (alpha / beta - 0.5) * step
+        keep, gain = 1.0 - alpha, beta / step
+        for axis, error in enumerate(errors):
+            value[axis] = values[axis] - keep * error
             rate[axis] += gain * error
-        self.rate = rate
+        if self._past is not None and self.settled:
+            described_ns = stamp_ns - round(self.delay * NS_PER_S)
+            if not self._past.stamps or described_ns > self._past.stamps[-1]:
+                self._past.append(described_ns, rate[:])
 
     def skip_to(self, stamp_ns: int, values: list[float]) -> None:
         """Go on from values that do not follow from the last ones, keeping the rate."""
-        self.stamp_ns, self._value = stamp_ns, values[:]
+        self.stamp_ns, self.value = stamp_ns, values[:]
+        if not self.settled:
+            self._count = 1
 
+    def rate_at(self, stamp_ns: int) -> list[float]:
+        """The newest rate or, with a lag, the one that describes this stamp, without delay."""
+        past = self._past
+        if past is None or not past.stamps:
+            return self.rate
+        index, share = past.locate(stamp_ns) or (max(past.index(stamp_ns), 0), None)
+        if not share:
+            return past.values[index]
+        pairs = zip(past.values[index], past.values[index + 1], strict=True)
+        return [before + share * (after - before) for before, after in pairs]
 
-class MomentumFilter(RateFilter):
-    """A `RateFilter` that measures its input's rate and noise, and sets its bandwidth by them."""
+    def _starting_gains(self, alpha: float, beta: float) -> tuple[float, float]:
+        self._count = count = self._count + 1
+        line_alpha, line_beta = (4 * count - 2) / (count * (count + 1)), 6 / (count * (count + 1))
+        self.settled = line_beta <= beta and count >= MIN_SAMPLES
+        return max(alpha, line_alpha), max(beta, line_beta)
 
-    def __init__(self, cutoff: float | None) -> None:
-        super().__init__()
-        self.bandwidth = math.inf if cutoff is None else 2 * math.pi * cutoff  # [rad/s]
-        self.step = 0.0  # [s], running mean
-        self.noise: Array | None = None  # (9,) of linear momentum, H_G and the CoM
-        self._matched = cutoff is None
-        self._recent: deque[list[float]] = deque(maxlen=_NOISE_WINDOW)
-        self._until_noise = MIN_SAMPLES
-
-    def follow(
-        self, stamp_ns: int, momentum: Array, com: Array, inertia: Array, mass: float, jumped: bool
-    ) -> bool:
-        """Take momentum (6,). False if it was skipped, for not following from the one before."""
-        values, recent = momentum.tolist(), self._recent
-        time = 0.0
-        if recent:
-            step = (stamp_ns - self.stamp_ns) / NS_PER_S
-            self.step += (step - self.step) * (0.2 if self.step else 1.0)
-            time = recent[-1][0] + step
-            limit = mass * (_JUMP_SPEED + _JUMP_ACCELERATION * step)
-            if jumped or math.dist(values[:3], self._value[:3]) > limit:
-                self.skip_to(stamp_ns, values)
-                if not self.settled:
-                    self._count, self._until_noise = 1, MIN_SAMPLES
-                    recent.clear()
-                    recent.append([0.0, *values, *com.tolist()])
-                return False
-        recent.append([time, *values, *com.tolist()])
-        self._until_noise -= 1
-        if not self._until_noise:
-            self._until_noise = min(len(recent), _NOISE_EVERY)
-            table = np.array(recent)
-            self.noise = noise_level(table[:, 0], table[:, 1:])
-            if self._matched:
-                radius = gyration_radius(inertia, mass)
-                self.bandwidth = momentum_bandwidth(self.noise, mass, radius, self.step)
-        # Until the noise is known, only the least-squares line is safe.
-        self.update(stamp_ns, values, 1e-3 if self.noise is None else self.bandwidth)
-        return True
+    def _widening(self, errors: list[float], noise: list[float], step: float) -> float:
+        share, lean = 1.0 - math.exp(-step / _LEAN_TIME), self._lean
+        for axis, error in enumerate(errors):
+            lean[axis] += share * (error / noise[axis] - lean[axis])
+        surprise = math.hypot(*lean) ** 2 * (2.0 - share) / share - _CHANCE
+        self._activity = max(self._activity * math.exp(-step / _CALM_TIME), surprise)
+        return float((1.0 + _URGENCY * self._activity) ** 0.25)

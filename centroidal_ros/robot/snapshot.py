@@ -1,5 +1,6 @@
 """A robot's configuration and momentum at any recent stamp, from its aligned streams."""
 
+import math
 from typing import NamedTuple
 
 from centroidal_ros.core.arrays import Array
@@ -22,6 +23,7 @@ class Snapshot(NamedTuple):
     com: Array  # (3,)
     inertia: Array  # (3, 3)
     momentum: Array  # (6,) linear, then H_G; NaN while a velocity is unknown
+    moving: bool  # every velocity is known
     sources: object  # differs between two snapshots if the second does not follow from the first
 
 
@@ -68,12 +70,16 @@ class Snapshots:
         if joints is None or placed is None:
             return None
         position, velocity, sources = joints
+        pose, twist = placed
         if base is not None and base.link != model.root_link:
-            placed = root_from_link(model, base.link, *placed, position, velocity)
-        q, v = model.configuration(placed[0], position), model.velocity(placed[1], velocity)
+            pose, twist = root_from_link(model, base.link, pose, twist, position, velocity)
+        q, v = model.configuration(pose, position), model.velocity(twist, velocity)
         sources = sources, model, base and base.jumps
         com, inertia, momentum = centroidal_terms(model, q, v)
-        self._last = Snapshot(stamp_ns, q, v, position, velocity, com, inertia, momentum, sources)
+        moving = not math.isnan(momentum[3])
+        self._last = Snapshot(
+            stamp_ns, q, v, position, velocity, com, inertia, momentum, moving, sources
+        )
         return self._last
 
     def _walk(self, legs: LegOdometry, imu: BaseStream, index: int) -> None:
@@ -83,5 +89,5 @@ class Snapshots:
             return
         turned = imu.values[index]
         if imu.link != self.model.root_link:
-            turned = root_from_link(self.model, imu.link, *turned, *joints[:2])
+            turned = root_from_link(self.model, imu.link, *turned, joints[0], joints[1])
         base.append(stamp_ns, legs.update(stamp_ns, *turned, *joints[:2]))

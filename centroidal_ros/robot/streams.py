@@ -2,7 +2,7 @@
 
 from centroidal_ros.core.samples import BaseSample, ImuSample, JointSample, RobotSample
 from centroidal_ros.robot.base import BaseStream
-from centroidal_ros.robot.history import StreamRules
+from centroidal_ros.robot.history import History, StreamRules
 from centroidal_ros.robot.joints import JointMerger
 from centroidal_ros.robot.model import RobotModel
 from centroidal_ros.robot.sensors import FootSensors
@@ -62,5 +62,5 @@ class RobotStreams:
             return True
         if len(self.joints.streams) == 1 and not self.sensors.streams:
             return False
-        others = (*self.joints.streams, *self.sensors.streams.values())
+        others: tuple[History, ...] = (*self.joints.streams, *self.sensors.streams.values())
         return any(stream.is_due(stamp_ns, earlier_ns) for stream in others)
