@@ -13,6 +13,7 @@ MIN_SWING = 0.1  # [s]: a foot that is up for less has chattered, not stepped
 MAX_STEP = 1.5  # [s]: a longer wait for the next touch-down is a pause
 TOGETHER = 0.1  # [s]: feet that land within this time land as one
 MIN_STEPS = 3
+RUNNING_DUTY = 0.5  # in a run, a foot is down for less than this share of the stride
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,12 @@ def measure_gait(
     durations = [times[after[0]] - times[before[0]] for before, after in steps]
     # A step hands the weight over if it lands other feet than the step before did.
     handovers = [slice(before[0], after[0]) for before, after in steps if not before[1] & after[1]]
-    if len(handovers) >= max(MIN_STEPS - 1, len(steps) / 2):
-        # Hildebrand's line: in a run a foot is down for less than half of the stride.
+    leaps = sum(times[stop] - times[start] >= MIN_SWING for start, stop in flights)
+    # A jump that lands on one foot and then the other is no gait: that takes more steps.
+    if len(handovers) >= max(MIN_STEPS - 1 + 2 * (leaps > 0), len(steps) / 2):
         stepping = np.concatenate([contact[span] for span in handovers])
-        kind = "run" if stepping.mean() < 0.5 else "walk"
-    elif any(times[stop] - times[start] >= MIN_SWING for start, stop in flights):
+        kind = "run" if stepping.mean() < RUNNING_DUTY else "walk"
+    elif leaps >= max(1, len(landings) / 5):
         kind = "jump"
     else:
         kind = "other" if landings or in_air.all() else "stand"

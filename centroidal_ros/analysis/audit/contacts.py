@@ -35,7 +35,7 @@ def stated_contacts(clip: Clip, feet: tuple[str, ...], geometry: Geometry) -> Ma
     key = find_key(clip.fields, CONTACTS)
     if not key or not feet:
         return None
-    stated = numbers(clip.fields, key, clip.frames, len(feet)) > 0.5
+    stated = numbers(clip.fields, key, clip.frames, len(feet)) >= 0.5
     if not stated.any():
         raise InputError(f"{key} has no contact at all.")
     if len(feet) == 2 and _RIGHT.search(feet[0]) and not _RIGHT.search(feet[1]):
@@ -86,11 +86,13 @@ def airborne(geometry: Geometry) -> Mask:
     bend = height[2 * step :] - 2 * height[step:-step] + height[: -2 * step]
     fall = np.pad(-bend * (geometry.fps / step) ** 2 / geometry.gravity, step, mode="edge")
     flying = np.zeros(frames, dtype=bool)
-    for first, end in runs(_filled(fall > FALLING, geometry.frames_in(_BLIP))):
+    # Noise may dent a fall, but an upward push ends it.
+    falling = _filled(fall > FALLING, geometry.frames_in(_BLIP)) & (fall > 0.0)
+    for first, end in runs(falling):
         plateau = np.median(fall[first:end])
-        inside = first + np.flatnonzero(fall[first:end] >= plateau / 2)
         if plateau <= FALLING:
             continue
+        inside = first + np.flatnonzero(fall[first:end] >= plateau / 2)
         start, stop = max(inside[0] - 1, 0), min(inside[-1] + 2, frames)
         feet = geometry.lowest[start:stop]
         lift = feet - np.linspace(feet[0], feet[-1], len(feet))

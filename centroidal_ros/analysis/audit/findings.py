@@ -11,6 +11,7 @@ from centroidal_ros.core.arrays import Mask
 
 FAULT, OK, NOTE = "fault", "ok", "note"
 MINOR_SHARE = 0.05  # of frames: less sliding or infeasibility is noted, and not called a fault
+FEW_FRAMES = 10
 SPIN_TOLERANCE = 0.3  # [rad/s]: the drift of H_G in flight, over the mean inertia
 
 
@@ -46,8 +47,12 @@ def _gravity(audit: Audit) -> Iterator[Finding]:
         f"In {_count(len(flights), 'flight')} the CoM falls at {ratio * gravity:.2f} m/s², "
         f"which is {ratio:.3f} g."
     )
+    if (frames := sum(flight.frames for flight in flights)) < FEW_FRAMES:
+        text += f" That rests on only {frames} frames."
     if abs(ratio - 1.0) <= GRAVITY_TOLERANCE:
         yield Finding(OK, text)
+    elif not audit.share("wrong gravity"):
+        yield Finding(NOTE, f"{text} The fit is too uncertain to call it wrong.")
     else:
         yield Finding(
             FAULT,

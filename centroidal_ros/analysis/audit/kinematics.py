@@ -1,14 +1,16 @@
 """Faults that need no dynamics: joint limits, and feet in, above or sliding along the floor."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from centroidal_ros.analysis.audit.geometry import Geometry
+from centroidal_ros.analysis.audit.geometry import Geometry, place
 from centroidal_ros.analysis.gait import runs
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.recordings.clips import Clip
 from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.settings import Settings
 
 POSITION_SLACK = 1e-3  # [rad or m]: retargeters clamp to limits that were rounded
 # Shares of the body's size:
@@ -73,3 +75,25 @@ def slip_speeds(geometry: Geometry, contact: Mask) -> Array:
     steps = np.diff(geometry.soles[..., :2], axis=0, prepend=geometry.soles[:1, ..., :2])
     stays = contact & np.concatenate((contact[:1], contact[:-1]))
     return np.where(stays, np.linalg.norm(steps, axis=-1).min(axis=-1) * geometry.fps, 0.0)
+
+
+def quaternion_doubts(
+    clip: Clip, model: RobotModel, settings: Settings, geometry: Geometry
+) -> Iterator[str]:
+    """Say so if no foot keeps still, but one would with the quaternions in another order."""
+
+    def unrest(placed: Geometry) -> float:
+        return float(placed.foot_speed.min(axis=1).mean())
+
+    if unrest(geometry) < SLIDING_SPEED * geometry.natural_speed:
+        return
+    for order, shift in (("wxyz", -1), ("xyzw", 1)):
+        if order != clip.quat_order:
+            other = replace(clip, base_quat_xyzw=np.roll(clip.base_quat_xyzw, shift, axis=1))
+            speed = unrest(place(other, model, settings.gravity, settings.ground_height))
+            if speed < unrest(geometry) / 2:
+                yield (
+                    f"With quaternions read as {order}, the stiller foot would move at "
+                    f"{100 * speed:.0f} cm/s, not {100 * unrest(geometry):.0f}. "
+                    f"Try --quat-order {order}."
+                )

@@ -117,6 +117,8 @@ def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
     if stated is None:
         flying |= in_air  # geometry finds no flight in which the CoM does not fall
     slip = kinematics.slip_speeds(geometry, contact)
+    if "pose_aa_root" not in clip.checks:
+        problems += kinematics.quaternion_doubts(clip, model, settings, geometry)
     limits = kinematics.check_joint_limits(clip, model)
     infeasible = infeasible_frames(geometry, dynamics, contact, model.mass, settings.friction)
     faults = {

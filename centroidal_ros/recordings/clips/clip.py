@@ -20,6 +20,7 @@ class Clip:
     joint_names: tuple[str, ...]
     joint_position: Array  # (N, J)
     fields: Fields  # everything that the file holds
+    quat_order: str = "xyzw"  # in which the file was read
     assumptions: list[str] = field(default_factory=list)  # what the file left unsaid
     problems: list[str] = field(default_factory=list)  # where it contradicts itself or the URDF
     checks: dict[str, float] = field(default_factory=dict)  # the figures behind those

@@ -32,7 +32,6 @@ MIN_FRAMES = 3
 
 
 class _Reading(NamedTuple):
-    quat_order: str
     joint_order: JointOrder
     clip: Clip
     mismatches: list[Mismatch]
@@ -54,8 +53,10 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
         unit = quaternion / np.linalg.norm(quaternion, axis=1, keepdims=True)
         xyzw = unit if quat_order == "xyzw" else np.roll(unit, -1, axis=1)
         arranged = order.arrange(joints, model)
-        clip = Clip(entry.name, fps, position, xyzw, model.joint_names, arranged, fields)
-        return _Reading(quat_order, order, clip, cross_check(clip, order, model))
+        clip = Clip(
+            entry.name, fps, position, xyzw, model.joint_names, arranged, fields, quat_order
+        )
+        return _Reading(order, clip, cross_check(clip, order, model))
 
     chosen = customary = read(quat_orders[0], joint_orders[0])
     hint = ""
@@ -63,9 +64,9 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
         rivals = itertools.starmap(read, itertools.product(quat_orders, joint_orders))
         best = min(rivals, key=lambda reading: reading.excess)
         if best.excess < customary.excess / 3:
-            if quat_stated and best.quat_order != customary.quat_order:
-                hint = f" It fits {best.quat_order}, not the stated {customary.quat_order}: "
-                hint += f"try --quat-order {best.quat_order}."
+            if quat_stated and best.clip.quat_order != quat_orders[0]:
+                hint = f" It fits {best.clip.quat_order}, not the stated {quat_orders[0]}: "
+                hint += f"try --quat-order {best.clip.quat_order}."
             else:
                 chosen = best
 
@@ -73,20 +74,20 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
     clip.assumptions = assumptions
     if not quat_stated and quat_key != "pose_aa":
         proof = _confirmation(chosen, "pose_aa_root", "com_pos", "body_pos_w")
-        assumptions.append(f"Quaternions are taken as {chosen.quat_order}{proof} (--quat-order).")
+        assumptions.append(f"Quaternions are taken as {clip.quat_order}{proof} (--quat-order).")
     if not joints_stated:
         order = chosen.joint_order.description
         proof = _confirmation(chosen, "pose_aa_joints", "com_pos", "body_pos_w", "local_body_pos")
         assumptions.append(f"Joints are taken {order}{proof} (--joint-order).")
-    if chosen.quat_order != customary.quat_order:
+    if clip.quat_order != quat_orders[0]:
         clip.problems.append(
-            f"{quat_key} is {chosen.quat_order}, to judge by the rest of the file. "
-            f"Other readers of this format will take it for {customary.quat_order}."
+            f"{quat_key} is {clip.quat_order}, to judge by the rest of the file. "
+            f"Other readers of this format will take it for {quat_orders[0]}."
         )
     clip.checks = {each.key: each.error for each in chosen.mismatches if each.error < np.inf}
     clip.problems += unmatched_joints(chosen.joint_order, model)
     clip.problems += [each.sentence + hint for each in chosen.mismatches if each.excess > 1.0]
-    clip.problems += implausibilities(clip, quaternion, chosen.quat_order, model)
+    clip.problems += implausibilities(clip, quaternion, model)
     return clip
 
 

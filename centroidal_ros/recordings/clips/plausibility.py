@@ -16,9 +16,7 @@ VELOCITY_TOLERANCE = 0.1  # share; stored velocities are often low-passed
 _MAX_HEIGHT = 20.0  # [m]
 
 
-def implausibilities(
-    clip: Clip, stored_quat: Array, quat_order: str, model: RobotModel
-) -> Iterator[str]:
+def implausibilities(clip: Clip, stored_quat: Array, model: RobotModel) -> Iterator[str]:
     """Sentences about what looks wrong. The figures go to `clip.checks`."""
     error = float(np.abs(np.linalg.norm(stored_quat, axis=1) - 1.0).max())
     clip.checks["quaternion_norm"] = error
@@ -26,11 +24,11 @@ def implausibilities(
         yield f"Quaternion norms are up to {error:.3f} from 1; they were normalised."
 
     if "pose_aa_root" not in clip.checks and _uprightness(clip.base_quat_xyzw) < 0.5:
-        other, shift = ("wxyz", -1) if quat_order == "xyzw" else ("xyzw", 1)
+        other, shift = ("wxyz", -1) if clip.quat_order == "xyzw" else ("xyzw", 1)
         if _uprightness(np.roll(clip.base_quat_xyzw, shift, axis=1)) > 0.8:
             yield (
-                f"Read as {quat_order}, the root is mostly sideways or upside down; as {other} it "
-                f"is upright. Try --quat-order {other}."
+                f"Read as {clip.quat_order}, the root is mostly sideways or upside down; as "
+                f"{other} it is upright. Try --quat-order {other}."
             )
     if (height := float(np.median(np.abs(clip.base_position[:, 2])))) > _MAX_HEIGHT:
         yield f"The root is {height:.0f} m from the floor. Are its positions in metres, with z up?"

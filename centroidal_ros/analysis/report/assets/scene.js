@@ -53,7 +53,7 @@ class Scene {
       Math.max(150, ...bones.flat().map((end) => Math.hypot(...end.map((v, axis) => v - poses.com[frame][axis])))));
     this.size = spans.sort((a, b) => a - b)[spans.length >> 1]; // from the CoM to the farthest end
     this.points = measuredPoints(poses);
-    this.camera = { eye: { x: 0.95, y: -0.95, z: 0.3 }, center: { x: 0, y: 0, z: -0.1 } };
+    this.camera = { eye: { x: 0.72, y: -0.72, z: 0.1 }, center: { x: 0, y: 0, z: -0.2 } };
     Plotly.purge(element);
   }
 
