@@ -12,8 +12,11 @@ import numpy as np
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.motion_models import Gain, GainSequence, MotionModels
 
-MEMORY = 0.5  # [s] over which a model's record fades
-WORST_RECORD = 20.0  # in log-likelihood below the best; bounded, so that a model can come back
+MEMORY = 0.75  # [s] over which a model's record fades
+# How far a record may fall behind, in log-likelihood. An agile model has to take over within a
+# frame or two when motion starts; a calm one must not, just because its error passes through zero.
+_BEHIND_CALMER = 15.0
+_BEHIND_BEST = 150.0
 
 
 class Estimate(NamedTuple):
@@ -24,7 +27,7 @@ class Estimate(NamedTuple):
 
 
 class Bank:
-    """The models, and how C signals in G groups judge them."""
+    """The models, calmest first, and how C signals in G groups judge them."""
 
     def __init__(self, models: MotionModels, votes: Array, noise_share: Array, bias: Array) -> None:
         """`votes` (C, G) is each signal's say in its one group, `noise_share` (C,) its noise
@@ -58,7 +61,10 @@ class Bank:
 
 def _remember(record: Array, misfit: Array, step: float) -> Array:
     record = record * math.exp(-step / MEMORY) + misfit
-    return np.minimum(record - record.min(axis=0), WORST_RECORD)
+    best_so_far = np.minimum.accumulate(record)
+    return np.minimum(
+        np.minimum(record, best_so_far + _BEHIND_CALMER) - best_so_far[-1], _BEHIND_BEST
+    )
 
 
 class FixedLagSmoother:

@@ -16,16 +16,20 @@ FEET = SIDES
 _SOLE_LENGTH = 0.152  # in statures
 # A sole's corners, counter-clockwise from the right of the heel: which keypoint each hangs on
 # (0 heel, 1 toe), and forward + 1j * left from the back of the heel or the tip of the toes.
-_ENDS = np.array([0, 1, 1, 1, 1, 0])
-_OUTLINE = np.array([-0.13j, -0.28 - 0.19j, -0.12j, 0.12j, -0.28 + 0.19j, 0.13j])
+_ENDS = np.array([0, 0, 1, 1, 1, 1, 0, 0])
+_RIGHT_EDGE = np.array([-0.11j, 0.27 - 0.15j, -0.4 - 0.19j, -0.15j])  # heel pad, then forefoot
+_OUTLINE = np.concatenate((_RIGHT_EDGE, _RIGHT_EDGE[::-1].conj()))
 
-DOWN = 0.025  # [m] of clearance within which a foot may touch
-FLAT = 0.04  # [m] by which its other end may be higher and still bear load
-PLANTED = 0.8  # [m/s] over the ground, below which it may touch
-FLIGHT_LOAD = 0.25  # share of body weight under which nothing touches
-STANCE_LOAD = 0.5  # and over which something must, if it is within _REACH
+_DOWN = 0.025  # [m] of clearance within which a foot may touch
+_PLANTED = 0.8  # [m/s] over the ground, below which it may touch
+# [m] by which the heel, or the toe, may be higher than the other end and still bear load.
+# Toes get more: a shoe curves up at the front, and a landing foot flattens within two frames.
+_FLAT = np.array([[0.04], [0.075]])
+_FLIGHT_LOAD = 0.1  # share of body weight under which nothing touches
+_STANCE_LOAD = 0.25  # and over which something must, if it is within _REACH
 _REACH = 0.08  # [m]
-_HEEL_RISE = 0.04  # [m] more clearance for a foot known only by its ankle
+# A foot known only by its ankle seems to rise and move while it rolls over the toes.
+_ROLL_RISE, _ROLL_SPEED = 0.08, 0.7  # [m], [m/s]
 
 
 def find_feet(motion: Array, load: PerInstant, footing: Footing) -> Feet:
@@ -38,12 +42,15 @@ def find_feet(motion: Array, load: PerInstant, footing: Footing) -> Feet:
 
     lowest = np.minimum(clearance[..., 0, :], clearance[..., 1, :])
     slowest = np.minimum(speed[..., 0, :], speed[..., 1, :])
-    allowed = DOWN + _column(footing.noise) + _HEEL_RISE * footing.guessed
-    doubt = np.maximum(lowest / allowed, slowest / PLANTED)
+    rise = _ROLL_RISE * footing.guessed
+    doubt = np.maximum(
+        lowest / (rise + (_DOWN + _column(footing.noise))),
+        slowest / (_PLANTED + _ROLL_SPEED * footing.guessed),
+    )
     load = _column(load)
-    needed = (doubt <= doubt[..., ::-1]) & (lowest < _REACH) & (load > STANCE_LOAD)
-    contact = ((doubt < 1.0) | needed) & ~(load < FLIGHT_LOAD)
-    touching = contact[..., None, :] & (clearance < lowest[..., None, :] + FLAT)
+    needed = (doubt <= doubt[..., ::-1]) & (lowest < _REACH + rise) & (load > _STANCE_LOAD)
+    contact = ((doubt < 1.0) | needed) & ~(load < _FLIGHT_LOAD)
+    touching = contact[..., None, :] & (clearance < lowest[..., None, :] + _FLAT)
 
     along = place[..., 1, :] - place[..., 0, :]
     drop = ends[..., :2, 2] - ends[..., 2:, 2]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.human.layouts import ESSENTIAL
@@ -70,13 +71,8 @@ def repair(times: Array, points: Array, max_age: float) -> Repaired:
     outliers &= ~(missing | absent)
     if outliers.any():
         filled = _bridge(times, points, missing | outliers, absent)
-        bend, gate = _bends(times, filled)
 
-    # A step bends the path by half its size on either side of it, in opposite ways.
-    jumped = (
-        -_dot(bend[:-1], bend[1:]) > (0.5 * gate[1:]) ** 2 + 0.7 * _size(bend[:-1] + bend[1:]) ** 2
-    )
-    jumped |= switched
+    jumped = _steps_aside(times, filled) | switched
     jumped |= jumped.any(axis=1, keepdims=True) & absent[1:]
     displaced = _displacements(times, filled, jumped)
     return Repaired(filled - displaced, displaced, absent, int(outliers.sum()))
@@ -110,6 +106,17 @@ def _bends(times: Array, points: Array) -> tuple[Array, Array]:
     travel = np.pad(_size(moves), ((2, 2), (0, 0)))
     stopping = _STOP * np.maximum(travel[:-3], travel[3:])
     return bend, np.hypot(np.maximum(_GATE * usual, MIN_GATE), stopping)
+
+
+def _steps_aside(times: Array, points: Array) -> Mask:
+    """(N − 1, P): the moves that are far from the median of the five around them."""
+    steps = np.diff(times)[:, None, None]
+    velocity = np.diff(points, axis=0) / steps
+    padded = np.pad(velocity, ((2, 2), (0, 0), (0, 0)), mode="reflect")
+    typical = np.sort(sliding_window_view(padded, 5, axis=0))[..., 2]
+    excess = _size((velocity - typical) * steps)
+    usual = np.quantile(excess, 0.75, axis=0)
+    return excess > np.hypot(np.maximum(_GATE * usual, MIN_GATE), _size(typical * steps))
 
 
 def _displacements(times: Array, points: Array, jumped: Mask) -> Array:

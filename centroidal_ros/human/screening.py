@@ -9,8 +9,8 @@ from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.human.layouts import ESSENTIAL, POINTS
 from centroidal_ros.human.proportions import PARENTS, fill_absent
 
-GATE = 6.0  # times a point's usual squared surprise
-MIN_GATE = 0.03  # [m]
+_GATE = 7.0  # times a point's usual squared surprise
+MIN_GATE = 0.05  # [m]
 REACH = 2.5  # [m]; no point is further than this from the rest of its body
 _FIRST_SURPRISE = 0.04**2  # [m²]
 _LEARNING = 0.1  # per frame
@@ -31,7 +31,7 @@ class Screened(NamedTuple):
 
     points: Array  # (P, 3), all finite
     displaced: Array | None  # (P, 3): changes of position that are not motion
-    outliers: int
+    outliers: int  # points that were off in the frame before, and are back now
 
 
 class Screen:
@@ -57,16 +57,17 @@ class Screen:
             limit = np.full_like(surprise, (0.1 + 5.0 * step) ** 2)
         else:
             stopping = (0.5 * step**2) * np.einsum("pi,pi->p", velocity, velocity)
-            limit = np.maximum(GATE * self._usual, MIN_GATE**2) + stopping
+            limit = np.maximum(_GATE * self._usual, MIN_GATE**2) + stopping
             learnt = _LEARNING * (np.minimum(surprise, limit) - self._usual)
             np.add(self._usual, learnt, out=self._usual, where=surprise >= 0.0)
 
         odd = np.where(self.absent, surprise >= 0.0, ~(surprise < limit)).nonzero()[0].tolist()
+        outliers = sum(point not in odd for point in self._suspects)
         points = points.copy()
         if not odd:
             self._missing_for, self._suspects = {}, {}
             fill_absent(points, self.absent)
-            return Screened(points, None, 0)
+            return Screened(points, None, outliers)
         bridged, moved = self._judge(odd, error, surprise, step)
         for point in bridged:  # its parent carries it
             parent = PARENTS[point] if point < len(PARENTS) else 0
@@ -78,7 +79,7 @@ class Screen:
             jumped = self.absent.copy()
             jumped[moved] = True
             displaced = (points - expected - shared) * jumped[:, None]
-        return Screened(points, displaced, len(self._suspects))
+        return Screened(points, displaced, outliers)
 
     def _shared_error(self, error: Array, velocity: Array, step: float, noise: float) -> Array:
         """How far the body as a whole is from its prediction: a mean without the extremes."""

@@ -15,12 +15,29 @@ from centroidal_ros.human.mechanics import MassModel
 from centroidal_ros.human.tables import load_segments
 from centroidal_ros.settings import Settings
 
-# Agility [1/s⁵], decay time [s], rhythm [rad/s].
-MODELS = np.array([(10.0**power, 0.1, 0.0) for power in (2.3, 3.3, 4.3, 5.3, 6.3, 7.3, 8.3)])
-TOP = [7.4, 8.4, 7.4, 8.4, 7.4, 8.4, 8.4, 8.4]
-VOTE = 0.25
-# The centre; hips, shoulders and head; knees and arms; feet.
+# log₁₀ of the agility [1/s⁵], decay time [s] and rhythm [rad/s]. The two rhythms are the bounce of
+# walking and of running; each is a broad peak, from about half to twice its frequency.
+_MODELS = np.array(
+    [
+        (2.3, 0.2, 0.0),
+        (3.6, 0.2, 0.0),
+        (4.8, 0.2, 0.0),
+        (5.2, 0.4, 11.0),
+        (5.6, 0.15, 0.0),
+        (6.4, 0.15, 0.0),
+        (6.5, 0.4, 17.0),
+        (7.3, 0.2, 0.0),
+        (8.2, 0.2, 0.0),
+    ]
+)
+# Parts: the centre; hips, shoulders and head; knees and arms; feet. By signal, the centre first.
 _PARTS = (0, 1, 1, 1, 1, 2, 2, 3, 3, 2, 2, 2, 2, 3, 3, 3, 3, 1)
+# The most agile model for each part's level and vertical motion. What is quicker than that is
+# skin and clothing, which a tracker sees and a force plate does not.
+_MOST_AGILE = np.array([(7.3, 8.2), (6.4, 7.3), (6.4, 7.3), (7.3, 7.3)])
+_BOUNCING = 1  # the one group that has a rhythm: the centre's height
+_POINT_VOTE = 0.25  # the points of one part move together, so they are not independent witnesses
+_CAUTION = 1.3  # on the noise's variance: a derivative suffers more from too little smoothing
 
 
 class Signals:
@@ -37,10 +54,12 @@ class Signals:
         parts = np.array(_PARTS + (2,) * (point_count + 1 - len(_PARTS)))
         groups = (2 * parts[:, None] + (0, 0, 1)).ravel()  # level, then vertical
         votes = np.eye(groups.max() + 1)[groups]
-        votes[3:] *= VOTE
-        bias = np.where(np.log10(MODELS[:, :1]) > TOP, -1e9, 0.0)
-        noise_share = np.repeat((self._split**2).sum(axis=1), 3)
-        self.bank = Bank(MotionModels(MODELS), votes, noise_share, bias)
+        votes[3:] *= _POINT_VOTE
+        allowed = _MODELS[:, :1] <= _MOST_AGILE.ravel()
+        allowed &= (_MODELS[:, 2:] == 0.0) | (np.arange(_MOST_AGILE.size) == _BOUNCING)
+        models = MotionModels(np.column_stack((10.0 ** _MODELS[:, 0], _MODELS[:, 1:])))
+        noise_share = _CAUTION * np.repeat((self._split**2).sum(axis=1), 3)
+        self.bank = Bank(models, votes, noise_share, np.where(allowed, 0.0, -np.inf))
 
     def from_points(self, points: Array) -> Array:
         """(..., C) from (..., P, 3)."""
