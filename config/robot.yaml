@@ -29,7 +29,7 @@
     #     link: left_foot
     #     sole: [0.12, 0.03, -0.05, 0.03, -0.05, -0.03, 0.12, -0.03]  # [m] corners x, y
     #     wrench_topic: left_foot/wrench
-    #   right: ...
+    #   right: {link: right_foot, wrench_topic: right_foot/wrench}
 
     # This may be changed while the node runs.
     # payloads:

@@ -130,7 +130,7 @@ def _users_file(values: Values, wiring: Wiring) -> Parameters:
         return {}
     path = Path(values["params_file"]).expanduser()
     try:
-        return read_parameter_file(path)
+        return read_parameter_file(path, wiring.resolve("~"))
     except OSError as error:
         raise SettingsError(f"Cannot read the params_file {path}: {error.strerror}.") from None
 

@@ -222,3 +222,15 @@ def test_only_the_loops_own_nodes_end_the_launch(plan):
     essential = {name for name, program in programs.items() if program.essential}
     assert essential == {"centroidal", "simulator", "controller"}
     assert programs.keys() - essential == {"rviz", "recorder", "robot_state_publisher"}
+
+
+def test_each_namespace_gets_its_own_section_of_a_params_file(plan, tmp_path):
+    path = tmp_path / "two.yaml"
+    masses = {"ann": 55.0, "bob": 80.0}
+    sections = {
+        f"/{n}/centroidal": {"ros__parameters": {"body_mass": m}} for n, m in masses.items()
+    }
+    path.write_text(yaml.safe_dump(sections))
+    for name, mass in masses.items():
+        node = plan("human", params_file=path, namespace=name)["centroidal"]
+        assert node.parameters["body_mass"] == mass

@@ -31,8 +31,8 @@ def test_the_node_starts_with_the_values_of_each_parameter_file(path):
     needed = {"urdf": str(URDF_PATH)} if shipped["input"] == "joint_states" else {"body_mass": 70}
     arguments = ["--params-file", path, "-r", f"__ns:=/{path.stem}"]
     if shipped["input"] == "zed" and not importlib.util.find_spec("zed_msgs"):
-        del shipped["input"]
-        arguments += "-p", "/**:input:=pose_array"
+        shipped["input"] = "pose_array"  # the rest of the file can be loaded all the same
+        arguments += "-p", "input:=pose_array"
     with running_node(needed, *arguments) as node:
         request = GetParameters.Request(names=list(shipped))
         reply = node.call(GetParameters, f"/{path.stem}/centroidal/get_parameters", request)
