@@ -176,8 +176,10 @@ class DelimitedFile:
             except ValueError:
                 problem = f"{cells[column]!r:.40} is not a number."
                 raise self.error(number, names[column], problem) from None
-        if marks.clash("".join([cells[column] for column in wanted])):
-            column = next(column for column in wanted if marks.clash(cells[column]))
+        # A number with an exponent never groups thousands, whichever mark it has.
+        plain = [column for column in wanted if "e" not in cells[column].lower()]
+        if marks.clash("".join([cells[column] for column in plain])):
+            column = next(column for column in plain if marks.clash(cells[column]))
             problem = (
                 f"{cells[column]!r:.40} is ambiguous: the file has both '.' and ',' in numbers."
             )
@@ -208,4 +210,4 @@ def _find_delimiter(lines: list[str]) -> str | None:
 
 
 def _is_comment(line: str) -> bool:
-    return line.startswith("#")
+    return line.startswith("#") and not line[1:2].isupper()  # #DIV/0! and #N/A are cells

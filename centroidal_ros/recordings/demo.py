@@ -1,6 +1,7 @@
 """The embedded synthetic motions, which go by the file names demo:human and demo:robot."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from centroidal_ros.core.health import Health
@@ -18,7 +19,9 @@ class DemoRecording(Recording):
             from centroidal_ros.demo.person import KEYPOINTS, MASS, person_track
 
             self._track = person_track()
-            implied = {"input": "pose_array", "skeleton.keypoints": KEYPOINTS, "body_mass": MASS}
+            own = {**options.parameters, "skeleton.layout": None, "skeleton.keypoints": KEYPOINTS}
+            options = replace(options, parameters=own)
+            implied = {"input": "pose_array", "body_mass": MASS}
         elif name == "demo:robot":
             from centroidal_ros.demo.biped import URDF_PATH, biped_track
 

@@ -15,11 +15,6 @@ from centroidal_ros.recordings.robot_clip import ClipRecording
 from centroidal_ros.recordings.robot_csv import RobotCsv, is_robot_header
 from centroidal_ros.recordings.trc import TrcRecording, is_trc_header
 
-_TABLES = (
-    (is_trc_header, TrcRecording),
-    (is_robot_header, RobotCsv),
-    (is_keypoint_header, KeypointCsv),
-)
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".trc")
 _ADVICE = {
     ".bag": "a ROS 1 bag. Convert it with rosbags-convert",
@@ -54,12 +49,14 @@ def open_recording(name: str, options: ReadOptions, health: Health) -> Recording
 
 def _open_text(path: Path, options: ReadOptions, health: Health) -> Recording:
     file = DelimitedFile(path)
-    for row in file.head:
-        for is_header, reader in _TABLES:
-            if is_header(row):
-                return reader(file, row, options, health)
-    if is_clip(path):
+    if header := next(filter(is_trc_header, file.head), None):
+        return TrcRecording(file, header, options, health)
+    if header := next(filter(is_robot_header, file.head), None):
+        return RobotCsv(file, header, options, health)
+    if is_clip(path):  # before keypoints, as "root pos x" could be one
         return ClipRecording(path, options, health)
+    if header := next(filter(is_keypoint_header, file.head), None):
+        return KeypointCsv(file, header, options, health)
     raise InputError(
         f"{path} has no header that names keypoints (left_hip_x, ...), joints "
         "(knee.position, ...) or TRC markers (Frame#, Time, ...)."

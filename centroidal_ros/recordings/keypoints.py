@@ -3,6 +3,7 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import SkeletonTrack
-from centroidal_ros.errors import InputError
+from centroidal_ros.errors import InputError, SettingsError
+from centroidal_ros.human.data_files import squeeze
+from centroidal_ros.human.layouts import ESSENTIAL, Layout, layout_names, load_layout
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
 from centroidal_ros.recordings.recording import ReadOptions, Recording
-from centroidal_ros.recordings.timed_table import column_key
 from centroidal_ros.settings import Settings
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
@@ -31,8 +33,6 @@ _UPRIGHT = 0.85  # cosine between the body and an axis, above which that axis co
 
 def layout_of_size(size: int, source: str, health: Health) -> str:
     """The built-in layout to assume for unnamed points."""
-    from centroidal_ros.human.layouts import layout_names, load_layout
-
     fitting = [
         name for name in layout_names() if len(load_layout(Settings(layout=name)).names) == size
     ]
@@ -61,8 +61,14 @@ class KeypointRecording(Recording):
     ) -> None:
         if len(keypoints) > MAX_KEYPOINTS:
             raise InputError(f"{name} has {len(keypoints)} points; the limit is {MAX_KEYPOINTS}.")
-        implied = {"input": "pose_array", "skeleton.keypoints": list(keypoints), **(implied or {})}
-        super().__init__(name, implied, options, health)
+        given = Settings.from_parameters(options.parameters)
+        order = _order_in_layout(keypoints, given, health)
+        parameters = dict(options.parameters)
+        if order is None:
+            parameters |= {"skeleton.layout": None, "skeleton.keypoints": list(keypoints)}
+        implied = {"input": "pose_array", **(implied or {})}
+        super().__init__(name, implied, replace(options, parameters=parameters), health)
+        self._order = np.array(range(len(keypoints)) if order is None else order)[:, None]
         self._keypoints = keypoints
         self._metres = METRES_PER_UNIT[options.unit or unit]
 
@@ -71,32 +77,12 @@ class KeypointRecording(Recording):
         """Stamps (N,) and positions (N, K, 3), in the file's own unit, axes and order."""
 
     def tracks(self) -> Iterator[SkeletonTrack]:
-        order = self._layout_order()
         chunks = self._chunks()
         first = next(chunks)
         axes, signs = UP_AXES[self.options.up or self._find_up(first[1])]
-        scale = np.where(order[:, None] < 0, np.nan, np.multiply(signs, self._metres))
+        scale = np.where(self._order < 0, np.nan, np.multiply(signs, self._metres))
         for stamps_ns, positions in itertools.chain([first], chunks):
-            yield SkeletonTrack(stamps_ns, positions[:, order[:, None], axes] * scale)
-
-    def _layout_order(self) -> np.ndarray:
-        """For each point of the layout, its place in the file or -1."""
-        names = self.layout.names
-        if tuple(names) == tuple(self._keypoints):
-            return np.arange(len(names))
-        places = {column_key(name): place for place, name in enumerate(self._keypoints)}
-        order = np.array([places.get(column_key(name), -1) for name in names])
-        if (order < 0).all() and len(names) == len(self._keypoints):
-            self.health.inform("Assumed that the file's points are in the layout's order.")
-            return np.arange(len(names))
-        if (order < 0).any():
-            absent = [name for name, place in zip(names, order, strict=True) if place < 0]
-            text = f"{self.name} lacks {len(absent)} of the layout's {len(names)} points"
-            hint = "Without skeleton.layout and skeleton.keypoints, its own names are used."
-            if 2 * len(absent) > len(names):
-                raise InputError(f"{text}, such as '{absent[0]}'. {hint}")
-            self.health.warn("points not in file", f"{text}: {', '.join(absent)}. {hint}")
-        return order
+            yield SkeletonTrack(stamps_ns, positions[:, self._order, axes] * scale)
 
     def _find_up(self, positions: Array) -> str:
         if self.usual_up is None or self.settings.camera_pose is not None:
@@ -115,3 +101,27 @@ class KeypointRecording(Recording):
     def _mean_of(self, part: str, positions: Array) -> Array:
         places = [place for place, name in enumerate(self._keypoints) if part in name.lower()]
         return positions[:, places].mean(axis=1) if places else np.full((1, 3), np.nan)
+
+
+def _order_in_layout(keypoints: Sequence[str], given: Settings, health: Health) -> list[int] | None:
+    """Each point of the user's layout as a place in the file, or -1. None: use the file's names."""
+    if not given.layout and not given.keypoints:
+        Layout.from_names(keypoints)  # refuses a file that lacks the essential points
+        return None
+    layout = load_layout(given)
+    places = {squeeze(name): place for place, name in enumerate(keypoints)}
+    order = [places.get(squeeze(name), -1) for name in layout.names]
+    absent = [point for point, own in layout.sources.items() if any(order[i] < 0 for i in own)]
+    if not set(absent) & set(ESSENTIAL):
+        if absent:
+            health.warn("points not in file", f"The file lacks the layout's {', '.join(absent)}.")
+        return order
+    try:
+        Layout.from_names(keypoints)
+    except SettingsError:
+        if len(keypoints) != len(layout.names):
+            raise
+        health.inform("Assumed that the file's points are in the layout's order.")
+        return list(range(len(keypoints)))
+    health.inform("Using the file's own keypoint names, as they are not the layout's.")
+    return None

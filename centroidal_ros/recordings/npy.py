@@ -9,6 +9,7 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
+from centroidal_ros.human.layouts import load_layout
 from centroidal_ros.recordings.keypoints import KeypointRecording, layout_of_size
 from centroidal_ros.recordings.limits import CHUNK_ROWS, MAX_FRAMES, MAX_KEYPOINTS, check_file
 from centroidal_ros.recordings.recording import ReadOptions
@@ -24,8 +25,6 @@ class NpyRecording(KeypointRecording):
     usual_up = "z"
 
     def __init__(self, path: Path, options: ReadOptions, health: Health) -> None:
-        from centroidal_ros.human.layouts import load_layout
-
         self._path = path
         self._frames, size = _checked_shape(path)
         given = Settings.from_parameters(options.parameters)

@@ -10,12 +10,12 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import Sample
 from centroidal_ros.core.tracks import RobotTrack, SkeletonTrack
 from centroidal_ros.errors import SettingsError
+from centroidal_ros.human.layouts import Layout, load_layout
 from centroidal_ros.messages.playback import DEFAULT_FRAME, Publication, to_message
 from centroidal_ros.recordings.clips.options import ClipOptions
 from centroidal_ros.settings import Settings
 
 if TYPE_CHECKING:
-    from centroidal_ros.human.layouts import Layout
     from centroidal_ros.robot.model import RobotModel
 
 Track = SkeletonTrack | RobotTrack
@@ -54,8 +54,6 @@ class Recording(ABC):
         self.options = options
         self.health = health
         self.parameters = {**implied, **options.parameters, "input": implied["input"]}
-        if options.parameters.get("skeleton.layout") and "skeleton.keypoints" in implied:
-            self.parameters["skeleton.keypoints"] = options.parameters.get("skeleton.keypoints")
         self.settings = Settings.from_parameters(self.parameters)
 
     @abstractmethod
@@ -82,9 +80,7 @@ class Recording(ABC):
         return self.settings.world_frame or default
 
     @cached_property
-    def layout(self) -> "Layout":
-        from centroidal_ros.human.layouts import load_layout
-
+    def layout(self) -> Layout:
         return load_layout(self.settings)
 
     @cached_property

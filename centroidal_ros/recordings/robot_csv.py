@@ -44,8 +44,9 @@ _OWNED = re.compile(rf"[#\s]*(.*\S)[./_ ](position|velocity|{'|'.join(_WRENCH)})
 
 def is_robot_header(row: Row) -> bool:
     keys = [column_key(cell) for cell in row.cells]
-    joints = [cell for cell in row.cells if cell.lower().endswith(".position")]
-    return bool(joints) or "base_orientation_w" in keys or "imu_orientation_w" in keys
+    joints = any(cell.lower().endswith(".position") for cell in row.cells)
+    timed = "time" in keys and any(key.endswith("_position") for key in keys)
+    return joints or timed or "base_orientation_w" in keys or "imu_orientation_w" in keys
 
 
 class RobotCsv(Recording):
@@ -102,7 +103,7 @@ class RobotCsv(Recording):
             name: values.take(places, axis=1) for name, places in self._signals.items()
         }
         feet = {foot: values.take(places, axis=1) for foot, places in self._feet.items()}
-        track = RobotTrack(stamps_ns, self._joint_names, foot_wrenches=feet, **signals)
+        track = RobotTrack(stamps_ns, self._urdf_joint_names, foot_wrenches=feet, **signals)
         if self.settings.base == "imu":
             self._complete_imu(track)
         else:
@@ -124,6 +125,16 @@ class RobotCsv(Recording):
             track.imu_angular_velocity = np.full((len(track.stamps_ns), 3), np.nan)
             if track.base_twist is not None and not track.imu_link:
                 track.imu_angular_velocity = track.base_twist[:, 3:]
+
+    @cached_property
+    def _urdf_joint_names(self) -> tuple[str, ...]:
+        """The joints as the URDF spells them, where a header has "Left Knee" for left_knee."""
+        known = self.model.joint_names if self.urdf_xml else ()
+        spelt = {column_key(name): name for name in known if name not in self._joint_names}
+        return tuple(
+            name if name in known else spelt.pop(column_key(name), name)
+            for name in self._joint_names
+        )
 
     @cached_property
     def _imu_link(self) -> str:

@@ -82,6 +82,7 @@ def test_csv_reads_the_same_however_it_was_saved(tmp_path, form):
     [
         (as_text(with_cell(12, "left_ankle_y", "oops")), "row 12, column left_ankle_y: 'oops'"),
         (as_text(with_cell(7, "time", "")), "row 7, column time: the time is missing"),
+        (as_text(with_cell(2, "time", "#DIV/0!")), "row 2, column time: .#DIV/0!"),
         (as_text(with_cell(7, "time", "1.7e12")), "row 7, column time.*--time-unit"),
         (as_text(with_cell(9, "left_hip_z", "1,234"), ";"), "row 9, column left_hip_z.*ambiguous"),
         (as_text(with_cell(9, "left_hip_z", "0,92")), "row 9 has 38 cells where 37"),
@@ -144,7 +145,19 @@ def test_columns_are_matched_to_a_given_layout_by_name(tmp_path):
     names = load_layout(Settings(layout="coco17")).names
     np.testing.assert_array_equal(positions[:, [names.index(name) for name in NAMES]], POSITIONS)
     assert np.isnan(positions[:, names.index("nose")]).all()
-    assert "nose" in health.warnings["points not in file"]
+    assert "head" in health.warnings["points not in file"]
+
+
+def test_a_layout_with_other_names_gives_way_to_names_that_we_know(tmp_path):
+    path = saved(tmp_path, FORMS["short names"])
+    assert_is_the_motion(path, parameters={"skeleton.keypoints": NAMES[::-1]})
+
+
+def test_names_that_say_nothing_are_taken_in_the_layouts_order(tmp_path):
+    path = saved(
+        tmp_path, with_header(lambda n: f"p{NAMES.index(n[:-2])}{n[-2:]}" if "_" in n else n)
+    )
+    assert_is_the_motion(path, parameters={"skeleton.keypoints": NAMES})
 
 
 def trc(positions, unit):
@@ -252,4 +265,4 @@ def test_a_file_over_the_size_limit_is_refused_unread(tmp_path):
 def test_missing_essential_keypoints_are_named(tmp_path):
     path = saved(tmp_path, as_text([[row[0], *row[4:]] for row in ROWS]))
     with pytest.raises(SettingsError, match="lack left_hip"):
-        keypoints_of(path)
+        opened(path)

@@ -23,10 +23,12 @@ class SqliteFile:
         self._uri = f"{path.resolve().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
         with path.open("rb") as file:
             page_size, pages = _PAGES.unpack(file.read(_PAGES.size).ljust(_PAGES.size, b"\0"))
-        self._page_size = 65536 if page_size == 1 else page_size
-        self._is_cut = path.stat().st_size < pages * self._page_size
-        if self._is_cut:
+        page_size = 65536 if page_size == 1 else page_size
+        self._order = "ORDER BY timestamp, id"
+        if path.stat().st_size < pages * page_size:
             damaged()
+            # By id, as the index of times may be in the part that is lost.
+            self._order = f"AND id < {self._first_doubtful_id(page_size)} ORDER BY id"
         definitions = {}
         if any(self._rows("SELECT 1 FROM sqlite_master WHERE name = 'message_definitions'")):
             query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
@@ -43,28 +45,23 @@ class SqliteFile:
 
     def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
         keys = [key for key, topic in self._names.items() if topic in topics]
-        order = "id" if self._is_cut else "timestamp, id"  # the index may be in the lost part
         query = (
             "SELECT timestamp, topic_id, data FROM messages "
-            f"WHERE topic_id IN ({', '.join('?' * len(keys))}) ORDER BY {order}"
+            f"WHERE topic_id IN ({', '.join('?' * len(keys))}) {self._order}"
         )
-        messages = (
-            (time_ns, self._names[key], data)
-            for time_ns, key, data in self._rows(query, keys)
-            if isinstance(time_ns, int) and isinstance(data, bytes) and key in self._names
-        )
-        return self._less_last_page(messages) if self._is_cut else messages
+        for time_ns, key, data in self._rows(query, keys):
+            if isinstance(time_ns, int) and isinstance(data, bytes) and key in self._names:
+                yield time_ns, self._names[key], data
 
-    def _less_last_page(self, messages: Iterator[RawMessage]) -> Iterator[RawMessage]:
+    def _first_doubtful_id(self, page_size: int) -> int:
         """SQLite fills the page that was cut with zeros, which would pass for numbers."""
-        held: deque[RawMessage] = deque()
-        size = 0
-        for message in messages:
-            held.append(message)
-            size += len(message[2])
-            while held and size - len(held[0][2]) > self._page_size:
-                size -= len(held[0][2])
-                yield held.popleft()
+        query = "SELECT id, ifnull(length(data), 0) FROM messages NOT INDEXED"
+        last = deque(self._rows(query), maxlen=page_size)
+        first, size = 0, 0
+        while last and size <= page_size:
+            key, length = last.pop()
+            first, size = key, size + length
+        return first
 
     def _rows(self, query: str, values: list[int] | None = None) -> Iterator[Any]:
         """The rows up to the first damage."""
