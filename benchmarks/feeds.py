@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from centroidal_ros.demo.person import KEYPOINTS, person_track
 from scipy.interpolate import interp1d
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
+from centroidal_ros.demo.person import KEYPOINTS, person_track
 from centroidal_ros.human.layouts import Layout, load_layout
 from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.playback import to_message

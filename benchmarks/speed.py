@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import rclpy
-from centroidal_ros.human.feet import FEET
 
 from benchmarks import feeds, offline
 from benchmarks.rig import CORE_TOPICS, WRENCH, Tally, memory_mb, rigged
 from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.human.feet import FEET
 from centroidal_ros.messages.outputs import Outputs
 from centroidal_ros.processes import private_network, ros_arguments
 from centroidal_ros.ros.conversion import serialize

@@ -11,7 +11,8 @@ from centroidal_ros.core.arrays import Array, Mask
 
 Point = tuple[float, float]
 
-_SAME_POINT = 1e-9  # [m]
+_SAME_POINT = 1e-6  # [m]
+_ROUNDING = 1e-9  # breaks ties on a straight edge
 
 
 @dataclass
@@ -91,26 +92,30 @@ def _wrap_hulls(corners: np.ndarray, touching: Mask) -> np.ndarray:
     A ring that closes early repeats its first vertex.
     """
     rows = np.arange(len(corners))
-    first = np.where(touching, corners, np.inf).argmin(axis=1)  # leftmost, then lowest
-    start = np.where(touching.any(axis=1), corners[rows, first], np.nan)
-    corners = np.where(touching, corners, start[:, None])
-    ring, heading = [start], np.full(len(corners), -1j)
+    inner = np.where(touching.any(axis=1), corners[rows, touching.argmax(axis=1)], np.nan)
+    corners = np.where(touching, corners, inner[:, None])
+    # The farthest point from any other is a true corner, never the middle of a straight edge.
+    start = corners[rows, np.abs(corners - inner[:, None]).argmax(axis=1)]
+    ring, heading = [start], _direction(1j * (start - inner))
     open_ = ~np.isnan(start)
     for _ in range(corners.shape[1]):
         ahead = (corners - ring[-1][:, None]) * heading.conj()[:, None]
         # The next vertex needs the least left turn; this pseudo-angle orders turns without atan2.
         size = np.abs(ahead.real) + np.abs(ahead.imag)
-        straightness = ahead.real / np.maximum(size, _SAME_POINT) + _SAME_POINT * size
+        straightness = ahead.real / np.maximum(size, _SAME_POINT) + _ROUNDING * size
         straightness[size < _SAME_POINT] = -2.0
         vertex = corners[rows, straightness.argmax(axis=1)]
-        edge = vertex - ring[-1]
         open_ &= np.abs(vertex - start) > _SAME_POINT
-        heading = edge * (1 / np.maximum(np.abs(edge), _SAME_POINT))
+        heading = _direction(vertex - ring[-1])
         ring.append(np.where(open_, vertex, start))
         if not open_.any():
             break
     ring[-1] = start
     return np.array(ring)
+
+
+def _direction(edges: np.ndarray) -> np.ndarray:
+    return edges * (1 / np.maximum(np.abs(edges), _SAME_POINT))
 
 
 def _series_margins(rings: np.ndarray, points: np.ndarray) -> Array:
@@ -122,5 +127,5 @@ def _series_margins(rings: np.ndarray, points: np.ndarray) -> Array:
     local = (points.T - rings[:-1, None]) * directions.conj()
     beyond = local.real - np.clip(local.real, 0.0, lengths)
     nearest = np.sqrt((beyond**2 + local.imag**2).min(axis=0))
-    inside = ((local.imag > _SAME_POINT) | ~real).all(axis=0) & real.any(axis=0)
+    inside = ((local.imag > _ROUNDING) | ~real).all(axis=0) & real.any(axis=0)
     return np.where(inside, nearest, -nearest).T

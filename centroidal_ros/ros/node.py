@@ -42,9 +42,7 @@ class CentroidalNode(Node):
             allow_undeclared_parameters=True,
             automatically_declare_parameters_from_overrides=True,
         )
-        log = self.get_logger()
-        # rclpy wants each call site to keep one severity, so each gets a lambda of its own.
-        self._health = Health(lambda text: log.warning(text), lambda text: log.info(text))
+        self._health = Health(self.get_logger().warning, self.get_logger().info)
         self._pipeline: Pipeline | None = None
         self._config = NodeParameters(self, self._reconfigure)
         settings = self._config.settings

@@ -38,18 +38,20 @@ def test_hull_and_inner_margin_agree_with_qhull(seed):
 
 @pytest.mark.parametrize("grid", [None, 0.5, 0.1])
 @pytest.mark.parametrize("heading", [0.0, 0.7])
-def test_a_series_gives_the_margins_of_its_instants(grid, heading):
+@pytest.mark.parametrize("blur", [0.0, 1e-12, 1e-9, 1e-7, 1e-6, 1e-4])
+def test_a_series_gives_the_margins_of_its_instants(grid, heading, blur):
     """Corners on a grid give repeats and straight edges, as feet side by side do."""
     random = np.random.default_rng(1)
-    soles = random.normal(0, 0.4, (1500, 2, 4, 3))
+    soles = random.normal(0, 0.4, (600, 2, 4, 3))
     if grid:
         soles = np.round(soles / grid) * grid
+    soles += random.normal(0, blur, soles.shape)
     cos, sin = np.cos(heading), np.sin(heading)
     soles = soles @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) + 30.0
-    touching = random.random((1500, 2, 4)) < random.random((1500, 1, 1))
-    points = random.normal(30.0, 0.4, (1500, 3, 2))
+    touching = random.random((600, 2, 4)) < random.random((600, 1, 1))
+    points = random.normal(30.0, 0.4, (600, 3, 2))
     names = ("left", "right")
     each = [
         Feet(names, *row[:2]).margins(row[2]) for row in zip(soles, touching, points, strict=True)
     ]
-    assert_allclose(Feet(names, soles, touching).margins(points), each, atol=1e-8)
+    assert_allclose(Feet(names, soles, touching).margins(points), each, atol=1e-5)

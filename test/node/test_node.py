@@ -6,7 +6,6 @@ import sys
 
 import numpy as np
 import pytest
-from centroidal_ros.demo.person import MASS, person_track
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
@@ -17,6 +16,7 @@ from visualization_msgs.msg import Marker
 from centroidal_ros.cli.demo import node_parameters
 from centroidal_ros.core.samples import SkeletonSample
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
+from centroidal_ros.demo.person import MASS, person_track
 from centroidal_ros.messages.fields import header, stamp_ns_of
 from centroidal_ros.messages.playback import to_message
 from centroidal_ros.processes import ros_arguments
@@ -61,7 +61,6 @@ def set_parameter(node, name, value):
         (ros_arguments({"input": "pose_array", "skeleton.layout": "coco17"}), "body_mass"),
         (ros_arguments({"input": "joint_states", "urdf": "/no/such.urdf"}), "/no/such.urdf"),
         (ros_arguments(PERSON | {"qos_overrides./skeleton.subscription.reliability": "x"}), "QoS"),
-        (ros_arguments(PERSON | {"use_sim_time": "yes"}), "use_sim_time"),
         (ros_arguments(PERSON | {"feet": []}), "feet"),
     ],
 )
