@@ -14,6 +14,7 @@ MAX_STEP = 1.5  # [s]: a longer wait for the next touch-down is a pause
 TOGETHER = 0.1  # [s]: feet that land within this time land as one
 MIN_STEPS = 3
 RUNNING_DUTY = 0.5  # in a run, a foot is down for less than this share of the stride
+RUNNING_AIR = 0.05  # and the body flies for more than this share
 
 
 @dataclass(frozen=True)
@@ -66,16 +67,17 @@ def measure_gait(
     ]
     durations = [times[after[0]] - times[before[0]] for before, after in steps]
     # A step hands the weight over if it lands other feet than the step before did.
-    handovers = [slice(before[0], after[0]) for before, after in steps if not before[1] & after[1]]
+    handovers = [np.arange(one[0], other[0]) for one, other in steps if not one[1] & other[1]]
     leaps = sum(times[stop] - times[start] >= MIN_SWING for start, stop in flights)
     # A jump that lands on one foot and then the other is no gait: that takes more steps.
     if len(handovers) >= max(MIN_STEPS - 1 + 2 * (leaps > 0), len(steps) / 2):
-        stepping = np.concatenate([contact[span] for span in handovers])
-        kind = "run" if stepping.mean() < RUNNING_DUTY else "walk"
+        stepping = np.concatenate(handovers)
+        flies = contact[stepping].mean() < RUNNING_DUTY and in_air[stepping].mean() > RUNNING_AIR
+        kind = "run" if flies else "walk"
     elif leaps >= max(1, len(landings) / 5):
         kind = "jump"
     else:
-        kind = "other" if landings or in_air.all() else "stand"
+        kind = "other" if landings or in_air.any() else "stand"
     return Gait(
         duty_factor=dict(zip(foot_names, contact.mean(axis=0).tolist(), strict=True)),
         double_support=float((contact.sum(axis=1) >= 2).mean()),

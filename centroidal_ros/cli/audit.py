@@ -7,6 +7,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from centroidal_ros.analysis.audit import outputs
 from centroidal_ros.analysis.audit.batch import (
@@ -80,7 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:
-    parameters = {}
+    parameters: dict[str, Any] = {}
     for path in arguments.params:
         parameters |= read_parameter_file(path)
     parameters |= map(parse_override, arguments.overrides)

@@ -25,6 +25,7 @@ WEAK_LIFT = 0.04  # the same, where the CoM falls at under half of gravity
 LEVEL = 0.06  # a foot this much higher than the bearing one may still touch
 BODY_CLEARANCE = 0.1  # a joint this close to the lowest point may rest on the floor
 STILL = 0.15  # share of the natural speed by which a touching foot may outrun the bearing one
+_SHARE_OF_RISE = 0.2  # of the CoM's, that the feet have to follow in a flight
 _BLIP = 0.07  # [s]: a shorter contact or gap is noise
 _SMOOTHING = 0.03  # [s]
 _RIGHT = re.compile(r"right|(^|_)r(_|$)", re.IGNORECASE)
@@ -53,7 +54,7 @@ def stated_contacts(clip: Clip, feet: tuple[str, ...], geometry: Geometry) -> Ma
 def geometric_contacts(geometry: Geometry) -> Mask:
     """(N, F): the feet that bear the body."""
     height = (geometry.clearance - geometry.lowest[:, None]) / (LEVEL * geometry.size)
-    speed = _smoothed(geometry.foot_speed, geometry) / (STILL * geometry.natural_speed)
+    speed = foot_speeds(geometry) / (STILL * geometry.natural_speed)
     if not height.size:
         return np.zeros(height.shape, dtype=bool)
     # Capped, or a sliding foot on the floor would lose to a still one in the air.
@@ -68,6 +69,12 @@ def geometric_contacts(geometry: Geometry) -> Mask:
     contact[on_other_parts(geometry)] &= height[on_other_parts(geometry)] < 1.0
     contact[airborne(geometry)] = False
     return np.asarray(contact)
+
+
+def foot_speeds(geometry: Geometry) -> Array:
+    """(N, F) [m/s] of each foot's slowest corner: zero while the foot rolls or pivots."""
+    velocity = smoothed(np.gradient(geometry.soles, axis=0), geometry) * geometry.fps
+    return np.asarray(np.linalg.norm(velocity, axis=-1).min(axis=-1))
 
 
 def on_other_parts(geometry: Geometry) -> Mask:
@@ -94,15 +101,21 @@ def airborne(geometry: Geometry) -> Mask:
             continue
         inside = first + np.flatnonzero(fall[first:end] >= plateau / 2)
         start, stop = max(inside[0] - 1, 0), min(inside[-1] + 2, frames)
-        feet = geometry.lowest[start:stop]
-        lift = feet - np.linspace(feet[0], feet[-1], len(feet))
-        if lift.max() >= (LIFT if plateau > 0.5 else WEAK_LIFT) * geometry.size:
-            lifted = start + np.flatnonzero(lift > 0.1 * LIFT * geometry.size)
+        feet = lift(geometry.lowest[start:stop])
+        least = (LIFT if plateau > 0.5 else WEAK_LIFT) * geometry.size
+        if feet.max() >= max(least, _SHARE_OF_RISE * lift(height[start:stop]).max()):
+            lifted = start + np.flatnonzero(feet > 0.1 * LIFT * geometry.size)
             flying[lifted[0] : lifted[-1] + 1] = True
     return flying
 
 
-def _smoothed(values: Array, geometry: Geometry) -> Array:
+def lift(heights: Array) -> Array:
+    """Heights (N,) above the line from the first to the last, which takes out a floor's drift."""
+    return heights - np.linspace(heights[0], heights[-1], len(heights))
+
+
+def smoothed(values: Array, geometry: Geometry) -> Array:
+    """A running mean over frames, to take out jitter."""
     return np.asarray(uniform_filter1d(values, 2 * geometry.frames_in(_SMOOTHING) + 1, axis=0))
 
 

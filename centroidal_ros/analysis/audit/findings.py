@@ -56,7 +56,7 @@ def _gravity(audit: Audit) -> Iterator[Finding]:
     else:
         yield Finding(
             FAULT,
-            f"{text} The clip is too {'slow' if ratio < 1.0 else 'fast'} for its size: play it "
+            f"{text} The clip is too {'slow' if ratio < 1.0 else 'fast'} for the robot: play it "
             f"{factor:.3f} times as fast, at {factor * audit.clip.fps:.1f} fps (--retime).",
         )
     falls = np.array([-flight.vertical_acceleration for flight in flights])

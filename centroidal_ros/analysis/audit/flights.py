@@ -1,17 +1,20 @@
 """The gravity that a clip's flights obey, and the angular momentum that they fail to keep."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from centroidal_ros.analysis.audit.contacts import FALLING
+from centroidal_ros.analysis.audit.contacts import FALLING, geometric_contacts, lift, on_other_parts
 from centroidal_ros.analysis.audit.geometry import Geometry
 from centroidal_ros.analysis.gait import runs
 from centroidal_ros.core.arrays import Array, Mask
 
 MIN_FRAMES = 4
-MIN_DURATION = 0.1  # [s]
+MIN_DURATION = 0.1  # [s] that the flight would last under true gravity
 MAX_UNCERTAINTY = 0.1  # of the fitted acceleration, as a share of it
+CLEAN_UNCERTAINTY = 0.02
+CLEAR_LIFT = 0.1  # share of the size by which the feet rise; less could be drift under a kick
+SPEED_UPS = (2.0, 4.0, 8.0)
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,42 @@ def find_flights(geometry: Geometry, in_air: Mask, angular_momentum: Array) -> l
     flights = []
     for start, stop in runs(in_air).tolist():
         frames = stop - start
-        if frames < max(MIN_FRAMES, geometry.frames_in(MIN_DURATION)):
+        if frames < MIN_FRAMES:
             continue
         middle = slice(start + frames // 6, stop - frames // 6)
         acceleration, uncertainty = _fit_parabola(geometry.com[middle, 2], geometry.fps)
-        if -acceleration > max(FALLING * geometry.gravity, uncertainty / MAX_UNCERTAINTY):
+        least = max(FALLING, (MIN_DURATION * geometry.fps / frames) ** 2) * geometry.gravity
+        if -acceleration > max(least, uncertainty / MAX_UNCERTAINTY):
             momentum = angular_momentum[middle]
             drift = float(np.linalg.norm(momentum - momentum[0], axis=1).max())
             known = drift if np.isfinite(drift) else None
             flights.append(Flight(start, frames, acceleration, uncertainty, known))
     return flights
+
+
+def find_slow_motion(
+    geometry: Geometry, stated: Mask | None, angular_momentum: Array
+) -> tuple[Mask, list[Flight]] | None:
+    """Contacts (N, F) and flights of a clip so slow that its jumps would pass for hovering.
+
+    A wrong rate does that. Unlike hovering, such a jump is a clean parabola that the legs launch.
+    """
+    for speed_up in SPEED_UPS:
+        faster = replace(geometry, fps=geometry.fps * speed_up)
+        contact = geometric_contacts(faster) if stated is None else stated
+        in_air = ~contact.any(axis=1) & ~on_other_parts(faster)
+        flights = [
+            replace(
+                flight,
+                vertical_acceleration=flight.vertical_acceleration / speed_up**2,
+                uncertainty=flight.uncertainty / speed_up**2,
+            )
+            for flight in find_flights(faster, in_air, angular_momentum)
+            if _is_clean_jump(flight, faster, CLEAR_LIFT if stated is None else 0.0)
+        ]
+        if flights:
+            return contact, flights
+    return None
 
 
 def gravity_ratio(flights: list[Flight], gravity: float) -> float | None:
@@ -49,6 +78,19 @@ def gravity_ratio(flights: list[Flight], gravity: float) -> float | None:
     # Under equal noise, the variance of a parabola's curvature falls with the fifth power.
     weights = [float(flight.frames) ** 5 for flight in flights]
     return float(-np.average([f.vertical_acceleration for f in flights], weights=weights) / gravity)
+
+
+def _is_clean_jump(flight: Flight, geometry: Geometry, least_lift: float) -> bool:
+    fall, start, stop = -flight.vertical_acceleration, flight.start, flight.start + flight.frames
+    half = flight.frames // 2
+    if flight.frames < 2 * MIN_FRAMES or start <= half or stop + half >= len(geometry.com):
+        return False
+    if lift(geometry.lowest[start - 1 : stop + 1]).max() < least_lift * geometry.size:
+        return False
+    legs = geometry.com[:, 2] - geometry.lowest
+    push, cushion = legs[start - 1] - legs[start - 1 - half], legs[stop] - legs[stop + half]
+    rise = fall * (flight.frames / geometry.fps) ** 2 / 8
+    return flight.uncertainty < CLEAN_UNCERTAINTY * fall and min(push, cushion) > rise / 4
 
 
 def _fit_parabola(heights: Array, fps: float) -> tuple[float, float]:

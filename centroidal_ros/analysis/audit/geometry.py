@@ -36,12 +36,6 @@ class Geometry:
         """(N,) [m]: the height of the lowest foot or joint."""
         return np.minimum(self.clearance.min(axis=1, initial=np.inf), self.lowest_joint)
 
-    @cached_property
-    def foot_speed(self) -> Array:
-        """(N, F) [m/s] of each foot's slowest corner: zero while it rolls or pivots."""
-        velocity = np.gradient(self.soles, axis=0) * self.fps
-        return np.asarray(np.linalg.norm(velocity, axis=-1).min(axis=-1))
-
     @property
     def natural_speed(self) -> float:
         """[m/s] at a Froude number of 1."""

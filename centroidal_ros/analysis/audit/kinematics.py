@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from centroidal_ros.analysis.audit.contacts import foot_speeds, smoothed
 from centroidal_ros.analysis.audit.geometry import Geometry, place
 from centroidal_ros.analysis.gait import runs
 from centroidal_ros.core.arrays import Array, Mask
@@ -74,6 +75,7 @@ def slip_speeds(geometry: Geometry, contact: Mask) -> Array:
     """(N, F) [m/s] along the floor, of the slowest corner of each foot that stays in contact."""
     steps = np.diff(geometry.soles[..., :2], axis=0, prepend=geometry.soles[:1, ..., :2])
     stays = contact & np.concatenate((contact[:1], contact[:-1]))
+    steps = smoothed(steps * stays[..., None, None], geometry)
     return np.where(stays, np.linalg.norm(steps, axis=-1).min(axis=-1) * geometry.fps, 0.0)
 
 
@@ -83,7 +85,7 @@ def quaternion_doubts(
     """Say so if no foot keeps still, but one would with the quaternions in another order."""
 
     def unrest(placed: Geometry) -> float:
-        return float(placed.foot_speed.min(axis=1).mean())
+        return float(foot_speeds(placed).min(axis=1).mean())
 
     if unrest(geometry) < SLIDING_SPEED * geometry.natural_speed:
         return

@@ -7,7 +7,12 @@ import numpy as np
 
 from centroidal_ros.analysis.audit import contacts, kinematics
 from centroidal_ros.analysis.audit.dynamics import estimate_dynamics, infeasible_frames
-from centroidal_ros.analysis.audit.flights import Flight, find_flights, gravity_ratio
+from centroidal_ros.analysis.audit.flights import (
+    Flight,
+    find_flights,
+    find_slow_motion,
+    gravity_ratio,
+)
 from centroidal_ros.analysis.audit.geometry import Geometry, place
 from centroidal_ros.analysis.gait import Gait, measure_gait, runs
 from centroidal_ros.core.arrays import Mask
@@ -105,8 +110,11 @@ def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
         problems.append(f"Contacts are taken from geometry, because {error}")
     contact = contacts.geometric_contacts(geometry) if stated is None else stated
     on_other_parts = contacts.on_other_parts(geometry)
+    momentum = dynamics.angular_momentum
+    flights = find_flights(geometry, ~contact.any(axis=1) & ~on_other_parts, momentum)
+    if not flights:
+        contact, flights = find_slow_motion(geometry, stated, momentum) or (contact, [])
     in_air = ~contact.any(axis=1) & ~on_other_parts
-    flights = find_flights(geometry, in_air, dynamics.angular_momentum)
 
     flying, off_gravity = np.zeros((2, clip.frames), dtype=bool)
     for flight in flights:

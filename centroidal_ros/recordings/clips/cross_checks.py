@@ -40,7 +40,7 @@ class Mismatch(NamedTuple):
 
 def cross_check(clip: Clip, order: JointOrder, model: RobotModel) -> list[Mismatch]:
     """One entry for each stored quantity that can be rebuilt from the poses."""
-    mismatches = []
+    mismatches: list[Mismatch] = []
     for key, check in (
         ("pose_aa", _check_pose_aa),
         ("com_pos", _check_com),
