@@ -13,11 +13,20 @@ from centroidal_ros.settings import Settings
 
 # A corner's say fades over this height above the lowest, and this speed over the ground.
 HEIGHT_SCALE, SPEED_SCALE = 0.008, 0.1  # [m], [m/s]
+# A foot that is this much further from under the CoM than another bears little, and may slide.
+REACH_SCALE, _LEAST_SHARE = 0.07, 0.01  # [m]
 _HANDOVER_TIME = 0.02  # [s]
+# [m/s]: soles flex and slip, so the horizontal velocity is no better than this, however smooth.
+_SLIP_NOISE = 0.03
+
+
+def least_noise(settings: Settings) -> float:
+    """[m/s] to assume of the horizontal velocity, so that a change of stance makes no spike."""
+    return _SLIP_NOISE if settings.base == "imu" else 0.0
 
 
 class LegOdometry:
-    """Takes the low, slow corners of the soles to be at rest on the floor.
+    """Takes the low, slow, loaded corners of the soles to be at rest on the floor.
 
     Each corner has a weight that changes smoothly, so a change of stance foot makes no step in
     the velocity. x and y start at zero and drift; z rests on the floor and does not.
@@ -47,6 +56,7 @@ class LegOdometry:
         corners, rates = (each.reshape(-1, 3) for each in sole_motion(model, q, v))
         heights = corners[:, 2] - corners[:, 2].min()
         weights = np.exp(-((heights / HEIGHT_SCALE) ** 2))
+        weights *= self._load_shares(q, corners)
         moving = not math.isnan(rates.sum())
         if moving and self._before is not None:
             slip = ((rates + self._velocity) ** 2).sum(axis=1)
@@ -64,3 +74,13 @@ class LegOdometry:
         to_world = pin.XYZQUATToSE3(pose).rotation
         twist[:3] = (self._velocity + self._belt) @ to_world if moving else np.nan
         return pose, twist
+
+    def _load_shares(self, q: Array, corners: Array) -> Array:
+        """A guess of how firmly each corner's foot stands, from where the CoM is."""
+        model = self._model
+        feet = corners.reshape(len(model.feet), -1, 3)
+        offsets = feet.mean(axis=1) - pin.centerOfMass(model.pinocchio, model.scratch, q)
+        reach = (offsets[:, :2] ** 2).sum(axis=1)
+        return np.repeat(
+            np.exp((reach.min() - reach) / REACH_SCALE**2) + _LEAST_SHARE, feet.shape[1]
+        )

@@ -10,28 +10,51 @@ MIN_SAMPLES = 5
 # [m²/s⁵]: how fast a legged robot's CoM acceleration wanders, as the density of a random walk.
 FORCE_WANDER = 3.0
 MIN_BANDWIDTH = 2 * math.pi * 1.5  # [rad/s]; below this a step would be smoothed away
+_SHAKE_SPAN, _MOTION_ROUGHNESS = 0.03, 0.01  # [s], and [m/s] at that span
 _QUANTILE, _QUANTILE_IN_SIGMAS = 0.75, 1.15  # of the absolute value of a normal variable
 
 
-def noise_level(time: Array, values: Array) -> Array:
+def noise_level(time: Array, values: Array, stride: int = 1) -> Array:
     """Standard deviation (C,) of the white noise on values (N, C) at increasing times (N,) [s].
 
-    Third divided differences remove smooth motion, also at uneven steps. The upper quartile
-    ignores an impact, yet sees the steps of a signal that is held between updates.
+    Third divided differences, of samples `stride` apart, remove smooth motion even at uneven
+    steps. The upper quartile ignores an impact, yet sees the steps of a signal that is held.
     """
-    a, b, c, d = time[:-3], time[1:-2], time[2:-1], time[3:]
+    count = len(time) - 3 * stride
+    taps = [slice(tap * stride, tap * stride + count) for tap in range(4)]
+    a, b, c, d = (time[tap] for tap in taps)
     ab, ac, ad, bc, bd, cd = b - a, c - a, d - a, c - b, d - b, d - c
     weights = 1 / np.array((-ab * ac * ad, ab * bc * bd, -ac * bc * cd, ad * bd * cd))
     weights /= np.sqrt((weights * weights).sum(axis=0))
-    rows = values.T
-    rough = np.abs(sum(weights[k] * rows[:, k : len(a) + k] for k in range(4)))
-    rank = int(_QUANTILE * len(a))
+    rough = np.abs(
+        sum(weight * values.T[:, tap] for weight, tap in zip(weights, taps, strict=True))
+    )
+    rank = int(_QUANTILE * count)
     return np.asarray(np.partition(rough, rank)[:, rank] / _QUANTILE_IN_SIGMAS)
 
 
-def speed_noise(noise: Array, mass: float, radius: float) -> float:
-    """The noise (6,) of linear and angular momentum as one speed [m/s], by a radius of gyration."""
-    return max(math.hypot(*noise[:3], *(noise[3:6] / radius)) / mass / math.sqrt(3), 1e-12)
+def momentum_noise(time: Array, values: Array, mass: float) -> Array:
+    """`noise_level` of values (N, 6 or more) that begin with a momentum, shaking included.
+
+    Shaking, and noise that a driver has filtered, are smooth from one sample to the next. They
+    show at a longer stride, as more roughness than the CoM's horizontal motion can have.
+    A landing is just as rough vertically, so the horizontal figure stands in for that axis too.
+    """
+    noise = noise_level(time, values)
+    stride = round(_SHAKE_SPAN * (len(time) - 1) / (time[-1] - time[0]))
+    if stride > 1 and len(time) > 4 * stride:
+        skip = max(stride // 3, 1)  # neighbours would only repeat each other
+        rough = noise_level(time[::skip], values[::skip, :2], stride // skip)
+        shaking = rough - mass * _MOTION_ROUGHNESS
+        noise[:3] = np.maximum(noise[:3], (*shaking, shaking.mean()))
+    return noise
+
+
+def speed_noises(noise: Array, mass: float, radius: float) -> tuple[float, float]:
+    """The noise (6,) of a momentum as two speeds [m/s]: of its vertical part, and of the rest."""
+    x, y, z, *angular = noise[:6].tolist()
+    tipping = math.hypot(x, y, math.hypot(*angular) / radius) / math.sqrt(2)
+    return max(z / mass, 1e-12), max(tipping / mass, 1e-12)
 
 
 def momentum_bandwidth(noise: float, step: float) -> float:

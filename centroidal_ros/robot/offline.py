@@ -16,14 +16,14 @@ from centroidal_ros.robot.completion import Completed, complete, is_bridged
 from centroidal_ros.robot.estimator import introduce
 from centroidal_ros.robot.floor import FloorFollower, check_floor, is_flying
 from centroidal_ros.robot.history import LARGEST
-from centroidal_ros.robot.leg_odometry import LegOdometry
+from centroidal_ros.robot.leg_odometry import LegOdometry, least_noise
 from centroidal_ros.robot.model import RobotModel
 from centroidal_ros.robot.noise import (
     MIN_SAMPLES,
     gyration_radius,
     momentum_bandwidth,
-    noise_level,
-    speed_noise,
+    momentum_noise,
+    speed_noises,
 )
 from centroidal_ros.robot.push import push_bandwidth
 from centroidal_ros.robot.sensors import contact_wrench, sensor_link
@@ -75,9 +75,11 @@ class _Stretch:
         terms = [centroidal_terms(model, *row) for row in zip(q, v, strict=True)]
         com, inertia, momentum = (np.array(each) for each in zip(*terms, strict=True))
         time = (window.stamps_ns - window.stamps_ns[0]) / NS_PER_S
-        bandwidth = self._bandwidth(time[motion.measured], momentum[motion.measured], inertia[0])
+        bandwidths = self._bandwidths(time[motion.measured], momentum[motion.measured], inertia[0])
         weight = np.array((0.0, 0.0, model.mass * settings.gravity, 0.0, 0.0, 0.0))
-        wrench = _rate(time, motion.measured, momentum, bandwidth) + weight
+        vertical, tipping = bandwidths or (None, None)
+        wrench = _rate(time, motion.measured, momentum, tipping)
+        wrench[:, 2:3] = _rate(time, motion.measured, momentum[:, 2:3], vertical) + weight[2]
 
         stamps_ns, force = window.stamps_ns[rows], wrench[rows, :3]
         ground = Ground(settings.gravity, settings.ground_height, settings.ground_velocity)
@@ -93,7 +95,7 @@ class _Stretch:
             state.airborne = is_flying(model, body.q, ground.height)
         if window.foot_wrenches:
             contact, loads = self._sensed(window, time, q, com)
-            push = self._push(time, motion.measured, momentum, contact - weight, bandwidth)
+            push = self._push(time, motion.measured, momentum, contact - weight, bandwidths)
             state.measured = MeasuredContact(contact[rows], (wrench - push)[rows])
             body.foot_loads = loads[rows]
         if own.start == 0:
@@ -108,8 +110,8 @@ class _Stretch:
             row[0][:], row[1][:] = walked[stamp_ns]
         self._walked = walked
 
-    def _bandwidth(self, time: Array, momentum: Array, inertia: Array) -> float | None:
-        """[rad/s]; None if the wrench has to be withheld."""
+    def _bandwidths(self, time: Array, momentum: Array, inertia: Array) -> list[float] | None:
+        """[rad/s] for the vertical force and for the rest; None if the wrench is withheld."""
         settings, mass = self._settings, self._model.mass
         if len(time) < 2:
             return None
@@ -121,14 +123,14 @@ class _Stretch:
                 f"{settings.min_rate:g} Hz.",
             )
             return None
-        noise = noise_level(time, momentum) if len(time) >= MIN_SAMPLES else np.zeros(6)
-        bandwidth = momentum_bandwidth(
-            speed_noise(noise, mass, gyration_radius(inertia, mass)), step
-        )
+        noise = momentum_noise(time, momentum, mass) if len(time) >= MIN_SAMPLES else np.zeros(6)
+        vertical, tipping = speed_noises(noise, mass, gyration_radius(inertia, mass))
+        speeds = vertical, max(tipping, least_noise(settings))
+        bandwidths = [momentum_bandwidth(speed, step) for speed in speeds]
         if settings.wrench_cutoff is not None:
-            bandwidth = math.tau * settings.wrench_cutoff
-        self._health.figures["wrench cutoff [Hz]"] = min(bandwidth / math.tau, 0.5 / step)
-        return bandwidth
+            bandwidths = [math.tau * settings.wrench_cutoff] * 2
+        self._health.figures["wrench cutoff [Hz]"] = min(min(bandwidths) / math.tau, 0.5 / step)
+        return bandwidths
 
     def _sensed(self, window: RobotTrack, time: Array, q: Array, com: Array) -> tuple[Array, Array]:
         readings = {}
@@ -143,11 +145,16 @@ class _Stretch:
         return contact_wrench(self._model, q, com, readings)
 
     def _push(
-        self, time: Array, measured: Mask, momentum: Array, known: Array, bandwidth: float | None
+        self,
+        time: Array,
+        measured: Mask,
+        momentum: Array,
+        known: Array,
+        bandwidths: list[float] | None,
     ) -> Array:
         """The rate (N, 6) of the momentum that a `known` wrench (N, 6) does not explain."""
-        if bandwidth is not None:
-            bandwidth = push_bandwidth(bandwidth, self._settings.wrench_cutoff)
+        cutoff = self._settings.wrench_cutoff
+        bandwidth = push_bandwidth(min(bandwidths), cutoff) if bandwidths else None
         gains = np.diff(momentum, axis=0) - (known[1:] + known[:-1]) / 2 * np.diff(time)[:, None]
         unexplained = np.cumsum(np.vstack((np.zeros(6), np.nan_to_num(gains))), axis=0)
         return np.where(np.isnan(known), np.nan, _rate(time, measured, unexplained, bandwidth))

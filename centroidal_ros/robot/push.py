@@ -41,7 +41,8 @@ class PushObserver:
         impulse = self._impulses.values[index][0]
         if share:
             impulse = impulse + share * (self._impulses.values[index + 1][0] - impulse)
+        self.filter.tune(bandwidth)
         if smooth:
-            self.filter.update(stamp_ns, (momentum - impulse).tolist(), bandwidth)
+            self.filter.update(stamp_ns, (momentum - impulse).tolist())
         else:
             self.filter.skip_to(stamp_ns, (momentum - impulse).tolist())

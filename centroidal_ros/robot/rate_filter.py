@@ -21,30 +21,35 @@ class RateFilter:
     It uses plain floats, which are quicker than numpy at this size.
     """
 
-    def __init__(self, size: int, rules: StreamRules) -> None:
+    def __init__(self, size: int, rules: StreamRules, most_widening: float = 1.0) -> None:
         self.stamp_ns = 0
         self.value = [0.0] * size
         self.rate = [0.0] * size
+        self.calm_bandwidth = 1e-3  # [rad/s]; until it is tuned, only the line is safe
         self.bandwidth = 0.0  # [rad/s] now
         self.delay = 0.0  # [s] by which `rate` trails a slowly changing truth
         self.settled = False
+        self._most_widening = most_widening
         self._count = 0
+        self._noise: list[float] | None = None
         self._lean = [0.0] * size
         self._activity = 0.0
         self._past: History[list[float]] | None = History("", rules) if rules.lag_ns else None
 
-    def update(
-        self, stamp_ns: int, values: list[float], bandwidth: float, noise: list[float] | None = None
-    ) -> None:
-        """Take the next values. `bandwidth` [rad/s] is the narrowest; `noise` is of each value."""
+    def tune(self, bandwidth: float, noise: list[float] | None = None) -> None:
+        """Set the narrowest bandwidth [rad/s] and, if it may widen, the noise of each value."""
+        self.calm_bandwidth, self._noise = bandwidth, noise
+
+    def update(self, stamp_ns: int, values: list[float]) -> None:
         if not self._count:
             self.skip_to(stamp_ns, values)
             return
         step = (stamp_ns - self.stamp_ns) / NS_PER_S
         value, rate = self.value, self.rate
         errors = [values[axis] - value[axis] - rate[axis] * step for axis in range(len(values))]
-        if noise is not None and self.settled:
-            bandwidth *= self._widening(errors, noise, step)
+        bandwidth = self.calm_bandwidth
+        if self._noise is not None and self.settled:
+            bandwidth *= self._widening(errors, self._noise, step)
         # Gains that put the poles where sampling puts those of the low-pass.
         angle = min(bandwidth * step * 0.5**0.5, math.pi)
         radius = math.exp(-angle)
@@ -91,4 +96,4 @@ class RateFilter:
             lean[axis] += share * (error / noise[axis] - lean[axis])
         surprise = math.hypot(*lean) ** 2 * (2.0 - share) / share - _CHANCE
         self._activity = max(self._activity * math.exp(-step / _CALM_TIME), surprise)
-        return float((1.0 + _URGENCY * self._activity) ** 0.25)
+        return float(min((1.0 + _URGENCY * self._activity) ** 0.25, self._most_widening))

@@ -6,6 +6,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.robot.history import StreamRules
+from centroidal_ros.robot.leg_odometry import least_noise
 from centroidal_ros.robot.momentum_filter import MomentumFilter
 from centroidal_ros.robot.push import PushObserver, push_bandwidth
 from centroidal_ros.robot.snapshot import Snapshot
@@ -21,7 +22,7 @@ class WrenchEstimator:
     """
 
     def __init__(self, settings: Settings, rules: StreamRules) -> None:
-        self.filter = MomentumFilter(settings.wrench_cutoff, rules)
+        self.filter = MomentumFilter(settings.wrench_cutoff, rules, least_noise(settings))
         self.stamp_ns: int | None = None  # of the last snapshot taken
         self._settings, self._rules = settings, rules
         self._longest_step = RATE_TOLERANCE / settings.min_rate if settings.min_rate else math.inf
