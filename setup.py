@@ -14,6 +14,12 @@ def shared(folder: str, pattern: str) -> tuple[str, list[str]]:
     return f"share/{NAME}/{folder}", sorted(path.as_posix() for path in Path(folder).glob(pattern))
 
 
+def package_data() -> list[str]:
+    """All but code. Listed one by one, since Humble's setuptools has no recursive patterns."""
+    files = (path for path in Path(NAME).rglob("*.*") if path.suffix not in (".py", ".pyc"))
+    return sorted(path.relative_to(NAME).as_posix() for path in files)
+
+
 setup(
     name=NAME,
     version=MANIFEST.findtext("version"),
@@ -22,7 +28,7 @@ setup(
     maintainer=MANIFEST.findtext("maintainer"),
     maintainer_email=MANIFEST.find("maintainer").get("email"),
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={"": ["py.typed", "*.css", "*.csv", "*.html", "*.js", "*.urdf", "*.yaml"]},
+    package_data={NAME: package_data()},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
