@@ -11,7 +11,8 @@ from centroidal_ros.core.arrays import Array, Mask
 
 Point = tuple[float, float]
 
-_SAME_POINT = 1e-6  # [m]
+_GRID = 2.0**-20  # [m]; on a grid, two corners are either the same or clearly apart
+_SAME_POINT = _GRID / 2
 _ROUNDING = 1e-9  # breaks ties on a straight edge
 
 
@@ -43,7 +44,8 @@ class Feet:
         count = len(self.soles)
         if not self.names or not count:
             return np.full(points.shape[:-1], np.nan)
-        corners = (self.soles[..., 0] + 1j * self.soles[..., 1]).reshape(count, -1)
+        snapped = np.rint(self.soles[..., :2] / _GRID) * _GRID
+        corners = (snapped[..., 0] + 1j * snapped[..., 1]).reshape(count, -1)
         hulls = _wrap_hulls(corners, self.touching.reshape(count, -1))
         return _series_margins(hulls, points[..., 0] + 1j * points[..., 1])
 

@@ -10,6 +10,7 @@ from typing import Any
 from centroidal_ros.ros.runtime import run_node  # isort: skip (says what to do without ROS)
 
 from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import NameValidationException, ParameterException
 from rclpy.node import Node
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
@@ -37,11 +38,10 @@ class CentroidalNode(Node):
     """Publishes the centroidal state of a person or a robot. docs/topics.md has the contract."""
 
     def __init__(self) -> None:
-        super().__init__(
-            "centroidal",
-            allow_undeclared_parameters=True,
-            automatically_declare_parameters_from_overrides=True,
-        )
+        try:
+            super().__init__("centroidal", allow_undeclared_parameters=True)
+        except (ParameterException, NameValidationException) as error:
+            raise SettingsError(str(error)) from None
         self._health = Health(self.get_logger().warning, self.get_logger().info)
         self._pipeline: Pipeline | None = None
         self._config = NodeParameters(self, self._reconfigure)

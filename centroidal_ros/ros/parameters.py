@@ -12,16 +12,16 @@ from centroidal_ros.settings import INPUTS, Settings, find_parameter, is_ros_own
 class NodeParameters:
     """Reads a node's parameters, declares them all, and vets later changes.
 
-    The node has to allow undeclared parameters and declare its overrides automatically:
-    names such as `payloads.<name>.mass` are the user's own.
+    The node has to allow undeclared parameters: `payloads.<name>.mass` is the user's own name.
     """
 
     def __init__(self, node: Any, apply: Callable[[Settings], None]) -> None:
         """`apply` puts changed settings to work, or raises and changes nothing."""
         self._apply = apply
+        # rclpy's public way to the overrides pins their types, and crashes on an empty list.
         self._values = {
             name: _plain(parameter.value)
-            for name, parameter in node.get_parameters_by_prefix("").items()
+            for name, parameter in node._parameter_overrides.items()
             if not is_ros_own(name)
         }
         self.settings = Settings.from_parameters(self._values)
@@ -30,8 +30,6 @@ class NodeParameters:
 
         defaults = {each.name: getattr(self.settings, field) for field, each in plain_parameters()}
         defaults["lag"] = self.settings.lag_seconds
-        for name in self._values:
-            node.undeclare_parameter(name)  # its type was pinned, so 70 could not become 70.5
         node.declare_parameters(
             "", [_declaration(name, value) for name, value in (defaults | self._values).items()]
         )

@@ -61,7 +61,8 @@ def set_parameter(node, name, value):
         (ros_arguments({"input": "pose_array", "skeleton.layout": "coco17"}), "body_mass"),
         (ros_arguments({"input": "joint_states", "urdf": "/no/such.urdf"}), "/no/such.urdf"),
         (ros_arguments(PERSON | {"qos_overrides./skeleton.subscription.reliability": "x"}), "QoS"),
-        (ros_arguments(PERSON | {"feet": []}), "feet"),
+        (ros_arguments(PERSON | {"use_sim_time": "yes"}), "use_sim_time"),
+        (ros_arguments(PERSON | {"skeleton.keypoints": []}), "skeleton.keypoints"),
     ],
 )
 def test_bad_configuration_stops_start_up_with_one_line(arguments, words):
