@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from centroidal_ros.control.wiring import NODE_PARAMETERS
-from centroidal_ros.demo import biped
+from centroidal_ros.demo import biped, person
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.launching.arguments import Values
 from centroidal_ros.launching.camera import camera_pose
@@ -67,21 +67,25 @@ def robot(values: Values, wiring: Wiring, config: Path) -> Plan:
 
 def demo(values: Values, wiring: Wiring, config: Path) -> Plan:
     body = values["body"]
+    own: Parameters = {"input": "joint_states", "urdf": str(biped.URDF_PATH)}
     if body == "human":
-        from centroidal_ros.demo import person
-
-        shown = {"body_mass": person.MASS}
-        played = {"input": "pose_array", "skeleton.keypoints": person.KEYPOINTS}
-    else:
-        shown = {}
-        played = {"input": "joint_states", "urdf": str(biped.URDF_PATH)}
-    parameters = _layered(shown, _users_file(values, wiring), played, _set_by_arguments(values))
+        own = {"input": "pose_array", "skeleton.keypoints": person.KEYPOINTS}
+    parameters = _layered(
+        {"body_mass": person.MASS if body == "human" else None},
+        _users_file(values, wiring),
+        own,
+        _set_by_arguments(values),
+    )
 
     # Stamps that run on keep RViz's TF buffer valid from one pass to the next.
     arguments = ["play", f"demo:{body}", "--restamp", "--speed", str(values["speed"])]
-    arguments += ["--loop"] * values["loop"] + ["--clock"] * bool(parameters.get("use_sim_time"))
-    listeners = 1 + values["record"] + (body == "robot" and values["state_publisher"])
-    arguments += ["--subscribers", str(listeners)]
+    if values["loop"]:
+        arguments.append("--loop")
+    else:  # a single pass has to wait for all who want it
+        listeners = 1 + values["record"] + (body == "robot" and values["state_publisher"])
+        arguments += "--subscribers", str(listeners)
+    if parameters.get("use_sim_time"):
+        arguments.append("--clock")
     if frame := parameters.get("world_frame"):
         arguments += ["-p", f"world_frame:='{frame}'"]
     return Plan(wiring, parameters, [Program(PACKAGE, "centroidal", "player", arguments)])
