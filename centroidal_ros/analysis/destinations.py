@@ -1,6 +1,7 @@
 """Where the states of a recording go: a table, a bag or a report. Each appears only when whole."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -11,20 +12,19 @@ from centroidal_ros.errors import CentroidalError
 from centroidal_ros.recordings.atomic import replacing
 from centroidal_ros.recordings.recording import Recording
 
+STANDARD_OUTPUT = Path("-"), Path("/dev/stdout")
 AddSeries = Callable[[CentroidalState], None]
 
 
 def is_table(path: Path) -> bool:
     """Whether an output of this name is CSV; otherwise it is a bag."""
-    if path.is_dir():
-        return False
-    if path.suffix.lower() in (".csv", ".txt") or (path.exists() and not path.is_file()):
+    if path in STANDARD_OUTPUT or path.suffix.lower() in (".csv", ".txt") or path.is_char_device():
         return True
-    if path.suffix in ("", ".mcap", ".db3"):
+    if path.suffix in (".mcap", ".db3") or path.is_dir() or not (path.suffix or path.exists()):
         return False
     raise CentroidalError(
         f"Cannot tell what to write to {path}. End it in .csv, .mcap or .db3, "
-        "or in nothing for a rosbag2 folder."
+        "or name a new folder, without a suffix, for a rosbag2."
     )
 
 
@@ -44,6 +44,9 @@ def check_distinct(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 @contextlib.contextmanager
 def table_at(path: Path, recording: Recording, foot_forces: bool) -> Iterator[AddSeries]:
+    if path in STANDARD_OUTPUT:
+        yield TableWriter(sys.stdout, recording.settings, foot_forces).add
+        return
     with replacing(path) as result, result.open("w", encoding="utf-8", newline="") as file:
         yield TableWriter(file, recording.settings, foot_forces).add
 

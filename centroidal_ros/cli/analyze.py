@@ -27,7 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     results.add_argument(
         "-o", "--output", type=Path, action="append", default=[], metavar="OUT",
-        help="a table (.csv), or a bag (.mcap, .db3, or no suffix for a folder); may be repeated",
+        help="a table (.csv, or - for stdout), or a bag (.mcap, .db3, "
+        "or no suffix for a folder); may be repeated",
     )  # fmt: skip
     results.add_argument(
         "--storage", choices=("mcap", "sqlite3"), default="mcap", help="of a bag's folder"
@@ -62,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
     # Said last, so that a failure is the only line that it prints.
     for text in (*notes.information, *(f"Warning: {each}" for each in notes.problems())):
         say(text)
-    piped = any(not (path.is_file() or path.is_dir()) for path in arguments.output)
+    piped = any(path in destinations.STANDARD_OUTPUT for path in arguments.output)
     print(*summary.table(), *summary.findings(), sep="\n", file=sys.stderr if piped else sys.stdout)
     return 0
 

@@ -33,6 +33,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             raise CentroidalError(f"Cannot write {path}: a {kind} of that name is in the way.")
         if target.is_dir():
             target.rename(scratch / f"{target.name}.old")
+        elif target.exists():
+            shutil.copymode(target, result)
         result.replace(target)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

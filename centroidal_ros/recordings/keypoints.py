@@ -48,6 +48,7 @@ def layout_of_size(size: int, source: str, health: Health) -> str:
 class KeypointRecording(Recording):
     """Named points over time."""
 
+    takes = ("fps", "time_unit", "unit", "up")
     usual_up: str | None = None  # for a format that leaves it open; None: z, by definition
 
     def __init__(

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import Sample
@@ -46,10 +46,16 @@ class Recording(ABC):
     Assumptions about the file go to `health.inform`.
     """
 
+    takes: ClassVar[tuple[str, ...]] = ()  # the options that mean something for this format
+
     def __init__(
         self, name: str, implied: Mapping[str, Any], options: ReadOptions, health: Health
     ) -> None:
         """`implied` are the node parameters that suit the file. The user's override them."""
+        for option, value in (vars(options) | vars(options.clips)).items():
+            if value and option not in ("parameters", "clips", *self.takes):
+                flag = "topic" if option == "topics" else option.replace("_", "-")
+                raise SettingsError(f"--{flag} does not apply to a recording such as {name}.")
         self.name = name
         self.options = options
         self.health = health

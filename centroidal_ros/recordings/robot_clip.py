@@ -12,6 +12,8 @@ from centroidal_ros.recordings.recording import ReadOptions, Recording
 
 
 class ClipRecording(Recording):
+    takes = ("fps", "quat_order", "joint_order", "clip")
+
     def __init__(self, path: Path, options: ReadOptions, health: Health) -> None:
         super().__init__(str(path), {"input": "joint_states"}, options, health)
         entries = {entry.name: entry for entry in open_clip_file(path).entries()}

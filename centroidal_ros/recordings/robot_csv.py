@@ -50,6 +50,8 @@ def is_robot_header(row: Row) -> bool:
 
 
 class RobotCsv(Recording):
+    takes = ("fps", "time_unit", "imu_link")
+
     def __init__(
         self, file: DelimitedFile, header: Row, options: ReadOptions, health: Health
     ) -> None:

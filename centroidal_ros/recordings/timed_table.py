@@ -9,6 +9,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.health import Health
+from centroidal_ros.core.timeline import RESTART_NS
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.delimited import Block, DelimitedFile, Row, is_number, plain_number
 from centroidal_ros.recordings.recording import ReadOptions
@@ -76,10 +77,20 @@ class TimedTable:
             if self._fps:
                 yield stamps_at(self._fps, count, len(block.values)), block.values
             else:
-                yield self._stamps(block), block.values[:, 1:]
+                stamps_ns = self._stamps(block)
+                self._check_pace(stamps_ns)
+                yield stamps_ns, block.values[:, 1:]
             count += len(block.values)
         if not count:
             raise InputError(f"{self.file.path} has a header but no rows.")
+
+    def _check_pace(self, stamps_ns: Stamps) -> None:
+        if len(stamps_ns) > 2 and (step_ns := np.median(np.diff(stamps_ns))) > RESTART_NS:
+            self._health.warn(
+                "time unit",
+                f"The rows of {self.file.path} are {step_ns / NS_PER_S:.3g} s apart, too far for "
+                "velocities. If its time is not in seconds, give --time-unit or --fps.",
+            )
 
     def _warn_cut(self, text: str) -> None:
         self._health.warn("truncated file", text)

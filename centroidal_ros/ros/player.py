@@ -8,20 +8,23 @@ from typing import Any
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.timeline import RESTART_NS
-from centroidal_ros.errors import InputError
-from centroidal_ros.messages.fields import header, stamp_ns_of
+from centroidal_ros.errors import InputError, SettingsError
+from centroidal_ros.messages.fields import Fields, header, stamp_ns_of
 from centroidal_ros.messages.playback import Publication
 from centroidal_ros.recordings.recording import Recording
 from centroidal_ros.ros.conversion import message_class, to_message
 from centroidal_ros.ros.runtime import Session, rclpy, ros_session
 
-_LATCHED = ("robot_description", "/tf_static")
+_CLOCK = "/clock", "rosgraph_msgs/msg/Clock"
+_DESCRIPTION = "robot_description", "std_msgs/msg/String"
+_LATCHED = (_DESCRIPTION[0], "/tf_static")
 _DEPTH = 2000  # messages kept for a reliable subscriber that falls behind
 _LOOK_AHEAD = 2000  # messages read to learn the topics, before any is sent
 _POLL = 0.02  # [s]
 _DISCOVERY = 3.0  # [s] for the other topics to be matched, once the main one is
 _SETTLE = 0.5  # [s] for subscribers to discover us in turn; until then they drop what we send
 _DELIVERY = 10.0  # [s] at most, for subscribers to acknowledge
+_MAX_PAUSE_NS = 5 * NS_PER_S  # a longer gap is likelier a clock's jump than worth waiting for
 _LOOP_GAP_NS = RESTART_NS + NS_PER_S // 10  # makes the node start afresh where stamps run on
 
 
@@ -54,16 +57,17 @@ class Player:
     def play(self, recording: Recording) -> None:
         publications = recording.publications()
         start = list(itertools.islice(publications, _LOOK_AHEAD))
-        if not start:
+        if all(each.topic in _LATCHED for each in start):
             raise InputError(f"{recording.name} holds nothing to play.")
         for each in start:
             self._publisher(each.topic, each.type_name)
         if recording.settings.is_robot and recording.urdf_xml:
-            self._send("robot_description", "std_msgs/msg/String", {"data": recording.urdf_xml})
+            description = to_message(_DESCRIPTION[1], {"data": recording.urdf_xml})
+            self._publisher(*_DESCRIPTION).publish(description)
         inputs = [topic for topic in self._publishers if topic not in _LATCHED]
         main = next((t for t in ("joint_states", "skeleton", "/tf") if t in inputs), inputs[0])
         if self._options.clock:
-            self._publisher("/clock", "rosgraph_msgs/msg/Clock")
+            self._publisher(*_CLOCK)
         self._await_subscribers(main, inputs)
 
         publications = itertools.chain(start, publications)
@@ -79,42 +83,56 @@ class Player:
 
     def _play_once(self, publications: Iterator[Publication], resume_ns: int) -> int:
         """Returns the last time, after the shift that `restamp` asks for."""
-        shift_ns, latest_ns, due = 0, None, time.monotonic()
+        latest_ns, due = None, time.monotonic()
+        time_shift_ns = stamp_shift_ns = 0  # a bag's stamps need not be on its recorder's clock
         for each in publications:
-            if latest_ns is None and self._options.restamp:
-                shift_ns = max(time.time_ns(), resume_ns) - each.time_ns
-            if each.time_ns != latest_ns:
-                step_ns = 0 if latest_ns is None else each.time_ns - latest_ns
+            message = self._message(each.type_name, each.content)
+            if each.topic not in _LATCHED and each.time_ns != latest_ns:
+                if latest_ns is None and self._options.restamp:
+                    now_ns = max(time.time_ns(), resume_ns)
+                    first_ns = next(map(stamp_ns_of, _headers(message)), each.time_ns)
+                    time_shift_ns, stamp_shift_ns = now_ns - each.time_ns, now_ns - first_ns
+                step_ns = 0 if latest_ns is None else min(each.time_ns - latest_ns, _MAX_PAUSE_NS)
                 # After a stall, carry on from now: a burst would overrun the subscribers' queues.
                 due = max(due + step_ns / NS_PER_S / self._options.speed, time.monotonic() - _POLL)
                 latest_ns = each.time_ns
                 self._wait(due - time.monotonic())
                 if self._options.clock:
-                    now = header(latest_ns + shift_ns, "")["stamp"]
-                    self._send("/clock", "rosgraph_msgs/msg/Clock", {"clock": now})
+                    now = header(latest_ns + time_shift_ns, "")["stamp"]
+                    self._publisher(*_CLOCK).publish(to_message(_CLOCK[1], {"clock": now}))
             if self._session.stopped:
                 break
-            self._send(each.topic, each.type_name, each.content, shift_ns)
-        return (latest_ns or 0) + shift_ns
+            for part in _headers(message) if stamp_shift_ns else ():
+                stamp_ns = stamp_ns_of(part) + stamp_shift_ns
+                part.stamp.sec, part.stamp.nanosec = divmod(stamp_ns, NS_PER_S)
+            self._publisher(each.topic, each.type_name).publish(message)
+        return (latest_ns or 0) + time_shift_ns
 
-    def _send(self, topic: str, type_name: str, content: Any, shift_ns: int = 0) -> None:
-        message = content if isinstance(content, bytes) else to_message(type_name, content)
-        if shift_ns:
-            if isinstance(message, bytes):
-                from rclpy.serialization import deserialize_message
+    def _message(self, type_name: str, content: Fields | bytes) -> Any:
+        """A message object; or a bag's own bytes, if they need no change."""
+        if not isinstance(content, bytes):
+            return to_message(type_name, content)
+        if not self._options.restamp:
+            return content
+        from rclpy.serialization import deserialize_message
 
-                message = deserialize_message(message, message_class(type_name))
-            _shift_stamps(message, shift_ns)
-        self._publisher(topic, type_name).publish(message)
+        try:
+            return deserialize_message(content, message_class(type_name))
+        except RuntimeError:
+            return content  # damaged; the node will count it
 
     def _publisher(self, topic: str, type_name: str) -> Any:
         if topic not in self._publishers:
+            from rclpy.exceptions import InvalidTopicNameException
             from rclpy.qos import DurabilityPolicy, QoSProfile
 
             qos = QoSProfile(depth=_DEPTH)  # reliable, which suits best-effort subscribers too
             if topic in _LATCHED:
                 qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
-            publisher = self._node.create_publisher(message_class(type_name), topic, qos)
+            try:
+                publisher = self._node.create_publisher(message_class(type_name), topic, qos)
+            except InvalidTopicNameException:
+                raise SettingsError(f"'{topic}' is not a legal name for a topic.") from None
             self._publishers[topic] = publisher
         return self._publishers[topic]
 
@@ -142,8 +160,6 @@ class Player:
             time.sleep(min(left, _POLL))
 
 
-def _shift_stamps(message: Any, shift_ns: int) -> None:
-    for part in (message, *getattr(message, "markers", ()), *getattr(message, "transforms", ())):
-        if hasattr(part, "header"):
-            stamp = part.header.stamp
-            stamp.sec, stamp.nanosec = divmod(stamp_ns_of(part.header) + shift_ns, NS_PER_S)
+def _headers(message: Any) -> Iterator[Any]:
+    parts = message, *getattr(message, "markers", ()), *getattr(message, "transforms", ())
+    return (part.header for part in parts if hasattr(part, "header"))

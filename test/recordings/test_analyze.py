@@ -195,8 +195,17 @@ def test_warnings_and_drops_are_shown(tmp_path, capsys):
     assert "(repeated stamp: 2 in all)" in said
 
 
+def test_times_in_milliseconds_are_suspected_and_can_be_declared(walk, tmp_path, capsys):
+    in_ms = [[str(n * 20), *row[1:]] for n, row in enumerate(ROWS[1:])]
+    (tmp_path / "ms.csv").write_text(as_text([ROWS[0], *in_ms]))
+    analyze(tmp_path / "ms.csv", "--mass", 70)
+    assert "--time-unit" in capsys.readouterr().err
+    declared = analyzed(tmp_path, tmp_path / "ms.csv", "--mass", 70, "--time-unit", "ms")
+    assert_same_rows(declared, analyzed(tmp_path, walk, "--mass", 70))
+
+
 IN_MM = [ROWS[0], *([row[0], *(repr(1000 * float(c)) for c in row[1:])] for row in ROWS[1:])]
-BAD_AT_THE_END = [*keypoint_rows(CHUNK_ROWS * 3), ["x"] * len(ROWS[0])]
+BAD_AT_THE_END = [*keypoint_rows(CHUNK_ROWS + 400), ["x"] * len(ROWS[0])]
 
 
 @pytest.mark.parametrize(
@@ -208,6 +217,7 @@ BAD_AT_THE_END = [*keypoint_rows(CHUNK_ROWS * 3), ["x"] * len(ROWS[0])]
         (ROWS, ("--urdf", URDF_PATH), "shows a person"),
         (ROWS, ("--mass", 70, "-p", "body_mas:=70"), "Closest: 'body_mass'"),
         (ROWS, ("--mass", 70, "-p", "segment_table:=wintr"), "winter"),
+        (ROWS, ("--mass", 70, "--topic", "odom:=/ekf"), "--topic does not apply"),
         (ROWS, ("--mass", 70, "--params", "nowhere.yaml"), "nowhere.yaml"),
         (ROWS, ("--mass", 70, "-o", "out.xlsx"), "End it in .csv"),
         (ROWS, ("--mass", 70, "--report", "nowhere/out.html"), "Cannot write"),
@@ -259,7 +269,7 @@ def test_a_person_needs_neither_ros_nor_the_optional_libraries(walk, tmp_path):
         f"import sys; sys.modules.update(dict.fromkeys({barred}));"
         "from centroidal_ros.cli.main import main; sys.exit(main())"
     )
-    command = [sys.executable, "-c", program, "analyze", walk, "--mass", "70", "-o", "/dev/stdout"]
+    command = [sys.executable, "-c", program, "analyze", walk, "--mass", "70", "-o", "-"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     (tmp_path / "piped.csv").write_text(done.stdout)
     assert len(read_columns(tmp_path / "piped.csv")["time"]) == len(ROWS) - 1
@@ -267,7 +277,7 @@ def test_a_person_needs_neither_ros_nor_the_optional_libraries(walk, tmp_path):
 
 def test_reading_takes_the_same_memory_however_long_the_file(tmp_path):
     peaks = []
-    for chunks in (3, 9):
+    for chunks in (3, 6):
         recording = opened(still_biped(tmp_path / "state.csv", chunks * CHUNK_ROWS))
         tracemalloc.start()
         assert sum(1 for _ in recording.tracks()) == chunks

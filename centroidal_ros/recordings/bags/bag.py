@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.bags.compression import ZSTD_MAGIC, decompress, decompress_file
@@ -22,7 +24,7 @@ _PART = re.compile(r"(.*?)(?:_(\d+))?\.(?:mcap|db3)(\.zstd)?")
 
 
 class Bag:
-    """A rosbag2 folder, or one file of it. Its metadata is not needed, so it may be lost."""
+    """A rosbag2 folder, or one file of it. Its metadata may be lost."""
 
     def __init__(self, path: Path, health: Health) -> None:
         self.path = path.parent if path.name == METADATA else path
@@ -53,21 +55,28 @@ class Bag:
     def _files(self) -> list[Path]:
         if not self.path.is_dir():
             return [self.path]
+        if listed := _listed_files(self.path / METADATA):
+            files = [self.path / name for name in listed if (self.path / name).exists()]
+            if 0 < len(files) < len(listed):
+                self._health.warn("bag files", f"{self.path} lacks some of the files it lists.")
+            if files:
+                return files
         parts = [match for file in self.path.iterdir() if (match := _PART.fullmatch(file.name))]
         if not parts:
             raise InputError(f"{self.path} is a folder, but no bag: it has no .mcap or .db3 file.")
         if len(names := sorted({part[1] for part in parts})) > 1:
             raise InputError(f"{self.path} holds several bags: {', '.join(names)}. Name one file.")
-        if not (self.path / METADATA).exists():
+        if not listed:
             self._health.warn(
-                "bag metadata", f"{self.path} has no {METADATA}; the recorder may have been killed."
+                "bag metadata",
+                f"{self.path} has no usable {METADATA}; the recorder may have been killed.",
             )
         # Of a file that exists in both forms, the compressed one may be unfinished.
         parts.sort(key=lambda part: not part[3])
-        files = {int(part[2] or 0): self.path / part[0] for part in parts}
-        if len(files) <= max(files) - min(files):
+        numbered = {int(part[2] or 0): self.path / part[0] for part in parts}
+        if len(numbered) <= max(numbered) - min(numbered):
             self._health.warn("bag files", f"{self.path} lacks some of its numbered files.")
-        return [files[number] for number in sorted(files)]
+        return [numbered[number] for number in sorted(numbered)]
 
     def _open(self, file: Path) -> Storage | None:
         def damaged() -> None:
@@ -89,6 +98,15 @@ class Bag:
             raise InputError(f"{file} is neither an MCAP nor an SQLite file.")
         damaged()
         return None
+
+
+def _listed_files(metadata: Path) -> list[str]:
+    try:
+        content = yaml.load(metadata.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        names = content["rosbag2_bagfile_information"]["relative_file_paths"]
+        return [Path(name).name for name in names]
+    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
+        return []
 
 
 def _magic(file: Path) -> bytes:

@@ -22,6 +22,8 @@ from centroidal_ros.recordings.recording import ReadOptions, Recording, Track
 
 
 class BagRecording(Recording):
+    takes = ("topics",)
+
     def __init__(self, path: Path, options: ReadOptions, health: Health) -> None:
         self._bag = Bag(path, health)
         survey = Survey(self._bag, options, health)
