@@ -26,7 +26,10 @@ from input_messages import (
 )
 from scipy.spatial.transform import Rotation
 
+from centroidal_ros.core.health import Health
 from centroidal_ros.messages.fields import LINE_LIST
+from centroidal_ros.messages.pipeline import Pipeline, configured_urdf
+from centroidal_ros.settings import Settings
 
 CONFIG = Path(__file__).parents[1] / "config" / "trackers"
 # A camera 1 m up, 3 m from the origin and tilted 6° down, with x forward; then with y down.
@@ -240,3 +243,12 @@ def parameters_of(driver):
     if driver.endswith("_list"):
         parameters["input"] = "marker_array"
     return parameters | {"body_mass": 70.0, "world_frame": "world"}
+
+
+def states_of(parameters, messages, log=print):
+    """What the node's pipeline makes of (topic, message) pairs, and its complaints."""
+    health = Health(log)
+    settings = Settings.from_parameters(parameters)
+    pipeline = Pipeline(settings, health, configured_urdf(settings))
+    subscribed = (each for each in messages if each[0] in pipeline.intake.topics)
+    return [state for each in subscribed for state in pipeline.receive(*each)], health
