@@ -65,13 +65,15 @@ class Scene:
         )
         below = [*com[:2], floor]
         size = self._size
+        ellipsoid, ellipsoid_top = self._ellipsoid(state)
         glyphs = [
-            self._ball("com", YELLOW, 0.07, com),
-            self._ball("xcom", CYAN, 0.05, xcom),
-            self._ball("cmp", MAGENTA, 0.04, cmp),
-            self._ball("zmp", ORANGE, 0.045, zmp),
-            self._ball("cop", WHITE, 0.035, cop),
-            self._ellipsoid(state),
+            self._ball("com", YELLOW, 0.07, 0.07, com),
+            # Each is narrower and taller than the last, so all stay visible where they coincide.
+            self._ball("xcom", CYAN, 0.085, 0.012, xcom),
+            self._ball("zmp", ORANGE, 0.06, 0.028, zmp),
+            self._ball("cmp", MAGENTA, 0.035, 0.05, cmp),
+            self._ball("cop", WHITE, 0.022, 0.07, cop),
+            ellipsoid,
             self._line("com_projection", LINE_LIST, (*YELLOW, 0.5), 0.004, com + below),
             self._line("cmp_zmp", LINE_LIST, (*MAGENTA, 1.0), 0.012, cmp + zmp),
             self._line("skeleton", LINE_LIST, (*WHITE, 1.0), 0.016, _flat(state.body.bones)),
@@ -81,6 +83,7 @@ class Scene:
         ]
         path = _flat(predicted_com_path(state, HORIZON, HORIZON_STEPS))
         glyphs.append(self._line("prediction", LINE_STRIP, (*CYAN, 0.8), 0.008, com + path))
+        ahead = math.dist(com, path[-3:]) > 0.08 * size
 
         per_newton = FORCE_LENGTH * size / state.weight
         per_momentum = MOMENTUM_LENGTH / (state.mass * math.sqrt(size))
@@ -93,23 +96,29 @@ class Scene:
 
         # The ground points often coincide, so each label stands off in its own direction.
         for text, rgb, anchor, offset in (
-            ("CoM", YELLOW, com, (0.0, 0.45, 0.1)),
-            ("XCoM", CYAN, xcom, (0.4, 0.4, 0.1)),
-            ("CMP", MAGENTA, cmp, (-0.4, -0.35, 0.3)),
-            ("ZMP\n(estimated)", ORANGE, zmp, (0.35, -0.55, 0.04)),
-            ("CoP\n(measured)", WHITE, cop, (-0.35, 0.55, 0.2)),
-            ("force", ORANGE, force.points[3:], (0.2, -0.25, 0.02)),
-            ("H_G", VIOLET, momentum.points[3:], (0.0, 0.0, 0.05)),
+            ("CoM", YELLOW, com, (-0.36, -0.36, 0.14)),
+            ("XCoM", CYAN, xcom, (0.35, 0.35, 0.1)),
+            ("CMP", MAGENTA, cmp, (-0.4, -0.4, 0.24)),
+            ("ZMP\n(estimated)", ORANGE, zmp, (-0.3, -0.55, 0.03)),
+            ("CoP\n(measured)", WHITE, cop, (0.3, 0.3, 0.32)),
+            ("force", ORANGE, force.points[3:], (-0.33, -0.33, 0.0)),
+            ("H_G", VIOLET, momentum.points[3:], (0.25, 0.25, 0.22)),
+            ("inertia", BLUE, ellipsoid_top, (-0.25, -0.25, 0.05)),
+            ("predicted", CYAN, path[-3:] if ahead else _NOWHERE, (0.1, 0.1, -0.15)),
             ("push", WHITE, push.points[3:], (0.0, 0.0, 0.05)),
         ):
             glyphs += self._label(text, rgb, anchor, offset)
         return [glyph for glyph in glyphs if glyph.points or glyph.kind != LINE_LIST]
 
-    def _ellipsoid(self, state: CentroidalState) -> Glyph:
+    def _ellipsoid(self, state: CentroidalState) -> tuple[Glyph, Floats]:
+        """Its glyph, and the highest end of its axes."""
         moments, axes = self._axes.follow(state.inertia)
-        diameters = 2 * semi_axes(moments, state.mass, self._settings.ellipsoid_scaling)
-        pose = state.com.tolist(), _quat_xyzw(axes)
-        return Glyph("ellipsoid", SPHERE, (*BLUE, 0.22), diameters.tolist(), *pose)
+        radii = semi_axes(moments, state.mass, self._settings.ellipsoid_scaling)
+        com = state.com.tolist()
+        reach = max((axes * radii).T.tolist(), key=lambda axis: abs(axis[2]))
+        top = [c + math.copysign(1.0, reach[2]) * r for c, r in zip(com, reach, strict=True)]
+        diameters = (2 * radii).tolist()
+        return Glyph("ellipsoid", SPHERE, (*BLUE, 0.22), diameters, com, _quat_xyzw(axes)), top
 
     def _support(self, state: CentroidalState, points: Sequence[Floats]) -> Iterator[Glyph]:
         feet = state.body.feet
@@ -122,7 +131,7 @@ class Scene:
         known = next((margin for margin in margins if not math.isnan(margin)), math.nan)
         yield self._line("support", LINE_STRIP, (*self._warning_colour(known), 1.0), 0.012, ring)
         for point, margin in zip(points, margins, strict=True):
-            yield self._disc("margins", (*self._warning_colour(margin), 0.8), 0.075, point)
+            yield self._disc("margins", (*self._warning_colour(margin), 0.8), 0.12, point)
         for sole in feet.soles.tolist():
             outline = [n for corner in (*sole, sole[0]) for n in corner]
             yield self._line("soles", LINE_STRIP, (*GREY, 1.0), 0.006, outline)
@@ -151,8 +160,9 @@ class Scene:
         safety = min(max(margin / (SAFE_MARGIN * self._size), 0.0), 1.0)
         return min(1.0, 1.8 - 1.6 * safety), min(0.85, 0.15 + 1.4 * safety), 0.2
 
-    def _ball(self, namespace: str, rgb: Floats, diameter: float, at: Floats) -> Glyph:
-        return Glyph(namespace, SPHERE, (*rgb, 1.0), (diameter * self._size,) * 3, at)
+    def _ball(self, namespace: str, rgb: Floats, width: float, height: float, at: Floats) -> Glyph:
+        across = width * self._size
+        return Glyph(namespace, SPHERE, (*rgb, 1.0), (across, across, height * self._size), at)
 
     def _disc(self, namespace: str, rgba: Floats, diameter: float, at: Floats) -> Glyph:
         across = diameter * self._size
@@ -175,7 +185,7 @@ class Scene:
     def _label(self, text: str, rgb: Floats, anchor: Floats, offset: Floats) -> list[Glyph]:
         size = self._size
         x, y, z = (start + size * step for start, step in zip(anchor, offset, strict=True))
-        height = 0.065 * size
+        height = 0.08 * size
         above = z + height * (0.7 + 0.5 * text.count("\n"))
         return [
             Glyph("labels", TEXT, (*rgb, 1.0), (height,) * 3, (x, y, above), text=text),

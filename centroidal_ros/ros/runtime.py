@@ -52,9 +52,9 @@ def ros_session(args: Sequence[str] | None = None) -> Iterator[Session]:
     finally:
         session.executor.shutdown()
         rclpy.try_shutdown()
-        if not session.stopped:  # otherwise a second Ctrl-C would interrupt the exit
-            for each, handler in before.items():
-                signal.signal(each, handler)
+        # ros2 launch passes Ctrl-C on a second time, which must not interrupt the exit.
+        for each, handler in before.items():
+            signal.signal(each, signal.SIG_IGN if session.stopped else handler)
 
 
 def run_node(create: Callable[[], Any], until: Callable[[Any], object] = lambda node: False) -> int:
