@@ -1,6 +1,5 @@
 """What the keypoint formats share: units, the up axis, and the order of the points."""
 
-import itertools
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.errors import InputError, SettingsError
 from centroidal_ros.human.data_files import squeeze
-from centroidal_ros.human.layouts import ESSENTIAL, Layout, layout_names, load_layout
+from centroidal_ros.human.layouts import ESSENTIAL, SIDES, Layout, layout_names, load_layout
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.settings import Settings
@@ -69,8 +68,7 @@ class KeypointRecording(Recording):
             parameters |= {"skeleton.layout": None, "skeleton.keypoints": list(keypoints)}
         implied = {"input": "pose_array", **(implied or {})}
         super().__init__(name, implied, replace(options, parameters=parameters), health)
-        self._order = np.array(range(len(keypoints)) if order is None else order)[:, None]
-        self._keypoints = keypoints
+        self._order = np.array(range(len(keypoints)) if order is None else order)
         self._metres = METRES_PER_UNIT[options.unit or unit]
 
     @abstractmethod
@@ -78,18 +76,19 @@ class KeypointRecording(Recording):
         """Stamps (N,) and positions (N, K, 3), in the file's own unit, axes and order."""
 
     def tracks(self) -> Iterator[SkeletonTrack]:
-        chunks = self._chunks()
-        first = next(chunks)
-        axes, signs = UP_AXES[self.options.up or self._find_up(first[1])]
-        scale = np.where(self._order < 0, np.nan, np.multiply(signs, self._metres))
-        for stamps_ns, positions in itertools.chain([first], chunks):
-            yield SkeletonTrack(stamps_ns, positions[:, self._order, axes] * scale)
+        scale = np.where(self._order < 0, np.nan, self._metres)[:, None]
+        up = self.options.up
+        for stamps_ns, stored in self._chunks():
+            positions = stored[:, self._order] * scale
+            up = up or self._find_up(positions)
+            axes, signs = UP_AXES[up]
+            yield SkeletonTrack(stamps_ns, positions.take(axes, axis=2) * signs)
 
     def _find_up(self, positions: Array) -> str:
         if self.usual_up is None or self.settings.camera_pose is not None:
             return "z"
-        top, bottom = (self._mean_of(part, positions) for part in ("shoulder", "ankle"))
-        spans = (top - bottom)[np.isfinite(top - bottom).all(axis=1)]
+        top, bottom = (self._middle_of(part, positions) for part in ("shoulder", "ankle"))
+        spans = (top - bottom)[np.isfinite(top - bottom).all(axis=1) & top.any(axis=1)]
         span = np.median(spans, axis=0) if len(spans) else np.zeros(3)
         axis = int(np.abs(span).argmax())
         if abs(span[axis]) > _UPRIGHT * np.linalg.norm(span):
@@ -99,9 +98,9 @@ class KeypointRecording(Recording):
         self.health.inform(f"Assumed that {up} is up, {reason} (--up).")
         return up
 
-    def _mean_of(self, part: str, positions: Array) -> Array:
-        places = [place for place, name in enumerate(self._keypoints) if part in name.lower()]
-        return positions[:, places].mean(axis=1) if places else np.full((1, 3), np.nan)
+    def _middle_of(self, part: str, positions: Array) -> Array:
+        places = [place for side in SIDES for place in self.layout.sources[f"{side}_{part}"]]
+        return np.asarray(positions[:, places].mean(axis=1))
 
 
 def _order_in_layout(keypoints: Sequence[str], given: Settings, health: Health) -> list[int] | None:

@@ -1,3 +1,4 @@
+import json
 import re
 
 import numpy as np
@@ -200,6 +201,17 @@ def test_trc_rows_may_leave_out_lost_markers_at_their_end(tmp_path):
     lines[8] = lines[8].rsplit("\t", 4)[0]
     _, positions = keypoints_of(saved(tmp_path, "\n".join(lines), "walk.trc"))
     assert np.argwhere(np.isnan(positions).any(axis=2)).tolist() == [[2, 11]]
+
+
+def test_trc_of_skin_markers_is_read_through_a_layout_of_ones_own(tmp_path):
+    text = trc(POSITIONS, "m").replace("_hip", ".GTR").replace("_shoulder", ".Acromion")
+    path = saved(tmp_path, text, "walk.trc")
+    with pytest.raises(SettingsError, match=r"lack left_hip.*skeleton\.layout"):
+        opened(path)
+    markers = ["left.GTR", "right.GTR", "left.Acromion", "right.Acromion"]
+    layout = {"keypoints": markers + NAMES[4:], "points": dict(zip(NAMES, markers, strict=False))}
+    parameters = {"skeleton.layout": str(saved(tmp_path, json.dumps(layout), "markers.yaml"))}
+    assert_is_the_motion(path, parameters=parameters)
 
 
 def test_trc_with_an_unknown_unit_asks_for_one(tmp_path):
