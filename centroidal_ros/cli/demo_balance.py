@@ -57,8 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
     trial = Trial.from_parameters(given | {"push": push})
     if arguments.duration is None:
         trial = dataclasses.replace(trial, duration=trial.verdict_time)
-    elif not trial.duration:
-        raise CentroidalError("--duration is 0 s; it has to exceed 0.")
+    elif trial.duration <= (shortest := trial.push_time + PUSH_DURATION if any(push) else 0.0):
+        raise CentroidalError(f"--duration is {trial.duration:g} s; it has to exceed {shortest:g}.")
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         result = stack.enter_context(replacing(arguments.json or folder / "outcome.json"))

@@ -19,11 +19,11 @@ from centroidal_ros.core.pendulum import pendulum_transition
 from centroidal_ros.core.support import Point
 
 INTERVALS = (0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.2)  # [1/ω]: about 1.1 s for a humanoid
-STATE_WEIGHTS = (1.0, 1.0, 10.0, 3.0)  # c, ċ, s, ṡ
+STATE_WEIGHTS = (2.0, 1.0, 10.0, 2.5)  # c, ċ, s, ṡ
 INPUT_WEIGHTS = (0.3, 1.0)  # p, u
 PEAK_WEIGHT = 300.0  # of the largest swing: it is the peak that runs into the joints' limits
 FREE_SWING = 0.01  # share of the CoM's height that does not count towards the peak
-RESERVE = 0.3  # share of the support that later intervals leave unused, for surprises
+RESERVE = 0.5  # share of the support that later intervals leave unused, for surprises
 EDGE_MARGIN = 0.004  # share of the CoM's height by which the ZMP keeps off the edge
 MAX_PIVOT_OFFSET = 0.3  # share of that height; friction allows little more
 

@@ -43,6 +43,7 @@ class Plant:
         limits = model.lowerPositionLimit[7:], model.upperPositionLimit[7:]
         self.range: Array = np.clip(limits, -_NO_LIMIT, _NO_LIMIT)  # (2, J) [rad]
         self.effort: Array = np.minimum(model.effortLimit[6:], _NO_LIMIT)  # [N m]
+        self.speed: Array = np.minimum(model.velocityLimit[6:], _NO_LIMIT)  # [rad/s]
         self.foot_frames = [self._frame(foot.link) for foot in robot.feet]
         self.soles = [foot.sole for foot in robot.feet]
 

@@ -9,7 +9,7 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.robot.library import pin
 
-CROUCH = 0.04  # share of the CoM's height, which keeps the knees from their singularity
+CROUCH = 0.06  # share of the CoM's height, which keeps the knees from their singularity
 CLEARANCE = 0.1  # share of a joint's range kept from its limits
 _TOLERANCE = 2e-3  # [m or rad]
 

@@ -21,15 +21,16 @@ from centroidal_ros.robot.library import pin
 FOOT_WEIGHT = 10.0
 ZMP_WEIGHT = 10.0
 FORCE_WEIGHT = 1.0
-POSTURE_WEIGHT = 0.03
-EFFORT_WEIGHT = 0.04
+POSTURE_WEIGHT = 0.015
+CALM_WEIGHT = 0.15  # of departing from the accelerations that would be best without limits
+EFFORT_WEIGHT = 0.03
 
 # Of critically damped returns, as multiples of the pendulum's ω.
-FOOT_RATE = 5.0
-POSTURE_RATE = 1.5
+FOOT_RATE = 6.0
+POSTURE_RATE = 2.5
 LIMIT_RATE = 4.0
 
-EXPONENT = 0.5
+STRAIGHTEST = 0.2  # share of its standing angle that a knee keeps
 FRICTION = 0.7
 MIN_CORNER_LOAD = 0.003  # share of body weight that keeps each corner down
 TOUCH_TOLERANCE = 0.005  # [m] outside the support, within which a corner still bears load
@@ -77,13 +78,8 @@ class WholeBodyQp:
         self._program = RepeatedProgram()
         inertia = np.diag(pin.crba(plant.model, self._data, plant.standing))[3:]
         # Weighing each motion by its inertia lets light limbs move first.
-        self._posture_weights = (
-            POSTURE_WEIGHT
-            * (inertia / plant.mass / plant.height**2 * 50) ** EXPONENT
-            * plant.height
-            / 7
-            / GRAVITY
-        )
+        self._inertias = np.sqrt(inertia / plant.mass) / GRAVITY
+        self._range = _working_range(plant)
 
     def solve(self, q: Array, v: Array, goal: Goal) -> Plan:
         """Raises `Unsolved` when the limits contradict each other."""
@@ -120,7 +116,12 @@ class WholeBodyQp:
         ]
         matrix, offset = map(np.concatenate, zip(*errors, strict=True))
         limits = self._limits(torque, forces, plant.rest + goal.posture_error[6:], v[6:])
-        unknowns = self._program.solve(matrix.T @ matrix, matrix.T @ offset, *limits)
+        hessian = matrix.T @ matrix
+        best = np.linalg.solve(hessian, -matrix.T @ offset)
+        # When a limit binds, giving up some momentum rate beats flailing the other joints for it.
+        calm = CALM_WEIGHT * self._inertias[:, None] * acceleration.matrix[3:]
+        hessian += calm.T @ calm
+        unknowns = self._program.solve(hessian, -hessian @ best, *limits)
         pushes = plant.weight * unknowns[joints:].reshape(-1, 3)
         return Plan(torque.at(unknowns), acceleration.at(unknowns), corners, pushes)
 
@@ -171,7 +172,7 @@ class WholeBodyQp:
         """Of the base's orientation and of the joints."""
         rate = POSTURE_RATE * self._plant.frequency
         wanted = -(rate**2) * goal.posture_error[3:] - 2 * rate * v[3:]
-        weights = self._posture_weights
+        weights = POSTURE_WEIGHT * self._inertias
         return Affine(
             weights[:, None] * acceleration.matrix[3:], weights * (acceleration.offset[3:] - wanted)
         )
@@ -179,10 +180,11 @@ class WholeBodyQp:
     def _limits(
         self, torque: Affine, forces: Array, position: Array, velocity: Array
     ) -> tuple[Array, Array, Array]:
-        """Rows, lower and upper bounds: torques, the joints' range, and friction."""
+        """Rows, lower and upper bounds: torques, the joints' range and speed, and friction."""
         plant = self._plant
         rate = LIMIT_RATE * plant.frequency
-        slowest, fastest = rate**2 * (plant.range - position) - 2 * rate * velocity
+        allowed = np.clip(rate / 2 * (self._range - position), -plant.speed, plant.speed)
+        slowest, fastest = 2 * rate * (allowed - velocity)
         cones = (_PYRAMID @ forces.reshape(-1, 3, forces.shape[1])).reshape(-1, forces.shape[1])
         ones = np.ones(len(cones))
         return (
@@ -192,3 +194,13 @@ class WholeBodyQp:
                 (plant.effort - torque.offset, fastest, -FRICTION * MIN_CORNER_LOAD * ones)
             ),
         )
+
+
+def _working_range(plant: Plant) -> Array:
+    """(2, J) [rad]. A knee stops short of straight: beyond, it would stay bent the wrong way."""
+    joint_range, model = plant.range.copy(), plant.model
+    for frame in plant.foot_frames:
+        leg = np.array(list(model.supports[model.frames[frame].parentJoint])[2:]) - 2
+        knee = leg[np.abs(plant.rest[leg]).argmax()]
+        joint_range[int(plant.rest[knee] < 0.0), knee] = STRAIGHTEST * plant.rest[knee]
+    return np.clip(joint_range, *plant.range)

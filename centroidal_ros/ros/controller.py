@@ -37,8 +37,7 @@ class ControllerNode(LockStepNode):
 
     def __init__(self) -> None:
         super().__init__("controller", PARAMETERS)
-        log = self.get_logger()
-        self._health = Health(lambda text: log.warning(text), lambda text: log.info(text))
+        self._health = Health(self.get_logger().warning, self.get_logger().info)
         self._plant = Plant.load(self.given.get("urdf", ""))
         self._balancing = self.given.get("controller", "mpc") == "mpc"
         self._supervisor = Supervisor(self._plant, self._health)

@@ -46,8 +46,7 @@ class SimulatorNode(LockStepNode):
 
     def __init__(self) -> None:
         super().__init__("simulator", PARAMETERS)
-        log = self.get_logger()
-        self._health = Health(lambda text: log.warning(text))
+        self._health = Health(self.get_logger().warning)
         self._plant = Plant.load(self.given.get("urdf", ""))
         self._simulation = Simulation(self._plant, Trial.from_parameters(self.given))
         self._clock_outlet = self.outlet("/clock", CLOCK)

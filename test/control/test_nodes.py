@@ -1,0 +1,189 @@
+"""Simulator, node and controller as real processes."""
+
+import contextlib
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from running_node import PATIENCE, running_node, watching
+
+from centroidal_ros.control.bundle import TOPICS, Bundler
+from centroidal_ros.control.closed_loop import run_trial
+from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.trial import Trial
+from centroidal_ros.control.wiring import COMMAND_TOPIC, NODE_PARAMETERS
+from centroidal_ros.demo.biped import URDF_PATH
+from centroidal_ros.processes import python_process, ros_arguments
+
+BIPED_NODE = NODE_PARAMETERS | {"urdf": str(URDF_PATH)}
+COMMANDS = {f"/{COMMAND_TOPIC}": "sensor_msgs/msg/JointState"}
+EXAMPLE = Path(__file__).parents[2] / "examples/minimal_subscriber.py"
+
+
+def centroidal(*words):
+    command = [sys.executable, "-m", "centroidal_ros", *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=10 * PATIENCE)
+
+
+def demo(tmp_path, *options):
+    result = centroidal("demo", "balance", "--json", tmp_path / "out.json", *options)
+    assert result.returncode == 0, result.stderr
+    assert "Traceback" not in result.stderr
+    return json.loads((tmp_path / "out.json").read_text())
+
+
+@contextlib.contextmanager
+def started(name, **parameters):
+    """A watched simulator or controller that has to end cleanly."""
+    with tempfile.NamedTemporaryFile() as log:
+        command = f"centroidal_ros.ros.{name}", *ros_arguments(parameters)
+        with python_process(*command, stderr=log) as process, watching(process, log) as watched:
+            yield watched
+        watched.said = watched.log()
+    assert "Traceback" not in watched.said, watched.said
+
+
+def test_three_processes_give_what_one_does_whatever_their_timing(tmp_path):
+    outcome = demo(tmp_path, "--push", 4, -8, "--noise", "--delay", 0.005)
+    alone = run_trial(Plant.load(), Trial(push=(4, -8), duration=4.1, noise=True, delay=0.005))
+    assert not outcome["fell"]
+    assert outcome["hold_time"] == 0
+    assert outcome["com_excursion"] == pytest.approx(alone.com_excursion, rel=1e-4)
+    assert outcome["com_speed"] == pytest.approx(alone.com_speed, rel=1e-3)
+
+
+def test_the_hold_falls_under_the_demos_push(tmp_path):
+    outcome = demo(tmp_path, "--controller", "hold")
+    assert outcome["fell"]
+    assert outcome["impulse"] == pytest.approx(0.8 * outcome["capturable_impulse"])
+
+
+def test_the_g1_takes_90_percent_sideways_and_stands_for_20_s(tmp_path, data):
+    urdf = data / "robot/g1_simulated/robot.urdf"
+    impulse = 0.9 * Plant.load(urdf).capturable_impulse((0, 1))
+    outcome = demo(tmp_path, "--urdf", urdf, "--push", 0, impulse, "--duration", 20)
+    assert (outcome["fell"], outcome["time"], outcome["hold_time"]) == (False, 20.0, 0.0)
+
+
+def test_momentum_is_the_matrix_times_the_velocity_on_the_wire():
+    topics = {f"/centroidal/{name}": kind for name, kind in TOPICS.items()}
+    with running_node(BIPED_NODE) as node, started("controller"):
+        node.listen(topics)
+        with started("simulator", push=[5.0, 6.0], push_time=0.0, duration=0.5) as simulator:
+            node.wait(lambda: simulator.process.poll() is not None)
+        node.pause(0.5)
+        instants = zip(*(node.messages(topic)[-60:] for topic in topics), strict=True)
+    bundler, sizes = Bundler(), []
+    for messages in instants:
+        *_, bundle = map(bundler.add, TOPICS, messages)
+        feedback = bundle.feedback()
+        columns = bundle.messages["momentum_matrix"].joint_names
+        assert (columns[0], *columns[5:]) == ("base/vx", "base/wz", *feedback.joint_names)
+        velocity = np.concatenate((feedback.base_twist, feedback.joint_velocity))
+        np.testing.assert_allclose(
+            feedback.momentum_matrix @ velocity, feedback.momentum, atol=1e-9
+        )
+        sizes.append(np.abs(feedback.momentum))
+    assert len(sizes) == 60
+    assert (np.max(sizes, axis=0) > 0.01).all()
+
+
+def test_the_controller_holds_while_the_node_is_frozen_or_gone_and_says_so():
+    def modes():
+        return ["hold" if each.position else "balance" for each in controller.messages(*COMMANDS)]
+
+    def await_mode(mode):
+        controller.wait(lambda: controller.pause(0.2) or modes()[-20:] == [mode] * 20)
+
+    with (
+        started("controller", timeout=1.0, startup_timeout=PATIENCE) as controller,
+        started("simulator", watchdog=PATIENCE) as simulator,
+    ):
+        controller.listen(COMMANDS)
+        with running_node(BIPED_NODE) as node:
+            await_mode("balance")
+            node.process.send_signal(signal.SIGSTOP)
+            try:
+                await_mode("hold")
+            finally:
+                node.process.send_signal(signal.SIGCONT)
+            await_mode("balance")
+        await_mode("hold")
+        held = len(modes())
+        controller.wait(lambda: controller.count(*COMMANDS) > held + 200)
+        assert simulator.process.poll() is None  # it ends when the robot is down
+    assert "silent or stale. Falling back to a damped hold" in controller.said
+    assert "Balancing again" in controller.said
+    assert controller.process.returncode == simulator.process.returncode == 0
+
+
+def test_topics_that_trail_the_robot_are_stale(tmp_path):
+    result = tmp_path / "out.json"
+    with (
+        running_node(BIPED_NODE | {"lag": 0.1}),
+        started("controller", startup_timeout=3.0) as controller,
+        started("simulator", duration=1.0, json=str(result), watchdog=PATIENCE) as simulator,
+    ):
+        assert simulator.process.wait(PATIENCE) == 0
+    outcome = json.loads(result.read_text())
+    assert "stale" in controller.said
+    assert (outcome["fell"], outcome["hold_time"]) == (False, 1.0)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "words"),
+    [
+        ("simulator", {"watchdog": 0.5}, "No command came on /joint_commands"),
+        ("simulator", {"psuh": [1.0, 0.0]}, "Closest: 'push'"),
+        ("controller", {"controller": "pid"}, "mpc, hold"),
+    ],
+)
+def test_a_node_that_cannot_go_on_ends_with_one_line(name, parameters, words):
+    with started(name, **parameters) as watched:
+        assert watched.process.wait(PATIENCE) == 1
+        assert words in watched.log()
+        assert watched.log().count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (("--urdf", "missing.urdf"), "missing.urdf"),
+        (("--push", "nan", 0), "push is nan"),
+        (("--delay", -1), "delay is -1"),
+        (("--duration", 0.5, "--push", 1, 0), "--duration"),
+    ],
+)
+def test_bad_options_get_one_line_and_leave_the_output_alone(tmp_path, options, words):
+    (tmp_path / "out.json").write_text("old")
+    result = centroidal("demo", "balance", "--json", tmp_path / "out.json", *options)
+    assert result.returncode == 1
+    assert words in result.stderr
+    assert result.stderr.count("\n") == 1
+    assert (tmp_path / "out.json").read_text() == "old"
+
+
+def test_the_minimal_subscriber_prints_the_state_of_the_standing_robot():
+    plant = Plant.load()
+    with (
+        tempfile.NamedTemporaryFile("r") as output,
+        running_node(BIPED_NODE) as node,
+        started("controller", controller="hold"),
+        started("simulator", watchdog=PATIENCE),
+        subprocess.Popen([sys.executable, "-u", EXAMPLE], stdout=output) as example,
+    ):
+        try:
+            node.wait(lambda: Path(output.name).read_text().count("\n") > 50)
+        finally:
+            example.send_signal(signal.SIGINT)
+        line = Path(output.name).read_text().splitlines()[49]
+    assert example.returncode == 0
+    ocs2, convex_mpc = map(json.loads, line.partition("ocs2")[2].split("convex_mpc"))
+    joints = plant.rest[[plant.joint_names.index(name) for name in plant.robot.joint_names]]
+    np.testing.assert_allclose(ocs2, [*[0] * 6, *plant.standing[:3], 0, 0, 0, *joints], atol=0.02)
+    np.testing.assert_allclose(convex_mpc, [0, 0, 0, *plant.com, *[0] * 6, -9.81], atol=0.02)
