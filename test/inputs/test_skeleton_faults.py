@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from input_messages import marker_array, ns, seven, spheres
+from input_messages import marker_array, ns, pose_array, seven, spheres
 from tracker_drivers import DRIVERS, OPTICAL, motion_of, parameters_of, seen, states_of
 
 from centroidal_ros.demo.person import KEYPOINTS, person_track
@@ -138,3 +138,12 @@ def test_landmarks_centred_on_the_hips_are_noticed():
     states, health = states_of(parameters_of("mediapipe"), messages)
     assert np.isnan([*states[-1].force, *states[-1].xcom]).all()
     assert "Mid-hip" in said(health)
+
+
+def test_normalised_image_points_are_refused():
+    motion, logged = standing(frames(10)), []
+    keypoints = seen("mediapipe", motion[0][1], OPTICAL)
+    in_image = 0.45 * (keypoints - keypoints[23]) + (0.5, 0.5, 0.0)
+    messages = [("skeleton", pose_array(stamp_ns, "world", in_image)) for stamp_ns, _ in motion]
+    assert not states_of(parameters_of("mediapipe"), messages, log=logged.append)[0]
+    assert "skeleton.scale" in logged[0]

@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 
 import numpy as np
@@ -18,6 +19,7 @@ from tracker_drivers import (
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError, SettingsError
 from centroidal_ros.human.layouts import ESSENTIAL, POINTS, load_layout
+from centroidal_ros.messages.inputs import transforms_of
 from centroidal_ros.settings import Settings
 
 POSTURE = np.random.default_rng(0).uniform(0.5, 1.5, (len(POINTS), 3))
@@ -95,6 +97,15 @@ def test_a_frame_that_is_not_sent_is_missing_and_never_stale(layout, driver, los
     if len(lost) > 10:  # it is no longer waited for, so its return may be seen one instant late
         del samples[lost.stop], motion[lost.stop]
     assert_motion(layout, samples, motion)
+
+
+def test_a_lost_frame_that_is_sent_again_with_its_old_stamp_is_missing():
+    motion = gliding(every(0.1, 15))
+    messages = list(as_landmark_frames(motion))
+    messages[33::33] = [messages[33]] * len(motion)  # the right toe comes last
+    for _, points in motion[1:]:
+        points["rtoe"] = np.full(3, np.nan)
+    assert_motion("mediapipe33", read_all(intake("mediapipe33"), messages), motion)
 
 
 def test_an_omitted_segment_takes_its_children_with_it():
@@ -214,3 +225,25 @@ def test_frames_of_another_name_are_reported():
 def test_a_bad_frame_format_stops_start_up(text):
     with pytest.raises(SettingsError, match=r"skeleton\.frame_format"):
         intake("xsens23", skeleton__frame_format=text)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_scrambled_tree_is_refused_or_read_but_never_breaks_the_intake(seed):
+    rng, reader, count = np.random.default_rng(seed), intake("xsens23"), 0
+    good = [transforms_of(each)[0] for _, each in as_xsens(gliding(every(0.01, 20)))]
+    for stamp_ns, parent, child, pose in good * 10:
+        other = good[rng.integers(len(good))]
+        faults = (
+            (stamp_ns + ns(rng.normal()), parent, child, pose),
+            (stamp_ns, other[2], child, pose),
+            (stamp_ns, parent, "", pose),
+            (stamp_ns, parent, child, tuple(rng.choice((0.0, 1.0, np.nan, np.inf), 7).tolist())),
+        )
+        bad = rng.random() < 0.02
+        topic = "/tf_static" if rng.random() < 0.005 else "/tf"
+        with contextlib.suppress(InputError):
+            transform = faults[rng.integers(4)] if bad else (stamp_ns, parent, child, pose)
+            count += len(reader.read(topic, [transform]))
+    assert count > 20
+    motion = gliding(every(0.01, 5, start=50.0))
+    assert_motion("xsens23", read_all(reader, as_xsens(motion))[-3:], motion[-3:])

@@ -52,6 +52,7 @@ class TfSkeletonIntake(SkeletonIntake):
         self._owners: dict[str, tuple[str, tuple[str, ...]] | None] = {}
         self._body: TfBody | None = None
         self._instant: _Instant | None = None
+        self._sent_ns: dict[str, int] = {}  # the last stamp of each limb
         self._knows_frames = False  # until a second instant begins, more may be on their way
         self._searching_since_ns: int | None = None
 
@@ -61,6 +62,8 @@ class TfSkeletonIntake(SkeletonIntake):
         ended: list[tuple[TfBody, _Instant]] = []
         for transform in transforms_of(message):
             frame, stamp_ns = self._transforms.add(transform, static=False)
+            if self._is_echo(frame, stamp_ns):
+                continue
             body = self._follow(frame, stamp_ns)
             if body and frame in body.limbs and (previous := self._collect(body, frame, stamp_ns)):
                 ended.append((body, previous))
@@ -69,6 +72,11 @@ class TfSkeletonIntake(SkeletonIntake):
             instant.done = True
             ended.append((body, instant))
         return [self._skeleton(body, instant) for body, instant in ended]
+
+    def _is_echo(self, frame: str, stamp_ns: int) -> bool:
+        """Whether a lost frame is being sent again with its old stamp, which is no jump in time."""
+        instant = self._instant
+        return bool(instant and self._sent_ns.get(frame) == stamp_ns < instant.first_ns)
 
     def _current_body(self) -> TfBody | None:
         if self._shape != self._transforms.shape:
@@ -93,7 +101,7 @@ class TfSkeletonIntake(SkeletonIntake):
             self.absent |= abs(stamp_ns - (self._timeline.latest_ns or 0)) > RESTART_NS
         elif body is None or body.person != owner[0]:
             self._body = TfBody(*owner, transforms)
-            self._instant, self._knows_frames = None, False
+            self._instant, self._sent_ns, self._knows_frames = None, {}, False
         return self._body
 
     def _keep_searching(self, stamp_ns: int) -> None:
@@ -109,6 +117,7 @@ class TfSkeletonIntake(SkeletonIntake):
     def _collect(self, body: TfBody, frame: str, stamp_ns: int) -> _Instant | None:
         """File a limb's transform. Returns the unfinished instant that it ends, if any."""
         previous = self._instant
+        self._sent_ns[frame] = stamp_ns
         if previous and previous.takes(frame, stamp_ns):
             previous.frames.add(frame)
             previous.last_ns = max(previous.last_ns, stamp_ns)
