@@ -55,16 +55,16 @@ class Bank:
         mean = np.einsum("...mc,...mkc->...kc", weights, states)
         apart = states[..., :2, :] - mean[..., None, :2, :]
         within = variances[..., :2].swapaxes(-1, -2) @ weights * (noise**2 * self._noise_share)
-        between = np.einsum("...mc,...mkc->...kc", weights, apart * apart)
+        between = np.einsum("...mc,...mkc->...kc", weights, np.square(apart, out=apart))
         return Estimate(mean, within + between)
 
 
-def _remember(record: Array, misfit: Array, step: float) -> Array:
-    record = record * math.exp(-step / MEMORY) + misfit
+def _remember(record: Array, misfit: Array, fade: Array | float) -> Array:
+    """The models' records (M, ...) after one more frame, relative to the best."""
+    record = record * fade + misfit
     best_so_far = np.minimum.accumulate(record)
-    return np.minimum(
-        np.minimum(record, best_so_far + _BEHIND_CALMER) - best_so_far[-1], _BEHIND_BEST
-    )
+    record = np.minimum(record, best_so_far + _BEHIND_CALMER)
+    return np.minimum(record - best_so_far[-1], _BEHIND_BEST)
 
 
 class FixedLagSmoother:
@@ -97,7 +97,7 @@ class FixedLagSmoother:
         transition, gain, variance, covariance = self._gain
         innovation = measured - self._state[:, 0]
         misfit = self._bank.misfit(innovation, variance, noise)
-        self._record = _remember(self._record, misfit, self._step)
+        self._record = _remember(self._record, misfit, math.exp(-self._step / MEMORY))
         self._weights = self._bank.weights(self._record)
         self._state += gain * innovation[:, None]
 
@@ -128,7 +128,7 @@ def smooth_run(bank: Bank, steps: Array, measured: Array, noise: Array) -> Estim
     sequence = GainSequence(bank.models)
     gains = [sequence.advance(step) for step in steps.tolist()]
     states = np.zeros((len(measured), bank.models.count, 3, measured.shape[1]))
-    innovations = np.zeros_like(states[:, :, 0])
+    innovations = np.zeros(states[:, :, 0].shape)
     states[0, :, 0] = measured[0]
     for row, (transition, gain, _, _) in enumerate(gains, start=1):
         state = np.matmul(transition, states[row - 1], out=states[row])
@@ -151,28 +151,31 @@ def _smooth_backwards(
     This is the Bryson–Frazier form, which inverts no matrix.
     """
     covariances = np.array([models.first_covariance, *(gain.covariance for gain in gains)])
-    pulls, informations = np.zeros_like(states), np.zeros_like(covariances)
-    previous = None
-    for row in range(len(gains), 0, -1):
-        if gains[row - 1] is not previous:
-            previous = transition, gain, variance, _ = gains[row - 1]
+    pull, informations = np.zeros_like(states[0]), np.zeros_like(covariances)
+    current, settled = None, False
+    for row in range(len(gains) - 1, -1, -1):
+        if gains[row] is not current:
+            current = transition, gain, variance, _ = gains[row]
             closed_loop = transition - gain * transition[:, :1]
             back = closed_loop.swapaxes(1, 2).copy()
             seen = transition[:, 0, :, None] / variance[:, None]
-            gained = seen * transition[:, :1]
-        np.add(back @ pulls[row], seen * innovations[row, :, None], out=pulls[row - 1])
-        np.add(back @ informations[row] @ closed_loop, gained, out=informations[row - 1])
-    states += covariances @ pulls
+            gained, settled = seen * transition[:, :1], False
+        pull = back @ pull
+        pull += seen * innovations[row + 1, :, None]
+        states[row] += covariances[row] @ pull
+        later = informations[row + 1]
+        informations[row] = later if settled else back @ later @ closed_loop + gained
+        settled = settled or (row % 64 == 0 and np.allclose(informations[row], later, 1e-6, 0.0))
     smoothed = covariances - covariances @ informations @ covariances
     return np.maximum(smoothed.diagonal(axis1=2, axis2=3), 0.0)
 
 
 def _two_sided_record(misfits: Array, steps: Array) -> Array:
     """(N, M, G): the models' records from before each instant plus those from after it."""
-    count = len(misfits)
-    before, after = np.zeros((2, count + 1, *misfits.shape[1:]))
-    for row, step in enumerate(steps.tolist()):
-        before[row + 1] = _remember(before[row], misfits[row], step)
-    for row, step in zip(range(count - 1, -1, -1), steps[::-1].tolist(), strict=True):
-        after[row] = _remember(after[row + 1], misfits[row], step)
-    return before + after
+    both_ways = np.concatenate((misfits, misfits[::-1]), axis=-1)
+    groups = misfits.shape[-1]
+    fades = np.exp(-np.repeat(np.column_stack((steps, steps[::-1])), groups, axis=1) / MEMORY)
+    records = np.zeros((len(steps) + 1, *both_ways.shape[1:]))
+    for row, fade in enumerate(fades):
+        records[row + 1] = _remember(records[row], both_ways[row], fade)
+    return records[..., :groups] + records[::-1, :, groups:]

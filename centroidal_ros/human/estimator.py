@@ -10,11 +10,9 @@ from centroidal_ros.core.timeline import Step, Timeline
 from centroidal_ros.human.layouts import ESSENTIAL, Layout
 from centroidal_ros.human.live_run import LiveRun
 from centroidal_ros.human.observation import report_missing
-from centroidal_ros.human.person import Person
-from centroidal_ros.human.screening import Lost
+from centroidal_ros.human.person import SLOWEST_STEP, Person
+from centroidal_ros.human.screening import ANY_SPEED, Lost
 from centroidal_ros.settings import Settings
-
-_SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream
 
 
 class HumanEstimator:
@@ -56,22 +54,23 @@ class HumanEstimator:
         picked = observer.pick(sample.positions)
         points = observer.to_world(picked, sample.frame_to_world)
 
-        states = []
+        states, speed = [], ANY_SPEED
         if self._run and step is Step.NEXT:
             try:
                 return self._run.advance(sample.stamp_ns, picked, points)
             except Lost as lost:
                 self._health.drop("lost the body", f"Starting afresh: {lost}.")
-        elif self._run and 0 < (gap := (sample.stamp_ns - previous_ns) / NS_PER_S) < _SLOWEST_STEP:
+                speed = lost.speed
+        elif self._run and 0 < (gap := (sample.stamp_ns - previous_ns) / NS_PER_S) < SLOWEST_STEP:
             states = self._run.lone_frame(gap)
-        self._run = self._start(sample.stamp_ns, picked, points)
+        self._run = self._start(sample.stamp_ns, picked, points, speed)
         return states + self._run.due() if self._run else states
 
-    def _start(self, stamp_ns: int, picked: Array, points: Array) -> LiveRun | None:
+    def _start(self, stamp_ns: int, picked: Array, points: Array, speed: float) -> LiveRun | None:
         missing = np.isnan(points[: len(ESSENTIAL)]).any(axis=1)
         if missing.any():
             report_missing(missing, self._health)
             return None
         if self._person.observer.refuse_sizes(picked[None], self._health)[0]:
             return None
-        return LiveRun(self._person, self._health, stamp_ns, picked, points)
+        return LiveRun(self._person, self._health, stamp_ns, picked, points, speed)

@@ -27,7 +27,7 @@ _PLANTED = 0.8  # [m/s] over the ground, below which it may touch
 _FLAT = np.array([[0.04], [0.075]])
 _FLIGHT_LOAD = 0.1  # share of body weight under which nothing touches
 _STANCE_LOAD = 0.25  # and over which something must, if it is within _REACH
-_REACH = 0.08  # [m]
+_REACH = 0.055  # [m]
 # A foot known only by its ankle seems to rise and move while it rolls over the toes.
 _ROLL_RISE, _ROLL_SPEED = 0.08, 0.7  # [m], [m/s]
 

@@ -48,7 +48,7 @@ def find_footing(motions: Array, noise: float, absent: Mask, settings: Settings)
     down = feet[np.arange(count), clearance.argmin(axis=1)]
     down = down[clearance.min(axis=1) < 0.02]
     belt = complex(*settings.ground_velocity)
-    if len(down):
+    if len(down) > count // 3:
         sliding = complex(*np.sort(down[:, 3:5], axis=0)[len(down) // 2])
         if abs(sliding - belt) > _SLIDING:
             belt = sliding

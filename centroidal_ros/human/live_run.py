@@ -32,10 +32,16 @@ class _Waiting(NamedTuple):
 
 
 class LiveRun:
-    """Starts from a frame that has every essential point."""
+    """Starts from a frame that has every essential point, of a body at about `speed` [m/s]."""
 
     def __init__(
-        self, person: Person, health: Health, stamp_ns: int, picked: Array, points: Array
+        self,
+        person: Person,
+        health: Health,
+        stamp_ns: int,
+        picked: Array,
+        points: Array,
+        speed: float,
     ) -> None:
         self.person = person
         self._health = health
@@ -50,7 +56,7 @@ class LiveRun:
         absent = ~(np.linalg.norm(points - points[0], axis=1) < REACH)
         points = points.copy()
         fill_absent(points, absent)
-        self._screen = Screen(absent, person.settings.max_input_age)
+        self._screen = Screen(points, absent, person.settings.max_input_age, speed)
         self._smoother = FixedLagSmoother(person.signals.bank, person.signals.from_points(points))
         self._waiting = deque([_Waiting(stamp_ns, absent)])
 

@@ -92,7 +92,7 @@ class MassModel:
     def angular_velocity_covariance(
         self, motion: Array, dynamics: Dynamics, variance: Array
     ) -> Array:
-        """(..., 3, 3) of I_G⁻¹ H_G, if the points' velocities err apart by `variance` (..., 3 P)."""
+        """(..., 3, 3) of I_G⁻¹ H_G, from the points' velocity `variance` (..., 3 P)."""
         levers = (motion[..., :3] - dynamics.com_motion[..., None, :3]) * self._point_masses
         effects = (levers @ _CROSS_MATRIX).reshape(*variance.shape, 3)
         effects = effects @ np.linalg.inv(dynamics.inertia + _RIDGE)

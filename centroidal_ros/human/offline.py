@@ -17,7 +17,7 @@ from centroidal_ros.human.footing import Footing, check_belt, find_footing
 from centroidal_ros.human.layouts import ESSENTIAL, Layout
 from centroidal_ros.human.noise import keypoint_noise
 from centroidal_ros.human.observation import check_posture, is_pinned, report_missing
-from centroidal_ros.human.person import Person, withhold
+from centroidal_ros.human.person import SLOWEST_STEP, Person, withhold
 from centroidal_ros.human.repair import drop_strays, leaps, repair, too_long_missing
 from centroidal_ros.settings import Settings
 
@@ -45,7 +45,14 @@ def smooth_person(
 ) -> Iterator[CentroidalState]:
     """Series of states, in which each instant has seen the frames on both sides of it."""
     person = Person(settings, layout, health)
+    lone_ns: int | None = None
     for frames, wanted in _chunks(_stretches(person, tracks, health)):
+        # Frames so far apart that each is a fresh start are still a stream, and a slow one.
+        if lone_ns is not None:
+            step = (frames.stamps_ns[0] - lone_ns) / NS_PER_S
+            if 0 < step < SLOWEST_STEP and person.is_too_slow(step):
+                person.warn_of(step, pinned=False)
+        lone_ns = frames.stamps_ns[0] if len(frames.stamps_ns) == 1 else None
         for run in _runs(frames, wanted, settings.max_input_age, health):
             start, stop = max(run.start, wanted.start), min(run.stop, wanted.stop)
             if start < stop:
@@ -67,6 +74,9 @@ def _stretches(
         picked = observer.pick(track.positions)
         points = observer.to_world(picked, track.frame_to_world)
         drop_strays(points)
+        # A stray or two are faults of those points. More of them mean a wrong unit.
+        gone = np.isnan(points[..., 0])
+        picked[gone & (gone[:, : len(ESSENTIAL)].sum(axis=1, keepdims=True) <= 2)] = np.nan
         frames = _Frames(track.stamps_ns, points, is_pinned(picked))
         kept = np.array([step is not Step.SKIP for step in steps], dtype=bool)
         kept &= ~observer.refuse_sizes(picked, health)
@@ -79,7 +89,7 @@ def _stretches(
 
 
 def _chunks(stretches: Iterable[_Frames | None]) -> Iterator[tuple[_Frames, slice]]:
-    """Frames, and the rows of them that are not just overlap. How the input was cut is no matter."""
+    """Frames, and the rows of them that are not just overlap. The input's cuts do not matter."""
     held: _Frames | None = None
     done = 0
     for more in stretches:

@@ -21,6 +21,7 @@ from centroidal_ros.human.signals import signals_for
 from centroidal_ros.human.tables import load_segments
 from centroidal_ros.settings import Settings
 
+SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream
 _RATE_TOLERANCE = 0.9  # a camera set to exactly `min_rate` has to pass, jitter and all
 _EYE = np.eye(3)
 _STICKS = [
@@ -55,7 +56,7 @@ class Person:
         self._health = health
 
     def report(self, noise: float, seen: Mask) -> None:
-        """Tell `Health` the noise [m], and how much of the mass the `seen` (..., P) points place."""
+        """Tell `Health` the noise [m], and the share of the mass that `seen` (..., P) places."""
         self._health.figures["noise [m]"] = noise
         self._health.figures["observed mass share"] = float(np.mean(seen @ self.masses.shares))
 

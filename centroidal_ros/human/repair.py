@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.human.layouts import ESSENTIAL
 from centroidal_ros.human.proportions import fill_absent
-from centroidal_ros.human.screening import MIN_GATE, REACH, leap_limit
+from centroidal_ros.human.screening import ANY_SPEED, MIN_GATE, REACH, leap_limit
 
 _GATE = 3.5  # times a point's usual distance from the line between its neighbours in time
 _STOP = 0.35  # a point that stops dead leaves that line by up to half of its last move
@@ -43,7 +43,7 @@ def leaps(times: Array, points: Array, noise: float) -> Mask:
     """(N − 1,): the steps in which the whole body jumps. Points may be NaN."""
     steps = np.diff(times)
     moves = np.sort(_size(np.diff(points[:, :6], axis=0)), axis=1)[:, 2]
-    speeds = np.pad(np.nan_to_num(moves / steps), 2, constant_values=5.0)
+    speeds = np.pad(np.nan_to_num(moves / steps), 2, constant_values=ANY_SPEED)
     around = np.minimum(speeds[:-4], speeds[4:])
     return moves > around * steps + leap_limit(steps, around, noise)
 
@@ -67,7 +67,7 @@ def repair(times: Array, points: Array, max_age: float) -> Repaired:
     outliers = np.zeros_like(missing)
     outliers[1:-1] = (size[1:-1] > gate[1:-1]) & (size[1:-1] >= np.maximum(size[:-2], size[2:]))
     for beside in bend[:-2], bend[2:]:
-        outliers[1:-1] &= _dot(bend[1:-1], beside) <= 0.0
+        outliers[1:-1] &= _dot(bend[1:-1], beside) < -0.2 * size[1:-1] ** 2
     outliers &= ~(missing | absent)
     if outliers.any():
         filled = _bridge(times, points, missing | outliers, absent)
@@ -88,7 +88,7 @@ def _bridge(times: Array, points: Array, unknown: Mask, absent: Mask) -> Array:
 
 
 def _interpolate(times: Array, values: Array, at: Array) -> Array:
-    """Through the two nearest frames on either side; shape-preserving, so a step does not ring."""
+    """Cubic, but shape-preserving, so a step does not ring."""
     from scipy.interpolate import PchipInterpolator
 
     if len(times) < 2:

@@ -5,25 +5,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.core.arrays import Array, Mask, PerInstant
 from centroidal_ros.human.layouts import ESSENTIAL, POINTS
 from centroidal_ros.human.proportions import PARENTS, fill_absent
 
-_GATE = 7.0  # times a point's usual squared surprise
-MIN_GATE = 0.05  # [m]
+MIN_GATE = 0.05  # [m]; a smaller error is never an outlier
 REACH = 2.5  # [m]; no point is further than this from the rest of its body
-_FIRST_SURPRISE = 0.04**2  # [m²]
+ANY_SPEED = 5.0  # [m/s], assumed while the body's own is unknown
+
+_GATE = 7.0  # times a point's usual squared error
+_FIRST_ERROR = 0.04  # [m]
 _LEARNING = 0.1  # per frame
-_BLIND_FRAMES = 2  # until then the velocity is unknown, and nothing is a surprise
+_LIVELY = 12.0  # [1/s]: any point's acceleration, over the speed of the fastest
+_FASTEST_STRAY = 8.0  # [m/s] at which a point can truly leave its course
+_BLIND_FRAMES = 2  # until then the velocity is unknown
 
 
-def leap_limit(step: Array | float, speed: Array | float, noise: float) -> Array | float:
+def leap_limit(step: PerInstant, speed: PerInstant, noise: float) -> PerInstant:
     """How far [m] a whole body can stray from its course in `step` [s]. It may stop dead."""
     return 0.03 + 4 * noise + step * (1.0 + 1.5 * speed + 10.0 * step)
 
 
 class Lost(Exception):
-    """The body cannot be followed from the frames before. The text says why."""
+    """The body cannot be followed from the frames before."""
+
+    def __init__(self, reason: str, speed: float) -> None:
+        super().__init__(reason)
+        self.speed = speed  # [m/s], the last that was known
 
 
 class Screened(NamedTuple):
@@ -37,92 +45,103 @@ class Screened(NamedTuple):
 class Screen:
     """Stands in for points that are missing or implausible, for as long as that is safe."""
 
-    def __init__(self, absent: Mask, max_age: float) -> None:
-        self.absent = absent  # (P,): the points that come from proportions
+    def __init__(self, first: Array, absent: Mask, max_age: float, speed: float) -> None:
+        self.absent = absent  # (P,): the points that come from proportions; replaced, not changed
         self._max_age = max_age
-        self._usual = np.full(len(absent), _FIRST_SURPRISE)
+        self._first_speed = speed
+        self._speed = ANY_SPEED
+        self._usual = np.full(len(absent), _FIRST_ERROR**2)
         self._frames = 0
+        self._before = first, first
         self._missing_for: dict[int, float] = {}
         self._suspects: dict[int, Array] = {}
 
     def screen(self, points: Array, predicted: Array, step: float, noise: float) -> Screened:
         """`points` (P, 3) may be NaN; `predicted` (P, 6) is position and velocity."""
         self._frames += 1
-        expected, velocity = predicted[:, :3], predicted[:, 3:]
-        error = points - expected
+        velocity = predicted[:, 3:]
+        error = points - predicted[:, :3]
         shared = self._shared_error(error, velocity, step, noise)
         error -= shared
-        surprise = np.einsum("pi,pi->p", error, error)
-        if self._frames <= _BLIND_FRAMES:
-            limit = np.full_like(surprise, (0.1 + 5.0 * step) ** 2)
-        else:
-            stopping = (0.5 * step**2) * np.einsum("pi,pi->p", velocity, velocity)
-            limit = np.maximum(_GATE * self._usual, MIN_GATE**2) + stopping
-            learnt = _LEARNING * (np.minimum(surprise, limit) - self._usual)
-            np.add(self._usual, learnt, out=self._usual, where=surprise >= 0.0)
-
-        odd = np.where(self.absent, surprise >= 0.0, ~(surprise < limit)).nonzero()[0].tolist()
+        squares = np.einsum("pi,pi->p", error, error)
+        fits = squares < self._limit(squares, velocity, step)
+        odd = np.where(self.absent, squares < REACH**2, ~fits).nonzero()[0].tolist()
+        odd = [point for point in odd if not self._keeps_course(point, points[point])]
         outliers = sum(point not in odd for point in self._suspects)
+
+        bridged, moved = self._judge(odd, error, squares, step)
         points = points.copy()
-        if not odd:
-            self._missing_for, self._suspects = {}, {}
-            fill_absent(points, self.absent)
-            return Screened(points, None, outliers)
-        bridged, moved = self._judge(odd, error, surprise, step)
-        for point in bridged:  # its parent carries it
+        for point in bridged:
             parent = PARENTS[point] if point < len(PARENTS) else 0
             carried = 0.0 if parent in odd or self.absent[parent] else 0.5 * error[parent]
-            points[point] = expected[point] + shared + carried
+            points[point] = predicted[point, :3] + shared + carried
         fill_absent(points, self.absent)
-        displaced = None
-        if moved:
-            jumped = self.absent.copy()
-            jumped[moved] = True
-            displaced = (points - expected - shared) * jumped[:, None]
+        self._before = self._before[1], points
+        if not moved:
+            return Screened(points, None, outliers)
+        jumped = self.absent.copy()  # what hangs on a point that has jumped jumps with it
+        jumped[moved] = True
+        displaced = (points - predicted[:, :3] - shared) * jumped[:, None]
+        self._before = self._before[0] + displaced, points
         return Screened(points, displaced, outliers)
 
     def _shared_error(self, error: Array, velocity: Array, step: float, noise: float) -> Array:
-        """How far the body as a whole is from its prediction: a mean without the extremes."""
+        """How far the body as a whole is from its prediction: a mean without the worst two."""
         rows = sorted((x * x + y * y + z * z, x, y, z) for x, y, z in error[:6].tolist() if x == x)
         if len(rows) < 3:
             return np.zeros(3)
         _, *shared = (sum(column) / (len(rows) - 2) for column in zip(*rows[:-2], strict=True))
-        speed = 5.0 if self._frames <= _BLIND_FRAMES else math.hypot(*velocity[0].tolist())
-        if math.hypot(*shared) > leap_limit(step, speed, noise):
-            raise Lost(f"the body jumped {math.hypot(*shared):.2g} m in one frame")
+        speed = self._first_speed
+        if self._frames > _BLIND_FRAMES:
+            speed = self._speed = math.hypot(*velocity[0].tolist())
+        if (distance := math.hypot(*shared)) > leap_limit(step, speed, noise):
+            raise Lost(f"the body jumped {distance:.2g} m in one frame", self._speed)
         return np.array(shared)
 
+    def _limit(self, squares: Array, velocity: Array, step: float) -> PerInstant:
+        """The squared error (P,) [m²] that honest motion and noise can explain."""
+        if self._frames <= _BLIND_FRAMES:
+            return min(2 * MIN_GATE + _FASTEST_STRAY * step, REACH) ** 2
+        # A point may stop dead, and a lively body may start any limb.
+        moves = np.einsum("pi,pi->p", velocity, velocity) * step**2
+        floor = MIN_GATE**2 + (_LIVELY * step) ** 2 * max(moves.tolist())
+        limit = np.minimum(np.maximum(_GATE * self._usual, floor) + 0.5 * moves, REACH**2)
+        learnt = _LEARNING * (np.minimum(squares, limit) - self._usual)
+        np.add(self._usual, learnt, out=self._usual, where=squares >= 0.0)
+        return limit
+
+    def _keeps_course(self, point: int, position: Array) -> bool:
+        """Whether a point goes on as in its last two frames, so that it is the filter that lags."""
+        if self.absent[point] or point in self._missing_for:
+            return False
+        bend = position - 2 * self._before[1][point] + self._before[0][point]
+        return bool(bend @ bend < MIN_GATE**2)
+
     def _judge(
-        self, odd: list[int], error: Array, surprise: Array, step: float
+        self, odd: list[int], error: Array, squares: Array, step: float
     ) -> tuple[list[int], list[int]]:
         """Sort the odd points into those to bridge and those that have changed place."""
         missing_for, suspects = self._missing_for, self._suspects
         self._missing_for, self._suspects = {}, {}
         bridged, moved = [], []
         for point in odd:
-            seen = surprise[point] < REACH**2
-            if self.absent[point]:
-                if seen:
-                    self.absent = self.absent.copy()
-                    self.absent[point] = False
-                    moved.append(point)
-                continue
+            seen = squares[point] < REACH**2
+            age = missing_for.get(point, -step) + step
             if seen and point in suspects:
                 # Odd twice: the same offset is the tracker changing its mind, a new one is motion.
                 change = error[point] - suspects[point]
-                if change @ change < 0.16 * surprise[point] or surprise[point] > (8.0 * step) ** 2:
+                too_fast = squares[point] > (2 * _FASTEST_STRAY * step) ** 2
+                if too_fast or change @ change < 0.16 * squares[point]:
                     moved.append(point)
-                continue
-            age = missing_for.get(point, -step) + step
-            if age < self._max_age:
+            elif not self.absent[point] and (seen or age < self._max_age):
                 self._missing_for[point] = age
+                bridged.append(point)
                 if seen:
                     self._suspects[point] = error[point]
-                bridged.append(point)
             elif point < len(ESSENTIAL):
-                raise Lost(f"{POINTS[point]} has been missing for max_input_age")
+                raise Lost(f"{POINTS[point]} has been missing for max_input_age", ANY_SPEED)
             else:
                 self.absent = self.absent.copy()
-                self.absent[point] = True
+                self.absent[point] = not seen
                 moved.append(point)
         return bridged, moved

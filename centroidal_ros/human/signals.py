@@ -23,7 +23,7 @@ _MODELS = np.array(
         (3.6, 0.2, 0.0),
         (4.8, 0.2, 0.0),
         (5.2, 0.4, 11.0),
-        (5.6, 0.15, 0.0),
+        (5.7, 0.15, 0.0),
         (6.4, 0.15, 0.0),
         (6.5, 0.4, 17.0),
         (7.3, 0.2, 0.0),
@@ -34,7 +34,7 @@ _MODELS = np.array(
 _PARTS = (0, 1, 1, 1, 1, 2, 2, 3, 3, 2, 2, 2, 2, 3, 3, 3, 3, 1)
 # The most agile model for each part's level and vertical motion. What is quicker than that is
 # skin and clothing, which a tracker sees and a force plate does not.
-_MOST_AGILE = np.array([(7.3, 8.2), (6.4, 7.3), (6.4, 7.3), (7.3, 7.3)])
+_MOST_AGILE = np.array([(7.3, 8.2), (5.7, 7.3), (6.4, 7.3), (7.3, 7.3)])
 _BOUNCING = 1  # the one group that has a rhythm: the centre's height
 _POINT_VOTE = 0.25  # the points of one part move together, so they are not independent witnesses
 _CAUTION = 1.3  # on the noise's variance: a derivative suffers more from too little smoothing

@@ -1,6 +1,7 @@
 """Segment tables: each segment's share of the mass, its CoM and its radii of gyration."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from centroidal_ros.core.health import Health
@@ -61,15 +62,19 @@ def load_segments(settings: Settings, health: Health) -> dict[str, Segment]:
 
 
 def _load_table(name: str) -> dict[str, Segment]:
-    built_in = {squeeze(table): table for table in TABLES}.get(squeeze(name))
-    if built_in == "de_leva":
-        female, male = _load_table("de_leva_female"), _load_table("de_leva_male")
-        return {each: _mean(female[each], male[each]) for each in SEGMENTS}
-    if built_in:
-        return _read_table(DATA / "tables" / f"{built_in}.yaml")
+    if built_in := {squeeze(table): table for table in TABLES}.get(squeeze(name)):
+        return dict(_built_in(built_in))
     if is_path(name):
         return _read_table(Path(name))
     raise SettingsError(f"segment_table cannot be '{name}'. {closest(name, TABLES)}")
+
+
+@cache
+def _built_in(name: str) -> dict[str, Segment]:
+    if name != "de_leva":
+        return _read_table(DATA / "tables" / f"{name}.yaml")
+    female, male = _built_in("de_leva_female"), _built_in("de_leva_male")
+    return {each: _mean(female[each], male[each]) for each in SEGMENTS}
 
 
 def _mean(a: Segment, b: Segment) -> Segment:

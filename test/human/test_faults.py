@@ -1,0 +1,212 @@
+import sys
+
+import numpy as np
+import pytest
+from people import LAYOUT, at, estimate, largest_surge, performing, settings, standing, track
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.samples import SkeletonSample
+from centroidal_ros.core.tracks import SkeletonTrack
+from centroidal_ros.human import offline
+from centroidal_ros.human.estimator import HumanEstimator
+
+
+def complaints(positions, live, **parameters):
+    """The result, and everything that was logged."""
+    lines = []
+    health, sent = Health(lines.append), track(positions)
+    if live:
+        estimator = HumanEstimator(settings(**parameters), LAYOUT, health)
+        states = [state for sample in sent.samples() for state in estimator.update(sample)]
+    else:
+        states = list(offline.smooth_person(settings(**parameters), LAYOUT, [sent], health))
+    return states, "\n".join(lines)
+
+
+@pytest.mark.parametrize("hole", [np.nan, 0.0, np.inf, 1e300, 50.0])
+@pytest.mark.parametrize("name", ["left_ankle", "right_hip", "left_wrist", "left_ear"])
+def test_a_keypoint_missing_for_three_frames_is_bridged(name, hole, live):
+    pose = standing()
+    pose[30:33, at(name)] = hole
+    result, clean = estimate(track(pose), live), estimate(track(standing()), live)
+    assert np.abs(result.com - clean.com).max() < 1e-3
+    assert largest_surge(result) < 0.005
+
+
+def test_output_stops_while_an_ankle_stays_missing(live):
+    pose = standing(90, noise=0.002)
+    pose[30:60, at("left_ankle")] = np.nan
+    result = estimate(track(pose, start=0.0), live)
+    frames = set(np.round(result.stamp_ns * 30 / 1e9).astype(int))
+    assert frames >= {*range(30), *range(60, 87)} and not frames & set(range(34, 60))
+    assert largest_surge(result) < 0.08
+    assert "does not see left_ankle" in complaints(pose, live)[1]
+
+
+def test_a_long_hidden_arm_comes_from_proportions_without_a_spike(live):
+    pose = standing(120)
+    pose[:, [at("left_elbow"), at("left_wrist")]] += (0.2, 0.0, 0.2)
+    pose[30:70, [at("left_elbow"), at("left_wrist")]] = np.nan
+    result = estimate(track(pose), live)
+    assert len(result.com) >= 117 and largest_surge(result) < 0.005
+    assert np.allclose(result.com[0], result.com[-1], atol=1e-4)
+    assert np.abs(result.com - result.com[0]).max() < 0.015
+
+
+@pytest.mark.parametrize("frames", [1, 2, 30], ids=["spike", "two frames", "for good"])
+@pytest.mark.parametrize("name", ["left_hip", "right_shoulder", "left_knee", "right_ankle"])
+def test_a_keypoint_that_jumps_10_cm_makes_no_spike(name, frames, live):
+    pose = standing(noise=0.002)
+    pose[30 : 30 + frames, at(name)] += (0.06, 0.0, 0.08)
+    result, clean = estimate(track(pose), live), estimate(track(standing(noise=0.002)), live)
+    assert np.abs(result.force - clean.force).max() < 10.0
+    if frames == 1:
+        assert result.health.drops["outlier keypoint"] == 1
+        assert np.abs(result.com - clean.com).max() < 1e-3
+
+
+@pytest.mark.parametrize("frames", [1, 30])
+def test_a_body_that_jumps_starts_afresh(frames, live):
+    pose = standing()
+    pose[30 : 30 + frames] += (0.3, 0.0, 0.0)
+    result = estimate(track(pose), live)
+    assert largest_surge(result) < 1e-6 and result.health.drops["lost the body"]
+
+
+def test_late_and_repeated_stamps_are_dropped_without_a_reset(live):
+    walk = track(performing(1.0, 3.0))
+    order = [*range(30), 28, 29, *range(30, 60)]
+    result = estimate(SkeletonTrack(walk.stamps_ns[order], walk.positions[order]), live)
+    assert np.array_equal(result.force, estimate(walk, live).force)
+    assert result.health.drops == {"late stamp": 1, "repeated stamp": 1}
+
+
+@pytest.mark.parametrize("change", ["loop", "gap", "person"])
+def test_a_fresh_start_repeats_the_first(change, live):
+    motion = performing(1.0, 3.0) + standing(noise=0.01) - standing()
+    second = track(motion, start={"loop": 10.0, "gap": 20.0, "person": 12.0}[change])
+    second.person_id = "2" if change == "person" else ""
+    first, again = np.split(estimate([track(motion), second], live).force, 2)
+    assert np.allclose(first, again, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("rate", [5.0, 1.0])
+def test_slow_skeletons_give_the_com_but_no_wrench(rate, live):
+    result = estimate(track(standing(12), rate), live)
+    assert len(result.com) >= 11 and np.isfinite(result.inertia).all()
+    assert np.isnan(result.force).all() and np.isnan(result.zmp).all()
+    assert f"{rate:.1f} Hz, below min_rate" in result.health.warnings["low rate"]
+
+
+def test_walking_at_5_hz_is_followed(live):
+    result = estimate(track(performing(every=12), 5.0), live)
+    wanted = estimate(track(performing()), False).com[::6]
+    assert len(result.com) >= len(wanted) - 1
+    assert np.abs(result.com - wanted[: len(result.com)]).max() < 0.03
+
+
+def test_exactly_min_rate_is_enough_despite_jitter(live):
+    sent = track(standing(), 15.0)
+    sent.stamps_ns += np.random.default_rng(0).normal(0, 2e6, 60).astype(np.int64)
+    assert np.isfinite(estimate(sent, live).force[3:]).all()
+
+
+def test_millimetres_and_image_points_are_refused(live):
+    states, log = complaints(standing() * 1000, live)
+    assert not states and "Hip to knee measures 425" in log and "skeleton.scale" in log
+    assert "try 0.001" in log
+    image = (0.5, 0.95, 0.0) + (standing() - standing()[0, 0] * (1, 1, 0))[..., [1, 2, 0]] * -0.5
+    states, log = complaints(image, live)
+    assert not states and "normalised" in log and "skeleton.scale" in log
+
+
+def test_a_skeleton_of_the_wrong_length_is_dropped(live):
+    states, log = complaints(standing()[:, :-1], live)
+    assert not states and "17 keypoints, but the layout has 18" in log
+
+
+def test_root_relative_skeletons_get_no_wrench(live):
+    motion = performing(1.0, 4.0)
+    result = estimate(track(motion - motion[:, :2].mean(axis=1, keepdims=True)), live)
+    assert np.isfinite(result.com).all() and np.isfinite(result.angular_momentum).all()
+    assert np.isnan(result.force).all() and np.isnan(result.xcom).all()
+    assert list(result.health.warnings) == ["root-relative"]
+
+
+def test_sideways_and_sunken_bodies_get_a_warning(live):
+    pose = standing(90)
+    assert "z is likely not up" in complaints(pose[..., [1, 2, 0]] * (-1, -1, 1), live)[1]
+    assert "below the floor" in complaints(pose - (0, 0, 1), live)[1]
+    assert not complaints(pose - (0, 0, 1), live, ground_from_feet=True)[1]
+    assert not complaints(performing(), live)[1]
+
+
+def test_chunks_leave_no_seams(monkeypatch):
+    motion = performing() + standing(375, noise=0.005) - standing(1)
+    whole = estimate(track(motion), live=False)
+    monkeypatch.setattr(offline, "CHUNK", 130)
+    sent = track(motion)
+    pieces = [
+        SkeletonTrack(sent.stamps_ns[i : i + 50], motion[i : i + 50]) for i in range(0, 375, 50)
+    ]
+    chunked = estimate(pieces, live=False)
+    assert len(chunked.states) > 1 and np.array_equal(chunked.stamp_ns, whole.stamp_ns)
+    assert np.abs(chunked.com - whole.com).max() < 1e-3
+    assert np.abs(chunked.force - whole.force).max() < 10.0
+
+
+def mixed_faults(count, seed):
+    """The demo's motion over and over, with everything wrong with it that a tracker can do."""
+    random, motion = np.random.default_rng(seed), performing()
+    stamp_ns, person, step = 0, 0, 1 / 30
+    for row in range(count):
+        points = motion[row % len(motion)] + random.normal(0, 0.01, motion.shape[1:])
+        fault, which = random.integers(400), random.integers(len(points))
+        if row // 40 % 7 == 0:
+            points[row // 280 % len(points)] = np.nan
+        if fault < 80:
+            points[which] = random.choice([np.nan, 0.0, np.inf, -1e300, 1e8, 3.0])
+        elif fault < 100:
+            points[which] += random.normal(0, 0.2, 3)
+        elif fault < 106:
+            points = (points * 1000, points * 0, points * 0 + 1, points[:5], -points, points[::-1])
+            points = points[fault - 100]
+        elif fault < 110:
+            stamp_ns += int(random.choice([-20e9, -5e7, 4e8, 3e9]))
+        elif fault == 110:
+            person, step = person + 1, random.choice([1e-6, 1 / 240, 1 / 30, 1 / 30, 1 / 5])
+        stamp_ns += int(step * random.normal(1e9, 1e8))
+        yield SkeletonSample(stamp_ns, points, str(person))
+
+
+def check_sane(state):
+    for always in state.com, state.inertia, state.body.bones, state.body.feet.soles:
+        assert np.isfinite(always).all()
+    assert np.isfinite(state.body.covariances).all() and not np.isinf(state.margins).any()
+
+
+@pytest.mark.filterwarnings("error")
+def test_100_000_frames_of_mixed_faults_live():
+    estimator, count = HumanEstimator(settings(), LAYOUT, Health()), 0
+    for row, sample in enumerate(mixed_faults(100_000, seed=1)):
+        if row == 10_000:
+            blocks = sys.getallocatedblocks()
+        for state in estimator.update(sample):
+            count += 1
+            rates = state.com_velocity, state.angular_momentum, state.force, state.torque
+            assert np.isfinite(state.com).all() and np.isfinite(state.inertia).all()
+            assert state.withheld or np.isfinite(rates).all()
+            if count % 16 == 0:
+                check_sane(state)
+    assert count > 50_000
+    assert sys.getallocatedblocks() - blocks < 3000
+
+
+@pytest.mark.filterwarnings("error")
+def test_mixed_faults_offline():
+    samples = [s for s in mixed_faults(10_000, seed=2) if len(s.positions) == len(LAYOUT.names)]
+    stamps, positions, _, _ = map(np.array, zip(*samples, strict=True))
+    result = estimate(SkeletonTrack(stamps, positions), live=False)
+    for state in result.states:
+        check_sane(state)
+    assert np.isfinite(result.force).all(axis=1).sum() > 4000
