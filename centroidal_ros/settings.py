@@ -141,6 +141,10 @@ class Settings:
         return self.input == "joint_states"
 
     @property
+    def has_foot_sensors(self) -> bool:
+        return any(foot.wrench_topic for foot in self.foot.values())
+
+    @property
     def lag_seconds(self) -> float:
         """`lag`, or its default for this kind of body."""
         if self.lag is not None:

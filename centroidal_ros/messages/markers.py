@@ -1,62 +1,86 @@
-"""`~/markers`: a `Scene` as a MarkerArray, at a capped rate."""
+"""`~/markers`: a `Scene` as a MarkerArray, at a capped rate and without holding up the bundle."""
 
 import math
-from typing import Any
+import time
+from collections import Counter
+from collections.abc import Iterator
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.timeline import RESTART_NS
 from centroidal_ros.messages import fields as make
-from centroidal_ros.messages.fields import ADD, DELETE, DELETE_ALL, Fields, header
+from centroidal_ros.messages.fields import ADD, DELETE, DELETE_ALL, Fields, Serialize, header
 from centroidal_ros.messages.scene import Scene
-from centroidal_ros.messages.topic import Content, Numbers
+from centroidal_ros.messages.topic import Content, Writer
 from centroidal_ros.settings import Settings
 
+TYPE_NAME = "visualization_msgs/msg/MarkerArray"
 _FIXED = 15  # numbers before a marker's points: action, pose, scale, colour
 _HIDDEN = [DELETE, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 1.0]
 
 
-class MarkerStream:
+class MarkerTopic:
     """Every array holds the same markers; one that is undefined just now is a DELETE."""
 
-    def __init__(self, settings: Settings) -> None:
+    name = "~/markers"
+    type_name = TYPE_NAME
+
+    def __init__(self, settings: Settings, serialize: Serialize, time_share: float) -> None:
+        """Drawing stops after `time_share` of the input's period, to go on at the next instant."""
         self._scene = Scene(settings)
+        self._time_share = time_share
         self._period_ns = round(NS_PER_S / settings.marker_rate)
         self._lifetime_s = math.ceil(2 / settings.marker_rate)  # stale markers must not linger
-        self._due_ns = -math.inf
-        self._shape: tuple[tuple[str, int, str, int], ...] = ()
+        self._template = Writer(TYPE_NAME, serialize, self._fields).template
+        self._due_ns = self._previous_ns = -math.inf
+        self._drawing: Iterator[bytes | None] | None = None
 
-    def numbers(self, state: CentroidalState) -> Numbers | None:
-        """The array's numbers, or None when it is too soon for another."""
-        early_ns = self._due_ns - state.stamp_ns
-        if 0 < early_ns <= 2 * self._period_ns:
-            return None
+    def encode(self, state: CentroidalState, world_frame: str) -> bytes | None:
+        step_ns, self._previous_ns = state.stamp_ns - self._previous_ns, state.stamp_ns
+        if not 0 < step_ns <= RESTART_NS:
+            step_ns, self._due_ns, self._drawing = math.inf, -math.inf, None
+        if self._drawing is None:
+            if not self._take_turn(state.stamp_ns):
+                return None
+            self._drawing = self._draw(state, world_frame)
+        drawing, self._drawing = self._drawing, None
+        deadline_ns = time.thread_time_ns() + self._time_share * step_ns
+        while (data := next(drawing)) is None:
+            if time.thread_time_ns() > deadline_ns:
+                self._drawing = drawing
+                break
+        return data
+
+    def _take_turn(self, stamp_ns: int) -> bool:
+        late_ns = stamp_ns - self._due_ns
+        if late_ns < 0:
+            return False
         # Keeping to a schedule lets jittery input at about the cap through unthinned.
-        on_schedule = -self._period_ns < early_ns <= 0
-        start_ns = self._due_ns if on_schedule else state.stamp_ns - self._period_ns // 4
+        start_ns = self._due_ns if late_ns < self._period_ns else stamp_ns - self._period_ns // 4
         self._due_ns = start_ns + self._period_ns
+        return True
 
-        glyphs = self._scene.draw(state)
-        self._shape = tuple((g.namespace, g.kind, g.text, len(g.points)) for g in glyphs)
+    def _draw(self, state: CentroidalState, world_frame: str) -> Iterator[bytes | None]:
+        """None wherever the work can pause, and at last the message."""
         numbers: list[float] = []
-        for glyph in glyphs:
-            own = [ADD, *glyph.position, *glyph.quat_xyzw, *glyph.scale, *glyph.rgba, *glyph.points]
-            numbers += own if math.isfinite(sum(own)) else _HIDDEN + [0.0] * len(glyph.points)
-        return numbers
+        shape = []
+        for part in self._scene.draw(state):
+            for namespace, kind, rgba, scale, position, quat_xyzw, points, text in part:
+                own = [ADD, *position, *quat_xyzw, *scale, *rgba, *points]
+                numbers += own if math.isfinite(sum(own)) else _HIDDEN + [0.0] * len(points)
+                shape.append((namespace, kind, text, len(points)))
+            yield None
+        yield self._template(world_frame, len(numbers), tuple(shape)).write(state.stamp_ns, numbers)
 
-    def shape(self, state: CentroidalState) -> Any:
-        return self._shape
-
-    def fields(self, content: Content) -> Fields:
-        markers: list[Fields] = []
-        start = 0
+    def _fields(self, content: Content) -> Fields:
+        markers, ids, start = [], Counter[str](), 0
         for namespace, kind, text, count in content.shape:
             own = content.numbers[start : start + _FIXED + count]
-            start += len(own)
             markers.append(
                 {
                     "header": header(content.stamp_ns, content.world_frame),
                     "ns": namespace,
-                    "id": sum(marker["ns"] == namespace for marker in markers),
+                    "id": ids[namespace],
                     "type": kind,
                     "action": int(own[0]),
                     "pose": make.pose(own[1:8]),
@@ -67,6 +91,8 @@ class MarkerStream:
                     "text": text,
                 }
             )
+            ids[namespace] += 1
+            start += len(own)
         return {"markers": markers}
 
 

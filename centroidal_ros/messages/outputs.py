@@ -1,5 +1,6 @@
 """The node's output topics. docs/topics.md describes each."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -9,25 +10,31 @@ from centroidal_ros.core.distribution import Distribution, distribute_wrench
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.fields import Fields, Serialize, header
-from centroidal_ros.messages.markers import MarkerStream
+from centroidal_ros.messages.markers import MarkerTopic
 from centroidal_ros.messages.status import status_fields, status_of
-from centroidal_ros.messages.topic import Content, Numbers, Topic
+from centroidal_ros.messages.topic import Content, InstantTopic, Numbers, Topic
 from centroidal_ros.settings import Settings
 
 BASE_COLUMNS = tuple(f"base/{axis}" for axis in ("vx", "vy", "vz", "wx", "wy", "wz"))
 # A state, as Any where its body is known to be a robot's, to a message's numbers.
-Pick = Callable[[Any], Numbers | None]
+Pick = Callable[[Any], Numbers]
 
 
 class Outputs:
     """Makes the topics for one node. Names are as the node gives them: "~/com", "/tf"."""
 
-    def __init__(self, settings: Settings, serialize: Serialize, namespace: str = "/centroidal"):
+    def __init__(
+        self,
+        settings: Settings,
+        serialize: Serialize,
+        namespace: str = "/centroidal",
+        marker_time_share: float = math.inf,
+    ) -> None:
         """`namespace` is what "~" stands for: the node's full name."""
         self._settings, self._serialize, self._namespace = settings, serialize, namespace
         prefix = namespace.rpartition("/")[0]
         self.centroidal_frame = (settings.centroidal_frame or f"{prefix}/centroidal").lstrip("/")
-        self.markers = MarkerStream(settings)
+        self._markers = MarkerTopic(settings, serialize, marker_time_share)
         self._split: tuple[CentroidalState, Distribution] | None = None
         self._all: list[Topic] = []
         self.infeasible_splits = 0  # counts up; the reader may reset it
@@ -53,7 +60,7 @@ class Outputs:
         """The wrench's split over the feet, worked out once however many ask."""
         if self._split is None or self._split[0] is not state:
             self._split = state, distribute_wrench(state, self._settings.friction)
-            self.infeasible_splits += not self._split[1].feasible
+            self.infeasible_splits += not (self._split[1].feasible or state.withheld)
         return self._split[1]
 
     def _bundle(self) -> Iterator[Topic]:
@@ -113,7 +120,7 @@ class Outputs:
             ),
             lambda s: s.body.joint_names,
         )
-        if any(foot.wrench_topic for foot in self._settings.foot.values()):
+        if self._settings.has_foot_sensors:
             yield self._ground_point("~/cop", lambda s: s.cop)
             yield self._wrench("~/external_wrench", lambda s: s.external_wrench.tolist())
 
@@ -141,20 +148,10 @@ class Outputs:
             lambda c: status_fields(c.stamp_ns, self._namespace, c.shape),
             lambda s: status_of(s, self._settings),
         )
-        markers = self.markers
-        yield self._topic(
-            "~/markers",
-            "visualization_msgs/MarkerArray",
-            markers.numbers,
-            markers.fields,
-            markers.shape,
-        )
+        yield self._markers
 
     def _share_of(self, foot: int) -> Pick:
-        def share(state: CentroidalState) -> Numbers | None:
-            return None if state.withheld else self.distribution(state).wrenches[foot].tolist()
-
-        return share
+        return lambda state: self.distribution(state).wrenches[foot].tolist()
 
     def _transforms(self) -> tuple[Pick, Callable[[Content], Fields], Callable[[Any], str]]:
         with_com = self._settings.publish_tf
@@ -193,7 +190,9 @@ class Outputs:
         )
 
     def _topic(self, name: str, kind: str, numbers: Pick, fields: Any, shape: Any = None) -> Topic:
-        return Topic(name, kind.replace("/", "/msg/"), self._serialize, numbers, fields, shape)
+        return InstantTopic(
+            name, kind.replace("/", "/msg/"), self._serialize, numbers, fields, shape
+        )
 
     def _at_com(self, content: Content, **fields: Any) -> Fields:
         return {"header": header(content.stamp_ns, self.centroidal_frame), **fields}

@@ -53,77 +53,81 @@ class Scene:
         self._trail: deque[tuple[int, Floats, Floats]] = deque(maxlen=TRAIL_POINTS - 1)
         self._size = 0.0
 
-    def draw(self, state: CentroidalState) -> list[Glyph]:
+    def draw(self, state: CentroidalState) -> Iterator[Sequence[Glyph]]:
+        """The glyphs in parts, each of which is only a little work."""
         if not self._size:
             gyration = math.sqrt(abs(np.trace(state.inertia)) / (2 * state.mass))
             self._size = max(gyration / ADULT_GYRATION, 0.1)
-        floor = state.ground.height
-        com = state.com.tolist()
-        xcom, cmp, zmp, cop, step = (
-            [*point.tolist(), floor]
-            for point in (state.xcom, state.cmp, state.zmp, state.cop, capture_step(state))
-        )
+        com, floor = state.com.tolist(), state.ground.height
+        xcom, cmp, zmp = ([*point.tolist(), floor] for point in (state.xcom, state.cmp, state.zmp))
         below = [*com[:2], floor]
-        size = self._size
-        ellipsoid, ellipsoid_top = self._ellipsoid(state)
-        glyphs = [
+        # The ground points often coincide. So each is narrower and taller than the last, and each
+        # label stands off in its own direction.
+        yield (
             self._ball("com", YELLOW, 0.07, 0.07, com),
-            # Each is narrower and taller than the last, so all stay visible where they coincide.
             self._ball("xcom", CYAN, 0.085, 0.012, xcom),
             self._ball("zmp", ORANGE, 0.06, 0.028, zmp),
             self._ball("cmp", MAGENTA, 0.035, 0.05, cmp),
-            self._ball("cop", WHITE, 0.022, 0.07, cop),
-            ellipsoid,
             self._line("com_projection", LINE_LIST, (*YELLOW, 0.5), 0.004, com + below),
             self._line("cmp_zmp", LINE_LIST, (*MAGENTA, 1.0), 0.012, cmp + zmp),
-            self._line("skeleton", LINE_LIST, (*WHITE, 1.0), 0.016, _flat(state.body.bones)),
-            self._disc("capture_step", (*CYAN, 0.3), 0.16, step),
-            *self._support(state, (xcom, zmp, below)),
-            *self._trails(state.stamp_ns, com, xcom),
-        ]
-        path = _flat(predicted_com_path(state, HORIZON, HORIZON_STEPS))
-        glyphs.append(self._line("prediction", LINE_STRIP, (*CYAN, 0.8), 0.008, com + path))
-        ahead = math.dist(com, path[-3:]) > 0.08 * size
-
-        per_newton = FORCE_LENGTH * size / state.weight
-        per_momentum = MOMENTUM_LENGTH / (state.mass * math.sqrt(size))
-        force = self._arrow("force", ORANGE, zmp, state.force, per_newton)
-        momentum = self._arrow(
-            "angular_momentum", VIOLET, com, state.angular_momentum, per_momentum
+            *self._label("CoM", YELLOW, com, (-0.36, -0.36, 0.14)),
+            *self._label("XCoM", CYAN, xcom, (0.35, 0.35, 0.1)),
+            *self._label("CMP", MAGENTA, cmp, (-0.4, -0.4, 0.24)),
+            *self._label("ZMP\n(estimated)", ORANGE, zmp, (-0.3, -0.55, 0.03)),
         )
-        push = self._arrow("push", WHITE, com, state.external_wrench[:3], per_newton)
-        glyphs += force, momentum, push
+        yield self._ellipsoid(state)
+        yield self._arrows(state, com, zmp)
+        if bones := _flat(state.body.bones):
+            yield [self._line("skeleton", LINE_LIST, (*WHITE, 1.0), 0.016, bones)]
+        if state.body.feet.names:
+            yield [self._sole(corners) for corners in state.body.feet.soles.tolist()]
+            yield list(self._support(state, (xcom, zmp, below)))
+        yield list(self._trails(state.stamp_ns, com, xcom))
+        yield self._prediction(state, com)
 
-        # The ground points often coincide, so each label stands off in its own direction.
-        for text, rgb, anchor, offset in (
-            ("CoM", YELLOW, com, (-0.36, -0.36, 0.14)),
-            ("XCoM", CYAN, xcom, (0.35, 0.35, 0.1)),
-            ("CMP", MAGENTA, cmp, (-0.4, -0.4, 0.24)),
-            ("ZMP\n(estimated)", ORANGE, zmp, (-0.3, -0.55, 0.03)),
-            ("CoP\n(measured)", WHITE, cop, (0.3, 0.3, 0.32)),
-            ("force", ORANGE, force.points[3:], (-0.33, -0.33, 0.0)),
-            ("H_G", VIOLET, momentum.points[3:], (0.25, 0.25, 0.22)),
-            ("inertia", BLUE, ellipsoid_top, (-0.25, -0.25, 0.05)),
-            ("predicted", CYAN, path[-3:] if ahead else _NOWHERE, (0.1, 0.1, -0.15)),
-            ("push", WHITE, push.points[3:], (0.0, 0.0, 0.05)),
-        ):
-            glyphs += self._label(text, rgb, anchor, offset)
-        return [glyph for glyph in glyphs if glyph.points or glyph.kind != LINE_LIST]
+    def _arrows(self, state: CentroidalState, com: Floats, zmp: Floats) -> list[Glyph]:
+        per_newton = FORCE_LENGTH * self._size / state.weight
+        per_momentum = MOMENTUM_LENGTH / (state.mass * math.sqrt(self._size))
+        force = self._arrow("force", ORANGE, zmp, state.force, per_newton)
+        turning = self._arrow("angular_momentum", VIOLET, com, state.angular_momentum, per_momentum)
+        glyphs = [
+            force,
+            turning,
+            *self._label("force", ORANGE, force.points[3:], (-0.33, -0.33, 0.0)),
+            *self._label("H_G", VIOLET, turning.points[3:], (0.25, 0.25, 0.22)),
+        ]
+        if self._settings.has_foot_sensors:
+            cop = [*state.cop.tolist(), state.ground.height]
+            push = self._arrow("push", WHITE, com, state.external_wrench[:3], per_newton)
+            glyphs += self._ball("cop", WHITE, 0.022, 0.07, cop), push
+            glyphs += self._label("CoP\n(measured)", WHITE, cop, (0.3, 0.3, 0.32))
+            glyphs += self._label("push", WHITE, push.points[3:], (0.0, 0.0, 0.05))
+        return glyphs
 
-    def _ellipsoid(self, state: CentroidalState) -> tuple[Glyph, Floats]:
-        """Its glyph, and the highest end of its axes."""
+    def _prediction(self, state: CentroidalState, com: Floats) -> list[Glyph]:
+        path = _flat(predicted_com_path(state, HORIZON, HORIZON_STEPS))
+        end = path[-3:] if math.dist(com, path[-3:]) > 0.08 * self._size else _NOWHERE
+        return [
+            self._line("prediction", LINE_STRIP, (*CYAN, 0.8), 0.008, path),
+            *self._label("predicted", CYAN, end, (0.1, 0.1, -0.15)),
+        ]
+
+    def _sole(self, corners: Sequence[Floats]) -> Glyph:
+        outline = [n for corner in (*corners, corners[0]) for n in corner]
+        return self._line("soles", LINE_STRIP, (*GREY, 1.0), 0.006, outline)
+
+    def _ellipsoid(self, state: CentroidalState) -> list[Glyph]:
         moments, axes = self._axes.follow(state.inertia)
         radii = semi_axes(moments, state.mass, self._settings.ellipsoid_scaling)
         com = state.com.tolist()
         reach = max((axes * radii).T.tolist(), key=lambda axis: abs(axis[2]))
         top = [c + math.copysign(1.0, reach[2]) * r for c, r in zip(com, reach, strict=True)]
         diameters = (2 * radii).tolist()
-        return Glyph("ellipsoid", SPHERE, (*BLUE, 0.22), diameters, com, _quat_xyzw(axes)), top
+        glyph = Glyph("ellipsoid", SPHERE, (*BLUE, 0.22), diameters, com, _quat_xyzw(axes))
+        return [glyph, *self._label("inertia", BLUE, top, (-0.25, -0.25, 0.05))]
 
     def _support(self, state: CentroidalState, points: Sequence[Floats]) -> Iterator[Glyph]:
         feet = state.body.feet
-        if not feet.names:
-            return
         margins = state.margins.tolist()
         floor = state.ground.height + 0.002  # clear of RViz's grid
         ring = [n for x, y in feet.polygon for n in (x, y, floor)] or list(_NOWHERE)
@@ -132,9 +136,8 @@ class Scene:
         yield self._line("support", LINE_STRIP, (*self._warning_colour(known), 1.0), 0.012, ring)
         for point, margin in zip(points, margins, strict=True):
             yield self._disc("margins", (*self._warning_colour(margin), 0.8), 0.12, point)
-        for sole in feet.soles.tolist():
-            outline = [n for corner in (*sole, sole[0]) for n in corner]
-            yield self._line("soles", LINE_STRIP, (*GREY, 1.0), 0.006, outline)
+        step = [*capture_step(state).tolist(), floor]
+        yield self._disc("capture_step", (*CYAN, 0.3), 0.16, step)
 
     def _trails(self, stamp_ns: int, com: Floats, xcom: Floats) -> Iterator[Glyph]:
         duration_ns = self._settings.trail_duration * NS_PER_S
@@ -184,7 +187,11 @@ class Scene:
 
     def _label(self, text: str, rgb: Floats, anchor: Floats, offset: Floats) -> list[Glyph]:
         size = self._size
-        x, y, z = (start + size * step for start, step in zip(anchor, offset, strict=True))
+        x, y, z = (
+            anchor[0] + size * offset[0],
+            anchor[1] + size * offset[1],
+            anchor[2] + size * offset[2],
+        )
         height = 0.08 * size
         above = z + height * (0.7 + 0.5 * text.count("\n"))
         return [

@@ -46,7 +46,7 @@ def status_of(state: CentroidalState, settings: Settings) -> Status:
         "support": no_support,
         "margins": no_support or no_xcom or no_zmp,
     }
-    if any(foot.wrench_topic for foot in settings.foot.values()):
+    if settings.has_foot_sensors:
         silent = "no reading from the foot sensors"
         no_reading = state.measured is None or not math.isfinite(state.measured.wrench[2])
         reasons["cop"] = silent if no_reading else sunken or unless_known(state.cop[0], unloaded)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.messages.fields import Fields, Serialize
@@ -21,36 +21,53 @@ class Content(NamedTuple):
     shape: Any  # what else the message depends on, such as names
 
 
-class Topic:
+class Topic(Protocol):
     """Turns states into serialised messages."""
+
+    name: str
+    type_name: str
+
+    def encode(self, state: CentroidalState, world_frame: str) -> bytes | None:
+        """The message to send at this instant, if any."""
+
+
+class Writer:
+    """Serialises `Content`, learning a template for each form that it takes."""
+
+    def __init__(
+        self, type_name: str, serialize: Serialize, fields: Callable[[Content], Fields]
+    ) -> None:
+        """`fields` only places the numbers; it must not compute with them."""
+        self._type_name, self._serialize, self._fields = type_name, serialize, fields
+        self.template = functools.lru_cache(maxsize=64)(self._learn)
+
+    def _learn(self, world_frame: str, count: int, shape: Hashable) -> Template:
+        def ordinary(stamp_ns: int, numbers: Numbers) -> bytes:
+            content = Content(stamp_ns, world_frame, numbers, shape)
+            return self._serialize(self._type_name, self._fields(content))
+
+        return Template(ordinary, count)
+
+
+class InstantTopic:
+    """A message for every instant at which all its numbers are defined."""
 
     def __init__(
         self,
         name: str,
         type_name: str,
         serialize: Serialize,
-        numbers: Callable[[CentroidalState], Numbers | None],
+        numbers: Callable[[CentroidalState], Numbers],
         fields: Callable[[Content], Fields],
         shape: Callable[[CentroidalState], Hashable] | None = None,
     ) -> None:
-        """`numbers` may give None for "nothing to say". `fields` only places the numbers."""
-        self.name = name
-        self.type_name = type_name
-        self.numbers, self.fields, self.shape = numbers, fields, shape
-        self._serialize = serialize
-        self._template = functools.lru_cache(maxsize=64)(self._learn)
+        self.name, self.type_name = name, type_name
+        self._numbers, self._shape = numbers, shape
+        self._template = Writer(type_name, serialize, fields).template
 
     def encode(self, state: CentroidalState, world_frame: str) -> bytes | None:
-        """The message for one instant, or None when a value in it is undefined."""
-        numbers = self.numbers(state)
-        if numbers is None or not math.isfinite(sum(numbers)):
+        numbers = self._numbers(state)
+        if not math.isfinite(sum(numbers)):
             return None
-        shape = self.shape and self.shape(state)
+        shape = self._shape and self._shape(state)
         return self._template(world_frame, len(numbers), shape).write(state.stamp_ns, numbers)
-
-    def _learn(self, world_frame: str, count: int, shape: Hashable) -> Template:
-        def ordinary(stamp_ns: int, numbers: Numbers) -> bytes:
-            content = Content(stamp_ns, world_frame, numbers, shape)
-            return self._serialize(self.type_name, self.fields(content))
-
-        return Template(ordinary, count)

@@ -5,6 +5,7 @@ their numbers. So the place of each number is learnt once, and `struct` does the
 is not recognised is left to the ordinary serialiser.
 """
 
+import itertools
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -15,6 +16,8 @@ from centroidal_ros.core.arrays import NS_PER_S
 
 # From a type name to its fields' types, spelt as in rclpy: {"position": "sequence<double>"}.
 Schema = Callable[[str], Mapping[str, str]]
+Ordinary = Callable[[int, Sequence[float]], bytes]
+Slot = tuple[str, int]  # a struct code, and an index into (sec, nanosec, *numbers)
 
 _LITTLE_ENDIAN_CDR = b"\x00\x01"
 _PREAMBLE = 4  # bytes before the payload, from whose start values are aligned
@@ -22,9 +25,9 @@ _CODES = {"double": "d", "float": "f", "int32": "i", "uint32": "I", "uint8": "B"
 _STAMP = struct.Struct("<2s2xiI")
 _MAX_LAYOUTS = 256  # /tf can carry a different message for each of many frames
 
-# Values that are exact as double, float and int32, and unlike any constant in our messages.
-_PROBE = 0xA5_5A01
-_PROBE_STAMP = (0x5EC0_7A31, 0x2B3C_4D5E)
+# Probes are exact as double, float and int32, and unlike any constant in our messages. Each is
+# used once, because rclpy leaves padding uninitialised, often with bytes of an earlier message.
+_probe_starts = itertools.cycle(range(0x81_0101, 0xFF_0000, 0x1_0000))
 
 
 def leading_stamp_ns(data: bytes) -> int:
@@ -38,20 +41,16 @@ def leading_stamp_ns(data: bytes) -> int:
 class Template:
     """Writes messages that differ only in their stamp and `count` numbers."""
 
-    def __init__(self, ordinary: Callable[[int, Sequence[float]], bytes], count: int) -> None:
+    def __init__(self, ordinary: Ordinary, count: int) -> None:
         """`ordinary(stamp_ns, numbers)` serialises one, and has to copy each number unchanged."""
         self._ordinary = ordinary
-        probes = [float(_PROBE + index) for index in range(count)]
-        sample = ordinary(_PROBE_STAMP[0] * NS_PER_S + _PROBE_STAMP[1], probes)
-        slots = {struct.pack("<i", part): ("i", index) for index, part in enumerate(_PROBE_STAMP)}
-        for code in "dfi":
-            slots |= {struct.pack("<" + code, _PROBE + n): (code, 2 + n) for n in range(count)}
+        (sample, slots), (second, second_slots) = _probe(ordinary, count), _probe(ordinary, count)
         self._constants: list[bytes] = []
         codes, order = "<", []
         offset = start = 0
         while offset < len(sample):
-            slot = slots.get(sample[offset : offset + 8]) or slots.get(sample[offset : offset + 4])
-            if slot is None:
+            slot = _slot_at(sample, offset, slots)
+            if slot is None or slot != _slot_at(second, offset, second_slots):
                 offset += 4
                 continue
             if offset > start:
@@ -71,6 +70,22 @@ class Template:
         if not self.is_fast:
             return self._ordinary(stamp_ns, numbers)
         return self._pack(*self._arrange([*divmod(stamp_ns, NS_PER_S), *numbers, *self._constants]))
+
+
+def _probe(ordinary: Ordinary, count: int) -> tuple[bytes, dict[bytes, Slot]]:
+    """A message whose every number can be told by its bytes, and what to look for."""
+    start = next(_probe_starts)
+    sec, nanosec, *numbers = range(start, start + 2 + count)
+    slots = {
+        struct.pack("<" + code, start + index): (code, index)
+        for code in "dfi"
+        for index in range(2 + count)
+    }
+    return ordinary(sec * NS_PER_S + nanosec, list(map(float, numbers))), slots
+
+
+def _slot_at(data: bytes, offset: int, slots: Mapping[bytes, Slot]) -> Slot | None:
+    return slots.get(data[offset : offset + 8]) or slots.get(data[offset : offset + 4])
 
 
 class Layout(NamedTuple):

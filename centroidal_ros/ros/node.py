@@ -18,7 +18,7 @@ from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import CentroidalError, SettingsError
-from centroidal_ros.messages.markers import clear_fields
+from centroidal_ros.messages.markers import MarkerTopic, clear_fields
 from centroidal_ros.messages.outputs import Outputs
 from centroidal_ros.messages.pipeline import Pipeline, configured_urdf
 from centroidal_ros.messages.status import diagnostics_fields
@@ -31,6 +31,7 @@ from centroidal_ros.settings import Settings
 
 QUEUE_DEPTH = 100
 RECOUNT_AFTER = 0.05  # [s] between looks at which topics have subscribers
+MARKER_SHARE = 0.1  # of the time between two inputs, so that the next wrench finds the node idle
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 
 
@@ -46,7 +47,7 @@ class CentroidalNode(Node):
         self._pipeline: Pipeline | None = None
         self._config = NodeParameters(self, self._reconfigure)
         settings = self._config.settings
-        self._outputs = Outputs(settings, serialize, self.get_fully_qualified_name())
+        self._outputs = Outputs(settings, serialize, self.get_fully_qualified_name(), MARKER_SHARE)
         self._inboxes: dict[str, Inbox] = {}
         self._companions: list[Inbox] = []  # inputs that the triggering one relies on
         self._trigger = ""
@@ -121,8 +122,8 @@ class CentroidalNode(Node):
             if self._drawn and not states and pipeline.intake.absent:
                 self._drawn = False
                 fields = clear_fields(pipeline.intake.world_frame)
-                message = to_message("visualization_msgs/msg/MarkerArray", fields)
-                self._outlets["~/markers"].publish(message)
+                message = to_message(MarkerTopic.type_name, fields)
+                self._outlets[MarkerTopic.name].publish(message)
         except Exception:  # whatever one message does, the controller needs the next
             detail = f"A message on {inbox.name} could not be handled:\n{traceback.format_exc()}"
             self._health.drop("unexpected error", detail)

@@ -8,6 +8,7 @@ from visualization_msgs.msg import Marker
 
 from centroidal_ros.core.state import Ground
 from centroidal_ros.messages.fields import stamp_ns_of
+from centroidal_ros.messages.markers import MarkerTopic
 from centroidal_ros.messages.outputs import Outputs, topic_tokens
 from centroidal_ros.ros.conversion import message_class, serialize
 from centroidal_ros.settings import Settings
@@ -166,9 +167,20 @@ def test_the_support_turns_from_green_to_red_as_the_margin_runs_out():
 
 @pytest.mark.parametrize(("rate", "expected"), [(1000, 61), (30, 60), (5, 10)])
 def test_markers_are_capped_but_not_thinned_by_jitter(rate, expected):
-    stream = new_outputs().markers
+    topic = MarkerTopic(Settings(), serialize, time_share=np.inf)
     jitter = np.random.default_rng(0).uniform(-0.1, 0.1, 2 * rate)
     stamps = [round((index + shift) / rate * 1e9) for index, shift in enumerate(jitter)]
-    drawn = [stream.numbers(standing(stamp_ns=stamp)) for stamp in stamps]
-    assert sum(numbers is not None for numbers in drawn) == expected
-    assert stream.numbers(standing(stamp_ns=0)) is not None, "a bag that loops draws at once"
+    drawn = [topic.encode(standing(stamp_ns=stamp), "map") for stamp in stamps]
+    assert sum(map(bool, drawn)) == expected
+    assert topic.encode(standing(stamp_ns=0), "map"), "a bag that loops draws at once"
+
+
+def test_markers_drawn_over_several_instants_describe_the_first():
+    topic = MarkerTopic(Settings(), serialize, time_share=1e-9)
+    sent = {}
+    for ms in range(100):
+        if data := topic.encode(standing(stamp_ns=ms * 10**6, com=[ms, 0, 1]), "map"):
+            sent[ms] = deserialize_message(data, message_class(topic.type_name)).markers[0]
+    assert [stamp_ns_of(com.header) // 10**6 for com in sent.values()] == [0, 25, 59]
+    assert [com.pose.position.x for com in sent.values()] == [0, 25, 59]
+    assert list(sent)[1] > 25 + 5

@@ -168,3 +168,18 @@ def test_a_template_that_cannot_find_a_number_uses_the_serialiser():
     template = Template(doubled, 1)
     assert not template.is_fast
     assert deserialize_message(template.write(7, [1.5]), message_class(kind)).point.x == 3.0
+
+
+def test_stale_bytes_in_the_padding_are_not_taken_for_numbers():
+    fields, sent = functools.partial(marker_fields, "map", ""), [b""]
+
+    def padded_with_the_last(*values):
+        data = serialize(MARKERS, fields(*values))
+        data += bytes(-len(data) % 4)
+        sent.append(data)
+        return data + sent[-2]
+
+    for _ in range(3):
+        template = Template(padded_with_the_last, 5)
+    first, second = (template.write(7, [number, 0.5, 1.0, 2.0, 3.0]) for number in (1, 2))
+    assert sum(a != b for a, b in zip(first, second, strict=True)) == 2, "only the two ids differ"
