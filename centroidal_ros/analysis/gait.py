@@ -37,7 +37,9 @@ class Gait:
             "stand": "The feet take no steps",
         }.get(self.kind, "The feet follow no regular gait")
         duty = " and ".join(f"{share:.0%}" for share in self.duty_factor.values())
-        text = opening + (f" at {self.cadence:.0f} steps/min" if self.cadence else "")
+        text = opening + (
+            f" at {self.cadence:.0f} steps/min" if self.cadence and self.kind != "jump" else ""
+        )
         text += f": duty factor {duty}, double support {self.double_support:.0%}"
         text += f", airborne {self.airborne:.0%}."
         if self.flight_times:

@@ -23,7 +23,7 @@ FALLING = 0.25  # share of gravity from which the CoM counts as falling
 LIFT = 0.01  # how far the feet rise in a flight
 WEAK_LIFT = 0.04  # the same, where the CoM falls at under half of gravity
 LEVEL = 0.06  # a foot this much higher than the bearing one may still touch
-BODY_CLEARANCE = 0.1  # a joint this close to the lowest point may rest on the floor
+BODY_CLEARANCE = 0.17  # a joint this close to the lowest point may rest on the floor
 STILL = 0.15  # share of the natural speed by which a touching foot may outrun the bearing one
 _SHARE_OF_RISE = 0.2  # of the CoM's, that the feet have to follow in a flight
 _BLIP = 0.07  # [s]: a shorter contact or gap is noise
@@ -79,7 +79,7 @@ def foot_speeds(geometry: Geometry) -> Array:
 
 def on_other_parts(geometry: Geometry) -> Mask:
     """(N,): a knee, hand or the trunk is low enough to bear the body, as in crawling."""
-    lowest_or_floor = np.minimum(geometry.lowest, 2 * BODY_CLEARANCE * geometry.size)
+    lowest_or_floor = np.minimum(geometry.lowest, BODY_CLEARANCE * geometry.size)
     return geometry.lowest_joint < lowest_or_floor + BODY_CLEARANCE * geometry.size
 
 

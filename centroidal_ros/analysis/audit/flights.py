@@ -90,7 +90,7 @@ def _is_clean_jump(flight: Flight, geometry: Geometry, least_lift: float) -> boo
     legs = geometry.com[:, 2] - geometry.lowest
     push, cushion = legs[start - 1] - legs[start - 1 - half], legs[stop] - legs[stop + half]
     rise = fall * (flight.frames / geometry.fps) ** 2 / 8
-    return flight.uncertainty < CLEAN_UNCERTAINTY * fall and min(push, cushion) > rise / 4
+    return flight.uncertainty < CLEAN_UNCERTAINTY * fall and max(push, cushion) > rise / 4
 
 
 def _fit_parabola(heights: Array, fps: float) -> tuple[float, float]:

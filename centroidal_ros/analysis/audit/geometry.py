@@ -9,6 +9,7 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.recordings.clips import Clip
 from centroidal_ros.robot.library import pin
 from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.settings import Settings
 
 _MIN_SIZE = 0.05  # [m]
 _GUESSED_SOLE = 0.06  # share of the size
@@ -16,7 +17,7 @@ _GUESSED_SOLE = 0.06  # share of the size
 
 @dataclass
 class Geometry:
-    """N frames of F feet, in the world's axes. Heights are above the floor."""
+    """N frames of F feet, in a frame that is fixed to the floor, or to a treadmill's belt."""
 
     fps: float
     gravity: float  # [m/s²]
@@ -45,7 +46,7 @@ class Geometry:
         return round(seconds * self.fps)
 
 
-def place(clip: Clip, model: RobotModel, gravity: float, ground_height: float) -> Geometry:
+def place(clip: Clip, model: RobotModel, settings: Settings) -> Geometry:
     """Run the forward kinematics over a clip."""
     tree, data = model.pinocchio, model.scratch
     corners = max((len(foot.sole) for foot in model.feet), default=1)
@@ -54,7 +55,9 @@ def place(clip: Clip, model: RobotModel, gravity: float, ground_height: float) -
     lowest_joint = np.empty(clip.frames)
     joints = _joints_above_the_feet(model)
     foot_frames = [model.frames[foot.link] for foot in model.feet]
-    pose = np.hstack((clip.base_position - (0.0, 0.0, ground_height), clip.base_quat_xyzw))
+    floor = np.outer(clip.times, (*settings.ground_velocity, 0.0))
+    floor[:, 2] = settings.ground_height
+    pose = np.hstack((clip.base_position - floor, clip.base_quat_xyzw))
     for row in range(clip.frames):
         q = model.configuration(pose[row], clip.joint_position[row])
         com[row] = pin.centerOfMass(tree, data, q, False)
@@ -71,7 +74,7 @@ def place(clip: Clip, model: RobotModel, gravity: float, ground_height: float) -
     reach = np.linalg.norm(com - soles.mean(axis=(1, 2)), axis=1) if model.feet else com[:, 2]
     size = max(float(np.median(reach)), _MIN_SIZE)
     doubt = _GUESSED_SOLE * size * any(foot.guessed for foot in model.feet)
-    return Geometry(clip.fps, gravity, size, com, soles, lowest_joint, doubt)
+    return Geometry(clip.fps, settings.gravity, size, com, soles, lowest_joint, doubt)
 
 
 def _joints_above_the_feet(model: RobotModel) -> list[int]:

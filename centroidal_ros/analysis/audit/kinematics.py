@@ -92,7 +92,7 @@ def quaternion_doubts(
     for order, shift in (("wxyz", -1), ("xyzw", 1)):
         if order != clip.quat_order:
             other = replace(clip, base_quat_xyzw=np.roll(clip.base_quat_xyzw, shift, axis=1))
-            speed = unrest(place(other, model, settings.gravity, settings.ground_height))
+            speed = unrest(place(other, model, settings))
             if speed < unrest(geometry) / 2:
                 yield (
                     f"With quaternions read as {order}, the stiller foot would move at "

@@ -32,6 +32,7 @@ class Audit:
     mass: float  # [kg]
     inertia: float  # [kg m²], the mean principal moment
     friction: float
+    ground_height: float  # [m]
     geometry: Geometry
     contact: Mask  # (N, F)
     contact_source: str  # "clip" or "geometry"
@@ -71,7 +72,7 @@ class Audit:
             "frames": clip.frames,
             "fps": clip.fps,
             "mass": self.mass,
-            "first_com": self.geometry.com[0].tolist(),
+            "first_com": (self.geometry.com[0] + (0.0, 0.0, self.ground_height)).tolist(),
             "faults_per_frame": self.faults_per_frame,
             "flights": [asdict(flight) for flight in self.flights],
             "gravity_ratio": self.gravity_ratio,
@@ -99,7 +100,7 @@ class Audit:
 
 
 def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
-    geometry = place(clip, model, settings.gravity, settings.ground_height)
+    geometry = place(clip, model, settings)
     dynamics = estimate_dynamics(clip, model, settings)
     feet = tuple(foot.name for foot in model.feet)
     problems = list(clip.problems)
@@ -142,6 +143,7 @@ def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
         mass=model.mass,
         inertia=dynamics.inertia,
         friction=settings.friction,
+        ground_height=settings.ground_height,
         geometry=geometry,
         contact=contact,
         contact_source="geometry" if stated is None else "clip",

@@ -120,7 +120,7 @@ class _Reader:
             case _ if opcode in _EMPTY:
                 stack.append(_EMPTY[opcode]())
             case _:
-                raise InputError(f"refused, because plain data needs no pickle opcode {opcode}.")
+                raise InputError(f"refused: it is damaged, or not plain data (opcode {opcode}).")
 
     def _pop(self, count: int) -> list[Any]:
         return [self._stack.pop() for _ in range(count)][::-1]

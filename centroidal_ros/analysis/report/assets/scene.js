@@ -7,6 +7,7 @@ const COLOUR = {
 };
 const FOOT_COLOURS = ["#7c3aed", "#0d9488", "#b45309", "#be185d", "#4d7c0f", "#78716c"];
 const GROUND_POINTS = { XCoM: "xcom", CMP: "cmp", ZMP: "zmp", CoP: "cop" };
+const HEADROOM = 1.45; // the height that the camera sees, over the reach of the floor
 const TRAIL = 1.5; // [s]
 
 const footColour = (index) => FOOT_COLOURS[index % FOOT_COLOURS.length];
@@ -52,6 +53,8 @@ class Scene {
     const spans = poses.bones.map((bones, frame) =>
       Math.max(150, ...bones.flat().map((end) => Math.hypot(...end.map((v, axis) => v - poses.com[frame][axis])))));
     this.size = spans.sort((a, b) => a - b)[spans.length >> 1]; // from the CoM to the farthest end
+    const top = Math.max(...poses.com.map((com, frame) => com[2] - poses.ground[frame])) + this.size;
+    this.reach = Math.min(Math.max(top / HEADROOM, 1.4 * this.size), 2.4 * this.size); // of the floor
     this.points = measuredPoints(poses);
     this.camera = { eye: { x: 0.72, y: -0.72, z: 0.1 }, center: { x: 0, y: 0, z: -0.2 } };
     Plotly.purge(element);
@@ -66,9 +69,9 @@ class Scene {
   }
 
   draw(frame) {
-    const com = this.poses.com[frame], ground = this.poses.ground[frame], reach = 1.5 * this.size;
+    const com = this.poses.com[frame], ground = this.poses.ground[frame], reach = this.reach;
     // A body far from the floor, such as a drone, is followed in height as well.
-    const bottom = Math.min(Math.max(ground, com[2] - 1.3 * reach), com[2] - 0.2 * reach) - 0.1 * reach;
+    const bottom = Math.min(Math.max(ground, com[2] + this.size - HEADROOM * reach), com[2] - 0.2 * reach) - 0.1 * reach;
     const axis = (from) => ({ range: [from, from + 2.2 * reach], visible: false });
     const scene = {
       xaxis: axis(com[0] - 1.1 * reach), yaxis: axis(com[1] - 1.1 * reach), zaxis: axis(bottom),

@@ -1,0 +1,137 @@
+import json
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+from clip_making import FPS, MODEL, beyond_mimic, gmr, phc, rows, save, standing
+
+from centroidal_ros.cli.main import main
+from centroidal_ros.demo.biped import URDF_PATH
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*words, urdf=URDF_PATH):
+    return main(["audit", *map(str, words), "--urdf", str(urdf)])
+
+
+def audited(*words, **options):
+    assert run(*words, "--json", "out.json", "--jobs", 1, **options) == 0
+    with open("out.json") as file:
+        return json.load(file)["clips"]
+
+
+def slow(fields):
+    return {**fields, "fps": 80}
+
+
+def test_json_has_the_promised_keys(tmp_path):
+    (clip,) = audited(save(tmp_path / "x.pkl", {"hop": phc()}))
+    assert (clip["name"], clip["frames"], clip["fps"], clip["mass"]) == (
+        "hop",
+        250,
+        FPS,
+        MODEL.mass,
+    )
+    assert {"start", "frames", "vertical_acceleration"} <= set(clip["flights"][0])
+    assert list(clip["duty_factor"]) == [foot.name for foot in MODEL.feet]
+    assert clip["double_support"] + clip["airborne"] == pytest.approx(1.0)
+    assert {"gravity_ratio", "retime_factor", "cadence", "ground_penetration"} <= set(clip)
+    assert all(text.endswith(".") for text in clip["findings"])
+
+
+def test_a_folder_is_ranked_in_parallel_past_a_broken_file(tmp_path, capsys):
+    (tmp_path / "clips/more").mkdir(parents=True)
+    floating = {**gmr(), "root_pos": gmr()["root_pos"] + np.array([0.0, 0.0, 0.1])}
+    save(tmp_path / "clips/a_floating.pkl", floating)
+    save(tmp_path / "clips/more/set.pkl", {"odd": {**gmr(), "fps": 0}, "sound": gmr()})
+    (tmp_path / "clips/broken.pkl").write_bytes(pickle.dumps(gmr())[:500])
+    assert run("clips", "--json", "out.json", "--jobs", 2) == 1
+    written, printed = json.loads((tmp_path / "out.json").read_text()), capsys.readouterr()
+    assert [clip["name"] for clip in written["clips"]] == ["sound", "a_floating"]
+    assert len(written["failed"]) == 2
+    assert all(words in printed.err for words in ("3/3", "broken.pkl", "clip 'odd'"))
+
+
+def test_retiming_a_pickle_changes_only_time(tmp_path, capsys):
+    source = {"hop": {**slow(phc()), "note": ["kept"]}, "still": standing(), "version": 3}
+    joblib.dump(source, "x.pkl", compress=3)
+    assert run("x.pkl", "--retime", "y.pkl", "--jobs", 1) == 0
+    assert "breaks no velocity limit" in capsys.readouterr().out
+    result = joblib.load("y.pkl")
+    factor = result["hop"]["fps"] / 80
+    assert factor == pytest.approx(1.25, rel=0.005)
+    source["hop"].update(fps=80 * factor, dof_vel=source["hop"]["dof_vel"] * factor)
+    np.testing.assert_allclose(result["hop"].pop("dof_vel"), source["hop"].pop("dof_vel"))
+    assert result["hop"].pop("fps") == pytest.approx(source["hop"].pop("fps"))
+    np.testing.assert_equal(result, source)
+
+
+def test_retiming_an_npz_keeps_its_rate(tmp_path):
+    source = beyond_mimic(MODEL.joint_names)
+    source.update(fps=np.array([80]), joint_vel=0.8 * source["joint_vel"], tag=np.array("kept"))
+    source["body_quat_w"][::2] *= -1
+    np.savez("x.npz", **source)
+    assert run("x.npz", "--retime", "y.npz") == 0
+    result = dict(np.load("y.npz"))
+    assert {k: v.dtype for k, v in result.items()} == {k: v.dtype for k, v in source.items()}
+    assert (result["fps"], result["tag"]) == ([80], "kept")
+    (clip,) = audited("y.npz")
+    assert clip["frames"] == pytest.approx(200, abs=1)
+    assert clip["gravity_ratio"] == pytest.approx(1.0, abs=0.01)
+    assert clip["faults"] == []
+
+
+def test_retiming_a_csv_keeps_its_header(tmp_path):
+    header = ",".join(["x", "y", "z", "qx", "qy", "qz", "qw", *MODEL.joint_names])
+    np.savetxt("x.csv", rows(gmr()), delimiter=",", header=header, comments="")
+    assert run("x.csv", "--fps", 80, "--retime", "y.csv") == 0
+    assert (tmp_path / "y.csv").read_text().startswith(header + "\n")
+    assert audited("y.csv", "--fps", 80)[0]["gravity_ratio"] == pytest.approx(1.0, abs=0.01)
+
+
+def test_retiming_says_which_velocity_limits_break(tmp_path, capsys):
+    fields, elbow = slow(gmr()), MODEL.joint_names.index("left_elbow")
+    fields["dof_pos"][1:, elbow] -= 0.9 * MODEL.velocity_limits[elbow] / 80
+    (clip,) = audited(save(tmp_path / "x.pkl", fields), "--retime", "y.pkl")
+    assert clip["velocity_limits"] == {}
+    assert "breaks velocity limits: left_elbow 11" in capsys.readouterr().out
+    assert audited("y.pkl")[0]["velocity_limits"] == pytest.approx(clip["retimed_velocity_limits"])
+
+
+def test_retiming_a_folder_mirrors_it(tmp_path):
+    (tmp_path / "in/deep").mkdir(parents=True)
+    save(tmp_path / "in/deep/x.pkl", slow(gmr()))
+    assert run("in", "--retime", "out") == 0
+    assert joblib.load("out/deep/x.pkl")["fps"] == pytest.approx(FPS, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("still.pkl --retime old.pkl --json old.json", "Nothing to retime"),
+        ("hop.pkl --retime hop.pkl", "overwritten"),
+        ("hop.pkl --json hop.pkl", "overwritten"),
+        ("hop.pkl --retime x.csv", "format"),
+        ("hop.pkl still.pkl --retime old.pkl", "needs a folder"),
+        ("hop.pkl --json nowhere/x.json", "existing folder"),
+        ("hop.pkl -p fricton:=1 --json old.json", "Closest: 'friction'"),
+        ("hop.pkl -p feet:=[none]", "No feet"),
+        ("absent.pkl --json old.json", "no file"),
+        ("old.pkl --json old.json", "damaged"),
+    ],
+)
+def test_a_failure_is_one_line_and_touches_nothing(tmp_path, capsys, words, cause):
+    save(tmp_path / "still.pkl", standing())
+    save(tmp_path / "hop.pkl", gmr())
+    for name in ("old.pkl", "old.json"):
+        (tmp_path / name).write_text("old")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert run(*words.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
