@@ -9,14 +9,18 @@ from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
-from centroidal_ros.demo.biped import URDF_PATH
+from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
 from centroidal_ros.robot.model import RobotModel
 from centroidal_ros.robot.offline import smooth_robot
+from centroidal_ros.robot.windows import select_rows
 from centroidal_ros.settings import Settings
 
 BIPED = URDF_PATH.read_text()
 MS = 1_000_000
+WEIGHT = 29.0 * 9.81
+SWING = select_rows(biped_track(), slice(800, 1100))
+WALK = select_rows(biped_track(), slice(1100, 1700))
 FIELDS = ("stamp_ns", "com", "com_velocity", "angular_momentum", "force", "torque", "zmp")
 
 
@@ -50,6 +54,26 @@ def _gathered(states, join, health):
 
     fields = {name: get(lambda state, name=name: getattr(state, name)) for name in FIELDS}
     return SimpleNamespace(states=states, health=health, get=get, **fields)
+
+
+def spike(run, reference, delay=0.0):
+    """How far the force ever is from the reference's, as a share of the biped's weight.
+
+    Any value that the reference had within the last `delay` seconds is taken as right.
+    """
+    rows = np.searchsorted(reference.stamp_ns, run.stamp_ns)
+    earlier = np.arange(round(delay * RATE) + 1)[:, None]
+    allowed = reference.force[np.maximum(rows - earlier, 0)]
+    errors = np.maximum(run.force - allowed.max(axis=0), allowed.min(axis=0) - run.force)
+    assert np.isfinite(errors).mean() > 0.8
+    return np.nanmax(errors) / WEIGHT
+
+
+def part(sample, columns):
+    """Some joints of a joint message."""
+    names = tuple(np.array(sample.names)[columns].tolist())
+    velocity = sample.velocity[columns] if len(sample.velocity) else sample.velocity
+    return sample._replace(names=names, position=sample.position[columns], velocity=velocity)
 
 
 def rms(error):

@@ -16,6 +16,7 @@ URDF_PATH = Path(__file__).with_name("biped.urdf")
 RATE = 200  # [Hz]
 DURATION = 12.0  # [s]; the motion ends at rest where it began, so it loops
 
+_PASSES = 18  # of fitting the pelvis to the script
 _GRAVITY = 9.81
 _COM_HEIGHT = 0.61
 _HIP = np.array([0.0, 0.085, -0.08])  # the left one, from the pelvis
@@ -37,25 +38,51 @@ _JOINTS = (
 @cache
 def biped_track() -> RobotTrack:
     """The whole motion, with joint velocities and the pelvis's pose and twist."""
-    from centroidal_ros.robot.library import pin
     from centroidal_ros.robot.model import RobotModel
+    from centroidal_ros.robot.snapshot import centroidal_terms
     from centroidal_ros.settings import Settings
 
     model = RobotModel(URDF_PATH.read_text(), Settings())
     stamps_ns = np.arange(round(DURATION * RATE) + 1) * (NS_PER_S // RATE)
     time = stamps_ns / NS_PER_S
     com, ankles, upper_body = _com(time), _ankles(time), _upper_body(time)
-    upright = np.tile((0.0, 0.0, 0.0, 1.0), (len(time), 1))
-    pelvis = com.copy()
-    for _ in range(8):  # the CoM follows the pelvis by about 0.8, so each pass gains a digit
-        joints = np.hstack((_legs(pelvis, ankles), upper_body))
-        configurations = model.configuration(np.hstack((pelvis, upright)), joints)
-        reached = [pin.centerOfMass(model.pinocchio, model.scratch, q) for q in configurations]
-        pelvis = pelvis + 1.2 * (com - reached)
-    joints = np.hstack((_legs(pelvis, ankles), upper_body))
-    twist = np.hstack((np.gradient(pelvis, time, axis=0), np.zeros_like(pelvis)))
-    rates = np.gradient(joints, time, axis=0)
-    return RobotTrack(stamps_ns, _JOINTS, joints, rates, pelvis, upright, twist)
+    pelvis, pitch = com.copy(), np.zeros_like(time)
+    for _ in range(_PASSES):
+        quats = np.outer(np.sin(pitch / 2), (0, 1, 0, 0)) + np.outer(
+            np.cos(pitch / 2), (0, 0, 0, 1)
+        )
+        joints = np.hstack((_legs(pelvis, pitch, ankles), upper_body))
+        velocity, spin, rates = (
+            np.gradient(each, time, axis=0) for each in (pelvis, pitch, joints)
+        )
+        twist = np.hstack((_in_pelvis_axes(velocity, pitch), np.outer(spin, (0, 1, 0))))
+        track = RobotTrack(stamps_ns, _JOINTS, joints, rates, pelvis, quats, twist)
+        q, v = model.configuration(np.hstack((pelvis, quats)), joints), model.velocity(twist, rates)
+        terms = [centroidal_terms(model, *row) for row in zip(q, v, strict=True)]
+        reached, inertia, momentum = (np.array(each) for each in zip(*terms, strict=True))
+        pelvis = pelvis + (com - reached)
+        # With the feet held to their script, pitching turns about half of the inertia.
+        pitch = pitch - _turn_in_flight(time, momentum[:, 4] / (0.5 * inertia[:, 1, 1]))
+    return track
+
+
+def _turn_in_flight(time: Array, rate: Array) -> Array:
+    """The angle that has this rate in the air, and fades out on the ground either side.
+
+    Nothing can change H_G in flight, so the pelvis has to pitch against the legs.
+    """
+    beyond = np.maximum(np.abs(time - _TAKE_OFF - _FLIGHT_TIME / 2) - _FLIGHT_TIME / 2, 0.0)
+    flight = np.flatnonzero(beyond < 1e-9)
+    rate = rate[np.clip(np.arange(len(time)), flight[0], flight[-1])]
+    angle = (np.cumsum(rate) - rate / 2) / RATE
+    return (angle - angle[flight[0]]) * (1.0 - _ramp(beyond, 0.0, 0.3))
+
+
+def _in_pelvis_axes(vectors: Array, pitch: Array) -> Array:
+    x, y, z = vectors.T
+    return np.array(
+        (x * np.cos(pitch) - z * np.sin(pitch), y, x * np.sin(pitch) + z * np.cos(pitch))
+    ).T
 
 
 def _ramp(time: Array, start: float, duration: float) -> Array:
@@ -107,7 +134,7 @@ def _com(time: Array) -> Array:
     # The pendulum's bounded solution is its ZMP smoothed by a two-sided exponential.
     kernel = np.exp(-np.sqrt(_GRAVITY / _COM_HEIGHT) * np.abs(np.arange(-3, 3.001, 1 / RATE)))
     x, y = (np.convolve(axis, kernel / kernel.sum(), "same") for axis in zmp.T)
-    sway = 0.06 * (_bump(time, 0.2, 1.5) - _bump(time, 1.0, 1.5))
+    sway = 0.045 * (_bump(time, 0.2, 1.5) - _bump(time, 1.0, 1.5))
     height = _COM_HEIGHT - 0.12 * _bump(time, 2.2, 1.9) + _hop(time)
     return np.column_stack((x + _SOLE_CENTRE, y + sway, height))
 
@@ -122,12 +149,12 @@ def _upper_body(time: Array) -> Array:
     return np.column_stack((0.12 * swing, *left, *right))
 
 
-def _legs(pelvis: Array, ankles: Array) -> Array:
-    """(N, 12) [rad] that put level feet at `ankles` under an upright pelvis."""
-    hips = pelvis[:, None] + (_HIP, _HIP * (1, -1, 1))
-    x, y, z = np.moveaxis(ankles - hips, -1, 0)
+def _legs(pelvis: Array, pitch: Array, ankles: Array) -> Array:
+    """(N, 12) [rad] that put level feet at `ankles`. The pelvis may pitch or sway, not both."""
+    reach = _in_pelvis_axes(ankles - pelvis[:, None], pitch) - (_HIP, _HIP * (1, -1, 1))
+    x, y, z = np.moveaxis(reach, -1, 0)
     roll = np.arctan2(y, -z)
     lean = np.arctan2(-x, np.hypot(y, z))
     bend = np.arccos(np.minimum(np.sqrt(x**2 + y**2 + z**2) / (2 * _SHANK), 1.0))
-    angles = (0 * roll, roll, lean - bend, 2 * bend, -lean - bend, -roll)
+    angles = (0 * roll, roll, lean - bend, 2 * bend, -lean - bend - pitch[:, None], -roll)
     return np.stack(angles, axis=-1).reshape(len(pelvis), 12)

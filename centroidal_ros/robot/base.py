@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
+from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, ImuSample
 from centroidal_ros.core.timeline import Step
 from centroidal_ros.errors import closest
@@ -14,9 +15,10 @@ from centroidal_ros.robot.model import RobotModel
 from centroidal_ros.robot.motion import Motion
 
 QUATERNION_TOLERANCE = 0.1  # of its norm; further off, it is not a rounded unit quaternion
-_CHECK_NS = NS_PER_S // 5  # twist and pose are compared over this long
+TWIST_CHECK_NS = NS_PER_S // 5  # twist and pose are compared over this long
 # They disagree when they differ by half their size plus this [m/s, rad/s].
 _SLACK = (0.05, 0.15)
+_MOST_TURN = 1.0  # [rad]; in a flip, the mean twist says little about the change of pose
 # A pose this far from its course [m or rad, and per s²] was relocalised.
 _JUMP, _JUMP_ACCELERATION = 0.05, 100.0
 
@@ -37,6 +39,31 @@ def find_link(model: RobotModel, frame: str) -> str | None:
 def unknown_link(model: RobotModel, frame: str) -> str:
     """The end of a sentence about a frame that `find_link` does not know."""
     return f"its frame '{frame[:60]}' is not a link of the URDF. {closest(frame, model.link_names)}"
+
+
+def check_twist(stamps_ns: Stamps, start: Array, end: Array, twists: Array, health: Health) -> None:
+    """Warn if twists (N, 6) do not lead from one pose (7,) to the other over a short time.
+
+    That catches a twist in the world's axes, or one that nobody filled in.
+    """
+    steps, duration = stamps_ns[1:] - stamps_ns[:-1], int(stamps_ns[-1] - stamps_ns[0])
+    stated = (steps @ (twists[1:] + twists[:-1]) / (2 * duration)).tolist()
+    if math.hypot(*stated[3:]) * duration / NS_PER_S > _MOST_TURN:
+        return
+    seen = (pin.difference(_FREE_BODY, start, end) * (NS_PER_S / duration)).tolist()
+    key, moving = "twist against pose", False
+    for part, slack in zip((slice(3), slice(3, 6)), _SLACK, strict=True):
+        size = max(math.hypot(*stated[part]), math.hypot(*seen[part]))
+        if math.dist(stated[part], seen[part]) > size / 2 + slack:
+            health.warn(
+                key,
+                f"The base's twist, {_rounded(stated)}, contradicts the change of its pose, "
+                f"{_rounded(seen)}. A twist has to be in the axes of the child frame.",
+            )
+            return
+        moving = moving or size > 3 * slack
+    if moving:  # at rest, a wrong twist looks right
+        health.clear(key)
 
 
 class BaseStream(Motion):
@@ -84,7 +111,7 @@ class BaseStream(Motion):
                 self._add_pose(stamp_ns, pose, _NO_TWIST if twist is None else twist)
             else:
                 self.append(stamp_ns, (pose, twist))
-                if stamp_ns - self._checked_ns >= _CHECK_NS:
+                if stamp_ns - self._checked_ns >= TWIST_CHECK_NS:
                     self._check_twist()
 
     def _follow(self, frame: str) -> bool:
@@ -97,7 +124,7 @@ class BaseStream(Motion):
         return True
 
     def _add_pose(self, stamp_ns: int, pose: Array, twist: Array) -> None:
-        if len(self.stamps) > 1 and self.rules.differentiate:
+        if len(self.stamps) > 1 and self.rules.live:
             step = (stamp_ns - self.stamps[-1]) / NS_PER_S
             last_pose, last_twist = self.values[-1]
             surprise = self.difference(last_pose, pose) - last_twist * step
@@ -113,29 +140,12 @@ class BaseStream(Motion):
         self.clear()
 
     def _check_twist(self) -> None:
-        """Catch a twist in the world's axes, or one that nobody filled in."""
         first = max(self.index(self._checked_ns), 0)
         self._checked_ns = self.stamps[-1]
-        if first == len(self.stamps) - 1:
-            return
-        steps = np.diff(self.stamps[first:])
-        twists = np.array([twist for _, twist in self.values[first:]])
-        stated = (steps @ (twists[1:] + twists[:-1]) / (2 * steps.sum())).tolist()
-        change = self.difference(self.values[first][0], self.values[-1][0])
-        seen = (change * (NS_PER_S / steps.sum())).tolist()
-        key, moving = "twist against pose", False
-        for part, slack in zip((slice(3), slice(3, 6)), _SLACK, strict=True):
-            size = max(math.hypot(*stated[part]), math.hypot(*seen[part]))
-            if math.dist(stated[part], seen[part]) > size / 2 + slack:
-                self.rules.health.warn(
-                    key,
-                    f"The twist of {self.name}, {_rounded(stated)}, contradicts the change of its "
-                    f"pose, {_rounded(seen)}. A twist has to be in the axes of the child frame.",
-                )
-                return
-            moving = moving or size > 3 * slack
-        if moving:  # at rest, a wrong twist looks right
-            self.rules.health.clear(key)
+        if first < len(self.stamps) - 1:
+            ends = self.values[first][0], self.values[-1][0]
+            twists = np.array([twist for _, twist in self.values[first:]])
+            check_twist(np.array(self.stamps[first:]), *ends, twists, self.rules.health)
 
     def _drop(self, cause: str, reason: str) -> None:
         self.rules.health.drop(cause, f"Skipped {self.name}: {reason}")

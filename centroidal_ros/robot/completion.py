@@ -1,14 +1,22 @@
 """Completes a window of a recording to the root's pose and twist and every joint's motion."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.errors import InputError
-from centroidal_ros.robot.base import QUATERNION_TOLERANCE, BaseStream, find_link, unknown_link
+from centroidal_ros.robot.base import (
+    QUATERNION_TOLERANCE,
+    TWIST_CHECK_NS,
+    BaseStream,
+    check_twist,
+    find_link,
+    unknown_link,
+)
 from centroidal_ros.robot.history import LARGEST
 from centroidal_ros.robot.joints import warn_unknown, warn_unseen
 from centroidal_ros.robot.kinematics import AT_ORIGIN, cross, root_from_link
@@ -48,6 +56,7 @@ def complete(
     if not known.any():
         return None
     pose, twist = _base(time, known, pose[known], twist[known])
+    _check_twists(track.stamps_ns[known], pose[known], twist[known], health)
     if link != model.root_link:
         rows = zip(pose, twist, position, velocity, strict=True)
         roots = [root_from_link(model, link, *row) for row in rows]
@@ -61,6 +70,14 @@ def is_bridged(time: Array, known: Mask, max_age: float) -> Mask:
     last = np.maximum.accumulate(np.where(known, time, -np.inf))
     following = np.minimum.accumulate(np.where(known, time, np.inf)[::-1])[::-1]
     return np.asarray(np.minimum(time - last, following - time) <= max_age + 1e-9)
+
+
+def _check_twists(stamps_ns: Stamps, pose: Array, twist: Array, health: Health) -> None:
+    starts_ns = np.arange(stamps_ns[0], stamps_ns[-1], TWIST_CHECK_NS)
+    for first, last in itertools.pairwise(np.unique(np.searchsorted(stamps_ns, starts_ns))):
+        if "twist against pose" not in health.warnings:  # in a recording it stands to the end
+            rows = slice(first, last + 1)
+            check_twist(stamps_ns[rows], pose[first], pose[last], twist[rows], health)
 
 
 def _recorded_base(settings: Settings, track: RobotTrack) -> tuple[Array, Array, str]:

@@ -24,7 +24,7 @@ class StreamRules:
     health: Health
     max_age_ns: int  # how long a missing sample may be bridged
     lag_ns: int  # how far back samples will be read
-    differentiate: bool = True  # else missing velocities stay NaN
+    live: bool = True  # else what is missing stays NaN, for the smoother to fill
     # Called with a stream's last stamp just before that stream starts again and forgets.
     before_restart: Callable[[int], None] = lambda stamp_ns: None
 

@@ -37,7 +37,9 @@ class JointMerger:
         self._names = model.joint_names
         self._model = model
         self._rules = rules
-        self._held = np.zeros(len(self._names))  # where joints without a stream stay
+        # Where joints without a stream stay. Offline that is left open, for the smoother to fill.
+        self._held = np.full(len(self._names), 0.0 if rules.live else np.nan)
+        self._stray_since: tuple[int | None, int] = None, 0  # our stamp then, and the stray one
         self._unseen = set(range(len(self._names)))
         self._orders: dict[tuple[str, ...], tuple[JointStream, np.ndarray | None]] = {}
 
@@ -84,9 +86,10 @@ class JointMerger:
         for stream in sorted(self.streams, key=lambda each: each.stamps[-1:]):
             if (state := stream.at(stamp_ns)) is not None:
                 position[stream.columns], velocity[stream.columns] = state
-                if self._rules.differentiate and len(stream.stamps) < 3 and self._is_running():
+                unknown = len(stream.stamps) == 1 and self._rules.live and self._is_running()
+                if unknown:
                     velocity = np.nan_to_num(velocity)  # a newcomer must not blank the rest
-                sources[id(stream)] = stream.unusable, _is_overdue(stream, stamp_ns)
+                sources[id(stream)] = stream.unusable, unknown or _is_overdue(stream, stamp_ns)
             elif stream.stamps:
                 position[stream.columns] = stream.values[max(stream.index(stamp_ns), 0)][0]
                 stale.append(stream)
@@ -105,7 +108,6 @@ class JointMerger:
         warn_unknown(self._model, names, health)
         columns = tuple(column for column, name in enumerate(self._names) if name in places)
         if not columns and self._names:
-            health.drop("no known joint", "Skipped joint_states that name no joint of the URDF.")
             return None
         stream = next((s for s in self.streams if tuple(s.columns.tolist()) == columns), None)
         if stream is None:
@@ -125,9 +127,7 @@ class JointMerger:
             return False
         if self.latest_ns is None or abs(stamp_ns - self.latest_ns) <= RESTART_NS:
             return True
-        # Time has jumped, unless this is a minor publisher on a clock of its own.
-        leading = max((len(each.columns) for each in self.streams if each.stamps), default=0)
-        if not (known and step is Step.RESTART) and len(stream.columns) < leading:
+        if not (known and step is Step.RESTART) and self._is_stray(stream, stamp_ns):
             self._rules.health.drop(
                 "other clock",
                 f"Skipped joint_states of {self._listed(stream.columns.tolist())}: their stamp is "
@@ -140,6 +140,15 @@ class JointMerger:
         stream.clear()
         self.latest_ns, self.restarts = None, self.restarts + 1
         return True
+
+    def _is_stray(self, stream: JointStream, stamp_ns: int) -> bool:
+        """Whether a far-off stamp is a minor publisher's own clock, and not a jump of time."""
+        if self._stray_since[0] != self.latest_ns:
+            self._stray_since = self.latest_ns, stamp_ns
+        others_go_on = abs(stamp_ns - self._stray_since[1]) <= self._rules.max_age_ns
+        return others_go_on and any(
+            each.stamps and len(each.columns) > len(stream.columns) for each in self.streams
+        )
 
     def _add_faulty(
         self, stream: JointStream, stamp_ns: int, position: Array, velocity: Array
@@ -227,7 +236,7 @@ def warn_unseen(names: list[str], health: Health) -> None:
 def _is_overdue(stream: JointStream, stamp_ns: int) -> bool:
     """Whether the stream has been carried so far that its next message will be a jump."""
     stamps = stream.stamps
-    return len(stamps) < 3 or stamp_ns - stamps[-1] > 3 * (stamps[-1] - stamps[0]) / len(stamps)
+    return stamp_ns - stamps[-1] > 3 * (stamps[-1] - stamps[0]) / len(stamps)
 
 
 def _listed(names: list[str]) -> str:

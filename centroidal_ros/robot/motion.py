@@ -31,7 +31,7 @@ class Motion(History[tuple[Array, Array]]):
     def append_differentiated(self, stamp_ns: int, position: Array, velocity: Array) -> None:
         """Append a sample, and fill in its NaN velocities if an earlier sample allows it."""
         self.append(stamp_ns, (position, velocity))
-        if self.rules.differentiate and len(self.stamps) > 1:
+        if self.rules.live and len(self.stamps) > 1:
             self.values[-1] = position, np.where(np.isnan(velocity), self._slope(), velocity)
 
     def at(self, stamp_ns: int) -> tuple[Array, Array] | None:
