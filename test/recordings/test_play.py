@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from centroidal_ros.demo.biped import URDF_PATH
 from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.processes import python_process
 from centroidal_ros.recordings.parameter_file import parse_override
-from centroidal_ros.ros.conversion import message_class
+from centroidal_ros.ros.conversion import message_class, to_message
 from centroidal_ros.settings import Settings
 
 SKELETON = {"/played": "geometry_msgs/PoseArray"}
@@ -55,9 +56,11 @@ def test_a_late_subscriber_gets_all_of_the_file_and_the_player_ends(walk):
     with playing(walk, "--speed", 0.5, *REMAP) as listener:
         listener.wait(lambda: "Waiting for a subscriber to /played" in listener.log())
         listener.pause(1.0)
+        player = listener.process
+        listener.process = SimpleNamespace(poll=lambda: None)  # it may end before we have read all
         listener.listen(SKELETON)
         listener.wait(lambda: listener.count("/played") == FRAMES)
-        assert listener.process.wait(60) == 0
+        assert player.wait(60) == 0
     messages = listener.messages("/played")
     assert stamps_ns(messages).tolist() == [20_000_000 * frame for frame in range(FRAMES)]
     heights = [[pose.position.z for pose in message.poses] for message in messages]
@@ -105,3 +108,14 @@ def test_the_printed_command_gives_the_node_the_recordings_settings(name):
     recording = opened(name, parameters={"ground_velocity": [-1.0, 0.0]})
     overrides = shlex.split(node_command(recording))[3::2]
     assert Settings.from_parameters(dict(map(parse_override, overrides))) == recording.settings
+
+
+@pytest.mark.parametrize(("base", "topic"), [("odometry", "odom"), ("tf", "/tf"), ("imu", "imu")])
+def test_rclpy_accepts_the_messages_of_each_source_of_the_base(data, base, topic):
+    folder = data / "robot/icub_walking"
+    parameters = {"urdf": str(folder / "robot.urdf"), "base": base}
+    publications = opened(folder / "state.csv", parameters=parameters).publications()
+    first = [next(publications) for _ in range(2)]
+    assert [each.topic for each in first] == [topic, "joint_states"]
+    messages = [to_message(each.type_name, each.content) for each in first]
+    assert messages[1].position[messages[1].name.index("l_knee")] == -0.577928673
