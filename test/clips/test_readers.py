@@ -161,11 +161,11 @@ def csv_text(values, header=()):
     "saved",
     [
         str.encode,
-        lambda text: text.replace(",", ";").replace(".", ",").replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.translate({ord(","): ";", ord("."): ","}).encode("utf-8-sig"),
         lambda text: ("A hop\n\n" + text.replace(",", "\t")).encode("utf-16"),
-        lambda text: text.replace("\n", ",\n").encode(),
+        lambda text: text.replace("\n", ",\r\n").encode(),
     ],
-)  # fmt: skip
+)
 def test_headerless_csv_from_any_locale(tmp_path, saved):
     (tmp_path / "x.csv").write_bytes(saved(csv_text(rows(gmr()))))
     assert is_clip(tmp_path / "x.csv")

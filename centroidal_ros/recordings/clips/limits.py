@@ -12,7 +12,7 @@ MAX_ARRAY_BYTES = 512 * MIB
 MAX_DIMENSIONS = 6
 MAX_FRAMES = 2_000_000
 MAX_COLUMNS = 1000
-MAX_PICKLE_STEPS = 10_000_000  # an array takes about 30, however large it is
+MAX_PICKLE_STEPS = 5_000_000  # an array takes about 30, however large it is
 
 
 def check_bytes(size: int, limit: int, what: str) -> None:

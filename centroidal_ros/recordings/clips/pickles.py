@@ -75,6 +75,8 @@ class _Reader:
                 )
             if opcode.name in _LITERALS:
                 self._stack.append(argument)
+            elif opcode.name in _CONSTANTS:
+                self._stack.append(_CONSTANTS[opcode.name])
             else:
                 self._step(opcode.name, argument)
         return self._stack.pop()
@@ -115,8 +117,6 @@ class _Reader:
                 stack.append(self._finish(*self._pop(2)))
             case "PROTO" | "FRAME" | "STOP":
                 pass
-            case _ if opcode in _CONSTANTS:
-                stack.append(_CONSTANTS[opcode])
             case _ if opcode in _EMPTY:
                 stack.append(_EMPTY[opcode]())
             case _:

@@ -50,7 +50,7 @@ async function show(index) {
   $("seek").max = motion.duration;
   await Promise.all([drawTop($("top"), motion), drawPlots($("plots"), motion, spans)]);
   $("plots").on("plotly_click", (event) => seek(event.points[0].x));
-  $("plots").on("plotly_relayout", () => moveCursor($("cursor"), $("plots"), player.time));
+  for (const id of ["plots", "top"]) $(id).on("plotly_afterplot", () => seek(player.time));
   Object.assign(player, { motion, scene, frame: -1 });
   seek(0);
 }
@@ -63,11 +63,11 @@ function seek(time) {
   moveCursor($("cursor"), $("plots"), time);
   const later = motion.poses.time.findIndex((t) => t > time + 1e-4);
   const frame = Math.max((later < 0 ? motion.poses.time.length : later) - 1, 0);
+  moveTopCursor($("here"), $("top"), motion.poses.com[frame]);
   // Drawing during a drag would snap the camera back.
   if (frame === player.frame || player.turning) return;
   player.frame = frame;
   scene.draw(frame);
-  moveTopMarker($("top"), motion.poses.com[frame]);
 }
 
 function play(playing) {
@@ -76,11 +76,11 @@ function play(playing) {
 }
 
 function tick(now, before) {
+  requestAnimationFrame((next) => tick(next, now));
   if (player.playing && player.motion) {
     const time = player.time + (Math.min(now - before, 500) / 1000) * $("speed").value;
     seek(time > player.motion.duration ? 0 : time);
   }
-  requestAnimationFrame((next) => tick(next, now));
 }
 
 $("remark").textContent = remark;

@@ -11,10 +11,13 @@ const PLOTS = {
 const FONT = { family: "system-ui, Arial, sans-serif", size: 12, color: "#475467" };
 const AXIS = { gridcolor: "#eef1f5", zerolinecolor: "#c6cdd8", linecolor: "#c6cdd8" };
 const CONFIG = { displaylogo: false, responsive: true, modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]] };
-const MARGIN = { l: 130, r: 24, t: 28, b: 44 };
+const MARGIN = { l: 130, r: 24, t: 28, b: 44, autoexpand: false };
+const TOP_MARGIN = { l: 48, r: 16, t: 28, b: 32, autoexpand: false };
 
 // Plotly reads tags in its labels.
 const asText = (name) => name.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+const shareOf = ({ range: [from, to] }, value) => (value - from) / (to - from);
+const between = (before, after, share) => `calc(${before}px + ${share} * (100% - ${before + after}px))`;
 const inMetres = (points) => {
   const [x, y] = [0, 1].map((axis) => column(points, axis).map((v) => (v === null ? null : v / 1000)));
   return { x, y };
@@ -37,21 +40,21 @@ function drawTop(element, { poses, feet }) {
     marker: { color: COLOUR[name], size: 3, opacity: 0.55 },
     visible: key === "cmp" ? "legendonly" : true,
   }));
-  const now = {
-    x: [], y: [], mode: "markers", showlegend: false, hoverinfo: "skip",
-    marker: { color: COLOUR.CoM, size: 11, line: { color: "#fff", width: 2 } },
-  };
   const layout = {
-    font: FONT, margin: { l: 48, r: 16, t: 28, b: 32 }, xaxis: { ...AXIS, zeroline: false },
+    font: FONT, margin: TOP_MARGIN, xaxis: { ...AXIS, zeroline: false },
     yaxis: { ...AXIS, zeroline: false, scaleanchor: "x" },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "reversed", itemsizing: "constant" },
   };
-  return Plotly.newPlot(element, [...footprints, ...paths, now], layout, CONFIG);
+  return Plotly.newPlot(element, [...footprints, ...paths], layout, CONFIG);
 }
 
-function moveTopMarker(element, com) {
-  const { x, y } = inMetres([com]);
-  return Plotly.restyle(element, { x: [x], y: [y] }, [element.data.length - 1]);
+// The cursors lie over the plots, because redrawing those for every frame would be slow.
+function moveTopCursor(cursor, top, com) {
+  const { xaxis, yaxis } = top.layout, { l, r, t, b } = TOP_MARGIN;
+  const [across, up] = [shareOf(xaxis, com[0] / 1000), shareOf(yaxis, com[1] / 1000)];
+  cursor.hidden = !(Math.min(across, up) >= 0 && Math.max(across, up) <= 1);
+  cursor.style.left = between(l, r, across);
+  cursor.style.top = between(t, b, 1 - up);
 }
 
 // The first and last index of each stretch of true values.
@@ -111,9 +114,9 @@ function drawPlots(element, motion, spans) {
 }
 
 function moveCursor(cursor, plots, time) {
-  const [from, to] = plots.layout.xaxis.range, share = (time - from) / (to - from);
+  const share = shareOf(plots.layout.xaxis, time);
   cursor.hidden = !(share >= 0 && share <= 1);
-  cursor.style.left = `calc(${MARGIN.l}px + ${share} * (100% - ${MARGIN.l + MARGIN.r}px))`;
+  cursor.style.left = between(MARGIN.l, MARGIN.r, share);
   cursor.style.top = `${MARGIN.t}px`;
   cursor.style.bottom = `${MARGIN.b}px`;
 }

@@ -7,7 +7,7 @@ const COLOUR = {
 };
 const FOOT_COLOURS = ["#7c3aed", "#0d9488", "#b45309", "#be185d", "#4d7c0f", "#78716c"];
 const GROUND_POINTS = { XCoM: "xcom", CMP: "cmp", ZMP: "zmp", CoP: "cop" };
-const HEADROOM = 1.45; // the height that the camera sees, over the reach of the floor
+const HEADROOM = 1.3; // the height that the camera sees, over the reach of the floor
 const TRAIL = 1.5; // [s]
 
 const footColour = (index) => FOOT_COLOURS[index % FOOT_COLOURS.length];
@@ -77,9 +77,10 @@ class Scene {
       xaxis: axis(com[0] - 1.1 * reach), yaxis: axis(com[1] - 1.1 * reach), zaxis: axis(bottom),
       aspectmode: "cube", camera: this.camera, hovermode: false, dragmode: "turntable",
     };
-    const traces = [...this.floor(com, ground, reach), ...this.body(frame), ...this.balance(frame)];
+    const traces = [...this.floor(com, ground, reach), ...this.body(frame), ...this.balance(frame)]
+      .map((trace) => ({ ...trace, hoverinfo: "skip" }));
     const layout = { scene, margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, uirevision: 1 };
-    return Plotly.react(this.element, traces, layout, { displayModeBar: false, responsive: true });
+    return Plotly.react(this.element, traces, layout, { displayModeBar: false, scrollZoom: false, responsive: true });
   }
 
   floor(com, ground, reach) {
