@@ -48,7 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
     # Made-up torques must never reach a real robot on the user's network.
     os.environ.update(private_network())
     require("rclpy", "The demo", "source your ROS 2 installation, or run `make setup`")
-    from centroidal_ros.control import closed_loop  # noqa: F401 (says now what is not installed)
+    for module in ("mujoco", "proxsuite"):
+        require(module, "The demo", f"pip install {module}")
     from centroidal_ros.control.plant import URDF_PATH, Plant
 
     plant = Plant.load(arguments.urdf)
@@ -108,5 +109,6 @@ def _print_outcome(outcome: dict[str, Any]) -> None:
         f"{outcome['capturable_impulse']:.1f}\n"
         f"CoM excursion [m]   {outcome['com_excursion']:.3f}\n"
         f"Foot travel [m]     {outcome['foot_travel']:.3f}\n"
+        f"Damped hold [s]     {outcome['hold_time']:.2f} of {outcome['time']:.2f}\n"
         f"Result              {'fell: ' + outcome['reason'] if outcome['fell'] else 'standing'}"
     )

@@ -8,15 +8,12 @@ c is the CoM, p the ZMP, and u the CMP's offset from it. The swing s is the inte
 over m h: how far the limbs and trunk have been thrown. All four are in metres.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.linalg import block_diag, solve_discrete_are
 
-from centroidal_ros.control.qp import RepeatedProgram
+from centroidal_ros.control.qp import UNBOUNDED, RepeatedProgram
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.pendulum import pendulum_transition
-from centroidal_ros.core.support import Point
 
 INTERVALS = (0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.2)  # [1/ω]: about 1.1 s for a humanoid
 STATE_WEIGHTS = (2.0, 1.0, 10.0, 2.5)  # c, ċ, s, ṡ
@@ -43,25 +40,34 @@ class PendulumMpc:
         )
         self._program = RepeatedProgram()
 
-    def plan(self, state: Array, support: Sequence[Point], height: float) -> tuple[Array, Array]:
+    def plan(self, state: Array, support: Array, height: float) -> tuple[Array, Array]:
         """The ZMP (2,) and the CMP's offset from it (2,) to apply now [m].
 
-        `state` (4, 2) holds c, ċ/ω, s and ṡ/ω. c and the counter-clockwise `support` are measured
-        from the goal.
+        `state` (4, 2) holds c, ċ/ω, s and ṡ/ω. c and the counter-clockwise `support` (C, 2) are
+        measured from the goal.
         """
-        normals, reaches = _half_planes(np.array(support), EDGE_MARGIN * height)
-        rows = np.kron(np.eye(len(INTERVALS)), block_diag(normals, np.eye(2)))
-        most = np.full(2, MAX_PIVOT_OFFSET * height)
-        lower = np.tile(np.concatenate((np.full(len(reaches), -1e3), -most)), len(INTERVALS))
-        middle = normals @ np.mean(support, axis=0)
-        kept = RESERVE * np.minimum(np.cumsum((0.0, *INTERVALS[:-1])), 1.0)
-        upper = np.concatenate([(*(reaches - k * (reaches - middle)), *most) for k in kept])
+        input_rows, lower, upper = _input_limits(support, height)
         room = FREE_SWING * height - (self._coasting_swings @ state).ravel()
-        rows = np.vstack((np.pad(rows, ((0, 0), (0, 2))), self._peak_rows))
-        lower, upper = np.append(lower, np.full(len(room), -1e3)), np.append(upper, room)
-        gradient = (self._gradient @ state).ravel()
-        inputs = self._program.solve(self._hessian, gradient, rows, lower, upper)
+        inputs = self._program.solve(
+            self._hessian,
+            (self._gradient @ state).ravel(),
+            np.vstack((input_rows, self._peak_rows)),
+            np.append(lower, np.full(len(room), -UNBOUNDED)),
+            np.append(upper, room),
+        )
         return inputs[:2], inputs[2:4]
+
+
+def _input_limits(support: Array, height: float) -> tuple[Array, Array, Array]:
+    """Rows, lower and upper bounds that keep each p inside the support and each u small."""
+    normals, reaches = _half_planes(support, EDGE_MARGIN * height)
+    rows = np.kron(np.eye(len(INTERVALS)), block_diag(normals, np.eye(2)))
+    most = np.full(2, MAX_PIVOT_OFFSET * height)
+    lower = np.append(np.full(len(reaches), -UNBOUNDED), -most)
+    from_middle = reaches - normals @ support.mean(axis=0)
+    reserves = RESERVE * np.minimum(np.cumsum((0.0, *INTERVALS[:-1])), 1.0)
+    upper = np.concatenate([(*(reaches - share * from_middle), *most) for share in reserves])
+    return np.pad(rows, ((0, 0), (0, 2))), np.tile(lower, len(INTERVALS)), upper
 
 
 def _half_planes(corners: Array, margin: float) -> tuple[Array, Array]:

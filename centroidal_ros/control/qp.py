@@ -9,6 +9,7 @@ from centroidal_ros.errors import require
 
 proxqp = require("proxsuite", "The balance controller", "pip install proxsuite").proxqp
 
+UNBOUNDED = 1e3  # a bound that no row comes near
 _ACCURACY = 1e-6
 _MAX_ITERATIONS = 60
 

@@ -30,7 +30,7 @@ SERVO_DAMPING = 0.3  # in stiffness / ω
 MAX_FOOT_TRAVEL = 0.02  # [m]
 MAX_TILT = 0.1  # [rad] of the base and of the pushed link
 MAX_COM_SPEED = 0.02  # [m/s]
-MAX_JOINT_SPEED = 0.5  # [rad/s]
+MAX_RMS_SPEED = 0.05  # [m/s] of all the mass, from the kinetic energy
 MIN_HEIGHT = 0.9  # share of the standing CoM's
 _FALLEN_HEIGHT = 0.6  # share below which the run is cut short
 
@@ -131,12 +131,13 @@ class Simulation:
 
     def outcome(self) -> Outcome:
         speed, tilt = self.com_speed, self.tilt
-        restless = speed > MAX_COM_SPEED or np.abs(self.data.qvel[6:]).max() > MAX_JOINT_SPEED
+        mujoco.mj_energyVel(self.model, self.data)
+        rms_speed = math.sqrt(2 * self.data.energy[1] / self._plant.mass)
         faults = {
             "it is down": not self.com[2] > MIN_HEIGHT * self._plant.height,
             "a foot moved": self._foot_travel > MAX_FOOT_TRAVEL,
             "it is not upright": tilt > MAX_TILT,
-            "it is not at rest": restless,
+            "it is not at rest": speed > MAX_COM_SPEED or rms_speed > MAX_RMS_SPEED,
         }
         reason = next((text for text, holds in faults.items() if holds), "")
         push = self._trial.push

@@ -6,6 +6,7 @@ from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.qp import Unsolved
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
+from centroidal_ros.errors import InputError
 
 
 class Supervisor:
@@ -21,6 +22,8 @@ class Supervisor:
             command = self._balance.command(feedback)
         except Unsolved:
             return self.hold(position, "No torques meet the contact and joint limits")
+        except InputError as error:
+            return self.hold(position, f"The node has another robot: {str(error).rstrip('.')}")
         if self._hold is not None:
             self._hold = None
             self._health.clear("hold")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.control.plant import GRAVITY, Plant
-from centroidal_ros.control.qp import RepeatedProgram
+from centroidal_ros.control.qp import UNBOUNDED, RepeatedProgram
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.distribution import grasp_matrices
 from centroidal_ros.core.support import Point, margin
@@ -34,7 +34,6 @@ STRAIGHTEST = 0.2  # share of its standing angle that a knee keeps
 FRICTION = 0.7
 MIN_CORNER_LOAD = 0.003  # share of body weight that keeps each corner down
 TOUCH_TOLERANCE = 0.005  # [m] outside the support, within which a corner still bears load
-_UNBOUNDED = 1e3
 # |f_x| + |f_y| ≤ μ f_z, a pyramid inside the friction cone.
 _PYRAMID = np.array([(x, y, -FRICTION) for x in (1.0, -1.0) for y in (1.0, -1.0)])
 
@@ -189,7 +188,7 @@ class WholeBodyQp:
         ones = np.ones(len(cones))
         return (
             np.vstack((torque.matrix, np.eye(len(position), forces.shape[1]), cones)),
-            np.concatenate((-plant.effort - torque.offset, slowest, -_UNBOUNDED * ones)),
+            np.concatenate((-plant.effort - torque.offset, slowest, -UNBOUNDED * ones)),
             np.concatenate(
                 (plant.effort - torque.offset, fastest, -FRICTION * MIN_CORNER_LOAD * ones)
             ),

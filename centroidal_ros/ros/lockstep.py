@@ -25,7 +25,8 @@ class LockStepNode(Node):
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         known = {each.name: each for each in parameters}
         self.given: dict[str, Any] = {}
-        for key, parameter in self.get_parameters_by_prefix("").items():
+        overrides: dict[str, Any] = self.get_parameters_by_prefix("")
+        for key, parameter in overrides.items():
             if key in known:
                 self.given[key] = known[key].check(key, parameter.value)
             elif not is_ros_own(key):

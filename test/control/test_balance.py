@@ -45,6 +45,23 @@ def test_a_push_gives_its_impulse_at_the_heaviest_link(biped):
     assert simulation.data.subtree_angmom[1][1] > 0.3  # it is above the CoM
 
 
+def test_the_sensors_have_the_stated_noise(biped):
+    simulation = Simulation(biped, Trial(noise=True))
+    bases, joints = zip(*(simulation.sense(0) for _ in range(1000)), strict=True)
+    readings = [[*b.position, *2 * b.quat_xyzw[:3], *b.twist] for b in bases]
+    expected = np.repeat((1e-3, 1e-3, 0.01, 0.003), 3)
+    np.testing.assert_allclose(np.std(readings, axis=0), expected, rtol=0.1)
+    readings = [(each.position, each.velocity) for each in joints]
+    np.testing.assert_allclose(np.std(readings, axis=0).mean(axis=1), (1e-4, 0.02), rtol=0.05)
+
+
+def test_a_node_with_another_robot_gets_the_hold(biped):
+    def renamed(feedback):
+        return feedback._replace(joint_names=[f"{name}_2" for name in feedback.joint_names])
+
+    assert run_trial(biped, Trial(duration=0.1), alter=renamed).hold_time == 0.1
+
+
 def test_a_delayed_torque_arrives_that_much_later(biped):
     simulation = Simulation(biped, Trial(delay=0.005))
     kick = biped.hold._replace(torque=biped.effort, hold_at=None)
@@ -74,8 +91,9 @@ def test_the_g1_survives(g1, direction, share, options):
     ],
 )
 def test_other_humanoids_need_no_tuning(data, urdf):
+    """Backwards, since the H1's ankles are too weak to use the front of its soles."""
     plant = Plant.load(data / urdf)
-    outcome = run_trial(plant, pushed(plant, (0.6, -0.8), 0.7, noise=True, delay=0.005))
+    outcome = run_trial(plant, pushed(plant, (-0.6, -0.8), 0.7, noise=True, delay=0.005))
     assert not outcome.fell, outcome
 
 
@@ -109,7 +127,11 @@ def test_a_wrong_wrench_makes_it_worse(biped):
         wrench = feedback.wrench
         return feedback._replace(wrench=None if wrench is None else wrench * (-1, -1, 1, -1, -1, 1))
 
+    def withheld(feedback):
+        return feedback._replace(wrench=None)
+
     trial = pushed(biped, FORWARDS, 0.9)
     true, wrong = run_trial(biped, trial), run_trial(biped, trial, alter=mirrored)
     assert not true.fell
+    assert true.com_excursion < run_trial(biped, trial, alter=withheld).com_excursion
     assert wrong.com_excursion > 1.2 * true.com_excursion

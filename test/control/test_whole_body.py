@@ -90,7 +90,7 @@ def test_the_mpc_stops_its_pendulum_with_the_zmp_inside_even_if_the_xcom_is_not(
     mpc, state, step = PendulumMpc(), np.zeros((4, 2)), 0.04
     state[1] = xcom
     for _ in range(400):
-        zmp, offset = mpc.plan(state, support, 0.7)
+        zmp, offset = mpc.plan(state, np.array(support), 0.7)
         assert margin(support, zmp) > 0
         pivot = np.array((zmp + offset, (0, 0)))
         state[:2] = pivot + pendulum_transition(1.0, step) @ (state[:2] - pivot)
@@ -100,5 +100,5 @@ def test_the_mpc_stops_its_pendulum_with_the_zmp_inside_even_if_the_xcom_is_not(
 
 @pytest.mark.parametrize("support", [[(0.0, 0.0)], [(0.1, -0.1), (0.1, 0.1)]])
 def test_the_mpc_takes_a_point_or_an_edge_as_support(support):
-    zmp, _ = PendulumMpc().plan(np.full((4, 2), 0.02), support, 0.7)
+    zmp, _ = PendulumMpc().plan(np.full((4, 2), 0.02), np.array(support), 0.7)
     assert margin(support, zmp) > -1e-4
