@@ -1,11 +1,13 @@
 """The base's position and velocity from its orientation and the legs, over a flat floor."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.errors import SettingsError
+from centroidal_ros.robot.contacts import SENSED_LOAD
 from centroidal_ros.robot.kinematics import sole_motion
 from centroidal_ros.robot.library import pin
 from centroidal_ros.robot.model import RobotModel
@@ -16,6 +18,7 @@ HEIGHT_SCALE, SPEED_SCALE = 0.008, 0.1  # [m], [m/s]
 # A foot that is this much further from under the CoM than another bears little, and may slide.
 REACH_SCALE, _LEAST_SHARE = 0.07, 0.01  # [m]
 _HANDOVER_TIME = 0.02  # [s]
+_DEEPEST = 0.03  # [m] below the floor that a flight may end
 # [m/s]: soles flex and slip, so the horizontal velocity is no better than this, however smooth.
 _SLIP_NOISE = 0.03
 
@@ -23,6 +26,16 @@ _SLIP_NOISE = 0.03
 def least_noise(settings: Settings) -> float:
     """[m/s] to assume of the horizontal velocity, so that a change of stance makes no spike."""
     return _SLIP_NOISE if settings.base == "imu" else 0.0
+
+
+class _Legs(NamedTuple):
+    """One instant, relative to the base and in world axes."""
+
+    stamp_ns: int
+    corners: Array  # (F P, 3)
+    weights: Array  # (F P,), summing to 1
+    com: Array
+    com_velocity: Array
 
 
 class LegOdometry:
@@ -39,48 +52,67 @@ class LegOdometry:
                 "base odometry, tf or fixed."
             )
         self._model = model
-        self._floor = settings.ground_height
+        self._floor, self._gravity = settings.ground_height, settings.gravity
         self._belt = np.array((*settings.ground_velocity, 0.0))
         self._position = np.zeros(3)
         self._velocity = np.zeros(3)  # over the ground, world axes
-        self._before: tuple[int, Array, Array] | None = None  # stamp, corners, weights
+        self._before: _Legs | None = None
 
     def update(
-        self, stamp_ns: int, pose: Array, twist: Array, position: Array, velocity: Array
-    ) -> tuple[Array, Array]:
-        """The root's pose (7,) and twist (6,), from ones whose translation is unknown."""
-        model = self._model
+        self, stamp_ns: int, pose: Array, twist: Array, position: Array, velocity: Array,
+        loads: Array | None = None,
+    ) -> tuple[Array, Array]:  # fmt: skip
+        """The root's pose (7,) and twist (6,), from ones whose translation is unknown.
+
+        `loads` (F,) [N] are from foot sensors. They show the stance foot, and a flight.
+        """
+        model, data = self._model, self._model.scratch
         pose, twist = pose.copy(), twist.copy()
         pose[:3] = twist[:3] = 0.0
         q, v = model.configuration(pose, position), model.velocity(twist, velocity)
         corners, rates = (each.reshape(-1, 3) for each in sole_motion(model, q, v))
-        heights = corners[:, 2] - corners[:, 2].min()
-        weights = np.exp(-((heights / HEIGHT_SCALE) ** 2))
-        weights *= self._load_shares(q, corners)
-        moving = not math.isnan(rates.sum())
-        if moving and self._before is not None:
-            slip = ((rates + self._velocity) ** 2).sum(axis=1)
-            weights /= 1.0 + slip / SPEED_SCALE**2
-        weights /= weights.sum()
-        if self._before is not None:
-            before_ns, corners_before, weights_before = self._before
-            step = (stamp_ns - before_ns) / NS_PER_S
-            weights += (weights_before - weights) * math.exp(-step / _HANDOVER_TIME)
-            self._position += self._belt * step - weights @ (corners - corners_before)
-        self._before = stamp_ns, corners, weights
-        if moving:
-            self._velocity = -weights @ rates
-        pose[:3] = *self._position[:2], self._floor - weights @ corners[:, 2]
+        com = pin.centerOfMass(model.pinocchio, data, q, v)
+        moving, before = not math.isnan(rates.sum()), self._before
+        weights = self._weights(corners, rates, com, loads)
+        self._before = now = _Legs(stamp_ns, corners, weights, com, np.nan_to_num(data.vcom[0]))
+        unloaded = loads is not None and loads.sum() < SENSED_LOAD * model.mass * self._gravity
+        if before is not None and unloaded:
+            self._fly(before, now)
+        else:
+            if before is not None:
+                step = (stamp_ns - before.stamp_ns) / NS_PER_S
+                weights += (before.weights - weights) * math.exp(-step / _HANDOVER_TIME)
+                self._position += self._belt * step - weights @ (corners - before.corners)
+            self._position[2] = self._floor - weights @ corners[:, 2]
+            if moving:
+                self._velocity = -weights @ rates
+        pose[:3] = self._position
         to_world = pin.XYZQUATToSE3(pose).rotation
         twist[:3] = (self._velocity + self._belt) @ to_world if moving else np.nan
         return pose, twist
 
-    def _load_shares(self, q: Array, corners: Array) -> Array:
-        """A guess of how firmly each corner's foot stands, from where the CoM is."""
-        model = self._model
-        feet = corners.reshape(len(model.feet), -1, 3)
-        offsets = feet.mean(axis=1) - pin.centerOfMass(model.pinocchio, model.scratch, q)
-        reach = (offsets[:, :2] ** 2).sum(axis=1)
-        return np.repeat(
-            np.exp((reach.min() - reach) / REACH_SCALE**2) + _LEAST_SHARE, feet.shape[1]
-        )
+    def _weights(self, corners: Array, rates: Array, com: Array, loads: Array | None) -> Array:
+        feet = corners.reshape(len(self._model.feet), -1, 3)
+        if loads is None:
+            reach = ((feet.mean(axis=1) - com)[:, :2] ** 2).sum(axis=1)
+            shares = np.exp((reach.min() - reach) / REACH_SCALE**2)
+        else:
+            shares = (loads / max(loads.max(), 1.0)) ** 2
+        heights = corners[:, 2] - corners[:, 2].min()
+        weights = np.repeat(shares + _LEAST_SHARE, feet.shape[1])
+        weights *= np.exp(-((heights / HEIGHT_SCALE) ** 2))
+        if self._before is not None:
+            slip = np.nan_to_num(((rates + self._velocity) ** 2).sum(axis=1))
+            weights /= 1.0 + slip / SPEED_SCALE**2
+        return np.asarray(weights / weights.sum())
+
+    def _fly(self, before: _Legs, now: _Legs) -> None:
+        """The CoM falls freely, though not through the floor, as dead sensors would have it."""
+        step = (now.stamp_ns - before.stamp_ns) / NS_PER_S
+        fall = np.array((0.0, 0.0, -self._gravity * step))
+        com_velocity = self._velocity + before.com_velocity
+        self._position += (com_velocity + self._belt + fall / 2) * step - (now.com - before.com)
+        self._velocity = com_velocity + fall - now.com_velocity
+        lowest = self._floor - now.corners[:, 2].min() - _DEEPEST
+        if self._position[2] < lowest:
+            self._position[2], self._velocity = lowest, np.zeros(3)

@@ -26,7 +26,7 @@ from centroidal_ros.robot.noise import (
     speed_noises,
 )
 from centroidal_ros.robot.push import push_bandwidth
-from centroidal_ros.robot.sensors import contact_wrench, sensor_link
+from centroidal_ros.robot.sensors import Readings, contact_wrench, foot_forces, sensor_link
 from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
 from centroidal_ros.robot.snapshot import centroidal_terms
 from centroidal_ros.robot.windows import windows
@@ -68,13 +68,14 @@ class _Stretch:
             self._health.drop("no base or joints", text, skipped)
         if motion is None or not len(rows):
             return None
+        time = (window.stamps_ns - window.stamps_ns[0]) / NS_PER_S
+        readings = self._readings(window, time)
         if self._legs is not None:
-            self._walk(self._legs, window, motion)
+            self._walk(self._legs, window, motion, foot_forces(model, readings))
         q = model.configuration(motion.pose, motion.joint_position)
         v = model.velocity(motion.twist, motion.joint_velocity)
         terms = [centroidal_terms(model, *row) for row in zip(q, v, strict=True)]
         com, inertia, momentum = (np.array(each) for each in zip(*terms, strict=True))
-        time = (window.stamps_ns - window.stamps_ns[0]) / NS_PER_S
         bandwidths = self._bandwidths(time[motion.measured], momentum[motion.measured], inertia[0])
         weight = np.array((0.0, 0.0, model.mass * settings.gravity, 0.0, 0.0, 0.0))
         vertical, tipping = bandwidths or (None, None)
@@ -93,8 +94,8 @@ class _Stretch:
         )  # fmt: skip
         if not model.feet and settings.base != "fixed":
             state.airborne = is_flying(model, body.q, ground.height)
-        if window.foot_wrenches:
-            contact, loads = self._sensed(window, time, q, com)
+        if readings:
+            contact, loads = contact_wrench(model, q, com, readings)
             push = self._push(time, motion.measured, momentum, contact - weight, bandwidths)
             state.measured = MeasuredContact(contact[rows], (wrench - push)[rows])
             body.foot_loads = loads[rows]
@@ -102,12 +103,17 @@ class _Stretch:
             check_floor(body, state.com[:, 2], self._health)
         return state
 
-    def _walk(self, legs: LegOdometry, window: RobotTrack, motion: Completed) -> None:
+    def _walk(
+        self, legs: LegOdometry, window: RobotTrack, motion: Completed, forces: Array | None
+    ) -> None:
         """Fill in the base's translation. Rows shared with the last window are not walked twice."""
         walked = {}
-        for stamp_ns, *row in zip(window.stamps_ns.tolist(), *motion[:4], strict=True):
-            walked[stamp_ns] = self._walked.get(stamp_ns) or legs.update(stamp_ns, *row)
-            row[0][:], row[1][:] = walked[stamp_ns]
+        for row, stamp_ns in enumerate(window.stamps_ns.tolist()):
+            loads = None if forces is None or np.isnan(forces[row]).any() else forces[row]
+            pose, twist, position, velocity = (each[row] for each in motion[:4])
+            walked[stamp_ns] = pose[:], twist[:] = self._walked.get(stamp_ns) or legs.update(
+                stamp_ns, pose, twist, position, velocity, loads
+            )
         self._walked = walked
 
     def _bandwidths(self, time: Array, momentum: Array, inertia: Array) -> list[float] | None:
@@ -132,7 +138,7 @@ class _Stretch:
         self._health.figures["wrench cutoff [Hz]"] = min(min(bandwidths) / math.tau, 0.5 / step)
         return bandwidths
 
-    def _sensed(self, window: RobotTrack, time: Array, q: Array, com: Array) -> tuple[Array, Array]:
+    def _readings(self, window: RobotTrack, time: Array) -> Readings:
         readings = {}
         for foot, wrenches in window.foot_wrenches.items():
             link, fault = sensor_link(self._model, foot, window.foot_links.get(foot, ""))
@@ -142,7 +148,7 @@ class _Stretch:
             near = is_bridged(time, known, self._settings.max_input_age)
             filled = interpolated(time, known, wrenches[known]) if known.any() else wrenches
             readings[foot] = link, np.where(near[:, None], filled, np.nan)
-        return contact_wrench(self._model, q, com, readings)
+        return readings
 
     def _push(
         self,

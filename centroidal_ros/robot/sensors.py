@@ -49,6 +49,14 @@ def contact_wrench(
     return total, loads
 
 
+def foot_forces(model: RobotModel, readings: Readings | None) -> Array | None:
+    """The size (..., F) [N] of each foot's force. None unless every foot has a sensor."""
+    if not readings or len(readings) < len(model.feet):
+        return None
+    forces = [readings[foot.name][1][..., :3] for foot in model.feet]
+    return np.asarray(np.linalg.norm(forces, axis=-1).T)
+
+
 class FootSensors:
     """The recent readings of every foot that has a `wrench_topic` or has sent one."""
 

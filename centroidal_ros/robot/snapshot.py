@@ -10,6 +10,7 @@ from centroidal_ros.robot.kinematics import AT_ORIGIN, AT_REST, root_from_link
 from centroidal_ros.robot.leg_odometry import LegOdometry
 from centroidal_ros.robot.library import pin
 from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.sensors import foot_forces
 from centroidal_ros.robot.streams import RobotStreams
 from centroidal_ros.settings import Settings
 
@@ -90,4 +91,5 @@ class Snapshots:
         turned = imu.values[index]
         if imu.link != self.model.root_link:
             turned = root_from_link(self.model, imu.link, *turned, joints[0], joints[1])
-        base.append(stamp_ns, legs.update(stamp_ns, *turned, *joints[:2]))
+        loads = foot_forces(self.model, self._streams.sensors.at(stamp_ns))
+        base.append(stamp_ns, legs.update(stamp_ns, *turned, joints[0], joints[1], loads))

@@ -28,7 +28,7 @@ def find_sole(
     radius = 0.0
     if not shapes:
         points = _default_sole(tree, link, body)
-    elif len(shapes) == 1 and shapes[0][0].kind == "sphere" and not corners_xy:
+    elif len(shapes) == 1 and _rolls(tree, link, shapes[0][0]) and not corners_xy:
         points, radius = shapes[0][1][None, :3, 3], shapes[0][0].size[0]
     else:
         points = _outline(np.concatenate([_underside(*each) for each in shapes]))
@@ -37,6 +37,12 @@ def find_sole(
         given = np.reshape(corners_xy, (-1, 2))
         sole = _outline(np.column_stack((given, np.full(len(given), sole[:, 2].mean()))))
     return sole, radius, not shapes and not corners_xy
+
+
+def _rolls(tree: Description, link: str, shape: Shape) -> bool:
+    """Whether this is a ball or a wheel, which touches below its centre however it has turned."""
+    kinds = [joint.kind for joint in tree.chain(link) if joint.kind != "fixed"]
+    return shape.kind == "sphere" or (shape.kind == "cylinder" and kinds[-1:] == ["continuous"])
 
 
 def _sole_shapes(tree: Description, link: str, body: list[str]) -> list[tuple[Shape, Array]]:

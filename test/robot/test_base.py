@@ -128,6 +128,18 @@ def test_an_imu_and_the_legs_recover_the_walk(estimate, belt):
     assert spike(run, CLEAN, delay=0.1) < 0.05
 
 
+@pytest.mark.parametrize("estimate", [live, offline])
+def test_foot_sensors_carry_an_imu_base_through_a_flight(estimate):
+    hop = select_rows(biped_track(), slice(1750, 2300))
+    truth = offline(hop)
+    half = np.hstack((truth.force, truth.torque)) / 2
+    blind = replace(hop, base_position=None, foot_wrenches={"left_foot": half, "right_foot": half})
+    blind.imu_quat_xyzw, blind.imu_angular_velocity = hop.base_quat_xyzw, hop.base_twist[:, 3:]
+    run = estimate(blind, base="imu")
+    assert_allclose(run.com - run.com[0], truth.com - truth.com[0], atol=0.01)
+    assert np.abs(run.force[265:285]).max() < 0.05 * WEIGHT
+
+
 def test_an_imu_base_needs_feet():
     with pytest.raises(SettingsError, match="needs feet"):
         RobotEstimator(*robot(DRONE, base="imu"))

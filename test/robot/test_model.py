@@ -61,6 +61,8 @@ def test_a_lying_cylinder_is_a_line_and_legs_need_not_be_called_feet():
     _, model, _ = robot(urdf(*parts))
     assert [foot.link for foot in model.feet] == ["l2", "r2"]
     assert_allclose(model.feet[0].sole, [(-0.1, 0, -0.02), (0.1, 0, -0.02)], atol=1e-9)
+    wheel = robot(urdf(*parts).replace("revolute", "continuous"))[1].feet[0]
+    assert (wheel.sole.tolist(), wheel.radius) == ([[0, 0, 0]], 0.02)
 
 
 def test_a_drone_has_no_feet_and_a_footprint_is_not_one():
