@@ -84,7 +84,8 @@ def test_with_a_lag_the_rows_are_the_live_estimators(walk, tmp_path):
     rows = analyzed(tmp_path, walk, "--mass", 70, "--lag", 0.06)
     np.testing.assert_allclose(rows["time"], [state.stamp_ns / 1e9 for state in states])
     np.testing.assert_allclose(vectors(rows, "zmp", "xy"), [s.zmp for s in states], 1e-10)
-    np.testing.assert_allclose(rows["margin.com"], [s.margins[2] for s in states], 1e-9)
+    margins = [state.margins[2] for state in states]
+    np.testing.assert_allclose(rows["margin.com"], margins, atol=1e-6)  # a series snaps to 1 µm
 
 
 @pytest.mark.parametrize("start", ["1766667788.000000001", "-0.3"])
