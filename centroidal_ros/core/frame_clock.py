@@ -8,6 +8,8 @@ from centroidal_ros.core.arrays import Array
 
 _SETTLED = 120  # frames after which the fitted clock stops growing stiffer
 _NO_JITTER = 2e-3  # share of the period
+_WILD = 0.06  # [m] between two successive moves: an outlier, not timing
+_CONVINCING = 0.5  # evidence for the stamps; one frame gives between -1 and 1
 _FADE = 0.99  # per frame, of the evidence for either timing
 
 
@@ -36,16 +38,18 @@ class FrameClock:
         elif self._last[0]:
             self._weigh(positions, stamped, regular)
         self._positions, self._last = (self._positions[1], positions), (stamped, regular)
-        return stamped if self._for_stamps > 0.0 else regular
+        return stamped if self._for_stamps > _CONVINCING else regular
 
     def _fit(self, stamped: float) -> float:
         """A recursive straight line through stamp against frame number."""
-        if not 0.7 * self.typical_step < self._period < 1.4 * self.typical_step:
+        agrees = 0.7 * self.typical_step < self._period < 1.4 * self.typical_step
+        if not self._count or (len(self._steps) > 4 and not agrees):
             self._period, self._behind, self._count = self.typical_step, 0.0, 2
             return stamped
         count = self._count = min(self._count + 1, _SETTLED)
         elapsed = stamped + self._behind
-        frames = max(round(elapsed / self._period), 1)
+        # Reluctant to see a lost frame, or the fit could lock on to a period that is too short.
+        frames = max(int(elapsed / self._period + 0.25), 1)
         error = elapsed - frames * self._period
         self._behind = error * (1 - 2 * (2 * count - 1) / (count * (count + 1)))
         self._period += error * 6 / (count * (count + 1) * frames)
@@ -54,12 +58,13 @@ class FrameClock:
     def _weigh(self, positions: Array, stamped: float, regular: float) -> None:
         oldest, last = self._positions
         moves = np.array((last - oldest, positions - last)).reshape(2, -1)
-        moves = moves[:, np.abs(moves).max(axis=0) < 0.3]  # neither missing nor wild
+        moves = moves[:, np.abs(moves[1] - moves[0]) < _WILD]  # which also drops NaN
         (aa, ab), (_, bb) = (moves @ moves.T).tolist()
 
         def roughness(g: float, h: float) -> float:
             """How far two moves in steps g and h are from one velocity, in units of the noise."""
             return (aa * h * h - 2 * ab * g * h + bb * g * g) / (g * g + g * h + h * h)
 
-        margin = roughness(self._last[1], regular) - roughness(self._last[0], stamped)
+        by_clock, by_stamps = roughness(self._last[1], regular), roughness(self._last[0], stamped)
+        margin = (by_clock - by_stamps) / (by_clock + by_stamps + 1e-12)
         self._for_stamps = _FADE * self._for_stamps + margin

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.arrays import Array, PerInstant
 from centroidal_ros.core.motion_models import Gain, GainSequence, MotionModels
 
 MEMORY = 0.75  # [s] over which a model's record fades
@@ -17,6 +17,7 @@ MEMORY = 0.75  # [s] over which a model's record fades
 # frame or two when motion starts; a calm one must not, just because its error passes through zero.
 _BEHIND_CALMER = 15.0
 _BEHIND_BEST = 150.0
+_TAILS = 15.0  # degrees of freedom of a Student's t: one bad frame must not condemn a model
 
 
 class Estimate(NamedTuple):
@@ -34,15 +35,16 @@ class Bank:
         variance over the common one, and `bias` (M, G) each model's log prior."""
         self.models = models
         self._noise_share = noise_share
-        self._pool = 0.5 * votes / noise_share[:, None]
+        self._pool = votes / (noise_share[:, None] * _TAILS)
         self._size = 0.5 * votes.sum(axis=0)
         self._members = (votes > 0).T.astype(float)
         self.bias = bias
 
-    def misfit(self, innovation: Array, variance: Array, noise: float) -> Array:
+    def misfit(self, innovation: Array, variance: Array, noise: PerInstant) -> Array:
         """Negative log-likelihood (..., M, G) of innovations (..., M, C)."""
         spread = (innovation * innovation) @ self._pool
-        return spread / (variance * noise**2) + np.log(variance) * self._size
+        surprise = np.log1p(spread / (variance * noise**2))
+        return surprise * (0.5 * _TAILS + self._size) + np.log(variance) * self._size
 
     def weights(self, record: Array) -> Array:
         """Each model's weight (..., M, C) from its accumulated misfit (..., M, G)."""
@@ -50,7 +52,7 @@ class Bank:
         odds = np.exp(score - score.max(axis=-2, keepdims=True))
         return (odds / odds.sum(axis=-2, keepdims=True)) @ self._members
 
-    def mix(self, states: Array, variances: Array, weights: Array, noise: float) -> Estimate:
+    def mix(self, states: Array, variances: Array, weights: Array, noise: PerInstant) -> Estimate:
         """One estimate from the models' states (..., M, 3, C) and variances (..., M, 3)."""
         mean = np.einsum("...mc,...mkc->...kc", weights, states)
         apart = states[..., :2, :] - mean[..., None, :2, :]

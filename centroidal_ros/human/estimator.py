@@ -67,7 +67,7 @@ class HumanEstimator:
         return states + self._run.due() if self._run else states
 
     def _start(self, stamp_ns: int, picked: Array, points: Array, speed: float) -> LiveRun | None:
-        missing = np.isnan(points[: len(ESSENTIAL)]).any(axis=1)
+        missing = np.isnan(points[: len(ESSENTIAL)].sum(axis=1))
         if missing.any():
             report_missing(missing, self._health)
             return None

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, PerInstant
 from centroidal_ros.core.health import Health
+from centroidal_ros.human.observation import check_posture
 from centroidal_ros.human.proportions import ANKLES, HEELS, TOES, stature
 from centroidal_ros.settings import Settings
 
@@ -16,6 +17,7 @@ _HIGHEST_REST = 0.12  # [m] over the floor; a foot that never comes lower is not
 _SIDES_DIFFER = 0.012  # [m] at most, in the height of one keypoint on the two feet
 _HEEL_OVER_TOE = 0.04  # [m] at most, on a flat foot
 _SLIDING = 0.4  # [m/s] of the standing foot, from which the ground is taken to move
+_HISTORY, _HISTORY_STEP_NS = 128, 30_000_000  # motions kept live, so about 4 s
 
 
 class Footing(NamedTuple):
@@ -53,6 +55,36 @@ def find_footing(motions: Array, noise: float, absent: Mask, settings: Settings)
         if abs(sliding - belt) > _SLIDING:
             belt = sliding
     return Footing(floor, rest, belt, height, noise, absent[TOES])
+
+
+class FootingWatch:
+    """The footing of a live run, from its last few seconds. It warns about them too."""
+
+    def __init__(self, settings: Settings, health: Health, start_ns: int, point_count: int) -> None:
+        self._settings = settings
+        self._health = health
+        self._history = np.empty((_HISTORY, point_count, 9))
+        self._kept = 0
+        self._start_ns = self._keep_ns = self._refresh_ns = start_ns
+        self._check_ns = start_ns + NS_PER_S
+        self._footing: Footing | None = None
+
+    def follow(
+        self, stamp_ns: int, motion: Array, noise: float, absent: Mask, pinned: bool
+    ) -> Footing:
+        """Take one instant's motion (P, 9). A `pinned` body is in no place to be warned about."""
+        if stamp_ns >= self._keep_ns:
+            self._history[self._kept % _HISTORY] = motion
+            self._kept, self._keep_ns = self._kept + 1, stamp_ns + _HISTORY_STEP_NS
+        if self._footing is None or stamp_ns >= self._refresh_ns:
+            motions = self._history[: self._kept]
+            self._footing = find_footing(motions, noise, absent, self._settings)
+            self._refresh_ns = stamp_ns + min((stamp_ns - self._start_ns) // 8, NS_PER_S // 2)
+            if stamp_ns >= self._check_ns and not pinned:
+                self._check_ns = stamp_ns + 2 * NS_PER_S
+                check_posture(motions[..., :3], self._footing.floor, self._health)
+                check_belt(self._footing, self._settings, self._health)
+        return self._footing
 
 
 def check_belt(footing: Footing, settings: Settings, health: Health) -> None:

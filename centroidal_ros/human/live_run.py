@@ -10,20 +10,17 @@ from centroidal_ros.core.frame_clock import FrameClock
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.smoother import FixedLagSmoother
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.human.footing import Footing, check_belt, find_footing
+from centroidal_ros.human.footing import FootingWatch
 from centroidal_ros.human.noise import MIN_NOISE, keypoint_noise
-from centroidal_ros.human.observation import check_posture, is_pinned
-from centroidal_ros.human.person import Person, withhold
+from centroidal_ros.human.observation import is_pinned
+from centroidal_ros.human.person import Person, mark_flight, withhold
 from centroidal_ros.human.proportions import fill_absent
 from centroidal_ros.human.screening import REACH, Screen
 
 _ROUNDING_NS = 2_000  # stamps in files are rounded to microseconds
 _WARM_UP_NS = 95_000_000  # of input, before velocities and the wrench mean anything
 _NOISE_FRAMES = 64
-_HISTORY_STEP_NS = 30_000_000
-_HISTORY = 128  # motions, so about 4 s
-_SETTLED = 30  # motions, before a warning about posture or a belt
-_REFRESH = 16  # frames between two looks at the noise, or at the footing, once they have settled
+_NOISE_REFRESH = 16  # frames between two looks at the noise, after the first few
 
 
 class _Waiting(NamedTuple):
@@ -60,10 +57,7 @@ class LiveRun:
         self._smoother = FixedLagSmoother(person.signals.bank, person.signals.from_points(points))
         self._waiting = deque([_Waiting(stamp_ns, absent)])
 
-        self._history = np.empty((_HISTORY, len(points), 9))
-        self._kept = self._taken = 0
-        self._kept_ns = stamp_ns - _HISTORY_STEP_NS
-        self._footing: Footing | None = None
+        self._footing = FootingWatch(person.settings, health, stamp_ns, len(points))
         person.report(self._noise, ~absent)
 
     def advance(self, stamp_ns: int, picked: Array, points: Array) -> list[CentroidalState]:
@@ -75,7 +69,7 @@ class LiveRun:
         self._pinned = self._pinned and bool(is_pinned(picked))
         self._frames += 1
         self._recent.append(points)
-        if self._frames < 8 or self._frames % _REFRESH == 0:
+        if self._frames < 8 or self._frames % _NOISE_REFRESH == 0:
             self._noise = keypoint_noise(np.array(self._recent), self._clock.typical_step)
             self.person.report(self._noise, np.isfinite(points[:, 0]))
 
@@ -107,11 +101,14 @@ class LiveRun:
             stamp_ns, absent = self._waiting.popleft()
             estimate = self._smoother.take_oldest(self._noise)
             motion = self.person.signals.to_motion(estimate.mean)
-            footing = self._follow_footing(stamp_ns, motion, absent)
-            states.append(self._withhold(self.person.state(stamp_ns, motion, estimate, footing)))
+            footing = self._footing.follow(stamp_ns, motion, self._noise, absent, self._pinned)
+            state = self.person.state(stamp_ns, motion, estimate, footing)
+            self._withhold(state)
+            mark_flight(state)
+            states.append(state)
         return states
 
-    def _withhold(self, state: CentroidalState) -> CentroidalState:
+    def _withhold(self, state: CentroidalState) -> None:
         step = self._clock.typical_step
         slow = self.person.is_too_slow(step)
         starting = self._latest_ns - self._first_ns < _WARM_UP_NS
@@ -121,18 +118,3 @@ class LiveRun:
             state.withheld = state.withheld or "the smoother has only just started"
         if state.withheld:
             withhold(state, starting, starting or self._pinned, True)
-        return state
-
-    def _follow_footing(self, stamp_ns: int, motion: Array, absent: Mask) -> Footing:
-        if stamp_ns - self._kept_ns >= _HISTORY_STEP_NS:
-            self._history[self._kept % _HISTORY] = motion
-            self._kept, self._kept_ns = self._kept + 1, stamp_ns
-        self._taken += 1
-        settled = self._kept > _SETTLED
-        if self._footing is None or self._taken % (_REFRESH if settled else 2) == 0:
-            motions, settings = self._history[: self._kept], self.person.settings
-            self._footing = find_footing(motions, self._noise, absent, settings)
-            if settled and not self._pinned and self._taken % (4 * _REFRESH) == 0:
-                check_posture(motions[..., :3], self._footing.floor, self._health)
-                check_belt(self._footing, settings, self._health)
-        return self._footing

@@ -1,12 +1,14 @@
 """How noisy the keypoints are, found from the keypoints themselves."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.human.proportions import PARENTS
 
 MIN_NOISE = 0.002  # [m]; skin moves over bone by this much, however good the tracker
-_MEDIAN_OF_NORMAL = 0.6745  # of its magnitude
+_UPPER_QUARTILE = 1.1503  # of a unit normal's magnitude
+_WINDOW = 0.067  # [s]; noise that lasts this long is what passes for acceleration
 _RIGID = np.array([1, 4, 5, 6, 7, 8, 9, 10, 11])  # each keeps its distance from its parent
 _THEIR_PARENTS = np.array(PARENTS)[_RIGID]
 _SLOWEST_STEP = 0.07  # [s]; at longer steps a third difference is mostly motion
@@ -15,12 +17,17 @@ _SLOWEST_STEP = 0.07  # [s]; at longer steps a third difference is mostly motion
 def keypoint_noise(points: Array, step: float) -> float:
     """Standard deviation [m] of a coordinate, from frames (N, P, 3) about `step` [s] apart.
 
-    Bones keep their length, so changes of length are noise. Some trackers fit a rigid skeleton,
-    which hides it there: the trunk's third differences still show it. Points may be NaN.
+    Bones keep their length, so changes of length are noise. A real tracker's errors persist from
+    frame to frame, so this is the white noise that would leave as much in a short average.
+    Some trackers fit a rigid skeleton, which hides the noise there: the trunk's third differences
+    still show it. Points may be NaN.
     """
     bones = points[:, _RIGID] - points[:, _THEIR_PARENTS]
     lengths = np.sqrt(np.einsum("nbi,nbi->nb", bones, bones))
-    noise = _deviation(lengths[1:] - lengths[:-1]) / 2.0
+    size = max(min(round(_WINDOW / max(step, 1e-3)), len(points) // 3), 1)
+    means = sliding_window_view(lengths, size, axis=0).mean(axis=-1)
+    lasting = _deviation(means[size:] - means[:-size]) * size**0.5 / 2.0
+    noise = max(_deviation(lengths[1:] - lengths[:-1]) / 2.0, lasting - MIN_NOISE)
     if step < _SLOWEST_STEP and len(points) > 3:
         shake = _deviation(np.diff(points[:, :4], 3, axis=0)) / 20.0**0.5
         if shake > 1.5 * noise:
@@ -30,5 +37,5 @@ def keypoint_noise(points: Array, step: float) -> float:
 
 def _deviation(values: Array) -> float:
     sizes = np.abs(values[np.isfinite(values)])
-    middle = len(sizes) // 2
-    return float(np.partition(sizes, middle)[middle]) / _MEDIAN_OF_NORMAL if len(sizes) else 0.0
+    rank = 3 * len(sizes) // 4
+    return float(np.partition(sizes, rank)[rank]) / _UPPER_QUARTILE if len(sizes) else 0.0

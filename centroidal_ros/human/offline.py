@@ -17,7 +17,7 @@ from centroidal_ros.human.footing import Footing, check_belt, find_footing
 from centroidal_ros.human.layouts import ESSENTIAL, Layout
 from centroidal_ros.human.noise import keypoint_noise
 from centroidal_ros.human.observation import check_posture, is_pinned, report_missing
-from centroidal_ros.human.person import SLOWEST_STEP, Person, withhold
+from centroidal_ros.human.person import SLOWEST_STEP, Person, mark_flight, withhold
 from centroidal_ros.human.repair import drop_strays, leaps, repair, too_long_missing
 from centroidal_ros.settings import Settings
 
@@ -34,6 +34,9 @@ class _Frames(NamedTuple):
 
     def cut(self, rows: slice | Mask) -> "_Frames":
         return _Frames(self.stamps_ns[rows], self.points[rows], self.pinned[rows])
+
+    def join(self, later: "_Frames") -> "_Frames":
+        return self._make(np.concatenate(pair) for pair in zip(self, later, strict=True))
 
     @property
     def times(self) -> Array:
@@ -98,7 +101,7 @@ def _chunks(stretches: Iterable[_Frames | None]) -> Iterator[tuple[_Frames, slic
                 yield held, slice(done, len(held.stamps_ns))
             held, done = None, 0
             continue
-        held = _Frames(*map(np.concatenate, zip(held, more, strict=True))) if held else more
+        held = held.join(more) if held else more
         while (stop := done + CHUNK) < len(held.stamps_ns):
             times = held.times
             start, end = np.searchsorted(times, (times[stop] - OVERLAP, times[stop] + OVERLAP))
@@ -117,7 +120,7 @@ def _runs(frames: _Frames, wanted: slice, max_age: float, health: Health) -> Ite
     lost = too_long_missing(times, missing, max_age)
     if count := int(lost[wanted].any(axis=1).sum()):
         report_missing(np.asarray(lost[wanted].any(axis=0)), health, count)
-    gone = lost.any(axis=1)
+    gone = np.asarray(lost.any(axis=1))
     breaks = gone[1:] | gone[:-1] | (np.diff(frames.stamps_ns) > RESTART_NS)
     if len(times) > 1:
         noise = keypoint_noise(frames.points, float(np.median(np.diff(times))))
@@ -166,6 +169,7 @@ def _smooth(person: Person, frames: _Frames, rows: slice, health: Health) -> Cen
         check_belt(footings[len(footings) // 2], settings, health)
     brief = times[-1] < _SHORTEST_RUN
     withhold(state, brief, brief or pinned, slow | brief | pinned)
+    mark_flight(state)
     return state
 
 

@@ -22,6 +22,7 @@ from centroidal_ros.human.tables import load_segments
 from centroidal_ros.settings import Settings
 
 SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream
+_FIRM_LOAD = 0.5  # share of body weight
 _RATE_TOLERANCE = 0.9  # a camera set to exactly `min_rate` has to pass, jitter and all
 _EYE = np.eye(3)
 _STICKS = [
@@ -72,12 +73,13 @@ class Person:
                 f"skeletons arrive at {1 / slow_step:.1f} Hz, below min_rate "
                 f"({self.settings.min_rate:g} Hz); wrench, CMP and ZMP are withheld"
             )
-        for key, reason in ("low rate", slow), ("root-relative", ROOT_RELATIVE * pinned):
+        relative = ROOT_RELATIVE if pinned else ""
+        for key, reason in ("low rate", slow), ("root-relative", relative):
             if reason:
                 self._health.warn(key, f"{reason[0].upper()}{reason[1:]}.")
             else:
                 self._health.clear(key)
-        return ROOT_RELATIVE * pinned or slow
+        return relative or slow
 
     def state(
         self, stamp_ns: PerInstant, motion: Array, estimate: Estimate, footing: Footing
@@ -147,6 +149,16 @@ def withhold(
     state.angular_momentum[momentum] = state.body.spin_momentum[momentum] = np.nan
     state.com_velocity[velocity] = np.nan
     state.force[wrench] = state.torque[wrench] = np.nan
+
+
+def mark_flight(state: CentroidalState) -> None:
+    """Noise can show some force in flight. With both feet up, that must not give a ZMP.
+
+    A firm force wins over the feet, as on a box or when the floor's height is wrong.
+    """
+    light = state.force.T[2] < _FIRM_LOAD * state.weight
+    if light.any():
+        state.airborne = light & ~state.body.feet.contact.any(axis=-1)
 
 
 def _carrier(parameter: str, name: str, layout: Layout, carriers: list[int]) -> Array:

@@ -93,7 +93,7 @@ def heading(points: Array) -> np.ndarray:
 
 def fill_absent(points: Array, absent: Mask) -> None:
     """Put the points that are `absent` (..., P) where the others suggest, in place."""
-    wanted = absent.reshape(-1, absent.shape[-1]).any(axis=0).tolist()
+    wanted = np.asarray(absent if absent.ndim == 1 else absent.any(axis=0)).tolist()
 
     def put(which: slice, where: Array) -> None:
         np.copyto(points[..., which, :], where, where=absent[..., which, None])

@@ -14,7 +14,7 @@ REACH = 2.5  # [m]; no point is further than this from the rest of its body
 ANY_SPEED = 5.0  # [m/s], assumed while the body's own is unknown
 
 _GATE = 7.0  # times a point's usual squared error
-_FIRST_ERROR = 0.04  # [m]
+_FIRST_ERROR = 0.03  # [m]
 _LEARNING = 0.1  # per frame
 _LIVELY = 12.0  # [1/s]: any point's acceleration, over the speed of the fastest
 _FASTEST_STRAY = 8.0  # [m/s] at which a point can truly leave its course
@@ -103,9 +103,15 @@ class Screen:
         if self._frames <= _BLIND_FRAMES:
             return min(2 * MIN_GATE + _FASTEST_STRAY * step, REACH) ** 2
         # A point may stop dead, and a lively body may start any limb.
-        moves = np.einsum("pi,pi->p", velocity, velocity) * step**2
-        floor = MIN_GATE**2 + (_LIVELY * step) ** 2 * max(moves.tolist())
-        limit = np.minimum(np.maximum(_GATE * self._usual, floor) + 0.5 * moves, REACH**2)
+        speeds = np.einsum("pi,pi->p", velocity, velocity)
+        ahead: PerInstant = step**2  # the square of the time since the point was last seen
+        if len(self._missing_for) > len(self._suspects):
+            ahead = np.full_like(speeds, ahead)
+            for point in self._missing_for.keys() - self._suspects:
+                ahead[point] = (self._missing_for[point] + 2 * step) ** 2
+        floor = MIN_GATE**2 + _LIVELY**2 * max(speeds.tolist()) * ahead**2
+        limit = np.maximum(_GATE * self._usual, floor) + (0.5 * ahead) * speeds
+        limit = np.minimum(limit, REACH**2)
         learnt = _LEARNING * (np.minimum(squares, limit) - self._usual)
         np.add(self._usual, learnt, out=self._usual, where=squares >= 0.0)
         return limit
@@ -133,7 +139,9 @@ class Screen:
                 too_fast = squares[point] > (2 * _FASTEST_STRAY * step) ** 2
                 if too_fast or change @ change < 0.16 * squares[point]:
                     moved.append(point)
-            elif not self.absent[point] and (seen or age < self._max_age):
+            elif seen and point in missing_for:  # back, but not where it was expected
+                moved.append(point)
+            elif not self.absent[point] and age < self._max_age:
                 self._missing_for[point] = age
                 bridged.append(point)
                 if seen:

@@ -41,7 +41,7 @@ class Row(NamedTuple):
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
-            raise SettingsError(f"{self.place}: {column} is '{cell:.30}'; it has to be a number.")
+            raise SettingsError(f"{self.place}: {column} is {cell!r:.30}; it has to be a number.")
         return value / 100 if cell.endswith("%") else value
 
 
@@ -96,7 +96,9 @@ def _csv_rows(path: Path) -> Iterator[Row]:
             column: cell + "%" if "%" in title and cell and not cell.endswith("%") else cell
             for column, title, cell in zip(columns, header, cells, strict=False)
         }
-        if squeeze(named.get("segment", "")) not in ("total", "sum"):
+        name = squeeze(named.get("segment", ""))
+        is_units = not name and not re.search(r"\d", "".join(cells))
+        if name not in ("total", "sum") and not is_units:
             yield Row(place, named)
 
 

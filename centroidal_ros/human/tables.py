@@ -88,7 +88,7 @@ def _read_table(path: Path) -> dict[str, Segment]:
     for row in read_rows(path):
         names = _segments_called(row.cells.get("segment", ""), f"{row.place}: ")
         if rows.setdefault(names, row) is not row:
-            raise SettingsError(f"{row.place}: '{row.cells['segment']}' is there twice.")
+            raise SettingsError(f"{row.place}: {row.cells['segment']!r} is there twice.")
     segments = {
         name: _segment(name, rows[names])
         for names in sorted(rows, key=len, reverse=True)
@@ -109,7 +109,7 @@ def _segments_called(name: str, place: str = "") -> tuple[str, ...]:
         if found := tuple(f"{side}_{part}" for side in SIDES if squeezed in forms[side]):
             return found
     hint = closest(name, (*_CENTRAL, *_PAIRED, *SEGMENTS[2:]))
-    raise SettingsError(f"{place}There is no segment '{name:.40}'. {hint}")
+    raise SettingsError(f"{place}There is no segment {name!r:.40}. {hint}")
 
 
 def _segment(name: str, row: Row) -> Segment:
@@ -128,7 +128,7 @@ def _segment(name: str, row: Row) -> Segment:
         found = known.get(squeeze(given)) or known.get(name.split("_")[0] + squeeze(given))
         if found is None:
             hint = closest(given, landmark_names())
-            raise SettingsError(f"{row.place}: there is no landmark '{given}'. {hint}")
+            raise SettingsError(f"{row.place}: there is no landmark {given!r:.40}. {hint}")
         return found
 
     return Segment(

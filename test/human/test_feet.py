@@ -30,6 +30,13 @@ def test_a_raised_foot_does_not_touch_however_still(live):
     assert not contact[:, 0].any() and contact[:, 1].all()
 
 
+def test_a_noisy_flight_has_no_ground_points(live):
+    motion = performing(9.0, 12.0) + standing(90, noise=0.015) - standing(1)
+    result = estimate(track(motion, start=9.0), live)
+    flying = np.abs(result.stamp_ns / 1e9 - 10.925) < 0.1
+    assert np.isnan(result.zmp[flying]).all() and np.isfinite(result.force[flying]).all()
+
+
 def test_the_floor_is_found_from_the_feet_through_a_jump(live):
     motion = performing() + np.array((0.0, 0.0, -1.2))
     result = estimate(track(motion), live, ground_from_feet=True)

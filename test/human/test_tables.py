@@ -54,6 +54,7 @@ def test_de_leva_is_the_mean_of_the_sexes():
         (CSV, "utf-8"),
         (CSV.replace("\n", "\r\n"), "utf-8-sig"),
         ("Körpersegmente\n\n" + SEMICOLONS.replace("\n", ";;\n;;;\n"), "cp1252"),
+        (CSV.replace("\nhead", "\n,[-],[-],[-],[-],[-]\nhead"), "utf-8"),
         ("sep=;\n" + SEMICOLONS, "utf-8"),
         (CSV.replace(",", "\t").replace("upper_arm", " Upper Arm "), "utf-8"),
         (CSV.replace("0.4346", '"43,46 %"') + "Total,1,,,,\n", "utf-8"),
@@ -69,7 +70,7 @@ def test_spreadsheet_forms_give_the_same_table(tmp_path, text, encoding):
 
 
 def test_yaml_tables_and_single_sides(tmp_path):
-    rows = [line.split(",") for line in CSV.splitlines()[1:]] + [["LShank", "0.0433", "0.3", "0", "0", "0"]]
+    rows = [line.split(",") for line in [*CSV.splitlines()[1:], "LShank,0.0433,0.3,0,0,0"]]
     text = "".join(
         f"{name}: {{mass_fraction: {mass}, com_fraction: {com}, gyration_radii: [{a}, {b}, {c}]}}\n"
         for name, mass, com, a, b, c in rows

@@ -1,0 +1,64 @@
+"""The tables of docs/accuracy.md.
+
+CENTROIDAL_TEST_DATA=FOLDER python -m benchmarks.accuracy
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.accuracy_trials import Trial, load_trials, noisy_errors, velocity_coverage
+
+SEEDS = range(3)
+FAULT_SEEDS = range(10)  # the walks are short, and a ratio of two errors needs more draws
+
+
+def main() -> None:
+    data = os.environ.get("CENTROIDAL_TEST_DATA", "")
+    trials = load_trials(Path(data)) if data else []
+    if not trials:
+        sys.exit("Set CENTROIDAL_TEST_DATA to the folder of public recordings.")
+    people = [trial for trial in trials if trial.activity != "robot"]
+
+    errors = np.array([_errors(trial) for trial in trials])
+    columns = ("Trial", "Baseline", "Whole", "Live", "Whole, noisy", "Live, noisy")
+    titles = ("Vertical force [% of weight]", "Horizontal force [% of weight]", "ZMP [mm]")
+    for index, title in enumerate(titles):
+        rows = zip(trials, errors[..., index], strict=True)
+        _table(title, columns, ([t.name, *(f"{e:.1f}" for e in row)] for t, row in rows))
+    columns = ("Trial", "Vertical force", "Horizontal force", "ZMP", "Velocity within 95% interval")
+    _table("Rise with faults", columns, map(_faults, (t for t in people if t.activity == "walk")))
+    columns = ("Trial", "CoP within 3 cm", "One foot", "Both feet", "Flight found")
+    _table("Contacts, whole / live [%]", columns, (list(_contacts(trial)) for trial in people))
+
+
+def _errors(trial: Trial) -> list[np.ndarray]:
+    whole, live = (trial.estimate(trial.track, live) for live in (False, True))
+    noisy = [noisy_errors(trial, live, SEEDS) for live in (False, True)]
+    return [trial.baseline(whole), trial.errors(whole), trial.errors(live), *noisy]
+
+
+def _faults(trial: Trial) -> list[str]:
+    sound, faulty = (noisy_errors(trial, True, FAULT_SEEDS, faults) for faults in (False, True))
+    rises = [f"{rise:+.0%}" for rise in faulty / sound - 1]
+    return [trial.name, *rises, f"{velocity_coverage(trial, FAULT_SEEDS):.0%}"]
+
+
+def _contacts(trial: Trial) -> Iterator[str]:
+    yield trial.name
+    whole, live = (trial.contacts(trial.estimate(trial.track, live)) for live in (False, True))
+    for key, share in whole.items():
+        yield "" if np.isnan(share) else f"{100 * share:.0f} / {100 * live[key]:.0f}"
+
+
+def _table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"\n{title}\n")
+    for cells in (columns, ["---"] * len(columns), *rows):
+        print(f"| {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
