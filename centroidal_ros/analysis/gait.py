@@ -36,7 +36,7 @@ class Gait:
             "jump": "The motion is jumping or hopping",
             "stand": "The feet take no steps",
         }.get(self.kind, "The feet follow no regular gait")
-        duty = " and ".join(f"{share:.0%}" for share in self.duty_factor.values())
+        duty = " / ".join(f"{share:.0%}" for share in self.duty_factor.values())
         text = opening + (
             f" at {self.cadence:.0f} steps/min" if self.cadence and self.kind != "jump" else ""
         )
