@@ -27,6 +27,10 @@ class JointStream(Motion):
         self.unusable: tuple[int, ...] = ()  # of those, the ones last seen with a bad value
 
 
+# A message's stream, if it names any joint of ours, and where those are in it, if not in order.
+_Order = tuple[JointStream | None, np.ndarray | None]
+
+
 class JointMerger:
     """The state of every joint at any recent stamp."""
 
@@ -41,7 +45,7 @@ class JointMerger:
         self._held = np.full(len(self._names), 0.0 if rules.live else np.nan)
         self._stray_since: tuple[int | None, int] = None, 0  # our stamp then, and the stray one
         self._unseen = set(range(len(self._names)))
-        self._orders: dict[tuple[str, ...], tuple[JointStream, np.ndarray | None]] = {}
+        self._orders: dict[tuple[str, ...], _Order] = {}
 
     def add(self, sample: JointSample) -> bool:
         """Take a message. True if its stamp is a new instant."""
@@ -53,9 +57,9 @@ class JointMerger:
                 f"{len(velocity)} velocities.",
             )
             return False
-        if (order := self._orders.get(names) or self._learn(names)) is None:
+        stream, take = self._orders.get(names) or self._learn(names)
+        if stream is None:
             return False
-        stream, take = order
         if not len(velocity):
             velocity = np.full(len(names), np.nan)
         if take is not None:
@@ -65,7 +69,7 @@ class JointMerger:
             if not self._admit(stream, stamp_ns):
                 return False
             stream.append(stamp_ns, (position, velocity))
-        elif not self._add_faulty(stream, stamp_ns, position, velocity):
+        elif not self._add_incomplete(stream, stamp_ns, position, velocity):
             return False
         if self._unseen:
             self._report_unseen(stream)
@@ -102,15 +106,12 @@ class JointMerger:
         columns = {c for stream in self.streams if stream.stamps for c in stream.columns.tolist()}
         return len(columns) == len(self._names)
 
-    def _learn(self, names: tuple[str, ...]) -> tuple[JointStream, np.ndarray | None] | None:
-        health = self._rules.health
+    def _learn(self, names: tuple[str, ...]) -> _Order:
         places = {name: place for place, name in enumerate(names)}
-        warn_unknown(self._model, names, health)
+        warn_unknown(self._model, names, self._rules.health)
         columns = tuple(column for column, name in enumerate(self._names) if name in places)
-        if not columns and self._names:
-            return None
         stream = next((s for s in self.streams if tuple(s.columns.tolist()) == columns), None)
-        if stream is None:
+        if stream is None and (columns or not self._names):
             if len(self.streams) > len(self._names) + 8:
                 self._retire(min(self.streams, key=lambda each: each.stamps[-1:]))
             self.streams.append(stream := JointStream(columns, self._rules))
@@ -150,10 +151,13 @@ class JointMerger:
             each.stamps and len(each.columns) > len(stream.columns) for each in self.streams
         )
 
-    def _add_faulty(
+    def _add_incomplete(
         self, stream: JointStream, stamp_ns: int, position: Array, velocity: Array
     ) -> bool:
-        """One bad value costs its message. A joint that stays bad is held, so the rest go on."""
+        """Take a message that lacks velocities or holds bad values.
+
+        One bad value costs its message. A joint that stays bad is held, so that the rest go on.
+        """
         health = self._rules.health
         bad = ~(np.abs(position) < LARGEST) | (np.abs(velocity) >= LARGEST)
         columns = tuple(stream.columns[bad].tolist())
