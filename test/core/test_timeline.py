@@ -11,6 +11,12 @@ NEXT, SKIP, RESTART = Step.NEXT, Step.SKIP, Step.RESTART
     [
         ([10.0, 10.06, 10.03, 10.09], [NEXT, SKIP, NEXT], {"late stamp": 1}),
         ([10.0, 10.03, 0.0, 0.03], [NEXT, RESTART, NEXT], {}),
+        ([10.0, 10.04, 10.01, 10.02, 10.03, 10.05], [NEXT, *[SKIP] * 3, NEXT], {"late stamp": 3}),
+        (
+            [10.0, 10.4, 10.01, 10.02, 10.03, 10.04],
+            [NEXT, SKIP, SKIP, RESTART, NEXT],
+            {"late stamp": 2},
+        ),
         ([10.0, 13.0, 13.2], [RESTART, NEXT], {}),
         ([10.0, 10.0], [SKIP], {"repeated stamp": 1}),
         ([0.0, 0.0, 0.0], [SKIP, SKIP], {"zero stamp": 2}),
