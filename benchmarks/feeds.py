@@ -44,6 +44,12 @@ class Feed:
         return stamp_ns, [data.replace(_BLANK, stamp) for data in messages]
 
 
+def leading_stamp_ns(data: bytes) -> int:
+    """The stamp of a serialised message that starts with a header."""
+    sec, nanosec = _STAMP.unpack_from(data, 4)
+    return sec * NS_PER_S + nanosec
+
+
 def robot() -> tuple[str, Path, list[RobotTrack]]:
     """Name, URDF and motion: the G1's where the test data is at hand, else the demo biped's."""
     folder = Path(os.environ.get("CENTROIDAL_TEST_DATA", "")) / "robot/g1_simulated"

@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 import rclpy
 
-from benchmarks.feeds import Feed
+from benchmarks.feeds import Feed, leading_stamp_ns
 from centroidal_ros.core.arrays import NS_PER_S
-from centroidal_ros.messages.wire import leading_stamp_ns
 from centroidal_ros.processes import python_process
 from centroidal_ros.ros.conversion import message_class
 

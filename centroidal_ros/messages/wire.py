@@ -22,20 +22,11 @@ Slot = tuple[str, int]  # a struct code, and an index into (sec, nanosec, *numbe
 _LITTLE_ENDIAN_CDR = b"\x00\x01"
 _PREAMBLE = 4  # bytes before the payload, from whose start values are aligned
 _CODES = {"double": "d", "float": "f", "int32": "i", "uint32": "I", "uint8": "B", "boolean": "?"}
-_STAMP = struct.Struct("<2s2xiI")
 _MAX_LAYOUTS = 256  # /tf can carry a different message for each of many frames
 
 # Probes are exact as double, float and int32, and unlike any constant in our messages. Each is
 # used once, because rclpy leaves padding uninitialised, often with bytes of an earlier message.
 _probe_starts = itertools.cycle(range(0x81_0101, 0xFF_0000, 0x1_0000))
-
-
-def leading_stamp_ns(data: bytes) -> int:
-    """The stamp of a message that starts with a header; -1 if not recognised."""
-    if len(data) < _STAMP.size:
-        return -1
-    encoding, sec, nanosec = _STAMP.unpack_from(data)
-    return int(sec * NS_PER_S + nanosec) if encoding == _LITTLE_ENDIAN_CDR else -1
 
 
 class Template:

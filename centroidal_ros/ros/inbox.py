@@ -11,7 +11,6 @@ from rclpy.serialization import deserialize_message
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.messages.shortcuts import decoder
-from centroidal_ros.messages.wire import leading_stamp_ns
 from centroidal_ros.ros.conversion import message_class, schema
 
 SILENT_AFTER = 2.0  # [s]
@@ -34,15 +33,13 @@ class Inbox:
     ) -> None:
         self.topic = topic
         self._node, self._deliver = node, deliver
-        self._class = message_class(type_name)
-        ordinary = functools.partial(deserialize_message, message_type=self._class)
+        kind = message_class(type_name)
+        ordinary = functools.partial(deserialize_message, message_type=kind)
         self.decode = decoder(type_name, schema, ordinary)
-        self._has_header = next(iter(schema(type_name))) == "header"
-        self._latest = b""
         self._count = 0
         self._heard_at = self._reported_at = time.monotonic()
-        self._subscription = node.create_subscription(
-            self._class,
+        node.create_subscription(
+            kind,
             topic,
             self._receive,
             _qos(topic),
@@ -50,17 +47,6 @@ class Inbox:
             raw=True,
         )
         self.name: str = node.resolve_topic_name(topic)
-
-    def catch_up(self, stamp_ns: int) -> None:
-        """Deliver what is waiting, up to that stamp. DDS keeps no order between topics."""
-        for _ in range(self._subscription.qos_profile.depth):
-            if self._has_header and leading_stamp_ns(self._latest) >= stamp_ns:
-                return
-            with self._subscription.handle:
-                taken = self._subscription.handle.take_message(self._class, True)
-            if taken is None:
-                return
-            self._receive(taken[0])
 
     def report(self, health: Health, required: bool) -> None:
         """Put the rate since the last report, and any silence, into `health`."""
@@ -79,5 +65,4 @@ class Inbox:
 
     def _receive(self, data: bytes) -> None:
         self._count += 1
-        self._latest = data
         self._deliver(self, data)

@@ -23,7 +23,6 @@ from centroidal_ros.messages.outputs import Outputs
 from centroidal_ros.messages.pipeline import Pipeline, configured_urdf
 from centroidal_ros.messages.status import diagnostics_fields
 from centroidal_ros.messages.topic import Topic
-from centroidal_ros.messages.wire import leading_stamp_ns
 from centroidal_ros.ros.conversion import message_class, serialize, to_message
 from centroidal_ros.ros.inbox import Inbox
 from centroidal_ros.ros.parameters import NodeParameters
@@ -49,8 +48,6 @@ class CentroidalNode(Node):
         settings = self._config.settings
         self._outputs = Outputs(settings, serialize, self.get_fully_qualified_name(), MARKER_SHARE)
         self._inboxes: dict[str, Inbox] = {}
-        self._companions: list[Inbox] = []  # inputs that the triggering one relies on
-        self._trigger = ""
         self._outlets: dict[str, Any] = {}
         self._topics: list[Topic] = []
         self._wanted: list[tuple[Callable[..., bytes | None], Callable[[bytes], None]]] = []
@@ -91,8 +88,6 @@ class CentroidalNode(Node):
             raise
         except Exception as error:  # rclpy has no common base class for these
             raise SettingsError(f"A topic name or QoS override is unusable: {error}") from None
-        *others, self._trigger = pipeline.intake.topics
-        self._companions = [self._inboxes[name] for name in others if self._needs(name)]
 
     def _on_description(self, inbox: Inbox, data: bytes) -> None:
         try:
@@ -113,9 +108,6 @@ class CentroidalNode(Node):
         pipeline = self._pipeline
         assert pipeline is not None  # inputs are subscribed only once there is one
         try:
-            if inbox.topic == self._trigger:
-                for companion in self._companions:
-                    companion.catch_up(leading_stamp_ns(data))
             states = pipeline.receive(inbox.topic, inbox.decode(data))
             for state in states:
                 self._publish(state, pipeline.intake.world_frame)
@@ -162,7 +154,7 @@ class CentroidalNode(Node):
         if topic == "robot_description":
             return self._pipeline is None
         if topic == "/tf":
-            return topic == self._trigger or self._config.settings.base == "tf"
+            return "tf" in (self._config.settings.input, self._config.settings.base)
         return topic != "/tf_static"
 
     def _check_split(self, state: CentroidalState) -> None:

@@ -17,7 +17,7 @@ from centroidal_ros.messages.inputs import (
     transforms_of,
 )
 from centroidal_ros.messages.shortcuts import decoder
-from centroidal_ros.messages.wire import Template, leading_stamp_ns
+from centroidal_ros.messages.wire import Template
 from centroidal_ros.ros.conversion import message_class, schema, serialize, to_message
 
 JOINTS = "sensor_msgs/msg/JointState"
@@ -109,8 +109,6 @@ def test_reading_bytes_equals_reading_objects(kind, create, convert):
         data = serialize(kind, create(np.random.default_rng(random.integers(40)), random))
         expected = convert(deserialize_message(data, message_class(kind)))
         assert_equal(tuple(decode(data)), tuple(expected))
-        if "header" in schema(kind):
-            assert leading_stamp_ns(data) == expected.stamp_ns
 
 
 def test_names_of_equal_length_are_not_mistaken_for_each_other():
