@@ -10,9 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy_trials import Trial, load_trials, noisy_errors, velocity_coverage
+from benchmarks.accuracy_trials import (
+    Trial,
+    as_camera,
+    load_trials,
+    markerless_scatter,
+    noisy_errors,
+    velocity_coverage,
+)
 
 SEEDS = range(3)
+LAGS = (0.0, 0.05, 0.09, 0.1, 0.2)  # [s]
 FAULT_SEEDS = range(10)  # the walks are short, and a ratio of two errors needs more draws
 
 
@@ -24,15 +32,26 @@ def main() -> None:
     people = [trial for trial in trials if trial.activity != "robot"]
 
     errors = np.array([_errors(trial) for trial in trials])
-    columns = ("Trial", "Baseline", "Whole", "Live", "Whole, noisy", "Live, noisy")
+    columns: Sequence[str] = ("Trial", "Baseline", "Whole", "Live", "Whole, noisy", "Live, noisy")
     titles = ("Vertical force [% of weight]", "Horizontal force [% of weight]", "ZMP [mm]")
     for index, title in enumerate(titles):
         rows = zip(trials, errors[..., index], strict=True)
         _table(title, columns, ([t.name, *(f"{e:.1f}" for e in row)] for t, row in rows))
+    walks = [trial for trial in people if trial.activity == "walk"]
+    _table("Noisy walks by lag", ("Lag [s]", *titles), (_by_lag(walks, lag) for lag in LAGS))
     columns = ("Trial", "Vertical force", "Horizontal force", "ZMP", "Velocity within 95% interval")
-    _table("Rise with faults", columns, map(_faults, (t for t in people if t.activity == "walk")))
+    _table("Rise with faults", columns, map(_faults, walks))
     columns = ("Trial", "CoP within 3 cm", "One foot", "Both feet", "Flight found")
     _table("Contacts, whole / live [%]", columns, (list(_contacts(trial)) for trial in people))
+    for name, live in ("whole", False), ("live", True):
+        scatter = markerless_scatter(Path(data), live).round(1)
+        print(f"\nMarkerless balancing, {name}: SD of the force's x, y, z is {scatter} % of weight")
+
+
+def _by_lag(walks: list[Trial], lag: float) -> list[str]:
+    runs = ((trial, as_camera(trial.track, seed)) for trial in walks for seed in SEEDS)
+    errors = [trial.errors(trial.estimate(track, True, lag)) for trial, track in runs]
+    return [f"{lag:g}", *(f"{error:.1f}" for error in np.mean(errors, axis=0))]
 
 
 def _errors(trial: Trial) -> list[np.ndarray]:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline, interp1d
 from scipy.spatial.transform import Rotation
 
+from centroidal_ros.analysis.run import estimate
 from centroidal_ros.analysis.series import instants, stack
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.health import Health
@@ -34,15 +35,16 @@ class Trial:
     track: Any
     truth: Any  # time [s] -> force (3) [N], CoP (2) [m], measured (0 or 1), scored (0 or 1)
 
-    def estimate(self, track: Any, live: bool) -> CentroidalState:
+    def estimate(self, track: Any, live: bool, lag: float | None = None) -> CentroidalState:
         """One series, by the node's estimator or the whole-recording one, with default settings."""
-        source, robot = self.recording, self.recording.settings.is_robot
-        body: Any = source.model if robot else source.layout
+        settings = replace(self.recording.settings, lag=lag)
+        body: Any = self.recording.model if settings.is_robot else self.recording.layout
         if not live:
-            smooth: Any = smooth_robot if robot else smooth_person
-            (series,) = smooth(source.settings, body, [track], Health())
+            smooth: Any = smooth_robot if settings.is_robot else smooth_person
+            (series,) = smooth(settings, body, [track], Health())
             return series
-        estimator = (RobotEstimator if robot else HumanEstimator)(source.settings, body, Health())
+        kind = RobotEstimator if settings.is_robot else HumanEstimator
+        estimator = kind(settings, body, Health())
         return stack([state for sample in track.samples() for state in estimator.update(sample)])
 
     def errors(self, series: CentroidalState) -> Array:
@@ -104,6 +106,14 @@ def _whole(recording: Recording) -> Any:
     arrays = [name for name, value in vars(tracks[0]).items() if isinstance(value, np.ndarray)]
     joined = {name: np.concatenate([getattr(each, name) for each in tracks]) for name in arrays}
     return replace(tracks[0], **joined)
+
+
+def markerless_scatter(data: Path, live: bool) -> Array:
+    """SD (3,) [% of weight] of the force on a person who balances in front of real cameras."""
+    path = data / "human/markerless_pose2sim/balancing.trc"
+    recording = open_recording(str(path), ReadOptions({"body_mass": 70.0}), Health())
+    (series,) = estimate(recording, live)
+    return 100 * series.force.std(axis=0) / series.weight
 
 
 def as_camera(track: SkeletonTrack, seed: int, noise: float = 0.01) -> SkeletonTrack:

@@ -36,7 +36,11 @@ class _Frames(NamedTuple):
         return _Frames(self.stamps_ns[rows], self.points[rows], self.pinned[rows])
 
     def join(self, later: "_Frames") -> "_Frames":
-        return self._make(np.concatenate(pair) for pair in zip(self, later, strict=True))
+        return _Frames(
+            np.concatenate((self.stamps_ns, later.stamps_ns)),
+            np.concatenate((self.points, later.points)),
+            np.concatenate((self.pinned, later.pinned)),
+        )
 
     @property
     def times(self) -> Array:

@@ -33,8 +33,9 @@ _MODELS = np.array(
 # Parts: the centre; hips, shoulders and head; knees and arms; feet. By signal, the centre first.
 _PARTS = (0, 1, 1, 1, 1, 2, 2, 3, 3, 2, 2, 2, 2, 3, 3, 3, 3, 1)
 # The most agile model for each part's level and vertical motion. What is quicker than that is
-# skin and clothing, which a tracker sees and a force plate does not.
+# mostly skin and clothing, which a tracker sees and a force plate does not.
 _MOST_AGILE = np.array([(7.3, 8.2), (5.7, 7.3), (6.4, 7.3), (7.3, 7.3)])
+_RELUCTANCE = 140.0  # log-likelihood that it takes to go beyond, as in a pirouette or a somersault
 _BOUNCING = 1  # the one group that has a rhythm: the centre's height
 _POINT_VOTE = 0.25  # the points of one part move together, so they are not independent witnesses
 _CAUTION = 1.3  # on the noise's variance: a derivative suffers more from too little smoothing
@@ -55,11 +56,12 @@ class Signals:
         groups = (2 * parts[:, None] + (0, 0, 1)).ravel()  # level, then vertical
         votes = np.eye(groups.max() + 1)[groups]
         votes[3:] *= _POINT_VOTE
-        allowed = _MODELS[:, :1] <= _MOST_AGILE.ravel()
-        allowed &= (_MODELS[:, 2:] == 0.0) | (np.arange(_MOST_AGILE.size) == _BOUNCING)
+        bias = np.where(_MODELS[:, :1] <= _MOST_AGILE.ravel(), 0.0, -_RELUCTANCE)
+        bias[bias[:, 0] < 0.0, 0] = -np.inf  # friction limits how quickly the centre can swerve
+        bias[(_MODELS[:, 2:] > 0.0) & (np.arange(_MOST_AGILE.size) != _BOUNCING)] = -np.inf
         models = MotionModels(np.column_stack((10.0 ** _MODELS[:, 0], _MODELS[:, 1:])))
         noise_share = _CAUTION * np.repeat((self._split**2).sum(axis=1), 3)
-        self.bank = Bank(models, votes, noise_share, np.where(allowed, 0.0, -np.inf))
+        self.bank = Bank(models, votes, noise_share, bias)
 
     def from_points(self, points: Array) -> Array:
         """(..., C) from (..., P, 3)."""

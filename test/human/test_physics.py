@@ -114,6 +114,17 @@ def test_free_fall_needs_no_force_and_keeps_its_angular_momentum(live):
     assert not result.touching[middle].any()
 
 
+@pytest.mark.parametrize("axis", [1, 2], ids=["somersault", "pirouette"])
+@pytest.mark.parametrize("turns_per_second", [0.5, 1.0, 2.0])
+def test_a_quick_spin_is_not_smoothed_away(axis, turns_per_second, live):
+    still = estimate(track(standing(8)))
+    rate = 2 * np.pi * turns_per_second * np.eye(3)[axis]
+    turns = Rotation.from_rotvec(np.arange(200)[:, None] / 100 * rate).as_matrix()
+    spinning = (standing(1)[0] - still.com[0]) @ turns.swapaxes(1, 2) + (0.0, 0.0, 2.0)
+    momentum = estimate(track(spinning, 100), live).angular_momentum[50:150, axis]
+    assert np.allclose(momentum, (still.inertia[0] @ rate)[axis], rtol=0.03)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_moving_and_turning_the_world_changes_nothing(seed, live):
     random = np.random.default_rng(seed)

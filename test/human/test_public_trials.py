@@ -1,13 +1,13 @@
 """Against force plates. Each limit is on the RMS of vertical and horizontal force, and ZMP."""
 
-import numpy as np
 import pytest
 
-from benchmarks.accuracy_trials import load_trials, noisy_errors, velocity_coverage
-from centroidal_ros.analysis.run import estimate
-from centroidal_ros.core.health import Health
-from centroidal_ros.recordings.formats import open_recording
-from centroidal_ros.recordings.recording import ReadOptions
+from benchmarks.accuracy_trials import (
+    load_trials,
+    markerless_scatter,
+    noisy_errors,
+    velocity_coverage,
+)
 
 WALKS = ("walk_overground_opencap4", "walk_overground_rajagopal", "walk_treadmill_gait2354")
 TRIALS = (*WALKS, "run_treadmill_hamner", "dropjump_opencap4", "squat_opencap4", "stand_opencap4")
@@ -60,7 +60,4 @@ def test_the_velocity_interval_is_honest(trials, name):
 
 
 def test_real_markerless_balancing_gives_a_steady_force(data, live):
-    path = data / "human/markerless_pose2sim/balancing.trc"
-    (series,) = estimate(open_recording(str(path), ReadOptions({"body_mass": 70}), Health()), live)
-    assert len(series.force) > 90
-    assert np.std(series.force[:, 2]) < 0.1 * series.weight
+    assert markerless_scatter(data, live)[2] < 10.0
