@@ -58,7 +58,7 @@ def landmark(name: str) -> Array:
     return _landmarks()[name]
 
 
-def spans(*pairs: tuple[str, str]) -> Array:
+def _spans(*pairs: tuple[str, str]) -> Array:
     """Weights (len(pairs), 17) that give the vector from each first landmark to the second."""
     return np.array([landmark(end) - landmark(start) for start, end in pairs])
 
@@ -68,13 +68,7 @@ def both_sides(*pairs: tuple[str, str]) -> list[tuple[str, str]]:
     return [(f"{side}_{start}", f"{side}_{end}") for start, end in pairs for side in SIDES]
 
 
-def lengths(weights: Array, points: Array) -> Array:
-    """(..., B) [m] of the `spans`."""
-    vectors = weights @ points[..., : len(POINTS), :]
-    return np.sqrt(np.einsum("...i,...i", vectors, vectors))
-
-
-_UPRIGHT = spans(("mid_hip", "mid_shoulder"), *both_sides(("hip", "knee"), ("knee", "ankle")))
+_UPRIGHT = _spans(("mid_hip", "mid_shoulder"), *both_sides(("hip", "knee"), ("knee", "ankle")))
 _IN_STATURE = np.array([1.0, 0.5, 0.5, 0.5, 0.5]) / _LEG_AND_TRUNK
 
 
