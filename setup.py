@@ -48,6 +48,8 @@ setup(
         "plotly>=5.0",
         "rosbags>=0.11",
         "xacro>=2.0",
+        "lz4",
+        "zstandard",
     ],
     extras_require={
         "balance": ["mujoco", "proxsuite"],

@@ -22,11 +22,16 @@ try() {  # VENV REQUIREMENT
         test -s "$1/$body.html"
         test -s "$1/${body}_bag/metadata.yaml"
     done >/dev/null
-    "$1/bin/centroidal" audit --help >/dev/null
+    "$1/bin/centroidal" audit standing.csv --fps 30 --urdf "$biped" --json "$1/audit.json" >/dev/null
+    test -s "$1/audit.json"
     echo "Runs when installed from $2"
 }
 
 git clone --quiet "$checkout" clone
+biped=clone/centroidal_ros/demo/biped.urdf
+joints=$(grep 'type="revolute"' "$biped" | sed 's/.*/,0/' | tr -d '\n')
+for _ in $(seq 60); do echo "0,0,0.7,0,0,0,1$joints"; done >standing.csv
+
 "$python" -m venv from_wheel
 from_wheel/bin/pip wheel --no-deps --wheel-dir dist ./clone
 try from_wheel dist/*.whl

@@ -9,8 +9,7 @@ from launch_plans import ROOT
 import centroidal_ros
 
 MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
-OPTIONAL = {"mujoco", "plotly", "rosbags", "zed_msgs"}
-WITH_ROSBAGS = {"apsw", "lz4", "zstandard"}
+OPTIONAL = {"lz4", "mujoco", "plotly", "rosbags", "zed_msgs", "zstandard"}  # see docs/install.md
 
 
 def needed_modules(path):
@@ -33,7 +32,7 @@ def test_rosdep_is_told_of_everything_that_the_code_needs():
     declared = {each.text.removeprefix("python3-") for each in MANIFEST.findall("exec_depend")}
     needed = {name for path in ROOT.glob("centroidal_ros/**/*.py") for name in needed_modules(path)}
     assert {"numpy", "rclpy", "tf2_msgs", "xacro"} <= needed
-    available = declared | OPTIONAL | WITH_ROSBAGS | sys.stdlib_module_names | {"centroidal_ros"}
+    available = declared | OPTIONAL | sys.stdlib_module_names | {"centroidal_ros"}
     assert needed - available == set()
 
 
