@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -70,6 +71,19 @@ def test_the_g1_takes_90_percent_sideways_and_stands_for_20_s(tmp_path, data):
     assert (outcome["fell"], outcome["time"], outcome["hold_time"]) == (False, 20.0, 0.0)
 
 
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_demo_and_all_its_processes(stop):
+    command = "centroidal_ros", "demo", "balance", "--duration", 1000
+    with python_process(*command, stderr=subprocess.PIPE, start_new_session=True) as process:
+        assert any(b"CoM" in line for line in process.stderr)
+        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # Ctrl-C reaches all
+        said = process.communicate(timeout=PATIENCE)[1]
+    assert process.returncode == 130
+    assert b"Traceback" not in said
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
+
+
 def test_momentum_is_the_matrix_times_the_velocity_on_the_wire():
     topics = {f"/centroidal/{name}": kind for name, kind in TOPICS.items()}
     with running_node(BIPED_NODE) as node, started("controller"):
@@ -91,6 +105,32 @@ def test_momentum_is_the_matrix_times_the_velocity_on_the_wire():
         sizes.append(np.abs(feedback.momentum))
     assert len(sizes) == 60
     assert (np.max(sizes, axis=0) > 0.01).all()
+
+
+def test_shares_add_up_on_the_wire_and_diagnostics_say_when_they_cannot():
+    def verdict():
+        pairs = [
+            pair for each in node.messages("/diagnostics")[-1:] for pair in each.status[0].values
+        ]
+        return {pair.key: pair.value for pair in pairs}.get("force distribution", "")
+
+    names = [f"/centroidal/{n}" for n in ("wrench", "contacts/left_foot", "contacts/right_foot")]
+    topics = dict.fromkeys(names, TOPICS["wrench"]) | {"/diagnostics": TOPICS["status"]}
+    with (
+        running_node(BIPED_NODE | {"diagnostics_rate": 20.0}) as node,
+        started("controller", controller="hold"),
+    ):
+        node.listen(topics)
+        with started("simulator", watchdog=PATIENCE):
+            node.wait(lambda: verdict() == "feasible" and node.count(names[2]) > 100)
+        wrenches = [node.messages(name)[90] for name in names]
+        with started("simulator", push=[40.0, 0.0], push_time=0.1, watchdog=PATIENCE):
+            node.wait(lambda: verdict().startswith("infeasible"))
+    assert len({each.header.stamp.nanosec for each in wrenches}) == 1
+    total, left, right = (np.array((w.wrench.force.z, w.wrench.torque.x)) for w in wrenches)
+    np.testing.assert_allclose(left + right, total, atol=1e-6)
+    assert left[0] == pytest.approx(29 * 9.81 / 2, rel=0.01)
+    assert left[1] > 5.0  # about the CoM
 
 
 def test_the_controller_holds_while_the_node_is_frozen_or_gone_and_says_so():
