@@ -49,6 +49,13 @@ def started(name, **parameters):
     assert "Traceback" not in watched.said, watched.said
 
 
+def simulate(node, **trial):
+    """Close the loop through a running node, to the trial's end."""
+    with started("controller"), started("simulator", **trial) as simulator:
+        node.wait(lambda: simulator.process.poll() is not None)
+    node.pause(1.0)
+
+
 def test_three_processes_give_what_one_does_whatever_their_timing(tmp_path):
     outcome = demo(tmp_path, "--push", 4, -8, "--noise", "--delay", 0.005)
     alone = run_trial(Plant.load(), Trial(push=(4, -8), duration=4.1, noise=True, delay=0.005))
@@ -86,11 +93,9 @@ def test_a_signal_ends_the_demo_and_all_its_processes(stop):
 
 def test_momentum_is_the_matrix_times_the_velocity_on_the_wire():
     topics = {f"/centroidal/{name}": kind for name, kind in TOPICS.items()}
-    with running_node(BIPED_NODE) as node, started("controller"):
+    with running_node(BIPED_NODE) as node:
         node.listen(topics)
-        with started("simulator", push=[5.0, 6.0], push_time=0.0, duration=0.5) as simulator:
-            node.wait(lambda: simulator.process.poll() is not None)
-        node.pause(0.5)
+        simulate(node, push=[5.0, 6.0], push_time=0.0, duration=0.5)
         instants = zip(*(node.messages(topic)[-60:] for topic in topics), strict=True)
     bundler, sizes = Bundler(), []
     for messages in instants:
@@ -108,24 +113,19 @@ def test_momentum_is_the_matrix_times_the_velocity_on_the_wire():
 
 
 def test_shares_add_up_on_the_wire_and_diagnostics_say_when_they_cannot():
-    def verdict():
-        pairs = [
-            pair for each in node.messages("/diagnostics")[-1:] for pair in each.status[0].values
-        ]
-        return {pair.key: pair.value for pair in pairs}.get("force distribution", "")
+    def verdicts():
+        pairs = (pair for each in node.messages("/diagnostics") for pair in each.status[0].values)
+        return {pair.value.split(":")[0] for pair in pairs if pair.key == "force distribution"}
 
     names = [f"/centroidal/{n}" for n in ("wrench", "contacts/left_foot", "contacts/right_foot")]
     topics = dict.fromkeys(names, TOPICS["wrench"]) | {"/diagnostics": TOPICS["status"]}
-    with (
-        running_node(BIPED_NODE | {"diagnostics_rate": 20.0}) as node,
-        started("controller", controller="hold"),
-    ):
+    with running_node(BIPED_NODE | {"diagnostics_rate": 5.0}) as node:
         node.listen(topics)
-        with started("simulator", watchdog=PATIENCE):
-            node.wait(lambda: verdict() == "feasible" and node.count(names[2]) > 100)
-        wrenches = [node.messages(name)[90] for name in names]
-        with started("simulator", push=[40.0, 0.0], push_time=0.1, watchdog=PATIENCE):
-            node.wait(lambda: verdict().startswith("infeasible"))
+        simulate(node, duration=1.0)
+        assert verdicts() - {"not computed"} == {"feasible"}
+        wrenches = [node.messages(name)[-1] for name in names]
+        simulate(node, push=[40.0, 0.0], push_time=0.1, duration=0.5)
+        assert "infeasible" in verdicts()
     assert len({each.header.stamp.nanosec for each in wrenches}) == 1
     total, left, right = (np.array((w.wrench.force.z, w.wrench.torque.x)) for w in wrenches)
     np.testing.assert_allclose(left + right, total, atol=1e-6)
