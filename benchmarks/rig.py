@@ -1,6 +1,7 @@
 """Feeds a node in another process over DDS, and measures it from outside."""
 
 import contextlib
+import itertools
 import math
 import os
 import subprocess
@@ -11,7 +12,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import rclpy
 
 from benchmarks.feeds import Feed, leading_stamp_ns
@@ -20,7 +20,7 @@ from centroidal_ros.processes import python_process
 from centroidal_ros.ros.conversion import message_class
 
 CORE_TOPICS = {
-    f"/centroidal/{name}": f"geometry_msgs/{kind}Stamped"
+    f"centroidal/{name}": f"geometry_msgs/{kind}Stamped"
     for name, kind in {
         "wrench": "Wrench",
         "momentum": "Twist",
@@ -31,9 +31,11 @@ CORE_TOPICS = {
         "inertia": "Inertia",
     }.items()
 }
-WRENCH = "/centroidal/wrench"
+WRENCH = "centroidal/wrench"
 _DEPTH = 5000  # Fast DDS's default limit
 _PATIENCE = 60.0  # [s]
+_MARGIN = 0.15  # [s] of input before and after a turn: it warms the node up, and flushes its lag
+_serial = itertools.count()
 
 
 @dataclass
@@ -44,32 +46,31 @@ class Tally:
     delivered: int = 0
     cpu_s: float = 0.0
     memory_mb: float = 0.0
-    latencies_us: list[float] = field(default_factory=list)  # until an instant's last core topic
+    wrench_us: list[float] = field(default_factory=list)  # latencies
+    bundle_us: list[float] = field(default_factory=list)  # until the last of the core topics
 
     @property
     def cpu_us(self) -> float:
         """Per frame answered, so that a node gains nothing by dropping frames."""
         return 1e6 * self.cpu_s / (self.delivered or self.frames)
 
-    def latency_us(self, percentile: float) -> float:
-        return float(np.percentile(self.latencies_us or [np.nan], percentile))
-
 
 class Rig:
     """Takes outputs only between runs, dated by DDS, so that it competes little for the CPU."""
 
     def __init__(self, peer: Any, feed: Feed, topics: Mapping[str, str]) -> None:
-        self.peer, self._feed = peer, feed
-        self._frame = 0
+        self._feed = feed
+        self._frame = self.pid = 0
         self._subscriptions: dict[str, Any] = {}
         self.publishers = [
             peer.create_publisher(message_class(kind), topic, 100)
             for topic, kind in feed.types.items()
         ]
         for topic, kind in topics.items():
-            self._subscriptions[topic] = self.peer.create_subscription(
+            self._subscriptions[topic] = peer.create_subscription(
                 message_class(kind), topic, lambda data: None, _DEPTH, raw=True
             )
+        self.created_ns = time.time_ns()
 
     def send(self, frames: int, rate: float) -> dict[int, int]:
         """Returns, by stamp, when each frame's last message was sent [ns]."""
@@ -123,34 +124,39 @@ class Rig:
             answered |= self.collect()[WRENCH]
         return len(answered)
 
-    def measure(self, pid: int, seconds: float, tally: Tally) -> None:
+    def measure(self, seconds: float, tally: Tally) -> None:
         rate = self._feed.rate
-        self.send(round(rate), rate)  # warm up
-        self.collect()
-        cpu_s = cpu_seconds(pid)
+        margin = round(_MARGIN * rate)
+        self.send(margin, rate)
+        cpu_s = cpu_seconds(self.pid)
         sent = self.send(round(seconds * rate), rate)
-        tally.cpu_s += cpu_seconds(pid) - cpu_s
-        self.send(round(0.3 * rate), rate)  # flushes a node that lags on purpose
+        tally.cpu_s += cpu_seconds(self.pid) - cpu_s
+        self.send(margin, rate)
+        time.sleep(0.02)
         arrivals = self.collect()
         tally.frames += len(sent)
-        tally.memory_mb = max(tally.memory_mb, memory_mb(pid))
+        tally.memory_mb = max(tally.memory_mb, memory_mb(self.pid))
         for stamp_ns in sent.keys() & arrivals[WRENCH].keys():
             last_ns = max(arrivals[topic].get(stamp_ns, 0) for topic in CORE_TOPICS)
             tally.delivered += 1
-            tally.latencies_us.append((last_ns - sent[stamp_ns]) / 1e3)
+            tally.wrench_us.append((arrivals[WRENCH][stamp_ns] - sent[stamp_ns]) / 1e3)
+            tally.bundle_us.append((last_ns - sent[stamp_ns]) / 1e3)
 
 
 @contextlib.contextmanager
 def rigged(
-    command: Sequence[str], feed: Feed, topics: Mapping[str, str]
-) -> Iterator[tuple[Rig, int, int]]:
-    """A rig, and the process id and start time [ns] of `python -m command`."""
-    peer = rclpy.create_node("centroidal_bench")
+    command: Sequence[str], feed: Feed, topics: Mapping[str, str], namespace: str = ""
+) -> Iterator[Rig]:
+    """`python -m command` and its rig, in a namespace of their own."""
+    namespace = namespace or f"bench_{next(_serial)}"
+    remaps = ["--ros-args", "-r", f"__ns:=/{namespace}", "-r", "/tf:=tf"]
+    peer = rclpy.create_node("rig", cli_args=remaps)
     try:
-        rig, start_ns = Rig(peer, feed, topics), time.time_ns()
+        rig = Rig(peer, feed, topics)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with python_process(*command, **quiet) as process:
-            yield rig, process.pid, start_ns
+        with python_process(*command, *remaps, **quiet) as process:
+            rig.pid = process.pid
+            yield rig
     finally:
         peer.destroy_node()
 

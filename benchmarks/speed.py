@@ -1,14 +1,16 @@
 """CPU, latency and memory of the node beside its rivals. docs/performance.md gives the method."""
 
 import argparse
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import rclpy
 
 from benchmarks import feeds, offline
-from benchmarks.rig import CORE_TOPICS, WRENCH, Tally, memory_mb, rigged
+from benchmarks.rig import CORE_TOPICS, Tally, memory_mb, rigged
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.human.feet import FEET
 from centroidal_ros.messages.outputs import Outputs
@@ -18,10 +20,11 @@ from centroidal_ros.settings import Settings
 
 PARTS = ("robot", "kilohertz", "kinect", "offline", "start", "overload", "soak")
 VIEWER_TOPICS = {
-    "/centroidal/markers": "visualization_msgs/MarkerArray",
+    "centroidal/markers": "visualization_msgs/MarkerArray",
     "/tf": "tf2_msgs/TFMessage",
 }
 KINECT = {"input": "marker_array", "skeleton.layout": "kinect32", "body_mass": 70.0}
+TURN_FRAMES = 1000  # at most; the rig has to hold all the answers
 SOAK_FRAMES, SOAK_BATCH = 1_000_000, 50
 
 Contender = tuple[Sequence[str], Mapping[str, str]]  # a command, and the topics to subscribe to
@@ -31,9 +34,15 @@ def our_node(parameters: Mapping[str, object]) -> list[str]:
     return ["centroidal_ros.ros.node", *ros_arguments(parameters)]
 
 
+def every_topic(parameters: Mapping[str, object], feet: Sequence[str]) -> dict[str, str]:
+    outputs = Outputs(Settings.from_parameters(parameters), serialize).topics(feet)
+    topics = {each.name.replace("~", "centroidal"): each.type_name for each in outputs}
+    return topics | {"/diagnostics": "diagnostic_msgs/DiagnosticArray"}
+
+
 class Bench:
-    def __init__(self, urdf: Path, tracks: list[RobotTrack], rounds: int, seconds: float) -> None:
-        self._urdf, self._tracks, self._rounds, self._seconds = urdf, tracks, rounds, seconds
+    def __init__(self, urdf: Path, tracks: list[RobotTrack], rounds: int) -> None:
+        self._urdf, self._tracks, self._rounds = urdf, tracks, rounds
         self._parameters = {"input": "joint_states", "urdf": str(urdf)}
         self._ours = our_node(self._parameters)
         self._rivals = {
@@ -47,8 +56,12 @@ class Bench:
         tallies = self._compare(feed, {"ours": (self._ours, CORE_TOPICS), **self._rivals})
         plain = tallies.pop("plain node")
         for name, tally in tallies.items():
-            cpu, latency = tally.cpu_us / plain.cpu_us, tally.latency_us(50) / plain.latency_us(50)
-            print(f"{name} / plain node: CPU {cpu:.2f}, median latency {latency:.2f}")
+            wrench = np.median(tally.wrench_us) / np.median(plain.wrench_us)
+            bundle = np.median(tally.bundle_us) / np.median(plain.bundle_us)
+            print(
+                f"{name} / plain node: CPU {tally.cpu_us / plain.cpu_us:.2f}, "
+                f"median latency {wrench:.2f} for the wrench and {bundle:.2f} for all seven"
+            )
 
     def kilohertz(self) -> None:
         """Seven topics at 1 kHz"""
@@ -60,9 +73,7 @@ class Bench:
 
     def kinect(self) -> None:
         """A 32-joint MarkerArray at 30 Hz, every topic and marker out"""
-        outputs = Outputs(Settings.from_parameters(KINECT), serialize).topics(FEET)
-        topics = {each.name.replace("~", "/centroidal"): each.type_name for each in outputs}
-        topics["/diagnostics"] = "diagnostic_msgs/DiagnosticArray"
+        topics = every_topic(KINECT, FEET)
         contenders = {
             "ours": (our_node(KINECT), topics),
             "only receiving objects": (["benchmarks.rivals.receiver"], {}),
@@ -86,71 +97,74 @@ class Bench:
             ("person", our_node(KINECT), feeds.kinect_feed(30)),
         ):
             seconds = []
-            for _ in range(self._rounds):
-                with rigged(command, feed, CORE_TOPICS) as (rig, _, start_ns):
-                    seconds.append((rig.await_first_wrench() - start_ns) / 1e9)
+            for _ in range(3):
+                with rigged(command, feed, CORE_TOPICS) as rig:
+                    seconds.append((rig.await_first_wrench() - rig.created_ns) / 1e9)
             print(f"{name}: {min(seconds):.2f} to {max(seconds):.2f} s")
 
     def overload(self) -> None:
         """Every robot topic at 10 kHz, more than the node can take"""
-        settings = Settings.from_parameters(self._parameters)
-        outputs = Outputs(settings, serialize).topics(())
-        topics = {each.name.replace("~", "/centroidal"): each.type_name for each in outputs}
-        self._compare(feeds.robot_feed(self._tracks, 10_000), {"ours": (self._ours, topics)}, 0.3)
+        contender = self._ours, every_topic(self._parameters, ())
+        self._compare(feeds.robot_feed(self._tracks, 10_000), {"ours": contender})
 
     def soak(self) -> None:
         """A million frames, as fast as the node answers"""
         queue = {"reliability": "reliable", "depth": 2 * SOAK_BATCH}
         lossless = {
-            f"qos_overrides./{topic}.subscription.{policy}": value
+            f"qos_overrides./soak/{topic}.subscription.{policy}": value
             for topic in ("odom", "joint_states")
             for policy, value in queue.items()
         }
         command, feed = our_node(self._parameters | lossless), feeds.robot_feed(self._tracks, 1000)
-        with rigged(command, feed, CORE_TOPICS | VIEWER_TOPICS) as (rig, pid, _):
+        with rigged(command, feed, CORE_TOPICS | VIEWER_TOPICS, "soak") as rig:
             rig.await_first_wrench()
             answered, mark = 0, SOAK_FRAMES // 100
             while answered < SOAK_FRAMES:
                 answered += rig.exchange(SOAK_BATCH)
                 if answered >= mark:
-                    print(f"after {answered:9,} frames: {memory_mb(pid):.1f} MB", flush=True)
+                    print(f"after {answered:9,} frames: {memory_mb(rig.pid):.1f} MB", flush=True)
                     mark = (answered // (SOAK_FRAMES // 4) + 1) * (SOAK_FRAMES // 4)
 
-    def _compare(
-        self, feed: feeds.Feed, contenders: Mapping[str, Contender], seconds: float = 0.0
-    ) -> dict[str, Tally]:
-        """The contenders take turns, so that each meets the machine's moods alike."""
+    def _compare(self, feed: feeds.Feed, contenders: Mapping[str, Contender]) -> dict[str, Tally]:
+        """All run side by side and are fed in short turns, to meet the machine's moods alike."""
         tallies = {name: Tally() for name in contenders}
-        for _ in range(self._rounds):
+        with contextlib.ExitStack() as stack:
+            rigs = {}
             for name, (command, topics) in contenders.items():
-                with rigged(command, feed, topics) as (rig, pid, _):
-                    if WRENCH in topics:
-                        rig.await_first_wrench()
-                    else:
-                        rig.await_subscriber()
-                    rig.measure(pid, seconds or self._seconds, tallies[name])
-        print(f"{'':24}{'CPU/frame':>11}{'median':>10}{'p99':>10}{'delivered':>11}{'memory':>9}")
+                rig = rigs[name] = stack.enter_context(rigged(command, feed, topics))
+                if topics:
+                    rig.await_first_wrench()
+                else:
+                    rig.await_subscriber()
+                rig.measure(1.0, Tally())
+            for _ in range(self._rounds):
+                for name, rig in rigs.items():
+                    rig.measure(min(1.0, TURN_FRAMES / feed.rate), tallies[name])
+        print(
+            f"{'[µs]':23} CPU/frame  wrench: median     p99  all 7: median     p99  delivered  memory"
+        )
         for name, tally in tallies.items():
-            timing = (
-                f"{tally.latency_us(50):7.0f} µs{tally.latency_us(99):7.0f} µs"
-                f"{tally.delivered / tally.frames:11.2%}"
-            )
-            timing = timing if tally.delivered else " " * len(timing)
-            print(f"{name:24}{tally.cpu_us:8.0f} µs{timing}{tally.memory_mb:6.0f} MB")
+            timing = " " * 58
+            if tally.delivered:
+                wrench, bundle = np.percentile((tally.wrench_us, tally.bundle_us), (50, 99), 1).T
+                timing = (
+                    f"{wrench[0]:16.0f}{wrench[1]:8.0f}{bundle[0]:15.0f}{bundle[1]:8.0f}"
+                    f"{tally.delivered / tally.frames:11.2%}"
+                )
+            print(f"{name:23}{tally.cpu_us:10.0f}{timing}{tally.memory_mb:5.0f} MB")
         return tallies
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS[:-1], help="soak is slow")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=4.0, help="per contender and round")
+    parser.add_argument("--rounds", type=int, default=12, help="turns of each contender")
     arguments = parser.parse_args()
     os.environ.update(private_network())
     rclpy.init(args=[])
     name, urdf, tracks = feeds.robot()
     print(f"Robot: {name}, {len(tracks[0].joint_names)} joints. {os.cpu_count()} cores.")
-    bench = Bench(urdf, tracks, arguments.rounds, arguments.seconds)
+    bench = Bench(urdf, tracks, arguments.rounds)
     for part in (getattr(bench, name) for name in arguments.only):
         print(f"\n{part.__doc__}", flush=True)
         part()
