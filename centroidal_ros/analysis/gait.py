@@ -59,7 +59,8 @@ def measure_gait(
 
     `in_air` (N,) is for a body that may rest on more than its feet.
     """
-    in_air = ~contact.any(axis=1) if in_air is None else in_air
+    if in_air is None:
+        in_air = np.asarray(~contact.any(axis=1))
     flights = [(start, stop) for start, stop in runs(in_air) if start > 0 and stop < len(times)]
     landings = _landings(times, contact)
     steps = [

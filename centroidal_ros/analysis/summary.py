@@ -25,7 +25,7 @@ class _Spread:
         if len(values := values[np.isfinite(values)]):
             self.count += len(values)
             self._sum += values.sum()
-            self._squares += values @ values
+            self._squares += float(values @ values)
             self._least, self._most = min(self._least, values.min()), max(self._most, values.max())
 
     def figures(self) -> tuple[float, ...]:

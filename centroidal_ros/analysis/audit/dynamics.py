@@ -95,4 +95,4 @@ def _series(
     """The offline estimator's series, each with the frames that it describes."""
     track = clip.track()
     for series in smooth_robot(settings, model, [track], Health()):
-        yield np.searchsorted(track.stamps_ns, series.stamp_ns), series
+        yield np.asarray(np.searchsorted(track.stamps_ns, series.stamp_ns)), series

@@ -61,8 +61,8 @@ def place(clip: Clip, model: RobotModel, settings: Settings) -> Geometry:
     for row in range(clip.frames):
         q = model.configuration(pose[row], clip.joint_position[row])
         com[row] = pin.centerOfMass(tree, data, q, False)
-        for foot, frame in enumerate(foot_frames):
-            foot_poses[row, foot] = pin.updateFramePlacement(tree, data, frame).homogeneous
+        for index, frame in enumerate(foot_frames):
+            foot_poses[row, index] = pin.updateFramePlacement(tree, data, frame).homogeneous
         placements = data.oMi
         lowest_joint[row] = min(placements[joint].translation[2] for joint in joints)
 

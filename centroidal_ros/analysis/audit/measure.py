@@ -120,9 +120,9 @@ def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
     flying, off_gravity = np.zeros((2, clip.frames), dtype=bool)
     for flight in flights:
         span = slice(flight.start, flight.start + flight.frames)
-        error = abs(flight.vertical_acceleration + settings.gravity)
+        miss = abs(flight.vertical_acceleration + settings.gravity)
         flying[span] = True
-        off_gravity[span] = error > GRAVITY_TOLERANCE * settings.gravity + 2 * flight.uncertainty
+        off_gravity[span] = miss > GRAVITY_TOLERANCE * settings.gravity + 2 * flight.uncertainty
     if stated is None:
         flying |= in_air  # geometry finds no flight in which the CoM does not fall
     slip = kinematics.slip_speeds(geometry, contact)
@@ -130,12 +130,13 @@ def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
         problems += kinematics.quaternion_doubts(clip, model, settings, geometry)
     limits = kinematics.check_joint_limits(clip, model)
     infeasible = infeasible_frames(geometry, dynamics, contact, model.mass, settings.friction)
+    sliding = slip > kinematics.SLIDING_SPEED * geometry.natural_speed
     faults = {
         "wrong gravity": off_gravity,
         "infeasible wrench": infeasible & ~on_other_parts,
         "hovering": kinematics.hovering(geometry, flying) & ~on_other_parts,
         "penetration": kinematics.penetrating(geometry),
-        "sliding": (slip > kinematics.SLIDING_SPEED * geometry.natural_speed).any(axis=1),
+        "sliding": np.asarray(sliding.any(axis=1)),
         "joint limits": limits.broken,
     }
     return Audit(
