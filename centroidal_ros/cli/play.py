@@ -31,12 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     playback.add_argument(
         "--subscribers", type=int, default=1, metavar="N", help="how many to wait for (default 1)"
     )
+    playback.add_argument("--quiet", action="store_true", help="print nothing but errors")
     add_recording_arguments(parser)
     parser.epilog = "ROS arguments, such as --ros-args -r skeleton:=other, go last."
 
 
 def run(arguments: argparse.Namespace) -> int:
-    say_once = functools.cache(say)
+    say_once = functools.cache((lambda _: None) if arguments.quiet else say)
     health = Health(say_once, say_once)
     recording = open_named_recording(arguments, user_parameters(arguments), health)
     from centroidal_ros.ros.player import PlayOptions, play
@@ -44,8 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
     options = PlayOptions(
         arguments.speed, arguments.loop, arguments.restamp, arguments.clock, arguments.subscribers
     )
-    print("To match, run:", node_command(recording), flush=True)
-    play(recording, options, say)
+    if not arguments.quiet:
+        print("To match, run:", node_command(recording), flush=True)
+    play(recording, options, say_once)
     return 0
 
 

@@ -11,6 +11,7 @@ from centroidal_ros.core.samples import Sample
 from centroidal_ros.core.tracks import RobotTrack, SkeletonTrack
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.human.layouts import Layout, load_layout
+from centroidal_ros.messages.pipeline import configured_urdf
 from centroidal_ros.messages.playback import DEFAULT_FRAME, Publication, to_message
 from centroidal_ros.recordings.clips.options import ClipOptions
 from centroidal_ros.settings import Settings
@@ -92,11 +93,7 @@ class Recording(ABC):
     @cached_property
     def urdf_xml(self) -> str:
         """The robot's description; empty if there is none."""
-        if not self.settings.urdf:
-            return self.settings.robot_description
-        from centroidal_ros.robot.urdf import read_urdf
-
-        return read_urdf(self.settings.urdf)
+        return configured_urdf(self.settings)
 
     @cached_property
     def model(self) -> "RobotModel":
