@@ -105,7 +105,7 @@ class Settings:
     feet: tuple[str, ...] = _declare((), "feet", "texts", "Names of the feet")
 
     marker_rate: float = _declare(
-        30.0, "markers.rate", "number", "Highest rate of the markers", unit="Hz", above=0.0)
+        15.0, "markers.rate", "number", "Highest rate of the markers", unit="Hz", above=0.0)
     ellipsoid_scaling: str = _declare(
         "uniform", "markers.ellipsoid", "text", "Scaling of the ellipsoid", choices=SCALINGS)
     trail_duration: float = _declare(

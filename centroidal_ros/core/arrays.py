@@ -1,4 +1,8 @@
-"""Array types. In docstrings, `...` in a shape is nothing for one instant and N for a series."""
+"""Arrays of one instant or of a series. In docstrings, `...` in a shape is nothing or N.
+
+Short formulas are written by component. For one instant they then run on plain floats, which is
+several times quicker than numpy, and for a series on whole columns.
+"""
 
 from typing import Any
 
@@ -12,3 +16,20 @@ Stamps = NDArray[np.int64]
 PerInstant = Any
 
 NS_PER_S = 1_000_000_000
+_RIDGE = 1e-12
+
+
+def components(vector: Array) -> PerInstant:
+    """The K components of (..., K), each a float or an (N,) array."""
+    return vector.tolist() if vector.ndim == 1 else vector.T
+
+
+def inverse_inertia(inertia: Array) -> Array:
+    """Of a symmetric (..., 3, 3) matrix, by cofactors. Finite also for a rod or a point."""
+    rows = inertia.tolist() if inertia.ndim == 2 else inertia.T
+    (xx, xy, xz), (_, yy, yz), (_, _, zz) = rows
+    xx, yy, zz = xx + _RIDGE, yy + _RIDGE, zz + _RIDGE
+    a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
+    d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
+    k = 1.0 / (abs(xx * a + xy * b + xz * c) + _RIDGE**4)
+    return np.array(((k * a, k * b, k * c), (k * b, k * d, k * e), (k * c, k * e, k * f))).T

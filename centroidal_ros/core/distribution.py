@@ -17,10 +17,9 @@ _PRIORITY = np.array((5.0, 5.0, 5.0, 1.0, 1.0, 1.0))
 _EFFORT_WEIGHT = 1e-4  # small enough to only choose among the splits that fit
 _RIDGE = 1e-13 * np.eye(6)  # point feet cannot give a moment about the line between them
 # Maps a lever (1, x, y, z) to the 3 × 6 matrix that turns a force there into a wrench.
-_GRASP = np.zeros((4, 3, 6))
-_GRASP[0, :, :3] = np.eye(3)
-_GRASP[1:, :, 3:] = np.cross(np.eye(3)[:, None], np.eye(3))
-_GRASP = _GRASP.reshape(4, 18)
+_GRASP = np.concatenate(
+    (np.eye(3, 6)[None], np.pad(np.cross(np.eye(3)[:, None], np.eye(3)), ((0, 0), (0, 0), (3, 0))))
+).reshape(4, 18)
 
 
 class Distribution(NamedTuple):
@@ -41,10 +40,10 @@ def distribute_wrench(state: CentroidalState, friction: float) -> Distribution:
     wrench = np.concatenate((state.force, state.torque))
     forces = np.zeros(feet.soles.shape)
     shares = np.zeros((len(forces), 6))
-    if not math.isfinite(wrench.sum()):
+    if not math.isfinite(sum(wrench.tolist())):
         return Distribution(shares + np.nan, False, forces + np.nan)
     touching = feet.touching
-    if state.airborne or not touching.any():
+    if state.airborne or not feet.polygon:
         return Distribution(shares, math.hypot(*wrench[:3]) < MIN_LOAD * weight, forces)
 
     grasps = grasp_matrices(feet.soles - state.com)
@@ -55,7 +54,8 @@ def distribute_wrench(state: CentroidalState, friction: float) -> Distribution:
         pushes = weight * _least_norm_in_cones(grasp, wrench / weight, friction)
         feasible = _adds_up(pushes, grasp, wrench, weight)
     forces[touching] = pushes
-    return Distribution(np.einsum("fpi,fpij->fj", forces, grasps), feasible, forces)
+    shares = (forces.reshape(len(forces), 1, -1) @ grasps.reshape(len(forces), -1, 6))[:, 0]
+    return Distribution(shares, feasible, forces)
 
 
 def grasp_matrices(levers: Array) -> Array:

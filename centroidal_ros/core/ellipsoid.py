@@ -9,16 +9,17 @@ from centroidal_ros.core.arrays import Array
 SCALINGS = ("uniform", "gyration", "sqrt_moment")
 MIN_SEMI_AXIS = 1e-3  # [m]; a rod or plate would otherwise have no volume
 
-# The 24 ways to relabel and flip three axes that keep them right-handed.
-_SIGNED_PERMUTATIONS = [
-    np.eye(3)[:, order] * signs
-    for order in itertools.permutations(range(3))
-    for signs in itertools.product((1, -1), repeat=3)
-]
-_TURNS = np.array([turn for turn in _SIGNED_PERMUTATIONS if np.linalg.det(turn) > 0])
-_FLAT_TURNS = _TURNS.reshape(24, 9).T
+# The 48 ways to relabel and flip three axes.
+_TURNS = np.array(
+    [
+        np.eye(3)[:, order] * signs
+        for order in itertools.permutations(range(3))
+        for signs in itertools.product((1, -1), repeat=3)
+    ]
+)
+_FLAT_TURNS = _TURNS.reshape(48, 9).T
 # _PRODUCT[a][b] is the index of _TURNS[a] @ _TURNS[b].
-_PRODUCT = ((_TURNS[:, None] @ _TURNS).reshape(24, 24, 9) @ _FLAT_TURNS).argmax(axis=-1).tolist()
+_PRODUCT = ((_TURNS[:, None] @ _TURNS).reshape(48, 48, 9) @ _FLAT_TURNS).argmax(axis=-1).tolist()
 
 
 def semi_axes(moments: Array, mass: float, scaling: str = "uniform") -> Array:
@@ -46,8 +47,8 @@ class PrincipalAxes:
         Each axis continues the one before it, so the moments are in no fixed order.
         """
         moments, axes = np.linalg.eigh(inertia.reshape(-1, 3, 3))
-        axes *= np.sign(np.linalg.det(axes))[:, None, None]
         before = np.concatenate((self._axes[None], axes[:-1]))
+        # The best match is never a mirror image, so the axes stay right-handed.
         steps = ((axes.transpose(0, 2, 1) @ before).reshape(-1, 9) @ _FLAT_TURNS).argmax(axis=1)
         chained = itertools.accumulate(steps.tolist(), lambda total, step: _PRODUCT[step][total])
         turns = _TURNS[list(chained)]

@@ -1,12 +1,11 @@
 """Points on flat ground that describe balance. Each is (..., 2) [m] in the world frame.
 
 `height` is that of the CoM above the ground, and torques are about the CoM in world axes.
-The formulas go component by component, which is quick for one instant and for a series alike.
 """
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, PerInstant
+from centroidal_ros.core.arrays import Array, PerInstant, components
 
 
 def capture_point(com: Array, velocity: Array, height: PerInstant, gravity: float) -> Array:
@@ -14,11 +13,9 @@ def capture_point(com: Array, velocity: Array, height: PerInstant, gravity: floa
 
     Holds for constant height. `velocity` (..., 2 or 3) [m/s] is relative to the ground.
     """
-    position, rate = com.T, velocity.T
+    at, rate = components(com), components(velocity)
     time_constant = (height / gravity) ** 0.5
-    return np.array(
-        (position[0] + rate[0] * time_constant, position[1] + rate[1] * time_constant)
-    ).T
+    return np.array((at[0] + rate[0] * time_constant, at[1] + rate[1] * time_constant)).T
 
 
 def moment_pivot(com: Array, force: Array, height: PerInstant, load: PerInstant) -> Array:
@@ -26,12 +23,12 @@ def moment_pivot(com: Array, force: Array, height: PerInstant, load: PerInstant)
 
     `load` [N] is the vertical force to divide by.
     """
-    position, push = com.T, force.T
+    at, push = components(com), components(force)
     reach = height / load
-    return np.array((position[0] - push[0] * reach, position[1] - push[1] * reach)).T
+    return np.array((at[0] - push[0] * reach, at[1] - push[1] * reach)).T
 
 
 def zero_moment_point(pivot: Array, torque: Array, load: PerInstant) -> Array:
     """ZMP: where the wrench has no horizontal moment, from the CMP and the torque [N m]."""
-    position, moment = pivot.T, torque.T
-    return np.array((position[0] - moment[1] / load, position[1] + moment[0] / load)).T
+    at, moment = components(pivot), components(torque)
+    return np.array((at[0] - moment[1] / load, at[1] + moment[0] / load)).T

@@ -35,7 +35,7 @@ def predicted_com_path(state: CentroidalState, horizon: float, steps: int) -> Ar
     This is the variable-height pendulum about the CMP, so the path starts with the measured
     acceleration. Without load it is the ballistic arc. NaN when the wrench is undefined.
     """
-    times = np.linspace(0.0, horizon, steps)
+    times = np.arange(steps) * (horizon / max(steps - 1, 1))
     gravity, load = state.ground.gravity, float(state.force[2])
     if load < MIN_LOAD * state.weight:
         fall = np.outer(times**2, (0.0, 0.0, gravity / 2))
@@ -44,7 +44,7 @@ def predicted_com_path(state: CentroidalState, horizon: float, steps: int) -> Ar
     belt = np.array((*state.ground.velocity, 0.0))  # carries the pivot along
     offset = state.linear_momentum_rate / (state.mass * stiffness)  # from where c̈ would be zero
     motion = pendulum_transition(math.sqrt(stiffness), times)[:, 0]
-    path = motion @ np.array((offset, state.com_velocity - belt)) + np.outer(times, belt)
+    path = motion @ np.array((offset, state.com_velocity - belt)) + times[:, None] * belt
     return path + (state.com - offset)
 
 

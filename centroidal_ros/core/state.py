@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, PerInstant
+from centroidal_ros.core.arrays import Array, PerInstant, components, inverse_inertia
 from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
 from centroidal_ros.core.support import Feet
 
@@ -80,12 +80,13 @@ class CentroidalState:
     @property
     def linear_momentum(self) -> Array:
         """(..., 3) [kg m/s]"""
-        return self.mass * self.com_velocity
+        return np.array([self.mass * speed for speed in components(self.com_velocity)]).T
 
     @property
     def linear_momentum_rate(self) -> Array:
         """(..., 3) [N], m a: zero when standing."""
-        return self.force - np.array((0.0, 0.0, self.weight))
+        x, y, z = components(self.force)
+        return np.array((x, y, z - self.weight)).T
 
     @property
     def orbital_momentum(self) -> Array:
@@ -94,17 +95,13 @@ class CentroidalState:
 
     @cached_property
     def angular_velocity(self) -> Array:
-        """(..., 3) [rad/s], I_G⁻¹ H_G. Zero about an axis that has no inertia."""
-        momentum = self.angular_momentum[..., None]
-        try:
-            return np.linalg.solve(self.inertia, momentum)[..., 0]
-        except np.linalg.LinAlgError:
-            return (np.linalg.pinv(self.inertia) @ momentum)[..., 0]
+        """(..., 3) [rad/s], I_G⁻¹ H_G."""
+        return (inverse_inertia(self.inertia) @ self.angular_momentum[..., None])[..., 0]
 
     @cached_property
     def height(self) -> PerInstant:
         """[m] of the CoM above the ground; NaN when it is not above."""
-        height = self.com.T[2] - self.ground.height
+        height = components(self.com)[2] - self.ground.height
         return _defined_where(height > 0.0, height)
 
     @cached_property
@@ -144,11 +141,12 @@ class CentroidalState:
     @cached_property
     def margins(self) -> Array:
         """(..., 3) [m]: how far inside the support the XCoM, ZMP and CoM projection are."""
-        return self.body.feet.margins(np.stack((self.xcom, self.zmp, self.com[..., :2]), axis=-2))
+        points = np.array((self.xcom, self.zmp, self.com[..., :2]))
+        return self.body.feet.margins(points.swapaxes(0, -2))
 
     @cached_property
     def _load(self) -> PerInstant:
-        vertical, weight = self.force.T[2], self.weight
+        vertical, weight = components(self.force)[2], self.weight
         if self.force.ndim == 1:
             loaded = vertical >= MIN_LOAD * weight and not self.airborne
             return max(vertical, LOAD_FLOOR * weight) if loaded else math.nan

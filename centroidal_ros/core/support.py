@@ -63,7 +63,7 @@ def convex_hull(points: Sequence[Point]) -> list[Point]:
         chain: list[Point] = []
         for x, y in sweep:
             while len(chain) > 1:
-                (ax, ay), (bx, by) = chain[-2:]
+                (ax, ay), (bx, by) = chain[-2], chain[-1]
                 if (bx - ax) * (y - ay) > (by - ay) * (x - ax):
                     break
                 chain.pop()
@@ -81,11 +81,15 @@ def margin(polygon: Sequence[Point], point: Sequence[float]) -> float:
     ax, ay = polygon[-1]
     for bx, by in polygon:
         ex, ey, px, py = bx - ax, by - ay, x - ax, y - ay
-        along = min(max((px * ex + py * ey) / (ex * ex + ey * ey or 1.0), 0.0), 1.0)
-        nearest = min(nearest, math.hypot(px - along * ex, py - along * ey))
-        inside = inside and ex * py >= ey * px
+        across, along, span = ex * py - ey * px, ex * px + ey * py, ex * ex + ey * ey
+        # Squared, to the edge if the point is beside it, else to its first end.
+        distance = across * across / span if 0.0 < along < span else px * px + py * py
+        if distance < nearest:
+            nearest = distance
+        if across < 0.0:
+            inside = False
         ax, ay = bx, by
-    return nearest if inside else -nearest
+    return math.sqrt(nearest) if inside else -math.sqrt(nearest)
 
 
 def _wrap_hulls(corners: np.ndarray, touching: Mask) -> np.ndarray:

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.arrays import Array, inverse_inertia
 from centroidal_ros.human.proportions import landmark
 from centroidal_ros.human.tables import Segment
 
 _EYE = np.eye(3)
 _LEVI_CIVITA = np.cross(_EYE[:, None], _EYE)  # [i, j] is e_i × e_j
 _TINY = 1e-12
-_RIDGE = _TINY * _EYE  # keeps a collapsed skeleton invertible
 
 
 def _moment_map() -> Array:
@@ -95,7 +94,7 @@ class MassModel:
         """(..., 3, 3) of I_G⁻¹ H_G, from the points' velocity `variance` (..., 3 P)."""
         levers = (motion[..., :3] - dynamics.com_motion[..., None, :3]) * self._point_masses
         effects = (levers @ _CROSS_MATRIX).reshape(*variance.shape, 3)
-        effects = effects @ np.linalg.inv(dynamics.inertia + _RIDGE)
+        effects = effects @ inverse_inertia(dynamics.inertia)
         return effects.swapaxes(-1, -2) @ (variance[..., None] * effects)
 
     def _spin(self, axes: Array, trunk: Array) -> tuple[Array, Array, Array]:
@@ -147,7 +146,7 @@ def _trunk_frame(trunk: Array) -> Array:
     They are those of a rigid body that best follows its lateral and long vectors (..., 2, 9).
     """
     inertia, momentum, torque = _moments(trunk[..., :3], trunk)
-    inverse = np.linalg.inv(inertia + _RIDGE)
+    inverse = inverse_inertia(inertia)
     momentum = momentum[..., None, :]
     rate = momentum @ inverse
     change = (torque - _summed_cross(rate, momentum))[..., None, :] @ inverse

@@ -1,5 +1,7 @@
 """From a tracker's keypoints to the body's points in the world, and whether they make sense."""
 
+import math
+
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask, PerInstant
@@ -27,11 +29,16 @@ class Observer:
         self._means = np.zeros((self.point_count, self.keypoint_count))
         for row, indices in enumerate(sources):
             np.add.at(self._means[row], list(indices), 1 / max(len(indices), 1))
+        self._lacking = np.where(self._means.any(axis=1, keepdims=True), 0.0, np.nan)
         self._scale = settings.scale
         self._camera = None if settings.camera_pose is None else _matrix(settings.camera_pose)
 
     def pick(self, keypoints: Array) -> Array:
         """Points (..., P, 3) in the tracker's frame and unit, NaN where they were not seen."""
+        if keypoints.ndim == 2:
+            values = keypoints.ravel().tolist()
+            if all(values) and math.hypot(*values) < _WILD:  # the usual live frame
+                return self._means @ keypoints + self._lacking
         size = np.abs(keypoints).max(axis=-1, keepdims=True)
         seen = (size > 0.0) & (size < _WILD)
         points = self._means @ np.where(seen, keypoints, 0.0)

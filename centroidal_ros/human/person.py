@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant
+from centroidal_ros.core.arrays import Array, Mask, PerInstant, components
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.smoother import Estimate
 from centroidal_ros.core.state import CentroidalState, Ground
@@ -156,8 +156,8 @@ def mark_flight(state: CentroidalState) -> None:
 
     A firm force wins over the feet, as on a box or when the floor's height is wrong.
     """
-    light = state.force.T[2] < _FIRM_LOAD * state.weight
-    if light.any():
+    light = components(state.force)[2] < _FIRM_LOAD * state.weight
+    if state.force.ndim > 1 or light:  # a firm instant needs no look at the feet
         state.airborne = light & ~state.body.feet.contact.any(axis=-1)
 
 

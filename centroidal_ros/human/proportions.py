@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant
+from centroidal_ros.core.arrays import Array, Mask, PerInstant, components
 from centroidal_ros.human.layouts import POINTS, SIDES
 
 # Each is the left point, then the right.
@@ -80,9 +80,15 @@ def stature(points: Array) -> PerInstant:
 
 def heading(points: Array) -> np.ndarray:
     """The level direction that the hips face, (..., 1), as x + 1j y of length one."""
-    across = points[..., 0:1, :] - points[..., 1:2, :]
-    forward = across[..., 1] - 1j * across[..., 0]
-    return forward / np.maximum(np.abs(forward), 1e-9)
+    x, y = _facing(points)
+    return np.asarray(x + 1j * y)[..., None]
+
+
+def _facing(points: Array) -> tuple[PerInstant, PerInstant]:
+    left, right = components(points[..., 0, :]), components(points[..., 1, :])
+    x, y = left[1] - right[1], right[0] - left[0]
+    length = (x * x + y * y + 1e-18) ** 0.5
+    return x / length, y / length
 
 
 def fill_absent(points: Array, absent: Mask) -> None:
@@ -118,8 +124,15 @@ def fill_absent(points: Array, absent: Mask) -> None:
 def _heels_from_ankles(points: Array) -> Array:
     """The heel keeps its place in the triangle with the ankle and toe, however the foot pitches."""
     ratio = HEEL_FROM_ANKLE / TOE_FROM_ANKLE
-    to_toe = points[..., TOES, :] - points[..., ANKLES, :]
-    facing = heading(points)
-    ahead = to_toe[..., 0] * facing.real + to_toe[..., 1] * facing.imag
-    back = -to_toe[..., 2] * facing
-    return ratio.real * to_toe + ratio.imag * np.stack((back.real, back.imag, ahead), axis=-1)
+    along, down = ratio.real, ratio.imag
+    x, y = _facing(points)
+    zero = 0.0 * x
+    # Scales the vector to the toe, and pitches it in the upright plane that the hips face along.
+    turn = np.array(
+        (
+            (zero + along, zero, -down * x),
+            (zero, zero + along, -down * y),
+            (down * x, down * y, zero + along),
+        )
+    )
+    return (points[..., TOES, :] - points[..., ANKLES, :]) @ turn.T

@@ -14,29 +14,64 @@ OK, WARN, ERROR = b"\x00", b"\x01", b"\x02"
 
 
 class Status(NamedTuple):
-    """The verdict on one instant."""
+    """The facts behind the verdict on one instant. Few differ, so each message is built once."""
 
-    reasons: tuple[tuple[str, str], ...]  # by topic: why it is missing, or ""
-    contacts: tuple[tuple[str, bool], ...]  # by foot
+    withheld: str
+    airborne: bool
+    feet: tuple[str, ...]
+    contacts: tuple[bool, ...]
+    # Whether each is defined. The last three are None without foot sensors.
+    velocity: bool
+    wrench: bool
+    height: bool
+    zmp: bool
+    reading: bool | None = None
+    cop: bool | None = None
+    push: bool | None = None
 
 
 def status_of(state: CentroidalState, settings: Settings) -> Status:
-    """Which values of one instant are missing, and which feet touch."""
-
-    def unless_known(value: float, reason: str) -> str:
-        return "" if math.isfinite(value) else reason
-
+    values = [
+        state.com_velocity.item(0) + state.angular_momentum.item(0),
+        state.force.item(2) + state.torque.item(2),
+        state.height,
+        state.zmp.item(0),
+    ]
+    if settings.has_foot_sensors:
+        reading = math.nan if state.measured is None else state.measured.wrench.item(2)
+        values += reading, state.cop.item(0), state.external_wrench.item(2)
     feet = state.body.feet
-    withheld = state.withheld or "not enough input yet"
+    contacts = tuple(map(any, feet.touching.tolist()))
+    defined = map(math.isfinite, values)
+    return Status(state.withheld, bool(state.airborne), feet.names, contacts, *defined)
+
+
+def status_fields(stamp_ns: int, node_name: str, status: Status) -> Fields:
+    """The `~/status` message. Its level is a warning only while the wrench is withheld."""
+    reasons = _reasons(status)
+    causes = dict.fromkeys(filter(None, reasons.values()))
+    values = [(name, reason or VALID) for name, reason in reasons.items()]
+    for foot, touches in zip(status.feet, status.contacts, strict=True):
+        values.append((f"contact/{foot}", str(touches).lower()))
+    level = OK if status.wrench else WARN
+    return _array(stamp_ns, node_name, level, "; ".join(causes) or "all valid", values)
+
+
+def _reasons(status: Status) -> dict[str, str]:
+    """By topic: why it is missing, or nothing."""
+
+    def unless(defined: object, reason: str) -> str:
+        return "" if defined else reason
+
+    withheld = status.withheld or "not enough input yet"
     unloaded = f"vertical force below {MIN_LOAD:.0%} of body weight"
-    no_velocity = unless_known(state.com_velocity[0] + state.angular_momentum[0], withheld)
-    no_wrench = unless_known(state.force[2] + state.torque[2], withheld)
-    sunken = unless_known(state.height, "the CoM is not above the ground")
-    no_zmp = no_wrench or sunken or unless_known(state.zmp[0], unloaded)
-    if state.airborne:
-        no_zmp = "off the ground"
-    no_support = "" if feet.polygon else "no foot touches" if feet.names else "no feet"
+    no_velocity, no_wrench = unless(status.velocity, withheld), unless(status.wrench, withheld)
+    sunken = unless(status.height, "the CoM is not above the ground")
     no_xcom = no_velocity or sunken
+    no_zmp = (
+        no_wrench or sunken or unless(status.zmp, "off the ground" if status.airborne else unloaded)
+    )
+    no_support = unless(status.feet, "no feet") or unless(any(status.contacts), "no foot touches")
     reasons = {
         **dict.fromkeys(("com", "com_projection", "inertia"), ""),
         **dict.fromkeys(("state", "momentum"), no_velocity),
@@ -46,23 +81,11 @@ def status_of(state: CentroidalState, settings: Settings) -> Status:
         "support": no_support,
         "margins": no_support or no_xcom or no_zmp,
     }
-    if settings.has_foot_sensors:
+    if status.reading is not None:
         silent = "no reading from the foot sensors"
-        no_reading = state.measured is None or not math.isfinite(state.measured.wrench[2])
-        reasons["cop"] = silent if no_reading else sunken or unless_known(state.cop[0], unloaded)
-        reasons["external_wrench"] = no_wrench or unless_known(state.external_wrench[2], silent)
-    contacts = zip(feet.names, feet.contact.tolist(), strict=True)
-    return Status(tuple(reasons.items()), tuple(contacts))
-
-
-def status_fields(stamp_ns: int, node_name: str, status: Status) -> Fields:
-    """The `~/status` message. Its level is a warning only while the wrench is withheld."""
-    reasons = dict(status.reasons)
-    causes = dict.fromkeys(filter(None, reasons.values()))
-    values = [(name, reason or VALID) for name, reason in status.reasons]
-    values += [(f"contact/{foot}", str(touches).lower()) for foot, touches in status.contacts]
-    level = WARN if reasons["wrench"] else OK
-    return _array(stamp_ns, node_name, level, "; ".join(causes) or "all valid", values)
+        reasons["cop"] = unless(status.reading, silent) or sunken or unless(status.cop, unloaded)
+        reasons["external_wrench"] = no_wrench or unless(status.push, silent)
+    return reasons
 
 
 def diagnostics_fields(stamp_ns: int, node_name: str, health: Health, idle: bool) -> Fields:

@@ -1,5 +1,6 @@
 """The `centroidal` node: subscriptions in, the bundle out."""
 
+import gc
 import importlib
 import sys
 import time
@@ -65,6 +66,7 @@ class CentroidalNode(Node):
         else:
             self._start(Pipeline(settings, self._health, self._urdf))
         self._diagnostics = self.create_publisher(message_class(DIAGNOSTICS), "/diagnostics", 10)
+        gc.freeze()  # or each full collection would walk every imported module, for milliseconds
         # A steady clock, so that a silent /clock cannot hide a silent input.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(1 / settings.diagnostics_rate, self._diagnose, clock=steady)

@@ -167,7 +167,7 @@ def test_the_support_turns_from_green_to_red_as_the_margin_runs_out():
 
 @pytest.mark.parametrize(("rate", "expected"), [(1000, 61), (30, 60), (5, 10)])
 def test_markers_are_capped_but_not_thinned_by_jitter(rate, expected):
-    topic = MarkerTopic(Settings(), serialize, time_share=np.inf)
+    topic = MarkerTopic(Settings(marker_rate=30.0), serialize, time_share=np.inf)
     jitter = np.random.default_rng(0).uniform(-0.1, 0.1, 2 * rate)
     stamps = [round((index + shift) / rate * 1e9) for index, shift in enumerate(jitter)]
     drawn = [topic.encode(standing(stamp_ns=stamp), "map") for stamp in stamps]
@@ -176,7 +176,7 @@ def test_markers_are_capped_but_not_thinned_by_jitter(rate, expected):
 
 
 def test_markers_drawn_over_several_instants_describe_the_first():
-    topic = MarkerTopic(Settings(), serialize, time_share=1e-9)
+    topic = MarkerTopic(Settings(marker_rate=30.0), serialize, time_share=1e-9)
     sent = {}
     for ms in range(100):
         if data := topic.encode(standing(stamp_ns=ms * 10**6, com=[ms, 0, 1]), "map"):
