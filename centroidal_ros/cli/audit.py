@@ -7,7 +7,6 @@ import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from centroidal_ros.analysis.audit import outputs
 from centroidal_ros.analysis.audit.batch import (
@@ -19,9 +18,9 @@ from centroidal_ros.analysis.audit.batch import (
 )
 from centroidal_ros.analysis.report.page import plotting_library
 from centroidal_ros.cli.clip_options import add_clip_options, clip_options
+from centroidal_ros.cli.parameter_options import add_parameter_options, given_parameters
 from centroidal_ros.errors import CentroidalError, InputError, SettingsError
 from centroidal_ros.recordings.clips.files import kind_by_name
-from centroidal_ros.recordings.parameter_file import parse_override, read_parameter_file
 from centroidal_ros.robot.urdf import read_urdf
 from centroidal_ros.settings import Settings
 
@@ -34,14 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     robot = parser.add_argument_group("the robot")
     robot.add_argument("--urdf", required=True, metavar="FILE", help="its URDF or xacro")
-    robot.add_argument(
-        "--params", type=Path, action="append", default=[], metavar="FILE",
-        help="a parameter file of the node: feet, friction, ground_height, gravity, payloads",
-    )  # fmt: skip
-    robot.add_argument(
-        "-p", dest="overrides", action="append", default=[], metavar="NAME:=VALUE",
-        help="one such parameter",
-    )  # fmt: skip
+    add_parameter_options(robot)
     add_clip_options(parser)
     output = parser.add_argument_group("output")
     output.add_argument("--json", type=Path, metavar="FILE", help="every figure and finding")
@@ -81,13 +73,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:
-    parameters: dict[str, Any] = {}
-    for path in arguments.params:
-        parameters |= read_parameter_file(path)
-    parameters |= map(parse_override, arguments.overrides)
     # A clip carries its own base and stands on a known floor, whatever the live robot does.
     fixed = {"input": "joint_states", "base": "odometry", "ground_from_feet": False}
-    return Settings.from_parameters(parameters | fixed)
+    return Settings.from_parameters(given_parameters(arguments) | fixed)
 
 
 def _retime_targets(arguments: argparse.Namespace, files: dict[Path, Path]) -> dict[Path, Path]:

@@ -3,15 +3,14 @@
 import argparse
 import math
 import sys
-from pathlib import Path
 from typing import Any
 
 from centroidal_ros.cli.clip_options import add_clip_options, clip_options
+from centroidal_ros.cli.parameter_options import add_parameter_options, given_parameters
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.recordings.formats import open_recording
 from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, UP_AXES
-from centroidal_ros.recordings.parameter_file import parse_override, read_parameter_file
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.timed_table import NS_PER_TIME_UNIT
 
@@ -25,14 +24,7 @@ def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
     body = parser.add_argument_group("the body")
     body.add_argument("--mass", type=float, metavar="KG", help="the person's mass")
     body.add_argument("--urdf", metavar="FILE", help="the robot's URDF or xacro")
-    body.add_argument(
-        "--params", type=Path, action="append", default=[], metavar="FILE",
-        help="a parameter file of the node",
-    )  # fmt: skip
-    body.add_argument(
-        "-p", dest="overrides", action="append", default=[], metavar="NAME:=VALUE",
-        help="one parameter of the node",
-    )  # fmt: skip
+    add_parameter_options(body)
     unsaid = parser.add_argument_group("what a file may leave unsaid")
     unsaid.add_argument("--unit", choices=METRES_PER_UNIT, help="of keypoints")
     unsaid.add_argument("--up", choices=UP_AXES, help="axis of keypoints; write --up=-y")
@@ -54,10 +46,7 @@ def positive(text: str) -> float:
 
 def user_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
     """Node parameters from --params, then -p, then the flags that stand for one."""
-    parameters: dict[str, Any] = {}
-    for path in arguments.params:
-        parameters |= read_parameter_file(path)
-    parameters |= map(parse_override, arguments.overrides)
+    parameters = given_parameters(arguments)
     flags = {"body_mass": arguments.mass, "urdf": arguments.urdf}
     return parameters | {name: value for name, value in flags.items() if value is not None}
 

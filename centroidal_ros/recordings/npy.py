@@ -12,6 +12,7 @@ from centroidal_ros.errors import InputError
 from centroidal_ros.human.layouts import load_layout
 from centroidal_ros.recordings.keypoints import KeypointRecording, layout_of_size
 from centroidal_ros.recordings.limits import CHUNK_ROWS, MAX_FRAMES, MAX_KEYPOINTS, check_file
+from centroidal_ros.recordings.npy_header import read_npy_header
 from centroidal_ros.recordings.recording import ReadOptions
 from centroidal_ros.recordings.timed_table import stamps_at
 from centroidal_ros.settings import Settings
@@ -67,12 +68,9 @@ class NpyRecording(KeypointRecording):
 def _checked_shape(path: Path) -> tuple[int, int]:
     """Frames and points, from the header alone."""
     check_file(path)
-    formats = np.lib.format
     with path.open("rb") as file:
         try:
-            old = formats.read_magic(file) == (1, 0)
-            read = formats.read_array_header_1_0 if old else formats.read_array_header_2_0
-            shape, _, dtype = read(file)
+            shape, _, dtype = read_npy_header(file)
         except Exception:  # the header is Python text, whose parser has no one kind of error
             raise InputError(f"{path} is not a .npy array.") from None
         stored = path.stat().st_size - file.tell()

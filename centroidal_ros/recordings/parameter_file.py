@@ -40,8 +40,11 @@ def read_parameter_file(path: Path, node: str = "") -> dict[str, Any]:
     Without a name, it is for `centroidal` in whichever namespace the file has.
     A file without `ros__parameters` is taken to hold the parameters themselves.
     """
-    with path.open("rb") as file:
-        content = file.read(_MAX_BYTES + 1)
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(f"Cannot read the parameter file {path}: {error.strerror}.") from None
     if len(content) > _MAX_BYTES:
         raise SettingsError(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB for parameters.")
     tree = _load(content, str(path))

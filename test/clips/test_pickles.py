@@ -16,7 +16,8 @@ import pytest
 from clip_making import MODEL, gmr, save
 
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.clips import limits, read_clips
+from centroidal_ros.recordings import limits
+from centroidal_ros.recordings.clips import read_clips
 from centroidal_ros.recordings.clips.files import open_clip_file
 from centroidal_ros.recordings.clips.pickles import dump_pickle
 
@@ -161,13 +162,13 @@ def test_a_claimed_length_is_refused_before_it_is_decompressed(tmp_path):
 
 def test_the_limit_on_file_size(tmp_path):
     with (tmp_path / "x.pkl").open("wb") as file:
-        file.truncate(limits.MAX_FILE_BYTES + 1)
+        file.truncate(limits.MAX_CLIP_FILE_BYTES + 1)
     with pytest.raises(InputError, match="limit is 4096 MiB"):
         open_clip_file(tmp_path / "x.pkl")
 
 
 def test_the_limit_on_decompressed_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_DECOMPRESSED_BYTES", limits.MIB)
+    monkeypatch.setattr(limits, "MAX_CLIP_CONTENT_BYTES", limits.MIB)
     arrays = {name: np.zeros(100_000) for name in "abc"}
     joblib.dump(arrays, tmp_path / "x.pkl", compress=3)
     np.savez_compressed(tmp_path / "x.npz", **arrays)
@@ -177,12 +178,22 @@ def test_the_limit_on_decompressed_size(tmp_path, monkeypatch):
 
 
 def test_the_limits_on_frames_and_values(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_FRAMES", 100)
+    monkeypatch.setattr(limits, "MAX_CLIP_FRAMES", 100)
     with pytest.raises(InputError, match="250 frames; the limit is 100"):
         read_clips(save(tmp_path / "x.pkl", gmr()), MODEL)
     monkeypatch.setattr(limits, "MAX_PICKLE_STEPS", 100)
     with pytest.raises(InputError, match="limit of 100 pickled values"):
         open_clip_file(save(tmp_path / "x.pkl", list(range(200))))
+
+
+@pytest.mark.parametrize(
+    "value", [[0.5] * 3000, (0.5,) * 3000, [[row, 0.5] for row in range(900)], [[0.5] * 60] * 60]
+)
+def test_loose_numbers_have_a_limit_of_their_own(tmp_path, monkeypatch, value):
+    monkeypatch.setattr(limits, "MAX_LOOSE_VALUES", 2000)
+    assert read_clips(save(tmp_path / "x.pkl", gmr()), MODEL)
+    with pytest.raises(InputError, match="limit of 2000 values in lists"):
+        read_clips(save(tmp_path / "x.pkl", {**gmr(), "root_pos": value}), MODEL)
 
 
 def test_lists_that_stand_for_a_vast_or_endless_array(tmp_path):

@@ -93,13 +93,18 @@ def audit_files(
 ) -> tuple[list[Result], list[Failure]]:
     """The clips, best first, and what could not be read. `progress` gets jobs done, and all."""
     jobs: list[Job] = []
+    unread: Outcomes = []
     for path in files:
-        jobs += _split(path) if len(files) < workers else [(path, None)]
+        try:  # with few files, a job for each clip: one file may hold a whole data set
+            entries = open_clip_file(path).entries() if len(files) < workers else [None]
+            jobs += [(path, entry) for entry in entries]
+        except (CentroidalError, OSError) as error:
+            unread.append(Failure(path, str(error)))
     finished: dict[int, Outcomes] = {}
     for index, outcomes in _run_all(jobs, auditor, min(workers, len(jobs))):
         finished[index] = outcomes
         progress(len(finished), len(jobs))
-    ordered = [outcome for index in sorted(finished) for outcome in finished[index]]
+    ordered = unread + [outcome for index in sorted(finished) for outcome in finished[index]]
     results = [outcome for outcome in ordered if isinstance(outcome, Result)]
     results.sort(key=lambda result: (result.figures["faults_per_frame"], len(result.faults)))
     return results, [outcome for outcome in ordered if isinstance(outcome, Failure)]
@@ -111,14 +116,6 @@ def available_cores() -> int:
 
 def _is_hidden(name: Path) -> bool:
     return any(part.startswith(".") for part in name.parts)
-
-
-def _split(path: Path) -> list[Job]:
-    """A job for each clip, as one file may hold a whole data set."""
-    try:
-        return [(path, entry) for entry in open_clip_file(path).entries()]
-    except CentroidalError:
-        return [(path, None)]  # it fails again there, and is reported like any other
 
 
 def _run_all(jobs: list[Job], auditor: Auditor, workers: int) -> Iterator[tuple[int, Outcomes]]:

@@ -12,11 +12,12 @@ import yaml
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.bags.compression import ZSTD_MAGIC, decompress, decompress_file
 from centroidal_ros.recordings.bags.mcap import MCAP_MAGIC, McapFile
 from centroidal_ros.recordings.bags.sqlite import SQLITE_MAGIC, SqliteFile
 from centroidal_ros.recordings.bags.storage import MessageType, RawMessage, Storage
 from centroidal_ros.recordings.bags.types import decoder
+from centroidal_ros.recordings.bags.unpacking import decompress, decompress_file
+from centroidal_ros.recordings.compression import ZSTD_MAGIC
 from centroidal_ros.recordings.limits import check_file
 
 METADATA = "metadata.yaml"

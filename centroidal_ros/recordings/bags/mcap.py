@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from centroidal_ros.recordings import limits
-from centroidal_ros.recordings.bags.compression import decompress, too_large
 from centroidal_ros.recordings.bags.storage import MessageType, RawMessage
+from centroidal_ros.recordings.bags.unpacking import decompress, too_large
 
 MCAP_MAGIC = b"\x89MCAP0\r\n"
 _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _STATISTICS = 0x02, 0x03, 0x04, 0x05, 0x06, 0x0B

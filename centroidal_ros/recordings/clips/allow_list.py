@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.clips.limits import checked_count
+from centroidal_ros.recordings.limits import checked_count
 
 _PLAIN_DTYPE = re.compile(r"[<>|=]?[biufcSUO]\d{0,6}")
 _ATOMS = (str, bytes, int, float, type(None))

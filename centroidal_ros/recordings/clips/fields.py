@@ -7,7 +7,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.clips import limits
+from centroidal_ros.recordings import limits
 
 Fields = Mapping[Any, Any]  # one clip, as its file has it
 
@@ -45,8 +45,8 @@ def numbers(fields: Fields, key: str, *shape: int | None) -> Array:
     if not fits:
         wanted = ", ".join("any" if size is None else str(size) for size in shape)
         raise InputError(f"{key} has shape {array.shape}; it needs ({wanted}).")
-    if shape and len(array) > limits.MAX_FRAMES:
-        raise InputError(f"{key} has {len(array)} frames; the limit is {limits.MAX_FRAMES}.")
+    if shape and len(array) > limits.MAX_CLIP_FRAMES:
+        raise InputError(f"{key} has {len(array)} frames; the limit is {limits.MAX_CLIP_FRAMES}.")
     if max(array.shape[1:], default=0) > limits.MAX_COLUMNS:
         raise InputError(f"{key} has shape {array.shape}; the limit is {limits.MAX_COLUMNS} wide.")
     with np.errstate(invalid="ignore"):
@@ -94,7 +94,7 @@ def _from_lists(value: Sequence[Any], key: str) -> Any:
     level: list[Any] = [value]
     while level and all(isinstance(item, list | tuple) for item in level):
         shape.append(len(level[0]))
-        limits.checked_count(shape, np.dtype(float).itemsize)
+        limits.check_loose(limits.checked_count(shape, np.dtype(float).itemsize))
         if any(len(item) != shape[-1] for item in level):
             raise InputError(f"{key} has rows of different lengths.")
         level = [part for item in level for part in item]

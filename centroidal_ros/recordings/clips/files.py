@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal_ros.errors import CentroidalError, InputError
+from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.atomic import replacing
-from centroidal_ros.recordings.clips import limits
-from centroidal_ros.recordings.clips.compression import compressed, decompressed, find_compression
 from centroidal_ros.recordings.clips.fields import Fields, holds_motion, printable
 from centroidal_ros.recordings.clips.npz import dump_npz, load_npz
-from centroidal_ros.recordings.clips.pickles import dump_pickle, load_pickle
+from centroidal_ros.recordings.clips.pickles import LimitedStream, dump_pickle, load_pickle
 from centroidal_ros.recordings.clips.table import dump_table, load_table, looks_like_table
-from centroidal_ros.recordings.limits import check_file
+from centroidal_ros.recordings.compression import compressed, find_compression, unpacking
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
 _KINDS = {**dict.fromkeys(_PICKLES, "pickle"), ".npz": "npz", ".csv": "csv"}
@@ -94,10 +93,10 @@ def is_clip(path: str | os.PathLike[str]) -> bool:
 
 
 def open_clip_file(path: Path) -> ClipFile:
-    check_file(path)
+    limits.check_file(path)
     kind = kind_by_name(path)
     with _blaming(path):
-        limits.check_bytes(path.stat().st_size, limits.MAX_FILE_BYTES, "it")
+        limits.check_bytes(path.stat().st_size, limits.MAX_CLIP_FILE_BYTES, "it")
         if kind == "csv":
             return ClipFile(path, kind, load_table(path))
         _refuse_lookalikes(path, kind)
@@ -105,8 +104,9 @@ def open_clip_file(path: Path) -> ClipFile:
             arrays, packed = load_npz(path)
             return ClipFile(path, kind, arrays, "zip" if packed else "")
         compression = find_compression(path)
-        with decompressed(path, compression) as stream:
-            content = load_pickle(stream)
+        limit = limits.MAX_CLIP_CONTENT_BYTES if compression else limits.MAX_CLIP_FILE_BYTES
+        with path.open("rb") as file, unpacking(file, compression) as stream:
+            content = load_pickle(LimitedStream(stream, limit))
         if isinstance(content, np.ndarray) and content.shape == ():
             content = content.item()
         return ClipFile(path, kind, content, compression)

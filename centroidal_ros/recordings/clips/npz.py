@@ -6,10 +6,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from centroidal_ros.recordings.clips import limits
+from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips.allow_list import make_array, plain_dtype
-from centroidal_ros.recordings.clips.compression import LimitedStream
-from centroidal_ros.recordings.clips.pickles import load_pickle
+from centroidal_ros.recordings.clips.pickles import LimitedStream, load_pickle
+from centroidal_ros.recordings.npy_header import read_npy_header
 
 
 def load_npz(path: Path) -> tuple[dict[str, Any], bool]:
@@ -17,7 +17,7 @@ def load_npz(path: Path) -> tuple[dict[str, Any], bool]:
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
         size = sum(member.file_size for member in members)
-        limits.check_bytes(size, limits.MAX_DECOMPRESSED_BYTES, "its decompressed content")
+        limits.check_bytes(size, limits.MAX_CLIP_CONTENT_BYTES, "its decompressed content")
         arrays = {}
         for member in members:
             with archive.open(member) as file:
@@ -34,11 +34,8 @@ def dump_npz(path: Path, arrays: dict[str, Any], compress: bool) -> None:
 
 
 def _load_npy(file: IO[bytes]) -> Any:
-    npy = np.lib.format
-    stream: Any = LimitedStream(file, limits.MAX_DECOMPRESSED_BYTES)
-    first_version = npy.read_magic(stream) == (1, 0)
-    read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-    shape, fortran, stated = read_header(stream)
+    stream = LimitedStream(file, limits.MAX_CLIP_CONTENT_BYTES)
+    shape, fortran, stated = read_npy_header(stream)
     dtype = plain_dtype(stated.str)
     count = limits.checked_count(shape, dtype.itemsize)
     if dtype.hasobject:

@@ -7,12 +7,12 @@ imports nothing; see `allow_list` for the names that it knows.
 import io
 import pickle
 import pickletools
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.clips import limits
+from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips.allow_list import (
     ALLOWED,
     Name,
@@ -22,7 +22,6 @@ from centroidal_ros.recordings.clips.allow_list import (
     make_array,
     plain_dtype,
 )
-from centroidal_ros.recordings.clips.compression import LimitedStream
 
 _LITERALS = {  # opcodes that only push their argument
     opcode.name
@@ -34,6 +33,34 @@ _LITERALS = {  # opcodes that only push their argument
 }
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _EMPTY = {"EMPTY_LIST": list, "EMPTY_DICT": dict, "EMPTY_SET": set}
+_MAX_LINE = 16 * limits.MIB  # only the text protocol has lines
+
+
+class LimitedStream:
+    """Reads exactly what is asked for, and refuses before reading what would pass a limit."""
+
+    def __init__(self, file: IO[bytes], limit: int) -> None:
+        self._file = file
+        self._limit = limit
+        self._used = 0
+
+    def read(self, size: int) -> bytes:
+        self._count(size)
+        data = self._file.read(size)
+        if len(data) < size:
+            raise InputError("it ends too early; the copy or download may be incomplete.")
+        return data
+
+    def readline(self) -> bytes:
+        line = self._file.readline(_MAX_LINE)
+        self._count(len(line))
+        return line
+
+    def _count(self, size: int) -> None:
+        self._used += size
+        if size > limits.MAX_ARRAY_BYTES or self._used > self._limit:
+            limits.check_bytes(size, limits.MAX_ARRAY_BYTES, "one of its values")
+            limits.check_bytes(self._used, self._limit, "its decompressed content")
 
 
 def load_pickle(stream: LimitedStream) -> Any:
@@ -63,7 +90,7 @@ class _Reader:
         self._stack: list[Any] = []
         self._marked: list[list[Any]] = []  # the stacks below each MARK
         self._memo: dict[int, Any] = {}
-        self._steps = 0
+        self._steps = self._loose = 0
 
     def load(self) -> Any:
         for opcode, argument, _ in pickletools.genops(self._stream):  # type: ignore[arg-type]
@@ -71,8 +98,10 @@ class _Reader:
             if self._steps > limits.MAX_PICKLE_STEPS:
                 raise InputError(
                     f"it is over the limit of {limits.MAX_PICKLE_STEPS} pickled values. "
-                    "Save numbers as numpy arrays, not as lists."
+                    "Split it into several files."
                 )
+            if len(self._stack) > limits.MAX_LOOSE_VALUES:  # a tuple's items wait here
+                limits.check_loose(len(self._stack))
             if opcode.name in _LITERALS:
                 self._stack.append(argument)
             elif opcode.name in _CONSTANTS:
@@ -127,6 +156,9 @@ class _Reader:
 
     def _collect(self, opcode: str, items: list[Any]) -> None:
         stack = self._stack
+        if opcode in ("APPENDS", "LIST"):
+            self._loose += len(items)
+            limits.check_loose(self._loose)
         if opcode == "DICT":
             stack.append({})
         if opcode in ("DICT", "SETITEMS"):
@@ -159,9 +191,9 @@ class _Reader:
         count = limits.checked_count(shape, dtype.itemsize)
         if dtype.hasobject:
             inner = _Reader(self._stream)
-            inner._steps = self._steps
+            inner._steps, inner._loose = self._steps, self._loose
             array = inner.load()
-            self._steps = inner._steps
+            self._steps, self._loose = inner._steps, inner._loose
             return array
         if header.get("numpy_array_alignment_bytes") is not None:
             self._stream.read(self._stream.read(1)[0])

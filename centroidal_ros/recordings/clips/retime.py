@@ -7,7 +7,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.clips import limits
+from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.recordings.clips.fields import CONTACTS, JOINTS, as_array
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.clips import limits
+from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips.fields import Fields
 from centroidal_ros.recordings.delimited import DelimitedFile, Row, is_number
 
@@ -44,8 +44,8 @@ def load_table(path: Path) -> dict[str, Any]:
             raise file.error(block.lines[row][0], names[column], "a clip needs a finite number.")
         blocks.append(block.values)
         frames += len(block.values)
-        if frames > limits.MAX_FRAMES:
-            raise InputError(f"it is over the limit of {limits.MAX_FRAMES} frames.")
+        if frames > limits.MAX_CLIP_FRAMES:
+            raise InputError(f"it is over the limit of {limits.MAX_CLIP_FRAMES} frames.")
         limits.checked_count((frames, width), block.values.itemsize)
     position, quaternion, joints = np.hsplit(np.concatenate(blocks), (3, POSE_COLUMNS))
     fields = {"root_pos": position, "root_rot": quaternion, "dof_pos": joints}

@@ -1,4 +1,4 @@
-"""Decompression that stops at a limit, and gives what there is of data that is cut short."""
+"""Unpacks a bag's data up to a limit, and gives what there is of data that is cut short."""
 
 import contextlib
 import io
@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from centroidal_ros.errors import InputError, require
+from centroidal_ros.errors import InputError
 from centroidal_ros.recordings import limits
+from centroidal_ros.recordings.compression import damage_errors, unpacking
 
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _PIECE = 2**16
 
 
@@ -35,17 +35,11 @@ def too_large(source: Path, limit: int) -> InputError:
 
 
 def _pieces(packed: IO[bytes], method: str, limit: int, source: Path) -> Iterator[bytes]:
-    if method == "zstd":
-        zstandard = require("zstandard", "A compressed bag", "pip install zstandard")
-        reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
-        damage = zstandard.ZstdError
-    elif method == "lz4":
-        reader = require("lz4.frame", "A compressed bag", "pip install lz4").open(packed)
-        damage = RuntimeError
-    else:
+    if method not in ("zstd", "lz4"):
         raise InputError(f"{source} is compressed with {method!r:.20}, not with zstd or lz4.")
+    reader = unpacking(packed, method)
     size = 0
-    with contextlib.suppress(damage, EOFError):  # the caller finds that its records are cut short
+    with contextlib.suppress(*damage_errors(method)):  # the caller finds its records cut short
         while piece := reader.read1(_PIECE):
             size += len(piece)
             if size > limit:

@@ -1,0 +1,78 @@
+"""The compressions of joblib and rosbag2, as streams, so that a reader can stop at its limit."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+from centroidal_ros.errors import require
+
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_MAGIC = {
+    b"\x78": "zlib",
+    b"\x1f\x8b": "gzip",
+    b"BZh": "bz2",
+    b"\xfd7zXZ": "xz",
+    b"\x5d\x00": "lzma",
+    b"\x04\x22\x4d\x18": "lz4",
+    ZSTD_MAGIC: "zstd",
+}
+
+
+def find_compression(path: Path) -> str:
+    """The name of a file's compression; empty if it has none."""
+    with path.open("rb") as file:
+        start = file.read(8)
+    return next((name for magic, name in _MAGIC.items() if start.startswith(magic)), "")
+
+
+def unpacking(packed: IO[bytes], compression: str) -> Any:
+    """A buffered binary file that gives the plain content."""
+    if compression == "zlib":
+        return io.BufferedReader(_Inflater(packed))
+    if compression == "zstd":
+        unpacker = _module(compression).ZstdDecompressor()
+        return io.BufferedReader(unpacker.stream_reader(packed, read_across_frames=True))
+    return _module(compression).open(packed) if compression else packed
+
+
+def damage_errors(compression: str) -> tuple[type[Exception], ...]:
+    """What reading zstd or lz4 raises where the data is damaged or cut short."""
+    return EOFError, _module(compression).ZstdError if compression == "zstd" else RuntimeError
+
+
+def compressed(data: bytes, compression: str) -> bytes:
+    if compression == "lzma":
+        return lzma.compress(data, format=lzma.FORMAT_ALONE)
+    return _module(compression).compress(data) if compression else data
+
+
+def _module(compression: str) -> Any:
+    if compression == "zstd":
+        return require("zstandard", "A file compressed with zstd", "pip install zstandard")
+    if compression == "lz4":
+        return require("lz4.frame", "A file compressed with LZ4", "pip install lz4")
+    return {"zlib": zlib, "gzip": gzip, "bz2": bz2, "xz": lzma, "lzma": lzma}[compression]
+
+
+class _Inflater(io.RawIOBase):
+    """A bare zlib stream as a file, which the standard library lacks."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._zlib = zlib.decompressobj()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._zlib.eof:
+            packed = self._zlib.unconsumed_tail or self._file.read(2**16)
+            data = self._zlib.decompress(packed, len(buffer))
+            if data or not packed:
+                buffer[: len(data)] = data
+                return len(data)
+        return 0
