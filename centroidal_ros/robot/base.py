@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
+from centroidal_ros.core.arrays import NS_PER_S, Array, PerInstant, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, ImuSample
 from centroidal_ros.core.timeline import Step
-from centroidal_ros.errors import closest
 from centroidal_ros.robot.history import LARGEST, StreamRules
 from centroidal_ros.robot.library import pin
 from centroidal_ros.robot.model import RobotModel
@@ -21,6 +20,7 @@ _SLACK = (0.05, 0.15)
 _MOST_TURN = 1.0  # [rad]; in a flip, the mean twist says little about the change of pose
 # A pose this far from its course [m or rad, and per s²] was relocalised.
 _JUMP, _JUMP_ACCELERATION = 0.05, 100.0
+_FASTEST = 30.0  # [m/s or rad/s] that is believed of a first step, which has no course
 
 _FREE_BODY = pin.Model()
 _FREE_BODY.addJoint(0, pin.JointModelFreeFlyer(), pin.SE3.Identity(), "body")
@@ -28,17 +28,9 @@ _NO_TWIST = np.full(6, np.nan)
 _ORIGIN = np.zeros(3)
 
 
-def find_link(model: RobotModel, frame: str) -> str | None:
-    """The link that a frame names, with or without a TF prefix. Empty means the root."""
-    for name in (frame or model.root_link, frame.partition("/")[2], frame.rpartition("/")[2]):
-        if name in model.frames:
-            return name
-    return None
-
-
-def unknown_link(model: RobotModel, frame: str) -> str:
-    """The end of a sentence about a frame that `find_link` does not know."""
-    return f"its frame '{frame[:60]}' is not a link of the URDF. {closest(frame, model.link_names)}"
+def is_relocalised(surprise: PerInstant, step: PerInstant) -> PerInstant:
+    """Whether a pose is too far [m or rad] from its course for a motion of `step` seconds."""
+    return surprise > _JUMP + _JUMP_ACCELERATION * step**2
 
 
 def check_twist(stamps_ns: Stamps, start: Array, end: Array, twists: Array, health: Health) -> None:
@@ -115,8 +107,9 @@ class BaseStream(Motion):
                     self._check_twist()
 
     def _follow(self, frame: str) -> bool:
-        if (link := find_link(self._model, frame)) is None:
-            self._drop("unknown base link", unknown_link(self._model, frame))
+        link = frame or self._model.root_link
+        if fault := self._model.link_fault(link):
+            self._drop("unknown base link", fault)
             return False
         if link != self.link:
             self._forget()
@@ -124,13 +117,17 @@ class BaseStream(Motion):
         return True
 
     def _add_pose(self, stamp_ns: int, pose: Array, twist: Array) -> None:
-        if len(self.stamps) > 1 and self.rules.live:
+        if self.stamps and self.rules.live:
             step = (stamp_ns - self.stamps[-1]) / NS_PER_S
             last_pose, last_twist = self.values[-1]
-            surprise = self.difference(last_pose, pose) - last_twist * step
-            if math.hypot(*surprise.tolist()) > _JUMP + _JUMP_ACCELERATION * step**2:
+            travel = self.difference(last_pose, pose)
+            surprise = math.hypot(*(travel - last_twist * step).tolist())
+            if math.isnan(surprise):
+                surprise = math.hypot(*travel.tolist()) - _FASTEST * step
+            if is_relocalised(surprise, step):
+                if len(self.stamps) > 1:  # a twist is handed on only once, as it may be the fault
+                    twist = np.where(np.isnan(twist), last_twist, twist)
                 self._forget()
-                twist = np.where(np.isnan(twist), last_twist, twist)
         self.append_differentiated(stamp_ns, pose, twist)
 
     def _forget(self) -> None:

@@ -14,8 +14,7 @@ from centroidal_ros.robot.base import (
     TWIST_CHECK_NS,
     BaseStream,
     check_twist,
-    find_link,
-    unknown_link,
+    is_relocalised,
 )
 from centroidal_ros.robot.history import LARGEST
 from centroidal_ros.robot.joints import warn_unknown, warn_unseen
@@ -48,15 +47,18 @@ def complete(
         still = np.tile(AT_ORIGIN, (count, 1)), np.zeros((count, 6))
         return Completed(*still, position, velocity, usable, usable)
     pose, twist, frame = _recorded_base(settings, track)
-    if (link := find_link(model, frame)) is None:
-        raise InputError(f"Cannot use the recording's base: {unknown_link(model, frame)}")
+    link = frame or model.root_link
+    if fault := model.link_fault(link):
+        raise InputError(f"Cannot use the recording's base: {fault}")
     pose = np.where(np.abs(pose) < LARGEST, pose, np.nan)
     norms = np.linalg.norm(pose[:, 3:], axis=1)
     known = (np.abs(norms - 1.0) < QUATERNION_TOLERANCE) & np.isfinite(pose[:, :3]).all(axis=1)
     if not known.any():
         return None
+    has_twist = np.isfinite(twist).any()
     pose, twist = _base(time, known, pose[known], twist[known])
-    _check_twists(track.stamps_ns[known], pose[known], twist[known], health)
+    if has_twist:
+        _check_twists(track.stamps_ns[known], pose[known], twist[known], health)
     if link != model.root_link:
         rows = zip(pose, twist, position, velocity, strict=True)
         roots = [root_from_link(model, link, *row) for row in rows]
@@ -104,7 +106,7 @@ def _base(time: Array, known: Mask, pose: Array, twist: Array) -> tuple[Array, A
     missing = ~(np.abs(twist) < LARGEST)
     if missing.any():
         # Half a turn's angle is in its quaternion, so doubling puts it on the scale of radians.
-        rates = velocity_of(time[known], pose * (1, 1, 1, 2, 2, 2, 2), BaseStream.JERK)
+        rates = _pose_rates(time[known], pose * (1, 1, 1, 2, 2, 2, 2))
         axis, scalar = quats[:, :3], quats[:, 3:]
         spin = scalar * rates[:, 3:6] - rates[:, 6:] * axis - cross(axis, rates[:, 3:6])
         turned = 2 * cross(axis, rates[:, :3])
@@ -114,6 +116,21 @@ def _base(time: Array, known: Mask, pose: Array, twist: Array) -> tuple[Array, A
         pose, twist = interpolated(time, known, pose), interpolated(time, known, twist)
         pose[:, 3:] /= np.linalg.norm(pose[:, 3:], axis=1, keepdims=True)
     return pose, twist
+
+
+def _pose_rates(time: Array, pose: Array) -> Array:
+    """Rates (N, 7) of poses, taken between relocalisations and never across one."""
+    if len(time) < 3:
+        return velocity_of(time, pose, BaseStream.JERK)
+    steps = np.diff(time)
+    changes = np.linalg.norm(np.diff(np.diff(pose, axis=0) / steps[:, None], axis=0), axis=1)
+    # A jump departs from the course before it and from the one after it.
+    departures = np.minimum(np.append(np.inf, changes), np.append(changes, np.inf))
+    jumps = np.flatnonzero(is_relocalised(departures * steps, steps)) + 1
+    pieces = zip(np.split(time, jumps), np.split(pose, jumps), strict=True)
+    rates = np.concatenate([velocity_of(*piece, BaseStream.JERK) for piece in pieces])
+    known = ~np.isnan(rates[:, 0])  # a lone pose between two jumps has no rate
+    return interpolated(time, known, rates[known]) if known.any() else rates
 
 
 def _filled(time: Array, measured: Array, missing: Mask, derived: Array) -> Array:

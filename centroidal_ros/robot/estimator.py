@@ -12,13 +12,18 @@ from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.floor import FloorFollower, check_floor, is_flying
 from centroidal_ros.robot.history import StreamRules
 from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.plausibility import (
+    check_joint_units,
+    check_joint_velocities,
+    check_sensor_signs,
+)
 from centroidal_ros.robot.sensors import contact_wrench
 from centroidal_ros.robot.snapshot import Snapshot, Snapshots
 from centroidal_ros.robot.streams import RobotStreams
 from centroidal_ros.robot.wrench import WrenchEstimator
 from centroidal_ros.settings import Settings
 
-_REVIEW_NS = NS_PER_S // 2  # between looks at the floor and updates of the figures
+_REVIEW_NS = NS_PER_S // 2  # between checks of the input and updates of the figures
 
 
 def introduce(settings: Settings, model: RobotModel, health: Health) -> None:
@@ -32,6 +37,13 @@ def introduce(settings: Settings, model: RobotModel, health: Health) -> None:
         health.warn(key, text)
     if settings.ground_from_feet and not model.feet:
         health.warn("no feet", "ground_from_feet is set, but the robot has no feet.")
+    sensed = {name for name, foot in settings.foot.items() if foot.wrench_topic}
+    if sensed and (others := [foot.name for foot in model.feet if foot.name not in sensed]):
+        health.warn(
+            "feet without sensors",
+            f"No wrench_topic for {', '.join(others)}: load there is missing from the CoP, and "
+            "counts as an external wrench.",
+        )
 
 
 class RobotEstimator:
@@ -144,4 +156,9 @@ class RobotEstimator:
         if self._floor is not None:
             self._health.figures["ground height [m]"] = state.ground.height
         check_floor(body, state.com[2], self._health)
+        check_joint_units(body, self._health)
+        check_sensor_signs(body, self._health)
+        recent = [stream.values for stream in self._streams.joints.streams if stream.values]
+        runs = [(each[-1][0] - each[0][0], (rates for _, rates in each)) for each in recent]
+        check_joint_velocities(runs, self._health)
         self._review_ns = state.stamp_ns + (_REVIEW_NS // 25 if state.withheld else _REVIEW_NS)

@@ -58,6 +58,12 @@ class RobotModel:
         model._load(payloads)
         return model
 
+    def link_fault(self, frame: str) -> str:
+        """Empty for a link's name; else the end of a sentence that says that it is none."""
+        if frame in self.frames:
+            return ""
+        return f"its frame '{frame[:60]}' is not a link of the URDF. {closest(frame, self.frames)}"
+
     def configuration(self, base_pose: Array, joint_position: Array) -> Array:
         """Pinocchio's q (..., nq) from the root's x, y, z, quaternion xyzw (..., 7), and joints."""
         if not self.in_file_order:

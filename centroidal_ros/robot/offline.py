@@ -25,6 +25,11 @@ from centroidal_ros.robot.noise import (
     momentum_noise,
     speed_noises,
 )
+from centroidal_ros.robot.plausibility import (
+    check_joint_units,
+    check_joint_velocities,
+    check_sensor_signs,
+)
 from centroidal_ros.robot.push import push_bandwidth
 from centroidal_ros.robot.sensors import Readings, contact_wrench, foot_forces, sensor_link
 from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
@@ -101,6 +106,9 @@ class _Stretch:
             body.foot_loads = loads[rows]
         if own.start == 0:
             check_floor(body, state.com[:, 2], self._health)
+            check_joint_units(body, self._health)
+            check_sensor_signs(body, self._health)
+            check_joint_velocities([(np.ptp(joints[0], axis=0), joints[1])], self._health)
         return state
 
     def _walk(

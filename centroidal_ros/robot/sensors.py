@@ -9,7 +9,6 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.samples import FootWrenchSample
 from centroidal_ros.core.timeline import Step
 from centroidal_ros.errors import closest
-from centroidal_ros.robot.base import find_link, unknown_link
 from centroidal_ros.robot.history import LARGEST, History, StreamRules
 from centroidal_ros.robot.kinematics import cross, link_motion
 from centroidal_ros.robot.model import RobotModel
@@ -20,14 +19,14 @@ Readings = Mapping[str, tuple[str | None, Array]]
 
 
 def sensor_link(model: RobotModel, foot: str, frame: str | None) -> tuple[str | None, str]:
-    """The link behind a sensor's frame (None: the world), or else the reason why there is none."""
+    """The link behind a sensor's frame (None: the world), and what is wrong with it, if any."""
     links = {each.name: each.link for each in model.feet}
     if foot not in links:
         return None, f"the robot has no foot '{foot[:60]}'. {closest(foot, links)}"
     if frame is None:
         return None, ""
-    link = find_link(model, frame or links[foot])
-    return link, "" if link else unknown_link(model, frame)
+    link = frame or links[foot]
+    return link, model.link_fault(link)
 
 
 def contact_wrench(

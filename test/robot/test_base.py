@@ -70,12 +70,15 @@ def test_with_a_lag_late_odometry_is_interpolated():
     assert spike(run, offline(WALK)) < 0.005
 
 
-def test_poses_alone_are_differentiated_and_a_relocalisation_makes_no_spike():
+@pytest.mark.parametrize("estimate", [live, offline])
+@pytest.mark.parametrize("rows", [slice(300, None), slice(300, 301), slice(1), slice(-1, None)])
+def test_poses_alone_are_differentiated_and_a_jump_makes_no_spike(estimate, rows):
     position = WALK.base_position.copy()
-    position[300:] += (0.5, 0.2, 0.0)
-    run = live(replace(WALK, base_position=position, base_twist=None), base="tf")
-    assert_allclose(run.com_velocity[3:], CLEAN.com_velocity[3:], atol=0.01)
-    assert spike(run, CLEAN) < 0.05
+    position[rows] += (0.5, 0.2, 0.0)
+    run = estimate(replace(WALK, base_position=position, base_twist=None), base="tf")
+    errors = np.abs(run.com_velocity - CLEAN.com_velocity).max(axis=1)
+    assert np.isnan(errors).sum() <= 2 and np.nanmax(errors) < 0.01
+    assert spike(run, estimate(WALK)) < 0.05 and not run.health.warnings
 
 
 @pytest.mark.parametrize(
@@ -102,10 +105,6 @@ def test_a_stale_base_stops_the_output_until_it_returns():
     run = live(arriving(BASES[:200] + BASES[260:], 0))
     assert run.health.drops == {"no base": 40}
     assert spike(run, CLEAN, delay=0.3) < 0.01
-
-
-def test_a_tf_prefix_on_the_link_is_accepted():
-    assert_array_equal(live(replace(WALK, base_link="robot_1/pelvis")).force, CLEAN.force)
 
 
 @pytest.mark.parametrize("estimate", [live, offline])
