@@ -26,6 +26,7 @@ VIEWER_TOPICS = {
 KINECT = {"input": "marker_array", "skeleton.layout": "kinect32", "body_mass": 70.0}
 TURN_FRAMES = 1000  # at most; the rig has to hold all the answers
 SOAK_FRAMES, SOAK_BATCH = 1_000_000, 50
+HEADING = f"{'[µs]':23} CPU/frame  wrench: median     p99  all 7: median     p99  delivered  memory"
 
 Contender = tuple[Sequence[str], Mapping[str, str]]  # a command, and the topics to subscribe to
 
@@ -140,9 +141,7 @@ class Bench:
             for _ in range(self._rounds):
                 for name, rig in rigs.items():
                     rig.measure(min(1.0, TURN_FRAMES / feed.rate), tallies[name])
-        print(
-            f"{'[µs]':23} CPU/frame  wrench: median     p99  all 7: median     p99  delivered  memory"
-        )
+        print(HEADING)
         for name, tally in tallies.items():
             timing = " " * 58
             if tally.delivered:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-_GRACE = 10.0  # [s] between Ctrl-C and a kill
+_GRACE = 10.0  # [s] between asking a process to end and killing it
 
 
 def private_network() -> dict[str, str]:
@@ -34,14 +34,20 @@ def ros_arguments(parameters: Mapping[str, Any]) -> list[str]:
 
 @contextlib.contextmanager
 def python_process(module: str, *arguments: object, **options: Any) -> Iterator[subprocess.Popen]:
-    """Run `python -m module arguments`, and end it as Ctrl-C would on leaving the block."""
-    process = subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], **options)
+    """Run `python -m module arguments`, and end it on leaving the block."""
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    process = subprocess.Popen(command, preexec_fn=_ignore_ctrl_c, **options)
     try:
         yield process
     finally:
-        process.send_signal(signal.SIGINT)
+        process.terminate()
         try:
             process.wait(_GRACE)
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
+
+
+def _ignore_ctrl_c() -> None:
+    """Until a node installs its own handler: Ctrl-C during its imports would print a traceback."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

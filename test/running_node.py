@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import signal
 import subprocess
 import tempfile
 import time
@@ -112,5 +113,7 @@ def running_node(parameters, *arguments):
         output = {"stdout": log, "stderr": subprocess.STDOUT}
         with python_process(*command, **output) as process, watching(process, log) as node:
             yield node
+            process.send_signal(signal.SIGINT)
+            process.wait(PATIENCE)
         assert process.returncode == 0, node.log()
         assert "Traceback" not in node.log(), node.log()

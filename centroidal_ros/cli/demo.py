@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     body = arguments.demo or "human"
     print(f"Playing a synthetic {body} motion into the node, over DDS on this machine only.")
     node_command = "centroidal_ros.ros.node", *ros_arguments(node_parameters(body))
-    play_command = "centroidal_ros", "play", f"demo:{body}", "--speed", arguments.speed
+    play_command = "centroidal_ros", "play", f"demo:{body}", "--quiet", "--speed", arguments.speed
     with ros_session([]) as session, python_process(*node_command) as node:
         monitor = Monitor(lambda line: print(line, flush=True))
         deadline = time.monotonic() + _START_TIMEOUT

@@ -8,7 +8,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -87,14 +87,9 @@ def _run_processes(urdf: str, controller: str, trial: Trial, result: Path) -> No
         "OPENBLAS_NUM_THREADS": "1",  # the matrices are small, and three processes share the cores
     }
 
-    @contextlib.contextmanager
-    def start(name: str, parameters: dict[str, Any]) -> Iterator[subprocess.Popen]:
-        command = f"centroidal_ros.ros.{name}", *ros_arguments({"urdf": urdf, **parameters})
-        with python_process(*command, env=environment, preexec_fn=_ignore_ctrl_c) as process:
-            try:
-                yield process
-            finally:
-                process.terminate()
+    def start(name: str, parameters: dict[str, Any]) -> AbstractContextManager[subprocess.Popen]:
+        arguments = ros_arguments({"urdf": urdf, **parameters})
+        return python_process(f"centroidal_ros.ros.{name}", *arguments, env=environment)
 
     with (
         start("node", NODE_PARAMETERS),
@@ -106,11 +101,6 @@ def _run_processes(urdf: str, controller: str, trial: Trial, result: Path) -> No
                 simulator.wait(0.2)
     if not result.exists():
         raise CentroidalError("The demo did not run to its end; the lines above say why.")
-
-
-def _ignore_ctrl_c() -> None:
-    """Until a node installs its own handler: Ctrl-C during its imports would print a traceback."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _print_outcome(outcome: dict[str, Any]) -> None:

@@ -6,13 +6,13 @@ is undefined at that instant. Derived values are worked out on first use.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, PerInstant, components, inverse_inertia
 from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
+from centroidal_ros.core.lazy import lazy
 from centroidal_ros.core.support import Feet
 
 MIN_LOAD = 0.1  # share of body weight below which CMP, ZMP and CoP are undefined
@@ -93,18 +93,18 @@ class CentroidalState:
         """(..., 3) [kg m²/s]: the part of H_G from segment CoMs moving around the body's."""
         return self.angular_momentum - self.body.spin_momentum
 
-    @cached_property
+    @lazy
     def angular_velocity(self) -> Array:
         """(..., 3) [rad/s], I_G⁻¹ H_G."""
         return (inverse_inertia(self.inertia) @ self.angular_momentum[..., None])[..., 0]
 
-    @cached_property
+    @lazy
     def height(self) -> PerInstant:
         """[m] of the CoM above the ground; NaN when it is not above."""
         height = components(self.com)[2] - self.ground.height
         return _defined_where(height > 0.0, height)
 
-    @cached_property
+    @lazy
     def xcom(self) -> Array:
         """(..., 2) [m]: the capture point, from the velocity relative to the ground."""
         velocity = self.com_velocity
@@ -112,17 +112,17 @@ class CentroidalState:
             velocity = velocity[..., :2] - self.ground.velocity
         return capture_point(self.com, velocity, self.height, self.ground.gravity)
 
-    @cached_property
+    @lazy
     def cmp(self) -> Array:
         """(..., 2) [m]: the centroidal moment pivot."""
         return moment_pivot(self.com, self.force, self.height, self._load)
 
-    @cached_property
+    @lazy
     def zmp(self) -> Array:
         """(..., 2) [m]: the CoP as estimated from motion. A push displaces it too."""
         return zero_moment_point(self.cmp, self.torque, self._load)
 
-    @cached_property
+    @lazy
     def cop(self) -> Array:
         """(..., 2) [m]: the CoP as the foot sensors measure it."""
         if self.measured is None:
@@ -132,19 +132,19 @@ class CentroidalState:
         pivot = moment_pivot(self.com, wrench, self.height, load)
         return zero_moment_point(pivot, wrench[..., 3:], load)
 
-    @cached_property
+    @lazy
     def external_wrench(self) -> Array:
         """(..., 6): force and torque that the foot sensors do not explain, which is a push."""
         wrench = np.concatenate((self.force, self.torque), axis=-1)
         return wrench - (np.nan if self.measured is None else self.measured.filtered_wrench)
 
-    @cached_property
+    @lazy
     def margins(self) -> Array:
         """(..., 3) [m]: how far inside the support the XCoM, ZMP and CoM projection are."""
         points = np.array((self.xcom, self.zmp, self.com[..., :2]))
         return self.body.feet.margins(points.swapaxes(0, -2))
 
-    @cached_property
+    @lazy
     def _load(self) -> PerInstant:
         vertical, weight = components(self.force)[2], self.weight
         if self.force.ndim == 1:

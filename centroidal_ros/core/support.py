@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.core.lazy import lazy
 
 Point = tuple[float, float]
 
@@ -24,12 +24,12 @@ class Feet:
     soles: Array  # (..., F, P, 3) [m], world frame, in order around each sole
     touching: Mask  # (..., F, P): the corners that can bear load
 
-    @cached_property
+    @lazy
     def contact(self) -> Mask:
         """(..., F): which feet touch the ground."""
         return np.asarray(self.touching.any(axis=-1))
 
-    @cached_property
+    @lazy
     def polygon(self) -> list[Point]:
         """One instant's support: x, y [m], counter-clockwise. Empty in flight."""
         return convex_hull([(x, y) for x, y, _ in self.soles[self.touching].tolist()])

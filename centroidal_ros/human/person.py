@@ -1,12 +1,12 @@
 """One person's model as the settings describe it, and the state that follows from a motion."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask, PerInstant, components
 from centroidal_ros.core.health import Health
+from centroidal_ros.core.lazy import lazy
 from centroidal_ros.core.smoother import Estimate
 from centroidal_ros.core.state import CentroidalState, Ground
 from centroidal_ros.core.support import Feet
@@ -121,7 +121,7 @@ class HumanBody:
     def spin_momentum(self) -> Array:
         return self._dynamics.spin_momentum
 
-    @cached_property
+    @lazy
     def feet(self) -> Feet:
         weight = self._person.masses.mass * self._person.settings.gravity
         return find_feet(self._motion, self._force.T[2] / weight, self._footing)
@@ -131,7 +131,7 @@ class HumanBody:
         ends = _STICK_ENDS @ self._motion[..., : len(POINTS), :3]
         return ends.reshape(*ends.shape[:-2], -1, 2, 3)
 
-    @cached_property
+    @lazy
     def covariances(self) -> Array:
         """From the keypoints' noise alone: the table's own error is a bias, and is not in them."""
         result = np.empty((*self._variance.shape[:-2], 3, 3, 3))

@@ -65,15 +65,15 @@ class Scene:
         # label stands off in its own direction.
         yield (
             self._ball("com", YELLOW, 0.07, 0.07, com),
-            self._ball("xcom", CYAN, 0.085, 0.012, xcom),
-            self._ball("zmp", ORANGE, 0.06, 0.028, zmp),
-            self._ball("cmp", MAGENTA, 0.035, 0.05, cmp),
+            self._ball("xcom", CYAN, 0.075, 0.04, xcom),
+            self._ball("zmp", ORANGE, 0.055, 0.065, zmp),
+            self._ball("cmp", MAGENTA, 0.035, 0.09, cmp),
             self._line("com_projection", LINE_LIST, (*YELLOW, 0.5), 0.004, com + below),
             self._line("cmp_zmp", LINE_LIST, (*MAGENTA, 1.0), 0.012, cmp + zmp),
             *self._label("CoM", YELLOW, com, (-0.36, -0.36, 0.14)),
             *self._label("XCoM", CYAN, xcom, (0.35, 0.35, 0.1)),
-            *self._label("CMP", MAGENTA, cmp, (-0.4, -0.4, 0.24)),
-            *self._label("ZMP\n(estimated)", ORANGE, zmp, (-0.3, -0.55, 0.03)),
+            *self._label("CMP", MAGENTA, cmp, (-0.4, -0.4, 0.34)),
+            *self._label("ZMP\n(estimated)", ORANGE, zmp, (-0.3, -0.55, 0.12)),
         )
         yield self._ellipsoid(state)
         yield self._arrows(state, com, zmp)
@@ -93,13 +93,13 @@ class Scene:
         glyphs = [
             force,
             turning,
-            *self._label("force", ORANGE, force.points[3:], (-0.33, -0.33, 0.0)),
+            *self._label("force", ORANGE, force.points[3:], (-0.33, -0.33, 0.06)),
             *self._label("H_G", VIOLET, turning.points[3:], (0.25, 0.25, 0.22)),
         ]
         if self._settings.has_foot_sensors:
             cop = [*state.cop.tolist(), state.ground.height]
             push = self._arrow("push", WHITE, com, state.external_wrench[:3], per_newton)
-            glyphs += self._ball("cop", WHITE, 0.022, 0.07, cop), push
+            glyphs += self._ball("cop", WHITE, 0.02, 0.115, cop), push
             glyphs += self._label("CoP\n(measured)", WHITE, cop, (0.3, 0.3, 0.32))
             glyphs += self._label("push", WHITE, push.points[3:], (0.0, 0.0, 0.05))
         return glyphs
@@ -109,7 +109,7 @@ class Scene:
         end = path[-3:] if math.dist(com, path[-3:]) > 0.08 * self._size else _NOWHERE
         return [
             self._line("prediction", LINE_STRIP, (*CYAN, 0.8), 0.008, path),
-            *self._label("predicted", CYAN, end, (0.1, 0.1, -0.15)),
+            *self._label("predicted", CYAN, end, (0.1, 0.1, 0.04)),
         ]
 
     def _sole(self, corners: Sequence[Floats]) -> Glyph:
@@ -135,7 +135,7 @@ class Scene:
         known = next((margin for margin in margins if not math.isnan(margin)), math.nan)
         yield self._line("support", LINE_STRIP, (*self._warning_colour(known), 1.0), 0.012, ring)
         for point, margin in zip(points, margins, strict=True):
-            yield self._disc("margins", (*self._warning_colour(margin), 0.8), 0.12, point)
+            yield self._disc("margins", (*self._warning_colour(margin), 1.0), 0.11, point)
         step = [*capture_step(state).tolist(), floor]
         yield self._disc("capture_step", (*CYAN, 0.3), 0.16, step)
 
@@ -193,7 +193,7 @@ class Scene:
             anchor[2] + size * offset[2],
         )
         height = 0.08 * size
-        above = z + height * (0.7 + 0.5 * text.count("\n"))
+        above = z + height * (0.7 + 0.65 * text.count("\n"))
         return [
             Glyph("labels", TEXT, (*rgb, 1.0), (height,) * 3, (x, y, above), text=text),
             self._line("labels", LINE_LIST, (*rgb, 0.6), 0.003, [*anchor, x, y, z]),

@@ -29,10 +29,13 @@ from centroidal_ros.ros.inbox import Inbox
 from centroidal_ros.ros.parameters import NodeParameters
 from centroidal_ros.settings import Settings
 
-QUEUE_DEPTH = 100
+QUEUE_DEPTH = 10
 RECOUNT_AFTER = 0.05  # [s] between looks at which topics have subscribers
 MARKER_SHARE = 0.1  # of the time between two inputs, so that the next wrench finds the node idle
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
+
+# For each of some topics, what makes its message from a state, and what sends that.
+Burst = list[tuple[Callable[[CentroidalState, str], bytes | None], Callable[[bytes], None]]]
 
 
 class CentroidalNode(Node):
@@ -51,7 +54,7 @@ class CentroidalNode(Node):
         self._inboxes: dict[str, Inbox] = {}
         self._outlets: dict[str, Any] = {}
         self._topics: list[Topic] = []
-        self._wanted: list[tuple[Callable[..., bytes | None], Callable[[bytes], None]]] = []
+        self._bursts: list[Burst] = []
         self._counted_at = -RECOUNT_AFTER
         self._latest: CentroidalState | None = None
         self._reported: CentroidalState | None = None
@@ -127,15 +130,24 @@ class CentroidalNode(Node):
         now = time.monotonic()
         if now - self._counted_at >= RECOUNT_AFTER:
             self._counted_at = now
-            self._wanted = [
-                (topic.encode, self._outlets[topic.name].publish)
-                for topic in self._topics
-                if self._outlets[topic.name].get_subscription_count()
-            ]
-        for encode, publish in self._wanted:
-            if data := encode(state, world_frame):
-                publish(data)
+            self._bursts = self._subscribed()
+        for burst in self._bursts:
+            ready = [(publish, encode(state, world_frame)) for encode, publish in burst]
+            for publish, data in ready:
+                if data:
+                    publish(data)
         self._latest, self._drawn = state, True
+
+    def _subscribed(self) -> list[Burst]:
+        """The wrench goes first and the markers last. The rest go together, which wakes DDS's
+        threads less often than one message at a time."""
+        bursts: list[Burst] = [[], [], []]
+        for topic in self._topics:
+            outlet = self._outlets[topic.name]
+            if outlet.get_subscription_count():
+                turn = {"~/wrench": 0, MarkerTopic.name: 2}.get(topic.name, 1)
+                bursts[turn].append((topic.encode, outlet.handle.publish_raw))
+        return [burst for burst in bursts if burst]
 
     def _diagnose(self) -> None:
         health, state = self._health, self._latest
