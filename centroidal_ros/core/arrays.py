@@ -19,9 +19,20 @@ NS_PER_S = 1_000_000_000
 _RIDGE = 1e-12
 
 
-def components(vector: Array) -> PerInstant:
+def components(vector: np.ndarray) -> PerInstant:
     """The K components of (..., K), each a float or an (N,) array."""
     return vector.tolist() if vector.ndim == 1 else vector.T
+
+
+def where(condition: PerInstant, chosen: PerInstant, otherwise: PerInstant) -> PerInstant:
+    """`np.where`, which for one instant would cost more than the formula that it guards."""
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, chosen, otherwise)
+    return chosen if condition else otherwise
+
+
+def at_least(value: PerInstant, least: float) -> PerInstant:
+    return where(value < least, least, value)
 
 
 def inverse_inertia(inertia: Array) -> Array:

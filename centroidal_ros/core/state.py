@@ -10,7 +10,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, PerInstant, components, inverse_inertia
+from centroidal_ros.core.arrays import (
+    Array,
+    PerInstant,
+    at_least,
+    components,
+    inverse_inertia,
+    where,
+)
 from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
 from centroidal_ros.core.lazy import lazy
 from centroidal_ros.core.support import Feet
@@ -102,7 +109,7 @@ class CentroidalState:
     def height(self) -> PerInstant:
         """[m] of the CoM above the ground; NaN when it is not above."""
         height = components(self.com)[2] - self.ground.height
-        return _defined_where(height > 0.0, height)
+        return where(height > 0.0, height, math.nan)
 
     @lazy
     def xcom(self) -> Array:
@@ -128,7 +135,8 @@ class CentroidalState:
         if self.measured is None:
             return np.full_like(self.com[..., :2], np.nan)
         wrench = self.measured.wrench
-        load = _defined_where(wrench.T[2] >= MIN_LOAD * self.weight, wrench.T[2])
+        vertical = components(wrench)[2]
+        load = where(vertical >= MIN_LOAD * self.weight, vertical, math.nan)
         pivot = moment_pivot(self.com, wrench, self.height, load)
         return zero_moment_point(pivot, wrench[..., 3:], load)
 
@@ -147,14 +155,5 @@ class CentroidalState:
     @lazy
     def _load(self) -> PerInstant:
         vertical, weight = components(self.force)[2], self.weight
-        if self.force.ndim == 1:
-            loaded = vertical >= MIN_LOAD * weight and not self.airborne
-            return max(vertical, LOAD_FLOOR * weight) if loaded else math.nan
-        loaded = (vertical >= MIN_LOAD * weight) & np.logical_not(self.airborne)
-        return np.where(loaded, np.maximum(vertical, LOAD_FLOOR * weight), np.nan)
-
-
-def _defined_where(condition: PerInstant, value: PerInstant) -> PerInstant:
-    if isinstance(value, float):  # np.where would cost more than the formula that it guards
-        return value if condition else math.nan
-    return np.where(condition, value, np.nan)
+        loaded = where(self.airborne, False, vertical >= MIN_LOAD * weight)
+        return where(loaded, at_least(vertical, LOAD_FLOOR * weight), math.nan)

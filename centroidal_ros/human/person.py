@@ -124,7 +124,7 @@ class HumanBody:
     @lazy
     def feet(self) -> Feet:
         weight = self._person.masses.mass * self._person.settings.gravity
-        return find_feet(self._motion, self._force.T[2] / weight, self._footing)
+        return find_feet(self._motion, components(self._force)[2] / weight, self._footing)
 
     @property
     def bones(self) -> Array:

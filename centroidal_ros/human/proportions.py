@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant, components
+from centroidal_ros.core.arrays import Array, Mask, PerInstant, at_least, components
 from centroidal_ros.human.layouts import POINTS, SIDES
 
 # Each is the left point, then the right.
@@ -78,17 +78,11 @@ def stature(points: Array) -> PerInstant:
     return np.sqrt(np.einsum("...i,...i", vectors, vectors)) @ _IN_STATURE
 
 
-def heading(points: Array) -> np.ndarray:
-    """The level direction that the hips face, (..., 1), as x + 1j y of length one."""
-    x, y = _facing(points)
-    return np.asarray(x + 1j * y)[..., None]
-
-
-def _facing(points: Array) -> tuple[PerInstant, PerInstant]:
+def facing(points: Array) -> PerInstant:
+    """The level direction that the hips face, as x + 1j y of length one."""
     left, right = components(points[..., 0, :]), components(points[..., 1, :])
-    x, y = left[1] - right[1], right[0] - left[0]
-    length = (x * x + y * y + 1e-18) ** 0.5
-    return x / length, y / length
+    forward = (left[1] - right[1]) + 1j * (right[0] - left[0])
+    return forward / at_least(abs(forward), 1e-9)
 
 
 def fill_absent(points: Array, absent: Mask) -> None:
@@ -114,7 +108,7 @@ def fill_absent(points: Array, absent: Mask) -> None:
             put(slice(len(POINTS), None), neck - 0.5 * trunk)
     if any(wanted[TOES]):
         size = np.asarray(stature(points))[..., None]
-        forward = heading(points) * size * TOE_FROM_ANKLE.real
+        forward = np.asarray(facing(points))[..., None] * size * TOE_FROM_ANKLE.real
         level = np.stack((forward.real, forward.imag, size * TOE_FROM_ANKLE.imag), axis=-1)
         put(TOES, points[..., ANKLES, :] + level)
     if any(wanted[HEELS]):
@@ -125,7 +119,8 @@ def _heels_from_ankles(points: Array) -> Array:
     """The heel keeps its place in the triangle with the ankle and toe, however the foot pitches."""
     ratio = HEEL_FROM_ANKLE / TOE_FROM_ANKLE
     along, down = ratio.real, ratio.imag
-    x, y = _facing(points)
+    forward = facing(points)
+    x, y = forward.real, forward.imag
     zero = 0.0 * x
     # Scales the vector to the toe, and pitches it in the upright plane that the hips face along.
     turn = np.array(
