@@ -46,7 +46,7 @@ class Feed:
 
 def leading_stamp_ns(data: bytes) -> int:
     """The stamp of a serialised message that starts with a header."""
-    sec, nanosec = _STAMP.unpack_from(data, 4)
+    sec, nanosec = _STAMP.unpack_from(data.ljust(12), 4)
     return sec * NS_PER_S + nanosec
 
 

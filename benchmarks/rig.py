@@ -150,6 +150,7 @@ def rigged(
     """`python -m command` and its rig, in a namespace of their own."""
     namespace = namespace or f"bench_{next(_serial)}"
     remaps = ["--ros-args", "-r", f"__ns:=/{namespace}", "-r", "/tf:=tf"]
+    remaps += "-r", "/diagnostics:=diagnostics"
     peer = rclpy.create_node("rig", cli_args=remaps)
     try:
         rig = Rig(peer, feed, topics)

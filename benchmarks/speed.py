@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -35,6 +36,10 @@ def our_node(parameters: Mapping[str, object]) -> list[str]:
     return ["centroidal_ros.ros.node", *ros_arguments(parameters)]
 
 
+def transport_floor(feed: feeds.Feed, topics: Mapping[str, str]) -> Contender:
+    return ["benchmarks.rivals.floor", json.dumps(feed.types), json.dumps(topics)], topics
+
+
 def every_topic(parameters: Mapping[str, object], feet: Sequence[str]) -> dict[str, str]:
     outputs = Outputs(Settings.from_parameters(parameters), serialize).topics(feet)
     topics = {each.name.replace("~", "centroidal"): each.type_name for each in outputs}
@@ -46,15 +51,17 @@ class Bench:
         self._urdf, self._tracks, self._rounds = urdf, tracks, rounds
         self._parameters = {"input": "joint_states", "urdf": str(urdf)}
         self._ours = our_node(self._parameters)
-        self._rivals = {
-            "plain node": (["benchmarks.rivals.plain", str(urdf)], CORE_TOPICS),
-            "transport floor": (["benchmarks.rivals.floor"], CORE_TOPICS),
+
+    def _rivals(self, feed: feeds.Feed) -> dict[str, Contender]:
+        return {
+            "plain node": (["benchmarks.rivals.plain", str(self._urdf)], CORE_TOPICS),
+            "transport floor": transport_floor(feed, CORE_TOPICS),
         }
 
     def robot(self) -> None:
         """Seven topics at 250 Hz"""
         feed = feeds.robot_feed(self._tracks, 250)
-        tallies = self._compare(feed, {"ours": (self._ours, CORE_TOPICS), **self._rivals})
+        tallies = self._compare(feed, {"ours": (self._ours, CORE_TOPICS), **self._rivals(feed)})
         plain = tallies.pop("plain node")
         for name, tally in tallies.items():
             wrench = np.median(tally.wrench_us) / np.median(plain.wrench_us)
@@ -70,17 +77,24 @@ class Bench:
             "ours": (self._ours, CORE_TOPICS),
             "ours, markers and /tf": (self._ours, CORE_TOPICS | VIEWER_TOPICS),
         }
-        self._compare(feeds.robot_feed(self._tracks, 1000), contenders | self._rivals)
+        feed = feeds.robot_feed(self._tracks, 1000)
+        self._compare(feed, contenders | self._rivals(feed))
 
     def kinect(self) -> None:
         """A 32-joint MarkerArray at 30 Hz, every topic and marker out"""
-        topics = every_topic(KINECT, FEET)
+        feed, topics = feeds.kinect_feed(30), every_topic(KINECT, FEET)
+        per_frame = {name: kind for name, kind in topics.items() if name != "/diagnostics"}
         contenders = {
             "ours": (our_node(KINECT), topics),
-            "only receiving objects": (["benchmarks.rivals.receiver"], {}),
+            "receiving, rclpy.spin": (["benchmarks.rivals.receiver", "spin"], {}),
+            "receiving, events": (["benchmarks.rivals.receiver"], {}),
         }
-        ours, receiver = self._compare(feeds.kinect_feed(30), contenders).values()
-        print(f"ours / only receiving objects: CPU {ours.cpu_us / receiver.cpu_us:.2f}")
+        tallies = self._compare(
+            feed, contenders | {"transport floor": transport_floor(feed, per_frame)}
+        )
+        ours = tallies.pop("ours")
+        for name, tally in tallies.items():
+            print(f"ours / {name}: CPU {ours.cpu_us / tally.cpu_us:.2f}")
 
     def offline(self) -> None:
         """Recordings"""

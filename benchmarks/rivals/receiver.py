@@ -1,7 +1,11 @@
-"""Receives a MarkerArray as objects, on rclpy's fastest executor, and does nothing with it."""
+"""Receives a MarkerArray as objects, and does nothing with it.
+
+It uses rclpy's fastest executor, or with the argument `spin` the ordinary one.
+"""
 
 import sys
 
+import rclpy
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from visualization_msgs.msg import MarkerArray
@@ -16,4 +20,7 @@ def create() -> Node:
 
 
 if __name__ == "__main__":
-    sys.exit(run_node(create))
+    if "spin" not in sys.argv:
+        sys.exit(run_node(create))
+    rclpy.init()
+    rclpy.spin(create())

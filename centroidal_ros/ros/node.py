@@ -30,7 +30,7 @@ from centroidal_ros.ros.parameters import NodeParameters
 from centroidal_ros.settings import Settings
 
 QUEUE_DEPTH = 10
-RECOUNT_AFTER = 0.05  # [s] between looks at which topics have subscribers
+RECOUNT_AFTER = 0.1  # [s] between looks at which topics have subscribers
 MARKER_SHARE = 0.1  # of the time between two inputs, so that the next wrench finds the node idle
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 
