@@ -20,7 +20,8 @@ from benchmarks.accuracy_trials import (
 )
 
 SEEDS = range(3)
-LAGS = (0.0, 0.05, 0.09, 0.1, 0.2)  # [s]
+LAGS = (0.0, 0.03, 0.06, 0.1, 0.2)  # [s]: at 30 Hz, no frame, one, two, three and six
+THREE_FRAMES = 0.083  # [s] of lag that take in three frames whether or not the stamps jitter
 FAULT_SEEDS = range(10)  # the walks are short, and a ratio of two errors needs more draws
 
 
@@ -61,8 +62,12 @@ def _errors(trial: Trial) -> list[np.ndarray]:
 
 
 def _faults(trial: Trial) -> list[str]:
-    sound, faulty = (noisy_errors(trial, True, FAULT_SEEDS, faults) for faults in (False, True))
-    rises = [f"{rise:+.0%}" for rise in faulty / sound - 1]
+    usual, even = (
+        noisy_errors(trial, True, FAULT_SEEDS, True, lag)
+        / noisy_errors(trial, True, FAULT_SEEDS, False, lag)
+        for lag in (None, THREE_FRAMES)
+    )
+    rises = [f"{a - 1:+.0%} / {b - 1:+.0%}" for a, b in zip(usual, even, strict=True)]
     return [trial.name, *rises, f"{velocity_coverage(trial, FAULT_SEEDS):.0%}"]
 
 

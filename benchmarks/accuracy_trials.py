@@ -153,13 +153,15 @@ def with_sensor_noise(track: RobotTrack, seed: int) -> RobotTrack:
     )
 
 
-def noisy_errors(trial: Trial, live: bool, seeds: range, faults: bool = False) -> Array:
+def noisy_errors(
+    trial: Trial, live: bool, seeds: range, faults: bool = False, lag: float | None = None
+) -> Array:
     """`Trial.errors` on degraded input, averaged over the seeds."""
     degrade: Any = with_sensor_noise if trial.activity == "robot" else as_camera
     tracks = [degrade(trial.track, seed) for seed in seeds]
     if faults:
         tracks = [with_faults(track, seed) for track, seed in zip(tracks, seeds, strict=True)]
-    return np.mean([trial.errors(trial.estimate(track, live)) for track in tracks], axis=0)
+    return np.mean([trial.errors(trial.estimate(track, live, lag)) for track in tracks], axis=0)
 
 
 def velocity_coverage(trial: Trial, seeds: range) -> float:

@@ -12,13 +12,13 @@ from centroidal_ros.core.smoother import FixedLagSmoother
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.human.footing import FootingWatch
 from centroidal_ros.human.noise import MIN_NOISE, keypoint_noise
-from centroidal_ros.human.observation import is_pinned
 from centroidal_ros.human.person import Person, mark_flight, withhold
 from centroidal_ros.human.proportions import fill_absent
 from centroidal_ros.human.screening import REACH, Screen
 
 _ROUNDING_NS = 2_000  # stamps in files are rounded to microseconds
 _WARM_UP_NS = 95_000_000  # of input, before velocities and the wrench mean anything
+_SETTLING_NS = 250_000_000  # for which an outlier in the first frames shows in the force
 _NOISE_FRAMES = 64
 _NOISE_REFRESH = 16  # frames between two looks at the noise, after the first few
 
@@ -32,19 +32,13 @@ class LiveRun:
     """Starts from a frame that has every essential point, of a body at about `speed` [m/s]."""
 
     def __init__(
-        self,
-        person: Person,
-        health: Health,
-        stamp_ns: int,
-        picked: Array,
-        points: Array,
-        speed: float,
+        self, person: Person, health: Health, stamp_ns: int, points: Array, speed: float
     ) -> None:
         self.person = person
         self._health = health
         self._lag_ns = round(person.settings.lag_seconds * NS_PER_S)
         self._first_ns = self._latest_ns = stamp_ns
-        self._pinned = bool(is_pinned(picked))
+        self.pinned = True  # until the caller has seen the pelvis leave the origin
         self._frames = 1
         self._recent = deque([points], maxlen=_NOISE_FRAMES)
         self._noise = MIN_NOISE
@@ -60,13 +54,10 @@ class LiveRun:
         self._footing = FootingWatch(person.settings, health, stamp_ns, len(points))
         person.report(self._noise, ~absent)
 
-    def advance(self, stamp_ns: int, picked: Array, points: Array) -> list[CentroidalState]:
+    def advance(self, stamp_ns: int, points: Array) -> list[CentroidalState]:
         """Take a frame, and give the instants that are now `lag` old. Raises `Lost`."""
         step = self._clock.advance((stamp_ns - self._latest_ns) / NS_PER_S, points)
-        # Instants more than `lag` before this frame must not see it.
-        states = self._take(stamp_ns - self._lag_ns - _ROUNDING_NS)
         self._latest_ns = stamp_ns
-        self._pinned = self._pinned and bool(is_pinned(picked))
         self._frames += 1
         self._recent.append(points)
         if self._frames < 8 or self._frames % _NOISE_REFRESH == 0:
@@ -82,7 +73,7 @@ class LiveRun:
             self._smoother.shift(signals.from_points(frame.displaced))
         self._smoother.update(signals.from_points(frame.points), self._noise)
         self._waiting.append(_Waiting(stamp_ns, self._screen.absent))
-        return states + self.due()
+        return self.due()
 
     def due(self) -> list[CentroidalState]:
         """The instants that are `lag` old."""
@@ -101,7 +92,7 @@ class LiveRun:
             stamp_ns, absent = self._waiting.popleft()
             estimate = self._smoother.take_oldest(self._noise)
             motion = self.person.signals.to_motion(estimate.mean)
-            footing = self._footing.follow(stamp_ns, motion, self._noise, absent, self._pinned)
+            footing = self._footing.follow(stamp_ns, motion, self._noise, absent, self.pinned)
             state = self.person.state(stamp_ns, motion, estimate, footing)
             self._withhold(state)
             mark_flight(state)
@@ -111,10 +102,12 @@ class LiveRun:
     def _withhold(self, state: CentroidalState) -> None:
         step = self._clock.typical_step
         slow = self.person.is_too_slow(step)
-        starting = self._latest_ns - self._first_ns < _WARM_UP_NS
-        if step or self._pinned:
-            state.withheld = self.person.warn_of(step * slow, self._pinned)
+        starting = self._latest_ns - self._first_ns < _WARM_UP_NS or (
+            self._screen.false_start and state.stamp_ns - self._first_ns < _SETTLING_NS
+        )
+        if step or self.pinned:
+            state.withheld = self.person.warn_of(step * slow, self.pinned)
         if starting:
             state.withheld = state.withheld or "the smoother has only just started"
         if state.withheld:
-            withhold(state, starting, starting or self._pinned, True)
+            withhold(state, starting, starting or self.pinned, True)

@@ -14,11 +14,13 @@ from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.timeline import RESTART_NS, Step, Timeline
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.human.footing import Footing, check_belt, find_footing
+from centroidal_ros.human.freshness import Freshness
 from centroidal_ros.human.layouts import ESSENTIAL, Layout
 from centroidal_ros.human.noise import keypoint_noise
-from centroidal_ros.human.observation import check_posture, is_pinned, report_missing
+from centroidal_ros.human.observation import check_posture, report_missing
 from centroidal_ros.human.person import SLOWEST_STEP, Person, mark_flight, withhold
 from centroidal_ros.human.repair import drop_strays, leaps, repair, too_long_missing
+from centroidal_ros.human.root_relative import is_root_relative
 from centroidal_ros.settings import Settings
 
 CHUNK = 4000  # frames
@@ -72,19 +74,23 @@ def _stretches(
 ) -> Iterator[_Frames | None]:
     """Frames with rising stamps, and None before each fresh start."""
     observer, timeline, person_id = person.observer, Timeline("skeleton", health), ""
+    freshness = Freshness(person.settings.scale, health)
     for track in tracks:
         if not observer.fits(track.positions.shape[1:], health, len(track.stamps_ns)):
             continue
         if track.person_id != person_id:
             timeline, person_id = Timeline("skeleton", health), track.person_id
-        steps = [timeline.advance(stamp_ns) for stamp_ns in track.stamps_ns.tolist()]
         picked = observer.pick(track.positions)
+        steps = [
+            timeline.advance(stamp_ns) if freshness.admits(stamp_ns, frame) else Step.SKIP
+            for stamp_ns, frame in zip(track.stamps_ns.tolist(), picked, strict=True)
+        ]
         points = observer.to_world(picked, track.frame_to_world)
         drop_strays(points)
         # A stray or two are faults of those points. More of them mean a wrong unit.
         gone = np.isnan(points[..., 0])
         picked[gone & (gone[:, : len(ESSENTIAL)].sum(axis=1, keepdims=True) <= 2)] = np.nan
-        frames = _Frames(track.stamps_ns, points, is_pinned(picked))
+        frames = _Frames(track.stamps_ns, points, is_root_relative(track.positions, picked))
         kept = np.array([step is not Step.SKIP for step in steps], dtype=bool)
         kept &= ~observer.refuse_sizes(picked, health)
         restarts = {row for row, step in enumerate(steps) if step is Step.RESTART}

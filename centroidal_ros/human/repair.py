@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.human.layouts import ESSENTIAL
 from centroidal_ros.human.proportions import fill_absent
-from centroidal_ros.human.screening import ANY_SPEED, MIN_GATE, REACH, leap_limit
+from centroidal_ros.human.screening import ANY_SPEED, JOLT, MIN_GATE, REACH, leap_limit
 
 _GATE = 3.5  # times a point's usual distance from the line between its neighbours in time
 _STOP = 0.35  # a point that stops dead leaves that line by up to half of its last move
@@ -105,7 +105,8 @@ def _bends(times: Array, points: Array) -> tuple[Array, Array]:
     usual = np.median(_size(bend), axis=0)
     travel = np.pad(_size(moves), ((2, 2), (0, 0)))
     stopping = _STOP * np.maximum(travel[:-3], travel[3:])
-    return bend, np.hypot(np.maximum(_GATE * usual, MIN_GATE), stopping)
+    unseen = np.pad(_unseen(times), ((1, 1), (0, 0)))
+    return bend, np.hypot(np.maximum(_GATE * usual, MIN_GATE), stopping) + unseen[1:] + unseen[:-1]
 
 
 def _steps_aside(times: Array, points: Array) -> Mask:
@@ -116,7 +117,14 @@ def _steps_aside(times: Array, points: Array) -> Mask:
     typical = np.sort(sliding_window_view(padded, 5, axis=0))[..., 2]
     excess = _size((velocity - typical) * steps)
     usual = np.quantile(excess, 0.75, axis=0)
-    return excess > np.hypot(np.maximum(_GATE * usual, MIN_GATE), _size(typical * steps))
+    limit = np.hypot(np.maximum(_GATE * usual, MIN_GATE), _size(typical * steps))
+    return excess > limit + _unseen(times)
+
+
+def _unseen(times: Array) -> Array:
+    """(N − 1, 1): how far [m] a point can truly swerve in the frames that a step has lost."""
+    steps = np.diff(times)[:, None]
+    return JOLT * steps * np.maximum(steps - np.median(steps), 0.0)
 
 
 def _displacements(times: Array, points: Array, jumped: Mask) -> Array:

@@ -12,6 +12,7 @@ from centroidal_ros.human.proportions import PARENTS, fill_absent
 MIN_GATE = 0.05  # [m]; a smaller error is never an outlier
 REACH = 2.5  # [m]; no point is further than this from the rest of its body
 ANY_SPEED = 5.0  # [m/s], assumed while the body's own is unknown
+JOLT = 30.0  # [m/s²] that a hip, shoulder or knee reaches in running
 
 _GATE = 7.0  # times a point's usual squared error
 _FIRST_ERROR = 0.03  # [m]
@@ -24,6 +25,13 @@ _BLIND_FRAMES = 2  # until then the velocity is unknown
 def leap_limit(step: PerInstant, speed: PerInstant, noise: float) -> PerInstant:
     """How far [m] a whole body can stray from its course in `step` [s]. It may stop dead."""
     return 0.03 + 4 * noise + step * (1.0 + 1.5 * speed + 10.0 * step)
+
+
+def _has_jolt(squares: Array, step: float) -> bool:
+    """Whether a heavy point's squared error (P,) [m²] is beyond both motion and the others'."""
+    seen = squares[squares >= 0.0]
+    usual = np.median(seen) if len(seen) else 0.0
+    return bool((squares[:6] > MIN_GATE**2 + (JOLT * step**2) ** 2 + _GATE * usual).any())
 
 
 class Lost(Exception):
@@ -47,6 +55,7 @@ class Screen:
 
     def __init__(self, first: Array, absent: Mask, max_age: float, speed: float) -> None:
         self.absent = absent  # (P,): the points that come from proportions; replaced, not changed
+        self.false_start = False  # one of the first frames had an outlier; which is not known
         self._max_age = max_age
         self._first_speed = speed
         self._speed = ANY_SPEED
@@ -64,6 +73,8 @@ class Screen:
         shared = self._shared_error(error, velocity, step, noise)
         error -= shared
         squares = np.einsum("pi,pi->p", error, error)
+        if self._frames == _BLIND_FRAMES:
+            self.false_start = _has_jolt(squares, step)
         fits = squares < self._limit(squares, velocity, step)
         odd = np.where(self.absent, squares < REACH**2, ~fits).nonzero()[0].tolist()
         odd = [point for point in odd if not self._keeps_course(point, points[point])]

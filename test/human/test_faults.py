@@ -2,13 +2,24 @@ import sys
 
 import numpy as np
 import pytest
-from people import LAYOUT, at, estimate, largest_surge, performing, settings, standing, track
+from people import (
+    LAYOUT,
+    WEIGHT,
+    at,
+    estimate,
+    largest_surge,
+    performing,
+    settings,
+    standing,
+    track,
+)
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonSample
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.human import offline
 from centroidal_ros.human.estimator import HumanEstimator
+from centroidal_ros.human.layouts import Layout
 
 
 def complaints(positions, live, **parameters):
@@ -63,6 +74,48 @@ def test_a_keypoint_that_jumps_10_cm_makes_no_spike(name, frames, live):
     if frames == 1:
         assert result.health.drops["outlier keypoint"] == 1
         assert np.abs(result.com - clean.com).max() < 1e-3
+
+
+@pytest.mark.parametrize("frame", range(4))
+@pytest.mark.parametrize("name", ["left_hip", "right_shoulder", "left_knee"])
+def test_an_outlier_in_the_first_frames_makes_no_spike(name, frame, live):
+    pose = standing()
+    pose[frame, at(name), 2] += 0.1
+    result = estimate(track(pose), live)
+    assert largest_surge(result) < 0.05 and np.isfinite(result.force[8:]).all()
+
+
+@pytest.mark.parametrize("frames", [1, 3, 10])
+@pytest.mark.parametrize("kind", ["blank", "copied"])
+def test_blank_and_copied_skeletons_count_as_lost_frames(kind, frames, live):
+    walk, rows = track(performing(1.0, 4.0)), range(40, 40 + frames)
+    fewer = SkeletonTrack(np.delete(walk.stamps_ns, rows), np.delete(walk.positions, rows, axis=0))
+    walk.positions[rows] = np.nan if kind == "blank" else walk.positions[39]
+    result = estimate(walk, live)
+    assert np.array_equal(result.force, estimate(fewer, live).force)
+    assert result.health.drops.total() == frames
+
+
+def test_a_slow_tracker_behind_a_quick_timer_gives_no_wrench(live):
+    result = estimate(track(np.repeat(performing(2.0, 4.0, every=6), 3, axis=0)), live)
+    assert np.isnan(result.force[8:]).all() and "10.0 Hz" in result.health.warnings["low rate"]
+
+
+def test_a_body_that_comes_to_rest_is_no_copy(live):
+    sliding = standing() + np.minimum(np.arange(60), 30)[:, None, None] * (0.01, 0.0, 0.0)
+    for motion in performing(), sliding:
+        assert not estimate(track(motion), live).health.drops
+
+
+def test_motion_during_lost_frames_is_not_taken_for_a_jump():
+    times = np.arange(90) / 30
+    bounce = standing(90) + 0.06 * np.sin(17 * times)[:, None, None] * (0, 0, 1)
+    whole = track(bounce)
+    wanted = estimate(whole, live=False).force
+    for first in range(40, 51):
+        rows = np.delete(np.arange(90), range(first, first + 3))
+        found = estimate(SkeletonTrack(whole.stamps_ns[rows], bounce[rows]), live=False).force
+        assert np.abs(found - wanted[rows]).max() < 0.25 * WEIGHT
 
 
 @pytest.mark.parametrize("frames", [1, 30])
@@ -131,6 +184,16 @@ def test_root_relative_skeletons_get_no_wrench(live):
     assert np.isfinite(result.com).all() and np.isfinite(result.angular_momentum).all()
     assert np.isnan(result.force).all() and np.isnan(result.xcom).all()
     assert list(result.health.warnings) == ["root-relative"]
+
+
+def test_a_root_joint_at_the_origin_is_root_relative_too(live):
+    layout, motion = Layout.from_names([*LAYOUT.names, "pelvis"]), performing(1.0, 4.0)
+    root = motion[:, :2].mean(axis=1, keepdims=True) + np.array((0.02, 0.0, 0.085))
+    rooted = np.concatenate((motion, root), axis=1)
+    result = estimate(track(rooted - root), live, layout)
+    assert np.isnan(result.force).all() and list(result.health.warnings) == ["root-relative"]
+    rooted[:, -1] = 0.0  # which, far from the hips, only means that it was not seen
+    assert np.isfinite(estimate(track(rooted), live, layout).force).all()
 
 
 def test_sideways_and_sunken_bodies_get_a_warning(live):

@@ -44,13 +44,13 @@ def test_both_smoothers_equal_the_gaussian_posterior():
 
 
 @pytest.mark.parametrize("lag", [0.0, 0.02, 0.1, 0.25, 1.0])
-def test_a_state_sees_nothing_beyond_its_lag(lag):
+def test_a_state_comes_with_the_first_frame_past_its_lag_and_sees_no_later_one(lag):
     sent = track(noisy(performing(1.0, 4.0)))
     sent.stamps_ns += np.random.default_rng(1).normal(0, 4e6, 90).astype(np.int64)
     altered = SkeletonTrack(sent.stamps_ns, sent.positions.copy())
     altered.positions[64:] += np.random.default_rng(2).normal(0, 0.02, (26, 18, 3))
     a, b = estimate(sent, lag=lag), estimate(altered, lag=lag)
-    blind = int((a.stamp_ns < sent.stamps_ns[64] - lag * 1e9 - 2000).sum())
+    blind = int((a.stamp_ns <= sent.stamps_ns[63] - lag * 1e9 + 2000).sum())
     assert np.array_equal(
         a.stamp_ns, sent.stamps_ns[sent.stamps_ns <= sent.stamps_ns[-1] - lag * 1e9 + 2000]
     )

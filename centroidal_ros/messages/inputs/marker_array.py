@@ -49,8 +49,11 @@ class MarkerArrayIntake(SkeletonIntake):
         rows, joints = bodies[person]
         if joints[-1] >= count:
             raise self._wrong_count(f"Marker {points.ids[rows[-1]]} stands for joint {joints[-1]}")
-        positions = np.full((count, 3), np.nan)
-        positions[joints] = points.positions[rows]
+        if len(rows) == count and isinstance(rows, range):
+            positions = points.positions[rows.start : rows.stop]
+        else:
+            positions = np.full((count, 3), np.nan)
+            positions[joints] = points.positions[rows]
         return self._sample(points.stamp_ns, points.frame, positions, person)
 
     def _read_lists(self, markers: Sequence[Any]) -> SkeletonSample | None:
@@ -81,7 +84,7 @@ def _points_of(markers: Sequence[Any]) -> MarkerPoints:
 @functools.lru_cache(maxsize=16)
 def _group_by_body(
     ids: tuple[int, ...], actions: tuple[int, ...], ids_per_body: int
-) -> dict[str, tuple[Any, Any]]:
+) -> dict[str, tuple[Sequence[int], list[int]]]:
     """For each body, its markers' rows in the array and their joint indices, which ascend."""
     bodies: dict[str, dict[int, int]] = {}
     for row, (marker_id, action) in enumerate(zip(ids, actions, strict=True)):
@@ -93,9 +96,15 @@ def _group_by_body(
                     f"each needs {ids_per_body} × its person's number + its keypoint's index."
                 )
     return {
-        person: (np.array([rows[joint] for joint in sorted(rows)]), np.array(sorted(rows)))
+        person: (_as_range([rows[joint] for joint in sorted(rows)]), sorted(rows))
         for person, rows in bodies.items()
     }
+
+
+def _as_range(rows: list[int]) -> Sequence[int]:
+    """A range if the rows are consecutive, so that a whole body can be handed on as a slice."""
+    run = range(rows[0], rows[0] + len(rows))
+    return run if rows == list(run) else rows
 
 
 def _placed(marker: Any) -> Array:
