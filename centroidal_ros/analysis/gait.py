@@ -35,11 +35,11 @@ class Gait:
             "run": "The gait is a run",
             "jump": "The motion is jumping or hopping",
             "stand": "The feet take no steps",
-        }.get(self.kind, "The feet follow no regular gait")
+        }.get(self.kind, "The steps are too few or too irregular to name a gait")
         duty = " / ".join(f"{share:.0%}" for share in self.duty_factor.values())
-        text = opening + (
-            f" at {self.cadence:.0f} steps/min" if self.cadence and self.kind != "jump" else ""
-        )
+        text = opening
+        if self.cadence and self.kind in ("walk", "run"):
+            text += f" at {self.cadence:.0f} steps/min"
         text += f": duty factor {duty}, double support {self.double_support:.0%}"
         text += f", airborne {self.airborne:.0%}."
         if self.flight_times:

@@ -81,8 +81,6 @@ class _Stack:
 class _Row:
     """One instant of a series' body, with whatever details that kind of body has."""
 
-    covariances = np.zeros((3, 3, 3))  # a series has none, and ROS writes zero for unknown
-
     def __init__(self, body: Any, details: dict[str, Any], row: int) -> None:
         self._body, self._details, self._row = body, details, row
 
@@ -92,6 +90,8 @@ class _Row:
         value = self._details[name]
         if isinstance(value, Feet):
             value = Feet(value.names, value.soles[self._row], value.touching[self._row])
+        elif name == "covariances" and value.ndim == 3:
+            pass  # one for the whole series
         elif isinstance(value, np.ndarray):
             value = value[self._row]
         setattr(self, name, value)

@@ -12,6 +12,10 @@ from centroidal_ros.core.pendulum import leg_stiffness
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.timeline import RESTART_NS
 
+_CARRIED = 0.75  # share of body weight that the smearing of a flight's edges does not explain
+_MAX_UNSUPPORTED = 0.04  # share of instants that are carried with no foot down
+_MIN_JUDGED = 0.5  # share of instants that have a force to check the contacts against
+
 
 class _Spread:
     """Running statistics of the defined values of one quantity."""
@@ -43,6 +47,7 @@ class Summary:
         self._stamps_ns: list[Stamps] = []
         self._contacts: list[Mask] = []
         self._stiffnesses: list[float] = []
+        self._judged = self._unsupported = 0
 
     def add(self, series: CentroidalState) -> None:
         self.count += len(series.stamp_ns)
@@ -52,6 +57,9 @@ class Summary:
         self._stamps_ns.append(series.stamp_ns)
         self._contacts.append(series.body.feet.contact)
         self._stiffnesses += leg_stiffness(series).tolist()
+        load = series.force[:, 2] / series.weight
+        self._judged += int(np.isfinite(load).sum())
+        self._unsupported += int((load[~self._contacts[-1].any(axis=1)] > _CARRIED).sum())
 
     def table(self) -> list[str]:
         """Lines of text. There has to have been a series."""
@@ -67,11 +75,17 @@ class Summary:
         return lines
 
     def findings(self) -> list[str]:
-        """Sentences about the gait."""
-        findings = []
-        if self._feet:
-            contact = np.concatenate(self._contacts)
-            findings.append(measure_gait(self._times(), contact, self._feet).describe())
+        """Sentences about the gait, as far as the forces bear the contacts out."""
+        if not self._feet or self._judged < _MIN_JUDGED * self.count:
+            return []
+        if (share := self._unsupported / self.count) > _MAX_UNSUPPORTED:
+            return [
+                f"The gait is not judged: in {share:.0%} of instants no foot touches the floor, "
+                "yet something carries the body. Contacts and margins are in doubt too. Check "
+                "ground_height; for a motion clip whose feet float, use centroidal audit."
+            ]
+        contact = np.concatenate(self._contacts)
+        findings = [measure_gait(self._times(), contact, self._feet).describe()]
         if count := len(self._stiffnesses):
             findings.append(
                 f"Leg stiffness is {np.median(self._stiffnesses) / 1000:.1f} kN/m "

@@ -12,9 +12,10 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.errors import InputError, SettingsError
 from centroidal_ros.human.data_files import squeeze
-from centroidal_ros.human.layouts import ESSENTIAL, SIDES, Layout, layout_names, load_layout
+from centroidal_ros.human.layouts import ESSENTIAL, SIDES, Layout, load_layout
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
 from centroidal_ros.recordings.recording import ReadOptions, Recording
+from centroidal_ros.recordings.unnamed_points import point_of
 from centroidal_ros.settings import Settings
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
@@ -28,20 +29,6 @@ UP_AXES = {
     "-x": ((2, 1, 0), (1, 1, -1)),
 }
 _UPRIGHT = 0.85  # cosine between the body and an axis, above which that axis counts as up
-
-
-def layout_of_size(size: int, source: str, health: Health) -> str:
-    """The built-in layout to assume for unnamed points."""
-    fitting = [
-        name for name in layout_names() if len(load_layout(Settings(layout=name)).names) == size
-    ]
-    if len(fitting) != 1:
-        raise InputError(
-            f"{source} has {size} unnamed points, and no one layout has as many. "
-            "Set skeleton.layout or skeleton.keypoints with -p."
-        )
-    health.inform(f"Assumed that the {size} points are {fitting[0]} (-p skeleton.layout:=NAME).")
-    return fitting[0]
 
 
 class KeypointRecording(Recording):
@@ -85,22 +72,26 @@ class KeypointRecording(Recording):
             yield SkeletonTrack(stamps_ns, positions.take(axes, axis=2) * signs)
 
     def _find_up(self, positions: Array) -> str:
-        if self.usual_up is None or self.settings.camera_pose is not None:
+        if self.settings.camera_pose is not None:
             return "z"
-        top, bottom = (self._middle_of(part, positions) for part in ("shoulder", "ankle"))
+        top, bottom = (
+            np.mean([point_of(self.layout, f"{side}_{part}", positions) for side in SIDES], axis=0)
+            for part in ("shoulder", "ankle")
+        )
         spans = (top - bottom)[np.isfinite(top - bottom).all(axis=1) & top.any(axis=1)]
         span = np.median(spans, axis=0) if len(spans) else np.zeros(3)
         axis = int(np.abs(span).argmax())
+        along = ""
         if abs(span[axis]) > _UPRIGHT * np.linalg.norm(span):
-            up, reason = "-" * int(span[axis] < 0) + "xyz"[axis], "as the body stands along it"
-        else:
-            up, reason = self.usual_up, "as is usual in this format"
-        self.health.inform(f"Assumed that {up} is up, {reason} (--up).")
-        return up
-
-    def _middle_of(self, part: str, positions: Array) -> Array:
-        places = [place for side in SIDES for place in self.layout.sources[f"{side}_{part}"]]
-        return np.asarray(positions[:, places].mean(axis=1))
+            along = "-" * int(span[axis] < 0) + "xyz"[axis]
+        if self.usual_up is None:
+            if along not in ("", "z"):
+                text = f"The body lies along {along}. If that axis is up, give --up={along}."
+                self.health.warn("up axis", text)
+            return "z"
+        reason = "as the body stands along it" if along else "as is usual in this format"
+        self.health.inform(f"Assumed that {along or self.usual_up} is up, {reason} (--up).")
+        return along or self.usual_up
 
 
 def _order_in_layout(keypoints: Sequence[str], given: Settings, health: Health) -> list[int] | None:

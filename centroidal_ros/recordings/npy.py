@@ -10,11 +10,12 @@ from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
 from centroidal_ros.human.layouts import load_layout
-from centroidal_ros.recordings.keypoints import KeypointRecording, layout_of_size
+from centroidal_ros.recordings.keypoints import KeypointRecording
 from centroidal_ros.recordings.limits import CHUNK_ROWS, MAX_FRAMES, MAX_KEYPOINTS, check_file
 from centroidal_ros.recordings.npy_header import read_npy_header
 from centroidal_ros.recordings.recording import ReadOptions
 from centroidal_ros.recordings.timed_table import stamps_at
+from centroidal_ros.recordings.unnamed_points import assume_layout
 from centroidal_ros.settings import Settings
 
 _USUAL_FPS = 30.0
@@ -30,14 +31,17 @@ class NpyRecording(KeypointRecording):
         self._frames, size = _checked_shape(path)
         given = Settings.from_parameters(options.parameters)
         body_size = 33 if size in _HOLISTIC_SIZES else size
+        self._fps, self._size = options.fps or _USUAL_FPS, body_size
+        named = given
         if not given.layout and not given.keypoints:
-            layout = layout_of_size(body_size, str(path), health)
-            given = Settings(layout=layout, scale=given.scale)
-        names = load_layout(given).names
+            first = next(self._chunks())[1]
+            named = Settings.from_parameters(
+                assume_layout(body_size, lambda _: first, str(path), health)
+            )
+        names = load_layout(named).names
         if len(names) not in (size, body_size):
             raise InputError(f"{path} has {size} points a frame, but the layout has {len(names)}.")
         self._size = len(names)
-        self._fps = options.fps or _USUAL_FPS
         if not options.fps:
             health.inform(f"Assumed {_USUAL_FPS:g} frames a second (--fps); forces depend on it.")
         unit = options.unit or ("m" if given.scale != 1.0 else self._find_unit(health))

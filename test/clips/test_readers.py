@@ -161,6 +161,7 @@ def csv_text(values, header=()):
     "saved",
     [
         str.encode,
+        lambda text: (",".join(map(str, range(7 + len(NAMES)))) + "\n" + text).encode(),
         lambda text: text.translate({ord(","): ";", ord("."): ","}).encode("utf-8-sig"),
         lambda text: ("A hop\n\n" + text.replace(",", "\t")).encode("utf-16"),
         lambda text: text.replace("\n", ",\r\n").encode(),

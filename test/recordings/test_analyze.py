@@ -285,3 +285,22 @@ def test_reading_takes_the_same_memory_however_long_the_file(tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.3 * peaks[0]
+
+
+def test_no_gait_is_named_when_the_body_is_carried_above_the_floor(capsys):
+    assert analyze("demo:robot") == 0
+    assert "duty factor" in capsys.readouterr().out
+    assert analyze("demo:robot", "-p", "ground_height:=-0.08") == 0
+    printed = capsys.readouterr().out
+    assert "gait is not judged" in printed
+    assert "duty factor" not in printed
+
+
+def test_a_csv_with_another_axis_up_gets_a_warning_that_names_the_option(tmp_path, capsys):
+    header, *rows = keypoint_rows()
+    turned = [name.translate(str.maketrans("xyz", "zxy")) for name in header]
+    (tmp_path / "y.csv").write_text(as_text([turned, *rows]))
+    assert analyze(tmp_path / "y.csv", "--mass", 70) == 0
+    assert "give --up=y" in capsys.readouterr().err
+    assert analyze(tmp_path / "y.csv", "--mass", 70, "--up=y") == 0
+    assert "Warning" not in capsys.readouterr().err

@@ -16,12 +16,14 @@ from recording_helpers import (
     write_bag,
     write_robot_csv,
 )
+from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from tracker_drivers import DRIVERS, motion_of, parameters_of, states_of
 
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
 from centroidal_ros.demo.person import KEYPOINTS, person_track
 from centroidal_ros.errors import InputError
+from centroidal_ros.messages.fields import header
 from centroidal_ros.recordings.bags.types import serialize
 
 STRING = "std_msgs/msg/String"
@@ -97,6 +99,64 @@ def test_the_nodes_own_outputs_are_not_mistaken_for_inputs(robot_messages, tmp_p
     inputs = [(t, f"/r1{topic}", kind, data) for t, topic, kind, data in robot_messages]
     bag = write_bag(tmp_path / "bag", [*echo, *marks, *inputs])
     assert len(list(opened(bag).publications())) == len(inputs)
+
+
+def recorded(folder, inputs, *arguments, node="/centroidal"):
+    """A bag as `record:=true` makes it: the inputs, and all that the node made of them."""
+    assert analyze(*arguments, "-o", folder / "outputs") == 0
+    with Reader(folder / "outputs") as reader:
+        outputs = [
+            (t, each.topic.replace("/centroidal", node), each.msgtype, bytes(data))
+            for each, t, data in reader.messages()
+        ]
+    return write_bag(folder / "recorded", sorted([*inputs, *outputs], key=lambda each: each[0]))
+
+
+@pytest.mark.parametrize("node", ["/r1/centroidal", "/r1/renamed"])
+def test_a_recorded_robot_is_analysed_from_its_inputs(robot_csv, tmp_path, node):
+    expected = analyzed(tmp_path, robot_csv, "--urdf", URDF_PATH)
+    inputs = [DESCRIPTION, *messages_of(robot_csv, "/r1/")]
+    heavier = "-p", "payloads.box.mass:=5", "-p", "payloads.box.at:=pelvis"
+    bag = recorded(tmp_path, inputs, robot_csv, "--urdf", URDF_PATH, *heavier, node=node)
+    assert_same_rows(analyzed(tmp_path, bag), expected)
+    with pytest.raises(InputError, match="holds the node's outputs"):
+        opened(tmp_path / "outputs")
+
+
+def test_the_base_that_the_node_broadcast_is_no_input(robot_csv, robot_messages, tmp_path):
+    joints = [each for each in robot_messages if each[1] == "/joint_states"]
+    arguments = robot_csv, "--urdf", URDF_PATH, "-p", "publish_base_tf:=true"
+    assert opened(recorded(tmp_path, [DESCRIPTION, *joints], *arguments)).settings.base == "fixed"
+
+
+def test_an_arm_that_is_joined_to_the_world_has_a_fixed_base(tmp_path):
+    urdf = """<robot name="arm"><link name="world"/>
+      <link name="arm"><inertial><origin xyz="0.2 0 0"/><mass value="2"/>
+        <inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial></link>
+      <joint name="turn" type="continuous"><origin xyz="0 0 1"/><axis xyz="0 0 1"/>
+        <parent link="world"/><child link="arm"/></joint></robot>"""
+    sent = [(0, "/robot_description", STRING, {"data": urdf})]
+    for step in range(1, 30):
+        stamp_ns, angle = step * 10**7, step / 100
+        joints = {"header": header(stamp_ns, ""), "name": ["turn"], "position": [angle]}
+        link = {"header": header(stamp_ns, "world"), "child_frame_id": "arm"}
+        sent.append((stamp_ns, "/joint_states", "sensor_msgs/msg/JointState", joints))
+        sent.append((stamp_ns, "/tf", "tf2_msgs/msg/TFMessage", {"transforms": [link]}))
+    bag = write_bag(tmp_path / "bag", [(*each[:3], serialize(*each[2:])) for each in sent])
+    rows = analyzed(tmp_path, bag)
+    np.testing.assert_allclose(rows["com.y"], 0.2 * np.sin(rows["time"]), atol=1e-9)
+
+
+def test_the_recorded_demo_is_not_taken_for_another_layout_of_its_size(tmp_path):
+    bag = recorded(tmp_path, messages_of("demo:human"), "demo:human")
+    assert_same_rows(analyzed(tmp_path, bag, "--mass", 70), analyzed(tmp_path, "demo:human"))
+
+
+def test_unnamed_points_in_an_unknown_order_are_refused(tmp_path):
+    shuffled = np.random.default_rng(1).permutation(len(KEYPOINTS))
+    np.save(tmp_path / "x.npy", person_track().positions[:50, shuffled])
+    with pytest.raises(InputError, match="18 unnamed points, which fit no"):
+        opened(tmp_path / "x.npy")
 
 
 def test_a_choice_of_topics_is_the_users(robot_messages, tmp_path):

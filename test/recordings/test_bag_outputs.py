@@ -50,6 +50,9 @@ def test_the_mcap_reader_and_rclpy_find_the_tables_values(written):
     np.testing.assert_allclose([stamp_ns_of(each.header) / 1e9 for each in wrenches], rows["time"])
     np.testing.assert_allclose([each.wrench.force.z for each in wrenches], rows["force.z"], 1e-9)
     assert messages["/centroidal/com"][2].point.x == pytest.approx(rows["com.x"][2])
+    for state in messages["/centroidal/state"]:  # zeros would read as certainty
+        assert (state.pose.covariance[:15:7] > 0).all()
+        assert (state.twist.covariance[::7] > 0).all()
     (centroidal,) = messages["/tf"][0].transforms
     assert centroidal.child_frame_id == wrenches[0].header.frame_id
     markers = messages["/centroidal/markers"][0].markers

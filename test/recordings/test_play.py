@@ -119,3 +119,13 @@ def test_rclpy_accepts_the_messages_of_each_source_of_the_base(data, base, topic
     assert [each.topic for each in first] == [topic, "joint_states"]
     messages = [to_message(each.type_name, each.content) for each in first]
     assert messages[1].position[messages[1].name.index("l_knee")] == -0.577928673
+
+
+def test_quiet_silences_notes_but_not_errors(walk):
+    def printed(*arguments):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with python_process("centroidal_ros", "play", "--quiet", *arguments, **pipes) as player:
+            return player.communicate(timeout=60)[0].decode()
+
+    assert printed(walk, "--subscribers", 0, "--speed", 10, *REMAP) == ""
+    assert "There is no file" in printed(walk.with_name("absent.csv"))

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import Sample
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.errors import InputError
+from centroidal_ros.human.layouts import Layout
 from centroidal_ros.messages.inputs import Intake, robot_intake, skeleton_intake
 from centroidal_ros.messages.playback import Publication
 from centroidal_ros.recordings.bags.bag import Bag
@@ -19,6 +21,10 @@ from centroidal_ros.recordings.bags.survey import Survey
 from centroidal_ros.recordings.bags.types import decoder
 from centroidal_ros.recordings.limits import CHUNK_ROWS
 from centroidal_ros.recordings.recording import ReadOptions, Recording, Track
+from centroidal_ros.recordings.unnamed_points import assume_layout
+from centroidal_ros.settings import Settings
+
+_CHECKED_FRAMES = 300  # to check an assumed layout with
 
 
 class BagRecording(Recording):
@@ -30,6 +36,9 @@ class BagRecording(Recording):
         self._routes = survey.routes
         self._intake: Intake | None = None
         super().__init__(str(self._bag.path), survey.parameters, options, health)
+        if size := survey.unnamed_points:
+            self.parameters |= assume_layout(size, self._first_frames, self.name, health)
+            self.settings = Settings.from_parameters(self.parameters)
 
     @property
     def world_frame(self) -> str:
@@ -37,10 +46,18 @@ class BagRecording(Recording):
 
     def samples(self) -> Iterator[Sample]:
         if self.settings.is_robot:
-            intake = robot_intake(self.settings, self.model, self.health)
+            self._intake = robot_intake(self.settings, self.model, self.health)
         else:
-            intake = skeleton_intake(self.settings, self.layout, self.health)
-        self._intake = intake
+            self._intake = skeleton_intake(self.settings, self.layout, self.health)
+        yield from self._read(self._intake, self.health)
+
+    def _first_frames(self, layout: Layout) -> Array:
+        unheard = Health()
+        samples = self._read(skeleton_intake(self.settings, layout, unheard), unheard)
+        positions = [each.positions for each in itertools.islice(samples, _CHECKED_FRAMES)]
+        return np.reshape(positions, (-1, len(layout.names), 3))
+
+    def _read(self, intake: Intake, health: Health) -> Iterator[Any]:
         decoders = {
             topic: decoder(self._bag.topics[topic])
             for topic, role in self._routes.items()
@@ -51,7 +68,7 @@ class BagRecording(Recording):
             try:
                 yield from intake.read(role, decoders[topic](data))
             except InputError as error:
-                self.health.drop(f"bad {role} message", f"Skipped a message on {topic}. {error}")
+                health.drop(f"bad {role} message", f"Skipped a message on {topic}. {error}")
 
     def tracks(self) -> Iterator[Track]:
         samples: Iterator[Any] = self.samples()

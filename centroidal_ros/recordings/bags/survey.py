@@ -1,15 +1,17 @@
 """Which of a bag's topics are the node's inputs, and which parameters suit them."""
 
 import itertools
+from collections.abc import Collection
 from typing import Any
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError, closest
 from centroidal_ros.messages.inputs.intake import TF, TF_STATIC
+from centroidal_ros.messages.pipeline import configured_urdf
 from centroidal_ros.messages.playback import FOOT_TOPICS
 from centroidal_ros.recordings.bags.bag import Bag
-from centroidal_ros.recordings.keypoints import layout_of_size
 from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.robot.description import parse_urdf
 from centroidal_ros.settings import Settings
 
 _SKELETON_TYPES = {
@@ -28,6 +30,8 @@ _TYPES = {
 _WRENCH = "geometry_msgs/msg/WrenchStamped"
 _OTHER_NAMES = {"skeleton": ("body_tracking_data", "skeletons"), "odom": ("odometry",)}
 _BASE_TOPICS = {"odometry": "odom", "tf": TF, "imu": "imu"}
+_NODE = "centroidal"  # the name of the node, and of its frame
+_OUTPUTS = ("status", "com", "xcom", "com_projection", "momentum_rate", "state", "base", "markers")
 _WORLDS = ("odom", "world", "map")
 _LOOK_AT = 2000  # messages, to learn what a topic carries
 
@@ -38,22 +42,22 @@ class Survey:
     Attributes:
         parameters: The node parameters that the bag implies.
         routes: The node's input topic, by the bag's topic.
+        unnamed_points: How many the skeleton has, if the user gave no layout.
     """
 
     def __init__(self, bag: Bag, options: ReadOptions, health: Health) -> None:
         self._bag, self._health, self._given = bag, health, options.parameters
         self._chosen = options.topics
         # A bag from `record:=true` has the node's outputs too, some of the inputs' types.
-        nodes = tuple(
-            topic.removesuffix("status")
-            for topic in bag.topics
-            if topic.endswith("/status") and topic.removesuffix("status") + "com" in bag.topics
-        )
+        self._nodes = _our_nodes(bag.topics)
         self._topics = {
-            topic: kind.name for topic, kind in bag.topics.items() if not topic.startswith(nodes)
+            topic: kind.name
+            for topic, kind in bag.topics.items()
+            if not topic.startswith(self._nodes)
         }
         self.routes: dict[str, str] = {}
         self.parameters: dict[str, Any] = {}
+        self.unnamed_points = 0
         settings = Settings.from_parameters(self._given)
         kind = self.parameters["input"] = settings.input or self._find_input(settings)
         if kind == "joint_states":
@@ -75,8 +79,10 @@ class Survey:
         robot = self._typed("joint_states", _TYPES["joint_states"])
         if settings.urdf or settings.robot_description or (robot and not person):
             return "joint_states"
-        if kinds or (person and self._typed(TF, _TYPES[TF])):
-            return kinds[0] if kinds else "tf"
+        if kinds:
+            return kinds[0]
+        if person and self._foreign_transforms():
+            return "tf"
         raise self._lacks("joint states or skeleton")
 
     def _survey_person(self, kind: str, settings: Settings) -> None:
@@ -85,19 +91,21 @@ class Survey:
             return
         topic = self._route("skeleton", _SKELETON_TYPES[kind])[0]
         if not settings.layout and not settings.keypoints:
-            size = next(filter(None, map(_skeleton_size, self._bag.decoded(topic))), 0)
-            self.parameters["skeleton.layout"] = layout_of_size(size, topic, self._health)
+            sizes = map(_skeleton_size, self._bag.decoded(topic))
+            if not (size := next(filter(None, sizes), 0)):
+                raise InputError(f"{self._bag.path} has nobody on {topic}.")
+            self.unnamed_points = size
 
     def _survey_robot(self, settings: Settings) -> None:
         self._route("joint_states")
-        base = settings.base if "base" in self._given else self._find_base()
-        self.parameters["base"] = base
-        if base in _BASE_TOPICS:
-            self._route(_BASE_TOPICS[base])
         if not settings.urdf and not settings.robot_description:
             for topic in self._find("robot_description", by_name_only=True):
                 texts = (message.data for message in self._bag.decoded(topic))
                 self.parameters["robot_description"] = next(texts, "")
+        base = settings.base if "base" in self._given else self._find_base(settings)
+        self.parameters["base"] = base
+        if base in _BASE_TOPICS:
+            self._route(_BASE_TOPICS[base])
         for foot in settings.foot.values():
             if foot.wrench_topic:
                 self._route(foot.wrench_topic, _WRENCH, by_name_only=True)
@@ -107,16 +115,30 @@ class Survey:
                 role = self.routes[topic] = f"{FOOT_TOPICS}/{foot_name}"
                 self.parameters[f"foot.{foot_name}.wrench_topic"] = role
 
-    def _find_base(self) -> str:
+    def _find_base(self, settings: Settings) -> str:
         if self._typed("odom", _TYPES["odom"]):
             return "odometry"
         base = "imu" if self._typed("imu", _TYPES["imu"]) else "fixed"
-        for topic in self._find(TF):
-            messages = itertools.islice(self._bag.decoded(topic), _LOOK_AT)
-            if any(_places_a_body(each) for message in messages for each in message.transforms):
-                base = "tf"
+        placed = set(filter(None, map(_placed_frame, self._foreign_transforms())))
+        urdf_xml = self.parameters.get("robot_description") or configured_urdf(settings)
+        if placed and urdf_xml:
+            # robot_state_publisher also places the links that are joined to a root named `world`.
+            joints = parse_urdf(urdf_xml).joints.values()
+            placed -= {_leaf(joint.child) for joint in joints if joint.parent in _WORLDS}
+        if placed:
+            base = "tf"
         self._health.inform(f"Assumed base:={base}, as the bag has no odometry.")
         return base
+
+    def _foreign_transforms(self) -> list[Any]:
+        """The first ones, less the node's own: its frame, and the base that it sends with that."""
+        return [
+            transform
+            for topic in self._find(TF)
+            for message in itertools.islice(self._bag.decoded(topic), _LOOK_AT)
+            if not any(_leaf(each.child_frame_id) == _NODE for each in message.transforms)
+            for transform in message.transforms
+        ]
 
     def _route(
         self, role: str, type_name: str = "", needed: bool = True, by_name_only: bool = False
@@ -161,9 +183,25 @@ class Survey:
         return [topic for topic in self._typed(role, type_name) if f"/{topic}".endswith(endings)]
 
     def _lacks(self, what: str) -> InputError:
-        topics = list(self._bag.topics)
+        topics = list(self._topics)
+        if self._nodes and not set(topics) - {TF, TF_STATIC, "/diagnostics"}:
+            return InputError(
+                f"{self._bag.path} holds the node's outputs, but no {what} to work them out from. "
+                "Replay it with ros2 bag play."
+            )
         listed = ", ".join(topics[:12]) + ", ..." * (len(topics) > 12)
         return InputError(f"{self._bag.path} has no {what}. Its topics are {listed}.")
+
+
+def _our_nodes(topics: Collection[str]) -> tuple[str, ...]:
+    """The prefixes of the node's outputs: by its usual name, or by the topics of a renamed one."""
+    prefixes = {topic.rpartition("/")[0] + "/" for topic in topics} - {"/"}
+    return tuple(
+        prefix
+        for prefix in prefixes
+        if sum(prefix + name in topics for name in _OUTPUTS)
+        >= (1 if prefix.endswith(f"/{_NODE}/") else len(_OUTPUTS) - 2)
+    )
 
 
 def _skeleton_size(message: Any) -> int:
@@ -178,8 +216,11 @@ def _skeleton_size(message: Any) -> int:
     return max((marker.id % 100 + 1 for marker in markers), default=0)
 
 
-def _places_a_body(transform: Any) -> bool:
-    parent, child = (
-        frame.rpartition("/")[2] for frame in (transform.header.frame_id, transform.child_frame_id)
-    )
-    return parent in _WORLDS and child not in (*_WORLDS, "centroidal")
+def _placed_frame(transform: Any) -> str:
+    """The frame that a transform places in the world; empty if it does not."""
+    parent, child = _leaf(transform.header.frame_id), _leaf(transform.child_frame_id)
+    return child if parent in _WORLDS and child not in _WORLDS else ""
+
+
+def _leaf(frame: str) -> str:
+    return frame.rpartition("/")[2]

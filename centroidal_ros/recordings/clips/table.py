@@ -70,6 +70,8 @@ def _find_start(file: DelimitedFile) -> tuple[list[str], Row]:
     header: list[str] = []
     for row in file.head:
         cells = row.cells[: max(i for i, cell in enumerate(["-", *row.cells]) if cell)]
+        if cells == [str(column) for column in range(len(cells))]:
+            continue  # pandas numbers the columns that have no names
         if 2 * sum(map(is_number, cells)) > len(cells):
             return header, Row(row.number, cells)
         if len(cells) >= POSE_COLUMNS:  # anything shorter is a title
