@@ -2,6 +2,8 @@
 
 import argparse
 import importlib
+import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -18,6 +20,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal can show m/s²
     words = list(sys.argv[1:] if argv is None else argv)
     if "--ros-args" in words:  # rclpy reads these from sys.argv itself
         words = words[: words.index("--ros-args")]
@@ -35,6 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
                 command.set_defaults(run=module.run)
         arguments = parser.parse_args(words)
         return int(arguments.run(arguments))
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (CentroidalError, OSError) as error:
         print("centroidal:", *str(error).split(), file=sys.stderr)
         return 1

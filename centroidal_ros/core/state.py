@@ -43,7 +43,7 @@ class Body(Protocol):
 
     @property
     def covariances(self) -> Array:
-        """(3, 3, 3), one instant only: of the CoM, its velocity and the angular velocity."""
+        """(..., 3, 3, 3) of the CoM, its velocity and ω. A series may give one for all."""
 
 
 class Ground(NamedTuple):
