@@ -90,10 +90,12 @@ def test_the_g1_survives(g1, direction, share, options):
         "clips/beyondmimic/pi_plus_20dof.urdf",
     ],
 )
-def test_other_humanoids_need_no_tuning(data, urdf):
-    """Backwards, since the H1's ankles are too weak to use the front of its soles."""
+@pytest.mark.parametrize("direction", [(0.6, 0.8), (-0.6, -0.8)])
+def test_other_humanoids_need_no_tuning(data, urdf, direction):
+    """The H1 falls at 70% forwards and sideways: one ankle is too weak (docs/control.md)."""
+    share = 0.4 if "h1" in urdf and direction[0] > 0 else 0.7
     plant = Plant.load(data / urdf)
-    outcome = run_trial(plant, pushed(plant, (-0.6, -0.8), 0.7, noise=True, delay=0.005))
+    outcome = run_trial(plant, pushed(plant, direction, share, noise=True, delay=0.005))
     assert not outcome.fell, outcome
 
 

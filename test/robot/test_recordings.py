@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from robot_data import MS, live, offline, recording, rms, robot, table, vector, with_noise
 from scipy.spatial.transform import Rotation
 
+from centroidal_ros.cli.main import main
 from centroidal_ros.core.samples import BaseSample
 from centroidal_ros.robot.kinematics import link_motion
 
@@ -118,3 +119,15 @@ def test_icub_walks_on_its_imu_and_legs(icub, estimate):
     # The foot sensors read up to 18% off body weight. A step of 0.1 m/s in one sample is 100%.
     force = run.force[20:] * 100 / run.states[0].weight
     assert np.abs(force[:, 2] - 100).max() < 18 and np.abs(np.diff(force, axis=0)).max() < 15
+
+
+@pytest.mark.parametrize("lag", [(), ("--lag", "0")])
+def test_analyze_follows_the_icub_from_its_imu_with_no_other_option(data, tmp_path, lag):
+    folder = data / "robot/icub_walking"
+    command = "analyze", str(folder / "state.csv"), "--urdf", str(folder / "robot.urdf"), *lag
+    travel = []
+    for base in ("odometry", "imu"):
+        assert main([*command, "-p", f"base:={base}", "-o", str(tmp_path / "out.csv")]) == 0
+        com = np.loadtxt(tmp_path / "out.csv", delimiter=",", skiprows=1, usecols=(1, 2, 3))
+        travel.append(com[-1] - com[0])
+    assert 0.0 < np.linalg.norm(travel[1] - travel[0]) < 0.06 < np.linalg.norm(travel[0])
