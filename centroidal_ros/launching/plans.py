@@ -132,11 +132,7 @@ def _set_by_arguments(values: Values) -> Parameters:
 def _users_file(values: Values, wiring: Wiring) -> Parameters:
     if not values["params_file"]:
         return {}
-    path = Path(values["params_file"]).expanduser()
-    try:
-        return read_parameter_file(path, wiring.resolve("~"))
-    except OSError as error:
-        raise SettingsError(f"Cannot read the params_file {path}: {error.strerror}.") from None
+    return read_parameter_file(Path(values["params_file"]).expanduser(), wiring.resolve("~"))
 
 
 def _tracker_parameters(tracker: str | None, folder: Path) -> Parameters:

@@ -1,6 +1,7 @@
 """Simulator, node and controller as real processes."""
 
 import contextlib
+import functools
 import json
 import os
 import signal
@@ -80,11 +81,18 @@ def test_the_g1_takes_90_percent_sideways_and_stands_for_20_s(tmp_path, data):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_demo_and_all_its_processes(stop):
-    command = "centroidal_ros", "demo", "balance", "--duration", 1000
-    with python_process(*command, stderr=subprocess.PIPE, start_new_session=True) as process:
-        assert any(b"CoM" in line for line in process.stderr)
-        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # Ctrl-C reaches all
-        said = process.communicate(timeout=PATIENCE)[1]
+    """Started as a terminal would: `python_process` starts its children deaf to Ctrl-C."""
+    command = sys.executable, "-m", "centroidal_ros", "demo", "balance", "--duration", "1000"
+    hearing = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    options = {"stderr": subprocess.PIPE, "start_new_session": True, "preexec_fn": hearing}
+    with subprocess.Popen(command, **options) as process:
+        try:
+            assert any(b"CoM" in line for line in process.stderr)
+            send = os.killpg if stop == signal.SIGINT else os.kill  # Ctrl-C reaches all
+            send(process.pid, stop)
+            said = process.communicate(timeout=PATIENCE)[1]
+        finally:
+            process.terminate()
     assert process.returncode == 130
     assert b"Traceback" not in said
     with pytest.raises(ProcessLookupError):

@@ -137,7 +137,7 @@ def test_a_camera_that_looks_along_y_and_down(plan, given, right, ahead):
         ("human", {"body_mass": 70, "camera_rpy": "0 0 90"}, "camera_rpy is 90.0 rad"),
         ("human", {"params_file": ROOT / "config/robot.yaml"}, "robot.launch.py"),
         ("robot", {"params_file": ROOT / "config/human.yaml"}, "human.launch.py"),
-        ("robot", {"params_file": "absent.yaml"}, "params_file absent.yaml"),
+        ("robot", {"params_file": "absent.yaml"}, "parameter file absent.yaml"),
         ("robot", {"urdf": "absent.urdf"}, "absent.urdf"),
         ("robot", {"base": "odom"}, "Closest: 'odometry'"),
         ("robot", {"state_publisher": "true"}, "urdf:="),
