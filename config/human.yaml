@@ -30,5 +30,5 @@
     #   bag: {mass: 5.0, at: right_wrist}
 
     markers:
-      rate: 30.0  # [Hz] at most
+      rate: 15.0  # [Hz] at most
       trail: 1.5  # [s]

@@ -36,5 +36,5 @@
     #   box: {mass: 2.0, at: torso}
 
     markers:
-      rate: 30.0  # [Hz] at most
+      rate: 15.0  # [Hz] at most
       trail: 1.5  # [s]
