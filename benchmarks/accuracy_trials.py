@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline, interp1d
+from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.analysis.run import estimate
@@ -97,7 +97,11 @@ def _load(folder: Path) -> Trial:
         measured = scored = time < meta["phases"]["push"][0]
     columns = np.column_stack([*(table[name] for name in names), measured, scored & (time >= 0.3)])
     recording = open_recording(str(folder / file), ReadOptions(parameters), Health())
-    truth = interp1d(time, columns, axis=0, bounds_error=False)
+
+    def truth(at: Array) -> Array:
+        # Unlike scipy's, this keeps a landing's first CoP, whose neighbour in flight is NaN.
+        return np.column_stack([np.interp(at, time, each, np.nan, np.nan) for each in columns.T])
+
     return Trial(folder.name, meta.get("activity", "robot"), recording, _whole(recording), truth)
 
 
