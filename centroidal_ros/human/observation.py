@@ -15,8 +15,8 @@ ROOT_RELATIVE = (
     "mid-hip is at the origin in every frame, as in MediaPipe's world landmarks, so the body's "
     "travel is unknown; velocity, XCoM, wrench, CMP and ZMP are withheld"
 )
+_HIGHEST_ANKLE = 0.25  # [m] over the floor; further up, no foot will be found to touch it
 _WILD = 1e9  # a coordinate beyond this, in any unit, is garbage
-_PINNED = 0.02  # share of the trunk's length within which mid-hip counts as being at the origin
 
 
 class Observer:
@@ -99,13 +99,6 @@ def report_missing(missing: Mask, health: Health, count: int = 1) -> None:
     health.drop("keypoint missing", f"No output while the tracker does not see {names}.", count)
 
 
-def is_pinned(picked: Array) -> Mask:
-    """(...): whether mid-hip sits at the tracker's origin, or cannot be seen not to."""
-    hips = picked[..., 0, :] + picked[..., 1, :]
-    trunk = picked[..., 2, :] + picked[..., 3, :] - hips
-    return ~((hips * hips).sum(axis=-1) > _PINNED**2 * (trunk * trunk).sum(axis=-1))
-
-
 def check_posture(points: Array, floor: float, health: Health) -> None:
     """Warn when, in nearly all of the frames (N, P, 3), the body is where none should stay."""
     trunk = (points[:, SHOULDERS] - points[:, HIPS]).mean(axis=1)
@@ -117,7 +110,7 @@ def check_posture(points: Array, floor: float, health: Health) -> None:
     if (tipped[0] & tipped[1]).mean() > 0.9:
         cause = "body sideways"
         text = f"The body stays sideways or upside down, so the input's z is likely not up. {cure}."
-    elif lowest[1] < -0.05 or lowest[0] > 0.5:
+    elif lowest[1] < -0.05 or lowest[0] > _HIGHEST_ANKLE:
         cause = "body off the floor"
         where = f"{-lowest[1]:.2f} m below" if lowest[1] < 0 else f"{lowest[0]:.2f} m above"
         text = (
