@@ -31,8 +31,8 @@ class Snapshot(NamedTuple):
 def centroidal_terms(model: RobotModel, q: Array, v: Array) -> tuple[Array, Array, Array]:
     """CoM (3,), I_G (3, 3) and momentum (6,) of one instant, in world axes."""
     data = model.scratch
-    momentum = pin.ccrba(model.pinocchio, data, q, v).dot(v)
-    return data.com[0].copy(), data.Ig.inertia, momentum
+    pin.ccrba(model.pinocchio, data, q, v)
+    return data.com[0].copy(), data.Ig.inertia, data.hg.vector.copy()
 
 
 class Snapshots:
@@ -45,9 +45,9 @@ class Snapshots:
         self._streams = streams
         self._base = streams.base
         self._last: Snapshot | None = None
-        self._legs = None
+        self.legs = None
         if settings.base == "imu":
-            self._legs = LegOdometry(settings, model)
+            self.legs = LegOdometry(settings, model)
             self._base = BaseStream("imu", model, rules)  # what the legs make of it
 
     def measured_stamp(self, stamp_ns: int) -> int | None:
@@ -57,8 +57,8 @@ class Snapshots:
             return stamp_ns
         if (index := source.index(stamp_ns)) < 0:
             return None
-        if self._legs is not None:
-            self._walk(self._legs, source, index)
+        if self.legs is not None:
+            self._walk(self.legs, source, index)
         return source.stamps[index]
 
     def at(self, stamp_ns: int) -> Snapshot | None:
