@@ -20,7 +20,7 @@ from centroidal_ros.robot.plausibility import (
 from centroidal_ros.robot.sensors import contact_wrench
 from centroidal_ros.robot.snapshot import Snapshot, Snapshots
 from centroidal_ros.robot.streams import RobotStreams
-from centroidal_ros.robot.wrench import WrenchEstimator
+from centroidal_ros.robot.wrench import LegWrenchEstimator, WrenchEstimator
 from centroidal_ros.settings import Settings
 
 _REVIEW_NS = NS_PER_S // 2  # between checks of the input and updates of the figures
@@ -91,7 +91,10 @@ class RobotEstimator:
         settings = self._settings
         self._restarts = self._streams.joints.restarts
         self._snapshots = Snapshots(settings, self.model, self._streams, self._rules)
-        self._wrench = WrenchEstimator(settings, self._rules)
+        if (legs := self._snapshots.legs) is None:
+            self._wrench = WrenchEstimator(settings, self._rules)
+        else:
+            self._wrench = LegWrenchEstimator(settings, self._rules, legs.corrections)
         self._floor = FloorFollower() if settings.ground_from_feet and self.model.feet else None
         self._pending: deque[int] = deque()
         self._review_ns: int | None = None

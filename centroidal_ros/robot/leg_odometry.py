@@ -8,6 +8,7 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.robot.contacts import SENSED_LOAD
+from centroidal_ros.robot.corrections import VelocityCorrections
 from centroidal_ros.robot.kinematics import sole_motion
 from centroidal_ros.robot.library import pin
 from centroidal_ros.robot.model import RobotModel
@@ -51,6 +52,7 @@ class LegOdometry:
                 "base imu needs feet to stand on, and the URDF shows none. Set feet, or use "
                 "base odometry, tf or fixed."
             )
+        self.corrections = VelocityCorrections(settings.gravity)
         self._model = model
         self._floor, self._gravity = settings.ground_height, settings.gravity
         self._belt = np.array((*settings.ground_velocity, 0.0))
@@ -75,8 +77,8 @@ class LegOdometry:
         moving, before = not math.isnan(rates.sum()), self._before
         weights = self._weights(corners, rates, com, loads)
         self._before = now = _Legs(stamp_ns, corners, weights, com, np.nan_to_num(data.vcom[0]))
-        unloaded = loads is not None and loads.sum() < SENSED_LOAD * model.mass * self._gravity
-        if before is not None and unloaded:
+        load = None if loads is None else float(loads.sum()) / (model.mass * self._gravity)
+        if before is not None and load is not None and load < SENSED_LOAD:
             self._fly(before, now)
         else:
             if before is not None:
@@ -86,6 +88,8 @@ class LegOdometry:
             self._position[2] = self._floor - weights @ corners[:, 2]
             if moving:
                 self._velocity = -weights @ rates
+        if moving:
+            self.corrections.update(stamp_ns, self._velocity + now.com_velocity, load)
         pose[:3] = self._position
         to_world = pin.XYZQUATToSE3(pose).rotation
         twist[:3] = (self._velocity + self._belt) @ to_world if moving else np.nan

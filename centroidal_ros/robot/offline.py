@@ -61,7 +61,7 @@ class _Stretch:
         self._settings, self._model, self._health = settings, model, health
         self._floor = FloorFollower() if settings.ground_from_feet and model.feet else None
         self._legs = LegOdometry(settings, model) if settings.base == "imu" else None
-        self._walked: dict[int, tuple[Array, Array]] = {}
+        self._walked: dict[int, tuple[Array, Array, Array]] = {}
 
     def smooth(self, window: RobotTrack, own: slice) -> CentroidalState | None:
         settings, model = self._settings, self._model
@@ -75,12 +75,16 @@ class _Stretch:
             return None
         time = (window.stamps_ns - window.stamps_ns[0]) / NS_PER_S
         readings = self._readings(window, time)
+        corrections = None
         if self._legs is not None:
-            self._walk(self._legs, window, motion, foot_forces(model, readings))
+            corrections = self._walk(self._legs, window, motion, foot_forces(model, readings))
         q = model.configuration(motion.pose, motion.joint_position)
         v = model.velocity(motion.twist, motion.joint_velocity)
         terms = [centroidal_terms(model, *row) for row in zip(q, v, strict=True)]
         com, inertia, momentum = (np.array(each) for each in zip(*terms, strict=True))
+        com_velocity = momentum[rows, :3] / model.mass
+        if corrections is not None:
+            momentum[:, :3] -= model.mass * corrections
         bandwidths = self._bandwidths(time[motion.measured], momentum[motion.measured], inertia[0])
         weight = np.array((0.0, 0.0, model.mass * settings.gravity, 0.0, 0.0, 0.0))
         vertical, tipping = bandwidths or (None, None)
@@ -94,7 +98,7 @@ class _Stretch:
         if self._floor is not None:
             body.ground = ground = ground._replace(height=self._floor.follow(stamps_ns, body))
         state = CentroidalState(
-            stamps_ns, model.mass, com[rows], momentum[rows, :3] / model.mass, inertia[rows],
+            stamps_ns, model.mass, com[rows], com_velocity, inertia[rows],
             momentum[rows, 3:], force, wrench[rows, 3:], ground, body,
         )  # fmt: skip
         if not model.feet and settings.base != "fixed":
@@ -113,16 +117,21 @@ class _Stretch:
 
     def _walk(
         self, legs: LegOdometry, window: RobotTrack, motion: Completed, forces: Array | None
-    ) -> None:
-        """Fill in the base's translation. Rows shared with the last window are not walked twice."""
-        walked = {}
+    ) -> Array:
+        """Fill in the base's translation, and return the corrections (N, 3) of its velocity.
+
+        Rows shared with the last window are not walked twice.
+        """
+        walked, corrections = {}, np.zeros((len(window.stamps_ns), 3))
         for row, stamp_ns in enumerate(window.stamps_ns.tolist()):
             loads = None if forces is None or np.isnan(forces[row]).any() else forces[row]
             pose, twist, position, velocity = (each[row] for each in motion[:4])
-            walked[stamp_ns] = pose[:], twist[:] = self._walked.get(stamp_ns) or legs.update(
-                stamp_ns, pose, twist, position, velocity, loads
+            walked[stamp_ns] = pose[:], twist[:], corrections[row] = self._walked.get(stamp_ns) or (
+                *legs.update(stamp_ns, pose, twist, position, velocity, loads),
+                legs.corrections.total,
             )
         self._walked = walked
+        return corrections
 
     def _bandwidths(self, time: Array, momentum: Array, inertia: Array) -> list[float] | None:
         """[rad/s] for the vertical force and for the rest; None if the wrench is withheld."""

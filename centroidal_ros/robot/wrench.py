@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.robot.corrections import VelocityCorrections
 from centroidal_ros.robot.history import StreamRules
 from centroidal_ros.robot.leg_odometry import least_noise
 from centroidal_ros.robot.momentum_filter import MomentumFilter
@@ -76,3 +77,19 @@ class WrenchEstimator:
             "wrench delay [s]": max(delay, 0.0),
             "velocity noise [m/s]": math.hypot(*source.noise[:3]) / mass / math.sqrt(3),
         }
+
+
+class LegWrenchEstimator(WrenchEstimator):
+    """For a base from leg odometry, whose corrections of the velocity are not forces."""
+
+    def __init__(
+        self, settings: Settings, rules: StreamRules, corrections: VelocityCorrections
+    ) -> None:
+        super().__init__(settings, rules)
+        self._corrections = corrections
+
+    def add(self, snapshot: Snapshot, mass: float) -> None:
+        """Take the snapshot of the instant that the legs have just reached."""
+        momentum = snapshot.momentum.copy()
+        momentum[:3] -= mass * self._corrections.total
+        super().add(snapshot._replace(momentum=momentum), mass)
