@@ -65,9 +65,7 @@ class Outputs:
 
     def _bundle(self) -> Iterator[Topic]:
         yield self._wrench("~/wrench", lambda s: s.force.tolist() + s.torque.tolist())
-        yield self._twist(
-            "~/momentum", lambda s: s.linear_momentum.tolist() + s.angular_momentum.tolist()
-        )
+        yield self._twist("~/momentum", _momentum_numbers)
         yield self._point("~/com", lambda s: s.com.tolist())
         yield self._ground_point("~/xcom", lambda s: s.xcom)
         yield self._ground_point("~/zmp", lambda s: s.zmp)
@@ -239,6 +237,11 @@ def topic_tokens(names: Sequence[str]) -> list[str]:
 
 
 _INERTIA_FIELDS = ("m", "ixx", "ixy", "ixz", "iyy", "iyz", "izz")
+
+
+def _momentum_numbers(state: CentroidalState) -> Numbers:
+    x, y, z = state.com_velocity.tolist()
+    return state.mass * x, state.mass * y, state.mass * z, *state.angular_momentum.tolist()
 
 
 def _inertia_numbers(state: CentroidalState) -> Numbers:

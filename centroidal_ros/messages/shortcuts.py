@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.samples import BaseSample, JointSample
 from centroidal_ros.messages.fields import ADD, SPHERE, MarkerPoints, PosePoints
 from centroidal_ros.messages.wire import Layout, Reader, Schema
@@ -13,14 +13,18 @@ from centroidal_ros.messages.wire import Layout, Reader, Schema
 Numbers = tuple[Any, ...]
 
 
+def _floats(numbers: Numbers) -> Array:
+    return np.fromiter(numbers, float, len(numbers))  # np.array would first inspect each one
+
+
 def _joints(layout: Layout, numbers: Numbers) -> JointSample:
-    values, split = np.array(numbers), 2 + layout.lengths["position"][0]
+    values, split = _floats(numbers), 2 + layout.lengths["position"][0]
     stamp_ns = numbers[0] * NS_PER_S + numbers[1]
     return JointSample(stamp_ns, layout.texts.get("name", ()), values[2:split], values[split:])
 
 
 def _odometry(layout: Layout, numbers: Numbers) -> BaseSample:
-    values = np.array(numbers)
+    values = _floats(numbers)
     (link,), (frame,) = layout.texts["child_frame_id"], layout.texts["header.frame_id"]
     stamp_ns = numbers[0] * NS_PER_S + numbers[1]
     return BaseSample(stamp_ns, values[2:5], values[5:9], values[9:], link, frame)
@@ -29,15 +33,17 @@ def _odometry(layout: Layout, numbers: Numbers) -> BaseSample:
 def _markers(layout: Layout, numbers: Numbers) -> MarkerPoints | None:
     """Only for one sphere per joint, as Azure Kinect sends."""
     frames = set(layout.texts.get("markers.header.frame_id", ()))
-    ids, kinds, actions, *coordinates = (numbers[start::8] for start in range(2, 8))
+    ids, kinds, actions = numbers[2::8], numbers[3::8], numbers[4::8]
     if len(frames) != 1 or set(kinds) != {SPHERE} or set(actions) != {ADD}:
         return None
     stamp_ns = numbers[0] * NS_PER_S + numbers[1]
-    return MarkerPoints(stamp_ns, frames.pop(), ids, actions, np.array(coordinates).T)
+    return MarkerPoints(
+        stamp_ns, frames.pop(), ids, actions, _floats(numbers).reshape(-1, 8)[:, 5:]
+    )
 
 
 def _poses(layout: Layout, numbers: Numbers) -> PosePoints | None:
-    positions, (frame,) = np.array(numbers[2:]).reshape(-1, 3), layout.texts["header.frame_id"]
+    positions, (frame,) = _floats(numbers[2:]).reshape(-1, 3), layout.texts["header.frame_id"]
     stamp_ns = numbers[0] * NS_PER_S + numbers[1]
     return PosePoints(stamp_ns, frame, positions) if len(positions) else None
 

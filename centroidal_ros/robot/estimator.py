@@ -141,8 +141,9 @@ class RobotEstimator:
         body = RobotBody(model, q, v, position, velocity, ground, wrench[2], noise)
         if self._floor is not None:
             body.ground = ground = ground._replace(height=self._floor.follow(stamp_ns, body).item())
+        com_velocity = np.array([part / mass for part in momentum[:3].tolist()])
         state = CentroidalState(
-            stamp_ns, mass, com, momentum[:3] / mass, inertia, momentum[3:], wrench[:3], wrench[3:],
+            stamp_ns, mass, com, com_velocity, inertia, momentum[3:], wrench[:3], wrench[3:],
             ground, body, self._may_fly and bool(is_flying(model, q, ground.height)), withheld,
         )  # fmt: skip
         if self._streams.sensors.streams and (sensed := self._sense(snapshot)) is not None:

@@ -77,7 +77,7 @@ class Snapshots:
         q, v = model.configuration(pose, position), model.velocity(twist, velocity)
         sources = sources, model, base and base.jumps
         com, inertia, momentum = centroidal_terms(model, q, v)
-        moving = not math.isnan(momentum[3])
+        moving = not math.isnan(momentum.item(3))
         self._last = Snapshot(
             stamp_ns, q, v, position, velocity, com, inertia, momentum, moving, sources
         )
