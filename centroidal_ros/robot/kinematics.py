@@ -1,5 +1,6 @@
 """Where links are and how they move, from Pinocchio's q and v, for one instant or a series."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,14 +23,16 @@ def link_motion(model: RobotModel, q: Array, v: Array, links: Sequence[str]) -> 
     """Poses (..., L, 4, 4) of links in the world, and their twists (..., L, 6) in own axes."""
     robot, data = model.pinocchio, model.scratch
     frames = [model.frames[link] for link in links]
-    poses, twists = [], []
+    shape = (*q.shape[:-1], len(links))
+    poses, twists = np.empty((math.prod(shape), 4, 4)), np.empty((math.prod(shape), 6))
+    done = 0
     for row_q, row_v in zip(np.atleast_2d(q), np.atleast_2d(v), strict=True):
         pin.forwardKinematics(robot, data, row_q, row_v)
         for frame in frames:
-            poses.append(pin.updateFramePlacement(robot, data, frame).homogeneous)
-            twists.append(pin.getFrameVelocity(robot, data, frame).vector)
-    shape = (*q.shape[:-1], len(links))
-    return np.array(poses).reshape(*shape, 4, 4), np.array(twists).reshape(*shape, 6)
+            poses[done] = pin.updateFramePlacement(robot, data, frame).homogeneous
+            twists[done] = pin.getFrameVelocity(robot, data, frame).vector
+            done += 1
+    return poses.reshape(*shape, 4, 4), twists.reshape(*shape, 6)
 
 
 def root_from_link(

@@ -80,8 +80,9 @@ class _Stretch:
             corrections = self._walk(self._legs, window, motion, foot_forces(model, readings))
         q = model.configuration(motion.pose, motion.joint_position)
         v = model.velocity(motion.twist, motion.joint_velocity)
-        terms = [centroidal_terms(model, *row) for row in zip(q, v, strict=True)]
-        com, inertia, momentum = (np.array(each) for each in zip(*terms, strict=True))
+        com, inertia, momentum = (np.empty((len(q), *shape)) for shape in ((3,), (3, 3), (6,)))
+        for row, (row_q, row_v) in enumerate(zip(q, v, strict=True)):
+            com[row], inertia[row], momentum[row] = centroidal_terms(model, row_q, row_v)
         com_velocity = momentum[rows, :3] / model.mass
         if corrections is not None:
             momentum[:, :3] -= model.mass * corrections
