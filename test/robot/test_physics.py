@@ -79,14 +79,14 @@ def test_the_demo_biped_agrees_with_mujoco():
 
 def test_free_fall_needs_no_wrench_however_the_limbs_move():
     model, data = in_mujoco(BIPED, "pelvis")
-    model.opt.timestep, model.opt.integrator = 0.001, mujoco.mjtIntegrator.mjINT_RK4
+    model.opt.timestep, model.opt.integrator = 1e-4, mujoco.mjtIntegrator.mjINT_RK4
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
     data.qpos[2], data.qvel = 3.0, np.random.default_rng(0).normal(size=model.nv)
     samples = []
     for step in range(200):
         mujoco.mj_forward(model, data)
         samples += mujoco_samples(model, data, step * MS, "pelvis")
-        mujoco.mj_step(model, data)
+        mujoco.mj_step(model, data, nstep=10)  # MuJoCo 3 drifts too much in one step of 1 ms
     run = live(samples)
     assert np.ptp(run.angular_momentum, axis=0).max() < 1e-9
     assert np.abs([run.force[5:], run.torque[5:]]).max() < 1e-6
