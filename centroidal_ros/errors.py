@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import sys
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -16,6 +17,11 @@ class SettingsError(CentroidalError):
 
 class InputError(CentroidalError):
     """A message or recording is unusable."""
+
+
+def print_failure(error: Exception) -> None:
+    """Say it on stderr, in one line."""
+    print("centroidal:", *str(error).split(), file=sys.stderr)
 
 
 def closest(name: str, valid: Iterable[str]) -> str:

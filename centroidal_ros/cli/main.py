@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from centroidal_ros import __version__
-from centroidal_ros.errors import CentroidalError
+from centroidal_ros.errors import CentroidalError, print_failure
 
 # Each is a module beside this one with add_arguments(parser) and run(arguments) -> exit code.
 COMMANDS = {
@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (CentroidalError, OSError) as error:
-        print("centroidal:", *str(error).split(), file=sys.stderr)
+        print_failure(error)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -87,7 +87,7 @@ class CentroidalState:
     @property
     def linear_momentum(self) -> Array:
         """(..., 3) [kg m/s]"""
-        return np.array([self.mass * speed for speed in components(self.com_velocity)]).T
+        return self.mass * self.com_velocity
 
     @property
     def linear_momentum_rate(self) -> Array:

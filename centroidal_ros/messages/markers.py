@@ -11,7 +11,7 @@ from centroidal_ros.core.timeline import RESTART_NS
 from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.fields import ADD, DELETE, DELETE_ALL, Fields, Serialize, header
 from centroidal_ros.messages.scene import Scene
-from centroidal_ros.messages.topic import Content, Writer
+from centroidal_ros.messages.topic import Content, templates
 from centroidal_ros.settings import Settings
 
 TYPE_NAME = "visualization_msgs/msg/MarkerArray"
@@ -31,7 +31,7 @@ class MarkerTopic:
         self._time_share = time_share
         self._period_ns = round(NS_PER_S / settings.marker_rate)
         self._lifetime_s = math.ceil(2 / settings.marker_rate)  # stale markers must not linger
-        self._template = Writer(TYPE_NAME, serialize, self._fields).template
+        self._template = templates(TYPE_NAME, serialize, self._fields)
         self._due_ns = self._previous_ns = -math.inf
         self._drawing: Iterator[bytes | None] | None = None
 

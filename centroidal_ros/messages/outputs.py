@@ -240,7 +240,7 @@ _INERTIA_FIELDS = ("m", "ixx", "ixy", "ixz", "iyy", "iyz", "izz")
 
 
 def _momentum_numbers(state: CentroidalState) -> Numbers:
-    x, y, z = state.com_velocity.tolist()
+    x, y, z = state.com_velocity.tolist()  # on floats, since this runs at the control rate
     return state.mass * x, state.mass * y, state.mass * z, *state.angular_momentum.tolist()
 
 

@@ -31,22 +31,22 @@ class Topic(Protocol):
         """The message to send at this instant, if any."""
 
 
-class Writer:
-    """Serialises `Content`, learning a template for each form that it takes."""
+def templates(
+    type_name: str, serialize: Serialize, fields: Callable[[Content], Fields]
+) -> Callable[[str, int, Hashable], Template]:
+    """The template for a world frame, a count of numbers and a shape, each learnt once.
 
-    def __init__(
-        self, type_name: str, serialize: Serialize, fields: Callable[[Content], Fields]
-    ) -> None:
-        """`fields` only places the numbers; it must not compute with them."""
-        self._type_name, self._serialize, self._fields = type_name, serialize, fields
-        self.template = functools.lru_cache(maxsize=64)(self._learn)
+    `fields` only places the numbers; it must not compute with them.
+    """
 
-    def _learn(self, world_frame: str, count: int, shape: Hashable) -> Template:
+    @functools.lru_cache(maxsize=64)
+    def learn(world_frame: str, count: int, shape: Hashable) -> Template:
         def ordinary(stamp_ns: int, numbers: Numbers) -> bytes:
-            content = Content(stamp_ns, world_frame, numbers, shape)
-            return self._serialize(self._type_name, self._fields(content))
+            return serialize(type_name, fields(Content(stamp_ns, world_frame, numbers, shape)))
 
         return Template(ordinary, count)
+
+    return learn
 
 
 class InstantTopic:
@@ -63,7 +63,7 @@ class InstantTopic:
     ) -> None:
         self.name, self.type_name = name, type_name
         self._numbers, self._shape = numbers, shape
-        self._template = Writer(type_name, serialize, fields).template
+        self._template = templates(type_name, serialize, fields)
 
     def encode(self, state: CentroidalState, world_frame: str) -> bytes | None:
         numbers = self._numbers(state)

@@ -2,11 +2,10 @@
 
 import contextlib
 import signal
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from centroidal_ros.errors import CentroidalError, require
+from centroidal_ros.errors import CentroidalError, print_failure, require
 
 rclpy = require("rclpy", "This command", "source your ROS 2 installation, or run `make setup`")
 
@@ -68,7 +67,7 @@ def run_node(create: Callable[[], Any], until: Callable[[Any], object] = lambda 
                 session.executor.remove_node(node)
                 node.destroy_node()
     except CentroidalError as error:
-        print("centroidal:", *str(error).split(), file=sys.stderr)
+        print_failure(error)
         return 1
     except KeyboardInterrupt:
         pass
