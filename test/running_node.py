@@ -9,12 +9,14 @@ import time
 from collections import defaultdict
 
 import rclpy
+from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile
 from rclpy.serialization import deserialize_message
 
 from centroidal_ros.processes import python_process, ros_arguments
 from centroidal_ros.ros.conversion import message_class, to_message
+from centroidal_ros.ros.node import RECOUNT_AFTER
 
 PATIENCE = 120.0  # [s]; only a failing test waits this long
 DEEP = 10_000
@@ -35,6 +37,7 @@ class RunningNode:
 
     def __init__(self, process, log, peer, executor):
         self.process, self.peer = process, peer
+        self.name = ""  # of the node, if it is one that answers calls
         self._log, self._executor = log, executor
         self._received = defaultdict(list)
         self._types, self._publishers = {}, {}
@@ -46,14 +49,28 @@ class RunningNode:
             keep = self._received[topic].append
             self.peer.create_subscription(self._types[topic], topic, keep, DEEP, raw=True)
         self.wait(lambda: all(self.peer.count_publishers(topic) for topic in topics))
-        self.pause(1.0)  # matching is not simultaneous on both sides
+        self.await_being_known()
+        self.pause(2 * RECOUNT_AFTER)
+
+    def offer(self, topic):
+        """The type and QoS of a topic's one publisher, whom we may discover late."""
+        self.wait(lambda: self.peer.count_publishers(topic))
+        (publisher,) = self.peer.get_publishers_info_by_topic(topic)
+        return publisher
+
+    def await_being_known(self):
+        """Discovery is one-sided: that we know the node does not mean that it knows us. But it
+        learns of our endpoints in order, so its reply to a new client shows that it has them all.
+        """
+        if self.name:
+            self.call(GetParameters, f"{self.name}/get_parameters", GetParameters.Request())
 
     def publisher(self, topic, kind, qos=None):
         if topic not in self._publishers:
             qos = qos or QoSProfile(depth=DEEP)
             self._publishers[topic] = self.peer.create_publisher(message_class(kind), topic, qos)
             self.wait(self._publishers[topic].get_subscription_count)
-            self.pause(0.3)
+            self.await_being_known()
         return self._publishers[topic]
 
     def send(self, topic, kind, fields):
@@ -68,10 +85,13 @@ class RunningNode:
     def call(self, service_type, name, request):
         client = self.peer.create_client(service_type, name)
         self.wait(client.service_is_ready)
-        self.pause(0.3)
-        future = client.call_async(request)
-        self.wait(future.done)
-        return future.result()
+        reply = None
+        while reply is None:  # a server drops its reply to a client that it has yet to discover
+            future, again = client.call_async(request), time.monotonic() + 2.0
+            self.wait(lambda f=future, t=again: f.done() or time.monotonic() > t)
+            reply = future.result()
+        self.peer.destroy_client(client)
+        return reply
 
     def log(self):
         with open(self._log.name) as file:
@@ -112,6 +132,8 @@ def running_node(parameters, *arguments):
     with tempfile.NamedTemporaryFile() as log:
         output = {"stdout": log, "stderr": subprocess.STDOUT}
         with python_process(*command, **output) as process, watching(process, log) as node:
+            placed = (str(word) for word in arguments if str(word).startswith("__ns:="))
+            node.name = next(placed, "").removeprefix("__ns:=").rstrip("/") + "/centroidal"
             yield node
             process.send_signal(signal.SIGINT)
             process.wait(PATIENCE)

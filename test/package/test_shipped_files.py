@@ -35,7 +35,7 @@ def test_the_node_starts_with_the_values_of_each_parameter_file(path):
         arguments += "-p", "input:=pose_array"
     with running_node(needed, *arguments) as node:
         request = GetParameters.Request(names=list(shipped))
-        reply = node.call(GetParameters, f"/{path.stem}/centroidal/get_parameters", request)
+        reply = node.call(GetParameters, f"{node.name}/get_parameters", request)
     assert [parameter_value_to_python(each) for each in reply.values] == list(shipped.values())
 
 
@@ -70,7 +70,7 @@ def test_rviz_is_set_to_what_the_demo_publishes(body, namespace, tmp_path):
         node.listen(streams | {"/tf": "tf2_msgs/msg/TFMessage"})
         node.wait(lambda: all(node.count(topic) for topic in [*streams, "/tf"]))
         for topic, kind in displays:
-            (publisher,) = node.peer.get_publishers_info_by_topic(topic["Value"])
+            publisher = node.offer(topic["Value"])
             assert publisher.topic_type == kind
             for policy in ("Reliability", "Durability"):
                 offered = getattr(publisher.qos_profile, policy.lower()).name

@@ -74,7 +74,7 @@ def test_a_looping_bag_can_be_stamped_from_now_with_a_clock(walk, tmp_path):
         bag, "-p", names, "--loop", "--restamp", "--clock", "--speed", 4, *REMAP
     ) as listener:
         listener.listen(SKELETON | {"/clock": "rosgraph_msgs/Clock"})
-        listener.wait(lambda: listener.count("/played") > FRAMES)
+        listener.wait(lambda: min(map(listener.count, ("/played", "/clock"))) > FRAMES)
     stamps = stamps_ns(listener.messages("/played"))
     assert started_ns < stamps[0] < time.time_ns()
     assert set(np.diff(stamps[:FRAMES])) == {20_000_000}
