@@ -168,7 +168,7 @@ def _link(element: Element) -> Link:
         raise SettingsError(f"URDF {owner} has a mass of {mass} kg; it cannot be negative.")
     frame = _origin(element.find("inertial"), owner)
     inertia = frame[:3, :3] @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ frame[:3, :3].T
-    return Link(name, mass, frame[:3, 3], inertia, tuple(shapes))
+    return Link(name, mass, frame[:3, 3], (inertia + inertia.T) / 2, tuple(shapes))
 
 
 def _joint(element: Element) -> Joint:

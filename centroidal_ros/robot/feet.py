@@ -10,8 +10,8 @@ from centroidal_ros.robot.soles import find_sole
 from centroidal_ros.settings import FootSettings, Settings
 
 # Best first: of several such links on one leg, the best is the foot.
-_FOOT_WORDS = ("(?<!con)sole", "foot(?!print)|paw|hoof", "ankle", "toe")
-_LEG_WORDS = re.compile("leg|knee|shin|shank|calf|tibia|thigh|(?<![sc])hip", re.IGNORECASE)
+_FOOT_WORDS = ("(?<!con)sole(?!ft|noid)", "foot(?!_?print)|paw(?!l)|hoof", "ankle", "(?<!pho)toe")
+_LEG_WORDS = "leg|knee|shin(?!g)|shank|calf|tibia|thigh|(?<![sc])hip"
 
 
 class Foot(NamedTuple):
@@ -72,11 +72,16 @@ def _one_leg(tree: Description, first: str, second: str) -> bool:
     return shared == min(len(joints), len(others)) or shared > 3
 
 
+def _says(words: str, name: str) -> bool:
+    """A word may not run across a capital: there is no leg in SingleGripper."""
+    return bool(re.search(words, re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+
+
 def _foot_links(tree: Description) -> list[str]:
     limbs = [link for link in tree.links if tree.moving_joints(link)]
     # The last body of a leg first, and on it the plainest name: l_sole before l_sole_skin_3.
     limbs.sort(key=lambda link: (-len(tree.moving_joints(link)), len(link)))
-    candidates = [link for word in _FOOT_WORDS for link in limbs if re.search(word, link.lower())]
+    candidates = [link for word in _FOOT_WORDS for link in limbs if _says(word, link)]
     feet: list[str] = []
     for link in candidates or _leg_ends(tree, limbs):
         if not any(_one_leg(tree, link, foot) for foot in feet):
@@ -89,7 +94,7 @@ def _leg_ends(tree: Description, limbs: list[str]) -> list[str]:
     ends = [
         link
         for link in limbs
-        if any(_LEG_WORDS.search(joint.name + " " + joint.child) for joint in tree.chain(link))
+        if any(_says(_LEG_WORDS, f"{joint.name} {joint.child}") for joint in tree.chain(link))
         and len(tree.moving_joints(link)) > 1
     ]
     return sorted(

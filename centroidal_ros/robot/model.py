@@ -15,6 +15,7 @@ from centroidal_ros.robot.library import pin
 from centroidal_ros.settings import Payload, Settings
 
 _NEARLY_MASSLESS = 1e-14  # Pinocchio divides by the mass to find a CoM
+_ROUNDING = 1e-6  # [m²]: an inertia under this times the robot's mass does not matter
 
 
 class RobotModel:
@@ -140,6 +141,14 @@ class RobotModel:
                 f"joint_states cannot carry the floating or planar joints {', '.join(free)}; "
                 "they stay at their origins."
             )
+        links = self.description.links.values()
+        moments = np.linalg.eigvalsh([link.inertia for link in links])[:, 0]
+        if moments.min() < -_ROUNDING * self.mass:
+            warnings["impossible inertia"] = (
+                f"URDF link '{self.link_names[moments.argmin()]}' has a principal moment of "
+                f"inertia of {moments.min():.2g} kg m². No body has a negative one, so I_G and "
+                "H_G are off."
+            )
         return warnings
 
     def _load(self, payloads: Mapping[str, Payload]) -> None:
@@ -183,9 +192,9 @@ def _build(tree: Description, payloads: Mapping[str, Payload], mass_scale: float
                 mounts[name] = _add_joint(model, joint, *mounts[name]), pin.SE3.Identity()
         index, pose = mounts[name]
         model.addFrame(pin.Frame(name, index, 0, pose, pin.FrameType.BODY))
-        model.appendBodyToJoint(
-            index, pin.Inertia(link.mass * mass_scale, link.com, link.inertia), pose
-        )
+        # Pinocchio refuses a negative diagonal, even the -1e-20 that CAD writes for a point mass.
+        inertia = link.inertia - np.diag(np.minimum(link.inertia.diagonal(), 0.0))
+        model.appendBodyToJoint(index, pin.Inertia(link.mass * mass_scale, link.com, inertia), pose)
     for payload in payloads.values():
         if payload.mass:
             index, pose = mounts[payload.at]

@@ -65,6 +65,57 @@ def test_a_lying_cylinder_is_a_line_and_legs_need_not_be_called_feet():
     assert (wheel.sole.tolist(), wheel.radius) == ([[0, 0, 0]], 0.02)
 
 
+def leg_ending_in(foot, kind="fixed", joints=3):
+    """A leg of 1 m whose joints all pitch."""
+    parts = [link("l0", 50.0), foot]
+    for n in range(joints):
+        parts += [link(f"l{n + 1}", 1.0), joint(f"j{n}", "revolute", f"l{n}", f"l{n + 1}")]
+    return robot(urdf(*parts, joint("end", kind, f"l{joints}", "foot", (0, 0, -1))))[1].feet[0]
+
+
+def test_a_cylinder_along_the_knee_rolls_like_a_ball():
+    """As the Unitree B2's. Taken as a line, its contact would swing with the shank."""
+    roller = '<collision><origin rpy="1.57 0 0"/><geometry><cylinder radius="0.03" '
+    foot = leg_ending_in(link("foot", 0.1, extra=roller + 'length="0.05"/></geometry></collision>'))
+    assert (foot.sole.tolist(), foot.radius) == ([[0, 0, 0]], 0.03)
+
+
+def test_a_wheel_without_a_shape_gets_the_radius_of_its_inertia():
+    disc = np.array((1, 2, 1)) * 0.1**2 / 4
+    wheel = leg_ending_in(link("foot", 1.0, (0, 0.05, 0), disc), "continuous")
+    assert wheel.guessed and wheel.radius == pytest.approx(0.1)
+    assert_allclose(wheel.sole, [(0, 0.05, 0)])
+    assert not leg_ending_in(link("foot", 1.0, (0, 0, -0.1), disc), "continuous").radius
+
+
+@pytest.mark.parametrize(
+    "box, sole",
+    [((0.2, 0.09), (0.2, 0.09)), ((3, 3), (0.28, 0.11)), ((0, 0), (0.14, 0.055))],
+)
+def test_a_default_sole_is_no_larger_than_the_foot_s_inertia_shows(box, sole):
+    squares = np.square((*box, 0.04))
+    foot = leg_ending_in(link("foot", 2.0, moments=(squares.sum() - squares) / 6), joints=6)
+    assert_allclose(np.ptp(foot.sole, axis=0), (*sole, 0), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "name, is_foot",
+    [("TorsoLeftIMULink", False), ("SingleGripper", False), ("solenoid", False),
+     ("BaseFootPrint", False), ("LeftFoot", True), ("lsole", True), ("RF_FOOT", True)],
+)  # fmt: skip
+def test_words_that_only_contain_a_foot_s_letters_make_no_foot(name, is_foot):
+    joints = joint("j", "revolute", "a", "b"), joint("k", "revolute", "b", name)
+    assert bool(robot(urdf(*BODY, link(name, 1.0), *joints))[1].feet) == is_foot
+
+
+@pytest.mark.parametrize("moment, warned", [(-5e-20, False), (-0.01, True)])
+def test_a_negative_moment_of_inertia_is_no_crash(moment, warned):
+    parts = link("a", 1.0), link("b", 1.0, moments=(moment, 1e-20, 0), rpy=(0.3, 1, 2))
+    text = urdf(*parts, joint("j", "revolute", "a", "b"))
+    assert np.isfinite(at_rest(text, {"j": 0.0}).inertia).all()
+    assert ("impossible inertia" in robot(text)[1].warnings) == warned
+
+
 def test_a_drone_has_no_feet_and_a_footprint_is_not_one():
     assert not robot(DRONE)[1].feet
     wheeled = link("base_footprint"), joint("f", "fixed", "base_footprint", "a")
