@@ -99,6 +99,19 @@ def beyond_mimic(joint_names):
     }
 
 
+def from_mujoco():
+    """The same as MuJoCo has it: qpos, qvel, and the world as the first body."""
+    fields = beyond_mimic(MODEL.joint_names)
+    root = fields["body_pos_w"][:, 0], fields["body_quat_w"][:, 0]
+    return {
+        "fps": fields["fps"],
+        "joint_pos": np.hstack((*root, fields["joint_pos"])),
+        "joint_vel": np.pad(fields["joint_vel"], ((0, 0), (6, 0))),
+        "body_pos_w": np.insert(fields["body_pos_w"], 0, 0.0, axis=1),
+        "body_quat_w": np.insert(fields["body_quat_w"], 0, (1.0, 0.0, 0.0, 0.0), axis=1),
+    }
+
+
 def rows(flat):
     return np.hstack([flat[key] for key in ("root_pos", "root_rot", "dof_pos")])
 

@@ -10,11 +10,11 @@ from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
 from centroidal_ros.human.layouts import load_layout
+from centroidal_ros.recordings.frame_rate import stamps_at
 from centroidal_ros.recordings.keypoints import KeypointRecording
 from centroidal_ros.recordings.limits import CHUNK_ROWS, MAX_FRAMES, MAX_KEYPOINTS, check_file
 from centroidal_ros.recordings.npy_header import read_npy_header
 from centroidal_ros.recordings.recording import ReadOptions
-from centroidal_ros.recordings.timed_table import stamps_at
 from centroidal_ros.recordings.unnamed_points import assume_layout
 from centroidal_ros.settings import Settings
 

@@ -29,4 +29,4 @@ class ClipRecording(Recording):
             health.warn(f"clip problem {number}", problem)
 
     def tracks(self) -> Iterator[RobotTrack]:
-        yield self._clip.track()
+        return self._clip.tracks()

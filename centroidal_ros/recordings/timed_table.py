@@ -12,6 +12,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.timeline import RESTART_NS
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.delimited import Block, DelimitedFile, Row, is_number, plain_number
+from centroidal_ros.recordings.frame_rate import stamps_at
 from centroidal_ros.recordings.recording import ReadOptions
 
 NS_PER_TIME_UNIT = {"s": NS_PER_S, "ms": 1_000_000, "us": 1_000, "ns": 1}
@@ -24,11 +25,6 @@ _EXACT_NS = 10**15  # a float carries smaller times to the nanosecond
 def column_key(name: str) -> str:
     """A column's name less case and punctuation: "Left Hip X (mm)" is left_hip_x_mm."""
     return "_".join(re.findall(r"[^\W_]+", name.lower()))
-
-
-def stamps_at(fps: float, first: int, count: int) -> Stamps:
-    """The stamps of `count` frames of a recording without times, from frame `first`."""
-    return np.rint(np.arange(first, first + count) * (NS_PER_S / fps)).astype(np.int64)
 
 
 class TimedTable:

@@ -4,7 +4,7 @@ import pickle
 import joblib
 import numpy as np
 import pytest
-from clip_making import FPS, MODEL, beyond_mimic, gmr, phc, rows, save, standing
+from clip_making import FPS, MODEL, beyond_mimic, from_mujoco, gmr, phc, rows, save, standing
 
 from centroidal_ros.cli.main import main
 from centroidal_ros.demo.biped import URDF_PATH
@@ -84,6 +84,16 @@ def test_retiming_an_npz_keeps_its_rate(tmp_path):
     assert clip["frames"] == pytest.approx(200, abs=1)
     assert clip["gravity_ratio"] == pytest.approx(1.0, abs=0.01)
     assert clip["faults"] == []
+
+
+def test_retiming_a_qpos_keeps_its_quaternion_whole():
+    source = {**from_mujoco(), "fps": np.array([80])}
+    source["joint_pos"][1::2, 3:7] *= -1
+    np.savez("x.npz", **source)
+    assert run("x.npz", "--retime", "y.npz") == 0
+    with np.load("y.npz") as result:
+        root = np.hstack((result["body_pos_w"][:, 1], result["body_quat_w"][:, 1]))
+        np.testing.assert_allclose(result["joint_pos"][:, :7], root, atol=1e-6)
 
 
 def test_retiming_a_csv_keeps_its_header(tmp_path):

@@ -214,7 +214,7 @@ def test_damage_anywhere_gives_a_clip_or_one_line(tmp_path, compress):
         damaged[random.integers(len(whole))] = random.integers(256)
         path.write_bytes(damaged[: random.integers(len(whole))] if trial % 4 == 0 else damaged)
         try:
-            assert np.isfinite(read_clips(path, MODEL)[0].joint_position).all()
+            assert np.isfinite(read_clips(path, MODEL)[0].joint_position()).all()
         except InputError as error:
             assert str(path) in str(error)
             refused += 1

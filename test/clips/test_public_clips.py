@@ -9,7 +9,7 @@ from clip_making import SETTINGS, model_of
 from centroidal_ros.analysis.audit.findings import findings
 from centroidal_ros.analysis.audit.measure import audit_clip
 from centroidal_ros.cli.main import main
-from centroidal_ros.recordings.clips import read_clips
+from centroidal_ros.recordings.clips import ClipOptions, read_clips
 
 G1, ASAP = "robot/g1_simulated/robot.urdf", "clips/asap/robot.urdf"
 PI = "clips/beyondmimic/pi_plus_20dof.urdf"
@@ -82,13 +82,13 @@ def test_beyond_mimics_npz_and_csv_are_one_motion(data):
     csv = audit(data, "beyondmimic/pi_plus_right_big_kick_cut.csv", PI)
     assert npz.mass == pytest.approx(11.0, abs=0.005)
     assert (npz.clip.fps, csv.clip.fps, npz.problems, csv.problems) == (50, 30, [], [])
-    for name in ("joint_position", "base_position", "base_quat_xyzw"):
-        at_50, at_30 = getattr(npz.clip, name)[::5], getattr(csv.clip, name)[::3]
+    for name in ("joint_position", "base_pose"):
+        at_50, at_30 = getattr(npz.clip, name)()[::5], getattr(csv.clip, name)()[::3]
         np.testing.assert_allclose(at_50, at_30, atol=1e-3)
 
 
 def test_sliding_betrays_quaternions_that_nothing_else_can(data):
-    name = "gmt/walk_stand.pkl"
-    misread = np.roll(audit(data, name, ASAP).clip.base_quat_xyzw, 1, axis=1)
-    problems = audit(data, name, ASAP, base_quat_xyzw=misread).problems
-    assert any("stiller foot" in text and "--quat-order wxyz" in text for text in problems)
+    path, model = data / "clips/gmt/walk_stand.pkl", model_of(data / ASAP)
+    (misread,) = read_clips(path, model, ClipOptions(quat_order="wxyz"))
+    assert any("stiller foot" in text and "--quat-order xyzw" in text for text in misread.problems)
+    assert "--quat-order" not in " ".join(read_clips(path, model)[0].problems)

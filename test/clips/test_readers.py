@@ -1,6 +1,23 @@
+import pickle
+import tracemalloc
+
+import joblib
 import numpy as np
 import pytest
-from clip_making import FPS, MODEL, beyond_mimic, gmr, phc, read, rows, save
+from clip_making import (
+    FPS,
+    HEADING,
+    MODEL,
+    STEPS,
+    beyond_mimic,
+    from_mujoco,
+    gmr,
+    phc,
+    read,
+    rows,
+    save,
+)
+from scipy.spatial.transform import Rotation
 
 from centroidal_ros.errors import InputError, SettingsError
 from centroidal_ros.recordings.clips import ClipOptions, is_clip, read_clips
@@ -17,7 +34,7 @@ BREADTH_FIRST = """
 
 
 def assert_is_the_motion(clip):
-    ours = np.hstack((clip.base_position, clip.base_quat_xyzw, clip.joint_position))
+    ours = np.hstack((clip.base_pose(), clip.joint_position()))
     np.testing.assert_allclose(ours, rows(gmr()), atol=1e-6)
 
 
@@ -65,7 +82,7 @@ def test_what_a_file_leaves_unsaid_is_stated_and_has_an_option():
     clip = read(fields, fps=60.0, quat_order="wxyz", joint_order=NAMES[::-1])
     assert_is_the_motion(clip)
     assert (clip.fps, clip.assumptions) == (60.0, [])
-    assert clip.track().stamps_ns[60] == 10**9
+    assert next(clip.tracks()).stamps_ns[60] == 10**9
 
 
 def test_quat_order_is_honoured():
@@ -88,6 +105,16 @@ def test_without_a_witness_an_upside_down_root_is_pointed_out():
     assert "--quat-order wxyz" in read(as_wxyz(gmr())).problems[0]
 
 
+def test_without_a_witness_restless_feet_are_pointed_out():
+    fields = gmr(STEPS)
+    turn = HEADING.inv()  # facing x, where the other order is upright too, but faces backwards
+    fields["root_pos"] = turn.apply(fields["root_pos"])
+    fields["root_rot"] = (turn * Rotation.from_quat(fields["root_rot"])).as_quat()
+    assert not read(fields).problems
+    (problem,) = read(fields, quat_order="wxyz").problems
+    assert "stiller foot" in problem and "upright" not in problem and "--quat-order xyzw" in problem
+
+
 def test_joints_are_matched_by_name():
     names = np.array([f"{name.upper()}_joint".encode() for name in NAMES[::-1]])
     assert_is_the_motion(read({**gmr(), "dof_pos": gmr()["dof_pos"][:, ::-1], "dof_names": names}))
@@ -97,7 +124,7 @@ def test_named_joints_that_differ_from_the_urdf_are_listed():
     names = [*NAMES[:-2], "tail"]
     clip = read({**gmr(), "dof_pos": gmr()["dof_pos"][:, :-1], "dof_names": names})
     assert all(word in clip.problems[0] for word in ("18 joints", "URDF 19", "tail", NAMES[-1]))
-    assert not clip.joint_position[:, -2:].any()
+    assert not clip.joint_position()[:, -2:].any()
 
 
 @pytest.mark.parametrize(
@@ -113,6 +140,7 @@ def test_named_joints_that_differ_from_the_urdf_are_listed():
         ({"root_pos": np.where(np.arange(750) == 31, np.nan, 1).reshape(-1, 3)}, "nan in frame 10"),
         ({"root_pos": "here"}, "not an array of numbers"),
         ({"fps": 0}, "fps is 0"),
+        ({"fps": np.empty(0)}, "Give --fps"),
         ({"quat_order": "zyxw"}, "not xyzw or wxyz"),
     ],
 )
@@ -150,6 +178,37 @@ def test_npz_joint_order_is_settled_by_the_bodies(tmp_path, order, said):
 
 def test_npz_read_in_a_wrong_order_says_so():
     assert "body_pos_w is" in read(beyond_mimic(BREADTH_FIRST), joint_order="urdf").problems[0]
+
+
+def test_npz_from_mujoco_starts_with_the_world_and_the_roots_coordinates():
+    clip = read(from_mujoco())
+    assert_is_the_motion(clip)
+    assert not clip.problems
+    assert clip.checks["joint_vel_scale"] == pytest.approx(1.0, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("x.pkl", lambda path, fields: path.write_bytes(pickle.dumps(fields, protocol=4))),
+        ("x.pkl", lambda path, fields: path.write_bytes(pickle.dumps(fields, protocol=5))),
+        ("x.pkl", lambda path, fields: joblib.dump(fields, path, compress=1)),
+        ("x.npz", lambda path, fields: np.savez_compressed(path, **fields)),
+    ],
+)
+def test_a_long_clip_is_in_memory_once(tmp_path, name, write):
+    fields = {key: np.tile(value, (1600, 1)) for key, value in without(gmr(), "fps").items()}
+    fields = {key: value.astype(np.float32) for key, value in fields.items()}
+    write(tmp_path / name, fields)
+    tracemalloc.start()
+    try:
+        (clip,) = read_clips(tmp_path / name, MODEL, ClipOptions(joint_order=NAMES[::-1]))
+        ends_ns = [track.stamps_ns[-1] for track in clip.tracks()]
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert ends_ns[-1] == round(399_999 / 30 * 1e9)
+    assert peak < 1.4 * sum(value.nbytes for value in fields.values())
 
 
 def csv_text(values, header=()):

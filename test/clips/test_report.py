@@ -27,7 +27,7 @@ def sections(path):
 
 @pytest.fixture(scope="module")
 def hop():
-    (series,) = smooth_robot(SETTINGS, MODEL, [read(gmr()).track()], Health())
+    (series,) = smooth_robot(SETTINGS, MODEL, read(gmr()).tracks(), Health())
     return series
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from centroidal_ros.analysis.audit.geometry import Geometry
-from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.distribution import distribute_wrench
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState, Ground
@@ -93,6 +93,5 @@ def _series(
     clip: Clip, model: RobotModel, settings: Settings
 ) -> Iterator[tuple[np.ndarray, CentroidalState]]:
     """The offline estimator's series, each with the frames that it describes."""
-    track = clip.track()
-    for series in smooth_robot(settings, model, [track], Health()):
-        yield np.asarray(np.searchsorted(track.stamps_ns, series.stamp_ns)), series
+    for series in smooth_robot(settings, model, clip.tracks(), Health()):
+        yield np.rint(series.stamp_ns * (clip.fps / NS_PER_S)).astype(int), series

@@ -55,11 +55,10 @@ def place(clip: Clip, model: RobotModel, settings: Settings) -> Geometry:
     lowest_joint = np.empty(clip.frames)
     joints = _joints_above_the_feet(model)
     foot_frames = [model.frames[foot.link] for foot in model.feet]
-    floor = np.outer(clip.times, (*settings.ground_velocity, 0.0))
-    floor[:, 2] = settings.ground_height
-    pose = np.hstack((clip.base_position - floor, clip.base_quat_xyzw))
-    for row in range(clip.frames):
-        q = model.configuration(pose[row], clip.joint_position[row])
+    pose = clip.base_pose()
+    pose[:, :2] -= np.outer(clip.times, settings.ground_velocity)
+    pose[:, 2] -= settings.ground_height
+    for row, q in enumerate(model.configuration(pose, clip.joint_position())):
         com[row] = pin.centerOfMass(tree, data, q, False)
         for index, frame in enumerate(foot_frames):
             foot_poses[row, index] = pin.updateFramePlacement(tree, data, frame).homogeneous

@@ -1,17 +1,15 @@
 """Faults that need no dynamics: joint limits, and feet in, above or sliding along the floor."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from centroidal_ros.analysis.audit.contacts import foot_speeds, smoothed
-from centroidal_ros.analysis.audit.geometry import Geometry, place
+from centroidal_ros.analysis.audit.contacts import smoothed
+from centroidal_ros.analysis.audit.geometry import Geometry
 from centroidal_ros.analysis.gait import runs
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.recordings.clips import Clip
 from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.settings import Settings
 
 POSITION_SLACK = 1e-3  # [rad or m]: retargeters clamp to limits that were rounded
 # Shares of the body's size:
@@ -36,7 +34,7 @@ class JointLimits:
 
 
 def check_joint_limits(clip: Clip, model: RobotModel) -> JointLimits:
-    position = clip.joint_position
+    position = clip.joint_position()
     beyond = np.maximum(model.lower_limits - position, position - model.upper_limits)
     steps = np.diff(position, axis=0, prepend=position[:1])
     endless = [j.name for j in model.description.joints.values() if j.kind == "continuous"]
@@ -77,25 +75,3 @@ def slip_speeds(geometry: Geometry, contact: Mask) -> Array:
     stays = contact & np.concatenate((contact[:1], contact[:-1]))
     steps = smoothed(steps * stays[..., None, None], geometry)
     return np.where(stays, np.linalg.norm(steps, axis=-1).min(axis=-1) * geometry.fps, 0.0)
-
-
-def quaternion_doubts(
-    clip: Clip, model: RobotModel, settings: Settings, geometry: Geometry
-) -> Iterator[str]:
-    """Say so if no foot keeps still, but one would with the quaternions in another order."""
-
-    def unrest(placed: Geometry) -> float:
-        return float(foot_speeds(placed).min(axis=1).mean())
-
-    if unrest(geometry) < SLIDING_SPEED * geometry.natural_speed:
-        return
-    for order, shift in (("wxyz", -1), ("xyzw", 1)):
-        if order != clip.quat_order:
-            other = replace(clip, base_quat_xyzw=np.roll(clip.base_quat_xyzw, shift, axis=1))
-            speed = unrest(place(other, model, settings))
-            if speed < unrest(geometry) / 2:
-                yield (
-                    f"With quaternions read as {order}, the stiller foot would move at "
-                    f"{100 * speed:.0f} cm/s, not {100 * unrest(geometry):.0f}. "
-                    f"Try --quat-order {order}."
-                )

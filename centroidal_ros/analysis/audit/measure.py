@@ -94,6 +94,7 @@ class Audit:
             "velocity_limits": self.limits.too_fast(),
             "peak_velocity_share": max(self.limits.speed_share.values(), default=None),
             "format_errors": clip.checks,
+            "format_faults": self.problems,
             "fault_frames": {name: runs(mask).tolist() for name, mask in self.faults.items()},
             "assumptions": self.assumptions,
         }
@@ -126,8 +127,6 @@ def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
     if stated is None:
         flying |= in_air  # geometry finds no flight in which the CoM does not fall
     slip = kinematics.slip_speeds(geometry, contact)
-    if "pose_aa_root" not in clip.checks:
-        problems += kinematics.quaternion_doubts(clip, model, settings, geometry)
     limits = kinematics.check_joint_limits(clip, model)
     infeasible = infeasible_frames(geometry, dynamics, contact, model.mass, settings.friction)
     sliding = slip > kinematics.SLIDING_SPEED * geometry.natural_speed

@@ -39,6 +39,7 @@ def headline(result: Result) -> dict[str, str]:
         "Hovering": show("hovering", "{:.0%}"),
         "Penetration": show("ground_penetration", "{:.1f} cm", 100),
         "Sliding": show("foot_sliding", "{:.1f} cm/s", 100),
+        "Format": "FAULT" if result.figures["format_faults"] else "ok",
     }
 
 

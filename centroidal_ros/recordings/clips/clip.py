@@ -1,45 +1,77 @@
 """One motion of one robot, at a fixed rate."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.recordings.clips.fields import Fields
+from centroidal_ros.recordings.clips.joint_order import JointOrder
+from centroidal_ros.recordings.frame_rate import stamps_at
+from centroidal_ros.recordings.limits import CHUNK_ROWS
+
+CHECKED_FRAMES = 20_000
+
+
+class Stored(NamedTuple):
+    """N poses in the file's own order and precision. They are not copied: they may fill memory."""
+
+    position: np.ndarray  # (N, 3) [m] of the root link, world frame
+    quaternion: np.ndarray  # (N, 4)
+    joints: np.ndarray  # (N, columns)
 
 
 @dataclass
 class Clip:
-    """N frames, with the joints as `RobotModel.joint_names` has them."""
+    """A file's poses, and the way to read them."""
 
     name: str
     fps: float
-    base_position: Array  # (N, 3) [m] of the root link, world frame
-    base_quat_xyzw: Array  # (N, 4), of unit norm
-    joint_names: tuple[str, ...]
-    joint_position: Array  # (N, J)
     fields: Fields  # everything that the file holds
-    quat_order: str = "xyzw"  # in which the file was read
+    stored: Stored
+    quat_order: str
+    joint_order: JointOrder
+    joint_names: tuple[str, ...]  # as `RobotModel.joint_names` has them
     assumptions: list[str] = field(default_factory=list)  # what the file left unsaid
     problems: list[str] = field(default_factory=list)  # where it contradicts itself or the URDF
     checks: dict[str, float] = field(default_factory=dict)  # the figures behind those
 
     @property
     def frames(self) -> int:
-        return len(self.base_position)
+        return len(self.stored.position)
 
     @property
     def times(self) -> Array:
         """(N,) [s] from the first frame."""
         return np.arange(self.frames) / self.fps
 
-    def track(self) -> RobotTrack:
+    def sample(self, most: int = CHECKED_FRAMES) -> slice:
+        """All frames, or up to `most` at even steps."""
+        return slice(None, None, -(-self.frames // most))
+
+    def base_pose(self, frames: slice = slice(None)) -> Array:
+        """(n, 7): the root's position [m] and unit quaternion, xyzw, in the world frame."""
+        quaternion = self.stored.quaternion[frames].astype(float)
+        quaternion /= np.linalg.norm(quaternion, axis=1, keepdims=True)
+        xyzw = quaternion if self.quat_order == "xyzw" else np.roll(quaternion, -1, axis=1)
+        return np.hstack((self.stored.position[frames], xyzw))
+
+    def joint_position(self, frames: slice = slice(None)) -> Array:
+        """(n, J) [rad or m], in the order of `joint_names`."""
+        return self.joint_order.arrange(self.stored.joints[frames], self.joint_names)
+
+    def tracks(self) -> Iterator[RobotTrack]:
         """The poses alone: stored velocities are in axes that no format states."""
-        return RobotTrack(
-            stamps_ns=np.rint(self.times * NS_PER_S).astype(np.int64),
-            joint_names=self.joint_names,
-            joint_position=self.joint_position,
-            base_position=self.base_position,
-            base_quat_xyzw=self.base_quat_xyzw,
-        )
+        for first in range(0, self.frames, CHUNK_ROWS):
+            frames = slice(first, first + CHUNK_ROWS)
+            pose = self.base_pose(frames)
+            yield RobotTrack(
+                stamps_ns=stamps_at(self.fps, first, len(pose)),
+                joint_names=self.joint_names,
+                joint_position=self.joint_position(frames),
+                base_position=pose[:, :3],
+                base_quat_xyzw=pose[:, 3:],
+            )

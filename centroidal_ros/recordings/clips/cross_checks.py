@@ -17,13 +17,12 @@ from centroidal_ros.recordings.clips.fields import (
     numbers,
     texts,
 )
-from centroidal_ros.recordings.clips.joint_order import JointOrder
 from centroidal_ros.robot.library import pin
 from centroidal_ros.robot.model import RobotModel
 
 ANGLE_TOLERANCE = 0.02  # [rad]
 LENGTH_TOLERANCE = 0.01  # [m]
-_SAMPLED_FRAMES = 32
+_FEW_FRAMES = 32
 
 
 class Mismatch(NamedTuple):
@@ -38,7 +37,7 @@ class Mismatch(NamedTuple):
         return self.error / self.tolerance
 
 
-def cross_check(clip: Clip, order: JointOrder, model: RobotModel) -> list[Mismatch]:
+def cross_check(clip: Clip, model: RobotModel) -> list[Mismatch]:
     """One entry for each stored quantity that can be rebuilt from the poses."""
     mismatches: list[Mismatch] = []
     for key, check in (
@@ -49,13 +48,13 @@ def cross_check(clip: Clip, order: JointOrder, model: RobotModel) -> list[Mismat
     ):
         if find_key(clip.fields, [key]):
             try:
-                mismatches += check(clip, key, order, model)
+                mismatches += check(clip, key, model)
             except InputError as error:  # the poses are still of use
                 mismatches.append(Mismatch(key, np.inf, 1.0, f"Not checked: {error}"))
     return mismatches
 
 
-def axis_angles(fields: Fields, frames: int | None) -> Array:
+def axis_angles(fields: Fields, frames: int) -> np.ndarray:
     """`pose_aa` (N, B, 3), which some writers flatten."""
     value = fields["pose_aa"]
     if isinstance(value, np.ndarray) and value.ndim == 2 and value.size and not value.shape[1] % 3:
@@ -63,26 +62,25 @@ def axis_angles(fields: Fields, frames: int | None) -> Array:
     rotations = numbers(fields, "pose_aa", frames, None, 3)
     if not rotations.size:
         raise InputError("pose_aa is empty.")
-    return np.require(rotations, requirements="W")  # scipy refuses read-only arrays
+    return rotations
 
 
-def _check_pose_aa(
-    clip: Clip, key: str, order: JointOrder, model: RobotModel
-) -> Iterator[Mismatch]:
-    stored = axis_angles(clip.fields, clip.frames)
-    between = Rotation.from_quat(clip.base_quat_xyzw).inv() * Rotation.from_rotvec(stored[:, 0])
+def _check_pose_aa(clip: Clip, key: str, model: RobotModel) -> Iterator[Mismatch]:
+    stored = axis_angles(clip.fields, clip.frames)[clip.sample()].astype(float)
+    root, positions = clip.base_pose(clip.sample())[:, 3:], clip.joint_position(clip.sample())
+    between = Rotation.from_quat(root).inv() * Rotation.from_rotvec(stored[:, 0])
     error = float(between.magnitude().max())
     text = f"The root's rotation in pose_aa is up to {np.degrees(error):.1f}° from its quaternion."
     yield Mismatch("pose_aa_root", error, ANGLE_TOLERANCE, text)
 
     errors = {}
     joints = {joint.name: joint for joint in model.description.joints.values()}
-    sampled = _sample(clip.frames)
-    for column, name in enumerate(order.names, start=1):
+    few = slice(None, None, -(-len(stored) // _FEW_FRAMES))
+    for column, name in enumerate(clip.joint_order.names, start=1):
         if name in model.joint_names and joints[name].kind != "prismatic":
-            turn = clip.joint_position[:, model.joint_names.index(name), None] * joints[name].axis
-            if stored.shape[1] != 1 + len(order.names):  # fixed bodies have rows too, anywhere
-                gaps = np.abs(stored[sampled] - turn[sampled, None]).sum(axis=(0, 2))
+            turn = positions[:, model.joint_names.index(name), None] * joints[name].axis
+            if stored.shape[1] != 1 + len(clip.joint_order.names):  # fixed bodies have rows too
+                gaps = np.abs(stored[few] - turn[few, None]).sum(axis=(0, 2))
                 column = int(gaps.argmin())
             errors[name] = float(np.linalg.norm(stored[:, column] - turn, axis=1).max())
     if errors:
@@ -94,19 +92,19 @@ def _check_pose_aa(
         yield Mismatch("pose_aa_joints", errors[worst], ANGLE_TOLERANCE, text)
 
 
-def _check_com(clip: Clip, key: str, order: JointOrder, model: RobotModel) -> Iterator[Mismatch]:
-    stored = numbers(clip.fields, key, clip.frames, 3)
+def _check_com(clip: Clip, key: str, model: RobotModel) -> Iterator[Mismatch]:
+    stored = numbers(clip.fields, key, clip.frames, 3)[clip.sample()]
     ours = [
         pin.centerOfMass(model.pinocchio, model.scratch, q, False).copy()
-        for q in _configurations(clip, model, slice(None))
+        for q in _configurations(clip, model, clip.sample())
     ]
     error = float(np.linalg.norm(stored - ours, axis=1).max())
     text = f"com_pos is up to {100 * error:.1f} cm from the CoM that the poses and the URDF give."
     yield Mismatch(key, error, LENGTH_TOLERANCE, text)
 
 
-def _check_bodies(clip: Clip, key: str, order: JointOrder, model: RobotModel) -> Iterator[Mismatch]:
-    sampled = _sample(clip.frames)
+def _check_bodies(clip: Clip, key: str, model: RobotModel) -> Iterator[Mismatch]:
+    sampled = clip.sample(_FEW_FRAMES)
     stored = numbers(clip.fields, key, clip.frames, None, 3)[sampled]
     configurations = _configurations(clip, model, sampled)
     if key != BODY_POSITIONS:
@@ -128,9 +126,4 @@ def _check_bodies(clip: Clip, key: str, order: JointOrder, model: RobotModel) ->
 
 
 def _configurations(clip: Clip, model: RobotModel, frames: slice) -> Array:
-    pose = np.hstack((clip.base_position[frames], clip.base_quat_xyzw[frames]))
-    return model.configuration(pose, clip.joint_position[frames])
-
-
-def _sample(frames: int) -> slice:
-    return slice(None, None, -(-frames // _SAMPLED_FRAMES))
+    return model.configuration(clip.base_pose(frames), clip.joint_position(frames))

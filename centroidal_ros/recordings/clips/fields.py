@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings import limits
 
@@ -34,8 +33,11 @@ def holds_motion(fields: object) -> bool:
     return isinstance(fields, dict) and bool(find_key(fields, (*POSITION, *JOINTS, BODY_POSITIONS)))
 
 
-def numbers(fields: Fields, key: str, *shape: int | None) -> Array:
-    """A finite array of `shape`, in which None is any length. Spare axes of length 1 may go."""
+def numbers(fields: Fields, key: str, *shape: int | None) -> np.ndarray:
+    """A finite array of `shape`, in which None is any length, in the type that it is stored in.
+
+    Spare axes of length 1 may go.
+    """
     array = as_array(fields[key], key)
     while array.ndim > len(shape) and 1 in array.shape:
         array = array[..., 0] if array.shape[-1] == 1 else array.squeeze(array.shape.index(1))
@@ -49,12 +51,11 @@ def numbers(fields: Fields, key: str, *shape: int | None) -> Array:
         raise InputError(f"{key} has {len(array)} frames; the limit is {limits.MAX_CLIP_FRAMES}.")
     if max(array.shape[1:], default=0) > limits.MAX_COLUMNS:
         raise InputError(f"{key} has shape {array.shape}; the limit is {limits.MAX_COLUMNS} wide.")
-    with np.errstate(invalid="ignore"):
-        array = np.asarray(array, dtype=float)
-    if array.size and not (array.min() > -_LARGEST and array.max() < _LARGEST):
-        where = tuple(np.argwhere(~(np.abs(np.atleast_1d(array)) < _LARGEST))[0])
-        frame = f" in frame {where[0]}" if shape else ""
-        raise InputError(f"{key} is {np.atleast_1d(array)[where]:g}{frame}.")
+    for value in (array.min(), array.max()) if array.size else ():  # either is NaN if any is
+        if not abs(float(value)) < _LARGEST:
+            wrong = np.isnan(array) | (array == value)
+            frame = f" in frame {np.unravel_index(wrong.argmax(), wrong.shape)[0]}" if shape else ""
+            raise InputError(f"{key} is {value:g}{frame}.")
     return array
 
 

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips import fields as keys
-from centroidal_ros.recordings.clips.clip import Clip
+from centroidal_ros.recordings.clips.clip import Clip, Stored
 from centroidal_ros.recordings.clips.cross_checks import Mismatch, axis_angles, cross_check
 from centroidal_ros.recordings.clips.fields import Fields, find_key, numbers, texts
 from centroidal_ros.recordings.clips.files import Entry
@@ -32,7 +31,6 @@ MIN_FRAMES = 3
 
 
 class _Reading(NamedTuple):
-    joint_order: JointOrder
     clip: Clip
     mismatches: list[Mismatch]
 
@@ -45,18 +43,14 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
     fields = entry.fields
     position, quaternion, quat_key = _root(fields, model)
     fps, assumptions = _rate(fields, options)
-    joints = _joints(fields, len(position), model)
+    joints = _joints(fields, position, model)
+    stored = Stored(position, quaternion, joints)
     quat_orders, quat_stated = _quat_orders(fields, quat_key, options)
     joint_orders, joints_stated = _joint_orders(fields, joints.shape[1], model, options)
 
     def read(quat_order: str, order: JointOrder) -> _Reading:
-        unit = quaternion / np.linalg.norm(quaternion, axis=1, keepdims=True)
-        xyzw = unit if quat_order == "xyzw" else np.roll(unit, -1, axis=1)
-        arranged = order.arrange(joints, model)
-        clip = Clip(
-            entry.name, fps, position, xyzw, model.joint_names, arranged, fields, quat_order
-        )
-        return _Reading(order, clip, cross_check(clip, order, model))
+        clip = Clip(entry.name, fps, fields, stored, quat_order, order, model.joint_names)
+        return _Reading(clip, cross_check(clip, model))
 
     chosen = customary = read(quat_orders[0], joint_orders[0])
     hint = ""
@@ -76,7 +70,7 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
         proof = _confirmation(chosen, "pose_aa_root", "com_pos", "body_pos_w")
         assumptions.append(f"Quaternions are taken as {clip.quat_order}{proof} (--quat-order).")
     if not joints_stated:
-        order = chosen.joint_order.description
+        order = clip.joint_order.description
         proof = _confirmation(chosen, "pose_aa_joints", "com_pos", "body_pos_w", "local_body_pos")
         assumptions.append(f"Joints are taken {order}{proof} (--joint-order).")
     if clip.quat_order != quat_orders[0]:
@@ -85,9 +79,9 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
             f"Other readers of this format will take it for {quat_orders[0]}."
         )
     clip.checks = {each.key: each.error for each in chosen.mismatches if each.error < np.inf}
-    clip.problems += unmatched_joints(chosen.joint_order, model)
+    clip.problems += unmatched_joints(clip.joint_order, model)
     clip.problems += [each.sentence + hint for each in chosen.mismatches if each.excess > 1.0]
-    clip.problems += implausibilities(clip, quaternion, model)
+    clip.problems += implausibilities(clip, model)
     return clip
 
 
@@ -97,13 +91,14 @@ def _confirmation(reading: _Reading, *witnesses: str) -> str:
     return key and f", which fits {key.removesuffix('_root').removesuffix('_joints')}"
 
 
-def _root(fields: Fields, model: RobotModel) -> tuple[Array, Array, str]:
+def _root(fields: Fields, model: RobotModel) -> tuple[np.ndarray, np.ndarray, str]:
     """Positions (N, 3), quaternions (N, 4) as stored, and the key that those came from."""
     if key := find_key(fields, keys.POSITION):
         position = numbers(fields, key, None, 3)
         quat_key = _required(fields, (*keys.QUATERNION, "pose_aa"), "root rotation")
         if quat_key == "pose_aa":
-            quaternion = Rotation.from_rotvec(axis_angles(fields, len(position))[:, 0]).as_quat()
+            turn = axis_angles(fields, len(position))[:, 0].astype(float)
+            quaternion = Rotation.from_rotvec(turn).as_quat()
         else:
             quaternion = numbers(fields, quat_key, len(position), 4)
     else:
@@ -112,14 +107,15 @@ def _root(fields: Fields, model: RobotModel) -> tuple[Array, Array, str]:
         bodies = numbers(fields, keys.BODY_POSITIONS, None, None, 3)
         names_key = find_key(fields, keys.BODY_NAMES)
         names = texts(fields, names_key) if names_key else ()
-        root = names.index(model.root_link) if model.root_link in names else 0
+        has_world = bodies.shape[1] > 1 and not bodies[:, 0].any()  # as MuJoCo's first body is
+        root = names.index(model.root_link) if model.root_link in names else int(has_world)
         if root >= bodies.shape[1]:
             raise InputError(f"{keys.BODY_POSITIONS} has shape {bodies.shape}: it lacks the root.")
         position = bodies[:, root]
         quaternion = numbers(fields, quat_key, *bodies.shape[:2], 4)[:, root]
     if len(position) < MIN_FRAMES:
         raise InputError(f"it has {len(position)} frames; a motion needs {MIN_FRAMES}.")
-    norms = np.linalg.norm(quaternion, axis=1)
+    norms = np.sqrt(np.einsum("ij,ij->i", quaternion, quaternion, dtype=float, casting="unsafe"))
     for frame in np.flatnonzero(np.abs(norms - 1.0) > 0.5)[:1]:
         raise InputError(
             f"the root's quaternion has norm {norms[frame]:.3g} in frame {frame}; it has to be 1."
@@ -127,14 +123,22 @@ def _root(fields: Fields, model: RobotModel) -> tuple[Array, Array, str]:
     return position, quaternion, quat_key
 
 
-def _joints(fields: Fields, frames: int, model: RobotModel) -> Array:
+def _joints(fields: Fields, position: np.ndarray, model: RobotModel) -> np.ndarray:
     """(N, columns) as stored. PHC's own loader does without `dof`, so some files do."""
     key = _required(fields, (*keys.JOINTS, "pose_aa"), "joint positions")
     if key != "pose_aa":
-        return numbers(fields, key, frames, None)
-    turns = axis_angles(fields, frames)[:, 1 : 1 + len(model.joint_names)]
+        joints = numbers(fields, key, len(position), None)
+        is_qpos = joints.shape[1] > 7 and position.any() and _is_near(joints[:, :3], position)
+        return joints[:, 7:] if is_qpos else joints  # MuJoCo's qpos starts with the root's pose
+    turns = axis_angles(fields, len(position))[:, 1 : 1 + len(model.joint_names)]
     axes = {joint.name: joint.axis for joint in model.description.joints.values()}
-    return (turns * [axes[name] for name in model.joint_names[: turns.shape[1]]]).sum(axis=-1)
+    in_order = np.reshape([axes[name] for name in model.joint_names[: turns.shape[1]]], (-1, 3))
+    return np.asarray(np.einsum("njk,jk->nj", turns, in_order))
+
+
+def _is_near(one: np.ndarray, other: np.ndarray) -> bool:
+    sample = slice(None, None, 1 + len(one) // 100)
+    return np.allclose(one[sample], other[sample], rtol=0.0, atol=1e-4)
 
 
 def _rate(fields: Fields, options: ClipOptions) -> tuple[float, list[str]]:
@@ -143,7 +147,10 @@ def _rate(fields: Fields, options: ClipOptions) -> tuple[float, list[str]]:
         return options.fps, [f"--fps {options.fps:g} replaces the file's rate."] if key else []
     if not key:
         return DEFAULT_FPS, [f"The file states no rate; {DEFAULT_FPS:g} fps is assumed (--fps)."]
-    fps = float(numbers(fields, key))
+    try:
+        fps = float(numbers(fields, key))
+    except InputError:
+        raise InputError(f"{key} is not one finite number. Give --fps.") from None
     if not MIN_FPS <= fps <= MAX_FPS:
         raise InputError(f"{key} is {fps:g}; it has to be {MIN_FPS:g} to {MAX_FPS:g}. Give --fps.")
     return fps, []

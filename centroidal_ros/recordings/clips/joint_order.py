@@ -23,14 +23,12 @@ class JointOrder(NamedTuple):
     description: str
     names: tuple[str, ...]  # by column; a name that the URDF lacks is ignored
 
-    def arrange(self, values: Array, model: RobotModel) -> Array:
-        """(N, J) in the model's order, from the clip's columns. A joint without one is zero."""
-        if self.names == model.joint_names:
-            return values
-        arranged = np.zeros((len(values), len(model.joint_names)))
+    def arrange(self, values: np.ndarray, joint_names: tuple[str, ...]) -> Array:
+        """(N, J) for `joint_names`, from the clip's columns. A joint without one is zero."""
+        arranged = np.zeros((len(values), len(joint_names)))
         for column, name in enumerate(self.names):
-            if name in model.joint_names:
-                arranged[:, model.joint_names.index(name)] = values[:, column]
+            if name in joint_names:
+                arranged[:, joint_names.index(name)] = values[:, column]
         return arranged
 
 

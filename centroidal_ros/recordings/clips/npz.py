@@ -40,4 +40,4 @@ def _load_npy(file: IO[bytes]) -> Any:
     count = limits.checked_count(shape, dtype.itemsize)
     if dtype.hasobject:
         return load_pickle(stream)
-    return make_array(stream.read(count * dtype.itemsize), dtype, shape, "CF"[fortran])
+    return make_array(stream.read_array(count * dtype.itemsize), dtype, shape, "CF"[fortran])

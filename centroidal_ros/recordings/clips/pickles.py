@@ -23,6 +23,7 @@ from centroidal_ros.recordings.clips.allow_list import (
     plain_dtype,
 )
 
+_OPCODES = {opcode.code.encode("latin1"): opcode for opcode in pickletools.opcodes}
 _LITERALS = {  # opcodes that only push their argument
     opcode.name
     for opcode in pickletools.opcodes
@@ -45,22 +46,31 @@ class LimitedStream:
         self._used = 0
 
     def read(self, size: int) -> bytes:
-        self._count(size)
+        self._check(size)
+        self._used += size
         data = self._file.read(size)
         if len(data) < size:
             raise InputError("it ends too early; the copy or download may be incomplete.")
         return data
 
+    def read_array(self, size: int) -> bytearray:
+        """As `read`, but in pieces, since a decompressor would hold so much several times over."""
+        self._check(size)
+        data = bytearray()
+        while len(data) < size:
+            data += self.read(min(size - len(data), limits.MIB))
+        return data
+
     def readline(self) -> bytes:
         line = self._file.readline(_MAX_LINE)
-        self._count(len(line))
+        self._check(len(line))
+        self._used += len(line)
         return line
 
-    def _count(self, size: int) -> None:
-        self._used += size
-        if size > limits.MAX_ARRAY_BYTES or self._used > self._limit:
+    def _check(self, size: int) -> None:
+        if size > limits.MAX_ARRAY_BYTES or self._used + size > self._limit:
             limits.check_bytes(size, limits.MAX_ARRAY_BYTES, "one of its values")
-            limits.check_bytes(self._used, self._limit, "its decompressed content")
+            limits.check_bytes(self._used + size, self._limit, "its decompressed content")
 
 
 def load_pickle(stream: LimitedStream) -> Any:
@@ -93,7 +103,8 @@ class _Reader:
         self._steps = self._loose = 0
 
     def load(self) -> Any:
-        for opcode, argument, _ in pickletools.genops(self._stream):  # type: ignore[arg-type]
+        while (opcode := self._next_opcode()).name != "STOP":
+            argument = self._argument(opcode)
             self._steps += 1
             if self._steps > limits.MAX_PICKLE_STEPS:
                 raise InputError(
@@ -109,6 +120,16 @@ class _Reader:
             else:
                 self._step(opcode.name, argument)
         return self._stack.pop()
+
+    def _next_opcode(self) -> pickletools.OpcodeInfo:
+        if (code := self._stream.read(1)) not in _OPCODES:
+            raise ValueError(f"{code!r} is no pickle opcode")
+        return _OPCODES[code]
+
+    def _argument(self, opcode: pickletools.OpcodeInfo) -> Any:
+        if opcode.name == "BYTEARRAY8":  # an array in protocol 5, which pickletools would copy
+            return self._stream.read_array(int.from_bytes(self._stream.read(8), "little"))
+        return opcode.arg and opcode.arg.reader(self._stream)  # type: ignore[arg-type]
 
     def _step(self, opcode: str, argument: Any) -> None:
         stack = self._stack
@@ -144,7 +165,7 @@ class _Reader:
                 stack.append(ALLOWED[name.text](*arguments))
             case "BUILD":
                 stack.append(self._finish(*self._pop(2)))
-            case "PROTO" | "FRAME" | "STOP":
+            case "PROTO" | "FRAME":
                 pass
             case _ if opcode in _EMPTY:
                 stack.append(_EMPTY[opcode]())
@@ -197,4 +218,5 @@ class _Reader:
             return array
         if header.get("numpy_array_alignment_bytes") is not None:
             self._stream.read(self._stream.read(1)[0])
-        return make_array(self._stream.read(count * dtype.itemsize), dtype, shape, header["order"])
+        content = self._stream.read_array(count * dtype.itemsize)
+        return make_array(content, dtype, shape, header["order"])

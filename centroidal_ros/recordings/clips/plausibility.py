@@ -1,51 +1,85 @@
 """Signs that a clip is in other units or axes than it is read in, or is for another robot."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips.clip import Clip
-from centroidal_ros.recordings.clips.fields import JOINT_VELOCITY, JOINTS, find_key, numbers
+from centroidal_ros.recordings.clips.fields import JOINT_VELOCITY, find_key, numbers
+from centroidal_ros.robot.library import pin
 from centroidal_ros.robot.model import RobotModel
 
 NORM_TOLERANCE = 1e-3
 MASS_TOLERANCE = 0.01  # share
 VELOCITY_TOLERANCE = 0.1  # share; stored velocities are often low-passed
 _MAX_HEIGHT = 20.0  # [m]
+_RESTLESS = 0.1  # [m/s] of the stiller foot
+_STEP = 0.07  # [s] over which a foot's speed is taken, so that jitter does not count
+_STEPS = 200
 
 
-def implausibilities(clip: Clip, stored_quat: Array, model: RobotModel) -> Iterator[str]:
+def implausibilities(clip: Clip, model: RobotModel) -> Iterator[str]:
     """Sentences about what looks wrong. The figures go to `clip.checks`."""
-    error = float(np.abs(np.linalg.norm(stored_quat, axis=1) - 1.0).max())
+    position, quaternion, _ = (each[clip.sample()] for each in clip.stored)
+    error = float(np.abs(np.linalg.norm(quaternion.astype(float), axis=1) - 1.0).max())
     clip.checks["quaternion_norm"] = error
     if error > NORM_TOLERANCE:
         yield f"Quaternion norms are up to {error:.3f} from 1; they were normalised."
-
-    if "pose_aa_root" not in clip.checks and _uprightness(clip.base_quat_xyzw) < 0.5:
-        other, shift = ("wxyz", -1) if clip.quat_order == "xyzw" else ("xyzw", 1)
-        if _uprightness(np.roll(clip.base_quat_xyzw, shift, axis=1)) > 0.8:
-            yield (
-                f"Read as {clip.quat_order}, the root is mostly sideways or upside down; as "
-                f"{other} it is upright. Try --quat-order {other}."
-            )
-    if (height := float(np.median(np.abs(clip.base_position[:, 2])))) > _MAX_HEIGHT:
+    if (height := float(np.median(np.abs(position[:, 2])))) > _MAX_HEIGHT:
         yield f"The root is {height:.0f} m from the floor. Are its positions in metres, with z up?"
-    limited = np.isfinite(model.upper_limits)
-    if (angle := np.abs(clip.joint_position[:, limited]).max(initial=0.0)) > 4 * np.pi:
+    limited = clip.joint_position(clip.sample())[:, np.isfinite(model.upper_limits)]
+    if (angle := np.abs(limited).max(initial=0.0)) > 4 * np.pi:
         yield f"Joint positions reach {angle:.0f}. Are they in degrees? They have to be radians."
 
-    for check in (_check_mass, _check_velocities):
+    for check in (_check_quat_order, _check_mass, _check_velocities):
         try:
             yield from check(clip, model)
         except InputError as error:
             yield f"Not checked: {error}"
 
 
-def _uprightness(quat_xyzw: Array) -> float:
+def _check_quat_order(clip: Clip, model: RobotModel) -> Iterator[str]:
+    """Suggest the other order if it turns the body upright, or keeps a foot still."""
+    if "pose_aa_root" in clip.checks:
+        return
+    other = replace(clip, quat_order="wxyz" if clip.quat_order == "xyzw" else "xyzw")
+    gains = []
+    if _uprightness(clip) < 0.5 and _uprightness(other) > 0.8:
+        gains.append("the root would be upright, not mostly sideways or upside down")
+    if (ours := _unrest(clip, model)) > _RESTLESS and (theirs := _unrest(other, model)) < ours / 2:
+        gains.append(
+            f"the stiller foot would move at {100 * theirs:.0f} cm/s, not {100 * ours:.0f}"
+        )
+    if gains:
+        yield (
+            f"With quaternions read as {other.quat_order}, {', and '.join(gains)}. "
+            f"Try --quat-order {other.quat_order}."
+        )
+
+
+def _uprightness(clip: Clip) -> float:
     """The median cosine between the root's z and the world's."""
-    return float(np.median(1 - 2 * (quat_xyzw[:, :2] ** 2).sum(axis=1)))
+    return float(np.median(1 - 2 * (clip.base_pose(clip.sample())[:, 3:5] ** 2).sum(axis=1)))
+
+
+def _unrest(clip: Clip, model: RobotModel) -> float:
+    """The mean speed [m/s] of the stillest corner of any sole; zero without feet."""
+    if not model.feet:
+        return 0.0
+    step = min(max(round(_STEP * clip.fps), 1), clip.frames - 1)
+    stride = clip.sample(_STEPS).step
+
+    def corners(frames: slice) -> Iterator[list[np.ndarray]]:
+        for q in model.configuration(clip.base_pose(frames), clip.joint_position(frames)):
+            pin.framesForwardKinematics(model.pinocchio, model.scratch, q)
+            placed = [(model.scratch.oMf[model.frames[f.link]], f.sole) for f in model.feet]
+            yield [frame.act(corner) for frame, sole in placed for corner in sole]
+
+    before, after = list(corners(slice(0, -step, stride))), list(corners(slice(step, None, stride)))
+    moves = np.linalg.norm(np.subtract(after, before), axis=-1)
+    return float(moves.min(axis=1).mean()) * clip.fps / step
 
 
 def _check_mass(clip: Clip, model: RobotModel) -> Iterator[str]:
@@ -58,17 +92,19 @@ def _check_mass(clip: Clip, model: RobotModel) -> Iterator[str]:
 
 def _check_velocities(clip: Clip, model: RobotModel) -> Iterator[str]:
     """Stored joint velocities that are a multiple of the true ones betray a wrong rate."""
-    key, joints_key = find_key(clip.fields, JOINT_VELOCITY), find_key(clip.fields, JOINTS)
-    if not (key and joints_key):
+    if not (key := find_key(clip.fields, JOINT_VELOCITY)):
         return
-    positions = numbers(clip.fields, joints_key, clip.frames, None)
-    stored = numbers(clip.fields, key, *positions.shape)
-    ours = np.gradient(positions, axis=0) * clip.fps
+    positions, sample = clip.stored.joints, clip.sample()
+    stored = numbers(clip.fields, key, clip.frames, None)
+    if stored.shape[1] == 6 + positions.shape[1]:  # MuJoCo's qvel starts with the root's twist
+        stored = stored[:, 6:]
+    stored = numbers({key: stored}, key, *positions.shape)[1:-1][sample].astype(float)
+    ours = (positions[2:][sample].astype(float) - positions[:-2][sample]) * clip.fps / 2
     # Regressing on the stored ones, which are the smoother, keeps jitter out of the slope.
     if (overlap := float((stored * ours).sum())) > 1e-3 * ours.size:
         clip.checks[f"{key}_scale"] = scale = float((stored**2).sum()) / overlap
         if abs(scale - 1.0) > VELOCITY_TOLERANCE:
             yield (
-                f"{key} is {scale:.2f} times the change of {joints_key} at {clip.fps:g} fps; "
-                f"it would fit {scale * clip.fps:.0f} fps."
+                f"{key} is {scale:.2f} times the change of the joint positions at "
+                f"{clip.fps:g} fps; it would fit {scale * clip.fps:.0f} fps."
             )

@@ -29,11 +29,14 @@ def retimed(clip: Clip, factor: float, keep_rate: bool) -> dict[Any, Any]:
     if not keep_rate:
         return {**fields, "fps": clip.fps * factor}
     frames = int((clip.frames - 1) / factor) + 1
-    limits.checked_count((frames, clip.joint_position.shape[1]), 8)
+    limits.checked_count((frames, len(clip.joint_names)), 8)
     at = np.arange(frames) * factor
     for key, value in fields.items():
         if isinstance(value, np.ndarray) and value.shape[:1] == (clip.frames,):
             fields[key] = value if value.dtype.kind in "OSU" else _resampled(key, value, at)
+            if key in JOINTS and value.shape[1:] == (7 + len(clip.joint_order.names),):  # a qpos
+                fields[key][:, :3] = _resampled("root_pos", value[:, :3], at)
+                fields[key][:, 3:7] = _resampled("root_quat", value[:, 3:7], at)
     if "fps" in fields and not np.array_equal(np.ravel(fields["fps"]), [clip.fps]):
         fields["fps"] = np.full(np.shape(fields["fps"]), clip.fps)  # the rate came from --fps
     return fields

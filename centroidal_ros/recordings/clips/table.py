@@ -38,16 +38,20 @@ def load_table(path: Path) -> dict[str, Any]:
             "x, y, z and quaternion."
         )
     names = header or [str(column + 1) for column in range(width)]
-    blocks, frames = [], 0
+    content, frames = (
+        bytearray(),
+        0,
+    )  # it grows in place, where joining blocks would need them twice
     for block in file.numbers(first.number - 1, names):
         for row, column in np.argwhere(~np.isfinite(block.values))[:1]:
             raise file.error(block.lines[row][0], names[column], "a clip needs a finite number.")
-        blocks.append(block.values)
+        content += block.values.tobytes()
         frames += len(block.values)
         if frames > limits.MAX_CLIP_FRAMES:
             raise InputError(f"it is over the limit of {limits.MAX_CLIP_FRAMES} frames.")
         limits.checked_count((frames, width), block.values.itemsize)
-    position, quaternion, joints = np.hsplit(np.concatenate(blocks), (3, POSE_COLUMNS))
+    values = np.frombuffer(content).reshape(frames, width)
+    position, quaternion, joints = np.hsplit(values, (3, POSE_COLUMNS))
     fields = {"root_pos": position, "root_rot": quaternion, "dof_pos": joints}
     if not header:
         return fields
