@@ -13,7 +13,7 @@ from centroidal_ros.human.live_run import LiveRun
 from centroidal_ros.human.observation import report_missing
 from centroidal_ros.human.person import SLOWEST_STEP, Person
 from centroidal_ros.human.root_relative import is_root_relative
-from centroidal_ros.human.screening import ANY_SPEED, Lost
+from centroidal_ros.human.whole_body import ANY_SPEED, Lost
 from centroidal_ros.settings import Settings
 
 

@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.human.layouts import ESSENTIAL
 from centroidal_ros.human.proportions import fill_absent
-from centroidal_ros.human.screening import ANY_SPEED, JOLT, MIN_GATE, REACH, leap_limit
+from centroidal_ros.human.screening import MIN_GATE, REACH
+from centroidal_ros.human.whole_body import ANY_SPEED, JOLT, leap_limit
 
 _GATE = 3.5  # times a point's usual distance from the line between its neighbours in time
 _STOP = 0.35  # a point that stops dead leaves that line by up to half of its last move
@@ -60,22 +61,37 @@ def repair(times: Array, points: Array, max_age: float) -> Repaired:
     if len(times) < 5:
         return Repaired(filled, np.zeros_like(filled), absent, 0)
 
-    switched = absent[1:] != absent[:-1]
-    bend, gate = _bends(times, filled)
-    size = _size(bend)
-    # An outlier bends the path one way, and the other way in both frames beside it.
-    outliers = np.zeros_like(missing)
-    outliers[1:-1] = (size[1:-1] > gate[1:-1]) & (size[1:-1] >= np.maximum(size[:-2], size[2:]))
-    for beside in bend[:-2], bend[2:]:
-        outliers[1:-1] &= _dot(bend[1:-1], beside) < -0.2 * size[1:-1] ** 2
-    outliers &= ~(missing | absent)
+    glitches, shifts = _whole_body_jumps(times, filled)
+    if glitches.any() or shifts.any():
+        points = points - glitches - shifts
+        filled = _bridge(times, points, missing, absent)
+
+    bend = _bends(times, filled)
+    bend -= _shared(bend)  # as in an impact
+    outliers = _outliers(times, filled, bend, MIN_GATE) & ~(missing | absent)
     if outliers.any():
         filled = _bridge(times, points, missing | outliers, absent)
 
-    jumped = _steps_aside(times, filled) | switched
+    jumped = _steps_aside(times, filled) | (absent[1:] != absent[:-1])
     jumped |= jumped.any(axis=1, keepdims=True) & absent[1:]
     displaced = _displacements(times, filled, jumped)
-    return Repaired(filled - displaced, displaced, absent, int(outliers.sum()))
+    count = int(outliers.sum() + glitches.any(axis=-1).sum())
+    return Repaired(filled - displaced, displaced + shifts, absent, count)
+
+
+def _whole_body_jumps(times: Array, points: Array) -> tuple[Array, Array]:
+    """Those that last one frame, and the running sum of those that stay. Each is (N, 1, 3)."""
+    path = _shared(np.diff(points[:, :6], axis=0, prepend=points[:1, :6])).cumsum(axis=0)
+    bend = _bends(times, path)
+    # A low gate, or only one of a glitch's two steps might be found, and be taken to stay.
+    glitches = bend * _outliers(times, path, bend, MIN_GATE / 2)[..., None]
+    path -= glitches
+    return glitches, _displacements(times, path, _steps_aside(times, path))
+
+
+def _shared(vectors: Array) -> Array:
+    """(N, 1, 3): the median over the hips, shoulders and knees."""
+    return np.sort(vectors[:, :6], axis=1)[:, 2:4].mean(axis=1, keepdims=True)
 
 
 def _bridge(times: Array, points: Array, unknown: Mask, absent: Mask) -> Array:
@@ -96,17 +112,27 @@ def _interpolate(times: Array, values: Array, at: Array) -> Array:
     return PchipInterpolator(times, values)(np.clip(at, times[0], times[-1]))
 
 
-def _bends(times: Array, points: Array) -> tuple[Array, Array]:
-    """Each point's offset (N, P, 3) from the line between its neighbours, and a limit (N, P)."""
+def _bends(times: Array, points: Array) -> Array:
+    """Each point's offset (N, P, 3) from the line between its neighbours in time."""
     moves, steps = np.diff(points, axis=0), np.diff(times)[:, None, None]
     bend = np.zeros_like(points)
     bend[1:-1] = (moves[:-1] * steps[1:] - moves[1:] * steps[:-1]) / (steps[:-1] + steps[1:])
-    bend -= np.sort(bend[:, :6], axis=1)[:, 2:4].mean(axis=1, keepdims=True)  # an impact is shared
-    usual = np.median(_size(bend), axis=0)
-    travel = np.pad(_size(moves), ((2, 2), (0, 0)))
+    return bend
+
+
+def _outliers(times: Array, points: Array, bend: Array, least: float) -> Mask:
+    """(N, P): where a path bends by over `least` [m], and the other way in the frames beside."""
+    size = _size(bend)
+    travel = np.pad(_size(np.diff(points, axis=0)), ((2, 2), (0, 0)))
     stopping = _STOP * np.maximum(travel[:-3], travel[3:])
     unseen = np.pad(_unseen(times), ((1, 1), (0, 0)))
-    return bend, np.hypot(np.maximum(_GATE * usual, MIN_GATE), stopping) + unseen[1:] + unseen[:-1]
+    noisy = np.maximum(_GATE * np.median(size, axis=0), least)
+    outliers = size > np.hypot(noisy, stopping) + unseen[1:] + unseen[:-1]
+    outliers[1:-1] &= size[1:-1] >= np.maximum(size[:-2], size[2:])
+    for beside in bend[:-2], bend[2:]:
+        outliers[1:-1] &= _dot(bend[1:-1], beside) < -0.2 * size[1:-1] ** 2
+    outliers[[0, -1]] = False
+    return outliers
 
 
 def _steps_aside(times: Array, points: Array) -> Mask:

@@ -1,6 +1,5 @@
 """Live screening of each frame against the smoother's prediction: dropouts, outliers, jumps."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,38 +7,30 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Mask, PerInstant
 from centroidal_ros.human.layouts import ESSENTIAL, POINTS
 from centroidal_ros.human.proportions import PARENTS, fill_absent
+from centroidal_ros.human.whole_body import (
+    ANY_SPEED,
+    BLIND_FRAMES,
+    FIRST_ERROR,
+    GATE,
+    JOLT,
+    LEARNING,
+    SAME_OFFSET,
+    Lost,
+    WholeBody,
+)
 
 MIN_GATE = 0.05  # [m]; a smaller error is never an outlier
 REACH = 2.5  # [m]; no point is further than this from the rest of its body
-ANY_SPEED = 5.0  # [m/s], assumed while the body's own is unknown
-JOLT = 30.0  # [m/s²] that a hip, shoulder or knee reaches in running
 
-_GATE = 7.0  # times a point's usual squared error
-_FIRST_ERROR = 0.03  # [m]
-_LEARNING = 0.1  # per frame
 _LIVELY = 12.0  # [1/s]: any point's acceleration, over the speed of the fastest
 _FASTEST_STRAY = 8.0  # [m/s] at which a point can truly leave its course
-_BLIND_FRAMES = 2  # until then the velocity is unknown
-
-
-def leap_limit(step: PerInstant, speed: PerInstant, noise: float) -> PerInstant:
-    """How far [m] a whole body can stray from its course in `step` [s]. It may stop dead."""
-    return 0.03 + 4 * noise + step * (1.0 + 1.5 * speed + 10.0 * step)
 
 
 def _has_jolt(squares: Array, step: float) -> bool:
     """Whether a heavy point's squared error (P,) [m²] is beyond both motion and the others'."""
     seen = squares[squares >= 0.0]
     usual = np.median(seen) if len(seen) else 0.0
-    return bool((squares[:6] > MIN_GATE**2 + (JOLT * step**2) ** 2 + _GATE * usual).any())
-
-
-class Lost(Exception):
-    """The body cannot be followed from the frames before."""
-
-    def __init__(self, reason: str, speed: float) -> None:
-        super().__init__(reason)
-        self.speed = speed  # [m/s], the last that was known
+    return bool((squares[:6] > MIN_GATE**2 + (JOLT * step**2) ** 2 + GATE * usual).any())
 
 
 class Screened(NamedTuple):
@@ -57,9 +48,8 @@ class Screen:
         self.absent = absent  # (P,): the points that come from proportions; replaced, not changed
         self.false_start = False  # one of the first frames had an outlier; which is not known
         self._max_age = max_age
-        self._first_speed = speed
-        self._speed = ANY_SPEED
-        self._usual = np.full(len(absent), _FIRST_ERROR**2)
+        self._body = WholeBody(speed)
+        self._usual = np.full(len(absent), FIRST_ERROR**2)
         self._frames = 0
         self._before = first, first
         self._missing_for: dict[int, float] = {}
@@ -70,15 +60,19 @@ class Screen:
         self._frames += 1
         velocity = predicted[:, 3:]
         error = points - predicted[:, :3]
-        shared = self._shared_error(error, velocity, step, noise)
+        shared, doubted, lasting = self._body.judge(error, velocity, step, noise)
         error -= shared
+        if doubted:
+            points, shared = points - shared, 0.0 * shared
+        elif lasting:
+            self._before = self._before[0] + shared, self._before[1] + shared
         squares = np.einsum("pi,pi->p", error, error)
-        if self._frames == _BLIND_FRAMES:
+        if self._frames == BLIND_FRAMES:
             self.false_start = _has_jolt(squares, step)
         fits = squares < self._limit(squares, velocity, step)
         odd = np.where(self.absent, squares < REACH**2, ~fits).nonzero()[0].tolist()
         odd = [point for point in odd if not self._keeps_course(point, points[point])]
-        outliers = sum(point not in odd for point in self._suspects)
+        outliers = sum(point not in odd for point in self._suspects) + doubted
 
         bridged, moved = self._judge(odd, error, squares, step)
         points = points.copy()
@@ -88,30 +82,17 @@ class Screen:
             points[point] = predicted[point, :3] + shared + carried
         fill_absent(points, self.absent)
         self._before = self._before[1], points
-        if not moved:
+        if not (moved or lasting):
             return Screened(points, None, outliers)
-        jumped = self.absent.copy()  # what hangs on a point that has jumped jumps with it
+        jumped = self.absent & bool(moved)  # what hangs on a point that has jumped jumps with it
         jumped[moved] = True
         displaced = (points - predicted[:, :3] - shared) * jumped[:, None]
         self._before = self._before[0] + displaced, points
-        return Screened(points, displaced, outliers)
-
-    def _shared_error(self, error: Array, velocity: Array, step: float, noise: float) -> Array:
-        """How far the body as a whole is from its prediction: a mean without the worst two."""
-        rows = sorted((x * x + y * y + z * z, x, y, z) for x, y, z in error[:6].tolist() if x == x)
-        if len(rows) < 3:
-            return np.zeros(3)
-        _, *shared = (sum(column) / (len(rows) - 2) for column in zip(*rows[:-2], strict=True))
-        speed = self._first_speed
-        if self._frames > _BLIND_FRAMES:
-            speed = self._speed = math.hypot(*velocity[0].tolist())
-        if (distance := math.hypot(*shared)) > leap_limit(step, speed, noise):
-            raise Lost(f"the body jumped {distance:.2g} m in one frame", self._speed)
-        return np.array(shared)
+        return Screened(points, displaced + lasting * shared, outliers)
 
     def _limit(self, squares: Array, velocity: Array, step: float) -> PerInstant:
         """The squared error (P,) [m²] that honest motion and noise can explain."""
-        if self._frames <= _BLIND_FRAMES:
+        if self._frames <= BLIND_FRAMES:
             return min(2 * MIN_GATE + _FASTEST_STRAY * step, REACH) ** 2
         # A point may stop dead, and a lively body may start any limb.
         speeds = np.einsum("pi,pi->p", velocity, velocity)
@@ -121,9 +102,9 @@ class Screen:
             for point in self._missing_for.keys() - self._suspects:
                 ahead[point] = (self._missing_for[point] + 2 * step) ** 2
         floor = MIN_GATE**2 + _LIVELY**2 * max(speeds.tolist()) * ahead**2
-        limit = np.maximum(_GATE * self._usual, floor) + (0.5 * ahead) * speeds
+        limit = np.maximum(GATE * self._usual, floor) + (0.5 * ahead) * speeds
         limit = np.minimum(limit, REACH**2)
-        learnt = _LEARNING * (np.minimum(squares, limit) - self._usual)
+        learnt = LEARNING * (np.minimum(squares, limit) - self._usual)
         np.add(self._usual, learnt, out=self._usual, where=squares >= 0.0)
         return limit
 
@@ -148,7 +129,7 @@ class Screen:
                 # Odd twice: the same offset is the tracker changing its mind, a new one is motion.
                 change = error[point] - suspects[point]
                 too_fast = squares[point] > (2 * _FASTEST_STRAY * step) ** 2
-                if too_fast or change @ change < 0.16 * squares[point]:
+                if too_fast or change @ change < SAME_OFFSET**2 * squares[point]:
                     moved.append(point)
             elif seen and point in missing_for:  # back, but not where it was expected
                 moved.append(point)

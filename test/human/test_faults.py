@@ -126,6 +126,25 @@ def test_a_body_that_jumps_starts_afresh(frames, live):
     assert largest_surge(result) < 1e-6 and result.health.drops["lost the body"]
 
 
+@pytest.mark.parametrize("frames", [1, 30], ids=["glitch", "for good"])
+@pytest.mark.parametrize("jump", [(0.08, 0.0, 0.0), (0.0, 0.0, -0.1)], ids=["level", "down"])
+def test_a_small_jump_of_the_whole_body_makes_no_spike(jump, frames, live):
+    clean, pose = standing(noise=0.01), standing(noise=0.01)
+    pose[30 : 30 + frames] += jump
+    result, clean = estimate(track(pose), live), estimate(track(clean), live)
+    assert np.abs(result.force - clean.force).max() < 0.06 * WEIGHT
+    assert np.abs(result.com - clean.com)[32:].max(axis=0) == pytest.approx(
+        np.abs(jump) * (frames > 1), abs=0.02
+    )
+
+
+@pytest.mark.parametrize("size", np.arange(0.02, 0.06, 0.005))
+def test_the_way_back_from_a_glitch_is_not_taken_for_a_lasting_jump(size, live):
+    pose = standing()
+    pose[30, :, 2] += size
+    assert largest_surge(estimate(track(pose), live)) < 0.15
+
+
 def test_late_and_repeated_stamps_are_dropped_without_a_reset(live):
     walk = track(performing(1.0, 3.0))
     order = [*range(30), 28, 29, *range(30, 60)]
