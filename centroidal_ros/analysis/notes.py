@@ -1,20 +1,26 @@
 """All that readers and estimators had to say about a recording, kept for its end."""
 
+from collections import Counter, defaultdict
+
 from centroidal_ros.core.health import Health
+
+_MAX_DETAILS = 100  # of one cause; they may differ in every message
 
 
 class Notes(Health):
-    """Remembers warnings that were later withdrawn, and an example of each cause of a drop."""
+    """Remembers warnings that were later withdrawn, and the usual words for each kind of drop."""
 
     def __init__(self) -> None:
         self.information: dict[str, None] = {}  # in order, each once
         super().__init__(log_info=self.information.setdefault)
         self._raised: dict[str, str] = {}
-        self._examples: dict[str, str] = {}
+        self._details: dict[str, Counter[str]] = defaultdict(Counter)
 
     def drop(self, cause: str, detail: str, count: int = 1) -> None:
         super().drop(cause, detail, count)
-        self._examples.setdefault(cause, detail)
+        details = self._details[cause]
+        if detail in details or len(details) < _MAX_DETAILS:
+            details[detail] += count
 
     def warn(self, key: str, text: str) -> None:
         super().warn(key, text)
@@ -23,7 +29,7 @@ class Notes(Health):
     def problems(self) -> list[str]:
         """Sentences: the warnings, then the drops, the most frequent first."""
         drops = [
-            f"{self._examples[cause]} ({cause}: {count} in all)"
+            f"{self._example(cause)} ({cause}: {count} in all)"
             for cause, count in self.drops.most_common()
             if count
         ]
@@ -31,6 +37,9 @@ class Notes(Health):
 
     def why_nothing(self) -> str:
         """The likeliest reason for a recording to have given no state."""
-        causes = [self._examples[cause] for cause, _ in self.drops.most_common(1)]
+        causes = [self._example(cause) for cause, _ in self.drops.most_common(1)]
         causes += [text for text in self.warnings.values() if text not in causes][-2:]
         return " ".join(causes) or "It is too short, or nobody is in it."
+
+    def _example(self, cause: str) -> str:
+        return self._details[cause].most_common(1)[0][0]

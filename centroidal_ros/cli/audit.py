@@ -147,11 +147,8 @@ def _print_findings(result: Result) -> None:
 
 def _print_ranking(results: Sequence[Result]) -> None:
     rows = [["#", *outputs.headline(results[0]), "Clip"]]
-    names = Counter(result.figures["name"] for result in results)
-    for rank, result in enumerate(results, start=1):
-        name = result.figures["name"]
-        name += f" ({result.path})" * (names[name] > 1)
-        rows.append([str(rank), *outputs.headline(result).values(), name])
+    for result, title in zip(results, outputs.titles(results), strict=True):
+        rows.append([str(len(rows)), *outputs.headline(result).values(), title])
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     for *cells, name in rows:
         print(*map(str.rjust, cells, widths), name, sep="  ")

@@ -10,7 +10,7 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import SkeletonTrack
-from centroidal_ros.errors import InputError, SettingsError
+from centroidal_ros.errors import InputError, SettingsError, closest
 from centroidal_ros.human.data_files import squeeze
 from centroidal_ros.human.layouts import ESSENTIAL, SIDES, Layout, load_layout
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
@@ -29,6 +29,7 @@ UP_AXES = {
     "-x": ((2, 1, 0), (1, 1, -1)),
 }
 _UPRIGHT = 0.85  # cosine between the body and an axis, above which that axis counts as up
+_TILTED = 8.0  # [°]; a person who stands or walks leans less
 
 
 class KeypointRecording(Recording):
@@ -36,6 +37,7 @@ class KeypointRecording(Recording):
 
     takes = ("fps", "time_unit", "unit", "up")
     usual_up: str | None = None  # for a format that leaves it open; None: z, by definition
+    may_be_tilted = False  # the format's axes are often a camera's
 
     def __init__(
         self,
@@ -74,12 +76,7 @@ class KeypointRecording(Recording):
     def _find_up(self, positions: Array) -> str:
         if self.settings.camera_pose is not None:
             return "z"
-        top, bottom = (
-            np.mean([point_of(self.layout, f"{side}_{part}", positions) for side in SIDES], axis=0)
-            for part in ("shoulder", "ankle")
-        )
-        spans = (top - bottom)[np.isfinite(top - bottom).all(axis=1) & top.any(axis=1)]
-        span = np.median(spans, axis=0) if len(spans) else np.zeros(3)
+        span = self._stance(positions)
         axis = int(np.abs(span).argmax())
         along = ""
         if abs(span[axis]) > _UPRIGHT * np.linalg.norm(span):
@@ -91,7 +88,37 @@ class KeypointRecording(Recording):
             return "z"
         reason = "as the body stands along it" if along else "as is usual in this format"
         self.health.inform(f"Assumed that {along or self.usual_up} is up, {reason} (--up).")
-        return along or self.usual_up
+        up = along or self.usual_up
+        if self.may_be_tilted and span.any():
+            self._check_tilt(span / np.linalg.norm(span), up)
+        return up
+
+    def _stance(self, positions: Array) -> Array:
+        """(3,): the usual way from the ankles to the trunk's middle; zero if it is never seen."""
+        shoulders, hips, ankles = (
+            np.mean([point_of(self.layout, f"{side}_{part}", positions) for side in SIDES], axis=0)
+            for part in ("shoulder", "hip", "ankle")
+        )
+        spans = (shoulders + hips) / 2 - ankles
+        spans = spans[np.isfinite(spans).all(axis=1) & shoulders.any(axis=1)]
+        return np.asarray(np.median(spans, axis=0)) if len(spans) else np.zeros(3)
+
+    def _check_tilt(self, stance: Array, up: str) -> None:
+        axes, signs = UP_AXES[up]
+        tilt = np.degrees(np.arccos(np.clip(stance[axes[2]] * signs[2], -1.0, 1.0)))
+        if tilt > _TILTED:
+            quat_xyzw = np.array((stance[1], -stance[0], 0.0, 1.0 + stance[2]))  # onto z
+            pose = np.append(np.zeros(3), quat_xyzw / np.linalg.norm(quat_xyzw))
+            self.health.warn(
+                "tilted axes",
+                f"The body usually leans {tilt:.0f}° from {up}. If the axes are a tilted camera's, "
+                "contacts, ground points and margins are wrong: give that camera's pose. This "
+                f"one stands the body upright: -p skeleton.camera_pose:=[{_listed(pose)}]",
+            )
+
+
+def _listed(values: Array) -> str:
+    return ",".join(str(round(value, 3) + 0.0) for value in values.tolist())
 
 
 def _order_in_layout(keypoints: Sequence[str], given: Settings, health: Health) -> list[int] | None:
@@ -110,8 +137,14 @@ def _order_in_layout(keypoints: Sequence[str], given: Settings, health: Health) 
     try:
         Layout.from_names(keypoints)
     except SettingsError:
-        if len(keypoints) != len(layout.names):
-            raise
+        moved = any(place not in (-1, i) for i, place in enumerate(order))
+        if moved or len(keypoints) != len(layout.names):
+            own = (i for point in absent if point in ESSENTIAL for i in layout.sources[point])
+            lacking = list(dict.fromkeys(layout.names[i] for i in own if order[i] < 0))
+            raise InputError(
+                f"The file lacks the layout's {', '.join(lacking)}. "
+                f"{closest(lacking[0], keypoints)}"
+            ) from None
         health.inform("Assumed that the file's points are in the layout's order.")
         return list(range(len(keypoints)))
     health.inform("Using the file's own keypoint names, as they are not the layout's.")

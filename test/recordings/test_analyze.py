@@ -304,3 +304,13 @@ def test_a_csv_with_another_axis_up_gets_a_warning_that_names_the_option(tmp_pat
     assert "give --up=y" in capsys.readouterr().err
     assert analyze(tmp_path / "y.csv", "--mass", 70, "--up=y") == 0
     assert "Warning" not in capsys.readouterr().err
+
+
+def test_a_recording_without_a_state_names_the_most_frequent_cause(tmp_path, capsys):
+    rows = [list(row) for row in ROWS]
+    rows[1][1:] = [""] * (len(rows[0]) - 1)  # nobody yet
+    for row in rows[2:]:
+        row[1:] = ["" if "ankle" in n else c for n, c in zip(rows[0][1:], row[1:], strict=True)]
+    (tmp_path / "x.csv").write_text(as_text(rows))
+    assert analyze(tmp_path / "x.csv", "--mass", 70) == 1
+    assert "does not see left_ankle, right_ankle" in capsys.readouterr().err

@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 from recording_helpers import NAMES, as_text, keypoint_rows, keypoints_of, opened, swaying
+from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError, SettingsError
@@ -212,6 +213,12 @@ def test_trc_of_skin_markers_is_read_through_a_layout_of_ones_own(tmp_path):
     layout = {"keypoints": markers + NAMES[4:], "points": dict(zip(NAMES, markers, strict=False))}
     parameters = {"skeleton.layout": str(saved(tmp_path, json.dumps(layout), "markers.yaml"))}
     assert_is_the_motion(path, parameters=parameters)
+    # As many points as the layout has, but those that it knows are in other places.
+    reordered = text.replace("right.GTR", "right.GT").replace("left_knee", "?")
+    reordered = reordered.replace("right_knee", "left_knee").replace("?", "right_knee")
+    other = saved(tmp_path, reordered, "other.trc")
+    with pytest.raises(InputError, match=r"lacks the layout's right\.GTR\. Closest: 'right\.GT'"):
+        opened(other, parameters=parameters)
 
 
 def test_trc_with_an_unknown_unit_asks_for_one(tmp_path):
@@ -238,6 +245,19 @@ def test_freemocap_array_is_read_with_its_assumptions_said(tmp_path, size, per_m
         "in mm" if per_metre > 1 else "in m ",
     ):
         assert assumption in " ".join(said)
+
+
+@pytest.mark.parametrize("degrees", [-15, 20, 45])
+def test_an_array_in_a_tilted_cameras_axes_is_pointed_out_with_a_cure(tmp_path, degrees):
+    path, health, parameters = tmp_path / "body.npy", Health(), {"skeleton.keypoints": NAMES}
+    np.save(path, POSITIONS @ Rotation.from_euler("x", 90, degrees=True).as_matrix().T)
+    keypoints_of(path, health, parameters=parameters)
+    assert not health.warnings
+    tilt = Rotation.from_euler("x", 90 + degrees, degrees=True)
+    np.save(path, POSITIONS @ tilt.as_matrix().T)
+    keypoints_of(path, health, parameters=parameters)
+    pose = json.loads(health.warnings["tilted axes"].partition("camera_pose:=")[2])
+    assert (Rotation.from_quat(pose[3:]) * tilt).apply((0, 0, 1))[2] > np.cos(np.radians(2))
 
 
 def test_an_array_of_ones_own_points_needs_their_names(tmp_path):

@@ -1,7 +1,7 @@
 """What an audit writes: JSON, the HTML report and retimed clips."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from centroidal_ros.analysis.report.page import Section, write_page
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.atomic import replacing
 from centroidal_ros.recordings.clips import Clip, read_clip
+from centroidal_ros.recordings.clips.fields import printable
 from centroidal_ros.recordings.clips.files import ClipFile, open_clip_file
 from centroidal_ros.recordings.clips.retime import retimed
 
@@ -43,6 +44,19 @@ def headline(result: Result) -> dict[str, str]:
     }
 
 
+def titles(results: Sequence[Result]) -> list[str]:
+    """Each clip's name, with its file where the name alone would not lead to it."""
+    counts = Counter(result.figures["name"] for result in results)
+
+    def title(name: str, path: Path) -> str:
+        if counts[name] > 1:
+            return f"{name} ({printable(str(path))})"
+        stem = printable(path.stem)
+        return name if stem in name else f"{name} ({printable(path.name)})"
+
+    return [title(result.figures["name"], result.path) for result in results]
+
+
 def write_json(path: Path, results: Sequence[Result], failures: Sequence[Failure]) -> None:
     clips = [
         {
@@ -64,7 +78,7 @@ def write_report(
 ) -> None:
     """The worst clips are animated. They are audited again: keeping every motion takes too much."""
     listed = results[-MAX_LISTED:]
-    sections = {id(result): _section(result) for result in listed}
+    sections = {id(r): _section(r, title) for r, title in zip(listed, titles(listed), strict=True)}
     animated = listed[-MAX_ANIMATED:]
     for _, clips in _reread(animated, auditor):
         for result, clip in clips:
@@ -120,7 +134,7 @@ def write_retimed(
         yield f"Not retimed, for want of a flight: {unchanged} of {len(results)} clips."
 
 
-def _section(result: Result) -> Section:
+def _section(result: Result, title: str) -> Section:
     figures = result.figures
     flights = [[each["start"], each["start"] + each["frames"]] for each in figures["flights"]]
     spans = {
@@ -129,7 +143,7 @@ def _section(result: Result) -> Section:
         if runs
     }
     notes = [(NOTE, text) for text in figures["assumptions"]]
-    return Section(figures["name"], headline(result), [*result.findings, *notes], spans=spans)
+    return Section(title, headline(result), [*result.findings, *notes], spans=spans)
 
 
 def _reread(
