@@ -11,6 +11,7 @@ MIN_SAMPLES = 5
 FORCE_WANDER = 3.0
 MIN_BANDWIDTH = 2 * math.pi * 1.5  # [rad/s]; below this a step would be smoothed away
 _SHAKE_SPAN, _MOTION_ROUGHNESS = 0.03, 0.01  # [s], and [m/s] at that span
+_SMOOTHEST_NOISE = 60.0  # its roughness at that span, over that from one sample to the next
 _QUANTILE, _QUANTILE_IN_SIGMAS = 0.75, 1.15  # of the absolute value of a normal variable
 
 
@@ -38,6 +39,7 @@ def momentum_noise(time: Array, values: Array, mass: float) -> Array:
 
     Shaking, and noise that a driver has filtered, are smooth from one sample to the next. They
     show at a longer stride, as more roughness than the CoM's horizontal motion can have.
+    A trot is as rough at that stride, but from clean input it is far smoother between samples.
     A landing is just as rough vertically, so the horizontal figure stands in for that axis too.
     """
     noise = noise_level(time, values)
@@ -46,6 +48,7 @@ def momentum_noise(time: Array, values: Array, mass: float) -> Array:
         skip = max(stride // 3, 1)  # neighbours would only repeat each other
         rough = noise_level(time[::skip], values[::skip, :2], stride // skip)
         shaking = rough - mass * _MOTION_ROUGHNESS
+        shaking /= 1.0 + (shaking / (_SMOOTHEST_NOISE * noise[:2] + 1e-12)) ** 4
         noise[:3] = np.maximum(noise[:3], (*shaking, shaking.mean()))
     return noise
 

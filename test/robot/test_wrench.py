@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from robot_data import MS, WALK, WEIGHT, live, offline, robot, with_noise
 from robot_urdfs import link, urdf
+from scipy.signal import butter, lfilter
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.samples import FootWrenchSample
@@ -40,6 +41,21 @@ def test_the_reported_delay_is_the_true_one_and_a_lag_undoes_it(lag):
     delay = run.stamp_ns[-1] / 1e9 - run.force[-1, 0]
     assert delay == pytest.approx(run.health.figures["wrench delay [s]"], abs=1e-6)
     assert delay == pytest.approx(max(np.sqrt(2) / (20 * np.pi) - 0.001 - lag, 0.0), abs=1e-4)
+
+
+@pytest.mark.parametrize("estimate", [live, offline])
+def test_a_clean_trot_is_not_taken_for_noise(estimate):
+    omega = 2 * np.pi * 7.5
+    track = sliding(-4 * np.cos(omega * TIME) / omega**2, 4 * np.sin(omega * TIME) / omega)
+    force = estimate(track, BLOCK).force[:, 0]
+    assert_allclose(force[50:-50], 4 * np.cos(omega * TIME)[50:-50], atol=0.25)
+
+
+def test_noise_that_a_driver_has_filtered_still_counts():
+    white = np.random.default_rng(0).normal(0, 0.1, len(TIME))
+    speed = lfilter(*butter(2, 30, fs=500), white)
+    force = live(sliding(speed.cumsum() * 0.002, speed), BLOCK).force[300:, 0]
+    assert force.std() < 0.2 * np.gradient(speed, TIME).std()
 
 
 def test_noise_is_measured_and_the_start_has_no_spike():
