@@ -94,7 +94,7 @@ class RobotEstimator:
         if (legs := self._snapshots.legs) is None:
             self._wrench = WrenchEstimator(settings, self._rules)
         else:
-            self._wrench = LegWrenchEstimator(settings, self._rules, legs.corrections)
+            self._wrench = LegWrenchEstimator(settings, self._rules, legs)
         self._floor = FloorFollower() if settings.ground_from_feet and self.model.feet else None
         self._pending: deque[int] = deque()
         self._review_ns: int | None = None

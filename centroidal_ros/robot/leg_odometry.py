@@ -9,9 +9,11 @@ from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.robot.contacts import SENSED_LOAD
 from centroidal_ros.robot.corrections import VelocityCorrections
+from centroidal_ros.robot.doubt import Doubt
 from centroidal_ros.robot.kinematics import sole_motion
 from centroidal_ros.robot.library import pin
 from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.soles import last_axis
 from centroidal_ros.settings import Settings
 
 # A corner's say fades over this height above the lowest, and this speed over the ground.
@@ -53,7 +55,11 @@ class LegOdometry:
                 "base odometry, tf or fixed."
             )
         self.corrections = VelocityCorrections(settings.gravity)
+        self.doubt = Doubt(settings.gravity)
         self._model = model
+        self._has_wheels = any(
+            foot.radius and last_axis(model.description, foot.link)[1] for foot in model.feet
+        )
         self._floor, self._gravity = settings.ground_height, settings.gravity
         self._belt = np.array((*settings.ground_velocity, 0.0))
         self._position = np.zeros(3)
@@ -75,40 +81,57 @@ class LegOdometry:
         corners, rates = (each.reshape(-1, 3) for each in sole_motion(model, q, v))
         com = pin.centerOfMass(model.pinocchio, data, q, v)
         moving, before = not math.isnan(rates.sum()), self._before
-        weights = self._weights(corners, rates, com, loads)
-        self._before = now = _Legs(stamp_ns, corners, weights, com, np.nan_to_num(data.vcom[0]))
+        weights, scuff = self._weights(corners, loads, com), 0.0
+        if moving and before is not None:
+            scuff = _spread(rates, weights)
+            slip = ((rates + self._velocity) ** 2).sum(axis=1)
+            weights /= 1.0 + slip / SPEED_SCALE**2
+            weights /= weights.sum()
+        com_velocity = data.vcom[0].copy() if moving else np.zeros(3)
+        self._before = now = _Legs(stamp_ns, corners, weights, com, com_velocity)
         load = None if loads is None else float(loads.sum()) / (model.mass * self._gravity)
-        if before is not None and load is not None and load < SENSED_LOAD:
+        unloaded = None if load is None else load < SENSED_LOAD
+        if before is not None and unloaded:
             self._fly(before, now)
         else:
-            if before is not None:
-                step = (stamp_ns - before.stamp_ns) / NS_PER_S
-                weights += (before.weights - weights) * math.exp(-step / _HANDOVER_TIME)
-                self._position += self._belt * step - weights @ (corners - before.corners)
-            self._position[2] = self._floor - weights @ corners[:, 2]
-            if moving:
-                self._velocity = -weights @ rates
+            self._stand(before, now, rates if moving else None)
         if moving:
-            self.corrections.update(stamp_ns, self._velocity + now.com_velocity, load)
+            com_velocity = self._velocity + com_velocity
+            self.corrections.update(stamp_ns, com_velocity, load)
+            self.doubt.update(stamp_ns, com_velocity.item(2), scuff, unloaded)
         pose[:3] = self._position
         to_world = pin.XYZQUATToSE3(pose).rotation
         twist[:3] = (self._velocity + self._belt) @ to_world if moving else np.nan
         return pose, twist
 
-    def _weights(self, corners: Array, rates: Array, com: Array, loads: Array | None) -> Array:
+    def _weights(self, corners: Array, loads: Array | None, com: Array) -> Array:
+        """(F P,), from where the corners are and what they bear."""
         feet = corners.reshape(len(self._model.feet), -1, 3)
         if loads is None:
-            reach = ((feet.mean(axis=1) - com)[:, :2] ** 2).sum(axis=1)
+            reach = ((feet.sum(axis=1) / feet.shape[1] - com)[:, :2] ** 2).sum(axis=1)
             shares = np.exp((reach.min() - reach) / REACH_SCALE**2)
         else:
             shares = (loads / max(loads.max(), 1.0)) ** 2
         heights = corners[:, 2] - corners[:, 2].min()
         weights = np.repeat(shares + _LEAST_SHARE, feet.shape[1])
         weights *= np.exp(-((heights / HEIGHT_SCALE) ** 2))
-        if self._before is not None:
-            slip = np.nan_to_num(((rates + self._velocity) ** 2).sum(axis=1))
-            weights /= 1.0 + slip / SPEED_SCALE**2
         return np.asarray(weights / weights.sum())
+
+    def _stand(self, before: _Legs | None, now: _Legs, rates: Array | None) -> None:
+        """Move the base against the corners, whose velocities (F P, 3) may be unknown."""
+        weights = now.weights
+        if before is not None:
+            step = (now.stamp_ns - before.stamp_ns) / NS_PER_S
+            weights += (before.weights - weights) * math.exp(-step / _HANDOVER_TIME)
+            # A wheel's lowest point travels, though the rim is at rest there.
+            if self._has_wheels and rates is not None:
+                travel = (self._velocity - weights @ rates) * (step / 2)
+            else:
+                travel = weights @ (before.corners - now.corners)
+            self._position += self._belt * step + travel
+        self._position[2] = self._floor - weights @ now.corners[:, 2]
+        if rates is not None:
+            self._velocity = -weights @ rates
 
     def _fly(self, before: _Legs, now: _Legs) -> None:
         """The CoM falls freely, though not through the floor, as dead sensors would have it."""
@@ -120,3 +143,9 @@ class LegOdometry:
         lowest = self._floor - now.corners[:, 2].min() - _DEEPEST
         if self._position[2] < lowest:
             self._position[2], self._velocity = lowest, np.zeros(3)
+
+
+def _spread(values: Array, weights: Array) -> float:
+    """The weighted RMS distance of values (N, C) from their mean."""
+    offsets = values - weights @ values
+    return math.sqrt(sum((weights @ (offsets * offsets)).tolist()))

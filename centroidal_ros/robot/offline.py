@@ -13,6 +13,7 @@ from centroidal_ros.errors import InputError
 from centroidal_ros.robot.alignment import tracks_from_samples
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.completion import Completed, complete, is_bridged
+from centroidal_ros.robot.doubt import near_doubt, warn_of_doubt
 from centroidal_ros.robot.estimator import introduce
 from centroidal_ros.robot.floor import FloorFollower, check_floor, is_flying
 from centroidal_ros.robot.history import LARGEST
@@ -61,7 +62,7 @@ class _Stretch:
         self._settings, self._model, self._health = settings, model, health
         self._floor = FloorFollower() if settings.ground_from_feet and model.feet else None
         self._legs = LegOdometry(settings, model) if settings.base == "imu" else None
-        self._walked: dict[int, tuple[Array, Array, Array]] = {}
+        self._walked: dict[int, tuple[Array, Array, Array, bool]] = {}
 
     def smooth(self, window: RobotTrack, own: slice) -> CentroidalState | None:
         settings, model = self._settings, self._model
@@ -75,9 +76,10 @@ class _Stretch:
             return None
         time = (window.stamps_ns - window.stamps_ns[0]) / NS_PER_S
         readings = self._readings(window, time)
-        corrections = None
+        corrections = unsure = None
         if self._legs is not None:
-            corrections = self._walk(self._legs, window, motion, foot_forces(model, readings))
+            forces = foot_forces(model, readings)
+            corrections, unsure = self._walk(self._legs, window, motion, forces)
         q = model.configuration(motion.pose, motion.joint_position)
         v = model.velocity(motion.twist, motion.joint_velocity)
         com, inertia, momentum = (np.empty((len(q), *shape)) for shape in ((3,), (3, 3), (6,)))
@@ -91,6 +93,9 @@ class _Stretch:
         vertical, tipping = bandwidths or (None, None)
         wrench = _rate(time, motion.measured, momentum, tipping)
         wrench[:, 2:3] = _rate(time, motion.measured, momentum[:, 2:3], vertical) + weight[2]
+        if unsure is not None and unsure.any():
+            wrench[unsure] = np.nan
+            warn_of_doubt(self._health)
 
         stamps_ns, force = window.stamps_ns[rows], wrench[rows, :3]
         ground = Ground(settings.gravity, settings.ground_height, settings.ground_velocity)
@@ -118,21 +123,24 @@ class _Stretch:
 
     def _walk(
         self, legs: LegOdometry, window: RobotTrack, motion: Completed, forces: Array | None
-    ) -> Array:
-        """Fill in the base's translation, and return the corrections (N, 3) of its velocity.
+    ) -> tuple[Array, Mask]:
+        """Fill in the base's translation. Rows shared with the last window are not walked twice.
 
-        Rows shared with the last window are not walked twice.
+        Gives the corrections (N, 3) of its velocity, and the rows (N,) whose wrench is unsure.
         """
         walked, corrections = {}, np.zeros((len(window.stamps_ns), 3))
+        doubted = np.zeros(len(corrections), bool)
         for row, stamp_ns in enumerate(window.stamps_ns.tolist()):
             loads = None if forces is None or np.isnan(forces[row]).any() else forces[row]
             pose, twist, position, velocity = (each[row] for each in motion[:4])
-            walked[stamp_ns] = pose[:], twist[:], corrections[row] = self._walked.get(stamp_ns) or (
+            walked[stamp_ns] = self._walked.get(stamp_ns) or (
                 *legs.update(stamp_ns, pose, twist, position, velocity, loads),
                 legs.corrections.total,
+                legs.doubt.last_ns == stamp_ns,
             )
+            pose[:], twist[:], corrections[row], doubted[row] = walked[stamp_ns]
         self._walked = walked
-        return corrections
+        return corrections, near_doubt(window.stamps_ns, doubted)
 
     def _bandwidths(self, time: Array, momentum: Array, inertia: Array) -> list[float] | None:
         """[rad/s] for the vertical force and for the rest; None if the wrench is withheld."""

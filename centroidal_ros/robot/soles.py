@@ -46,12 +46,12 @@ def _rolls(tree: Description, link: str, shape: Shape, pose: Array) -> bool:
     """Whether this is a ball or a roller, which touches below its centre however it has turned."""
     if shape.kind != "cylinder":
         return shape.kind == "sphere"
-    axis, endless = _last_axis(tree, link)
+    axis, endless = last_axis(tree, link)
     lies_along_knee = abs(pose[:3, 2] @ axis) > _PARALLEL and abs(axis[2]) < 1 - _PARALLEL
-    return endless or (lies_along_knee and not _has_ankle(tree, link))
+    return endless or bool(lies_along_knee and not _has_ankle(tree, link))
 
 
-def _last_axis(tree: Description, link: str) -> tuple[Array, bool]:
+def last_axis(tree: Description, link: str) -> tuple[Array, bool]:
     """The axis (3,) of the joint that moves a link, in the root's frame, and if it is endless."""
     for joint in reversed(tree.chain(link)):
         if joint.kind in MOVABLE:
@@ -118,7 +118,7 @@ def _default_sole(tree: Description, link: str, body: list[str]) -> tuple[Array,
     centre = pose[:3, :3] @ heaviest.com + pose[:3, 3]
     box = _uniform_box(heaviest, pose)
     if not _has_ankle(tree, link):
-        axis, endless = _last_axis(tree, link)
+        axis, endless = last_axis(tree, link)
         offset = centre - origin
         # A disc of diameter d has the inertia of a box of √3 d / 2. A shank is not centred.
         radius = box[2] / np.sqrt(3)

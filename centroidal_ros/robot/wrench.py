@@ -5,15 +5,16 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.corrections import VelocityCorrections
+from centroidal_ros.robot.doubt import REASON, RECOVERY_NS, warn_of_doubt
 from centroidal_ros.robot.history import StreamRules
-from centroidal_ros.robot.leg_odometry import least_noise
+from centroidal_ros.robot.leg_odometry import LegOdometry, least_noise
 from centroidal_ros.robot.momentum_filter import MomentumFilter
 from centroidal_ros.robot.push import PushObserver, push_bandwidth
 from centroidal_ros.robot.snapshot import Snapshot
 from centroidal_ros.settings import Settings
 
 RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jitter
+_WARNING_NS = 2 * NS_PER_S  # a warning outlasts its cause, so that /diagnostics shows it
 
 
 class WrenchEstimator:
@@ -82,14 +83,20 @@ class WrenchEstimator:
 class LegWrenchEstimator(WrenchEstimator):
     """For a base from leg odometry, whose corrections of the velocity are not forces."""
 
-    def __init__(
-        self, settings: Settings, rules: StreamRules, corrections: VelocityCorrections
-    ) -> None:
+    def __init__(self, settings: Settings, rules: StreamRules, legs: LegOdometry) -> None:
         super().__init__(settings, rules)
-        self._corrections = corrections
+        self._corrections, self._doubt = legs.corrections, legs.doubt
 
     def add(self, snapshot: Snapshot, mass: float) -> None:
         """Take the snapshot of the instant that the legs have just reached."""
         momentum = snapshot.momentum.copy()
         momentum[:3] -= mass * self._corrections.total
         super().add(snapshot._replace(momentum=momentum), mass)
+
+    def wrench_at(self, stamp_ns: int, weight: float) -> tuple[Array, str]:
+        if (doubt_ns := self._doubt.last_ns) is not None and stamp_ns <= doubt_ns + RECOVERY_NS:
+            warn_of_doubt(self._rules.health)
+            return np.full(6, np.nan), REASON
+        if doubt_ns is None or stamp_ns > doubt_ns + _WARNING_NS:
+            self._rules.health.clear("leg odometry")
+        return super().wrench_at(stamp_ns, weight)

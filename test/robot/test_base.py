@@ -136,7 +136,8 @@ def test_foot_sensors_carry_an_imu_base_through_a_flight(estimate):
     blind.imu_quat_xyzw, blind.imu_angular_velocity = hop.base_quat_xyzw, hop.base_twist[:, 3:]
     run = estimate(blind, base="imu")
     assert_allclose(run.com - run.com[0], truth.com - truth.com[0], atol=0.01)
-    assert np.abs(run.force[265:285]).max() < 0.05 * WEIGHT
+    flight = np.abs(run.force[265:285])  # a smoother withholds the rows next to the landing
+    assert np.nanmax(flight) < 0.05 * WEIGHT and (estimate is offline or np.isfinite(flight).all())
 
 
 def test_an_imu_base_needs_feet():

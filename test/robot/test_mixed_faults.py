@@ -105,4 +105,5 @@ def test_mixed_faults_offline(base):
     assert all(
         np.isfinite(state.com).all() and np.isfinite(state.inertia).all() for state in states
     )
-    assert sum(np.isfinite(state.force[:, 0]).sum() for state in states) > 0.85 * 4000
+    hops = 200 if base == "imu" else 0  # rows of two flights and landings, which legs cannot follow
+    assert sum(np.isfinite(state.force[:, 0]).sum() for state in states) > 0.85 * (4000 - hops)
