@@ -58,9 +58,9 @@ setup(
     entry_points={
         "console_scripts": [
             f"centroidal = {NAME}.cli.main:main",
-            f"centroidal_node = {NAME}.ros.node:main",
-            f"centroidal_simulator = {NAME}.ros.simulator:main",
-            f"centroidal_controller = {NAME}.ros.controller:main",
+            f"centroidal_node = {NAME}.ros.executables:node",
+            f"centroidal_simulator = {NAME}.ros.executables:simulator",
+            f"centroidal_controller = {NAME}.ros.executables:controller",
         ]
     },
 )

@@ -24,6 +24,9 @@ try() {  # VENV REQUIREMENT
     done >/dev/null
     "$1/bin/centroidal" audit standing.csv --fps 30 --urdf "$biped" --json "$1/audit.json" >/dev/null
     test -s "$1/audit.json"
+    "$1/bin/centroidal_node" 2>"$1/said" && exit 1  # there is no ROS here
+    test "$(wc -l <"$1/said")" = 1
+    grep -q "needs rclpy" "$1/said"
     echo "Runs when installed from $2"
 }
 

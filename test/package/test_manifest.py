@@ -1,5 +1,4 @@
 import ast
-import importlib
 import re
 import sys
 from xml.etree import ElementTree
@@ -34,10 +33,3 @@ def test_rosdep_is_told_of_everything_that_the_code_needs():
     assert {"numpy", "rclpy", "tf2_msgs", "xacro"} <= needed
     available = declared | OPTIONAL | sys.stdlib_module_names | {"centroidal_ros"}
     assert needed - available == set()
-
-
-def test_each_executable_exists():
-    modules = re.findall(r"= \{NAME\}(\.[\w.]+):main", (ROOT / "setup.py").read_text())
-    assert len(modules) == 4
-    for module in modules:
-        assert callable(importlib.import_module(module, "centroidal_ros").main)

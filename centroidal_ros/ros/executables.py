@@ -1,0 +1,32 @@
+"""The nodes' executables, which fail and stop cleanly also in the second that imports take."""
+
+import importlib
+import os
+import signal
+
+from centroidal_ros.errors import CentroidalError, print_failure
+
+
+def node() -> int:
+    return _run("node")
+
+
+def simulator() -> int:
+    return _run("simulator")
+
+
+def controller() -> int:
+    return _run("controller")
+
+
+def _run(name: str) -> int:
+    # Nothing needs closing until `ros_session` takes these over. An exception would not do:
+    # compiled modules turn it into an ImportError.
+    for each in signal.SIGINT, signal.SIGTERM:
+        signal.signal(each, lambda *_: os._exit(0))
+    try:
+        module = importlib.import_module(f"centroidal_ros.ros.{name}")
+    except CentroidalError as error:
+        print_failure(error)
+        return 1
+    return int(module.main())
