@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from centroidal_ros.analysis.audit.measure import audit_clip
 from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
 from centroidal_ros.recordings.clips import ClipOptions, read_clip
-from centroidal_ros.recordings.clips.files import Entry
+from centroidal_ros.recordings.clips.files import Entry, open_clip_file
 from centroidal_ros.robot.model import RobotModel
 from centroidal_ros.settings import Settings
 
@@ -119,6 +119,11 @@ def rows(flat):
 def save(path, content):
     path.write_bytes(pickle.dumps(content))
     return path
+
+
+def read_clips(path, model, options=None):
+    entries = open_clip_file(path).entries()
+    return [read_clip(path, entry, model, options or ClipOptions()) for entry in entries]
 
 
 def read(fields, **options):

@@ -13,11 +13,10 @@ import zipfile
 import joblib
 import numpy as np
 import pytest
-from clip_making import MODEL, gmr, save
+from clip_making import MODEL, gmr, read_clips, save
 
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings import limits
-from centroidal_ros.recordings.clips import read_clips
 from centroidal_ros.recordings.clips.files import open_clip_file
 from centroidal_ros.recordings.clips.pickles import dump_pickle
 

@@ -4,12 +4,12 @@ import dataclasses
 
 import numpy as np
 import pytest
-from clip_making import SETTINGS, model_of
+from clip_making import SETTINGS, model_of, read_clips
 
 from centroidal_ros.analysis.audit.findings import findings
 from centroidal_ros.analysis.audit.measure import audit_clip
 from centroidal_ros.cli.main import main
-from centroidal_ros.recordings.clips import ClipOptions, read_clips
+from centroidal_ros.recordings.clips import ClipOptions
 
 G1, ASAP = "robot/g1_simulated/robot.urdf", "clips/asap/robot.urdf"
 PI = "clips/beyondmimic/pi_plus_20dof.urdf"

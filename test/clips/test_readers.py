@@ -14,13 +14,14 @@ from clip_making import (
     gmr,
     phc,
     read,
+    read_clips,
     rows,
     save,
 )
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.errors import InputError, SettingsError
-from centroidal_ros.recordings.clips import ClipOptions, is_clip, read_clips
+from centroidal_ros.recordings.clips import ClipOptions, is_clip
 
 NAMES = MODEL.joint_names
 # Isaac Lab's order for the demo biped: level by level, and siblings by name.
@@ -113,6 +114,15 @@ def test_without_a_witness_restless_feet_are_pointed_out():
     assert not read(fields).problems
     (problem,) = read(fields, quat_order="wxyz").problems
     assert "stiller foot" in problem and "upright" not in problem and "--quat-order xyzw" in problem
+
+
+def test_without_a_witness_the_limits_betray_the_joint_order():
+    columns = [NAMES.index(name) for name in BREADTH_FIRST]
+    fields = {**gmr(), "dof_pos": gmr()["dof_pos"][:, columns]}
+    assert "Try --joint-order breadth-first" in " ".join(read(fields).problems)
+    assert not read(fields, joint_order="breadth-first").problems
+    overbent = {**gmr(), "dof_pos": 3 * gmr()["dof_pos"]}
+    assert "--joint-order" not in " ".join(read(overbent).problems)
 
 
 def test_joints_are_matched_by_name():

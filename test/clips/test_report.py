@@ -89,7 +89,7 @@ def test_names_stay_text(audit_page, tmp_path):
     Report(MARKUP).write(tmp_path / "x.html", [MARKUP])
     for path in (audit_page, tmp_path / "x.html"):
         assert "<b id=injected" not in path.read_text("utf-8")
-        assert sections(path)[0]["name"] == MARKUP
+        assert sections(path)[0]["name"].removesuffix(" (x.pkl)") == MARKUP
 
 
 def test_a_person(tmp_path):

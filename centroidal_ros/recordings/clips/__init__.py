@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips.clip import Clip
-from centroidal_ros.recordings.clips.files import Entry, is_clip, open_clip_file
+from centroidal_ros.recordings.clips.files import Entry, is_clip
 from centroidal_ros.recordings.clips.options import ClipOptions
 
 if TYPE_CHECKING:
     from centroidal_ros.robot.model import RobotModel
 
-__all__ = ["Clip", "ClipOptions", "is_clip", "read_clip", "read_clips"]
-
-
-def read_clips(
-    path: str | os.PathLike[str], model: RobotModel, options: ClipOptions | None = None
-) -> list[Clip]:
-    """Every clip in a file, as a motion of `model`."""
-    file = open_clip_file(Path(path))
-    return [read_clip(file.path, each, model, options or ClipOptions()) for each in file.entries()]
+__all__ = ["Clip", "ClipOptions", "is_clip", "read_clip"]
 
 
 def read_clip(path: Path, entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:

@@ -22,6 +22,7 @@ from centroidal_ros.robot.model import RobotModel
 
 ANGLE_TOLERANCE = 0.02  # [rad]
 LENGTH_TOLERANCE = 0.01  # [m]
+JOINT_WITNESSES = ("pose_aa_joints", "com_pos", BODY_POSITIONS, "local_body_pos")
 _FEW_FRAMES = 32
 
 

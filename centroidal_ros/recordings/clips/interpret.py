@@ -13,7 +13,12 @@ from scipy.spatial.transform import Rotation
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips import fields as keys
 from centroidal_ros.recordings.clips.clip import Clip, Stored
-from centroidal_ros.recordings.clips.cross_checks import Mismatch, axis_angles, cross_check
+from centroidal_ros.recordings.clips.cross_checks import (
+    JOINT_WITNESSES,
+    Mismatch,
+    axis_angles,
+    cross_check,
+)
 from centroidal_ros.recordings.clips.fields import Fields, find_key, numbers, texts
 from centroidal_ros.recordings.clips.files import Entry
 from centroidal_ros.recordings.clips.joint_order import (
@@ -71,7 +76,7 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
         assumptions.append(f"Quaternions are taken as {clip.quat_order}{proof} (--quat-order).")
     if not joints_stated:
         order = clip.joint_order.description
-        proof = _confirmation(chosen, "pose_aa_joints", "com_pos", "body_pos_w", "local_body_pos")
+        proof = _confirmation(chosen, *JOINT_WITNESSES)
         assumptions.append(f"Joints are taken {order}{proof} (--joint-order).")
     if clip.quat_order != quat_orders[0]:
         clip.problems.append(

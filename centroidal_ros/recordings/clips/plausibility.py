@@ -7,7 +7,10 @@ import numpy as np
 
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips.clip import Clip
+from centroidal_ros.recordings.clips.cross_checks import JOINT_WITNESSES
 from centroidal_ros.recordings.clips.fields import JOINT_VELOCITY, find_key, numbers
+from centroidal_ros.recordings.clips.joint_order import JointOrder, usual_orders
+from centroidal_ros.recordings.clips.options import JOINT_ORDERS
 from centroidal_ros.robot.library import pin
 from centroidal_ros.robot.model import RobotModel
 
@@ -17,7 +20,8 @@ VELOCITY_TOLERANCE = 0.1  # share; stored velocities are often low-passed
 _MAX_HEIGHT = 20.0  # [m]
 _RESTLESS = 0.1  # [m/s] of the stiller foot
 _STEP = 0.07  # [s] over which a foot's speed is taken, so that jitter does not count
-_STEPS = 200
+_FEW_FRAMES = 200
+_FAR_BEYOND = 0.05  # [rad] past a joint's limit
 
 
 def implausibilities(clip: Clip, model: RobotModel) -> Iterator[str]:
@@ -33,7 +37,7 @@ def implausibilities(clip: Clip, model: RobotModel) -> Iterator[str]:
     if (angle := np.abs(limited).max(initial=0.0)) > 4 * np.pi:
         yield f"Joint positions reach {angle:.0f}. Are they in degrees? They have to be radians."
 
-    for check in (_check_quat_order, _check_mass, _check_velocities):
+    for check in (_check_quat_order, _check_joint_order, _check_mass, _check_velocities):
         try:
             yield from check(clip, model)
         except InputError as error:
@@ -59,6 +63,27 @@ def _check_quat_order(clip: Clip, model: RobotModel) -> Iterator[str]:
         )
 
 
+def _check_joint_order(clip: Clip, model: RobotModel) -> Iterator[str]:
+    """Suggest another usual order if it keeps within the limits that this one breaks."""
+    if not clip.joint_order.kind or clip.checks.keys() & set(JOINT_WITNESSES):
+        return
+
+    def beyond(order: JointOrder) -> float:
+        position = order.arrange(clip.stored.joints[clip.sample(_FEW_FRAMES)], clip.joint_names)
+        excess = np.maximum(model.lower_limits - position, position - model.upper_limits)
+        return float((excess > _FAR_BEYOND).any(axis=1).mean())
+
+    ours, orders = beyond(clip.joint_order), usual_orders(model, {})
+    for kind in JOINT_ORDERS:
+        theirs = beyond(next(order for order in orders if order.kind == kind))
+        if ours > 0.1 and theirs < ours / 10:
+            yield (
+                f"Joints are well beyond their limits in {ours:.0%} of frames, but would be in "
+                f"{theirs:.0%} in another order. Try --joint-order {kind}."
+            )
+            return
+
+
 def _uprightness(clip: Clip) -> float:
     """The median cosine between the root's z and the world's."""
     return float(np.median(1 - 2 * (clip.base_pose(clip.sample())[:, 3:5] ** 2).sum(axis=1)))
@@ -69,7 +94,7 @@ def _unrest(clip: Clip, model: RobotModel) -> float:
     if not model.feet:
         return 0.0
     step = min(max(round(_STEP * clip.fps), 1), clip.frames - 1)
-    stride = clip.sample(_STEPS).step
+    stride = clip.sample(_FEW_FRAMES).step
 
     def corners(frames: slice) -> Iterator[list[np.ndarray]]:
         for q in model.configuration(clip.base_pose(frames), clip.joint_position(frames)):
