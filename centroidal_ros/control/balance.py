@@ -5,6 +5,7 @@ import numpy as np
 from centroidal_ros.control.feedback import Command, Feedback
 from centroidal_ros.control.mpc import PendulumMpc
 from centroidal_ros.control.plant import GRAVITY, Plant
+from centroidal_ros.control.reach import zmp_reach
 from centroidal_ros.control.whole_body import Goal, Plan, WholeBodyQp
 from centroidal_ros.control.wiring import PERIOD_NS
 from centroidal_ros.core.arrays import NS_PER_S, Array
@@ -26,6 +27,7 @@ class BalanceController:
         self._plant = plant
         self._mpc, self._whole_body = PendulumMpc(), WholeBodyQp(plant)
         self._centre = np.zeros(2)
+        self._reach = zmp_reach(plant) - plant.standing[:2]  # from the base
         self._posture: Array | None = None
         self._zmp_error = np.zeros(2)
         self.plan: Plan | None = None
@@ -48,6 +50,9 @@ class BalanceController:
 
     def _settle(self, feedback: Feedback) -> Array:
         self._centre = (np.min(feedback.support, axis=0) + np.max(feedback.support, axis=0)) / 2
+        to_world = pin.XYZQUATToSE3(feedback.base_pose).homogeneous
+        reach = self._reach @ to_world[:2, :2].T + to_world[:2, 3]
+        self._mpc.confine(reach - self._centre, feedback.support - self._centre, self._plant.height)
         return np.concatenate((feedback.base_pose, self._plant.rest))
 
     def _watch_zmp(self, feedback: Feedback) -> None:

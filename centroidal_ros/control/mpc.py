@@ -22,6 +22,7 @@ PEAK_WEIGHT = 300.0  # of the largest swing: it is the peak that runs into the j
 FREE_SWING = 0.01  # share of the CoM's height that does not count towards the peak
 RESERVE = 0.5  # share of the support that later intervals leave unused, for surprises
 EDGE_MARGIN = 0.004  # share of the CoM's height by which the ZMP keeps off the edge
+SHALLOW_CUT = 0.03  # share of that height: weak drives may cost this much support unplanned
 MAX_PIVOT_OFFSET = 0.3  # share of that height; friction allows little more
 
 
@@ -39,6 +40,16 @@ class PendulumMpc:
             np.column_stack((swings[:, 4:], -np.ones(len(swings)))), np.eye(2)
         )
         self._program = RepeatedProgram()
+        self._fences = np.empty((0, 2)), np.empty(0)
+
+    def confine(self, reach: Array, support: Array, height: float) -> None:
+        """From now on, keep the ZMP behind those edges of `reach` that cut into this `support`.
+
+        Both are counter-clockwise polygons (C, 2), measured from the goal.
+        """
+        normals, reaches = _half_planes(reach, EDGE_MARGIN * height)
+        cutting = (support @ normals.T).max(axis=0) > reaches + SHALLOW_CUT * height
+        self._fences = normals[cutting], reaches[cutting]
 
     def plan(self, state: Array, support: Array, height: float) -> tuple[Array, Array]:
         """The ZMP (2,) and the CMP's offset from it (2,) to apply now [m].
@@ -46,7 +57,7 @@ class PendulumMpc:
         `state` (4, 2) holds c, ċ/ω, s and ṡ/ω. c and the counter-clockwise `support` (C, 2) are
         measured from the goal.
         """
-        input_rows, lower, upper = _input_limits(support, height)
+        input_rows, lower, upper = _input_limits(support, self._fences, height)
         room = FREE_SWING * height - (self._coasting_swings @ state).ravel()
         inputs = self._program.solve(
             self._hessian,
@@ -58,9 +69,14 @@ class PendulumMpc:
         return inputs[:2], inputs[2:4]
 
 
-def _input_limits(support: Array, height: float) -> tuple[Array, Array, Array]:
-    """Rows, lower and upper bounds that keep each p inside the support and each u small."""
+def _input_limits(
+    support: Array, fences: tuple[Array, Array], height: float
+) -> tuple[Array, Array, Array]:
+    """Rows, lower and upper bounds that keep each p inside support and fences, and each u small."""
     normals, reaches = _half_planes(support, EDGE_MARGIN * height)
+    # A support that lies beyond a fence, as on tiptoe, keeps its middle.
+    fenced = np.maximum(fences[1], fences[0] @ support.mean(axis=0) + 1e-6)
+    normals, reaches = np.vstack((normals, fences[0])), np.append(reaches, fenced)
     rows = np.kron(np.eye(len(INTERVALS)), block_diag(normals, np.eye(2)))
     most = np.full(2, MAX_PIVOT_OFFSET * height)
     lower = np.append(np.full(len(reaches), -UNBOUNDED), -most)

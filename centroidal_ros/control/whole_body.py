@@ -24,6 +24,7 @@ FORCE_WEIGHT = 1.0
 POSTURE_WEIGHT = 0.015
 CALM_WEIGHT = 0.15  # of departing from the accelerations that would be best without limits
 EFFORT_WEIGHT = 0.03
+RIGID_ROLL = 0.3  # share of its weight that a sole's roll keeps on a leg with no joint for it
 
 # Of critically damped returns, as multiples of the pendulum's ω.
 FOOT_RATE = 6.0
@@ -79,6 +80,8 @@ class WholeBodyQp:
         # Weighing each motion by its inertia lets light limbs move first.
         self._inertias = np.sqrt(inertia / plant.mass) / GRAVITY
         self._range = _working_range(plant)
+        legs = (_leg_joints(plant, frame) for frame in plant.foot_frames)
+        self._lacks_roll = any(len(leg) < 6 for leg in legs)
 
     def solve(self, q: Array, v: Array, goal: Goal) -> Plan:
         """Raises `Unsolved` when the limits contradict each other."""
@@ -144,16 +147,23 @@ class WholeBodyQp:
         weights = FOOT_WEIGHT / GRAVITY * np.diag(np.repeat((1.0, plant.height / 5), 3))
         poses = [(data.oMf[f], plant.standing_data.oMf[f]) for f in plant.foot_frames]
         heights = np.array([now.translation[2] - flat.translation[2] for now, flat in poses])
+        tilts = np.array([now.rotation @ flat.rotation[2] for now, flat in poses])  # their normals
+        shed = np.zeros((6, 6))
+        if self._lacks_roll:
+            # Such soles tilt with the legs and with each other. Fighting that shakes the pelvis.
+            ahead, left = (poses[0][0].rotation @ poses[0][1].rotation[:2].T).T
+            tilts -= np.outer((tilts - tilts.mean(axis=0)) @ left, left)
+            shed[3:, 3:] = (1.0 - RIGID_ROLL) * np.outer(ahead, ahead)
         errors = []
-        for frame, jacobian, (now, flat), height in zip(
-            plant.foot_frames, jacobians, poses, heights - heights.min(), strict=True
+        for frame, jacobian, (x, y, _), height in zip(
+            plant.foot_frames, jacobians, tilts, heights - heights.min(), strict=True
         ):
-            x, y, _ = now.rotation @ flat.rotation[2]  # the sole's normal
             wanted = rate**2 * np.array((0.0, 0.0, -height, y, -x, 0.0)) - 2 * rate * jacobian @ v
             drift = pin.getFrameClassicalAcceleration(
                 plant.model, data, frame, pin.LOCAL_WORLD_ALIGNED
             ).vector
-            errors.append(acceleration.times(jacobian, drift - wanted).times(weights))
+            error = acceleration.times(jacobian, drift - wanted)
+            errors.append(error.times(weights - weights @ shed))
         return errors
 
     def _momentum_error(self, acceleration: Affine, drift: Array, goal: Goal) -> Affine:
@@ -195,11 +205,17 @@ class WholeBodyQp:
         )
 
 
+def _leg_joints(plant: Plant, foot_frame: int) -> np.ndarray:
+    """Indices into the joint arrays, from the hip down."""
+    model = plant.model
+    return np.array(list(model.supports[model.frames[foot_frame].parentJoint])[2:]) - 2
+
+
 def _working_range(plant: Plant) -> Array:
     """(2, J) [rad]. A knee stops short of straight: beyond, it would stay bent the wrong way."""
-    joint_range, model = plant.range.copy(), plant.model
+    joint_range = plant.range.copy()
     for frame in plant.foot_frames:
-        leg = np.array(list(model.supports[model.frames[frame].parentJoint])[2:]) - 2
+        leg = _leg_joints(plant, frame)
         knee = leg[np.abs(plant.rest[leg]).argmax()]
         joint_range[int(plant.rest[knee] < 0.0), knee] = STRAIGHTEST * plant.rest[knee]
     return np.clip(joint_range, *plant.range)

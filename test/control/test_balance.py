@@ -5,6 +5,7 @@ import pytest
 
 from centroidal_ros.control.closed_loop import run_trial
 from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.reach import zmp_reach
 from centroidal_ros.control.simulation import Simulation
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.errors import SettingsError
@@ -92,11 +93,20 @@ def test_the_g1_survives(g1, direction, share, options):
 )
 @pytest.mark.parametrize("direction", [(0.6, 0.8), (-0.6, -0.8)])
 def test_other_humanoids_need_no_tuning(data, urdf, direction):
-    """The H1 falls at 70% forwards and sideways: one ankle is too weak (docs/control.md)."""
-    share = 0.4 if "h1" in urdf and direction[0] > 0 else 0.7
+    """Forwards and sideways, the H1's ankles take the ZMP only 53% of the way to the edge."""
+    share = 0.55 if "h1" in urdf and direction[0] > 0 else 0.7
     plant = Plant.load(data / urdf)
     outcome = run_trial(plant, pushed(plant, direction, share, noise=True, delay=0.005))
     assert not outcome.fell, outcome
+
+
+def test_weak_ankles_shorten_the_reach_and_the_mpc_makes_up_for_it(data):
+    """The H1's ankles give 40 N m each, 0.19 m behind its toes and 0.09 m ahead of its heels."""
+    h1 = Plant.load(data / "urdf/h1.urdf")
+    ahead = zmp_reach(h1)[:, 0] - h1.standing_data.oMf[h1.foot_frames[0]].translation[0]
+    assert (ahead.min(), ahead.max()) == pytest.approx((-0.09, 2 * 40 / h1.weight), abs=0.002)
+    outcome = run_trial(h1, pushed(h1, FORWARDS, 0.75))
+    assert not outcome.fell and outcome.com_excursion < 0.14, outcome
 
 
 def test_point_feet_are_refused(data):
