@@ -20,6 +20,7 @@ from centroidal_ros.ros.node import RECOUNT_AFTER
 
 PATIENCE = 120.0  # [s]; only a failing test waits this long
 DEEP = 10_000
+IN_FLIGHT = 200  # messages; Fast DDS's shared memory has room for 512
 _serial = itertools.count()
 
 
@@ -41,6 +42,7 @@ class RunningNode:
         self._log, self._executor = log, executor
         self._received = defaultdict(list)
         self._types, self._publishers = {}, {}
+        self._sent = 0
 
     def listen(self, topics):
         """Subscribe to {topic: type name}, and wait until the node knows."""
@@ -49,7 +51,7 @@ class RunningNode:
             keep = self._received[topic].append
             self.peer.create_subscription(self._types[topic], topic, keep, DEEP, raw=True)
         self.wait(lambda: all(self.peer.count_publishers(topic) for topic in topics))
-        self.await_being_known()
+        self.catch_up()
         self.pause(2 * RECOUNT_AFTER)
 
     def offer(self, topic):
@@ -58,9 +60,9 @@ class RunningNode:
         (publisher,) = self.peer.get_publishers_info_by_topic(topic)
         return publisher
 
-    def await_being_known(self):
-        """Discovery is one-sided: that we know the node does not mean that it knows us. But it
-        learns of our endpoints in order, so its reply to a new client shows that it has them all.
+    def catch_up(self):
+        """Wait until the node has our endpoints and messages. That we know it does not mean that
+        it knows us; but it learns in order, so its reply to a new client shows that it does.
         """
         if self.name:
             self.call(GetParameters, f"{self.name}/get_parameters", GetParameters.Request())
@@ -70,11 +72,18 @@ class RunningNode:
             qos = qos or QoSProfile(depth=DEEP)
             self._publishers[topic] = self.peer.create_publisher(message_class(kind), topic, qos)
             self.wait(self._publishers[topic].get_subscription_count)
-            self.await_being_known()
+            self.catch_up()
         return self._publishers[topic]
 
     def send(self, topic, kind, fields):
-        self.publisher(topic, kind).publish(to_message(kind, fields))
+        self.publish(self.publisher(topic, kind), to_message(kind, fields))
+
+    def publish(self, publisher, message):
+        """At the node's pace: what overflows is sent again, but after later topics' messages."""
+        publisher.publish(message)
+        self._sent += 1
+        if self._sent % IN_FLIGHT == 0:
+            self.catch_up()
 
     def count(self, topic):
         return len(self._received[topic])

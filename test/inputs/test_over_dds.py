@@ -1,7 +1,5 @@
 """Each kind of input, sent to the real node in a process of its own."""
 
-import time
-
 import numpy as np
 import pytest
 from input_messages import edge, placement, tf_message, wrench
@@ -23,17 +21,16 @@ def reliable(messages, outputs):
 
 
 def send(node, messages):
-    """Static transforms come first, as on a real system; the rest at some hundreds a second."""
+    """Static transforms come first, as on a real system."""
     publishers = {}
     for topic, message in messages:
         kind = f"{type(message).__module__.split('.')[0]}/msg/{type(message).__name__}"
         publishers[topic] = node.publisher(topic, kind, LATCHED if topic == "/tf_static" else None)
         if topic == "/tf_static":
             publishers[topic].publish(message)
-            node.pause(1.0)
+            node.catch_up()
     for topic, message in messages:
-        publishers[topic].publish(message)
-        time.sleep(0.002)
+        node.publish(publishers[topic], message)
 
 
 def heard(node, topic, last_ns):

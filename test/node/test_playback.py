@@ -7,6 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 from numpy.testing import assert_allclose
+from recording_helpers import opened
 from running_node import lossless, running_node
 
 from centroidal_ros.cli.demo import node_parameters
@@ -58,9 +59,13 @@ def assert_topics_equal_analysis(recording, options, parameters, folder):
     inputs = ["/joint_states", "/odom"] if "urdf" in parameters else ["/skeleton"]
     with running_node(parameters | lossless(inputs, types)) as node:
         node.listen(types)
-        with python_process("centroidal_ros", "play", recording) as player:
-            node.wait(lambda: player.poll() is not None)
-        assert player.returncode == 0
+        if "urdf" in parameters:  # the player cannot keep two topics in step if the node stalls
+            for each in opened(recording, parameters=parameters).publications():
+                node.send(each.topic, each.type_name, each.content)
+        else:
+            with python_process("centroidal_ros", "play", recording) as player:
+                node.wait(lambda: player.poll() is not None)
+            assert player.returncode == 0
         node.wait(lambda: all(node.count(f"/centroidal/{n}") >= len(defined[n]) for n in TOPICS))
 
     for name, (_, fields) in TOPICS.items():
