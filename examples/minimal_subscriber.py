@@ -1,6 +1,5 @@
 """Turns the node's topics into the state vectors of OCS2 and of convex MPC, once per instant."""
 
-import contextlib
 from functools import partial
 
 import numpy as np
@@ -62,5 +61,10 @@ class Subscriber(Node):
 
 if __name__ == "__main__":
     rclpy.init()
-    with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
+    try:
         rclpy.spin(Subscriber())
+    except (KeyboardInterrupt, ExternalShutdownException):
+        pass
+    except RuntimeError:
+        if rclpy.ok():  # else Ctrl-C has shut rclpy down in the middle of a call
+            raise
