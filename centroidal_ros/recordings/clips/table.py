@@ -38,10 +38,8 @@ def load_table(path: Path) -> dict[str, Any]:
             "x, y, z and quaternion."
         )
     names = header or [str(column + 1) for column in range(width)]
-    content, frames = (
-        bytearray(),
-        0,
-    )  # it grows in place, where joining blocks would need them twice
+    content = bytearray()  # it grows in place, where joining blocks would need them twice
+    frames = 0
     for block in file.numbers(first.number - 1, names):
         for row, column in np.argwhere(~np.isfinite(block.values))[:1]:
             raise file.error(block.lines[row][0], names[column], "a clip needs a finite number.")
