@@ -10,6 +10,7 @@ from centroidal_ros.errors import CentroidalError, print_failure, require
 rclpy = require("rclpy", "This command", "source your ROS 2 installation, or run `make setup`")
 
 _POLL = 0.1  # [s] between looks at whether to stop
+_FOR_LONG = 86_400.0  # [s]; without a timeout, the EventsExecutor can hang
 
 
 class Session:
@@ -27,12 +28,30 @@ class Session:
         self.stopped = True
 
     def spin(self, node: Any, until: Callable[[], object] = bool) -> None:
-        """Run the node's callbacks until `until()` is true or the session is stopped."""
+        """Run the node's callbacks until `until()` is true or the session is stopped.
+
+        A timer looks at both, because returning from the executor would slow every message.
+        """
+        from rclpy.clock import Clock, ClockType
+
+        def look() -> None:
+            try:
+                if not done.done() and (self.stopped or until()):
+                    done.set_result(None)
+            except CentroidalError as error:  # the executor would log it with a traceback
+                done.set_exception(error)
+
         if node.executor is None:
             self.executor.add_node(node)
-        # EventsExecutor.spin() can hang and ignore signals; this loop cannot.
-        while not self.stopped and not until():
-            self.executor.spin_once(timeout_sec=_POLL)
+        done = rclpy.Future()
+        timer = node.create_timer(_POLL, look, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        try:
+            look()
+            while not done.done():
+                self.executor.spin_until_future_complete(done, _FOR_LONG)
+            done.result()
+        finally:
+            node.destroy_timer(timer)
 
 
 @contextlib.contextmanager
