@@ -39,7 +39,6 @@ _JOINTS = (
 def biped_track() -> RobotTrack:
     """The whole motion, with joint velocities and the pelvis's pose and twist."""
     from centroidal_ros.robot.model import RobotModel
-    from centroidal_ros.robot.snapshot import centroidal_terms
     from centroidal_ros.settings import Settings
 
     model = RobotModel(URDF_PATH.read_text(), Settings())
@@ -58,7 +57,7 @@ def biped_track() -> RobotTrack:
         twist = np.hstack((_in_pelvis_axes(velocity, pitch), np.outer(spin, (0, 1, 0))))
         track = RobotTrack(stamps_ns, _JOINTS, joints, rates, pelvis, quats, twist)
         q, v = model.configuration(np.hstack((pelvis, quats)), joints), model.velocity(twist, rates)
-        terms = [centroidal_terms(model, *row) for row in zip(q, v, strict=True)]
+        terms = [model.centroidal_terms(*row) for row in zip(q, v, strict=True)]
         reached, inertia, momentum = (np.array(each) for each in zip(*terms, strict=True))
         pelvis = pelvis + (com - reached)
         # With the feet held to their script, pitching turns about half of the inertia.

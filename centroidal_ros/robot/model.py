@@ -1,7 +1,7 @@
 """A URDF as a Pinocchio model with one free flyer."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -81,6 +81,11 @@ class RobotModel:
                 joint_velocity = joint_velocity * self._multipliers
         return np.concatenate((base_twist, joint_velocity), axis=-1)
 
+    def centroidal_terms(self, q: Array, v: Array) -> tuple[Array, Array, Array]:
+        """CoM (3,), I_G (3, 3) and momentum (6,) of one instant, in world axes."""
+        pin.ccrba(self.pinocchio, self.scratch, q, v)
+        return self._read_com(), self.scratch.Ig.inertia, self._read_momentum()
+
     @cached_property
     def velocity_map(self) -> Array:
         """(nv, 6 + J): Pinocchio's v is this times [base twist, joint velocities]."""
@@ -159,8 +164,17 @@ class RobotModel:
                     + closest(payload.at, self.link_names)
                 )
         self.pinocchio = _build(self.description, payloads)
-        self.scratch = self.pinocchio.createData()  # overwritten by every call: copy what you keep
+        # Overwritten by every call: copy what you keep.
+        self.scratch = data = self.pinocchio.createData()
+        self._read_com = _copier(lambda: data.com[0])
+        self._read_momentum = _copier(lambda: data.hg.vector)
         self.mass = float(pin.computeTotalMass(self.pinocchio))
+
+
+def _copier(fetch: Callable[[], Array]) -> Callable[[], Array]:
+    """Gives copies of a result. Asking Pinocchio costs more than keeping a view, if it has one."""
+    view = fetch()
+    return view.copy if np.shares_memory(view, fetch()) else fetch
 
 
 def _source(joint: Joint, movable: dict[str, Joint]) -> tuple[str, float, float]:

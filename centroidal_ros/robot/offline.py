@@ -34,7 +34,6 @@ from centroidal_ros.robot.plausibility import (
 from centroidal_ros.robot.push import push_bandwidth
 from centroidal_ros.robot.sensors import Readings, contact_wrench, foot_forces, sensor_link
 from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
-from centroidal_ros.robot.snapshot import centroidal_terms
 from centroidal_ros.robot.windows import windows
 from centroidal_ros.robot.wrench import RATE_TOLERANCE
 from centroidal_ros.settings import Settings
@@ -84,7 +83,7 @@ class _Stretch:
         v = model.velocity(motion.twist, motion.joint_velocity)
         com, inertia, momentum = (np.empty((len(q), *shape)) for shape in ((3,), (3, 3), (6,)))
         for row, (row_q, row_v) in enumerate(zip(q, v, strict=True)):
-            com[row], inertia[row], momentum[row] = centroidal_terms(model, row_q, row_v)
+            com[row], inertia[row], momentum[row] = model.centroidal_terms(row_q, row_v)
         com_velocity = momentum[rows, :3] / model.mass
         if corrections is not None:
             momentum[:, :3] -= model.mass * corrections

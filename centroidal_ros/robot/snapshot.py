@@ -8,7 +8,6 @@ from centroidal_ros.robot.base import BaseStream
 from centroidal_ros.robot.history import StreamRules
 from centroidal_ros.robot.kinematics import AT_ORIGIN, AT_REST, root_from_link
 from centroidal_ros.robot.leg_odometry import LegOdometry
-from centroidal_ros.robot.library import pin
 from centroidal_ros.robot.model import RobotModel
 from centroidal_ros.robot.sensors import foot_forces
 from centroidal_ros.robot.streams import RobotStreams
@@ -26,13 +25,6 @@ class Snapshot(NamedTuple):
     momentum: Array  # (6,) linear, then H_G; NaN while a velocity is unknown
     moving: bool  # every velocity is known
     sources: object  # differs between two snapshots if the second does not follow from the first
-
-
-def centroidal_terms(model: RobotModel, q: Array, v: Array) -> tuple[Array, Array, Array]:
-    """CoM (3,), I_G (3, 3) and momentum (6,) of one instant, in world axes."""
-    data = model.scratch
-    pin.ccrba(model.pinocchio, data, q, v)
-    return data.com[0].copy(), data.Ig.inertia, data.hg.vector.copy()
 
 
 class Snapshots:
@@ -76,7 +68,7 @@ class Snapshots:
             pose, twist = root_from_link(model, base.link, pose, twist, position, velocity)
         q, v = model.configuration(pose, position), model.velocity(twist, velocity)
         sources = sources, model, base and base.jumps
-        com, inertia, momentum = centroidal_terms(model, q, v)
+        com, inertia, momentum = model.centroidal_terms(q, v)
         moving = not math.isnan(momentum.item(3))
         self._last = Snapshot(
             stamp_ns, q, v, position, velocity, com, inertia, momentum, moving, sources
