@@ -109,7 +109,7 @@ class RunningNode:
     def wait(self, condition):
         deadline = time.monotonic() + PATIENCE
         while not condition():
-            assert self.process.poll() is None, f"the node ended:\n{self.log()}"
+            assert self.process.poll() is None or condition(), f"the node ended:\n{self.log()}"
             assert time.monotonic() < deadline, f"waited in vain; the node said:\n{self.log()}"
             self._executor.spin_once(timeout_sec=0.05)
 
@@ -135,9 +135,9 @@ def watching(process, log):
 
 
 @contextlib.contextmanager
-def running_node(parameters, *arguments):
+def running_node(parameters, *arguments, module="centroidal_ros.ros.node"):
     """Start the node. On leaving, check that Ctrl-C ends it cleanly and that nothing broke."""
-    command = "centroidal_ros.ros.node", *ros_arguments(parameters), *arguments
+    command = module, *ros_arguments(parameters), *arguments
     with tempfile.NamedTemporaryFile() as log:
         output = {"stdout": log, "stderr": subprocess.STDOUT}
         with python_process(*command, **output) as process, watching(process, log) as node:

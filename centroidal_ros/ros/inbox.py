@@ -38,7 +38,7 @@ class Inbox:
         self.decode = decoder(type_name, schema, ordinary)
         self._count = 0
         self._heard_at = self._reported_at = time.monotonic()
-        node.create_subscription(
+        subscription = node.create_subscription(
             kind,
             topic,
             self._receive,
@@ -46,6 +46,9 @@ class Inbox:
             qos_overriding_options=QoSOverridingOptions.with_default_policies(),
             raw=True,
         )
+        qos = subscription.qos_profile
+        # Whether the user has left it as a short queue that may lose messages.
+        self.lossy = qos.reliability == ReliabilityPolicy.BEST_EFFORT and qos == _qos(topic)
         self.name: str = node.resolve_topic_name(topic)
 
     def report(self, health: Health, required: bool) -> None:

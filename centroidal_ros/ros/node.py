@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import math
 import sys
 import time
 import traceback
@@ -32,6 +33,7 @@ from centroidal_ros.settings import Settings
 QUEUE_DEPTH = 10
 RECOUNT_AFTER = 0.1  # [s] between looks at which topics have subscribers
 MARKER_SHARE = 0.1  # of the time between two inputs, so that the next wrench finds the node idle
+OVERLOAD_AFTER = 0.3  # [s] without rest
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 
 # For each of some topics, what makes its message from a state, and what sends that.
@@ -59,6 +61,7 @@ class CentroidalNode(Node):
         self._latest: CentroidalState | None = None
         self._reported: CentroidalState | None = None
         self._drawn = False
+        self._overloaded_at = math.inf
 
         importlib.import_module("scipy.optimize")  # on first use it would stall the wrench
         self._urdf = configured_urdf(settings)
@@ -73,6 +76,10 @@ class CentroidalNode(Node):
         # A steady clock, so that a silent /clock cannot hide a silent input.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(1 / settings.diagnostics_rate, self._diagnose, clock=steady)
+
+    def note_rest(self) -> None:
+        """To be called, a few times a second, when no callback is waiting."""
+        self._overloaded_at = time.monotonic() + OVERLOAD_AFTER
 
     def _start(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
@@ -104,12 +111,18 @@ class CentroidalNode(Node):
             self._health.warn("robot_description", f"Ignored {inbox.name}: {error}")
         else:
             self._health.clear("robot_description")
+        self.note_rest()  # loading a model takes long, and is no overload
 
     def _reconfigure(self, settings: Settings) -> None:
         if self._pipeline is not None:
             self._pipeline.estimator.reconfigure(settings)
 
     def _on_input(self, inbox: Inbox, data: bytes) -> None:
+        if inbox.lossy and time.monotonic() > self._overloaded_at:
+            # The EventsExecutor queues a call for every arrival, even of a message since lost.
+            # Unless those are let run idle, they pile up ahead of the timers and services.
+            self._health.drop("overload", "Skipped input, which comes faster than it is handled.")
+            return
         pipeline = self._pipeline
         assert pipeline is not None  # inputs are subscribed only once there is one
         try:
@@ -185,7 +198,7 @@ class CentroidalNode(Node):
 
 
 def main() -> int:
-    return run_node(CentroidalNode)
+    return run_node(CentroidalNode, CentroidalNode.note_rest)
 
 
 if __name__ == "__main__":

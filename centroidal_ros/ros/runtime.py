@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,7 +11,6 @@ from centroidal_ros.errors import CentroidalError, print_failure, require
 rclpy = require("rclpy", "This command", "source your ROS 2 installation, or run `make setup`")
 
 _POLL = 0.1  # [s] between looks at whether to stop
-_FOR_LONG = 86_400.0  # [s]; without a timeout, the EventsExecutor can hang
 
 
 class Session:
@@ -18,6 +18,7 @@ class Session:
 
     def __init__(self) -> None:
         self.stopped = False
+        self._interrupt = rclpy.Future()
         try:
             from rclpy.experimental import EventsExecutor as Executor
         except ImportError:  # Humble
@@ -25,33 +26,24 @@ class Session:
         self.executor: Any = Executor()
 
     def stop(self, *_: object) -> None:
-        self.stopped = True
+        if not self.stopped:
+            self.stopped = True
+            # From a thread, since a signal may have interrupted us inside the future's lock.
+            threading.Thread(target=self._interrupt.set_result, args=(None,)).start()
 
     def spin(self, node: Any, until: Callable[[], object] = bool) -> None:
         """Run the node's callbacks until `until()` is true or the session is stopped.
 
-        A timer looks at both, because returning from the executor would slow every message.
+        It asks every 0.1 s or, with the EventsExecutor, as soon after that as no callback waits.
         """
-        from rclpy.clock import Clock, ClockType
-
-        def look() -> None:
-            try:
-                if not done.done() and (self.stopped or until()):
-                    done.set_result(None)
-            except CentroidalError as error:  # the executor would log it with a traceback
-                done.set_exception(error)
-
         if node.executor is None:
             self.executor.add_node(node)
-        done = rclpy.Future()
-        timer = node.create_timer(_POLL, look, clock=Clock(clock_type=ClockType.STEADY_TIME))
-        try:
-            look()
-            while not done.done():
-                self.executor.spin_until_future_complete(done, _FOR_LONG)
-            done.result()
-        finally:
-            node.destroy_timer(timer)
+        # EventsExecutor.spin() can hang and ignore signals, and spin_once slows every message.
+        while not until():
+            self._interrupt = rclpy.Future()
+            if self.stopped:
+                return
+            self.executor.spin_until_future_complete(self._interrupt, _POLL)
 
 
 @contextlib.contextmanager

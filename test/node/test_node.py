@@ -1,8 +1,13 @@
 """The node as a process: parameters, bad messages, diagnostics and shutdown."""
 
+import importlib.util
+import itertools
+import os
 import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +25,7 @@ from centroidal_ros.demo.person import MASS, person_track
 from centroidal_ros.messages.fields import header, stamp_ns_of
 from centroidal_ros.messages.playback import to_message
 from centroidal_ros.processes import ros_arguments
+from centroidal_ros.ros import conversion
 
 PERSON = node_parameters("human")
 WRENCH, COM, MARKERS = "/centroidal/wrench", "/centroidal/com", "/centroidal/markers"
@@ -135,6 +141,34 @@ def test_a_namespaced_robot_from_the_description_topic_and_best_effort_publisher
         (transform,) = node.messages("/tf")[0].transforms
         assert (transform.header.frame_id, transform.child_frame_id) == ("odom", "biped/centroidal")
         assert node.messages(f"/biped{WRENCH}")[0].header.frame_id == "biped/centroidal"
+
+
+@pytest.mark.parametrize("reliable", [False, True])
+def test_an_overloaded_node_goes_on_and_can_be_stopped(reliable, monkeypatch):
+    def flooding_until(condition):
+        def send_more():
+            for frame in itertools.islice(frames, 10):
+                _, kind, fields = to_message(SkeletonSample(frame * STEP_NS, pose))
+                publisher.publish(conversion.to_message(kind, fields))
+            time.sleep(0.02)
+            return condition()
+
+        node.wait(send_more)
+
+    frames, pose = itertools.count(1), person_track().positions[0]
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+    parameters = PERSON | {"lag": 0} | lossless(["/skeleton"] * reliable)
+    with running_node(parameters, module="slow_node") as node:
+        node.listen({topic: TYPES[topic] for topic in (COM, "/diagnostics")})
+        publisher = node.publisher("skeleton", "geometry_msgs/PoseArray")
+        if not reliable and importlib.util.find_spec("rclpy.experimental"):
+            flooding_until(lambda: "dropped: overload" in diagnostics(node))
+        before = node.count(COM)
+        flooding_until(lambda: node.count(COM) > before + 20)
+        node.process.send_signal(signal.SIGTERM)
+        flooding_until(lambda: node.process.poll() is not None)
+    stamps = [stamp_ns_of(message.header) for message in node.messages(COM)]
+    assert (set(np.diff(stamps)) == {STEP_NS}) == reliable
 
 
 def test_sigterm_ends_the_node_cleanly():
