@@ -13,7 +13,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
 from centroidal_ros.demo.person import KEYPOINTS, person_track
-from centroidal_ros.human.layouts import Layout, load_layout
+from centroidal_ros.human.inputs.layouts import Layout, load_layout
 from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.playback import to_message
 from centroidal_ros.recordings.formats import open_recording

@@ -12,9 +12,9 @@ import pinocchio as pin
 from benchmarks.feeds import tracked_person
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.model.urdf import read_urdf
 from centroidal_ros.robot.offline import smooth_robot
-from centroidal_ros.robot.urdf import read_urdf
 from centroidal_ros.settings import Settings
 
 ROUNDS = 7

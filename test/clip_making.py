@@ -11,7 +11,7 @@ from centroidal_ros.analysis.audit.measure import audit_clip
 from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
 from centroidal_ros.recordings.clips import ClipOptions, read_clip
 from centroidal_ros.recordings.clips.files import Entry, open_clip_file
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
 FPS = 100

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.human.layouts import load_layout
+from centroidal_ros.human.inputs.layouts import load_layout
 from centroidal_ros.messages import fields
 from centroidal_ros.messages.inputs import skeleton_intake
 from centroidal_ros.ros.conversion import to_message

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.state import CentroidalState, Ground
-from centroidal_ros.core.support import Feet
 
 MASS, GRAVITY = 60.0, 9.81
 WEIGHT = MASS * GRAVITY

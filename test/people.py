@@ -9,7 +9,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.demo.person import KEYPOINTS, MASS, person_track
 from centroidal_ros.human.estimator import HumanEstimator
-from centroidal_ros.human.layouts import Layout
+from centroidal_ros.human.inputs.layouts import Layout
 from centroidal_ros.human.offline import smooth_person
 from centroidal_ros.settings import Settings
 

@@ -11,7 +11,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.offline import smooth_robot
 from centroidal_ros.robot.windows import select_rows
 from centroidal_ros.settings import Settings

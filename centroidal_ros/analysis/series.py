@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.state import CentroidalState, MeasuredContact
-from centroidal_ros.core.support import Feet
 
 _VECTORS = ("com", "com_velocity", "inertia", "angular_momentum", "force", "torque")
 _UNMEASURED = MeasuredContact(np.full(6, np.nan), np.full(6, np.nan))

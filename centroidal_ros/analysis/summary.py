@@ -10,7 +10,7 @@ from centroidal_ros.analysis.gait import measure_gait
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
 from centroidal_ros.core.pendulum import leg_stiffness
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.core.timeline import RESTART_NS
+from centroidal_ros.filters.timeline import RESTART_NS
 
 _CARRIED = 0.75  # share of body weight that the smearing of a flight's edges does not explain
 _MAX_UNSUPPORTED = 0.04  # share of instants that are carried with no foot down

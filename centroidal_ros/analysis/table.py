@@ -70,7 +70,7 @@ class TableWriter:
             yield from self._distributed(series)
 
     def _distributed(self, series: CentroidalState) -> Iterator[Group]:
-        from centroidal_ros.core.distribution import distribute_wrench
+        from centroidal_ros.contacts.distribution import distribute_wrench
 
         names = series.body.feet.names
         wrenches = np.full((len(series.com), len(names), 6), np.nan)

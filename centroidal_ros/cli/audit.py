@@ -21,7 +21,7 @@ from centroidal_ros.cli.clip_options import add_clip_options, clip_options
 from centroidal_ros.cli.parameter_options import add_parameter_options, given_parameters
 from centroidal_ros.errors import CentroidalError, InputError, SettingsError
 from centroidal_ros.recordings.clips.files import kind_by_name
-from centroidal_ros.robot.urdf import read_urdf
+from centroidal_ros.robot.model.urdf import read_urdf
 from centroidal_ros.settings import Settings
 
 MAX_DETAILED = 5  # clips whose findings are printed in full

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from centroidal_ros.contacts.distribution import grasp_matrices
 from centroidal_ros.control.feedback import Command, Feedback
 from centroidal_ros.control.mpc import PendulumMpc
 from centroidal_ros.control.plant import GRAVITY, Plant
@@ -9,10 +10,9 @@ from centroidal_ros.control.reach import zmp_reach
 from centroidal_ros.control.whole_body import Goal, Plan, WholeBodyQp
 from centroidal_ros.control.wiring import PERIOD_NS
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.core.distribution import grasp_matrices
 from centroidal_ros.core.ground_points import moment_pivot, zero_moment_point
 from centroidal_ros.core.state import LOAD_FLOOR
-from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model.library import pin
 
 HEIGHT_RATE = 2.0  # of the critically damped return to height, in multiples of ω
 YAW_RATE = 1.5

@@ -11,7 +11,7 @@ import numpy as np
 
 from centroidal_ros.control.plant import GRAVITY, Plant
 from centroidal_ros.errors import require
-from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model.library import pin
 
 mujoco = require("mujoco", "The simulator", "pip install mujoco")
 

@@ -6,17 +6,17 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from centroidal_ros.contacts.distribution import grasp_matrices
+from centroidal_ros.contacts.support import convex_hull
 from centroidal_ros.control.feedback import Command
 from centroidal_ros.control.stance import sole_corners, standing_posture
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.distribution import grasp_matrices
-from centroidal_ros.core.support import convex_hull
 from centroidal_ros.demo.biped import URDF_PATH
 from centroidal_ros.errors import InputError, SettingsError
-from centroidal_ros.robot.description import MOVABLE
-from centroidal_ros.robot.library import pin
-from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.urdf import read_urdf
+from centroidal_ros.robot.model.description import MOVABLE
+from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.model.urdf import read_urdf
 from centroidal_ros.settings import Settings
 
 GRAVITY = 9.81  # [m/s²]

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.optimize import linprog
 
+from centroidal_ros.contacts.distribution import grasp_matrices
+from centroidal_ros.contacts.support import convex_hull
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.stance import sole_corners
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.distribution import grasp_matrices
-from centroidal_ros.core.support import convex_hull
-from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model.library import pin
 
 _HEADINGS = (np.arange(16) + 0.5) * np.pi / 8  # off the axes, where whole edges would tie
 

@@ -14,7 +14,7 @@ from centroidal_ros.control.trial import PUSH_DURATION, Trial
 from centroidal_ros.control.wiring import PERIOD_NS
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.samples import BaseSample, JointSample
-from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model.library import pin
 
 # Standard deviations of white sensor noise.
 BASE_POSITION_NOISE = 1e-3  # [m]

@@ -7,7 +7,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model.library import pin
 
 CROUCH = 0.06  # share of the CoM's height, which keeps the knees from their singularity
 CLEARANCE = 0.1  # share of a joint's range kept from its limits

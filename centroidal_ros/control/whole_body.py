@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroidal_ros.contacts.distribution import grasp_matrices
+from centroidal_ros.contacts.support import Point, margin
 from centroidal_ros.control.plant import GRAVITY, Plant
 from centroidal_ros.control.qp import UNBOUNDED, RepeatedProgram
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.distribution import grasp_matrices
-from centroidal_ros.core.support import Point, margin
-from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model.library import pin
 
 # Each weighs an error in units of g, of body weight, or of body weight times CoM height.
 FOOT_WEIGHT = 10.0

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.arrays import (
     Array,
     PerInstant,
@@ -20,7 +21,6 @@ from centroidal_ros.core.arrays import (
 )
 from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
 from centroidal_ros.core.lazy import lazy
-from centroidal_ros.core.support import Feet
 
 MIN_LOAD = 0.1  # share of body weight below which CMP, ZMP and CoP are undefined
 LOAD_FLOOR = 0.3  # CMP and ZMP divide by at least this share, or touch-down throws them far off

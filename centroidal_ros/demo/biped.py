@@ -38,7 +38,7 @@ _JOINTS = (
 @cache
 def biped_track() -> RobotTrack:
     """The whole motion, with joint velocities and the pelvis's pose and twist."""
-    from centroidal_ros.robot.model import RobotModel
+    from centroidal_ros.robot.model.robot_model import RobotModel
     from centroidal_ros.settings import Settings
 
     model = RobotModel(URDF_PATH.read_text(), Settings())

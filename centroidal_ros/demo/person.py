@@ -11,9 +11,9 @@ from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.demo.person_script import DURATION, FOOT_Y, GRAVITY, Script, script
-from centroidal_ros.human.layouts import POINTS
-from centroidal_ros.human.mechanics import MassModel
-from centroidal_ros.human.tables import load_segments
+from centroidal_ros.human.inputs.layouts import POINTS
+from centroidal_ros.human.model.mechanics import MassModel
+from centroidal_ros.human.model.tables import load_segments
 from centroidal_ros.settings import Settings
 
 KEYPOINTS = (*POINTS[:-1], "left_ear", "right_ear")

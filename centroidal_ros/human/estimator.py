@@ -6,9 +6,9 @@ from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonSample
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.core.timeline import Step, Timeline
+from centroidal_ros.filters.timeline import Step, Timeline
 from centroidal_ros.human.freshness import Freshness
-from centroidal_ros.human.layouts import ESSENTIAL, Layout
+from centroidal_ros.human.inputs.layouts import ESSENTIAL, Layout
 from centroidal_ros.human.live_run import LiveRun
 from centroidal_ros.human.observation import report_missing
 from centroidal_ros.human.person import SLOWEST_STEP, Person

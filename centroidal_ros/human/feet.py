@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.arrays import Array, PerInstant, at_least, components, where
-from centroidal_ros.core.support import Feet
 from centroidal_ros.human.footing import FOOT_POINTS, Footing
-from centroidal_ros.human.layouts import SIDES
-from centroidal_ros.human.proportions import facing
+from centroidal_ros.human.inputs.layouts import SIDES
+from centroidal_ros.human.model.proportions import facing
 
 FEET = SIDES
 

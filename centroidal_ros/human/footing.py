@@ -6,8 +6,8 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, PerInstant
 from centroidal_ros.core.health import Health
+from centroidal_ros.human.model.proportions import ANKLES, HEELS, TOES, stature
 from centroidal_ros.human.observation import check_posture
-from centroidal_ros.human.proportions import ANKLES, HEELS, TOES, stature
 from centroidal_ros.settings import Settings
 
 FOOT_POINTS = slice(HEELS.start, TOES.stop)  # left heel, right heel, left toe, right toe

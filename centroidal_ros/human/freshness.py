@@ -6,8 +6,8 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.timeline import RESTART_NS
-from centroidal_ros.human.layouts import ESSENTIAL
+from centroidal_ros.filters.timeline import RESTART_NS
+from centroidal_ros.human.inputs.layouts import ESSENTIAL
 
 _MOVING = 0.2  # [m/s]
 _HARDEST_STOP = 6.0  # [m/s²] of a body that comes to rest in every joint at once

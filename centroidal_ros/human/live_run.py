@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
-from centroidal_ros.core.frame_clock import FrameClock
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.smoother import FixedLagSmoother
 from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.filters.frame_clock import FrameClock
+from centroidal_ros.filters.smoother import FixedLagSmoother
 from centroidal_ros.human.footing import FootingWatch
+from centroidal_ros.human.model.proportions import fill_absent
 from centroidal_ros.human.noise import MIN_NOISE, keypoint_noise
 from centroidal_ros.human.person import Person, mark_flight, withhold
-from centroidal_ros.human.proportions import fill_absent
 from centroidal_ros.human.screening import REACH, Screen
 
 _ROUNDING_NS = 2_000  # stamps in files are rounded to microseconds

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.human.proportions import PARENTS
+from centroidal_ros.human.model.proportions import PARENTS
 
 MIN_NOISE = 0.002  # [m]; skin moves over bone by this much, however good the tracker
 _UPPER_QUARTILE = 1.1503  # of a unit normal's magnitude

@@ -6,8 +6,8 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask, PerInstant
 from centroidal_ros.core.health import Health
-from centroidal_ros.human.layouts import ESSENTIAL, POINTS, Layout
-from centroidal_ros.human.proportions import ANKLES, HIPS, SHOULDERS, stature
+from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, Layout
+from centroidal_ros.human.model.proportions import ANKLES, HIPS, SHOULDERS, stature
 from centroidal_ros.settings import Settings
 
 STATURES = (0.7, 2.8)  # [m], from a toddler to the tallest, with room for noise

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
-from centroidal_ros.core.frame_clock import FrameClock
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.smoother import Estimate, smooth_run
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.core.timeline import RESTART_NS, Step, Timeline
 from centroidal_ros.core.tracks import SkeletonTrack
+from centroidal_ros.filters.frame_clock import FrameClock
+from centroidal_ros.filters.smoother import Estimate, smooth_run
+from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
 from centroidal_ros.human.footing import Footing, check_belt, find_footing
 from centroidal_ros.human.freshness import Freshness
-from centroidal_ros.human.layouts import ESSENTIAL, Layout
+from centroidal_ros.human.inputs.layouts import ESSENTIAL, Layout
 from centroidal_ros.human.noise import keypoint_noise
 from centroidal_ros.human.observation import check_posture, report_missing
 from centroidal_ros.human.person import SLOWEST_STEP, Person, mark_flight, withhold

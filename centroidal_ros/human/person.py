@@ -4,21 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.arrays import Array, Mask, PerInstant, components
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.lazy import lazy
-from centroidal_ros.core.smoother import Estimate
 from centroidal_ros.core.state import CentroidalState, Ground
-from centroidal_ros.core.support import Feet
 from centroidal_ros.errors import SettingsError, closest
+from centroidal_ros.filters.smoother import Estimate
 from centroidal_ros.human.feet import find_feet
 from centroidal_ros.human.footing import Footing
-from centroidal_ros.human.layouts import POINTS, Layout
-from centroidal_ros.human.mechanics import Dynamics, MassModel
+from centroidal_ros.human.inputs.layouts import POINTS, Layout
+from centroidal_ros.human.model.mechanics import Dynamics, MassModel
+from centroidal_ros.human.model.proportions import both_sides, landmark, landmark_names
+from centroidal_ros.human.model.tables import load_segments
 from centroidal_ros.human.observation import ROOT_RELATIVE, Observer
-from centroidal_ros.human.proportions import both_sides, landmark, landmark_names
 from centroidal_ros.human.signals import signals_for
-from centroidal_ros.human.tables import load_segments
 from centroidal_ros.settings import Settings
 
 SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream

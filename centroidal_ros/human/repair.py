@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from centroidal_ros.core.arrays import Array, Mask
-from centroidal_ros.human.layouts import ESSENTIAL
-from centroidal_ros.human.proportions import fill_absent
+from centroidal_ros.human.inputs.layouts import ESSENTIAL
+from centroidal_ros.human.model.proportions import fill_absent
 from centroidal_ros.human.screening import MIN_GATE, REACH
 from centroidal_ros.human.whole_body import ANY_SPEED, JOLT, leap_limit
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask, PerInstant
-from centroidal_ros.human.layouts import ESSENTIAL, POINTS
-from centroidal_ros.human.proportions import PARENTS, fill_absent
+from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS
+from centroidal_ros.human.model.proportions import PARENTS, fill_absent
 from centroidal_ros.human.whole_body import (
     ANY_SPEED,
     BLIND_FRAMES,

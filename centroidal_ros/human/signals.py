@@ -9,10 +9,10 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.motion_models import MotionModels
-from centroidal_ros.core.smoother import Bank
-from centroidal_ros.human.mechanics import MassModel
-from centroidal_ros.human.tables import load_segments
+from centroidal_ros.filters.motion_models import MotionModels
+from centroidal_ros.filters.smoother import Bank
+from centroidal_ros.human.model.mechanics import MassModel
+from centroidal_ros.human.model.tables import load_segments
 from centroidal_ros.settings import Settings
 
 # log₁₀ of the agility [1/s⁵], decay time [s] and rhythm [rad/s]. The two rhythms are the bounce of

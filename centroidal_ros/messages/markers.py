@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.core.timeline import RESTART_NS
+from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.fields import ADD, DELETE, DELETE_ALL, Fields, Serialize, header
 from centroidal_ros.messages.scene import Scene

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from centroidal_ros.contacts.distribution import Distribution, distribute_wrench
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.distribution import Distribution, distribute_wrench
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.fields import Fields, Serialize, header

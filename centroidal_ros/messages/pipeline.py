@@ -12,7 +12,7 @@ from centroidal_ros.settings import Settings
 def configured_urdf(settings: Settings) -> str:
     """The URDF that the parameters give, or "" when it has to come from a topic."""
     if settings.is_robot and settings.urdf:
-        from centroidal_ros.robot.urdf import read_urdf
+        from centroidal_ros.robot.model.urdf import read_urdf
 
         return read_urdf(settings.urdf)
     return settings.robot_description
@@ -28,7 +28,7 @@ class Pipeline:
         self._health = health
         if settings.is_robot:
             from centroidal_ros.robot.estimator import RobotEstimator
-            from centroidal_ros.robot.model import RobotModel
+            from centroidal_ros.robot.model.robot_model import RobotModel
 
             model = RobotModel(urdf_xml, settings)
             self.estimator = RobotEstimator(settings, model, health)
@@ -37,7 +37,7 @@ class Pipeline:
         else:
             from centroidal_ros.human.estimator import HumanEstimator
             from centroidal_ros.human.feet import FEET
-            from centroidal_ros.human.layouts import load_layout
+            from centroidal_ros.human.inputs.layouts import load_layout
 
             layout = load_layout(settings)
             self.estimator = HumanEstimator(settings, layout, health)

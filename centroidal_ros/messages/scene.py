@@ -11,7 +11,7 @@ from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
 from centroidal_ros.core.pendulum import capture_step, predicted_com_path
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.core.timeline import RESTART_NS
+from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.messages.fields import ARROW, CYLINDER, LINE_LIST, LINE_STRIP, SPHERE, TEXT
 from centroidal_ros.settings import Settings
 

@@ -12,7 +12,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.errors import InputError, SettingsError, closest
 from centroidal_ros.human.data_files import squeeze
-from centroidal_ros.human.layouts import ESSENTIAL, SIDES, Layout, load_layout
+from centroidal_ros.human.inputs.layouts import ESSENTIAL, SIDES, Layout, load_layout
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.unnamed_points import point_of

@@ -9,7 +9,7 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
-from centroidal_ros.human.layouts import load_layout
+from centroidal_ros.human.inputs.layouts import load_layout
 from centroidal_ros.recordings.frame_rate import stamps_at
 from centroidal_ros.recordings.keypoints import KeypointRecording
 from centroidal_ros.recordings.limits import CHUNK_ROWS, MAX_FRAMES, MAX_KEYPOINTS, check_file

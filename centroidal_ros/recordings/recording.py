@@ -10,14 +10,14 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import Sample
 from centroidal_ros.core.tracks import RobotTrack, SkeletonTrack
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.human.layouts import Layout, load_layout
+from centroidal_ros.human.inputs.layouts import Layout, load_layout
 from centroidal_ros.messages.pipeline import configured_urdf
 from centroidal_ros.messages.playback import DEFAULT_FRAME, Publication, to_message
 from centroidal_ros.recordings.clips.options import ClipOptions
 from centroidal_ros.settings import Settings
 
 if TYPE_CHECKING:
-    from centroidal_ros.robot.model import RobotModel
+    from centroidal_ros.robot.model.robot_model import RobotModel
 
 Track = SkeletonTrack | RobotTrack
 
@@ -99,6 +99,6 @@ class Recording(ABC):
     def model(self) -> "RobotModel":
         if not self.urdf_xml:
             raise SettingsError(f"{self.name} shows a robot, but not its URDF. Give --urdf FILE.")
-        from centroidal_ros.robot.model import RobotModel
+        from centroidal_ros.robot.model.robot_model import RobotModel
 
         return RobotModel(self.urdf_xml, self.settings)

@@ -9,8 +9,8 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.timeline import RESTART_NS
 from centroidal_ros.errors import InputError
+from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.recordings.delimited import Block, DelimitedFile, Row, is_number, plain_number
 from centroidal_ros.recordings.frame_rate import stamps_at
 from centroidal_ros.recordings.recording import ReadOptions

@@ -8,7 +8,7 @@ import numpy as np
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
-from centroidal_ros.human.layouts import SIDES, Layout, layout_names, load_layout
+from centroidal_ros.human.inputs.layouts import SIDES, Layout, layout_names, load_layout
 from centroidal_ros.settings import Settings
 
 # Each part's least and greatest length, in thighs. These are loose: they only catch a wrong order.

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.arrays import Array, PerInstant
 from centroidal_ros.core.state import Ground
-from centroidal_ros.core.support import Feet
 from centroidal_ros.robot.contacts import SENSED_LOAD, feet_in_contact, touching_corners
-from centroidal_ros.robot.kinematics import figure_points, sole_motion
-from centroidal_ros.robot.library import pin
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.kinematics import figure_points, sole_motion
+from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.robot_model import RobotModel
 
 # Standard deviations to report before the noise has been measured: CoM [m], v_G [m/s], ω [rad/s].
 _UNMEASURED = (0.01, 0.1, 0.1)

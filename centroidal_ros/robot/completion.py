@@ -9,19 +9,19 @@ from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.errors import InputError
-from centroidal_ros.robot.base import (
+from centroidal_ros.robot.inputs.base import (
     QUATERNION_TOLERANCE,
     TWIST_CHECK_NS,
     BaseStream,
     check_twist,
     is_relocalised,
 )
-from centroidal_ros.robot.history import LARGEST
-from centroidal_ros.robot.joints import warn_unknown, warn_unseen
-from centroidal_ros.robot.kinematics import AT_ORIGIN, cross, root_from_link
-from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.motion import Motion
-from centroidal_ros.robot.smoothing import interpolated, velocity_of
+from centroidal_ros.robot.inputs.history import LARGEST
+from centroidal_ros.robot.inputs.joints import warn_unknown, warn_unseen
+from centroidal_ros.robot.inputs.motion import Motion
+from centroidal_ros.robot.model.kinematics import AT_ORIGIN, cross, root_from_link
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.wrench.smoothing import interpolated, velocity_of
 from centroidal_ros.settings import Settings
 
 

@@ -10,17 +10,17 @@ from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.floor import FloorFollower, check_floor, is_flying
-from centroidal_ros.robot.history import StreamRules
-from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.plausibility import (
+from centroidal_ros.robot.inputs.history import StreamRules
+from centroidal_ros.robot.inputs.plausibility import (
     check_joint_units,
     check_joint_velocities,
     check_sensor_signs,
 )
-from centroidal_ros.robot.sensors import contact_wrench
+from centroidal_ros.robot.inputs.sensors import contact_wrench
+from centroidal_ros.robot.inputs.streams import RobotStreams
+from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.snapshot import Snapshot, Snapshots
-from centroidal_ros.robot.streams import RobotStreams
-from centroidal_ros.robot.wrench import LegWrenchEstimator, WrenchEstimator
+from centroidal_ros.robot.wrench.estimator import LegWrenchEstimator, WrenchEstimator
 from centroidal_ros.settings import Settings
 
 _REVIEW_NS = NS_PER_S // 2  # between checks of the input and updates of the figures

@@ -8,8 +8,8 @@ from centroidal_ros.core.arrays import NS_PER_S, Array, PerInstant
 from centroidal_ros.core.health import Health
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.contacts import GAP_LOADED
-from centroidal_ros.robot.kinematics import figure_points
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.kinematics import figure_points
+from centroidal_ros.robot.model.robot_model import RobotModel
 
 CLEARANCE = 0.25  # [m]: a robot without feet flies when all its joints are this high
 _SETTLING_TIME = 0.05  # [s]

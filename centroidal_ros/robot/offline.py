@@ -10,32 +10,32 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.errors import InputError
-from centroidal_ros.robot.alignment import tracks_from_samples
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.completion import Completed, complete, is_bridged
-from centroidal_ros.robot.doubt import near_doubt, warn_of_doubt
 from centroidal_ros.robot.estimator import introduce
 from centroidal_ros.robot.floor import FloorFollower, check_floor, is_flying
-from centroidal_ros.robot.history import LARGEST
-from centroidal_ros.robot.leg_odometry import LegOdometry, least_noise
-from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.noise import (
+from centroidal_ros.robot.inputs.alignment import tracks_from_samples
+from centroidal_ros.robot.inputs.history import LARGEST
+from centroidal_ros.robot.inputs.plausibility import (
+    check_joint_units,
+    check_joint_velocities,
+    check_sensor_signs,
+)
+from centroidal_ros.robot.inputs.sensors import Readings, contact_wrench, foot_forces, sensor_link
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.odometry.doubt import near_doubt, warn_of_doubt
+from centroidal_ros.robot.odometry.leg_odometry import LegOdometry, least_noise
+from centroidal_ros.robot.windows import windows
+from centroidal_ros.robot.wrench.estimator import RATE_TOLERANCE
+from centroidal_ros.robot.wrench.noise import (
     MIN_SAMPLES,
     gyration_radius,
     momentum_bandwidth,
     momentum_noise,
     speed_noises,
 )
-from centroidal_ros.robot.plausibility import (
-    check_joint_units,
-    check_joint_velocities,
-    check_sensor_signs,
-)
-from centroidal_ros.robot.push import push_bandwidth
-from centroidal_ros.robot.sensors import Readings, contact_wrench, foot_forces, sensor_link
-from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
-from centroidal_ros.robot.windows import windows
-from centroidal_ros.robot.wrench import RATE_TOLERANCE
+from centroidal_ros.robot.wrench.push import push_bandwidth
+from centroidal_ros.robot.wrench.smoothing import interpolated, smoothed_rate, typical_step
 from centroidal_ros.settings import Settings
 
 __all__ = ["smooth_robot", "tracks_from_samples"]

@@ -4,13 +4,13 @@ import math
 from typing import NamedTuple
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.robot.base import BaseStream
-from centroidal_ros.robot.history import StreamRules
-from centroidal_ros.robot.kinematics import AT_ORIGIN, AT_REST, root_from_link
-from centroidal_ros.robot.leg_odometry import LegOdometry
-from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.sensors import foot_forces
-from centroidal_ros.robot.streams import RobotStreams
+from centroidal_ros.robot.inputs.base import BaseStream
+from centroidal_ros.robot.inputs.history import StreamRules
+from centroidal_ros.robot.inputs.sensors import foot_forces
+from centroidal_ros.robot.inputs.streams import RobotStreams
+from centroidal_ros.robot.model.kinematics import AT_ORIGIN, AT_REST, root_from_link
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.odometry.leg_odometry import LegOdometry
 from centroidal_ros.settings import Settings
 
 

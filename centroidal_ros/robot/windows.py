@@ -7,8 +7,8 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.timeline import RESTART_NS, Step, Timeline
 from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
 
 ROWS = 8192
 OVERLAP_NS = NS_PER_S  # the narrowest smoother forgets all but 0.1% in this time

@@ -14,8 +14,8 @@ from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.supervisor import Supervisor
 from centroidal_ros.control.wiring import COMMAND_TOPIC, CONTROLLERS
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.timeline import Step, Timeline
 from centroidal_ros.errors import InputError
+from centroidal_ros.filters.timeline import Step, Timeline
 from centroidal_ros.messages.fields import header, stamp_ns_of
 from centroidal_ros.parameter import Parameter
 from centroidal_ros.ros.conversion import to_message

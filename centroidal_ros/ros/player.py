@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from centroidal_ros.core.arrays import NS_PER_S
-from centroidal_ros.core.timeline import RESTART_NS
 from centroidal_ros.errors import InputError, SettingsError
+from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.messages.fields import Fields, header, stamp_ns_of
 from centroidal_ros.messages.playback import Publication
 from centroidal_ros.recordings.recording import Recording

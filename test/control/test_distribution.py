@@ -7,14 +7,14 @@ import pytest
 from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.core.distribution import distribute_wrench
+from centroidal_ros.contacts.distribution import distribute_wrench
+from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, JointSample
 from centroidal_ros.core.state import CentroidalState, Ground
-from centroidal_ros.core.support import Feet
 from centroidal_ros.robot.estimator import RobotEstimator
-from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.urdf import read_urdf
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.model.urdf import read_urdf
 from centroidal_ros.settings import Settings
 
 MASS, WEIGHT, FRICTION = 50.0, 490.5, 0.7

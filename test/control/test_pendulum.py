@@ -7,6 +7,7 @@ import pytest
 from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
+from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.pendulum import (
     capture_step,
     leg_stiffness,
@@ -15,7 +16,6 @@ from centroidal_ros.core.pendulum import (
     rigid_body_state,
 )
 from centroidal_ros.core.state import CentroidalState, Ground
-from centroidal_ros.core.support import Feet
 
 MASS, GRAVITY = 70.0, np.array((0.0, 0.0, -9.81))
 SOLE = np.array([((-0.1, -0.1, 0), (0.1, -0.1, 0), (0.1, 0.1, 0), (-0.1, 0.1, 0))])

@@ -1,7 +1,7 @@
 import pytest
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.timeline import Step, Timeline
+from centroidal_ros.filters.timeline import Step, Timeline
 
 NEXT, SKIP, RESTART = Step.NEXT, Step.SKIP, Step.RESTART
 

@@ -19,7 +19,7 @@ from centroidal_ros.core.samples import SkeletonSample
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.human import offline
 from centroidal_ros.human.estimator import HumanEstimator
-from centroidal_ros.human.layouts import Layout
+from centroidal_ros.human.inputs.layouts import Layout
 
 
 def complaints(positions, live, **parameters):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from people import KEYPOINTS, estimate, performing, standing, track
 
-from centroidal_ros.human.layouts import Layout
+from centroidal_ros.human.inputs.layouts import Layout
 
 
 @pytest.mark.parametrize("without", [(), ("heel",), ("heel", "toe")])

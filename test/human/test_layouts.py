@@ -3,7 +3,7 @@ import pytest
 from people import KEYPOINTS, at, estimate, performing, settings, track
 
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.human.layouts import ESSENTIAL, Layout, layout_names, load_layout
+from centroidal_ros.human.inputs.layouts import ESSENTIAL, Layout, layout_names, load_layout
 
 # Where each tracker has the right hip, shoulder, ankle and toe, from its own documentation.
 INDICES = {

@@ -7,9 +7,9 @@ from scipy.spatial.transform import Rotation
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.demo.person_script import FLIGHT
-from centroidal_ros.human.mechanics import MassModel
-from centroidal_ros.human.proportions import landmark
-from centroidal_ros.human.tables import Segment, load_segments
+from centroidal_ros.human.model.mechanics import MassModel
+from centroidal_ros.human.model.proportions import landmark
+from centroidal_ros.human.model.tables import Segment, load_segments
 
 SEGMENTS = load_segments(settings(), Health())
 MODEL = MassModel(MASS, SEGMENTS.values(), (), 17)

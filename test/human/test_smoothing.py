@@ -3,9 +3,9 @@ import pytest
 from people import estimate, performing, standing, track
 from scipy.linalg import expm
 
-from centroidal_ros.core.motion_models import MotionModels
-from centroidal_ros.core.smoother import Bank, FixedLagSmoother, smooth_run
 from centroidal_ros.core.tracks import SkeletonTrack
+from centroidal_ros.filters.motion_models import MotionModels
+from centroidal_ros.filters.smoother import Bank, FixedLagSmoother, smooth_run
 
 
 def noisy(motion, noise=0.01):

@@ -5,8 +5,8 @@ from people import KEYPOINTS, LAYOUT, MASS, at, estimate, performing, settings, 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.human.estimator import HumanEstimator
-from centroidal_ros.human.layouts import Layout
-from centroidal_ros.human.tables import TABLES, load_segments
+from centroidal_ros.human.inputs.layouts import Layout
+from centroidal_ros.human.model.tables import TABLES, load_segments
 
 CSV = """segment,mass_fraction,com_fraction,r_sagittal,r_transverse,r_longitudinal
 head,0.0694,0.5976,0.362,0.376,0.312

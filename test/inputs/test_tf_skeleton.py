@@ -18,7 +18,7 @@ from tracker_drivers import (
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError, SettingsError
-from centroidal_ros.human.layouts import ESSENTIAL, POINTS, load_layout
+from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, load_layout
 from centroidal_ros.messages.inputs import transforms_of
 from centroidal_ros.settings import Settings
 

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError, SettingsError
-from centroidal_ros.human.layouts import load_layout
+from centroidal_ros.human.inputs.layouts import load_layout
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips import ClipOptions
 from centroidal_ros.settings import Settings

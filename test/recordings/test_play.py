@@ -15,8 +15,8 @@ from recording_helpers import NAMES, as_text, keypoint_rows, messages_of, opened
 from running_node import watching
 
 from centroidal_ros.cli.play import node_command
-from centroidal_ros.core.timeline import RESTART_NS
 from centroidal_ros.demo.biped import URDF_PATH
+from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.processes import python_process
 from centroidal_ros.recordings.parameter_file import parse_override

@@ -9,7 +9,7 @@ from robot_data import MS, SWING, WALK, WEIGHT, live, offline, recording, table,
 from robot_urdfs import joint, link, urdf
 
 from centroidal_ros.core.tracks import RobotTrack
-from centroidal_ros.robot.corrections import VelocityCorrections
+from centroidal_ros.robot.odometry.corrections import VelocityCorrections
 from centroidal_ros.robot.windows import select_rows
 
 G1_FEET = ("left_ankle_roll_link", "right_ankle_roll_link")

@@ -6,7 +6,7 @@ from robot_urdfs import DRONE, joint, link, urdf
 
 from centroidal_ros.core.samples import JointSample
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.robot.urdf import read_urdf
+from centroidal_ros.robot.model.urdf import read_urdf
 
 BODY = link("a", 1.0), link("b", 2.0)
 ANKLES = "left_ankle_roll_link right_ankle_roll_link"

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from centroidal_ros.cli.main import main
 from centroidal_ros.core.samples import BaseSample
-from centroidal_ros.robot.kinematics import link_motion
+from centroidal_ros.robot.model.kinematics import link_motion
 
 G1_FEET = ("left_ankle_roll_link", "right_ankle_roll_link")
 

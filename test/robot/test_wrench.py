@@ -12,7 +12,7 @@ from centroidal_ros.core.samples import FootWrenchSample
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
-from centroidal_ros.robot.kinematics import link_motion
+from centroidal_ros.robot.model.kinematics import link_motion
 from centroidal_ros.robot.windows import select_rows
 
 BLOCK = urdf(link("block", 1.0))

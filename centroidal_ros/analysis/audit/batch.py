@@ -18,7 +18,7 @@ from centroidal_ros.analysis.audit.measure import audit_clip
 from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.recordings.clips import ClipOptions, read_clip
 from centroidal_ros.recordings.clips.files import Entry, kind_by_name, open_clip_file
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from centroidal_ros.analysis.audit.geometry import Geometry
+from centroidal_ros.contacts.distribution import distribute_wrench
+from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
-from centroidal_ros.core.distribution import distribute_wrench
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState, Ground
-from centroidal_ros.core.support import Feet
 from centroidal_ros.recordings.clips import Clip
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.offline import smooth_robot
 from centroidal_ros.settings import Settings
 

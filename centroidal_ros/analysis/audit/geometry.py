@@ -7,8 +7,8 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.recordings.clips import Clip
-from centroidal_ros.robot.library import pin
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
 _MIN_SIZE = 0.05  # [m]

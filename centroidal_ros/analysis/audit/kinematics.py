@@ -9,7 +9,7 @@ from centroidal_ros.analysis.audit.geometry import Geometry
 from centroidal_ros.analysis.gait import runs
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.recordings.clips import Clip
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.robot_model import RobotModel
 
 POSITION_SLACK = 1e-3  # [rad or m]: retargeters clamp to limits that were rounded
 # Shares of the body's size:

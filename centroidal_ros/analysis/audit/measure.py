@@ -18,7 +18,7 @@ from centroidal_ros.analysis.gait import Gait, measure_gait, runs
 from centroidal_ros.core.arrays import Mask
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips import Clip
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
 GRAVITY_TOLERANCE = 0.05  # share

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.analysis.report.thinning import Envelope, EveryNth
+from centroidal_ros.contacts.support import convex_hull
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.ellipsoid import semi_axes
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.core.support import convex_hull
 
 MAX_POSES = 2000
 MAX_BUCKETS = 3000

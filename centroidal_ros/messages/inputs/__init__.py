@@ -18,8 +18,8 @@ from centroidal_ros.messages.inputs.zed import ZedIntake
 from centroidal_ros.settings import Settings
 
 if TYPE_CHECKING:
-    from centroidal_ros.human.layouts import Layout
-    from centroidal_ros.robot.model import RobotModel
+    from centroidal_ros.human.inputs.layouts import Layout
+    from centroidal_ros.robot.model.robot_model import RobotModel
 
 __all__ = [
     "Intake",

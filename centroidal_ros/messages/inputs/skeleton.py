@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import Sample, SkeletonSample
-from centroidal_ros.core.timeline import RESTART_NS
 from centroidal_ros.errors import InputError
+from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.messages.inputs.intake import DEFAULT_WORLD, TF, TF_STATIC, TF_TYPE, Intake
 from centroidal_ros.messages.inputs.poses import as_matrix
 from centroidal_ros.settings import Settings

@@ -7,8 +7,8 @@ from typing import Any
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import Sample, SkeletonSample
-from centroidal_ros.core.timeline import RESTART_NS, Step, Timeline
 from centroidal_ros.errors import InputError
+from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
 from centroidal_ros.messages.inputs.intake import TF, TF_STATIC, TF_TYPE
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
 from centroidal_ros.messages.inputs.tf_body import FrameNames, TfBody

@@ -12,7 +12,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import Sample
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.errors import InputError
-from centroidal_ros.human.layouts import Layout
+from centroidal_ros.human.inputs.layouts import Layout
 from centroidal_ros.messages.inputs import Intake, robot_intake, skeleton_intake
 from centroidal_ros.messages.playback import Publication
 from centroidal_ros.recordings.bags.bag import Bag

@@ -11,7 +11,7 @@ from centroidal_ros.messages.pipeline import configured_urdf
 from centroidal_ros.messages.playback import FOOT_TOPICS
 from centroidal_ros.recordings.bags.bag import Bag
 from centroidal_ros.recordings.recording import ReadOptions
-from centroidal_ros.robot.description import parse_urdf
+from centroidal_ros.robot.model.description import parse_urdf
 from centroidal_ros.settings import Settings
 
 _SKELETON_TYPES = {

@@ -11,7 +11,7 @@ from centroidal_ros.recordings.clips.files import Entry, is_clip
 from centroidal_ros.recordings.clips.options import ClipOptions
 
 if TYPE_CHECKING:
-    from centroidal_ros.robot.model import RobotModel
+    from centroidal_ros.robot.model.robot_model import RobotModel
 
 __all__ = ["Clip", "ClipOptions", "is_clip", "read_clip"]
 

@@ -17,8 +17,8 @@ from centroidal_ros.recordings.clips.fields import (
     numbers,
     texts,
 )
-from centroidal_ros.robot.library import pin
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.robot_model import RobotModel
 
 ANGLE_TOLERANCE = 0.02  # [rad]
 LENGTH_TOLERANCE = 0.01  # [m]

@@ -29,7 +29,7 @@ from centroidal_ros.recordings.clips.joint_order import (
 )
 from centroidal_ros.recordings.clips.options import MAX_FPS, MIN_FPS, QUAT_ORDERS, ClipOptions
 from centroidal_ros.recordings.clips.plausibility import implausibilities
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.robot_model import RobotModel
 
 DEFAULT_FPS = 30.0  # of PHC's retargeting, and of BeyondMimic's CSV input
 MIN_FRAMES = 3

@@ -14,8 +14,8 @@ from centroidal_ros.errors import InputError, closest
 from centroidal_ros.recordings.clips.fields import BODY_NAMES, Fields, find_key, printable, texts
 
 if TYPE_CHECKING:
-    from centroidal_ros.robot.description import Joint
-    from centroidal_ros.robot.model import RobotModel
+    from centroidal_ros.robot.model.description import Joint
+    from centroidal_ros.robot.model.robot_model import RobotModel
 
 
 class JointOrder(NamedTuple):

@@ -11,8 +11,8 @@ from centroidal_ros.recordings.clips.cross_checks import JOINT_WITNESSES
 from centroidal_ros.recordings.clips.fields import JOINT_VELOCITY, find_key, numbers
 from centroidal_ros.recordings.clips.joint_order import JointOrder, usual_orders
 from centroidal_ros.recordings.clips.options import JOINT_ORDERS
-from centroidal_ros.robot.library import pin
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.robot_model import RobotModel
 
 NORM_TOLERANCE = 1e-3
 MASS_TOLERANCE = 0.01  # share

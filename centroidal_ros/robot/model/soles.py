@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
+from centroidal_ros.contacts.support import convex_hull
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.support import convex_hull
-from centroidal_ros.robot.description import MOVABLE, Description, Link, Shape
+from centroidal_ros.robot.model.description import MOVABLE, Description, Link, Shape
 
 LEVEL = 0.004  # [m]: shapes that end this close to the lowest are part of the sole
 # The most that a default sole's length and width can be, as shares of the leg's length.

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.timeline import RESTART_NS, Step, Timeline
+from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
 
 Value = TypeVar("Value")
 

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.doubt import REASON, RECOVERY_NS, warn_of_doubt
-from centroidal_ros.robot.history import StreamRules
-from centroidal_ros.robot.leg_odometry import LegOdometry, least_noise
-from centroidal_ros.robot.momentum_filter import MomentumFilter
-from centroidal_ros.robot.push import PushObserver, push_bandwidth
+from centroidal_ros.robot.inputs.history import StreamRules
+from centroidal_ros.robot.odometry.doubt import REASON, RECOVERY_NS, warn_of_doubt
+from centroidal_ros.robot.odometry.leg_odometry import LegOdometry, least_noise
 from centroidal_ros.robot.snapshot import Snapshot
+from centroidal_ros.robot.wrench.momentum_filter import MomentumFilter
+from centroidal_ros.robot.wrench.push import PushObserver, push_bandwidth
 from centroidal_ros.settings import Settings
 
 RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jitter

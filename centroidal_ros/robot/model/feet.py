@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import SettingsError, closest
-from centroidal_ros.robot.description import Description
-from centroidal_ros.robot.soles import find_sole
+from centroidal_ros.robot.model.description import Description
+from centroidal_ros.robot.model.soles import find_sole
 from centroidal_ros.settings import FootSettings, Settings
 
 # Best first: of several such links on one leg, the best is the foot.

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.history import History, StreamRules
-from centroidal_ros.robot.noise import MIN_SAMPLES, difference_span, noise_level
+from centroidal_ros.robot.inputs.history import History, StreamRules
+from centroidal_ros.robot.wrench.noise import MIN_SAMPLES, difference_span, noise_level
 
 _NOISE_WINDOW = 48  # [samples]
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import SettingsError, closest
-from centroidal_ros.robot.description import FREE, MOVABLE, Description, Joint, parse_urdf
-from centroidal_ros.robot.feet import find_feet
-from centroidal_ros.robot.library import pin
+from centroidal_ros.robot.model.description import FREE, MOVABLE, Description, Joint, parse_urdf
+from centroidal_ros.robot.model.feet import find_feet
+from centroidal_ros.robot.model.library import pin
 from centroidal_ros.settings import Payload, Settings
 
 _NEARLY_MASSLESS = 1e-14  # Pinocchio divides by the mass to find a CoM

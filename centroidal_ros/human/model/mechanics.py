@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, inverse_inertia
-from centroidal_ros.human.proportions import landmark
-from centroidal_ros.human.tables import Segment
+from centroidal_ros.human.model.proportions import landmark
+from centroidal_ros.human.model.tables import Segment
 
 _EYE = np.eye(3)
 _LEVI_CIVITA = np.cross(_EYE[:, None], _EYE)  # [i, j] is e_i × e_j

@@ -7,11 +7,11 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.samples import FootWrenchSample
-from centroidal_ros.core.timeline import Step
 from centroidal_ros.errors import closest
-from centroidal_ros.robot.history import LARGEST, History, StreamRules
-from centroidal_ros.robot.kinematics import cross, link_motion
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.filters.timeline import Step
+from centroidal_ros.robot.inputs.history import LARGEST, History, StreamRules
+from centroidal_ros.robot.model.kinematics import cross, link_motion
+from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
 # By foot: the link whose frame it is in (None: the world), and the wrench (..., 6).

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, PerInstant
-from centroidal_ros.core.motion_models import Gain, GainSequence, MotionModels
+from centroidal_ros.filters.motion_models import Gain, GainSequence, MotionModels
 
 MEMORY = 0.75  # [s] over which a model's record fades
 # How far a record may fall behind, in log-likelihood. An agile model has to take over within a

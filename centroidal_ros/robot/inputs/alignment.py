@@ -8,12 +8,12 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
-from centroidal_ros.core.timeline import RESTART_NS
 from centroidal_ros.core.tracks import RobotTrack
-from centroidal_ros.robot.history import StreamRules
-from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.sensors import Readings
-from centroidal_ros.robot.streams import RobotStreams
+from centroidal_ros.filters.timeline import RESTART_NS
+from centroidal_ros.robot.inputs.history import StreamRules
+from centroidal_ros.robot.inputs.sensors import Readings
+from centroidal_ros.robot.inputs.streams import RobotStreams
+from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
 ROWS = 2048

@@ -3,8 +3,8 @@
 import math
 
 from centroidal_ros.core.arrays import NS_PER_S
-from centroidal_ros.robot.history import History, StreamRules
-from centroidal_ros.robot.noise import MIN_SAMPLES
+from centroidal_ros.robot.inputs.history import History, StreamRules
+from centroidal_ros.robot.wrench.noise import MIN_SAMPLES
 
 # Errors that lean one way over this time mean that the rate is changing; they are forgotten
 # over the second [s].

@@ -1,11 +1,11 @@
 """All of a robot's input streams, and the instants at which they are ready to be read."""
 
 from centroidal_ros.core.samples import BaseSample, ImuSample, JointSample, RobotSample
-from centroidal_ros.robot.base import BaseStream
-from centroidal_ros.robot.history import History, StreamRules
-from centroidal_ros.robot.joints import JointMerger
-from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.sensors import FootSensors
+from centroidal_ros.robot.inputs.base import BaseStream
+from centroidal_ros.robot.inputs.history import History, StreamRules
+from centroidal_ros.robot.inputs.joints import JointMerger
+from centroidal_ros.robot.inputs.sensors import FootSensors
+from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
 

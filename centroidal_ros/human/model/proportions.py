@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask, PerInstant, at_least, components
-from centroidal_ros.human.layouts import POINTS, SIDES
+from centroidal_ros.human.inputs.layouts import POINTS, SIDES
 
 # Each is the left point, then the right.
 HIPS, SHOULDERS, KNEES, ANKLES, ELBOWS, WRISTS, HEELS, TOES = (

@@ -7,9 +7,9 @@ from pathlib import Path
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.human.data_files import DATA, is_path, squeeze
-from centroidal_ros.human.layouts import SIDES, spellings
-from centroidal_ros.human.proportions import landmark_names
-from centroidal_ros.human.table_files import RADII, Row, read_rows
+from centroidal_ros.human.inputs.layouts import SIDES, spellings
+from centroidal_ros.human.model.proportions import landmark_names
+from centroidal_ros.human.model.table_files import RADII, Row, read_rows
 from centroidal_ros.settings import Settings
 
 TABLES = ("de_leva", "de_leva_female", "de_leva_male", "winter")

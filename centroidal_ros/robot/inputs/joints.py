@@ -8,11 +8,11 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import JointSample
-from centroidal_ros.core.timeline import RESTART_NS, Step
 from centroidal_ros.errors import closest
-from centroidal_ros.robot.history import LARGEST, StreamRules
-from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.motion import Motion
+from centroidal_ros.filters.timeline import RESTART_NS, Step
+from centroidal_ros.robot.inputs.history import LARGEST, StreamRules
+from centroidal_ros.robot.inputs.motion import Motion
+from centroidal_ros.robot.model.robot_model import RobotModel
 
 _MOST_ORDERS = 256  # of names, remembered
 _PATIENCE = 3  # messages of one publisher, after which joints still unseen are reported

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.history import History, StreamRules
-from centroidal_ros.robot.rate_filter import RateFilter
+from centroidal_ros.robot.inputs.history import History, StreamRules
+from centroidal_ros.robot.wrench.rate_filter import RateFilter
 
 # [rad/s]. Sampled forces miss part of every impact, so even clean input needs a filter here.
 MAX_BANDWIDTH = 2 * math.pi * 10.0

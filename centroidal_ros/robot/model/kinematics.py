@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.robot.library import pin
-from centroidal_ros.robot.model import RobotModel
+from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.robot_model import RobotModel
 
 AT_ORIGIN = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
 AT_REST = np.zeros(6)

@@ -7,11 +7,11 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array, PerInstant, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, ImuSample
-from centroidal_ros.core.timeline import Step
-from centroidal_ros.robot.history import LARGEST, StreamRules
-from centroidal_ros.robot.library import pin
-from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.motion import Motion
+from centroidal_ros.filters.timeline import Step
+from centroidal_ros.robot.inputs.history import LARGEST, StreamRules
+from centroidal_ros.robot.inputs.motion import Motion
+from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.robot_model import RobotModel
 
 QUATERNION_TOLERANCE = 0.1  # of its norm; further off, it is not a rounded unit quaternion
 TWIST_CHECK_NS = NS_PER_S // 5  # twist and pose are compared over this long

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask
-from centroidal_ros.robot.noise import MIN_SAMPLES, difference_span, noise_level
+from centroidal_ros.robot.wrench.noise import MIN_SAMPLES, difference_span, noise_level
 
 MIN_POSITION_BANDWIDTH = 2 * math.pi * 6.0  # [rad/s]; legged motion has content up to about here
 

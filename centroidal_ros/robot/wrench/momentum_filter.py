@@ -6,16 +6,16 @@ from array import array
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.history import StreamRules
-from centroidal_ros.robot.noise import (
+from centroidal_ros.robot.inputs.history import StreamRules
+from centroidal_ros.robot.snapshot import Snapshot
+from centroidal_ros.robot.wrench.noise import (
     MIN_SAMPLES,
     gyration_radius,
     momentum_bandwidth,
     momentum_noise,
     speed_noises,
 )
-from centroidal_ros.robot.rate_filter import RateFilter
-from centroidal_ros.robot.snapshot import Snapshot
+from centroidal_ros.robot.wrench.rate_filter import RateFilter
 
 # The noise is measured over this time [s], within these counts of samples, and this often [s].
 _NOISE_TIME, _FEWEST, _MOST, _NOISE_EVERY = 0.4, 32, 256, 0.2

@@ -8,12 +8,12 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.robot.contacts import SENSED_LOAD
-from centroidal_ros.robot.corrections import VelocityCorrections
-from centroidal_ros.robot.doubt import Doubt
-from centroidal_ros.robot.kinematics import sole_motion
-from centroidal_ros.robot.library import pin
-from centroidal_ros.robot.model import RobotModel
-from centroidal_ros.robot.soles import last_axis
+from centroidal_ros.robot.model.kinematics import sole_motion
+from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.model.soles import last_axis
+from centroidal_ros.robot.odometry.corrections import VelocityCorrections
+from centroidal_ros.robot.odometry.doubt import Doubt
 from centroidal_ros.settings import Settings
 
 # A corner's say fades over this height above the lowest, and this speed over the ground.

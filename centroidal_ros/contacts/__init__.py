@@ -1,0 +1,1 @@
+"""What touches what: contacts, their detection, the support and the force distribution."""

@@ -1,0 +1,1 @@
+"""What trackers and laboratories call the body's points."""

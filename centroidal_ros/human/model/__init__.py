@@ -1,0 +1,1 @@
+"""A person's segments: tables, proportions and mechanics."""

@@ -1,0 +1,1 @@
+"""A robot's input streams: checked, and aligned to the joints' stamps."""

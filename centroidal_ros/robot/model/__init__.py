@@ -1,0 +1,1 @@
+"""A robot's description as a Pinocchio model, with its feet."""

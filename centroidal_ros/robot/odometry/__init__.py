@@ -1,0 +1,1 @@
+"""The floating base from an IMU and the legs."""

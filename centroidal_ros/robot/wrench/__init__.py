@@ -1,0 +1,1 @@
+"""The net wrench and the push, as rates of the momentum."""
