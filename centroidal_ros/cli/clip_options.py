@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from centroidal_ros.delimited import open_text
 from centroidal_ros.recordings.clips.options import JOINT_ORDERS, QUAT_ORDERS, ClipOptions
 
 
@@ -22,6 +23,6 @@ def clip_options(arguments: argparse.Namespace) -> ClipOptions:
     if "," in order:
         order = tuple(order.replace(",", " ").split())
     elif order not in JOINT_ORDERS and Path(order).is_file():
-        text = Path(order).read_text(encoding="utf-8-sig", errors="replace")
-        order = tuple(text.replace(",", " ").split())
+        with open_text(Path(order)) as file:
+            order = tuple(file.read().replace(",", " ").split())
     return ClipOptions(arguments.fps, arguments.quat_order or "", order)

@@ -1,12 +1,15 @@
 """Finding and reading layouts and segment tables, built in or the user's own."""
 
+import contextlib
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from centroidal_ros.errors import SettingsError
+from centroidal_ros.delimited import open_text
+from centroidal_ros.errors import InputError, SettingsError
 
 DATA = Path(__file__).parent / "data"
 MAX_BYTES = 1_000_000
@@ -22,23 +25,22 @@ def is_path(value: str) -> bool:
     return "/" in value or bool(Path(value).suffix)
 
 
-def read_text(path: Path) -> str:
-    """The file's text. Bytes that are not UTF-8 can only be in comments, or fail later."""
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[Path]:
+    """Give the path of a small file. A failure to read it becomes a `SettingsError`."""
     try:
-        with path.expanduser().open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_BYTES + 1)
+        if path.expanduser().stat().st_size > MAX_BYTES:
+            raise SettingsError(f"{path} is over {MAX_BYTES:,} bytes; is it the right file?")
+        yield path.expanduser()
+    except InputError as error:
+        raise SettingsError(str(error)) from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     except (OSError, ValueError, RuntimeError) as error:
         raise SettingsError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
-    if len(text) > MAX_BYTES:
-        raise SettingsError(f"{path} is over {MAX_BYTES:,} bytes; is it the right file?")
-    if "\0" in text:
-        raise SettingsError(f"{path} is UTF-16 or binary; save it as UTF-8 text.")
-    return text
 
 
 def read_yaml(path: Path) -> Any:
     """The file's content, with every scalar left as text."""
-    try:
-        return yaml.load(read_text(path), Loader=yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise SettingsError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    with reading(path) as found, open_text(found) as file:
+        return yaml.load(file.read(MAX_BYTES), Loader=yaml.BaseLoader)

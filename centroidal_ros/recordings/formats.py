@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from centroidal_ros.core.health import Health
+from centroidal_ros.delimited import DelimitedFile
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips import is_clip
-from centroidal_ros.recordings.delimited import DelimitedFile
 from centroidal_ros.recordings.demo import DemoRecording
 from centroidal_ros.recordings.keypoint_csv import KeypointCsv, is_keypoint_header
 from centroidal_ros.recordings.limits import check_file

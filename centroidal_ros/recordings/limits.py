@@ -11,7 +11,6 @@ MIB, GIB = 2**20, 2**30
 # Recordings that are streamed.
 CHUNK_ROWS = 4096  # rows in memory at a time
 MAX_FILE_BYTES = 64 * GIB
-MAX_LINE_LENGTH = 100_000  # characters in a row of text
 MAX_KEYPOINTS = 1000
 MAX_FRAMES = 100_000_000  # of an array
 MAX_DECOMPRESSED_BYTES = 16 * GIB  # of a bag file that is compressed as a whole

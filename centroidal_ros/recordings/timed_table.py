@@ -9,10 +9,11 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.health import Health
+from centroidal_ros.delimited import DelimitedFile, Row, plain_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import RESTART_NS
-from centroidal_ros.recordings.delimited import Block, DelimitedFile, Row, is_number, plain_number
 from centroidal_ros.recordings.frame_rate import stamps_at
+from centroidal_ros.recordings.number_table import Block, NumberTable
 from centroidal_ros.recordings.recording import ReadOptions
 
 NS_PER_TIME_UNIT = {"s": NS_PER_S, "ms": 1_000_000, "us": 1_000, "ns": 1}
@@ -27,7 +28,7 @@ def column_key(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", name.lower()))
 
 
-class TimedTable:
+class TimedTable(NumberTable):
     """Streams chosen columns with their stamps, which come from a time column or a frame rate."""
 
     def __init__(
@@ -38,17 +39,8 @@ class TimedTable:
         health: Health,
         ragged: bool = False,
     ) -> None:
-        self.file = file
-        self.names = list(header.cells)
-        while not self.names[-1]:
-            self.names.pop()
-        self._fps, self._health, self._ragged = options.fps, health, ragged
-        self._last_header_row = header.number
-        for row in file.head:  # rows of units or descriptions
-            if row.number > header.number:
-                if any(map(is_number, row.cells)) or row.number > header.number + 3:
-                    break
-                self._last_header_row = row.number
+        super().__init__(file, header, ragged)
+        self._fps, self._health = options.fps, health
         matches = [(i, _TIME.fullmatch(column_key(name))) for i, name in enumerate(self.names)]
         times = [(i, match[1]) for i, match in matches if match]
         if not times and not self._fps:
@@ -67,9 +59,7 @@ class TimedTable:
         """Stamps (N,) and values (N, C), a chunk at a time."""
         wanted = list(columns) if self._fps else [self._time_column, *columns]
         count = 0
-        for block in self.file.numbers(
-            self._last_header_row, self.names, wanted, self._warn_cut, self._ragged
-        ):
+        for block in self.blocks(wanted, lambda text: self._health.warn("truncated file", text)):
             if self._fps:
                 yield stamps_at(self._fps, count, len(block.values)), block.values
             else:
@@ -87,9 +77,6 @@ class TimedTable:
                 f"The rows of {self.file.path} are {step_ns / NS_PER_S:.3g} s apart, too far for "
                 "velocities. If its time is not in seconds, give --time-unit or --fps.",
             )
-
-    def _warn_cut(self, text: str) -> None:
-        self._health.warn("truncated file", text)
 
     def _stamps(self, block: Block) -> Stamps:
         times = block.values[:, 0]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
+from centroidal_ros.delimited import DelimitedFile, Row
 from centroidal_ros.errors import InputError, closest
-from centroidal_ros.recordings.delimited import DelimitedFile, Row
 from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, KeypointRecording
 from centroidal_ros.recordings.recording import ReadOptions
 from centroidal_ros.recordings.timed_table import TimedTable, column_key

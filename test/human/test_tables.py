@@ -55,7 +55,8 @@ def test_de_leva_is_the_mean_of_the_sexes():
         (CSV.replace("\n", "\r\n"), "utf-8-sig"),
         ("Körpersegmente\n\n" + SEMICOLONS.replace("\n", ";;\n;;;\n"), "cp1252"),
         (CSV.replace("\nhead", "\n,[-],[-],[-],[-],[-]\nhead"), "utf-8"),
-        ("sep=;\n" + SEMICOLONS, "utf-8"),
+        ("sep=;\n" + SEMICOLONS, "utf-16"),
+        (CSV.replace("mass_fraction", '"Mass\n[-]"'), "utf-8"),
         (CSV.replace(",", "\t").replace("upper_arm", " Upper Arm "), "utf-8"),
         (CSV.replace("0.4346", '"43,46 %"') + "Total,1,,,,\n", "utf-8"),
         (CSV.replace("mass_fraction", "Mass (-)").replace("r_sagittal", "R sag"), "utf-8"),
@@ -89,7 +90,8 @@ def test_yaml_tables_and_single_sides(tmp_path):
         (CSV.replace("thigh", "left_thigh"), "lacks right_thigh"),
         (CSV + CSV.splitlines()[1], "'head' is there twice"),
         (CSV.replace("r_sagittal", "other"), "0 columns for 'r_sagittal'"),
-        ("", "no header row"),
+        ("", "is empty"),
+        ("name,age\n", "no header row"),
     ],
 )
 def test_bad_tables_name_the_place(tmp_path, text, words):

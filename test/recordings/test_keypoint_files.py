@@ -7,6 +7,7 @@ from recording_helpers import NAMES, as_text, keypoint_rows, keypoints_of, opene
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.health import Health
+from centroidal_ros.delimited import MAX_LINE_LENGTH
 from centroidal_ros.errors import InputError, SettingsError
 from centroidal_ros.human.inputs.layouts import load_layout
 from centroidal_ros.recordings import limits
@@ -50,6 +51,10 @@ FORMS = {
     "padding": as_text(ROWS, " , "),
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": GERMAN.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
+    "line break in a cell": CLEAN.replace("time", '"time\n[s]"'),
+    "inches in a title": "Height 5'10\"\n" + CLEAN,
+    "stray quote in a title": '"Walk, trial 3\n' + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "title rows": "sep=;\nWalk, trial 3;;\nMass;72,5\n\n" + GERMAN,
@@ -95,8 +100,8 @@ def test_csv_reads_the_same_however_it_was_saved(tmp_path, form):
         (as_text(ROWS[:1]), "no rows"),
         ("", "empty"),
         ("name,age\nAda,36\n", "no header"),
-        (b"\0\1\2" * 50, "not text"),
-        ("x" * 2 * limits.MAX_LINE_LENGTH, "row 1 is over the limit"),
+        (b"\1\2\0" * 50, "not text"),
+        ("x" * 2 * MAX_LINE_LENGTH, "row 1 is over the limit"),
     ],
     ids=lambda value: value[:30] if len(value) < 60 else "",
 )

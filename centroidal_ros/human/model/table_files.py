@@ -1,15 +1,13 @@
 """Reads a segment table from YAML or CSV, as editors and spreadsheets save them."""
 
-import csv
-import io
-import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from centroidal_ros.delimited import DelimitedFile, is_number, parse_number
 from centroidal_ros.errors import SettingsError, closest
-from centroidal_ros.human.data_files import read_text, read_yaml, squeeze
+from centroidal_ros.human.data_files import read_yaml, reading, squeeze
 
 RADII = ("r_sagittal", "r_transverse", "r_longitudinal")
 NUMBERS = ("mass_fraction", "com_fraction", *RADII)
@@ -35,24 +33,15 @@ class Row(NamedTuple):
     def number(self, column: str) -> float:
         """A share, written as 0.14, 0,14 or 14%."""
         cell = self.cells.get(column, "")
-        digits = cell.removesuffix("%").replace(",", ".").replace("−", "-")
-        try:
-            value = float(digits)
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
+        digits = cell.removesuffix("%")
+        if not is_number(digits):
             raise SettingsError(f"{self.place}: {column} is {cell!r:.30}; it has to be a number.")
-        return value / 100 if cell.endswith("%") else value
+        return parse_number(digits) / (100 if cell.endswith("%") else 1)
 
 
 def read_rows(path: Path) -> list[Row]:
     """The rows of a table file."""
-    if path.suffix.lower() in (".yaml", ".yml"):
-        return list(_yaml_rows(path))
-    try:
-        return list(_csv_rows(path))
-    except csv.Error as error:
-        raise SettingsError(f"{path} is not a CSV file: {error}.") from None
+    return list(_yaml_rows(path) if path.suffix.lower() in (".yaml", ".yml") else _csv_rows(path))
 
 
 def _yaml_rows(path: Path) -> Iterator[Row]:
@@ -74,7 +63,11 @@ def _yaml_rows(path: Path) -> Iterator[Row]:
 
 
 def _csv_rows(path: Path) -> Iterator[Row]:
-    lines, header = _from_header_on(path)
+    with reading(path) as found:
+        lines = iter(list(DelimitedFile(found).rows()))
+    headers = (row for _, row in lines if {"segment", "mass_fraction"} <= set(map(_column, row)))
+    if not (header := next(headers, [])):
+        raise SettingsError(f"{path} has no header row with segment, {', '.join(NUMBERS)}.")
     columns = [_column(cell) for cell in header]
     for column in ("segment", *NUMBERS):
         if columns.count(column) != 1:
@@ -83,8 +76,7 @@ def _csv_rows(path: Path) -> Iterator[Row]:
                 f"it needs one each of segment, {', '.join(NUMBERS)}."
             )
     for number, cells in lines:
-        cells = [cell.strip() for cell in cells]
-        if not any(cells) or cells[0].startswith("#") or [*map(_column, cells)] == columns:
+        if cells[0].startswith("#") or [*map(_column, cells)] == columns:
             continue
         place = f"{path}, row {number}"
         if any(cells[len(columns) :]):
@@ -100,17 +92,6 @@ def _csv_rows(path: Path) -> Iterator[Row]:
         is_units = not name and not re.search(r"\d", "".join(cells))
         if name not in ("total", "sum") and not is_units:
             yield Row(place, named)
-
-
-def _from_header_on(path: Path) -> tuple[list[tuple[int, list[str]]], list[str]]:
-    """The numbered rows below the header, and the header, under whichever delimiter gives one."""
-    text = read_text(path)
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        for cells in reader:
-            if {"segment", "mass_fraction"} <= set(map(_column, cells)):
-                return [(reader.line_num, row) for row in reader], cells
-    raise SettingsError(f"{path} has no header row with segment, {', '.join(NUMBERS)}.")
 
 
 def _column(title: str) -> str:

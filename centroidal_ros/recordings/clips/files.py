@@ -87,8 +87,10 @@ def is_clip(path: str | os.PathLike[str]) -> bool:
     """Whether this is a pickle, an npz, or a CSV whose rows start with a pose."""
     kind = kind_by_name(Path(path))
     try:
-        return looks_like_table(Path(path)) if kind == "csv" else bool(kind)
-    except InputError:
+        return (
+            Path(path).is_file() and looks_like_table(Path(path)) if kind == "csv" else bool(kind)
+        )
+    except (InputError, OSError):
         return False
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from centroidal_ros.delimited import DelimitedFile, Row, is_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips.fields import Fields
-from centroidal_ros.recordings.delimited import DelimitedFile, Row, is_number
+from centroidal_ros.recordings.number_table import NumberTable
 
 POSE_COLUMNS = 7
 _AXIS = re.compile(r"(?:^q?|[\W_]q?|pos|rot|quat)([xyzw])$")
@@ -18,15 +19,16 @@ _AXIS = re.compile(r"(?:^q?|[\W_]q?|pos|rot|quat)([xyzw])$")
 
 def looks_like_table(path: Path) -> bool:
     """Whether rows start with a pose: no time column, and no keypoints."""
-    header, first = _find_start(DelimitedFile(path))
-    return _quat_order(header) != "" if header else len(first.cells) >= POSE_COLUMNS
+    header = _header(DelimitedFile(path)).cells
+    return bool(_quat_order(header)) or (header[0] == "1" and len(header) >= POSE_COLUMNS)
 
 
 def load_table(path: Path) -> dict[str, Any]:
     """The table under the keys that a pickle would have."""
     file = DelimitedFile(path)
-    header, first = _find_start(file)
-    width = len(header or first.cells)
+    table = NumberTable(file, _header(file))
+    names, width = table.names, len(table.names)
+    header = [] if names[0] == "1" else [names[0].lstrip("# "), *names[1:]]
     if not POSE_COLUMNS <= width <= limits.MAX_COLUMNS:
         raise InputError(
             f"it has {width} columns; a clip has {POSE_COLUMNS} for the root's position and "
@@ -37,10 +39,9 @@ def load_table(path: Path) -> dict[str, Any]:
             f"its columns start with {', '.join(header[:4]):.80}; a clip's start with the root's "
             "x, y, z and quaternion."
         )
-    names = header or [str(column + 1) for column in range(width)]
     content = bytearray()  # it grows in place, where joining blocks would need them twice
     frames = 0
-    for block in file.numbers(first.number - 1, names):
+    for block in table.blocks(range(width)):
         for row, column in np.argwhere(~np.isfinite(block.values))[:1]:
             raise file.error(block.lines[row][0], names[column], "a clip needs a finite number.")
         content += block.values.tobytes()
@@ -67,17 +68,17 @@ def dump_table(path: Path, fields: Fields) -> None:
         np.savetxt(file, values, fmt="%.9g", delimiter=",")
 
 
-def _find_start(file: DelimitedFile) -> tuple[list[str], Row]:
-    """The column names, if there are any, and the first row of numbers."""
-    header: list[str] = []
-    for row in file.head:
-        cells = row.cells[: max(i for i, cell in enumerate(["-", *row.cells]) if cell)]
+def _header(file: DelimitedFile) -> Row:
+    """The row of names above the numbers, or else one that counts the columns from 1."""
+    header = None
+    for number, cells in file.head:
+        cells = cells[: max(i for i, cell in enumerate(["-", *cells]) if cell)]
         if cells == [str(column) for column in range(len(cells))]:
             continue  # pandas numbers the columns that have no names
         if 2 * sum(map(is_number, cells)) > len(cells):
-            return header, Row(row.number, cells)
+            return header or Row(number - 1, [str(column + 1) for column in range(len(cells))])
         if len(cells) >= POSE_COLUMNS:  # anything shorter is a title
-            header = [cells[0].lstrip("# "), *cells[1:]]
+            header = Row(number, cells)
     raise InputError("it has no rows of numbers.")
 
 

@@ -1,0 +1,89 @@
+"""The numbers under a header row, streamed a block at a time."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.delimited import DelimitedFile, Row, is_comment, is_number, parse_number
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.limits import CHUNK_ROWS
+
+_MAX_NOTES = 3  # rows of units or descriptions below a header
+
+
+class Block(NamedTuple):
+    values: Array  # (N, C), NaN for an empty cell
+    lines: list[tuple[int, str]]  # the number and text of each row
+
+
+class NumberTable:
+    def __init__(self, file: DelimitedFile, header: Row, ragged: bool = False) -> None:
+        """In a `ragged` table, any row may leave out empty cells at its end."""
+        self.file, self._ragged = file, ragged
+        self.names = list(header.cells)
+        while not self.names[-1]:
+            self.names.pop()
+        below = (row for row in file.head if 0 < row.number - header.number <= _MAX_NOTES)
+        notes = list(itertools.takewhile(lambda row: not any(map(is_number, row.cells)), below))
+        self._start = [header, *notes][-1].number + 1
+        self._mark = ""  # a file has one decimal mark; the other would group thousands
+
+    def blocks(
+        self, columns: Sequence[int], warn: Callable[[str], object] | None = None
+    ) -> Iterator[Block]:
+        """A last row that is cut short is skipped, if there is someone to `warn`."""
+        lines = self._whole_lines(warn)
+        while chunk := list(itertools.islice(lines, CHUNK_ROWS)):
+            self._parse_row(*chunk[0], columns)  # learns the decimal mark
+            values = self._parse_plain([text for _, text in chunk], columns)
+            if values is None:
+                values = np.array([self._parse_row(*line, columns) for line in chunk])
+            yield Block(values, chunk)
+
+    def _whole_lines(self, warn: Callable[[str], object] | None) -> Iterator[tuple[int, str]]:
+        for number, text in self.file.lines():
+            if number < self._start or is_comment(text):
+                continue
+            if warn and not text.endswith("\n") and len(self.file.split(text)) < len(self.names):
+                warn(f"{self.file.path} ends in the middle of row {number}, which is skipped.")
+            else:
+                yield number, text
+
+    def _parse_plain(self, texts: list[str], columns: Sequence[int]) -> Array | None:
+        """By numpy's fast parser; None if any cell needs a closer look."""
+        delimiter, gaps = self.file.delimiter, len(self.names) - 1
+        if not delimiter or any(text.count(delimiter) != gaps or '"' in text for text in texts):
+            return None
+        if self._mark != "." and any("." in text for text in texts):
+            return None
+        if self._mark == "," != delimiter:
+            texts = [text.replace(",", ".") for text in texts]
+        with contextlib.suppress(ValueError):
+            return np.loadtxt(texts, delimiter=delimiter, usecols=columns, comments=None, ndmin=2)
+        return None
+
+    def _parse_row(self, number: int, text: str, columns: Sequence[int]) -> list[float]:
+        cells, width = self.file.split(text), len(self.names)
+        if any(cells[width:]) or (len(cells) < width and not self._ragged):
+            raise InputError(
+                f"{self.file.path}, row {number} has {len(cells)} cells where {width} are expected."
+            )
+        cells += [""] * (width - len(cells))
+        return [self._parse_cell(number, column, cells[column]) for column in columns]
+
+    def _parse_cell(self, row: int, column: int, cell: str) -> float:
+        mark = "." if "." in cell else "," if "," in cell else self._mark
+        try:
+            value = parse_number(cell)
+        except ValueError:
+            problem = "is not a number."
+        else:
+            self._mark = self._mark or mark
+            if mark == self._mark or "e" in cell.lower():  # with an exponent, nothing is grouped
+                return value
+            problem = "is ambiguous: the file has both '.' and ',' in numbers."
+        raise self.file.error(row, self.names[column], f"{cell!r:.40} {problem}")
