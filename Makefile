@@ -1,6 +1,6 @@
 # For machines without ROS: every target runs in .venv, on wheels of the real rclpy.
 
-.PHONY: help setup demo test lint bench
+.PHONY: help setup demo quick test lint bench
 
 # The wheels exist for Python 3.10 to 3.12. Choose one with: make setup PYTHON=...
 PYTHON ?= $(shell for python in python3 python3.12 python3.11 python3.10; do \
@@ -23,6 +23,9 @@ demo: $(READY)  ## run the node on a synthetic person; leave a bag and a report 
 	mkdir -p out
 	rm -rf out/demo_bag
 	$(RUN) centroidal_ros analyze demo:human -o out/demo_bag --report out/demo.html
+
+quick: lint  ## lint, and the tests that are not slow
+	OPENBLAS_NUM_THREADS=1 $(RUN) pytest -q -m "not slow" -n auto --dist loadfile
 
 test: $(READY)  ## run all tests
 	$(RUN) pytest

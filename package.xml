@@ -39,6 +39,8 @@
        unaided on Ubuntu 24.04. See docs/install.md. -->
 
   <test_depend>python3-joblib</test_depend>
+  <test_depend>python3-matplotlib</test_depend>
+  <test_depend>python3-pandas</test_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

@@ -53,7 +53,7 @@ setup(
     ],
     extras_require={
         "balance": ["mujoco", "proxsuite"],
-        "test": ["pytest", "joblib", "mcap"],
+        "test": ["pytest", "pytest-xdist", "joblib", "matplotlib", "mcap", "pandas"],
     },
     entry_points={
         "console_scripts": [

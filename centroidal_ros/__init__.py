@@ -1,3 +1,34 @@
-"""The centroidal state of people and robots."""
+"""The centroidal state of people and robots. docs/python.md describes the names below."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from centroidal_ros.errors import CentroidalError
+
+if TYPE_CHECKING:
+    from centroidal_ros.api.live import PersonEstimator, RobotEstimator
+    from centroidal_ros.api.result import Result, analyze
+    from centroidal_ros.core.state import CentroidalState
 
 __version__ = "0.1.0"
+__all__ = [
+    "CentroidalError",
+    "CentroidalState",
+    "PersonEstimator",
+    "Result",
+    "RobotEstimator",
+    "analyze",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that commands and nodes load only what they need."""
+    if name in __all__:
+        for module in ("core.state", "api.live", "api.result"):
+            if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):
+                return found
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

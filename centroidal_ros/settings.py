@@ -76,7 +76,7 @@ class Settings:
         0.1, "max_input_age", "number", "How long a missing input may be bridged",
         unit="s", above=0.0)
     lag: float | None = _declare(
-        None, "lag", "number", "How far the bundle trails its input", unit="s", least=0.0, most=2.0)
+        None, "lag", "number", "How far the state trails its input", unit="s", least=0.0, most=2.0)
 
     body_mass: float | None = _declare(
         None, "body_mass", "number", "The person's mass", unit="kg", above=0.0, live=True)

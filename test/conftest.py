@@ -1,4 +1,6 @@
+import functools
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,19 @@ import pytest
 from centroidal_ros.processes import private_network
 
 os.environ.update(private_network(), ROS_PYTHON_CHECK_FIELDS="1")
+
+STARTS_PROCESSES = re.compile(r"^(import|from) (subprocess|running_node|released_interface)", re.M)
+
+
+def pytest_itemcollected(item):
+    """What `make quick` leaves out, besides the tests that are marked by hand."""
+    if "data" in item.fixturenames or _starts_processes(item.module.__file__):
+        item.add_marker(pytest.mark.slow)
+
+
+@functools.cache
+def _starts_processes(test_file):
+    return bool(STARTS_PROCESSES.search(Path(test_file).read_text()))
 
 
 @pytest.fixture(scope="session")

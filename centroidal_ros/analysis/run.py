@@ -1,49 +1,66 @@
-"""The estimators, run over a whole recording."""
+"""Opening a recording and running an estimator over it, for the command and the Python API."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
 from typing import Any
 
 from centroidal_ros.analysis.series import stack
+from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.errors import SettingsError
-from centroidal_ros.recordings.recording import Recording
+from centroidal_ros.errors import SettingsError, closest
+from centroidal_ros.estimators import live_estimator, smooth
+from centroidal_ros.recordings.clips.options import ClipOptions
+from centroidal_ros.recordings.formats import open_recording
+from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, UP_AXES
+from centroidal_ros.recordings.recording import ReadOptions, Recording
+from centroidal_ros.recordings.timed_table import NS_PER_TIME_UNIT
 
 _LIVE_CHUNK = 2048  # states gathered into one series
+_CLIP_OPTIONS = [each.name for each in fields(ClipOptions)]
+_READ_OPTIONS = [e.name for e in fields(ReadOptions) if e.name not in ("parameters", "clips")]
+OPTIONS = (*_READ_OPTIONS, *_CLIP_OPTIONS)  # what a file may leave unsaid
+CHOICES: dict[str, Any] = {"unit": METRES_PER_UNIT, "up": UP_AXES, "time_unit": NS_PER_TIME_UNIT}
+
+
+def open_file(
+    name: str,
+    body: Mapping[str, Any],
+    parameters: Mapping[str, Any],
+    health: Health,
+    **options: Any,
+) -> Recording:
+    """`body` has `body_mass` or `urdf` where the user gave it, and so must suit the file."""
+    for option, value in options.items():
+        if option not in OPTIONS:
+            raise SettingsError(f"There is no option '{option}'. {closest(option, OPTIONS)}")
+        if option in CHOICES and value is not None and value not in (choices := CHOICES[option]):
+            raise SettingsError(f"{option} cannot be {value!r}. {closest(str(value), choices)}")
+    given = {option: value for option, value in options.items() if value is not None}
+    topics = given.get("topics", ())
+    given["topics"] = [
+        ("/" + role if role in ("tf", "tf_static") else role, topic)
+        for role, topic in (topics.items() if isinstance(topics, Mapping) else topics)
+    ]
+    clips = ClipOptions(**{option: given.pop(option) for option in _CLIP_OPTIONS & given.keys()})
+    recording = open_recording(
+        name, ReadOptions({**parameters, **body}, clips=clips, **given), health
+    )
+    if recording.settings.is_robot and "body_mass" in body:
+        raise SettingsError(f"{name} shows a robot, so give --urdf and not --mass.")
+    if not recording.settings.is_robot and "urdf" in body:
+        raise SettingsError(f"{name} shows a person, so give --mass and not --urdf.")
+    return recording
 
 
 def estimate(recording: Recording, live: bool) -> Iterator[CentroidalState]:
     """Consecutive series: smoothed over all of the recording, or just as the node gives them."""
-    if not recording.settings.is_robot and recording.settings.body_mass is None:
-        raise SettingsError(f"{recording.name} shows a person, whose mass is needed: --mass KG.")
-    return _live(recording) if live else _smoothed(recording)
-
-
-def _smoothed(recording: Recording) -> Iterator[CentroidalState]:
     settings, health = recording.settings, recording.health
-    if settings.is_robot:
-        model = recording.model
-        from centroidal_ros.robot.offline import smooth_robot
-
-        return smooth_robot(settings, model, recording.tracks(), health)
-    from centroidal_ros.human.offline import smooth_person
-
-    return smooth_person(settings, recording.layout, recording.tracks(), health)
-
-
-def _live(recording: Recording) -> Iterator[CentroidalState]:
-    estimator = _live_estimator(recording)
+    if not settings.is_robot and settings.body_mass is None:
+        raise SettingsError(f"{recording.name} shows a person, whose mass is needed: --mass KG.")
+    body = recording.model if settings.is_robot else recording.layout
+    if not live:
+        return smooth(settings, body, recording.tracks(), health)
+    estimator = live_estimator(settings, body, health)
     states = (state for sample in recording.samples() for state in estimator.update(sample))
-    while chunk := list(itertools.islice(states, _LIVE_CHUNK)):
-        yield stack(chunk)
-
-
-def _live_estimator(recording: Recording) -> Any:
-    if recording.settings.is_robot:
-        model = recording.model
-        from centroidal_ros.robot.estimator import RobotEstimator
-
-        return RobotEstimator(recording.settings, model, recording.health)
-    from centroidal_ros.human.estimator import HumanEstimator
-
-    return HumanEstimator(recording.settings, recording.layout, recording.health)
+    return map(stack, iter(lambda: list(itertools.islice(states, _LIVE_CHUNK)), []))

@@ -1,4 +1,4 @@
-"""The bundle as a CSV table with one row an instant."""
+"""The centroidal state as a table with one row an instant."""
 
 import csv
 from collections.abc import Iterator, Sequence
@@ -18,27 +18,21 @@ _UPPER = np.triu_indices(3)
 Group = tuple[str, Sequence[str], Array]  # a quantity's name, its parts, and values (N, parts)
 
 
-class TableWriter:
-    """Writes consecutive series under one header. An undefined value is an empty cell."""
+class Columns:
+    """The table's columns after `time`, for the CSV and the Python API alike."""
 
-    def __init__(self, file: TextIO, settings: Settings, foot_forces: bool = False) -> None:
-        self._file, self._settings = file, settings
-        self._foot_forces = foot_forces
+    def __init__(self, settings: Settings, foot_forces: bool = False) -> None:
+        self.names: list[str] = []  # known once there has been a series
+        self._settings, self._foot_forces = settings, foot_forces
         self._axes = PrincipalAxes()
-        self._row_format = ""
 
-    def add(self, series: CentroidalState) -> None:
+    def values(self, series: CentroidalState) -> Array:
+        """(N, columns) of the next series, with NaN where undefined."""
         groups = list(self._groups(series))
-        if not self._row_format:
-            # Each name starts with a word of ours, so a spreadsheet never takes it for a formula.
-            names = [f"{name}.{part}" for name, parts, _ in groups for part in parts]
-            csv.writer(self._file, lineterminator="\n").writerow(["time", *names])
-            self._row_format = f",{_DIGITS}" * len(names) + "\n"
+        self.names = [f"{name}.{part}" for name, parts, _ in groups for part in parts]
         values = np.concatenate([values for _, _, values in groups], axis=1)
         values[~np.isfinite(values)] = np.nan
-        rows = zip(series.stamp_ns.tolist(), values.tolist(), strict=True)
-        text = "".join([format_time(time) + self._row_format % tuple(row) for time, row in rows])
-        self._file.write(text.replace("nan", ""))
+        return values
 
     def _groups(self, series: CentroidalState) -> Iterator[Group]:
         for name in ("com", "com_velocity", "force", "torque"):
@@ -83,6 +77,24 @@ class TableWriter:
             yield f"foot_force.{foot}", "xyz", wrenches[:, place, :3]
             yield f"foot_torque.{foot}", "xyz", wrenches[:, place, 3:]
         yield "foot_forces", ("feasible",), feasible
+
+
+class TableWriter:
+    """Writes consecutive series as CSV under one header. An undefined value is an empty cell."""
+
+    def __init__(self, file: TextIO, settings: Settings, foot_forces: bool = False) -> None:
+        self._file, self._columns = file, Columns(settings, foot_forces)
+        self._row_format = ""
+
+    def add(self, series: CentroidalState) -> None:
+        values, names = self._columns.values(series), self._columns.names
+        if not self._row_format:
+            # Each name starts with a word of ours, so a spreadsheet never takes it for a formula.
+            csv.writer(self._file, lineterminator="\n").writerow(["time", *names])
+            self._row_format = f",{_DIGITS}" * len(names) + "\n"
+        rows = zip(series.stamp_ns.tolist(), values.tolist(), strict=True)
+        text = "".join([format_time(time) + self._row_format % tuple(row) for time, row in rows])
+        self._file.write(text.replace("nan", ""))
 
 
 def format_time(stamp_ns: int) -> str:

@@ -1,4 +1,4 @@
-"""`centroidal analyze`: the bundle for a whole recording."""
+"""`centroidal analyze`: the centroidal state of a whole recording."""
 
 import argparse
 import contextlib
@@ -6,16 +6,15 @@ import sys
 from pathlib import Path
 
 from centroidal_ros.analysis import destinations
-from centroidal_ros.analysis.notes import Notes
+from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.analysis.run import estimate
 from centroidal_ros.analysis.summary import Summary
+from centroidal_ros.cli.parameter_options import given_parameters
 from centroidal_ros.cli.recording_options import (
     add_recording_arguments,
     open_named_recording,
     say,
-    user_parameters,
 )
-from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.recording import Recording
 
 
@@ -41,27 +40,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    parameters = user_parameters(arguments)
+    parameters = given_parameters(arguments)
     if arguments.lag is not None:
         parameters["lag"] = arguments.lag
     live = arguments.lag is not None or any(
         each.startswith("lag:=") for each in arguments.overrides
     )
-    notes, summary = Notes(), Summary()
-    recording = open_named_recording(arguments, parameters, notes)
+    log, summary = RecordingLog(), Summary()
+    recording = open_named_recording(arguments, parameters, log)
     states = estimate(recording, live)
     with contextlib.ExitStack() as stack:
-        takers = _open_destinations(stack, arguments, recording, summary, notes)
+        takers = _open_destinations(stack, arguments, recording, summary, log)
         for series in states:
             for add in (summary.add, *takers):
                 add(series)
             _show_progress(f"{summary.count} instants")
         _show_progress("")
         if not summary.count:
-            raise InputError(f"{recording.name} gave no state. {notes.why_nothing()}")
+            raise log.no_state(recording.name)
 
     # Said last, so that a failure is the only line that it prints.
-    for text in (*notes.information, *(f"Warning: {each}" for each in notes.problems())):
+    for text in (*log.information, *(f"Warning: {each}" for each in log.problems())):
         say(text)
     piped = any(path in destinations.STANDARD_OUTPUT for path in arguments.output)
     print(*summary.table(), *summary.findings(), sep="\n", file=sys.stderr if piped else sys.stdout)
@@ -73,7 +72,7 @@ def _open_destinations(
     arguments: argparse.Namespace,
     recording: Recording,
     summary: Summary,
-    notes: Notes,
+    log: RecordingLog,
 ) -> list[destinations.AddSeries]:
     settings = recording.settings
     named = (recording.name, settings.urdf, settings.segment_table, settings.layout)
@@ -88,7 +87,7 @@ def _open_destinations(
     if arguments.report:
 
         def findings() -> list[str]:
-            return [*summary.findings(), *notes.problems(), *notes.information]
+            return [*summary.findings(), *log.problems(), *log.information]
 
         opened.append(destinations.report_at(arguments.report, recording, findings))
     return [stack.enter_context(each) for each in opened]

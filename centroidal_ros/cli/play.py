@@ -4,12 +4,12 @@ import argparse
 import functools
 import shlex
 
+from centroidal_ros.cli.parameter_options import given_parameters
 from centroidal_ros.cli.recording_options import (
     add_recording_arguments,
     open_named_recording,
     positive,
     say,
-    user_parameters,
 )
 from centroidal_ros.core.health import Health
 from centroidal_ros.processes import ros_arguments
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     say_once = functools.cache((lambda _: None) if arguments.quiet else say)
     health = Health(say_once, say_once)
-    recording = open_named_recording(arguments, user_parameters(arguments), health)
+    recording = open_named_recording(arguments, given_parameters(arguments), health)
     from centroidal_ros.ros.player import PlayOptions, play
 
     options = PlayOptions(

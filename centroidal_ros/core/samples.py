@@ -44,6 +44,7 @@ class ImuSample(NamedTuple):
     quat_xyzw: Array  # (4,)
     angular_velocity: Array  # (3,) [rad/s]
     link: str = ""  # empty: the URDF's root
+    linear_acceleration: Array | None = None  # (3,) [m/s²], +g upward at rest; None: not measured
 
 
 class FootWrenchSample(NamedTuple):

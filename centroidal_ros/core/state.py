@@ -12,6 +12,7 @@ import numpy as np
 
 from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.arrays import (
+    NS_PER_S,
     Array,
     PerInstant,
     at_least,
@@ -78,6 +79,11 @@ class CentroidalState:
     airborne: PerInstant = False  # certainly off the ground, whatever the force: a drone
     withheld: str = ""  # one instant only: why velocities or the wrench are NaN
     measured: MeasuredContact | None = None
+
+    @property
+    def time(self) -> PerInstant:
+        """[s]"""
+        return self.stamp_ns / NS_PER_S
 
     @property
     def weight(self) -> float:

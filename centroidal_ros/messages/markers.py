@@ -1,4 +1,4 @@
-"""`~/markers`: a `Scene` as a MarkerArray, at a capped rate and without holding up the bundle."""
+"""`~/markers`: a `Scene` as a MarkerArray, at a capped rate that holds up no other topic."""
 
 import math
 import time

@@ -42,7 +42,7 @@ class Outputs:
     def topics(self, feet: Sequence[str]) -> list[Topic]:
         """Every topic, the most urgent first."""
         settings = self._settings
-        topics = list(self._bundle())
+        topics = list(self._centroidal())
         if settings.is_robot:
             topics += self._robot()
         if settings.publish_tf or (settings.publish_base_tf and settings.is_robot):
@@ -63,7 +63,7 @@ class Outputs:
             self.infeasible_splits += not (self._split[1].feasible or state.withheld)
         return self._split[1]
 
-    def _bundle(self) -> Iterator[Topic]:
+    def _centroidal(self) -> Iterator[Topic]:
         yield self._wrench("~/wrench", lambda s: s.force.tolist() + s.torque.tolist())
         yield self._twist("~/momentum", _momentum_numbers)
         yield self._point("~/com", lambda s: s.com.tolist())

@@ -5,6 +5,8 @@ from typing import Any
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import InputError
+from centroidal_ros.estimators import live_estimator
+from centroidal_ros.human.inputs.layouts import SIDES, load_layout
 from centroidal_ros.messages.inputs import robot_intake, skeleton_intake
 from centroidal_ros.settings import Settings
 
@@ -19,30 +21,22 @@ def configured_urdf(settings: Settings) -> str:
 
 
 class Pipeline:
-    """Only the kind of body in use is imported, so people need no Pinocchio."""
-
-    estimator: Any
-    feet: tuple[str, ...]
+    """`feet` are the names of the body's feet."""
 
     def __init__(self, settings: Settings, health: Health, urdf_xml: str = "") -> None:
         self._health = health
         if settings.is_robot:
-            from centroidal_ros.robot.estimator import RobotEstimator
             from centroidal_ros.robot.model.robot_model import RobotModel
 
             model = RobotModel(urdf_xml, settings)
-            self.estimator = RobotEstimator(settings, model, health)
+            self.estimator = live_estimator(settings, model, health)
             self.intake = robot_intake(settings, model, health)
             self.feet = tuple(foot.name for foot in model.feet)
         else:
-            from centroidal_ros.human.estimator import HumanEstimator
-            from centroidal_ros.human.feet import FEET
-            from centroidal_ros.human.inputs.layouts import load_layout
-
             layout = load_layout(settings)
-            self.estimator = HumanEstimator(settings, layout, health)
+            self.estimator = live_estimator(settings, layout, health)
             self.intake = skeleton_intake(settings, layout, health)
-            self.feet = FEET
+            self.feet = SIDES
 
     def receive(self, topic: str, message: Any) -> list[CentroidalState]:
         """The instants that this message completes. A bad message is counted and skipped."""

@@ -10,7 +10,7 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.serialization import deserialize_message
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.messages.shortcuts import decoder
+from centroidal_ros.messages.fast_paths import decoder
 from centroidal_ros.ros.conversion import message_class, schema
 
 SILENT_AFTER = 2.0  # [s]

@@ -1,4 +1,4 @@
-"""The `centroidal` node: subscriptions in, the bundle out."""
+"""The `centroidal` node: subscriptions in, the centroidal state out."""
 
 import gc
 import importlib

@@ -9,6 +9,7 @@ from numpy.testing import assert_equal
 from rclpy.serialization import deserialize_message
 
 from centroidal_ros.messages import fields as make
+from centroidal_ros.messages.fast_paths import decoder
 from centroidal_ros.messages.inputs import (
     base_sample,
     joint_sample,
@@ -16,7 +17,6 @@ from centroidal_ros.messages.inputs import (
     pose_points,
     transforms_of,
 )
-from centroidal_ros.messages.shortcuts import decoder
 from centroidal_ros.messages.wire import Template
 from centroidal_ros.ros.conversion import message_class, schema, serialize, to_message
 

@@ -8,7 +8,15 @@ from launch_plans import ROOT
 import centroidal_ros
 
 MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
-OPTIONAL = {"lz4", "mujoco", "plotly", "rosbags", "zed_msgs", "zstandard"}  # see docs/install.md
+OPTIONAL = {
+    "lz4",
+    "mujoco",
+    "pandas",
+    "plotly",
+    "rosbags",
+    "zed_msgs",
+    "zstandard",
+}  # see docs/install.md
 
 
 def needed_modules(path):

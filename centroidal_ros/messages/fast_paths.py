@@ -57,7 +57,7 @@ def _transforms(layout: Layout, numbers: Numbers) -> list[tuple[int, str, str, N
     ]
 
 
-_SHORTCUTS: dict[str, tuple[Callable[[Layout, Numbers], Any], list[str]]] = {
+_FAST_PATHS: dict[str, tuple[Callable[[Layout, Numbers], Any], list[str]]] = {
     "sensor_msgs/msg/JointState": (_joints, ["header.stamp", "position", "velocity"]),
     "nav_msgs/msg/Odometry": (_odometry, ["header.stamp", "pose.pose", "twist.twist"]),
     "geometry_msgs/msg/PoseArray": (_poses, ["header.stamp", "poses.position"]),
@@ -73,9 +73,9 @@ def decoder(
     type_name: str, schema: Schema, ordinary: Callable[[bytes], Any]
 ) -> Callable[[bytes], Any]:
     """From a message's bytes to a ready sample where possible, else to `ordinary(bytes)`."""
-    if type_name not in _SHORTCUTS:
+    if type_name not in _FAST_PATHS:
         return ordinary
-    convert, wanted = _SHORTCUTS[type_name]
+    convert, wanted = _FAST_PATHS[type_name]
     read = Reader(schema, type_name, wanted).read
 
     def decode(data: bytes) -> Any:

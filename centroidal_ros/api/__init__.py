@@ -1,0 +1,1 @@
+"""The public Python API, which `import centroidal_ros` gives."""

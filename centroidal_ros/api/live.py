@@ -1,0 +1,202 @@
+"""The node's estimators, fed from Python one sample at a time."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from centroidal_ros.core import samples
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.errors import InputError, SettingsError, closest
+from centroidal_ros.estimators import LiveEstimator, live_estimator
+from centroidal_ros.human.inputs.layouts import load_layout
+from centroidal_ros.messages.pipeline import configured_urdf
+from centroidal_ros.settings import Settings
+
+LOGGER = logging.getLogger("centroidal_ros")
+_BASES = {samples.BaseSample: "odometry", samples.ImuSample: "imu"}  # the first given counts
+_IMU_SIZES = {"orientation": 4, "angular_velocity": 3, "linear_acceleration": 3}
+
+
+class PersonEstimator:
+    """A person's centroidal state from keypoints, `lag` [s] after each frame.
+
+    `mass` is in kg. `keypoints` are the tracker's names in its order, or a layout such as
+    "coco17". `parameters` are the node's, by name.
+    """
+
+    def __init__(
+        self,
+        mass: float | None = None,
+        keypoints: Sequence[str] | str | None = None,
+        lag: float | None = None,
+        parameters: Mapping[str, Any] | None = None,
+    ) -> None:
+        naming = "skeleton.layout" if isinstance(keypoints, str) else "skeleton.keypoints"
+        given = {"input": "pose_array", "body_mass": mass, "lag": lag, naming: keypoints}
+        settings = Settings.from_parameters(merged(parameters, given))
+        layout = load_layout(settings)
+        self._shape = len(layout.names), 3
+        self._estimator = live_estimator(settings, layout, Health(LOGGER.warning, LOGGER.info))
+
+    def update(self, time: float, positions: ArrayLike) -> list[CentroidalState]:
+        """The instants that this frame completes, oldest first: usually one.
+
+        `time` [s] is when it was captured. `positions` (K, 3) [m] have z up, and NaN where missing.
+        """
+        points = _copy("positions", positions, self._shape)
+        return self._estimator.update(samples.SkeletonSample(_stamp_ns(time), points))
+
+    def reset(self) -> None:
+        """Forget every frame, as between two trials."""
+        self._estimator.reset()
+
+
+class RobotEstimator:
+    """A robot's centroidal state from its joints and the motion of its base.
+
+    `urdf` is a path. `imu_link` is the link whose axes the IMU has, by default the root.
+    `parameters` are the node's, by name. Unless they set `base`, it comes from `base_pose`, else
+    from `imu` and the legs, else it is fixed. A sensor that joins late restarts the estimate.
+    """
+
+    def __init__(
+        self,
+        urdf: str | os.PathLike[str] | None = None,
+        lag: float | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        imu_link: str = "",
+    ) -> None:
+        from centroidal_ros.robot.model.robot_model import RobotModel
+
+        self._parameters = merged(parameters, {"input": "joint_states", "urdf": urdf, "lag": lag})
+        self._settings = Settings.from_parameters(self._parameters)
+        if not (description := configured_urdf(self._settings)):
+            raise SettingsError("A robot needs its model: give urdf=PATH.")
+        self._model = RobotModel(description, self._settings)
+        if imu_link and imu_link not in (links := self._model.link_names):
+            raise SettingsError(f"The URDF has no link '{imu_link}'. {closest(imu_link, links)}")
+        self._imu_link = imu_link
+        self.joint_names: tuple[str, ...] = self._model.joint_names  # in the URDF's order
+        self.reset()
+
+    def update(
+        self,
+        time: float,
+        joint_positions: Mapping[str, float],
+        joint_velocities: Mapping[str, float] | None = None,
+        base_pose: ArrayLike | None = None,
+        base_twist: ArrayLike | None = None,
+        imu: Mapping[str, ArrayLike] | None = None,
+        foot_wrenches: Mapping[str, ArrayLike] | None = None,
+    ) -> list[CentroidalState]:
+        """The instants that this sample completes, oldest first: usually one.
+
+        Args:
+            time: [s] of the measurement.
+            joint_positions, joint_velocities: By name. Missing velocities are differenced.
+            base_pose: (7,) the root link in the world: x, y, z [m], then a quaternion xyzw.
+            base_twist: (6,) linear [m/s], then angular [rad/s], in the root link's axes.
+            imu: Those measured of "orientation" (4,) xyzw, "angular_velocity" (3,) [rad/s] and
+                "linear_acceleration" (3,) [m/s²], as in sensor_msgs/Imu.
+            foot_wrenches: By foot, (6,) the ground's force [N] and torque [N m] in its link.
+        """
+        stamp_ns, names = _stamp_ns(time), tuple(_named("joint_positions", joint_positions))
+        inputs: list[samples.RobotSample] = []
+        if base_pose is not None:
+            pose = _copy("base_pose", base_pose, (7,))
+            twist = None if base_twist is None else _copy("base_twist", base_twist, (6,))
+            inputs.append(samples.BaseSample(stamp_ns, pose[:3], pose[3:], twist))
+        elif base_twist is not None:
+            raise InputError("base_twist needs base_pose.")
+        if imu is not None:
+            inputs.append(self._imu_sample(stamp_ns, _named("imu", imu)))
+        feet = {} if foot_wrenches is None else _named("foot_wrenches", foot_wrenches)
+        for foot, wrench in feet.items():
+            wrench = _copy(f"foot_wrenches['{foot}']", wrench, (6,))
+            inputs.append(samples.FootWrenchSample(stamp_ns, foot, wrench))
+        position = _in_order("joint_positions", joint_positions, names)
+        velocity = _in_order("joint_velocities", joint_velocities, names)
+        inputs.append(samples.JointSample(stamp_ns, names, position, velocity))
+
+        sensors = self._sensors.union(map(type, inputs), feet)
+        if self._estimator is None or sensors != self._sensors:
+            self._estimator, self._sensors = self._start(sensors), sensors
+        return [state for sample in inputs for state in self._estimator.update(sample)]
+
+    def reset(self) -> None:
+        """Forget every sample, as between two episodes."""
+        self._estimator: LiveEstimator | None = None
+        self._sensors: set[type | str] = set()  # kinds of sample, and feet, that have been given
+
+    def _start(self, sensors: set[type | str]) -> LiveEstimator:
+        base = next((name for kind, name in _BASES.items() if kind in sensors), "fixed")
+        implied, feet = {"base": base}, [foot.name for foot in self._model.feet]
+        for foot in sorted(each for each in sensors if isinstance(each, str)):
+            if foot not in feet:
+                raise InputError(f"The robot has no foot '{foot}'. {closest(foot, feet)}")
+            implied[f"foot.{foot}.wrench_topic"] = foot
+        if base == "fixed" and feet and "base" not in self._parameters:
+            LOGGER.warning("Assumed a fixed base, as there is no base_pose or imu.")
+        settings = Settings.from_parameters(implied | self._parameters)
+        return live_estimator(settings, self._model, Health(LOGGER.warning, LOGGER.info))
+
+    def _imu_sample(self, stamp_ns: int, imu: Mapping[str, ArrayLike]) -> samples.ImuSample:
+        for key in imu.keys() - _IMU_SIZES.keys():
+            raise InputError(f"imu has the key '{key}'. {closest(key, _IMU_SIZES)}")
+        orientation, rate, force = (
+            _copy(f"imu['{key}']", imu.get(key, [np.nan] * size), (size,))
+            for key, size in _IMU_SIZES.items()
+        )
+        measured = force if "linear_acceleration" in imu else None
+        return samples.ImuSample(stamp_ns, orientation, rate, self._imu_link, measured)
+
+
+def merged(parameters: Mapping[str, Any] | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Node parameters, overridden by the arguments that stand for one, with plain values."""
+    both = dict(parameters or {}) | {key: each for key, each in given.items() if each is not None}
+    return {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else _plain(value)
+        for name, value in both.items()
+    }
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _stamp_ns(time: float) -> int:
+    if not isinstance(time, Real) or not abs(time) < 2**63 / NS_PER_S:
+        raise InputError(f"time is {time!r:.40}; it has to be a finite number of seconds.")
+    return round(float(time) * NS_PER_S)
+
+
+def _copy(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """The estimators keep what they are given, and a simulator writes to its arrays in place."""
+    try:
+        array = np.array(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} has to hold numbers, in the shape {shape}.") from None
+    if array.shape != shape:
+        raise InputError(f"{name} has the shape {array.shape}; it has to be {shape}.")
+    return array
+
+
+def _named(name: str, values: Any) -> Mapping[str, Any]:
+    if not isinstance(values, Mapping):
+        raise InputError(f"{name} is a {type(values).__name__}; it has to be a dict by name.")
+    return values
+
+
+def _in_order(name: str, values: Mapping[str, float] | None, joints: tuple[str, ...]) -> Array:
+    """(J,), with NaN for a joint that is left out; (0,) when not measured."""
+    if values is None:
+        return np.empty(0)
+    values = _named(name, values)
+    return _copy(name, [values.get(joint, np.nan) for joint in joints], (len(joints),))

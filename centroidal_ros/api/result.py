@@ -1,0 +1,110 @@
+"""A whole recording as arrays."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from centroidal_ros.analysis.log import RecordingLog
+from centroidal_ros.analysis.run import estimate, open_file
+from centroidal_ros.analysis.table import Columns
+from centroidal_ros.api.live import LOGGER, merged
+from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
+from centroidal_ros.errors import closest, require
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Result:
+    """The table of `centroidal analyze`, with NaN where a value is undefined.
+
+    A column is `result["com.z"]`, (T,). The columns that share a prefix are `result.com`, (T, 3),
+    or `result["foot_force.left"]`, in the order of `columns`.
+    """
+
+    def __init__(
+        self, stamp_ns: Stamps, names: Sequence[str], values: Array, warnings: Sequence[str]
+    ) -> None:
+        self.stamp_ns = stamp_ns  # (T,), exact where seconds as floats are not
+        self.time: Array = stamp_ns / NS_PER_S  # (T,) [s]
+        self.warnings = list(warnings)
+        self._columns = {"time": self.time, **dict(zip(names, values.T, strict=True))}
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._columns)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The CSV's table."""
+        return require("pandas", "to_pandas", "pip install pandas").DataFrame(self._columns)
+
+    def __getitem__(self, name: str) -> Array:
+        if name in self._columns:
+            return self._columns[name]
+        if parts := [each for key, each in self._columns.items() if key.rpartition(".")[0] == name]:
+            return np.column_stack(parts)
+        below = (key.rpartition(".")[0] for key in self._columns if key.startswith(f"{name}."))
+        if groups := dict.fromkeys(below):  # one for each foot
+            return np.stack([self[group] for group in groups], axis=1)
+        hint = closest(name, self._groups() + self.columns)
+        raise KeyError(f"There is no column '{name}'. {hint}")
+
+    def __getattr__(self, name: str) -> Array:
+        if name.startswith("_"):  # pickle and copy ask before there are columns
+            raise AttributeError(name)
+        try:
+            return self[name]
+        except KeyError as error:
+            raise AttributeError(*error.args) from None
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._groups()]
+
+    def __repr__(self) -> str:
+        return f"<Result of {len(self)} instants: {', '.join(self._groups())}>"
+
+    def _groups(self) -> list[str]:
+        return list(dict.fromkeys(name.partition(".")[0] for name in self._columns))
+
+
+def analyze(
+    file: str | os.PathLike[str],
+    *,
+    mass: float | None = None,
+    urdf: str | os.PathLike[str] | None = None,
+    lag: float | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    foot_forces: bool = False,
+    **options: Any,
+) -> Result:
+    """The centroidal state of a whole recording, as `centroidal analyze` gives it.
+
+    Args:
+        file: Any file or bag that the command reads, or "demo:human" or "demo:robot".
+        mass: A person's [kg].
+        urdf: The path of a robot's.
+        lag: [s] of the node's live estimator. Without it, all of the recording is smoothed.
+        parameters: The node's, by name.
+        foot_forces: Whether to add each foot's share of the wrench.
+        options: What a file may leave unsaid, named as the command's flags: `unit="mm"`, `fps=30`.
+    """
+    log, parameters = RecordingLog(), merged(parameters, {"lag": lag})
+    body = merged(None, {"body_mass": mass, "urdf": urdf})
+    recording = open_file(os.fspath(file), body, parameters, log, **merged(None, options))
+    columns = Columns(recording.settings, foot_forces)
+    stamps, values = [], []
+    for series in estimate(recording, live=parameters.get("lag") is not None):
+        stamps.append(series.stamp_ns)
+        values.append(columns.values(series))
+    if not stamps:
+        raise log.no_state(recording.name)
+    for text in log.information:
+        LOGGER.info(text)
+    for text in log.problems():
+        LOGGER.warning(text)
+    return Result(np.concatenate(stamps), columns.names, np.concatenate(values), log.problems())

@@ -1,0 +1,47 @@
+"""The estimator for a kind of body, for the node, the command and the Python API alike.
+
+Only the kind in use is imported, so people need no Pinocchio.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.settings import Settings
+
+BodyModel = Any  # a robot's `RobotModel`, or a person's `Layout`
+
+
+class LiveEstimator(Protocol):
+    def update(self, sample: Any) -> list[CentroidalState]:
+        """The states that this sample completes, oldest first."""
+
+    def reset(self) -> None:
+        """Forget every sample."""
+
+    def reconfigure(self, settings: Settings) -> None:
+        """Take new mass parameters. Bad ones raise `SettingsError` and change nothing."""
+
+
+def live_estimator(settings: Settings, body: BodyModel, health: Health) -> LiveEstimator:
+    if settings.is_robot:
+        from centroidal_ros.robot.estimator import RobotEstimator
+
+        return RobotEstimator(settings, body, health)
+    from centroidal_ros.human.estimator import HumanEstimator
+
+    return HumanEstimator(settings, body, health)
+
+
+def smooth(
+    settings: Settings, body: BodyModel, tracks: Iterable[Any], health: Health
+) -> Iterator[CentroidalState]:
+    """Consecutive series, smoothed over a whole recording."""
+    if settings.is_robot:
+        from centroidal_ros.robot.offline import smooth_robot
+
+        return smooth_robot(settings, body, tracks, health)
+    from centroidal_ros.human.offline import smooth_person
+
+    return smooth_person(settings, body, tracks, health)
