@@ -1,36 +1,39 @@
-"""The links and joints of a URDF, checked.
+"""A URDF loaded by Pinocchio, with what its model forgets: links, mimics and the file's order.
 
-urdfdom prints its errors from C++ and carries on without the mass of a link that it cannot
-parse, and Pinocchio's importer drops the file's joint order. So the few tags needed are read here.
+Pinocchio's parser prints its errors from C++, and drops the mass of a link that it cannot read.
+So the tree is checked first, and the masses are added afterwards.
 """
 
+import copy
 import math
 from collections import Counter
-from dataclasses import dataclass
 from typing import NamedTuple
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, tostring
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import SettingsError, closest
+from centroidal_ros.robot.model.library import pin
 
 MOVABLE = ("revolute", "continuous", "prismatic")
 FREE = ("floating", "planar")
-_DIMENSIONS = {
-    "box": (("size", 3),),
-    "sphere": (("radius", 1),),
-    "cylinder": (("radius", 1), ("length", 1)),
-    "capsule": (("radius", 1), ("length", 1)),
+_DEFAULTS = {  # for each tag that holds numbers
+    "origin": {"xyz": "0 0 0", "rpy": "0 0 0"},
+    "mass": {"value": "0"},
+    "inertia": dict.fromkeys(("ixx", "ixy", "ixz", "iyy", "iyz", "izz"), "0"),
+    "axis": {"xyz": "1 0 0"},
+    "limit": dict.fromkeys(("lower", "upper", "velocity", "effort"), "0"),
+    "mimic": {"multiplier": "1", "offset": "0"},
+    "box": {"size": "0 0 0"},
+    "sphere": {"radius": "0"},
+    **{rod: {"radius": "0", "length": "0"} for rod in ("cylinder", "capsule")},
 }
 
 
 class Shape(NamedTuple):
-    """A collision shape."""
-
     kind: str
-    size: tuple[float, ...]  # [m] box: x, y, z; sphere: radius; cylinder: radius, length; mesh: ()
+    size: list[float]  # [m] box: x, y, z; sphere: radius; cylinder: radius, length; mesh: none
     to_link: Array  # (4, 4)
 
 
@@ -39,7 +42,7 @@ class Link(NamedTuple):
     mass: float  # [kg]
     com: Array  # (3,) [m], link frame
     inertia: Array  # (3, 3) [kg m²] about the link's CoM, link axes
-    shapes: tuple[Shape, ...]
+    shapes: list[Shape]  # for collision
 
 
 class Mimic(NamedTuple):
@@ -53,30 +56,39 @@ class Joint(NamedTuple):
     kind: str
     parent: str
     child: str
-    to_parent: Array  # (4, 4), with the joint at zero
     axis: Array  # (3,) unit vector, child frame
     limits: tuple[float, ...]  # lower, upper, velocity, effort; infinite where there is none
     mimic: Mimic | None
 
 
-@dataclass(frozen=True)
 class Description:
     """A tree. `links` is depth first from the root; `joints` is in file order, by child link."""
 
-    links: dict[str, Link]
-    joints: dict[str, Joint]
-
-    @property
-    def root(self) -> str:
-        return next(iter(self.links))
+    def __init__(self, original: Element) -> None:
+        robot = Element("robot", name="robot")
+        robot.extend(copy.deepcopy(original.findall("link") + original.findall("joint")))
+        links = [_link(element) for element in robot.findall("link")]
+        joints = [_joint(element, place) for place, element in enumerate(robot.findall("joint"))]
+        _check_tree([link.name for link in links], joints)
+        self.massless = model = pin.buildModelFromXML(
+            tostring(robot, encoding="unicode"), pin.JointModelFreeFlyer()
+        )
+        for index in range(2, model.njoints):
+            joint, row = joints[int(model.names[index])], model.idx_vs[index]
+            model.names[index] = joint.name
+            model.lowerPositionLimit[row + 1], model.upperPositionLimit[row + 1] = joint.limits[:2]
+            model.velocityLimit[row], model.effortLimit[row] = joint.limits[2:]
+        self.frames = {f.name: i for i, f in enumerate(model.frames) if f.type == pin.BODY}
+        self.links = {link.name: link for link in sorted(links, key=lambda x: self.frames[x.name])}
+        self.joints = {joint.child: joint for joint in joints}
+        self.root = next(iter(self.links))
+        self._at_rest = model.createData()
+        pin.framesForwardKinematics(model, self._at_rest, pin.neutral(model))
 
     def chain(self, link: str) -> list[Joint]:
         """The joints from the root down to a link."""
-        joints = []
-        while link in self.joints:
-            joints.append(self.joints[link])
-            link = joints[-1].parent
-        return joints[::-1]
+        joint = self.joints.get(link)
+        return [*self.chain(joint.parent), joint] if joint else []
 
     def moving_joints(self, link: str) -> tuple[str, ...]:
         """The movable joints of `chain`. Links that have the same ones are one rigid body."""
@@ -84,17 +96,14 @@ class Description:
 
     def rest_pose(self, link: str) -> Array:
         """(4, 4) from a link to the root, with every joint at zero."""
-        pose = np.eye(4)
-        for joint in self.chain(link):
-            pose = pose @ joint.to_parent
-        return pose
+        return np.array(self._at_rest.oMf[self.frames[link]].homogeneous)
 
 
 def parse_urdf(urdf_xml: str) -> Description:
     """The robot in a URDF. A `world` link that holds it by a floating joint is left out."""
     try:
-        robot = ElementTree.fromstring(urdf_xml.lstrip("\ufeff \t\r\n"))
-    except (ElementTree.ParseError, ValueError) as error:
+        robot = fromstring(urdf_xml.lstrip("\ufeff \t\r\n"))
+    except (ParseError, ValueError) as error:
         raise SettingsError(f"The URDF is not valid XML: {error}.") from None
     for element in robot.iter():
         namespace, _, element.tag = element.tag.rpartition("}")
@@ -102,107 +111,86 @@ def parse_urdf(urdf_xml: str) -> Description:
             raise SettingsError("The URDF holds unexpanded xacro. Give its path as urdf instead.")
     if robot.tag != "robot" or robot.find("link") is None:
         raise SettingsError(f"A URDF is a <robot> with <link>s; this <{robot.tag}> is not one.")
-    links = [_link(element) for element in robot.findall("link")]
-    joints = [_joint(element) for element in robot.findall("joint")]
-    for fault, names in (
-        ("two links named", [link.name for link in links]),
-        ("two joints named", [joint.name for joint in joints]),
-        ("two parents for link", [joint.child for joint in joints]),
-    ):
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise SettingsError(f"The URDF has {fault} '{repeated[0]}'.")
-    return _without_world(_whole_tree({link.name: link for link in links}, joints))
+    return _without_world(robot)
 
 
-def _whole_tree(links: dict[str, Link], joints: list[Joint]) -> Description:
-    for joint in joints:
-        for name in (joint.parent, joint.child):
-            if name not in links:
-                raise SettingsError(
-                    f"URDF joint '{joint.name}' names no link '{name}'. {closest(name, links)}"
-                )
-    children = {joint.child for joint in joints}
-    roots = [name for name in links if name not in children]
-    if len(roots) > 1:
-        raise SettingsError(f"The URDF has more than one root link: {', '.join(roots[:5])}.")
-    if not roots or len((tree := _subtree(links, joints, roots[0])).links) < len(links):
-        raise SettingsError("The URDF's joints form a loop; they have to form a tree.")
-    return tree
-
-
-def _subtree(links: dict[str, Link], joints: list[Joint], root: str) -> Description:
-    ordered, waiting = {}, [root]
-    while waiting:
-        name = waiting.pop()
-        ordered[name] = links[name]
-        waiting += [joint.child for joint in reversed(joints) if joint.parent == name]
-    return Description(ordered, {joint.child: joint for joint in joints if joint.parent in ordered})
-
-
-def _without_world(tree: Description) -> Description:
+def _without_world(robot: Element) -> Description:
+    tree = Description(robot)
     for joint in tree.joints.values():
         if joint.kind in FREE and not tree.moving_joints(joint.parent):
-            robot = _subtree(tree.links, list(tree.joints.values()), joint.child)
-            outside = set(tree.links) - set(robot.links) - {"world"}
-            if not any(tree.links[name].mass for name in outside):
+            outside = {name for name in tree.links if joint not in tree.chain(name)}
+            if not any(tree.links[name].mass for name in outside - {"world"}):
+                gone = {("joint", j.name) for j in tree.joints.values() if j.parent in outside}
+                gone |= {("link", name) for name in outside}
+                robot[:] = [each for each in robot if (each.tag, each.get("name")) not in gone]
                 return _without_world(robot)
     return tree
 
 
+def _check_tree(links: list[str], joints: list[Joint]) -> None:
+    children = [joint.child for joint in joints]
+    for fault, names in (
+        ("two links named", links),
+        ("two joints named", [joint.name for joint in joints]),
+        ("two parents for link", children),
+    ):
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise SettingsError(f"The URDF has {fault} '{repeated[0]}'.")
+    for joint in joints:
+        for end in {joint.parent, joint.child}.difference(links):
+            hint = closest(end, links)
+            raise SettingsError(f"URDF joint '{joint.name}' names no link '{end}'. {hint}")
+    if len(reached := [name for name in links if name not in children]) > 1:
+        raise SettingsError(f"The URDF has more than one root link: {', '.join(reached[:5])}.")
+    for name in reached:
+        reached += [joint.child for joint in joints if joint.parent == name]
+    if len(reached) < len(links):
+        raise SettingsError("The URDF's joints form a loop; they have to form a tree.")
+
+
 def _link(element: Element) -> Link:
-    name = _name(element)
-    owner = f"link '{name}'"
-    shapes = []
-    for collision in element.findall("collision"):
-        for solid in collision.findall("geometry/*"):
-            size: list[float] = []
-            for attribute, count in _DIMENSIONS.get(solid.tag, ()):
-                size += _numbers(solid, attribute, (0.0,) * count, owner)
-            shapes.append(Shape(solid.tag, tuple(size), _origin(collision, owner)))
-    (mass,) = _numbers(element.find("inertial/mass"), "value", (0.0,), owner)
-    xx, xy, xz, yy, yz, zz = (
-        _numbers(element.find("inertial/inertia"), f"i{axes}", (0.0,), owner)[0]
-        for axes in ("xx", "xy", "xz", "yy", "yz", "zz")
-    )
+    """Reads a link, and leaves Pinocchio only its name."""
+    owner = f"link '{(name := _name(element))}'"
+    shapes = [
+        Shape(solid.tag, _numbers(solid, owner), _origin(collision, owner))
+        for collision in element.findall("collision")
+        for solid in collision.findall("geometry/*")
+    ]
+    inertial, element[:] = _child(element, "inertial"), []
+    (mass,) = _numbers(_child(inertial, "mass"), owner)
     if mass < 0.0:
         raise SettingsError(f"URDF {owner} has a mass of {mass} kg; it cannot be negative.")
-    frame = _origin(element.find("inertial"), owner)
+    xx, xy, xz, yy, yz, zz = _numbers(_child(inertial, "inertia"), owner)
+    frame = _origin(inertial, owner)
     inertia = frame[:3, :3] @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ frame[:3, :3].T
-    return Link(name, mass, frame[:3, 3], (inertia + inertia.T) / 2, tuple(shapes))
+    return Link(name, mass, frame[:3, 3], (inertia + inertia.T) / 2, shapes)
 
 
-def _joint(element: Element) -> Joint:
+def _joint(element: Element, place: int) -> Joint:
+    """Reads a joint, and leaves Pinocchio one with at most one coordinate.
+
+    It is named by its place in the file, since Pinocchio orders joints by name.
+    """
     name, kind = _name(element), element.get("type", "").strip()
     owner = f"joint '{name}'"
     if kind not in (kinds := (*MOVABLE, *FREE, "fixed")):
         raise SettingsError(f"URDF {owner} has the type '{kind}'. {closest(kind, kinds)}")
-    parent, child = element.find("parent"), element.find("child")
-    if parent is None or child is None:
-        raise SettingsError(f"URDF {owner} needs a <parent> and a <child>.")
-    axis, mimic = np.array([1.0, 0.0, 0.0]), None
-    if kind in MOVABLE:
-        axis = np.array(_numbers(element.find("axis"), "xyz", (1.0, 0.0, 0.0), owner))
-        if not axis.any():
-            raise SettingsError(f"URDF {owner} has an axis of zero length.")
-        if (tag := element.find("mimic")) is not None:
-            (multiplier,) = _numbers(tag, "multiplier", (1.0,), owner)
-            mimic = Mimic(tag.get("joint", ""), multiplier, *_numbers(tag, "offset", (0.0,), owner))
-    ends = parent.get("link", ""), child.get("link", "")
-    limits = _limits(element.find("limit"), kind, owner)
-    return Joint(
-        name, kind, *ends, _origin(element, owner), axis / math.hypot(*axis), limits, mimic
-    )
-
-
-def _limits(limit: Element | None, kind: str, owner: str) -> tuple[float, ...]:
-    lower, upper, velocity, effort = (
-        _numbers(limit, attribute, (0.0,), owner, finite=False)[0]
-        for attribute in ("lower", "upper", "velocity", "effort")
-    )
-    # CAD exporters write zeros for limits that nobody filled in.
-    if kind == "continuous" or lower == upper == 0.0:
+    parent, child, origin = (_child(element, tag) for tag in ("parent", "child", "origin"))
+    _numbers(origin, owner)
+    direction, mimic = _child(element, "axis") if kind in MOVABLE else Element("axis"), None
+    if not (axis := np.array(_numbers(direction, owner))).any():
+        raise SettingsError(f"URDF {owner} has an axis of zero length.")
+    if kind in MOVABLE and (tag := element.find("mimic")) is not None:
+        mimic = Mimic(tag.get("joint", ""), *_numbers(tag, owner))
+    lower, upper, *maxima = _numbers(_child(element, "limit"), owner)
+    if kind == "continuous" or lower == upper == 0.0:  # CAD writes zeros for limits left empty
         lower, upper = -math.inf, math.inf
-    return lower, upper, *(value if value > 0.0 else math.inf for value in (velocity, effort))
+    limits = lower, upper, *(value if value > 0.0 else math.inf for value in maxima)
+    element[:] = parent, child, origin, direction, Element("limit", effort="1", velocity="1")
+    loaded_as = "fixed" if kind in FREE else kind.replace("continuous", "revolute")
+    element.attrib = {"name": f"{place:06}", "type": loaded_as}
+    ends = parent.get("link", ""), child.get("link", "")
+    return Joint(name, kind, *ends, axis / math.hypot(*axis), limits, mimic)
 
 
 def _name(element: Element) -> str:
@@ -211,30 +199,27 @@ def _name(element: Element) -> str:
     return name
 
 
-def _origin(parent: Element | None, owner: str) -> Array:
-    origin = None if parent is None else parent.find("origin")
-    angles = _numbers(origin, "rpy", (0.0, 0.0, 0.0), owner)
-    (cr, cp, cy), (sr, sp, sy) = np.cos(angles), np.sin(angles)
-    pose = np.eye(4)
-    pose[:3, :3] = (
-        (cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr),
-        (sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr),
-        (-sp, cp * sr, cp * cr),
-    )
-    pose[:3, 3] = _numbers(origin, "xyz", (0.0, 0.0, 0.0), owner)
-    return pose
+def _child(parent: Element, tag: str) -> Element:
+    return SubElement(parent, tag) if (found := parent.find(tag)) is None else found
 
 
-def _numbers(
-    element: Element | None, key: str, default: tuple[float, ...], owner: str, finite: bool = True
-) -> tuple[float, ...]:
-    if element is None or (text := element.get(key)) is None:
-        return default
-    try:
-        values = tuple(float(word) for word in text.split())
-    except ValueError:
-        values = ()
-    if len(values) != len(default) or (finite and not all(map(math.isfinite, values))):
-        wanted = "a number" if len(default) == 1 else f"{len(default)} numbers"
-        raise SettingsError(f"URDF {owner}: <{element.tag} {key}={text!r:.60}> needs {wanted}.")
-    return values
+def _origin(parent: Element, owner: str) -> Array:
+    xyz, rpy = np.reshape(_numbers(_child(parent, "origin"), owner), (2, 3))
+    return np.array(pin.SE3(pin.rpy.rpyToMatrix(rpy), xyz).homogeneous)
+
+
+def _numbers(element: Element, owner: str) -> list[float]:
+    """All numbers of a tag, which is rewritten to hold them and nothing else."""
+    written, element.attrib, numbers = element.attrib, {}, []
+    for key, default in _DEFAULTS.get(element.tag, {}).items():
+        text, count = written.get(key, default), len(default.split())
+        try:
+            values = [float(word) for word in text.split()]
+        except ValueError:
+            values = []
+        if len(values) != count or not (element.tag == "limit" or np.isfinite(values).all()):
+            wanted = "a number" if count == 1 else f"{count} numbers"
+            raise SettingsError(f"URDF {owner}: <{element.tag} {key}={text!r:.60}> needs {wanted}.")
+        element.set(key, " ".join(map(repr, values)))
+        numbers += values
+    return numbers

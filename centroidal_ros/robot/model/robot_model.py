@@ -36,15 +36,12 @@ class RobotModel:
         movable = {joint.name: joint for joint in tree.joints.values() if joint.kind in MOVABLE}
         driven = [joint for joint in movable.values() if joint.mimic is None]
         self.root_link = tree.root
-        self.link_names = tuple(tree.links)
+        self.link_names, self.frames = tuple(tree.links), tree.frames
         self.joint_names = tuple(joint.name for joint in driven)
         limits = np.array([joint.limits for joint in driven]).reshape(-1, 4)
         self.lower_limits, self.upper_limits, self.velocity_limits, self.effort_limits = limits.T
         self.feet = find_feet(tree, settings)
         self._load(settings.payloads)
-        self.frames: dict[str, int] = {
-            link: self.pinocchio.getFrameId(link, pin.FrameType.BODY) for link in tree.links
-        }
         sources = [_source(movable[name], movable) for name in list(self.pinocchio.names)[2:]]
         self._columns = np.array([self.joint_names.index(name) for name, _, _ in sources], int)
         self._multipliers = np.array([multiplier for _, multiplier, _ in sources])
@@ -95,7 +92,7 @@ class RobotModel:
     @cached_property
     def spin_model(self) -> tuple[Any, Any]:
         """Pinocchio's model and data with the links' own inertias alone: their H_G is the spin."""
-        model = _build(self.description, {}, mass_scale=_NEARLY_MASSLESS)
+        model = _with_masses(self.description, {}, scale=_NEARLY_MASSLESS)
         return model, model.createData()
 
     @cached_property
@@ -163,7 +160,7 @@ class RobotModel:
                     f"payloads.{name}.at is '{payload.at}', which is not a link of the URDF. "
                     + closest(payload.at, self.link_names)
                 )
-        self.pinocchio = _build(self.description, payloads)
+        self.pinocchio = _with_masses(self.description, payloads)
         # Overwritten by every call: copy what you keep.
         self.scratch = data = self.pinocchio.createData()
         self._read_com = _copier(lambda: data.com[0])
@@ -194,35 +191,12 @@ def _source(joint: Joint, movable: dict[str, Joint]) -> tuple[str, float, float]
     raise SettingsError(f"URDF joint '{joint.name}' mimics itself.")
 
 
-def _build(tree: Description, payloads: Mapping[str, Payload], mass_scale: float = 1.0) -> Any:
-    model = pin.Model()
-    root = model.addJoint(0, pin.JointModelFreeFlyer(), pin.SE3.Identity(), "root_joint")
-    mounts = {tree.root: (root, pin.SE3.Identity())}  # each link's joint, and its pose on it
-    for name, link in tree.links.items():
-        if joint := tree.joints.get(name):
-            parent, pose = mounts[joint.parent]
-            mounts[name] = parent, pose * pin.SE3(joint.to_parent)
-            if joint.kind in MOVABLE:
-                mounts[name] = _add_joint(model, joint, *mounts[name]), pin.SE3.Identity()
-        index, pose = mounts[name]
-        model.addFrame(pin.Frame(name, index, 0, pose, pin.FrameType.BODY))
+def _with_masses(tree: Description, payloads: Mapping[str, Payload], scale: float = 1.0) -> Any:
+    model = tree.massless.copy()
+    points = [(p.at, p.mass, np.zeros(3), np.zeros((3, 3))) for p in payloads.values() if p.mass]
+    for link, mass, com, inertia in [link[:4] for link in tree.links.values()] + points:
+        frame = model.frames[tree.frames[link]]
         # Pinocchio refuses a negative diagonal, even the -1e-20 that CAD writes for a point mass.
-        inertia = link.inertia - np.diag(np.minimum(link.inertia.diagonal(), 0.0))
-        model.appendBodyToJoint(index, pin.Inertia(link.mass * mass_scale, link.com, inertia), pose)
-    for payload in payloads.values():
-        if payload.mass:
-            index, pose = mounts[payload.at]
-            point = pin.Inertia(payload.mass, np.zeros(3), np.zeros((3, 3)))
-            model.appendBodyToJoint(index, point, pose)
+        body = pin.Inertia(mass * scale, com, inertia - np.diag(inertia.diagonal().clip(max=0.0)))
+        model.appendBodyToJoint(frame.parentJoint, body, frame.placement)
     return model
-
-
-def _add_joint(model: Any, joint: Joint, parent: int, pose: Any) -> int:
-    if joint.kind == "prismatic":
-        motion = pin.JointModelPrismaticUnaligned(joint.axis)
-    elif joint.axis.max() == 1.0 and np.count_nonzero(joint.axis) == 1:  # these are quicker
-        motion = (pin.JointModelRX, pin.JointModelRY, pin.JointModelRZ)[joint.axis.argmax()]()
-    else:
-        motion = pin.JointModelRevoluteUnaligned(joint.axis)
-    lower, upper, velocity, effort = np.array(joint.limits)[:, None]
-    return int(model.addJoint(parent, motion, pose, joint.name, effort, velocity, lower, upper))

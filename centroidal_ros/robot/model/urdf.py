@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import re
 from pathlib import Path
 
@@ -20,19 +21,10 @@ def read_urdf(path: str | Path) -> str:
         raise SettingsError(f"Cannot read the URDF {file}: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise SettingsError(f"{file} is over {MAX_BYTES >> 20} MB, too large for a URDF.")
-    text = _decode(content)
+    text = content.decode(json.detect_encoding(content), errors="replace")
     # Expanded files often keep the namespace, so look for its use.
     uses_xacro = re.search(r"<xacro:|\$\{", re.sub(r"(?s)<!--.*?-->", "", text))
     return _expand(file) if uses_xacro or file.suffix == ".xacro" else text
-
-
-def _decode(content: bytes) -> str:
-    try:
-        return content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
-    except UnicodeDecodeError:
-        return content.decode("latin-1")
 
 
 def _expand(file: Path) -> str:
