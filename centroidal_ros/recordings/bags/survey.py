@@ -11,7 +11,6 @@ from centroidal_ros.messages.pipeline import configured_urdf
 from centroidal_ros.messages.playback import FOOT_TOPICS
 from centroidal_ros.recordings.bags.bag import Bag
 from centroidal_ros.recordings.recording import ReadOptions
-from centroidal_ros.robot.model.description import parse_urdf
 from centroidal_ros.settings import Settings
 
 _SKELETON_TYPES = {
@@ -122,6 +121,8 @@ class Survey:
         placed = set(filter(None, map(_placed_frame, self._foreign_transforms())))
         urdf_xml = self.parameters.get("robot_description") or configured_urdf(settings)
         if placed and urdf_xml:
+            from centroidal_ros.robot.model.description import parse_urdf
+
             # robot_state_publisher also places the links that are joined to a root named `world`.
             joints = parse_urdf(urdf_xml).joints.values()
             placed -= {_leaf(joint.child) for joint in joints if joint.parent in _WORLDS}
