@@ -173,10 +173,12 @@ def test_payloads_add_a_point_mass_at_their_link():
     assert state.inertia[2, 2] == pytest.approx(0.05 + 0.75**2 + 3 * 0.25**2)
 
 
-def test_padded_numbers_and_a_byte_order_mark_are_read(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+def test_padded_numbers_are_read_in_any_usual_encoding(tmp_path, encoding):
     path = tmp_path / "robot.urdf"
-    path.write_text('\n<?xml version="1.0"?>' + urdf(link("a", " 1.2 ")), "utf-8-sig")
-    assert robot(read_urdf(path))[1].mass == 1.2
+    path.write_text('\n<?xml version="1.0"?>' + urdf(link("tête", " 1.2 ")), encoding)
+    model = robot(read_urdf(path))[1]
+    assert (model.root_link, model.mass) == ("tête", 1.2)
 
 
 def test_xacro_is_expanded_and_its_errors_are_one_line(tmp_path):

@@ -9,6 +9,7 @@ from pathlib import Path
 from centroidal_ros.errors import SettingsError, require
 
 MAX_BYTES = 32 << 20
+_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}  # so that such names stay whole
 
 
 def read_urdf(path: str | Path) -> str:
@@ -21,7 +22,7 @@ def read_urdf(path: str | Path) -> str:
         raise SettingsError(f"Cannot read the URDF {file}: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise SettingsError(f"{file} is over {MAX_BYTES >> 20} MB, too large for a URDF.")
-    text = content.decode(json.detect_encoding(content), errors="replace")
+    text = content.decode(json.detect_encoding(content), "surrogateescape").translate(_LATIN_1)
     # Expanded files often keep the namespace, so look for its use.
     uses_xacro = re.search(r"<xacro:|\$\{", re.sub(r"(?s)<!--.*?-->", "", text))
     return _expand(file) if uses_xacro or file.suffix == ".xacro" else text
