@@ -47,13 +47,14 @@ setup(
         "pin>=3.0; sys_platform != 'win32'",
         "plotly>=5.0",
         "rosbags>=0.11",
+        "mcap>=1.2.2",
         "xacro>=2.0",
         "lz4",
         "zstandard",
     ],
     extras_require={
         "balance": ["mujoco", "proxsuite"],
-        "test": ["pytest", "pytest-xdist", "joblib", "matplotlib", "mcap", "pandas"],
+        "test": ["pytest", "pytest-xdist", "joblib", "matplotlib", "pandas"],
     },
     entry_points={
         "console_scripts": [

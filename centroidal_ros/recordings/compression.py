@@ -39,11 +39,6 @@ def unpacking(packed: IO[bytes], compression: str) -> Any:
     return _module(compression).open(packed) if compression else packed
 
 
-def damage_errors(compression: str) -> tuple[type[Exception], ...]:
-    """What reading zstd or lz4 raises where the data is damaged or cut short."""
-    return EOFError, _module(compression).ZstdError if compression == "zstd" else RuntimeError
-
-
 def compressed(data: bytes, compression: str) -> bytes:
     if compression == "lzma":
         return lzma.compress(data, format=lzma.FORMAT_ALONE)

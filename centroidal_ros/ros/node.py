@@ -159,7 +159,7 @@ class CentroidalNode(Node):
             outlet = self._outlets[topic.name]
             if outlet.get_subscription_count():
                 turn = {"~/wrench": 0, MarkerTopic.name: 2}.get(topic.name, 1)
-                bursts[turn].append((topic.encode, outlet.handle.publish_raw))
+                bursts[turn].append((topic.encode, outlet.publish))
         return [burst for burst in bursts if burst]
 
     def _diagnose(self) -> None:

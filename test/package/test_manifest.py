@@ -10,6 +10,7 @@ import centroidal_ros
 MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
 OPTIONAL = {
     "lz4",
+    "mcap",
     "mujoco",
     "pandas",
     "plotly",

@@ -84,16 +84,35 @@ def test_a_truncated_bag_gives_what_can_be_read_with_a_warning(tmp_path, form):
 
 
 @pytest.mark.parametrize("form", WRITERS)
-def test_damage_anywhere_gives_messages_or_one_of_our_errors(tmp_path, form):
+def test_a_bag_cut_anywhere_gives_its_first_messages_and_says_so(tmp_path, form):
     path = WRITERS[form](tmp_path)
     whole, chance = path.read_bytes(), random.Random(1)
-    for trial in range(24):
-        place = chance.randrange(len(whole) if trial % 3 else 400)
-        rest = chance.randbytes(8) + whole[place + 8 :] if trial % 2 else b""
-        path.write_bytes(whole[:place] + rest)
-        with contextlib.suppress(InputError):
+    for size in [0, 5, 100, 400, len(whole) - 1, *chance.sample(range(len(whole)), 6)]:
+        path.write_bytes(whole[:size])
+        try:
             messages, warnings = read(path)
-            assert warnings or rest or messages == EXPECTED
+        except InputError as error:
+            assert "damaged" in str(error)
+            assert size < len(whole) // 2
+        else:
+            assert messages == EXPECTED[: len(messages)]
+            assert "damaged bag" in warnings or messages == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("form", "altered"),  # without a checksum, eight bytes can alter two messages unnoticed
+    [("mcap, small lz4 chunks", 0), ("mcap, no chunks", 2), ("mcap", 2),
+     ("mcap, zstd messages", 2), ("sqlite", 2), ("sqlite, zstd messages", 2)],
+)  # fmt: skip
+def test_overwritten_bytes_cost_only_their_own_messages_unless_it_is_said(tmp_path, form, altered):
+    path = WRITERS[form](tmp_path)
+    whole, chance = path.read_bytes(), random.Random(1)
+    for place in chance.sample(range(len(whole) // 5, len(whole) * 9 // 10), 12):
+        path.write_bytes(whole[:place] + chance.randbytes(8) + whole[place + 8 :])
+        messages, warnings = read(path)
+        assert messages[:50] == EXPECTED[:50]
+        assert len(set(messages) - set(EXPECTED)) <= altered
+        assert len(set(EXPECTED) - set(messages)) <= altered or "damaged bag" in warnings
 
 
 def test_a_chunk_that_fails_its_checksum_is_left_out(tmp_path):

@@ -11,16 +11,15 @@ from typing import Any
 import yaml
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.bags.mcap import MCAP_MAGIC, McapFile
-from centroidal_ros.recordings.bags.sqlite import SQLITE_MAGIC, SqliteFile
-from centroidal_ros.recordings.bags.storage import MessageType, RawMessage, Storage
+from centroidal_ros.errors import InputError, require
+from centroidal_ros.recordings import limits
+from centroidal_ros.recordings.bags.sqlite import SqliteFile
+from centroidal_ros.recordings.bags.storage import MessageType, RawMessage, decompress, unpacked
 from centroidal_ros.recordings.bags.types import decoder
-from centroidal_ros.recordings.bags.unpacking import decompress, decompress_file
 from centroidal_ros.recordings.compression import ZSTD_MAGIC
-from centroidal_ros.recordings.limits import check_file
 
 METADATA = "metadata.yaml"
+MCAP_MAGIC, SQLITE_MAGIC = b"\x89MCAP0\r\n", b"SQLite f"
 _PART = re.compile(r"(.*?)(?:_(\d+))?\.(?:mcap|db3)(\.zstd)?")
 
 
@@ -79,19 +78,27 @@ class Bag:
             self._health.warn("bag files", f"{self.path} lacks some of its numbered files.")
         return [numbered[number] for number in sorted(numbered)]
 
-    def _open(self, file: Path) -> Storage | None:
+    def _open(self, file: Path) -> Any:
+        """A `McapFile` or `SqliteFile`; None for one that is cut off at its start."""
+
         def damaged() -> None:
             text = f"{file} is truncated or damaged; using what can be read."
             self._health.warn("damaged bag", text)
 
-        check_file(file)
+        limits.check_file(file)
         plain = file
         if _magic(file).startswith(ZSTD_MAGIC):
             plain = Path(tempfile.mkdtemp(prefix="centroidal-"), "bag")
             weakref.finalize(self, shutil.rmtree, plain.parent, ignore_errors=True)
-            decompress_file(file, plain)
+            limit = limits.MAX_RECORD_BYTES + limits.MAX_COMPRESSION_RATIO * file.stat().st_size
+            limit = min(limit, limits.MAX_DECOMPRESSED_BYTES)
+            with file.open("rb") as packed, plain.open("wb") as target:
+                target.writelines(unpacked(packed, "zstd", limit, file))
         magic = _magic(plain)
         if magic == MCAP_MAGIC:
+            require("mcap", "An MCAP bag", "pip install mcap")
+            from centroidal_ros.recordings.bags.mcap import McapFile
+
             return McapFile(plain, file, damaged)
         if magic == SQLITE_MAGIC:
             return SqliteFile(plain, damaged)

@@ -59,7 +59,7 @@ class BagRecording(Recording):
 
     def _read(self, intake: Intake, health: Health) -> Iterator[Any]:
         decoders = {
-            topic: decoder(self._bag.topics[topic])
+            topic: decoder(self._bag.topics[topic], fast=True)
             for topic, role in self._routes.items()
             if role in intake.topics
         }

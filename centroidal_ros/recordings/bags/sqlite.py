@@ -1,4 +1,4 @@
-"""rosbag2's SQLite files, whole or damaged."""
+"""rosbag2's SQLite files, whole or damaged. `rosbags` refuses those that a crash leaves."""
 
 import contextlib
 import sqlite3
@@ -10,7 +10,6 @@ from typing import Any
 
 from centroidal_ros.recordings.bags.storage import MessageType, RawMessage
 
-SQLITE_MAGIC = b"SQLite f"
 _PAGES = struct.Struct(">16xH10xI")  # their size and count, in the file's header
 
 

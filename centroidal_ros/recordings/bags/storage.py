@@ -1,11 +1,14 @@
-"""What the two storage formats of rosbag2 have in common.
+"""What the two storage formats of rosbag2 share: their messages, and unpacking up to a limit."""
 
-They are read here, and not by the `rosbags` library, which refuses a file that is cut short and
-sets no limit to what it decompresses. The messages in them are decoded by `rosbags`.
-"""
+import contextlib
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
 
-from collections.abc import Collection, Iterator
-from typing import NamedTuple, Protocol
+from centroidal_ros.errors import InputError
+from centroidal_ros.recordings import limits
+from centroidal_ros.recordings.compression import unpacking
 
 # The time at which it was recorded [ns], its topic, and its CDR bytes.
 RawMessage = tuple[int, str, bytes]
@@ -16,10 +19,19 @@ class MessageType(NamedTuple):
     definition: str = ""  # in .msg syntax, with its dependencies; empty if the bag has none
 
 
-class Storage(Protocol):
-    """One file of a bag."""
+def decompress(data: bytes, method: str, source: Path) -> bytes:
+    """One chunk or message of `source`."""
+    pieces = unpacked(io.BytesIO(data), method, limits.MAX_RECORD_BYTES, source)
+    return b"".join(pieces) if method else data
 
-    topics: dict[str, MessageType]  # those that have messages
 
-    def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
-        """In order of time; those of one time in the order in which they were written."""
+def unpacked(packed: IO[bytes], method: str, limit: int, source: Path) -> Iterator[bytes]:
+    """The plain content in pieces, up to any damage."""
+    if method not in ("zstd", "lz4"):
+        raise InputError(f"{source} is compressed with {method!r:.20}, not with zstd or lz4.")
+    reader, size = unpacking(packed, method), 0
+    with contextlib.suppress(Exception):  # the caller finds its records cut short
+        while (piece := reader.read1(2**16)) and (size := size + len(piece)) <= limit:
+            yield piece
+    if size > limit:
+        raise InputError(f"{source} unpacks to more than the limit, {limit >> 20} MiB.")

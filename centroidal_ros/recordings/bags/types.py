@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.errors import InputError, require
+from centroidal_ros.messages import fast_paths
 from centroidal_ros.messages.fields import Fields
 from centroidal_ros.recordings.bags.storage import MessageType
 
@@ -16,6 +17,7 @@ _typesys = require("rosbags.typesys", "A rosbag", "pip install rosbags")
 _Nodetype = require("rosbags.interfaces", "A rosbag", "pip install rosbags").Nodetype
 
 _DTYPES = {"bool": "bool", "byte": "uint8", "char": "uint8"}
+_IDL_NAMES = {"float64": "double", "float32": "float", "bool": "boolean"}
 
 
 @functools.cache
@@ -25,8 +27,11 @@ def standard_types() -> Any:
 
 
 @functools.cache
-def decoder(kind: MessageType) -> Callable[[bytes], Any]:
-    """From bytes to a message object. It raises `InputError` for bytes of another shape."""
+def decoder(kind: MessageType, fast: bool = False) -> Callable[[bytes], Any]:
+    """From bytes to a message object, or if `fast`, to whatever the node's intakes take.
+
+    It raises `InputError` for bytes of another shape.
+    """
     store = _defined_in_bag(kind) or standard_types()
     if kind.name not in store.fielddefs:
         _add_installed(store, kind.name)
@@ -37,7 +42,10 @@ def decoder(kind: MessageType) -> Callable[[bytes], Any]:
         except Exception as error:  # generated code, whose errors depend on the bytes
             raise InputError(f"Its bytes are not a {kind.name}: {error}") from None
 
-    return decode
+    def schema(type_name: str) -> dict[str, str]:
+        return {name: _spelt(field) for name, field in store.fielddefs[type_name][1]}
+
+    return fast_paths.decoder(kind.name, schema, decode) if fast else decode
 
 
 def serialize(type_name: str, fields: Fields) -> bytes:
@@ -70,6 +78,15 @@ def _add_installed(store: Any, type_name: str) -> None:
     raise InputError(
         f"The bag does not define {type_name}. Source a workspace that has the package {package}."
     )
+
+
+def _spelt(kind: Any) -> str:
+    """A field's type as rclpy spells it."""
+    node, detail = kind
+    if node in (_Nodetype.NAME, _Nodetype.BASE):
+        return str(detail if node == _Nodetype.NAME else _IDL_NAMES.get(detail[0], detail[0]))
+    item = _spelt(detail[0])
+    return f"{item}[{detail[1]}]" if node == _Nodetype.ARRAY else f"sequence<{item}>"
 
 
 def _message(type_name: str, fields: Fields) -> Any:
