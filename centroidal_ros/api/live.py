@@ -84,7 +84,8 @@ class RobotEstimator:
             raise SettingsError(f"The URDF has no link '{imu_link}'. {closest(imu_link, links)}")
         self._imu_link = imu_link
         self.joint_names: tuple[str, ...] = self._model.joint_names  # in the URDF's order
-        self.reset()
+        self._estimator: LiveEstimator | None = None
+        self._sensors: set[type | str] = set()  # kinds of sample, and feet, that have been given
 
     def update(
         self,
@@ -132,8 +133,7 @@ class RobotEstimator:
 
     def reset(self) -> None:
         """Forget every sample, as between two episodes."""
-        self._estimator: LiveEstimator | None = None
-        self._sensors: set[type | str] = set()  # kinds of sample, and feet, that have been given
+        self._estimator, self._sensors = None, set()
 
     def _start(self, sensors: set[type | str]) -> LiveEstimator:
         base = next((name for kind, name in _BASES.items() if kind in sensors), "fixed")
