@@ -8,6 +8,7 @@ from centroidal_ros.core.arrays import Array
 
 _SETTLED = 120  # frames after which the fitted clock stops growing stiffer
 _NO_JITTER = 2e-3  # share of the period
+_ROUNDING = 2e-6  # [s] of stamps in files
 _WILD = 0.06  # [m] between two successive moves: an outlier, not timing
 _CONVINCING = 0.5  # evidence for the stamps; one frame gives between -1 and 1
 _FADE = 0.99  # per frame, of the evidence for either timing
@@ -48,6 +49,8 @@ class FrameClock:
             return stamped
         count = self._count = min(self._count + 1, _SETTLED)
         elapsed = stamped + self._behind
+        if abs(elapsed - self._period) < _ROUNDING:
+            return stamped
         # Reluctant to see a lost frame, or the fit could lock on to a period that is too short.
         frames = max(int(elapsed / self._period + 0.25), 1)
         error = elapsed - frames * self._period

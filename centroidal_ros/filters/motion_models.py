@@ -5,24 +5,34 @@ measurement noise's variance, so gains depend on the time steps alone and all si
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.lazy import lazy
 
 _TERMS = 48  # of the exponential series: ample for steps of up to 0.5 s
 _UNKNOWN_VELOCITY = 1e5  # [1/s²]
 _SAME_STEP = 2e-4  # relative; stamps rounded to microseconds differ by less
 
 
-class Gain(NamedTuple):
+@dataclass
+class Gain:
     """One predict and update step of all M models."""
 
     transition: Array  # (M, 3, 3)
     gain: Array  # (M, 3, 1)
     innovation_variance: Array  # (M, 1)
     covariance: Array  # (M, 3, 3), after the update
+    step: float = math.inf  # [s]
+    settled: bool = False  # another step of this length has the same gain
+
+    @lazy
+    def closed_loop(self) -> Array:
+        """(M, 3, 4): the new state from the last one and the measurement."""
+        kept = self.transition - self.gain * self.transition[:, :1]
+        return np.concatenate((kept, self.gain), axis=2)
 
 
 class MotionModels:
@@ -46,37 +56,21 @@ class MotionModels:
             spread = drift @ spread + spread @ drift.swapaxes(1, 2)
         self._series = np.reshape(series, (_TERMS, -1))
         self._orders = np.arange(_TERMS)
-        self.first_covariance = np.tile(np.diag([1.0, _UNKNOWN_VELOCITY, 0.0]), (self.count, 1, 1))
-        self.first_covariance[:, 2, 2] = agility * decay / 2
+        covariance = np.tile(np.diag([1.0, _UNKNOWN_VELOCITY, 0.0]), (self.count, 1, 1))
+        covariance[:, 2, 2] = agility * decay / 2
+        self.first_gain = Gain(np.empty(0), np.empty(0), np.empty(0), covariance)
 
-    def gain(self, covariance: Array, step: float) -> Gain:
-        """What follows from `covariance` (M, 3, 3) when a measurement comes `step` [s] later."""
+    def next_gain(self, last: Gain, step: float) -> Gain:
+        """For a measurement `step` [s] after the last. At a steady rate it soon costs nothing."""
+        steady = abs(step - last.step) < _SAME_STEP * step
+        if steady and last.settled:
+            return last
+        step = last.step if steady else step
         transition, noise = (step**self._orders @ self._series).reshape(2, -1, 3, 3)
-        predicted = transition @ covariance @ transition.swapaxes(1, 2) + noise
+        predicted = transition @ last.covariance @ transition.swapaxes(1, 2) + noise
         variance = predicted[:, :1, 0] + 1.0
         gain = predicted[:, :, :1] / variance[:, None]
         updated = predicted - gain * predicted[:, :1]
-        return Gain(transition, gain, variance, 0.5 * (updated + updated.swapaxes(1, 2)))
-
-
-class GainSequence:
-    """The gains along one stream. At a steady rate they settle, and then cost nothing."""
-
-    def __init__(self, models: MotionModels) -> None:
-        self._models = models
-        self._covariance = models.first_covariance
-        self._step = math.inf
-        self._settled: Gain | None = None
-
-    def advance(self, step: float) -> Gain:
-        """The gain for a measurement `step` [s] after the last."""
-        steady = abs(step - self._step) < _SAME_STEP * step
-        if steady and self._settled:
-            return self._settled
-        if not steady:
-            self._step = step
-        gain = self._models.gain(self._covariance, self._step)
-        change = np.abs(gain.covariance - self._covariance)
-        settled = steady and (change <= 1e-7 * np.abs(self._covariance)).all()
-        self._covariance, self._settled = gain.covariance, gain if settled else None
-        return gain
+        updated = 0.5 * (updated + updated.swapaxes(1, 2))
+        settled = steady and (np.abs(updated - last.covariance) <= 1e-7 * np.abs(updated)).all()
+        return Gain(transition, gain, variance, updated, step, bool(settled))

@@ -5,12 +5,15 @@ lately predicted the signal's group, so a still body is smoothed hard and a land
 """
 
 import math
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, PerInstant
-from centroidal_ros.filters.motion_models import Gain, GainSequence, MotionModels
+from centroidal_ros.filters.motion_models import Gain, MotionModels
 
 MEMORY = 0.75  # [s] over which a model's record fades
 # How far a record may fall behind, in log-likelihood. An agile model has to take over within a
@@ -61,123 +64,162 @@ class Bank:
         return Estimate(mean, within + between)
 
 
-def _remember(record: Array, misfit: Array, fade: Array | float) -> Array:
-    """The models' records (M, ...) after one more frame, relative to the best."""
-    record = record * fade + misfit
+def _remember(record: Array, misfit: Array, step: float) -> Array:
+    """The models' records (M, G) after one more sample, relative to the best."""
+    record = record * math.exp(-step / MEMORY) + misfit
     best_so_far = np.minimum.accumulate(record)
     record = np.minimum(record, best_so_far + _BEHIND_CALMER)
     return np.minimum(record - best_so_far[-1], _BEHIND_BEST)
 
 
-class FixedLagSmoother:
-    """Refines each instant with every later measurement, until the caller takes it."""
+class _Filtered(NamedTuple):
+    """The forward pass at one instant."""
+
+    state: Array  # (M, 3, C)
+    record: Array  # (M, G)
+    gain: Gain
+    innovation: Array = np.empty(0)  # (M, C)
+    misfit: Array = np.empty(0)  # (M, G)
+
+
+class Smoother(ABC):
+    """The forward pass of every model. A subclass adds what later samples tell of earlier ones."""
 
     def __init__(self, bank: Bank, first: Array) -> None:
         self._bank = bank
-        self._gains = GainSequence(bank.models)
-        self._state = np.zeros((bank.models.count, 3, len(first)))
-        self._state[:, 0] = first
-        self._record = np.zeros_like(bank.bias)
-        self._weights = bank.weights(self._record)
-        # The waiting instants, three rows each: states, covariances with the present, variances.
-        self._waiting = self._state.copy()
-        self._cross = bank.models.first_covariance
-        self._variances = self._cross.diagonal(axis1=1, axis2=2)
+        state = np.zeros((bank.models.count, 3, len(first)))
+        state[:, 0] = first
+        self._last = _Filtered(state, np.zeros_like(bank.bias), bank.models.first_gain)
+        self._weights = bank.weights(self._last.record)
 
     def predict(self, step: float) -> Array:
-        """Move on by `step` [s]. Gives the expected position and velocity, (2, C)."""
-        self._step, self._gain = step, self._gains.advance(step)
-        self._state = self._gain.transition @ self._state
-        return np.einsum("mc,mkc->kc", self._weights, self._state[:, :2])
+        """The position and velocity (2, C) that are expected `step` [s] after the last sample."""
+        self._gain = self._bank.models.next_gain(self._last.gain, step)
+        self._prior = self._gain.transition @ self._last.state
+        return np.einsum("mc,mkc->kc", self._weights, self._prior[:, :2])
 
     def shift(self, offset: Array) -> None:
-        """Displace the present positions by `offset` (C,), without taking that for motion."""
-        self._state[:, 0] += offset
+        """Move the predicted signals by `offset` (C,) without any velocity."""
+        self._prior[:, 0] += offset
 
     def update(self, measured: Array, noise: float) -> None:
         """Take the measurement (C,) of the predicted instant; `noise` is its standard deviation."""
-        transition, gain, variance, covariance = self._gain
-        innovation = measured - self._state[:, 0]
-        misfit = self._bank.misfit(innovation, variance, noise)
-        self._record = _remember(self._record, misfit, math.exp(-self._step / MEMORY))
-        self._weights = self._bank.weights(self._record)
-        self._state += gain * innovation[:, None]
+        gain, innovation = self._gain, measured - self._prior[:, 0]
+        misfit = self._bank.misfit(innovation, gain.innovation_variance, noise)
+        record = _remember(self._last.record, misfit, gain.step)
+        state = self._prior + gain.gain * innovation[:, None]
+        self.accept([_Filtered(state, record, gain, innovation, misfit)])
 
-        cross = self._cross @ transition.swapaxes(1, 2)
+    def try_batch(
+        self, steps: Sequence[float], measured: Array, noise: Array
+    ) -> tuple[Array, list[_Filtered]]:
+        """`predict` and `update` for N samples: (N, 2, C), and the instants to `accept` or not."""
+        # Each state has the next measurement as a fourth row, so that a step is one product.
+        work = np.empty((len(steps) + 1, self._bank.models.count, 4, measured.shape[1]))
+        work[0, :, :3], work[:-1, :, 3] = self._last.state, measured[:, None]
+        gain, gains, records, states = self._last.gain, [], [self._last.record], work[1:, :, :3]
+        for step, before, state in zip(steps, work, states, strict=False):
+            gain = self._bank.models.next_gain(gain, step)
+            np.matmul(gain.closed_loop, before, out=state)
+            gains.append(gain)
+        priors = np.array([gain.transition for gain in gains])[:, :, :2] @ work[:-1, :, :3]
+        innovations = measured[:, None] - priors[:, :, 0]
+        variances = np.array([gain.innovation_variance for gain in gains])
+        misfits = self._bank.misfit(innovations, variances, noise[:, None, None])
+        for misfit, gain in zip(misfits, gains, strict=True):
+            records.append(_remember(records[-1], misfit, gain.step))
+        weights = self._bank.weights(np.array(records[:-1]))
+        expected = np.einsum("nmc,nmkc->nkc", weights, priors)
+        return expected, list(map(_Filtered, states, records[1:], gains, innovations, misfits))
+
+    def accept(self, instants: list[_Filtered]) -> None:
+        """Move on by these instants."""
+        for instant in instants:
+            self._keep(instant)
+            self._last = instant
+        self._weights = self._bank.weights(self._last.record)
+
+    @abstractmethod
+    def _keep(self, instant: _Filtered) -> None: ...
+
+    @abstractmethod
+    def take(self, noise: PerInstant) -> Estimate:
+        """The oldest instants not yet taken, one for each `noise`, given all samples so far."""
+
+
+class FixedLagSmoother(Smoother):
+    """Refines each instant with every later measurement. They are taken one at a time."""
+
+    def __init__(self, bank: Bank, first: Array) -> None:
+        super().__init__(bank, first)
+        self._waiting = deque([self._last])
+        # Three rows for each that waits, newest first: covariance with the present, own variance.
+        self._cross = self._last.gain.covariance
+        self._variances = self._cross.diagonal(axis1=1, axis2=2)
+        self._lagged_gains = deque([self._cross[:, :0, :1]])  # of each one's innovation, likewise
+
+    def _keep(self, instant: _Filtered) -> None:
+        gain, cross = instant.gain, self._cross @ instant.gain.transition.swapaxes(1, 2)
         shared = cross[:, :, :1]
-        lagged_gain = shared / variance[:, None]
-        self._waiting = np.concatenate(
-            (self._waiting + lagged_gain * innovation[:, None], self._state), axis=1
-        )
-        self._cross = np.concatenate((cross - shared * gain.swapaxes(1, 2), covariance), axis=1)
-        self._variances = np.concatenate(
-            (self._variances - (lagged_gain * shared)[..., 0], covariance.diagonal(0, 1, 2)), axis=1
-        )
+        lagged_gain = shared / gain.innovation_variance[:, None]
+        variances = self._variances - (lagged_gain * shared)[..., 0]
+        cross = cross - shared @ gain.gain.swapaxes(1, 2)
+        self._cross = np.concatenate((gain.covariance, cross), axis=1)
+        self._variances = np.concatenate((gain.covariance.diagonal(0, 1, 2), variances), axis=1)
+        self._waiting.append(instant)
+        self._lagged_gains.append(lagged_gain)
 
-    def take_oldest(self, noise: float) -> Estimate:
-        """The oldest instant not yet taken, given all measurements so far."""
-        oldest = self._waiting[:, :3], self._variances[:, :3]
-        self._waiting, self._cross = self._waiting[:, 3:], self._cross[:, 3:]
-        self._variances = self._variances[:, 3:]
-        return self._bank.mix(*oldest, self._weights, noise)
-
-
-def smooth_run(bank: Bank, steps: Array, measured: Array, noise: Array) -> Estimate:
-    """Every instant of `measured` (N, C), given all of it.
-
-    `steps` (N − 1,) [s] lie between the instants, and `noise` (N,) is their standard deviation.
-    """
-    sequence = GainSequence(bank.models)
-    gains = [sequence.advance(step) for step in steps.tolist()]
-    states = np.zeros((len(measured), bank.models.count, 3, measured.shape[1]))
-    innovations = np.zeros(states[:, :, 0].shape)
-    states[0, :, 0] = measured[0]
-    for row, (transition, gain, _, _) in enumerate(gains, start=1):
-        state = np.matmul(transition, states[row - 1], out=states[row])
-        state += gain * np.subtract(measured[row], state[:, 0], out=innovations[row])[:, None]
-    variances = _smooth_backwards(bank.models, gains, states, innovations)
-
-    noise = noise[:, None, None]
-    innovation_variances = np.reshape(
-        [g.innovation_variance for g in gains], (-1, bank.models.count, 1)
-    )
-    misfits = bank.misfit(innovations[1:], innovation_variances, noise[1:])
-    return bank.mix(states, variances, bank.weights(_two_sided_record(misfits, steps)), noise)
+    def take(self, noise: PerInstant) -> Estimate:
+        state, variances = self._waiting.popleft().state, self._variances[:, -3:]
+        self._cross, self._variances = self._cross[:, :-3], self._variances[:, :-3]
+        self._lagged_gains.popleft()
+        if self._waiting:
+            gains = [each[:, 3 * age : 3 * age + 3] for age, each in enumerate(self._lagged_gains)]
+            innovations = np.array([each.innovation for each in self._waiting])
+            state = state + np.concatenate(gains, axis=2) @ innovations.swapaxes(0, 1)
+        return self._bank.mix(state, variances, self._weights, noise)
 
 
-def _smooth_backwards(
-    models: MotionModels, gains: list[Gain], states: Array, innovations: Array
-) -> Array:
-    """Turns filtered states into smoothed ones in place, and gives their variances (N, M, 3).
+class FixedIntervalSmoother(Smoother):
+    """Keeps the forward pass, and goes back over it for each series of instants that is taken."""
+
+    def __init__(self, bank: Bank, first: Array) -> None:
+        super().__init__(bank, first)
+        self._waiting = [self._last]
+
+    def _keep(self, instant: _Filtered) -> None:
+        self._waiting.append(instant)
+
+    def take(self, noise: PerInstant) -> Estimate:
+        states, variances, records = (part[: len(noise)] for part in _backward_pass(self._waiting))
+        del self._waiting[: len(noise)]
+        return self._bank.mix(states, variances, self._bank.weights(records), noise[:, None, None])
+
+
+def _backward_pass(filtered: list[_Filtered]) -> tuple[Array, Array, Array]:
+    """Smoothed states (N, M, 3, C), their variances (N, M, 3), and two-sided records (N, M, G).
 
     This is the Bryson–Frazier form, which inverts no matrix.
     """
-    covariances = np.array([models.first_covariance, *(gain.covariance for gain in gains)])
-    pull, informations = np.zeros_like(states[0]), np.zeros_like(covariances)
-    current, settled = None, False
-    for row in range(len(gains) - 1, -1, -1):
-        if gains[row] is not current:
-            current = transition, gain, variance, _ = gains[row]
-            closed_loop = transition - gain * transition[:, :1]
-            back = closed_loop.swapaxes(1, 2).copy()
-            seen = transition[:, 0, :, None] / variance[:, None]
-            gained, settled = seen * transition[:, :1], False
-        pull = back @ pull
-        pull += seen * innovations[row + 1, :, None]
-        states[row] += covariances[row] @ pull
-        later = informations[row + 1]
-        informations[row] = later if settled else back @ later @ closed_loop + gained
-        settled = settled or (row % 64 == 0 and np.allclose(informations[row], later, 1e-6, 0.0))
+    states = np.array([each.state for each in filtered])
+    records = np.array([each.record for each in filtered])
+    covariances = np.array([each.gain.covariance for each in filtered])
+    # The innovation is the adjoint's fourth row, as the measurement is in `try_batch`.
+    adjoint, record = np.zeros((states.shape[1], 4, states.shape[3])), 0.0 * records[0]
+    informations, current, settled = np.zeros_like(covariances), None, False
+    for row in range(len(filtered) - 2, -1, -1):
+        later, known = filtered[row + 1], informations[row + 1]
+        if later.gain is not current:
+            current, closed_loop = later.gain, later.gain.closed_loop[..., :3]
+            seen = current.transition[:, 0, :, None] / current.innovation_variance[:, None]
+            back = np.concatenate((closed_loop.swapaxes(1, 2), seen), axis=2)
+            gained, settled = seen * current.transition[:, :1], False
+        adjoint[:, 3] = later.innovation
+        adjoint[:, :3] = back @ adjoint
+        states[row] += covariances[row] @ adjoint[:, :3]
+        informations[row] = known if settled else back[..., :3] @ known @ closed_loop + gained
+        settled = settled or (row % 64 == 0 and np.allclose(informations[row], known, 1e-6, 0.0))
+        record = _remember(record, later.misfit, later.gain.step)
+        records[row] += record
     smoothed = covariances - covariances @ informations @ covariances
-    return np.maximum(smoothed.diagonal(axis1=2, axis2=3), 0.0)
-
-
-def _two_sided_record(misfits: Array, steps: Array) -> Array:
-    """(N, M, G): the models' records from before each instant plus those from after it."""
-    both_ways = np.concatenate((misfits, misfits[::-1]), axis=-1)
-    groups = misfits.shape[-1]
-    fades = np.exp(-np.repeat(np.column_stack((steps, steps[::-1])), groups, axis=1) / MEMORY)
-    records = np.zeros((len(steps) + 1, *both_ways.shape[1:]))
-    for row, fade in enumerate(fades):
-        records[row + 1] = _remember(records[row], both_ways[row], fade)
-    return records[..., :groups] + records[::-1, :, groups:]
+    return states, np.maximum(smoothed.diagonal(axis1=2, axis2=3), 0.0), records

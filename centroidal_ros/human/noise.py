@@ -1,9 +1,9 @@
 """How noisy the keypoints are, found from the keypoints themselves."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.filters.gating import squared_norm
 from centroidal_ros.human.model.proportions import PARENTS
 
 MIN_NOISE = 0.002  # [m]; skin moves over bone by this much, however good the tracker
@@ -23,9 +23,9 @@ def keypoint_noise(points: Array, step: float) -> float:
     still show it. Points may be NaN.
     """
     bones = points[:, _RIGID] - points[:, _THEIR_PARENTS]
-    lengths = np.sqrt(np.einsum("nbi,nbi->nb", bones, bones))
+    lengths = np.sqrt(squared_norm(bones))
     size = max(min(round(_WINDOW / max(step, 1e-3)), len(points) // 3), 1)
-    means = sliding_window_view(lengths, size, axis=0).mean(axis=-1)
+    means = sum(lengths[row : len(lengths) + 1 - size + row] for row in range(size)) / size
     lasting = _deviation(means[size:] - means[:-size]) * size**0.5 / 2.0
     noise = max(_deviation(lengths[1:] - lengths[:-1]) / 2.0, lasting - MIN_NOISE)
     if step < _SLOWEST_STEP and len(points) > 3:

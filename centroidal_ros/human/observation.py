@@ -34,8 +34,8 @@ class Observer:
         self._camera = None if settings.camera_pose is None else _matrix(settings.camera_pose)
 
     def pick(self, keypoints: Array) -> Array:
-        """Points (..., P, 3) in the tracker's frame and unit, NaN where they were not seen."""
-        if keypoints.ndim == 2:
+        """Points (N, P, 3) in the tracker's frame and unit, NaN where they were not seen."""
+        if len(keypoints) == 1:
             values = keypoints.ravel().tolist()
             if all(values) and math.hypot(*values) < _WILD:  # the usual live frame
                 return self._means @ keypoints + self._lacking
@@ -61,16 +61,20 @@ class Observer:
         health.drop("wrong keypoint count", f"{text} Check skeleton.layout.", count)
         return False
 
-    def refuse_sizes(self, picked: Array, health: Health) -> Mask:
-        """(N,): the frames (N, P, 3) that are seen not to be a person in metres."""
+    def can_start(self, picked: Array, points: Array, health: Health) -> bool:
+        """Whether a frame (P, 3) shows all of a person, in metres. If not, it is dropped."""
+        missing = np.isnan(points[: len(ESSENTIAL)].sum(axis=1))
         height = self._scale * stature(picked)
-        refused = (height < STATURES[0]) | (height > STATURES[1]) | self._is_image(picked, height)
-        if refused.any():
-            health.drop("wrong scale", self._explain_size(picked[refused][0]), int(refused.sum()))
-        return refused
+        if missing.any():
+            names = ", ".join(np.compress(missing, ESSENTIAL))
+            health.drop("keypoint missing", f"No output while the tracker does not see {names}.")
+        elif not STATURES[0] <= height <= STATURES[1] or self._is_image(picked, height):
+            health.drop("wrong scale", self._explain_size(picked, height))
+        else:
+            return True
+        return False
 
-    def _explain_size(self, picked: Array) -> str:
-        height = self._scale * stature(picked)
+    def _explain_size(self, picked: Array, height: float) -> str:
         if self._is_image(picked, height):
             return (
                 "The keypoints look like normalised image points. Send 3D positions in metres: "
@@ -91,12 +95,6 @@ class Observer:
         down = (picked[..., ANKLES, :] - picked[..., SHOULDERS, :]).mean(axis=-2)
         upright = down[..., 1] > 0.5 * np.linalg.norm(down, axis=-1)
         return inside & upright & (height < 1.3 * self._scale)
-
-
-def report_missing(missing: Mask, health: Health, count: int = 1) -> None:
-    """Count frames that give no output because the `missing` (8,) essential points are."""
-    names = ", ".join(name for name, gone in zip(ESSENTIAL, missing, strict=True) if gone)
-    health.drop("keypoint missing", f"No output while the tracker does not see {names}.", count)
 
 
 def check_posture(points: Array, floor: float, health: Health) -> None:

@@ -1,11 +1,11 @@
 """One person's model as the settings describe it, and the state that follows from a motion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from centroidal_ros.contacts.support import Feet
-from centroidal_ros.core.arrays import Array, Mask, PerInstant, components
+from centroidal_ros.core.arrays import Array, Mask, PerInstant
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.lazy import lazy
 from centroidal_ros.core.state import CentroidalState, Ground
@@ -14,6 +14,7 @@ from centroidal_ros.filters.smoother import Estimate
 from centroidal_ros.human.feet import find_feet
 from centroidal_ros.human.footing import Footing
 from centroidal_ros.human.inputs.layouts import POINTS, Layout
+from centroidal_ros.human.intake import Frame
 from centroidal_ros.human.model.mechanics import Dynamics, MassModel
 from centroidal_ros.human.model.proportions import both_sides, landmark, landmark_names
 from centroidal_ros.human.model.tables import load_segments
@@ -21,8 +22,7 @@ from centroidal_ros.human.observation import ROOT_RELATIVE, Observer
 from centroidal_ros.human.signals import signals_for
 from centroidal_ros.settings import Settings
 
-SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream
-_FIRM_LOAD = 0.5  # share of body weight
+_STARTING = "the smoother has only just started"
 _RATE_TOLERANCE = 0.9  # a camera set to exactly `min_rate` has to pass, jitter and all
 _EYE = np.eye(3)
 _STICKS = [
@@ -37,7 +37,7 @@ _STICK_ENDS = np.array([landmark(end) for stick in _STICKS for end in stick])
 
 
 class Person:
-    """What the live and the whole-recording estimators share."""
+    """The keypoints to follow, and the masses that they carry."""
 
     def __init__(self, settings: Settings, layout: Layout, health: Health) -> None:
         if settings.body_mass is None:
@@ -56,44 +56,21 @@ class Person:
         self.masses = MassModel(settings.body_mass, segments, payloads, self.observer.point_count)
         self._health = health
 
-    def report(self, noise: float, seen: Mask) -> None:
-        """Tell `Health` the noise [m], and the share of the mass that `seen` (..., P) places."""
-        self._health.figures["noise [m]"] = noise
-        self._health.figures["observed mass share"] = float(np.mean(seen @ self.masses.shares))
-
-    def is_too_slow(self, step: PerInstant) -> PerInstant:
-        """Whether frames `step` [s] apart come below `min_rate`."""
-        return step * self.settings.min_rate * _RATE_TOLERANCE > 1.0
-
-    def warn_of(self, slow_step: float, pinned: bool) -> str:
-        """Raise or clear the warnings about withheld values, and give the graver reason."""
-        slow = ""
-        if slow_step:
-            slow = (
-                f"skeletons arrive at {1 / slow_step:.1f} Hz, below min_rate "
-                f"({self.settings.min_rate:g} Hz); wrench, CMP and ZMP are withheld"
-            )
-        relative = ROOT_RELATIVE if pinned else ""
-        for key, reason in ("low rate", slow), ("root-relative", relative):
-            if reason:
-                self._health.warn(key, f"{reason[0].upper()}{reason[1:]}.")
-            else:
-                self._health.clear(key)
-        return relative or slow
-
-    def state(
-        self, stamp_ns: PerInstant, motion: Array, estimate: Estimate, footing: Footing
-    ) -> CentroidalState:
-        """The bundle for a motion (..., P, 9) that came from `estimate`."""
-        dynamics, mass, gravity = (
-            self.masses.dynamics(motion),
+    def state(self, frame: Frame, estimate: Estimate, absent: Mask) -> CentroidalState:
+        """For one frame or a series. The `absent` (..., P) points came from proportions."""
+        settings, mass, motion = (
+            self.settings,
             self.masses.mass,
-            self.settings.gravity,
+            self.signals.to_motion(estimate.mean),
         )
+        dynamics, figures = self.masses.dynamics(motion), self._health.figures
+        seen = np.isfinite(frame.points[..., 0]) @ self.masses.shares
+        figures["noise [m]"] = float(np.median(frame.noise)) if seen.ndim else frame.noise
+        figures["observed mass share"] = float(seen.mean() if seen.ndim else seen)
         com_motion = dynamics.com_motion
-        force = mass * (com_motion[..., 6:] + (0.0, 0.0, gravity))
+        force = mass * (com_motion[..., 6:] + (0.0, 0.0, settings.gravity))
         return CentroidalState(
-            stamp_ns,
+            frame.stamp_ns,
             mass,
             com_motion[..., :3],
             com_motion[..., 3:6],
@@ -101,21 +78,52 @@ class Person:
             dynamics.angular_momentum,
             force,
             dynamics.torque,
-            Ground(gravity, footing.floor, self.settings.ground_velocity),
-            HumanBody(self, motion, dynamics, estimate.variance, footing, force),
-        )
+            Ground(settings.gravity, settings.ground_height, settings.ground_velocity),
+            HumanBody(
+                motion, frame.noise, absent, frame.root_relative,
+                self.masses, dynamics, estimate.variance,
+            ),
+        )  # fmt: skip
+
+    def withhold(
+        self, state: CentroidalState, starting: PerInstant, relative: PerInstant, period: PerInstant
+    ) -> None:
+        """Make NaN what a young run, a root-relative skeleton or a long `period` [s] hides."""
+        slow = period * self.settings.min_rate * _RATE_TOLERANCE > 1.0
+        reasons = {
+            "root-relative": ROOT_RELATIVE * _any(relative & (starting ^ True)),
+            "low rate": "",
+        }
+        if _any(slow):
+            reasons["low rate"] = (
+                f"skeletons arrive at {1 / np.max(period):.1f} Hz, below min_rate "
+                f"({self.settings.min_rate:g} Hz); wrench, CMP and ZMP are withheld"
+            )
+        for key, reason in reasons.items():
+            if reason:
+                self._health.warn(key, f"{reason[0].upper()}{reason[1:]}.")
+            else:
+                self._health.clear(key)
+        if _any(wrench := starting | relative | slow):
+            state.withheld = next(filter(None, reasons.values()), _STARTING)
+            state.angular_momentum[starting] = state.body.spin_momentum[starting] = np.nan
+            state.com_velocity[starting | relative] = np.nan
+            state.force[wrench] = state.torque[wrench] = np.nan
 
 
 @dataclass
 class HumanBody:
     """The `Body` behind a person's state. Its covariances exist for a series too."""
 
-    _person: Person
-    _motion: Array
+    motion: Array  # (..., P, 9): position, velocity and acceleration of `layouts.POINTS`
+    noise: PerInstant  # [m], standard deviation of a keypoint's coordinate
+    absent: Mask  # (..., P): the points that come from proportions
+    root_relative: PerInstant  # the skeleton does not show where the body is
+    _masses: MassModel
     _dynamics: Dynamics
     _variance: Array
-    _footing: Footing
-    _force: Array
+    footing: Footing = field(init=False)
+    load: PerInstant = field(init=False)
 
     @property
     def spin_momentum(self) -> Array:
@@ -123,12 +131,11 @@ class HumanBody:
 
     @lazy
     def feet(self) -> Feet:
-        weight = self._person.masses.mass * self._person.settings.gravity
-        return find_feet(self._motion, components(self._force)[2] / weight, self._footing)
+        return find_feet(self.motion, self.load, self.footing)
 
     @property
     def bones(self) -> Array:
-        ends = _STICK_ENDS @ self._motion[..., : len(POINTS), :3]
+        ends = _STICK_ENDS @ self.motion[..., : len(POINTS), :3]
         return ends.reshape(*ends.shape[:-2], -1, 2, 3)
 
     @lazy
@@ -136,29 +143,14 @@ class HumanBody:
         """From the keypoints' noise alone: the table's own error is a bias, and is not in them."""
         result = np.empty((*self._variance.shape[:-2], 3, 3, 3))
         result[..., :2, :, :] = self._variance[..., :3, None] * _EYE
-        result[..., 2, :, :] = self._person.masses.angular_velocity_covariance(
-            self._motion, self._dynamics, self._variance[..., 1, 3:]
+        result[..., 2, :, :] = self._masses.angular_velocity_covariance(
+            self.motion, self._dynamics, self._variance[..., 1, 3:]
         )
         return result
 
 
-def withhold(
-    state: CentroidalState, momentum: PerInstant, velocity: PerInstant, wrench: PerInstant
-) -> None:
-    """Make the angular momentum, CoM velocity and wrench undefined where those flags hold."""
-    state.angular_momentum[momentum] = state.body.spin_momentum[momentum] = np.nan
-    state.com_velocity[velocity] = np.nan
-    state.force[wrench] = state.torque[wrench] = np.nan
-
-
-def mark_flight(state: CentroidalState) -> None:
-    """Noise can show some force in flight. With both feet up, that must not give a ZMP.
-
-    A firm force wins over the feet, as on a box or when the floor's height is wrong.
-    """
-    light = components(state.force)[2] < _FIRM_LOAD * state.weight
-    if state.force.ndim > 1 or light:  # a firm instant needs no look at the feet
-        state.airborne = light & ~state.body.feet.contact.any(axis=-1)
+def _any(flags: PerInstant) -> bool:
+    return flags if isinstance(flags, bool) else bool(flags.any())
 
 
 def _carrier(parameter: str, name: str, layout: Layout, carriers: list[int]) -> Array:

@@ -17,7 +17,7 @@ from people import (
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonSample
 from centroidal_ros.core.tracks import SkeletonTrack
-from centroidal_ros.human import offline
+from centroidal_ros.human import offline, pipeline
 from centroidal_ros.human.estimator import HumanEstimator
 from centroidal_ros.human.inputs.layouts import Layout
 
@@ -119,11 +119,12 @@ def test_motion_during_lost_frames_is_not_taken_for_a_jump():
 
 
 @pytest.mark.parametrize("frames", [1, 30])
-def test_a_body_that_jumps_starts_afresh(frames, live):
+def test_a_body_that_jumps_far_is_ignored_once_and_then_starts_afresh(frames, live):
     pose = standing()
     pose[30 : 30 + frames] += (0.3, 0.0, 0.0)
     result = estimate(track(pose), live)
-    assert largest_surge(result) < 1e-6 and result.health.drops["lost the body"]
+    assert largest_surge(result) < 1e-6
+    assert result.health.drops == {"outlier keypoint" if frames == 1 else "lost the body": 1}
 
 
 @pytest.mark.parametrize("frames", [1, 30], ids=["glitch", "for good"])
@@ -227,7 +228,7 @@ def test_sideways_and_sunken_bodies_get_a_warning(live):
 def test_chunks_leave_no_seams(monkeypatch):
     motion = performing() + standing(375, noise=0.005) - standing(1)
     whole = estimate(track(motion), live=False)
-    monkeypatch.setattr(offline, "CHUNK", 130)
+    monkeypatch.setattr(pipeline, "CHUNK", 130)
     sent = track(motion)
     pieces = [
         SkeletonTrack(sent.stamps_ns[i : i + 50], motion[i : i + 50]) for i in range(0, 375, 50)
@@ -283,6 +284,56 @@ def test_100_000_frames_of_mixed_faults_live():
                 check_sane(state)
     assert count > 50_000
     assert sys.getallocatedblocks() - blocks < 3000
+
+
+def faulty_streams():
+    """Tracks by name. Each fault comes late, after clean frames that are taken in batches."""
+    samples = [s for s in mixed_faults(2000, seed=3) if len(s.positions) == len(LAYOUT.names)]
+    stamps, positions, _, _ = map(np.array, zip(*samples, strict=True))
+    yield "mixed", SkeletonTrack(stamps, positions)
+    clean = np.concatenate((performing(), performing()[::-1])) + standing(750, 0.004) - standing(1)
+    sparse, random = track(clean.copy()), np.random.default_rng(4)
+    for row in range(60, 700, 45):
+        rows, point = slice(row, row + random.integers(1, 7)), random.integers(clean.shape[1])
+        sparse.positions[rows, point] += random.choice([0.04, 0.07, 0.3, np.nan])
+    sparse.positions[400:] += (0.1, 0.0, 0.0)
+    sparse.stamps_ns[[500, 600]] -= (50_000_000, 33_333_333)
+    yield "sparse", sparse
+    yield "millimetres", track(np.concatenate((clean[:600], 1000 * clean[600:])))
+    rows = np.r_[:600, 600:750:6]
+    yield "slowing", SkeletonTrack(track(clean).stamps_ns[rows], clean[rows])
+
+
+@pytest.mark.parametrize(
+    ("name", "sent"), dict(faulty_streams()).items(), ids=lambda x: str(x)[:11]
+)
+def test_live_and_whole_runs_reject_the_same_samples_and_give_the_same_warnings(name, sent):
+    class Witness(Health):
+        """Keeps every rejection's words, which hold its stamp, size or keypoint."""
+
+        def drop(self, cause, detail, count=1):
+            rejected[-1].append((cause, detail, count))
+
+        def warn(self, key, text):
+            if key != "feet slide":  # judged on the smoothed motion, which differs by design
+                warned[-1].add(key)
+
+    rejected, warned = [[]], [set()]
+    estimator = HumanEstimator(settings(lag=0.0), LAYOUT, Witness())
+    instants = [state for sample in sent.samples() for state in estimator.update(sample)]
+    rejected.append([])
+    warned.append(set())
+    series = list(offline.smooth_person(settings(), LAYOUT, [sent], Witness()))
+
+    assert sorted(rejected[0]) == sorted(rejected[1]) and warned[0] == warned[1]
+    assert rejected[0] or "low rate" in warned[0]
+    assert [s.stamp_ns for s in instants] == [t for s in series for t in s.stamp_ns]
+    assert np.array_equal(
+        [s.body.absent for s in instants], np.concatenate([s.body.absent for s in series])
+    )
+    # At the end of a run no later frame is left to differ by, so the forward passes must agree.
+    last = instants[-1].body.motion, series[-1].body.motion[-1]
+    assert np.allclose(*last, rtol=0, atol=1e-6)
 
 
 @pytest.mark.filterwarnings("error")

@@ -5,7 +5,7 @@ from scipy.linalg import expm
 
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.filters.motion_models import MotionModels
-from centroidal_ros.filters.smoother import Bank, FixedLagSmoother, smooth_run
+from centroidal_ros.filters.smoother import Bank, FixedIntervalSmoother, FixedLagSmoother
 
 
 def noisy(motion, noise=0.01):
@@ -21,7 +21,7 @@ def test_both_smoothers_equal_the_gaussian_posterior():
 
     # The joint prior of all ten states, by Van Loan's method, conditioned in one solve.
     drift, jerk = np.array([[0, 1, 0], [0, 0, 1], [0, -25, -5.0]]), np.diag([0, 0, 1e5])
-    joint = models.first_covariance[0]
+    joint = models.first_gain.covariance[0]
     for step in steps:
         blocks = expm(np.block([[-drift, jerk], [0 * drift, drift.T]]) * step)
         transition = blocks[3:, 3:].T
@@ -32,12 +32,14 @@ def test_both_smoothers_equal_the_gaussian_posterior():
     mean = (gain @ measured[1:]).reshape(10, 3, 1)
     variance = np.diag(joint - gain @ joint[3::3]).reshape(10, 3, 1)[:, :2]
 
-    whole = smooth_run(bank, steps, measured, np.ones(10))
+    batched = FixedIntervalSmoother(bank, measured[0])
+    batched.accept(batched.try_batch(steps, measured[1:], np.ones(9))[1])
+    whole = batched.take(np.ones(10))
     lagged = FixedLagSmoother(bank, measured[0])
     for step, value in zip(steps, measured[1:], strict=True):
         lagged.predict(step)
         lagged.update(value, 1.0)
-    taken = [lagged.take_oldest(1.0) for _ in range(10)]
+    taken = [lagged.take(1.0) for _ in range(10)]
     for found in whole, tuple(zip(*taken, strict=True)):
         assert np.allclose(found[0], mean, rtol=1e-6, atol=1e-6)
         assert np.allclose(found[1], variance, rtol=1e-5)

@@ -1,0 +1,86 @@
+"""Innovation gating: tells motion from outliers, and from steps that are not motion.
+
+An innovation is a measurement less the filter's prediction of it. One that is improbable is
+rejected, and the next sample shows what it was: an outlier if that is back at the prediction,
+motion if it has gone further the same way, and otherwise a step in the measurement's offset.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
+
+GATE = 7.0  # times the mean square: χ² > 21 with three degrees of freedom, or one sample in 10,000
+_LEARNING = 0.1  # per sample, of the mean square
+_SAME_OFFSET = 0.4  # share by which a step's two innovations may differ; in motion it is over half
+_FURTHEST_MOTION = 6.0  # gate radii by the second sample
+_ONES = np.ones(3)
+
+
+def squared_norm(vectors: Array) -> Array:
+    """(...) of (..., 3)."""
+    return (vectors * vectors) @ _ONES
+
+
+class Verdict(NamedTuple):
+    """What to do with one sample. The rows that it does not name are accepted."""
+
+    rejected: list[int]  # rows to replace by their prediction
+    stepped: list[int]  # rows whose innovation is a new offset
+    outliers: int  # how many of the last sample's rejected rows have proved to be outliers
+
+
+class Gate:
+    """Screens R vectors, each against the recent size of its own innovations."""
+
+    def __init__(self, least_radius: Array) -> None:
+        """An innovation within `least_radius` (R,) is always accepted."""
+        self._floor = least_radius**2
+        self._mean_square = self._last_square = self._floor / 3
+        self._rejected: dict[int, Array] = {}
+
+    def test(self, innovations: Array, manoeuvre: Callable[[], Array]) -> Verdict:
+        """Judge `innovations` (R, 3), which are NaN where nothing was measured.
+
+        `manoeuvre` gives the square (R,) of how far true motion can have left the prediction.
+        """
+        squares = squared_norm(innovations)
+        limits = self._limits(self._mean_square, self._last_square)
+        outside, before = (squares > limits).nonzero()[0].tolist(), self._rejected
+        if outside:
+            limits += manoeuvre()
+            outside = [row for row in outside if squares[row] > limits[row]]
+        self._rejected = {row: innovations[row] for row in outside if row not in before}
+
+        stepped, outliers = [], 0
+        for row, first in before.items():
+            change = innovations[row] - first
+            if change @ change < _SAME_OFFSET**2 * squares[row]:
+                stepped.append(row)
+            elif row not in outside:
+                outliers += 1
+            elif change @ first < 0.0 or squares[row] > _FURTHEST_MOTION**2 * limits[row]:
+                stepped.append(row)
+
+        self._last_square = np.where(squares >= 0.0, np.minimum(squares, limits), self._mean_square)
+        self._mean_square = self._mean_square + _LEARNING * (self._last_square - self._mean_square)
+        if self._rejected or stepped:
+            self._last_square[[*self._rejected, *stepped]] = 0.0
+        return Verdict(list(self._rejected), stepped, outliers)
+
+    def accept_batch(self, innovations: Array, manoeuvre: Array) -> int:
+        """Take the first samples of (N, R, 3) in which `test` would reject nothing: how many."""
+        squares = np.vstack((self._last_square, squared_norm(innovations)))
+        fading = (1 - _LEARNING) ** np.arange(len(squares))[:, None]
+        means = np.vstack((self._mean_square, _LEARNING * squares[1:] / fading[1:]))
+        means = means.cumsum(axis=0) * fading
+        inside = (squares[1:] <= self._limits(means[:-1], squares[:-1]) + manoeuvre).all(axis=1)
+        count = 0 if self._rejected else int(np.append(inside, False).argmin())
+        self._mean_square, self._last_square = means[count], squares[count]
+        return count
+
+    def _limits(self, mean_square: Array, last_square: Array) -> Array:
+        # The last one counts too: a filter that lags, or has followed a small glitch, errs again.
+        return np.maximum(GATE * np.maximum(mean_square, last_square), self._floor)

@@ -1,0 +1,101 @@
+"""The first stage for people: which skeletons count, when they were taken, and their noise."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.health import Health
+from centroidal_ros.filters.frame_clock import FrameClock
+from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
+from centroidal_ros.human.inputs.layouts import ESSENTIAL
+from centroidal_ros.human.noise import MIN_NOISE, keypoint_noise
+from centroidal_ros.human.root_relative import is_root_relative
+
+_SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream
+_NOISE_FRAMES = 64
+_MOVING = 0.2  # [m/s]
+_HARDEST_STOP = 6.0  # [m/s²] of a body that comes to rest in every joint at once
+_RIGID = 1e-4  # [m]; a figure whose points all move alike is scripted, and may stop dead
+
+
+class Frame(NamedTuple):
+    """A skeleton that is fit to be tracked. In a series, each field has a leading axis."""
+
+    stamp_ns: int
+    step: float  # [s] since the last frame; 0 at a fresh start
+    period: float  # [s] between the last few frames; 0 when unknown
+    noise: float  # [m], standard deviation of a coordinate
+    points: Array  # (P, 3) [m] in the world frame; NaN where not seen
+    picked: Array  # the same in the tracker's frame and unit
+    root_relative: bool
+
+
+class Intake:
+    """The frames of one person."""
+
+    def __init__(self, scale: float, health: Health) -> None:
+        self._timeline = Timeline("skeleton", health)
+        self._stale = _StaleFrames(scale, health)
+        self._count = 0
+
+    def admit(self, stamp_ns: int, keypoints: Array, picked: Array, points: Array) -> Frame | None:
+        """The frame for a skeleton, or None if it is skipped. `Health` is told why."""
+        if not self._stale.admits(stamp_ns, picked):
+            return None
+        stamped = (stamp_ns - (self._timeline.latest_ns or 0)) / NS_PER_S
+        order = self._timeline.advance(stamp_ns)
+        if order is Step.SKIP:
+            return None
+        if order is Step.RESTART:
+            # Frames so far apart that each is a fresh start are still a stream, and a slow one.
+            step, period = 0.0, stamped if self._count == 1 and 0 < stamped < _SLOWEST_STEP else 0.0
+            self._clock, self._recent = FrameClock(points), deque([points], _NOISE_FRAMES)
+            self._count, self._noise, self._root_relative = 1, MIN_NOISE, True
+        else:
+            step, period = self._clock.advance(stamped, points), self._clock.typical_step
+            self._recent.append(points)
+            self._count += 1
+            if self._count <= 8 or self._count == 16 or self._count % (_NOISE_FRAMES // 2) == 0:
+                self._noise = keypoint_noise(np.array(self._recent), period)
+        self._root_relative = self._root_relative and bool(is_root_relative(keypoints, picked))
+        return Frame(stamp_ns, step, period, self._noise, points, picked, self._root_relative)
+
+
+class _StaleFrames:
+    """Blank frames, and old ones sent again with a new stamp, which would read as a jolt."""
+
+    def __init__(self, scale: float, health: Health) -> None:
+        self._scale = scale
+        self._health = health
+        self._bytes = b""
+        # The last two frames that differed, with their stamps.
+        self._before = self._last = 0, np.full((len(ESSENTIAL), 3), np.nan)
+
+    def admits(self, stamp_ns: int, picked: Array) -> bool:
+        """Whether to use the points (P, 3), which are in the tracker's frame and unit."""
+        if math.isnan(picked.item(0)) and np.isnan(picked).all():
+            self._health.drop("keypoint missing", "No output while the tracker sees no keypoint.")
+            return False
+        if (content := picked.tobytes()) != self._bytes:
+            self._bytes, self._before = content, self._last
+            self._last = stamp_ns, picked[: len(ESSENTIAL)]
+        elif 0 < stamp_ns - self._last[0] <= RESTART_NS and self._was_moving():
+            self._health.drop(
+                "repeated skeleton",
+                "Skipped a copy of the last skeleton with a new stamp. "
+                "Send each skeleton once, stamped with its time of capture.",
+            )
+            return False
+        return True
+
+    def _was_moving(self) -> bool:
+        step = (self._last[0] - self._before[0]) / NS_PER_S
+        moves = self._scale * (self._last[1] - self._before[1])
+        moves = moves[np.isfinite(moves[:, 0])]
+        if step <= 0.0 or not len(moves) or np.ptp(moves, axis=0).max() < _RIGID:
+            return False
+        speed = float(np.median(np.linalg.norm(moves, axis=1))) / step
+        return speed > max(_MOVING, _HARDEST_STOP * step)
