@@ -58,10 +58,10 @@ class Trial:
 
     def contacts(self, series: CentroidalState) -> dict[str, float]:
         """Shares of the loaded frames, and of those in flight, in which our contacts say so."""
-        truth, feet = self.truth(series.stamp_ns / NS_PER_S), series.body.feet
+        truth, feet = self.truth(series.stamp_ns / NS_PER_S), series.support
         load, measured = truth[:, 2] / series.weight, truth[:, 5] > 0.999
         loaded, flying = measured & (load > LOADED), measured & (load < 0.05)
-        touching = feet.contact.sum(axis=1)
+        touching = feet.touching.sum(axis=1)
         return {
             "CoP within 3 cm": _share(feet.margins(truth[:, None, 3:5])[loaded, 0] > -0.03),
             "one foot": _share(touching[loaded] == 1),

@@ -32,7 +32,7 @@ def robot_frame(urdf: Path, tracks: list[RobotTrack]) -> tuple[float, float]:
     for _ in range(ROUNDS):
         start = time.process_time()
         for series in smooth_robot(settings, model, tracks, Health()):
-            _ = series.body.feet.contact, series.margins, series.angular_velocity
+            _ = series.support.touching, series.margins, series.angular_velocity
         middle = time.process_time()
         for _ in range(frames):
             pin.ccrba(bare, data, q, v)

@@ -62,9 +62,11 @@ class Settings:
         "", "centroidal_frame", "text", "Frame at the CoM, with the world's axes")
     publish_tf: bool = _declare(True, "publish_tf", "flag", "Broadcast the centroidal frame")
     gravity: float = _declare(9.81, "gravity", "number", "Magnitude", unit="m/s²", above=0.0)
-    ground_height: float = _declare(0.0, "ground_height", "number", "z of the floor", unit="m")
+    ground_height: float | None = _declare(
+        None, "ground_height", "number", "z of a level floor; unset, the feet show the surface",
+        unit="m")
     ground_from_feet: bool = _declare(
-        False, "ground_from_feet", "flag", "Estimate the floor's height from the feet")
+        False, "ground_from_feet", "flag", "Learn the surface even if ground_height is set")
     ground_velocity: tuple[float, ...] = _declare(
         (0.0, 0.0), "ground_velocity", "numbers", "x, y of a treadmill's belt",
         unit="m/s", length=2)
@@ -143,6 +145,11 @@ class Settings:
     @property
     def has_foot_sensors(self) -> bool:
         return any(foot.wrench_topic for foot in self.foot.values())
+
+    @property
+    def floor(self) -> float:
+        """z [m] of the floor on which the body is expected."""
+        return self.ground_height or 0.0
 
     @property
     def lag_seconds(self) -> float:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from centroidal_ros.contacts.support import Feet
+from centroidal_ros.contacts.contact import UP, Contact
+from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.state import CentroidalState, Ground
 
 MASS, GRAVITY = 60.0, 9.81
@@ -12,20 +13,30 @@ WEIGHT = MASS * GRAVITY
 SOLE = np.array([[0.15, 0.04, 0], [-0.1, 0.04, 0], [-0.1, -0.04, 0], [0.15, -0.04, 0]])
 
 
+def support_of(soles, active, names="abcdef", friction=0.7, normal=UP):
+    """From soles (..., F, P, 3) and their active corners (..., F, P)."""
+    active = np.broadcast_to(active, soles.shape[:-1])
+    return Support(
+        [
+            Contact(name, soles[..., foot, :, :], normal, friction, active[..., foot, :])
+            for foot, name in enumerate(names[: soles.shape[-3]])
+        ]
+    )
+
+
 def two_feet(left=True, right=True):
     soles = np.array([SOLE + np.array((0, side, 0)) for side in (0.1, -0.1)])
-    return Feet(("left", "right"), soles, np.array([[left] * 4, [right] * 4]))
+    return support_of(soles, [[left], [right]], ("left", "right"))
 
 
 @dataclass
 class PlainBody:
-    feet: Feet = field(default_factory=two_feet)
     spin_momentum: np.ndarray = field(default_factory=lambda: np.zeros(3))
     bones: np.ndarray = field(default_factory=lambda: np.array([[[0, 0, 0], [0, 0, 1.0]]]))
     covariances: np.ndarray = field(default_factory=lambda: np.arange(27.0).reshape(3, 3, 3))
 
 
-def standing(**changes):
+def standing(feet=None, **changes):
     """60 kg at rest, 0.9 m above the origin, unless told otherwise."""
     values = dict(
         stamp_ns=5_000_000_123,
@@ -38,6 +49,7 @@ def standing(**changes):
         torque=[0.0, 0.0, 0.0],
         ground=Ground(),
         body=PlainBody(),
+        find_support=lambda _: feet or two_feet(),
     )
     values |= changes
     return CentroidalState(

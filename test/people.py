@@ -61,8 +61,8 @@ def estimate(tracks, live=True, layout=LAYOUT, **parameters):
     join = np.concatenate if states and not live else np.array
     return SimpleNamespace(
         **{name: join([getattr(state, name) for state in states]) for name in FIELDS},
-        touching=join([state.body.feet.touching for state in states]),
-        soles=join([state.body.feet.soles for state in states]),
+        touching=join([state.support.active for state in states]),
+        soles=join([state.support.points for state in states]),
         states=states,
         health=health,
     )

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from centroidal_ros.contacts.support import Feet
+from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.state import CentroidalState, MeasuredContact
 
@@ -27,7 +27,12 @@ def stack(states: Sequence[CentroidalState]) -> CentroidalState:
     }
     ground = states[0].ground._replace(height=np.array([each.ground.height for each in states]))
     return CentroidalState(
-        mass=states[0].mass, ground=ground, body=_Stack(states), measured=measured, **arrays
+        mass=states[0].mass,
+        ground=ground,
+        body=_Stack(states),
+        measured=measured,
+        find_support=lambda _: Support.series([state.support for state in states]),
+        **arrays,
     )
 
 
@@ -49,8 +54,13 @@ def instants(series: CentroidalState) -> Iterator[CentroidalState]:
             body=_Row(series.body, details, row),
             airborne=airborne[row],
             measured=measured,
+            find_support=partial(_support_at, series, row),
             **{name: getattr(series, name)[row] for name in _VECTORS},
         )
+
+
+def _support_at(series: CentroidalState, row: int, _: CentroidalState) -> Support:
+    return series.support.at(row)
 
 
 @dataclass
@@ -62,12 +72,6 @@ class _Stack:
     @cached_property
     def spin_momentum(self) -> Array:
         return np.array([state.body.spin_momentum for state in self.states])
-
-    @cached_property
-    def feet(self) -> Feet:
-        feet = [state.body.feet for state in self.states]
-        soles, touching = [each.soles for each in feet], [each.touching for each in feet]
-        return Feet(feet[0].names, np.array(soles), np.array(touching))
 
     @cached_property
     def bones(self) -> Array:
@@ -88,9 +92,7 @@ class _Row:
         if name not in self._details:
             self._details[name] = getattr(self._body, name)
         value = self._details[name]
-        if isinstance(value, Feet):
-            value = Feet(value.names, value.soles[self._row], value.touching[self._row])
-        elif name == "covariances" and value.ndim == 3:
+        if name == "covariances" and value.ndim == 3:
             pass  # one for the whole series
         elif isinstance(value, np.ndarray):
             value = value[self._row]

@@ -51,11 +51,11 @@ class Summary:
 
     def add(self, series: CentroidalState) -> None:
         self.count += len(series.stamp_ns)
-        self._mass, self._feet = series.mass, series.body.feet.names
+        self._mass, self._feet = series.mass, series.support.names
         for label, values in _quantities(series):
             self._spreads[label].add(values)
         self._stamps_ns.append(series.stamp_ns)
-        self._contacts.append(series.body.feet.contact)
+        self._contacts.append(series.support.touching)
         self._stiffnesses += leg_stiffness(series).tolist()
         load = series.force[:, 2] / series.weight
         self._judged += int(np.isfinite(load).sum())

@@ -51,9 +51,9 @@ class Columns:
         yield "ellipsoid.orientation", "xyzw", _quaternions(axes)
         yield "orbital_momentum", "xyz", series.orbital_momentum
         yield "spin_momentum", "xyz", series.body.spin_momentum
-        feet = series.body.feet
+        feet = series.support
         if feet.names:
-            yield "contact", feet.names, feet.contact.astype(float)
+            yield "contact", feet.names, feet.touching.astype(float)
         yield "margin", ("xcom", "zmp", "com"), series.margins
         yield "ground", "z", np.broadcast_to(series.ground.height, len(series.com))[:, None]
         if any(foot.wrench_topic for foot in self._settings.foot.values()):
@@ -62,16 +62,20 @@ class Columns:
             yield "external_torque", "xyz", series.external_wrench[:, 3:]
         if self._foot_forces and feet.names:
             yield from self._distributed(series)
+        if feet.seated is not None:
+            yield "contact", ("seat",), feet.seated[:, None].astype(float)
+        for contact in feet.contacts:
+            yield f"contact_point.{contact.name}", "xyz", contact.point
 
     def _distributed(self, series: CentroidalState) -> Iterator[Group]:
         from centroidal_ros.contacts.distribution import distribute_wrench
 
-        names = series.body.feet.names
+        names = series.support.names
         wrenches = np.full((len(series.com), len(names), 6), np.nan)
         feasible = np.full((len(series.com), 1), np.nan)
         for row, state in enumerate(instants(series)):
-            if np.isfinite(state.force + state.torque).all():
-                shares = distribute_wrench(state, self._settings.friction)
+            if np.isfinite(state.force + state.torque).all() and not state.support.elsewhere:
+                shares = distribute_wrench(state)
                 wrenches[row], feasible[row] = shares.wrenches, shares.feasible
         for place, foot in enumerate(names):
             yield f"foot_force.{foot}", "xyz", wrenches[:, place, :3]

@@ -1,13 +1,15 @@
 """Splits the net wrench over the feet, at least effort and within the friction cones."""
 
-import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState
+
+Cone = tuple[float, ...]  # x, y, z of the normal, then the coefficient of friction
 
 CONE_EDGES = 8  # of the pyramid inside each cone; it gives up 8% of the friction at worst
 TOLERANCE = 1e-4  # share of body weight, in N and N m, by which a feasible split may be off
@@ -16,6 +18,8 @@ TOLERANCE = 1e-4  # share of body weight, in N and N m, by which a feasible spli
 _PRIORITY = np.array((5.0, 5.0, 5.0, 1.0, 1.0, 1.0))
 _EFFORT_WEIGHT = 1e-4  # small enough to only choose among the splits that fit
 _RIDGE = 1e-13 * np.eye(6)  # point feet cannot give a moment about the line between them
+_ANGLES = np.linspace(0.0, 2 * np.pi, CONE_EDGES, endpoint=False)
+_RING = np.column_stack((np.cos(_ANGLES), np.sin(_ANGLES), np.ones(CONE_EDGES)))
 # Maps a lever (1, x, y, z) to the 3 × 6 matrix that turns a force there into a wrench.
 _GRASP = np.concatenate(
     (np.eye(3, 6)[None], np.pad(np.cross(np.eye(3)[:, None], np.eye(3)), ((0, 0), (0, 0), (3, 0))))
@@ -30,30 +34,41 @@ class Distribution(NamedTuple):
     forces: Array  # (F, P, 3) [N] at the corners of the soles
 
 
-def distribute_wrench(state: CentroidalState, friction: float) -> Distribution:
-    """Corner forces with the least sum of squares that add up to one instant's wrench.
-
-    In flight every share is zero, which is feasible while the force is under `MIN_LOAD`.
-    An undefined wrench gives NaN.
-    """
-    feet, weight = state.body.feet, state.weight
+def distribute_wrench(state: CentroidalState) -> Distribution:
+    """One instant's wrench over its feet. NaN while something else bears the body too."""
     wrench = np.concatenate((state.force, state.torque))
-    forces = np.zeros(feet.soles.shape)
+    if state.support.elsewhere:
+        wrench += np.nan
+    return distribute(wrench, state.com, state.support, state.weight)
+
+
+def distribute(wrench: Array, com: Array, support: Support, weight: float) -> Distribution:
+    """Corner forces with the least sum of squares that add up to a wrench (6,) about `com` (3,).
+
+    In flight every share is zero, which is feasible while the force is under `MIN_LOAD` of
+    `weight` [N]. An undefined wrench gives NaN.
+    """
+    forces = np.zeros(support.points.shape)
     shares = np.zeros((len(forces), 6))
     if not math.isfinite(sum(wrench.tolist())):
         return Distribution(shares + np.nan, False, forces + np.nan)
-    touching = feet.touching
-    if state.airborne or not feet.polygon:
+    cones = [
+        (*contact.normal.tolist(), contact.friction)
+        for contact in support.contacts
+        for bears in contact.active.tolist()
+        if bears
+    ]
+    if not cones:
         return Distribution(shares, math.hypot(*wrench[:3]) < MIN_LOAD * weight, forces)
 
-    grasps = grasp_matrices(feet.soles - state.com)
-    grasp = grasps[touching].reshape(-1, 6)
+    grasps = grasp_matrices(support.points - com)
+    grasp = grasps[support.active].reshape(-1, 6)
     pushes = _least_norm(grasp, wrench)
-    feasible = _in_cones(pushes, friction) and _adds_up(pushes, grasp, wrench, weight)
+    feasible = _in_cones(pushes, cones) and _adds_up(pushes, grasp, wrench, weight)
     if not feasible:
-        pushes = weight * _least_norm_in_cones(grasp, wrench / weight, friction)
+        pushes = weight * _least_norm_in_cones(grasp, wrench / weight, cones)
         feasible = _adds_up(pushes, grasp, wrench, weight)
-    forces[touching] = pushes
+    forces[support.active] = pushes
     shares = (forces.reshape(len(forces), 1, -1) @ grasps.reshape(len(forces), -1, 6))[:, 0]
     return Distribution(shares, feasible, forces)
 
@@ -67,8 +82,11 @@ def _adds_up(forces: Array, grasp: Array, wrench: Array, weight: float) -> bool:
     return math.hypot(*(forces.ravel() @ grasp - wrench).tolist()) <= TOLERANCE * weight
 
 
-def _in_cones(forces: Array, friction: float) -> bool:
-    return all(math.hypot(x, y) <= friction * z for x, y, z in forces.tolist())
+def _in_cones(forces: Array, cones: list[Cone]) -> bool:
+    return all(
+        math.hypot(x, y, z) <= (x * nx + y * ny + z * nz) * math.hypot(1.0, friction)
+        for (x, y, z), (nx, ny, nz, friction) in zip(forces.tolist(), cones, strict=True)
+    )
 
 
 def _least_norm(grasp: Array, wrench: Array) -> Array:
@@ -76,32 +94,31 @@ def _least_norm(grasp: Array, wrench: Array) -> Array:
     return (grasp @ np.linalg.solve(grasp.T @ grasp + _RIDGE, wrench)).reshape(-1, 3)
 
 
-def _least_norm_in_cones(grasp: Array, wrench: Array, friction: float) -> Array:
+def _least_norm_in_cones(grasp: Array, wrench: Array, cones: list[Cone]) -> Array:
     from scipy.optimize import nnls
 
     # An edge along the net force leaves the whole friction for the direction that needs it.
-    heading = math.atan2(wrench[1], wrench[0])
-    cos, sin = math.cos(heading), math.sin(heading)
-    turn = np.array(((cos, sin, 0.0), (-sin, cos, 0.0), (0.0, 0.0, 1.0)))
-    count = len(grasp) // 3
-    edges, effort = _pyramids(friction, count)
-    edges = edges @ turn
+    heading, count = math.atan2(wrench[1], wrench[0]), len(cones)
+    pyramids = {cone: _pyramid(cone, heading) for cone in set(cones)}
+    edges = np.array([pyramids[cone] for cone in cones])
     columns = (edges @ grasp.reshape(count, 3, 6)).reshape(-1, 6) * _PRIORITY
-    system = np.concatenate((columns.T, effort))
+    effort = np.zeros((count, 3, count, CONE_EDGES))
+    effort[range(count), :, range(count)] = _EFFORT_WEIGHT * edges.swapaxes(1, 2)
+    system = np.concatenate((columns.T, effort.reshape(3 * count, -1)))
     target = np.zeros(len(system))
     target[:6] = wrench * _PRIORITY
     try:
         amounts = nnls(system, target, maxiter=50 * len(columns))[0]
     except RuntimeError:  # some scipy releases cycle on degenerate input
         return np.zeros((count, 3))
-    return amounts.reshape(count, -1) @ edges
+    return np.asarray((amounts.reshape(count, 1, -1) @ edges)[:, 0])
 
 
-@functools.lru_cache(maxsize=64)
-def _pyramids(friction: float, count: int) -> tuple[Array, Array]:
-    """Edges (E, 3) of one pyramid, and the rows (3 count, E count) that price the forces."""
-    angles = np.linspace(0.0, 2 * np.pi, CONE_EDGES, endpoint=False)
-    edges = np.column_stack(
-        (friction * np.cos(angles), friction * np.sin(angles), np.ones(CONE_EDGES))
-    )
-    return edges, _EFFORT_WEIGHT * np.kron(np.eye(count), edges.T)
+def _pyramid(cone: Cone, heading: float) -> Array:
+    """(E, 3): edges of a pyramid in the cone, the first of them towards `heading` [rad]."""
+    nx, ny, nz, friction = cone
+    x, y = math.cos(heading), math.sin(heading)
+    z = -(x * nx + y * ny) / nz
+    scale = friction / math.hypot(x, y, z)
+    x, y, z = scale * x, scale * y, scale * z
+    return _RING @ ((x, y, z), (ny * z - nz * y, nz * x - nx * z, nx * y - ny * x), (nx, ny, nz))

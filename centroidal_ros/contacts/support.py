@@ -1,4 +1,4 @@
-"""Feet, their support polygon, and the signed distance of points from its edge."""
+"""A body's contacts, their support polygon, and the signed distance of points from its edge."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.contacts.contact import Contact
+from centroidal_ros.core.arrays import Array, Mask, PerInstant
 from centroidal_ros.core.lazy import lazy
 
 Point = tuple[float, float]
@@ -15,43 +16,77 @@ _BATCH = 256  # instants whose margins are found at once, which fit in the CPU's
 
 
 @dataclass
-class Feet:
-    """F soles of P corners each. A sole with fewer corners repeats its last one."""
+class Support:
+    """The F contacts of a body's feet, at one instant or as a series."""
 
-    names: tuple[str, ...]
-    soles: Array  # (..., F, P, 3) [m], world frame, in order around each sole
-    touching: Mask  # (..., F, P): the corners that can bear load
+    contacts: Sequence[Contact] = ()
+    # Why the feet are not all that bears the body, as in lying or crawling. Empty while they are.
+    elsewhere: PerInstant = ""
+    seated: PerInstant = None  # something bears the pelvis; None for a robot
 
     @lazy
-    def contact(self) -> Mask:
-        """(..., F): which feet touch the ground."""
-        return np.asarray(self.touching.any(axis=-1))
+    def names(self) -> tuple[str, ...]:
+        return tuple(contact.name for contact in self.contacts)
+
+    @lazy
+    def points(self) -> Array:
+        """(..., F, P, 3) [m], world frame."""
+        return self._stacked([contact.points for contact in self.contacts], (0, 3))
+
+    @lazy
+    def active(self) -> Mask:
+        """(..., F, P): the points that can bear load."""
+        return self._stacked([contact.active for contact in self.contacts], (0,)).astype(bool)
+
+    @lazy
+    def touching(self) -> Mask:
+        """(..., F): the feet that touch."""
+        return np.asarray(self.active.any(axis=-1))
 
     @lazy
     def polygon(self) -> list[Point]:
-        """One instant's support: x, y [m], counter-clockwise. Empty in flight."""
-        return convex_hull([(x, y) for x, y, _ in self.soles[self.touching].tolist()])
+        """One instant's support from above: x, y [m], counter-clockwise. Empty in flight."""
+        return convex_hull([(x, y) for x, y, _ in self.points[self.active].tolist()])
 
     def margins(self, points: Array) -> Array:
         """Distance (..., M) [m] of points (..., M, 2) inside the support; negative outside.
 
-        NaN without support.
+        NaN without support, and while something else bears the body too.
         """
-        if self.touching.ndim == 2:
-            return np.array([margin(self.polygon, point) for point in points.tolist()])
-        count = len(self.soles)
+        if points.ndim == 2:
+            polygon = [] if self.elsewhere else self.polygon
+            return np.array([margin(polygon, point) for point in points.tolist()])
+        count = len(points)
         if not self.names or not count:
             return np.full(points.shape[:-1], np.nan)
-        corners, touching = (
-            self.soles.reshape(count, -1, 3)[..., :2],
-            self.touching.reshape(count, -1, 1),
-        )
-        any_one = np.take_along_axis(corners, touching.argmax(axis=1)[:, None], axis=1)
-        corners = np.where(
-            touching, corners, np.where(touching.any(axis=1)[:, None], any_one, np.nan)
-        )
+        alone = np.reshape(np.asarray(self.elsewhere) == "", (-1, 1, 1))
+        corners = self.points.reshape(count, -1, 3)[..., :2]
+        active = self.active.reshape(count, -1, 1) & alone
+        any_one = np.take_along_axis(corners, active.argmax(axis=1)[:, None], axis=1)
+        corners = np.where(active, corners, np.where(active.any(axis=1)[:, None], any_one, np.nan))
         batches = (np.array_split(x.T.copy(), 1 + count // _BATCH, 2) for x in (corners, points))
         return np.hstack(list(map(_series_margins, *batches))).T
+
+    def at(self, row: int) -> "Support":
+        """One instant of a series."""
+        elsewhere, seated = (
+            each.item(row) if np.ndim(each) else each for each in (self.elsewhere, self.seated)
+        )
+        return Support([contact.at(row) for contact in self.contacts], elsewhere, seated)
+
+    @classmethod
+    def series(cls, instants: Sequence["Support"]) -> "Support":
+        """The instants of one body as a series."""
+        by_foot = zip(*(each.contacts for each in instants), strict=True)
+        seated = None if instants[0].seated is None else np.array([s.seated for s in instants])
+        elsewhere = np.array([each.elsewhere for each in instants], dtype=object)
+        return cls([Contact.series(foot) for foot in by_foot], elsewhere, seated)
+
+    def _stacked(self, by_foot: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+        if not by_foot:
+            return np.empty((*np.shape(self.elsewhere), 0, *shape))
+        values = np.array(by_foot)
+        return values if values.ndim == len(shape) + 1 else values.swapaxes(0, 1)
 
 
 def convex_hull(points: Sequence[Point]) -> list[Point]:

@@ -30,7 +30,7 @@ def run_trial(
         base, joints = simulation.sense(simulation.time_ns + 1)
         position = joints.position[: len(plant.rest)]
         states = estimator.update(base) + estimator.update(joints) if controller == "mpc" else []
-        if states and states[-1].body.feet.polygon:
+        if states and states[-1].support.polygon:
             simulation.step(supervisor.balance(alter(feedback_of(states[-1])), position))
         else:
             simulation.step(supervisor.hold(position))
@@ -46,7 +46,7 @@ def feedback_of(state: CentroidalState) -> Feedback:
         com=state.com,
         momentum=np.concatenate((state.linear_momentum, state.angular_momentum)),
         wrench=wrench if np.isfinite(wrench).all() else None,
-        support=[(x, y) for x, y in np.array(body.feet.polygon, np.float32).tolist()],
+        support=[(x, y) for x, y in np.array(state.support.polygon, np.float32).tolist()],
         base_pose=np.concatenate((body.base_position, body.base_quat_xyzw)),
         base_twist=body.base_twist,
         joint_names=body.joint_names,

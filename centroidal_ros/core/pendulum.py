@@ -54,7 +54,7 @@ def capture_step(state: CentroidalState, step_time: float = STEP_TIME) -> Array:
     Until then the ZMP waits at the nearest point of the support, and the XCoM runs away from it.
     NaN in flight, and while the XCoM is inside the support, where no step is needed.
     """
-    polygon, xcom = state.body.feet.polygon, state.xcom
+    polygon, xcom = state.support.polygon, state.xcom
     if not margin(polygon, xcom.tolist()) < 0.0:
         return np.full(2, np.nan)
     pivot = np.array(_nearest_on_outline(polygon, complex(*xcom)))

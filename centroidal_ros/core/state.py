@@ -5,12 +5,13 @@ is undefined at that instant. Derived values are worked out on first use.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from centroidal_ros.contacts.support import Feet
+from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import (
     NS_PER_S,
     Array,
@@ -35,10 +36,6 @@ class Body(Protocol):
         """(..., 3) [kg m²/s]: the part of H_G from segments turning about their own CoMs."""
 
     @property
-    def feet(self) -> Feet:
-        """Soles and contacts; no names when the body has no feet."""
-
-    @property
     def bones(self) -> Array:
         """(..., B, 2, 3) [m]: the ends of the lines of a stick figure. Finite; B never changes."""
 
@@ -48,7 +45,7 @@ class Body(Protocol):
 
 
 class Ground(NamedTuple):
-    """The flat, level floor."""
+    """The level plane through the loaded feet, on which the XCoM, CMP and ZMP lie."""
 
     gravity: float = 9.81  # [m/s²]
     height: PerInstant = 0.0  # [m]
@@ -62,9 +59,13 @@ class MeasuredContact(NamedTuple):
     filtered_wrench: Array  # through the filter behind the state's force and torque
 
 
+def _without_feet(state: "CentroidalState") -> Support:
+    return Support(elsewhere=np.full(len(state.com), "") if state.com.ndim > 1 else "")
+
+
 @dataclass
 class CentroidalState:
-    """The bundle. `com` and `inertia` are always finite."""
+    """`com` and `inertia` are always finite."""
 
     stamp_ns: PerInstant  # of the instant described
     mass: float  # [kg]
@@ -79,6 +80,7 @@ class CentroidalState:
     airborne: PerInstant = False  # certainly off the ground, whatever the force: a drone
     withheld: str = ""  # one instant only: why velocities or the wrench are NaN
     measured: MeasuredContact | None = None
+    find_support: Callable[["CentroidalState"], Support] = _without_feet
 
     @property
     def time(self) -> PerInstant:
@@ -105,6 +107,11 @@ class CentroidalState:
     def orbital_momentum(self) -> Array:
         """(..., 3) [kg m²/s]: the part of H_G from segment CoMs moving around the body's."""
         return self.angular_momentum - self.body.spin_momentum
+
+    @lazy
+    def support(self) -> Support:
+        """The feet's contacts."""
+        return self.find_support(self)
 
     @lazy
     def angular_velocity(self) -> Array:
@@ -156,7 +163,7 @@ class CentroidalState:
     def margins(self) -> Array:
         """(..., 3) [m]: how far inside the support the XCoM, ZMP and CoM projection are."""
         points = np.array((self.xcom, self.zmp, self.com[..., :2]))
-        return self.body.feet.margins(points.swapaxes(0, -2))
+        return self.support.margins(points.swapaxes(0, -2))
 
     @lazy
     def _load(self) -> PerInstant:

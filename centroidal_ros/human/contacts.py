@@ -1,51 +1,153 @@
-"""The last stage for people: the floor, and what touches it."""
+"""A person's contacts: the feet, and a seat."""
 
-from typing import cast
+import math
+from collections import deque
+from statistics import median_low
+from typing import Any
 
 import numpy as np
 
-from centroidal_ros.core.arrays import components
+from centroidal_ros.contacts.detector import FIRM_LOAD, ContactDetector, Foot, Footing, Row
+from centroidal_ros.contacts.floor_checks import FloorChecks
+from centroidal_ros.contacts.support import Support
+from centroidal_ros.contacts.terrain import Corner, rise
+from centroidal_ros.contacts.touch import Tolerances
+from centroidal_ros.core.arrays import PerInstant, at_least, components, smallest, where
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.human.footing import Footing, FootingWatch, check_belt, find_footing
-from centroidal_ros.human.observation import check_posture
-from centroidal_ros.human.person import HumanBody
+from centroidal_ros.human.feet import ENDS, FEET, sole_outline
+from centroidal_ros.human.model.proportions import (
+    ANKLES,
+    HEELS,
+    HIPS,
+    KNEES,
+    SHOULDERS,
+    TOES,
+    facing,
+    stature,
+)  # fmt: skip
 from centroidal_ros.settings import Settings
 
-_FIRM_LOAD = 0.5  # share of body weight; a firmer force wins over the feet, as on a box
+SEATED = "something bears the pelvis, such as a seat"
+
+_TOLERANCES = Tolerances(height=0.025, speed=0.8, reach=0.055, level=0.05)
+# A foot known only by its ankle seems to rise and move while it rolls over the toes.
+_ROLL_RISE, _ROLL_SPEED = 0.08, 0.7  # [m], [m/s]
+_SOLE_DEPTH = 0.022  # in statures, under the heel and toe keypoints
+_HEEL_LIFT = 0.04  # [m] at most between those two keypoints, on a flat foot
+# [m] by which the heel, or the toe, may be higher than the other end and still bear load.
+# Toes get more: a shoe curves up at the front, and a landing foot flattens within two frames.
+_FLAT = 0.04, 0.075
+_LIMB_RADIUS = 0.075  # in statures: a knee, hip or shoulder this low rests on the ground
+_SEATED_THIGH = 0.15  # in statures, of the hips over the knees at most: a high stool
+_SEATED_CLIMB = 0.2  # [m/s] of the pelvis at most
+_BEHIND = 0.04  # [m] of the ZMP behind the heels at least
+_SEAT_GIVE = 0.035  # [m] by which a seated pelvis rises and sinks
+_SIDEWAYS_REVIEWS = 10
 
 
-class PersonContacts:
-    """Follows the instants or series of one run, in time order."""
+class PersonContacts(ContactDetector):
+    """Reads `motion`, `noise` and `absent` of the state's body."""
 
     def __init__(self, settings: Settings, health: Health) -> None:
-        self._settings, self._health = settings, health
-        self._watch: FootingWatch | None = None
+        source = "the camera's pose (TF or skeleton.camera_pose)"
+        super().__init__(settings, FloorChecks(settings, health, "body off the floor", source))
+        self._health = health
+        self._stature = 0.0
+        self._seat = math.nan  # [m], z of the pelvis when it sat down
+        self._heel_lifts: deque[float] = deque(maxlen=15)
+        self._tipped = self._upright = 0
 
     def follow(self, state: CentroidalState) -> None:
-        """Set the state's ground, its feet and whether it is in flight."""
-        body, settings, health = cast(HumanBody, state.body), self._settings, self._health
-        if body.motion.ndim == 2:
-            self._watch = self._watch or FootingWatch(
-                settings, health, state.stamp_ns, len(body.motion)
-            )
-            body.footing = self._watch.follow(
-                state.stamp_ns, body.motion, body.noise, body.absent, body.root_relative
+        super().follow(state)
+        # Noise can show some force in flight. With both feet up, that must not give a ZMP.
+        light = components(state.force)[2] < FIRM_LOAD * state.weight
+        if state.force.ndim > 1 or light:  # a firm instant needs no look at the feet
+            state.airborne = light & ~state.support.touching.any(axis=-1)
+
+    def _soles(self, state: Any, row: Row, heel_lift: PerInstant) -> list[list[Corner]]:
+        motion = state.body.motion[row]
+        if not self._stature:
+            self._stature = float(stature(motion[:, :3]))
+        ends = motion[..., HEELS.start : TOES.stop, :6]
+        points = ends.tolist() if ends.ndim == 2 else ends.transpose(1, 2, 0)
+        depth = _SOLE_DEPTH * self._stature
+        depths = (depth + heel_lift / 2,) * 2 + (depth - heel_lift / 2,) * 2
+        lowered = [(x, y, z - d, *rest) for (x, y, z, *rest), d in zip(points, depths, strict=True)]
+        return [lowered[0::2], lowered[1::2]]
+
+    def _tolerances(self, state: Any, row: Row) -> Tolerances:
+        noise, (height, speed, reach, level) = state.body.noise, _TOLERANCES
+        height += noise.item(row) if isinstance(noise, np.ndarray) and noise.ndim else noise
+        if any(state.body.absent[row][TOES].tolist()):
+            return Tolerances(height + _ROLL_RISE, speed + _ROLL_SPEED, reach + _ROLL_RISE, level)
+        return Tolerances(height, speed, reach, level)
+
+    def _survey(self, index: int, foot: Foot, tolerances: Tolerances) -> None:
+        """Trackers differ in how high they put the heel and the toe."""
+        heel, toe = foot.sole
+        run = complex(heel[0] - toe[0], heel[1] - toe[1])
+        lift = heel[2] - toe[2] - rise(self._terrain.slope, run)
+        self._heel_lifts.append(min(max(self._heel_lift + lift, -_HEEL_LIFT), _HEEL_LIFT))
+        self._heel_lift = median_low(self._heel_lifts)
+        middle = [(back + front) / 2 for back, front in zip(heel, toe, strict=True)]
+        super()._survey(index, foot._replace(sole=[middle]), tolerances)
+
+    def _borne_by(self, state: Any, row: Row, feet: list[Foot]) -> str:
+        """The pelvis is on a seat from when it rests behind the feet's reach until it leaves.
+
+        In a squat the thighs are as level, but the CoM and the ZMP stay over the feet.
+        """
+        motion = state.body.motion[row]
+        left, right, _, _, left_knee, right_knee = motion[: KNEES.stop, :6].tolist()
+        pelvis, climb = (left[2] + right[2]) / 2, (left[5] + right[5]) / 2
+        if not abs(pelvis - self._seat) < _SEAT_GIVE:
+            self._seat = math.nan
+            thighs_rise = pelvis - (left_knee[2] + right_knee[2]) / 2
+            if thighs_rise < _SEATED_THIGH * self._stature and abs(climb) < _SEATED_CLIMB:
+                back = -facing(motion).conjugate()
+                heels = max((complex(*at[:2]) * back).real for foot in feet for at in foot.sole)
+                com, zmp = (
+                    (complex(*point) * back).real - heels
+                    for point in (state.com[row][:2], self._zmp(state, row))
+                )
+                if com > 0.0 and zmp > _BEHIND:
+                    self._seat = pelvis
+        return self._elsewhere if math.isnan(self._seat) else SEATED
+
+    def _lies(self, state: Any, row: Row, surface: float) -> bool:
+        points = state.body.motion[row][: ANKLES.stop, :3]
+        self._stature += 0.1 * (float(stature(points)) - self._stature)
+        self._check_upright(points)
+        return bool(points[: KNEES.stop, 2].min() < surface + _LIMB_RADIUS * self._stature)
+
+    def _check_upright(self, points: np.ndarray) -> None:
+        """Someone who has hardly been seen upright is more likely in turned axes than lying."""
+        ups = [(points[SHOULDERS] - points[lower]).sum(axis=0) for lower in (HIPS, ANKLES)]
+        tipped = all(z < 0.5 * (x * x + y * y + z * z) ** 0.5 for x, y, z in map(list, ups))
+        self._tipped, self._upright = self._tipped + tipped, self._upright + (not tipped)
+        if self._upright < _SIDEWAYS_REVIEWS <= self._tipped:
+            self._health.warn(
+                "body sideways",
+                "The body stays sideways or upside down, so the input's z is likely not up. "
+                "Give the camera's pose (TF or skeleton.camera_pose).",
             )
         else:
-            span, footings = np.ptp(state.stamp_ns) / 1e9, []
-            blocks = np.array_split(np.arange(len(body.motion)), max(round(span / 4.0), 1))
-            for rows in blocks:
-                motion, absent = body.motion[rows], body.absent[rows].mean(axis=0) > 0.5
-                footings.append(find_footing(motion, np.median(body.noise[rows]), absent, settings))
-                if span > 1.0 and not body.root_relative.any():
-                    check_posture(motion[..., :3], footings[-1].floor, health)
-                    check_belt(footings[-1], settings, health)
-            sizes = list(map(len, blocks))
-            body.footing = Footing(
-                *(np.repeat(each, sizes, axis=0) for each in zip(*footings, strict=True))
-            )
-        state.ground = state.ground._replace(height=body.footing.floor)
-        body.load = components(state.force)[2] / state.weight
-        if state.force.ndim > 1 or body.load < _FIRM_LOAD:
-            state.airborne = (body.load < _FIRM_LOAD) & ~body.feet.contact.any(axis=-1)
+            self._health.clear("body sideways")
+
+    def _support(self, footing: Footing, state: Any) -> Support:
+        motion, soles = state.body.motion, self._soles(state, (), footing.heel_lift)
+        forward, size = facing(motion), stature(motion[..., :3])
+        touching, heights = self._touches(state, soles, footing)
+        contacts = []
+        for foot, (ends, over) in enumerate(zip(soles, heights, strict=True)):
+            lowest = smallest(over)
+            down = [touching[foot] & (over[end] < lowest + _FLAT[end]) for end in (0, 1)]
+            half = rise(footing.slope, ends[1][0] - ends[0][0] + 1j * (ends[1][1] - ends[0][1])) / 2
+            placed = [
+                footing.surfaces[foot] + tilt + where(bears, 0.0, at_least(height, 0.0))
+                for tilt, bears, height in zip((-half, half), down, over, strict=True)
+            ]
+            points, active = sole_outline(ends, placed, forward, size), np.array(down)[ENDS].T
+            contacts.append(self._contact(FEET[foot], foot, points, active, footing))
+        return Support(contacts, footing.elsewhere, footing.elsewhere == SEATED)

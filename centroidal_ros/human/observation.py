@@ -7,7 +7,7 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Mask, PerInstant
 from centroidal_ros.core.health import Health
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, Layout
-from centroidal_ros.human.model.proportions import ANKLES, HIPS, SHOULDERS, stature
+from centroidal_ros.human.model.proportions import ANKLES, SHOULDERS, stature
 from centroidal_ros.settings import Settings
 
 STATURES = (0.7, 2.8)  # [m], from a toddler to the tallest, with room for noise
@@ -15,7 +15,6 @@ ROOT_RELATIVE = (
     "mid-hip is at the origin in every frame, as in MediaPipe's world landmarks, so the body's "
     "travel is unknown; velocity, XCoM, wrench, CMP and ZMP are withheld"
 )
-_HIGHEST_ANKLE = 0.25  # [m] over the floor; further up, no foot will be found to touch it
 _WILD = 1e9  # a coordinate beyond this, in any unit, is garbage
 
 
@@ -95,30 +94,6 @@ class Observer:
         down = (picked[..., ANKLES, :] - picked[..., SHOULDERS, :]).mean(axis=-2)
         upright = down[..., 1] > 0.5 * np.linalg.norm(down, axis=-1)
         return inside & upright & (height < 1.3 * self._scale)
-
-
-def check_posture(points: Array, floor: float, health: Health) -> None:
-    """Warn when, in nearly all of the frames (N, P, 3), the body is where none should stay."""
-    trunk = (points[:, SHOULDERS] - points[:, HIPS]).mean(axis=1)
-    whole = (points[:, SHOULDERS] - points[:, ANKLES]).mean(axis=1)
-    tipped = [up[:, 2] < 0.5 * np.linalg.norm(up, axis=1) for up in (trunk, whole)]
-    lowest = np.quantile(points[:, ANKLES, 2].min(axis=1) - floor, (0.1, 0.9))
-    cure = "Give the camera's pose (TF or skeleton.camera_pose)"
-    cause, text = "", ""
-    if (tipped[0] & tipped[1]).mean() > 0.9:
-        cause = "body sideways"
-        text = f"The body stays sideways or upside down, so the input's z is likely not up. {cure}."
-    elif lowest[1] < -0.05 or lowest[0] > _HIGHEST_ANKLE:
-        cause = "body off the floor"
-        where = f"{-lowest[1]:.2f} m below" if lowest[1] < 0 else f"{lowest[0]:.2f} m above"
-        text = (
-            f"The ankles stay {where} the floor, so its height is likely wrong. {cure}, "
-            "set ground_height, or set ground_from_feet to true."
-        )
-    for other in {"body sideways", "body off the floor"} - {cause}:
-        health.clear(other)
-    if cause:
-        health.warn(cause, text)
 
 
 def _matrix(pose: tuple[float, ...]) -> Array:

@@ -1,18 +1,15 @@
 """One person's model as the settings describe it, and the state that follows from a motion."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.arrays import Array, Mask, PerInstant
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.lazy import lazy
 from centroidal_ros.core.state import CentroidalState, Ground
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.filters.smoother import Estimate
-from centroidal_ros.human.feet import find_feet
-from centroidal_ros.human.footing import Footing
 from centroidal_ros.human.inputs.layouts import POINTS, Layout
 from centroidal_ros.human.intake import Frame
 from centroidal_ros.human.model.mechanics import Dynamics, MassModel
@@ -78,7 +75,7 @@ class Person:
             dynamics.angular_momentum,
             force,
             dynamics.torque,
-            Ground(settings.gravity, settings.ground_height, settings.ground_velocity),
+            Ground(settings.gravity, settings.floor, settings.ground_velocity),
             HumanBody(
                 motion, frame.noise, absent, frame.root_relative,
                 self.masses, dynamics, estimate.variance,
@@ -122,16 +119,10 @@ class HumanBody:
     _masses: MassModel
     _dynamics: Dynamics
     _variance: Array
-    footing: Footing = field(init=False)
-    load: PerInstant = field(init=False)
 
     @property
     def spin_momentum(self) -> Array:
         return self._dynamics.spin_momentum
-
-    @lazy
-    def feet(self) -> Feet:
-        return find_feet(self.motion, self.load, self.footing)
 
     @property
     def bones(self) -> Array:

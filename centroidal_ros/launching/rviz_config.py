@@ -25,7 +25,7 @@ def adapted(config: Config, settings: Settings, wiring: Wiring) -> Config:
         view["Target Frame"], view["Focal Point"]["Z"] = "<Fixed Frame>", 0.5
     for display in manager["Displays"]:
         if display["Class"].endswith("/Grid"):
-            display["Offset"]["Z"] = settings.ground_height
+            display["Offset"]["Z"] = settings.floor
     return config
 
 

@@ -51,7 +51,7 @@ class Outputs:
 
     def encode_all(self, state: CentroidalState, world: str) -> Iterator[tuple[str, str, bytes]]:
         """Full topic name, type name and bytes of every message of one instant."""
-        self._all = self._all or self.topics(state.body.feet.names)
+        self._all = self._all or self.topics(state.support.names)
         for topic in self._all:
             if data := topic.encode(state, world):
                 yield topic.name.replace("~", self._namespace), topic.type_name, data
@@ -59,8 +59,10 @@ class Outputs:
     def distribution(self, state: CentroidalState) -> Distribution:
         """The wrench's split over the feet, worked out once however many ask."""
         if self._split is None or self._split[0] is not state:
-            self._split = state, distribute_wrench(state, self._settings.friction)
-            self.infeasible_splits += not (self._split[1].feasible or state.withheld)
+            self._split = state, distribute_wrench(state)
+            self.infeasible_splits += not (
+                self._split[1].feasible or state.withheld or state.support.elsewhere
+            )
         return self._split[1]
 
     def _centroidal(self) -> Iterator[Topic]:
@@ -126,7 +128,7 @@ class Outputs:
         yield self._topic(
             "~/support",
             "geometry_msgs/PolygonStamped",
-            lambda s: [n for x, y in s.body.feet.polygon for n in (x, y, s.ground.height)],
+            lambda s: [n for x, y in s.support.polygon for n in (x, y, s.ground.height)],
             lambda c: _in_world(
                 c, polygon={"points": [make.vector(point) for point in _groups(c.numbers, 3)]}
             ),

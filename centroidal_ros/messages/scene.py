@@ -79,8 +79,8 @@ class Scene:
         yield self._arrows(state, com, zmp)
         if bones := _flat(state.body.bones):
             yield [self._line("skeleton", LINE_LIST, (*WHITE, 1.0), 0.016, bones)]
-        if state.body.feet.names:
-            yield [self._sole(corners) for corners in state.body.feet.soles.tolist()]
+        if state.support.names:
+            yield [self._sole(corners) for corners in state.support.points.tolist()]
             yield list(self._support(state, (xcom, zmp, below)))
         yield list(self._trails(state.stamp_ns, com, xcom))
         yield self._prediction(state, com)
@@ -127,11 +127,11 @@ class Scene:
         return [glyph, *self._label("inertia", BLUE, top, (-0.25, -0.25, 0.05))]
 
     def _support(self, state: CentroidalState, points: Sequence[Floats]) -> Iterator[Glyph]:
-        feet = state.body.feet
+        feet = state.support
         margins = state.margins.tolist()
         floor = state.ground.height + 0.002  # clear of RViz's grid
         ring = [n for x, y in feet.polygon for n in (x, y, floor)] or list(_NOWHERE)
-        ring += ring[:3] * (feet.touching.size + 1 - len(ring) // 3)
+        ring += ring[:3] * (feet.active.size + 1 - len(ring) // 3)
         known = next((margin for margin in margins if not math.isnan(margin)), math.nan)
         yield self._line("support", LINE_STRIP, (*self._warning_colour(known), 1.0), 0.012, ring)
         for point, margin in zip(points, margins, strict=True):

@@ -20,6 +20,7 @@ class Status(NamedTuple):
     airborne: bool
     feet: tuple[str, ...]
     contacts: tuple[bool, ...]
+    elsewhere: str
     # Whether each is defined. The last three are None without foot sensors.
     velocity: bool
     wrench: bool
@@ -40,10 +41,10 @@ def status_of(state: CentroidalState, settings: Settings) -> Status:
     if settings.has_foot_sensors:
         reading = math.nan if state.measured is None else state.measured.wrench.item(2)
         values += reading, state.cop.item(0), state.external_wrench.item(2)
-    feet = state.body.feet
-    contacts = tuple(map(any, feet.touching.tolist()))
-    defined = map(math.isfinite, values)
-    return Status(state.withheld, bool(state.airborne), feet.names, contacts, *defined)
+    support = state.support
+    contacts = tuple(any(contact.active.tolist()) for contact in support.contacts)
+    facts = state.withheld, bool(state.airborne), support.names, contacts, support.elsewhere
+    return Status(*facts, *map(math.isfinite, values))
 
 
 def status_fields(stamp_ns: int, node_name: str, status: Status) -> Fields:
@@ -79,7 +80,8 @@ def _reasons(status: Status) -> dict[str, str]:
         "xcom": no_xcom,
         **dict.fromkeys(("cmp", "zmp"), no_zmp),
         "support": no_support,
-        "margins": no_support or no_xcom or no_zmp,
+        "margins": status.elsewhere or no_support or no_xcom or no_zmp,
+        "contacts": unless(status.feet, "no feet") or status.elsewhere or no_wrench,
     }
     if status.reading is not None:
         silent = "no reading from the foot sensors"

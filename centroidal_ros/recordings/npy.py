@@ -46,11 +46,7 @@ class NpyRecording(KeypointRecording):
         if not options.fps:
             health.inform(f"Assumed {_USUAL_FPS:g} frames a second (--fps); forces depend on it.")
         unit = options.unit or ("m" if given.scale != 1.0 else self._find_unit(health))
-        # FreeMoCap's origin is at a camera, unless it was calibrated on the floor.
-        floor = not {"ground_height", "ground_from_feet"} & options.parameters.keys()
-        if floor:
-            health.inform("Assumed that the floor is under the feet (-p ground_height:=Z).")
-        super().__init__(str(path), names, unit, options, health, {"ground_from_feet": floor})
+        super().__init__(str(path), names, unit, options, health, {})
 
     def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
         for first in range(0, self._frames, CHUNK_ROWS):

@@ -5,10 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.arrays import Array, PerInstant
 from centroidal_ros.core.state import Ground
-from centroidal_ros.robot.contacts import SENSED_LOAD, feet_in_contact, touching_corners
 from centroidal_ros.robot.model.kinematics import figure_points, sole_motion
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -79,21 +77,6 @@ class RobotBody:
     def sole_motion(self) -> tuple[Array, Array]:
         """Positions [m] and velocities [m/s] of the soles' corners, (..., F, P, 3), world frame."""
         return sole_motion(self.model, self.q, self.v)
-
-    @cached_property
-    def feet(self) -> Feet:
-        """Soles and contacts. A foot's own sensor overrules its kinematics."""
-        model = self.model
-        if not model.feet:
-            shape = (*self.q.shape[:-1], 0, 1)
-            return Feet((), np.empty((*shape, 3)), np.empty(shape, bool))
-        soles, velocities = self.sole_motion
-        weight = model.mass * self.ground.gravity
-        contact = feet_in_contact(soles, velocities, self.ground, self.vertical_force / weight)
-        if (loads := self.foot_loads) is not None:
-            contact = np.where(np.isnan(loads), contact, loads > SENSED_LOAD * weight)
-        names = tuple(foot.name for foot in model.feet)
-        return Feet(names, soles, touching_corners(soles, contact))
 
     @cached_property
     def bones(self) -> Array:

@@ -1,43 +1,90 @@
-"""Which feet touch the ground, from kinematics. The same code serves one instant and a series."""
+"""A robot's contacts."""
+
+from typing import Any
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant
-from centroidal_ros.core.state import MIN_LOAD, Ground
+from centroidal_ros.contacts.detector import ContactDetector, Footing, Row
+from centroidal_ros.contacts.floor_checks import FloorChecks
+from centroidal_ros.contacts.support import Support
+from centroidal_ros.contacts.terrain import Corner
+from centroidal_ros.contacts.touch import Tolerances
+from centroidal_ros.core.arrays import PerInstant, components, smallest
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.state import CentroidalState, Ground
+from centroidal_ros.robot.model.kinematics import figure_points
+from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.settings import Settings
 
-# A foot is lifted if its height over the lowest foot and its speed over the slowest, each as a
-# share of these, add up to more than 1. Comparing feet cancels the errors of the base.
-LIFT, SWING_SPEED = 0.015, 0.6  # [m], [m/s]
-# How far above the floor the lowest foot may seem and still touch. While the ground carries the
-# robot, some foot does, and the gap is the error of the base or of the sole.
-GAP_LOADED, GAP_UNKNOWN, GAP_UNLOADED = 0.06, 0.02, 0.001  # [m]
-TILT = 0.015  # [m]: a corner this far above its foot's lowest bears no load
-SENSED_LOAD = 0.05  # share of body weight on a foot sensor that means contact
-
-
-def feet_in_contact(soles: Array, velocities: Array, ground: Ground, load: PerInstant) -> Mask:
-    """(..., F) from sole corners and their velocities (..., F, P, 3), world frame.
-
-    `load` (...) is the vertical force as a share of body weight; NaN where it is unknown.
-    """
-    heights = soles[..., 2].min(axis=-1)
-    relative = velocities - (*ground.velocity, 0.0)
-    # A foot that rolls over its heel or toe has one edge at rest. Unknown speeds count as zero.
-    speeds = np.fmax(np.sqrt((relative * relative).sum(axis=-1).min(axis=-1)), 0.0)
-    lowest = heights.min(axis=-1)
-    doubt = (heights - lowest[..., None]) / LIFT
-    slowest = np.where(doubt < 1.0, speeds, np.inf).min(axis=-1)
-    doubt += np.maximum(speeds - slowest[..., None], 0.0) / SWING_SPEED
-    gap = lowest - ground.height
-    grounded = (
-        ((load >= MIN_LOAD) & (gap < GAP_LOADED))
-        | (np.isnan(load) & (gap < GAP_UNKNOWN))
-        | ((gap < GAP_UNLOADED) & (slowest < SWING_SPEED / 3))
-    )
-    return np.asarray((doubt < 1.0) & grounded[..., None])
+_TOLERANCES = Tolerances(height=0.012, speed=0.45, reach=0.04, level=0.01)
+_TILT = 0.015  # [m]: a corner this far above its foot's lowest bears no load
+_LIMB_RADIUS = 0.1  # in leg lengths: a joint this low rests on the ground
+_CLEARANCE = 0.25  # [m]: a robot without feet flies when all its joints are this high
 
 
-def touching_corners(soles: Array, contact: Mask) -> Mask:
-    """(..., F, P): the low corners of the feet that are in contact (..., F)."""
-    heights = soles[..., 2]
-    return np.asarray((heights < heights.min(axis=-1, keepdims=True) + TILT) & contact[..., None])
+class RobotContacts(ContactDetector):
+    """Reads `q`, `sole_motion` and `foot_loads` of the state's body."""
+
+    def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
+        super().__init__(settings, FloorChecks(settings, health, "floor", "the base's odometry"))
+        self._model = model
+        self._joints, self._leg_length = joints_above_the_feet(model)
+
+    def follow(self, state: CentroidalState) -> None:
+        if self._model.feet:
+            return super().follow(state)
+        settings, body = self._settings, state.body
+        state.ground = Ground(settings.gravity, settings.floor, settings.ground_velocity)
+        if settings.base != "fixed":
+            points = figure_points(self._model, body.q)[..., self._model.stick_figure[0] > 0, 2]  # type: ignore[attr-defined]
+            state.airborne = points.min(axis=-1) > settings.floor + _CLEARANCE
+        heights = np.ravel(state.com[..., 2])
+        for row in range(0, len(heights), 50):
+            stamp_ns = np.ravel(state.stamp_ns).item(row)
+            self._checks.height(
+                stamp_ns, heights.item(row) - settings.floor, settings.floor, False, False
+            )
+
+    def _soles(self, state: Any, row: Row, heel_lift: PerInstant) -> list[list[Corner]]:
+        points, velocities = state.body.sole_motion
+        motion = np.concatenate((points[row], velocities[row]), axis=-1)
+        motion[np.isnan(motion)] = 0.0  # unknown speeds count as rest
+        return motion.tolist() if motion.ndim == 3 else list(motion.transpose(1, 2, 3, 0))
+
+    def _tolerances(self, state: CentroidalState, row: Row) -> Tolerances:
+        return _TOLERANCES
+
+    def _foot_loads(self, state: Any, row: Row) -> list[PerInstant] | None:
+        loads = state.body.foot_loads
+        return None if loads is None else list(components(loads[row] / state.weight))
+
+    def _lies(self, state: Any, row: Row, surface: float) -> bool:
+        data = self._model.scratch
+        pin.forwardKinematics(self._model.pinocchio, data, state.body.q[row])
+        low, placements = surface + _LIMB_RADIUS * self._leg_length, data.oMi
+        return any(placements[joint].translation[2] < low for joint in self._joints)
+
+    def _support(self, footing: Footing, state: Any) -> Support:
+        touching, heights = self._touches(state, self._soles(state, (), 0.0), footing)
+        contacts = []
+        for index, (foot, over) in enumerate(zip(self._model.feet, heights, strict=True)):
+            low = smallest(over) + _TILT
+            active = np.array([touching[index] & (height < low) for height in over]).T
+            points = state.body.sole_motion[0][..., index, :, :]
+            contacts.append(self._contact(foot.name, index, points, active, footing))
+        return Support(contacts, footing.elsewhere)
+
+
+def joints_above_the_feet(model: RobotModel) -> tuple[list[int], float]:
+    """Pinocchio's joints, less those in the last third of a leg at rest, and a leg's length [m]."""
+    tree, data = model.pinocchio, model.scratch
+    pin.framesForwardKinematics(tree, data, pin.neutral(tree))
+    feet = [data.oMf[model.frames[foot.link]].translation for foot in model.feet]
+
+    def in_a_foot(joint: int) -> bool:
+        origin = data.oMi[joint].translation
+        return any(np.linalg.norm(origin - foot) < np.linalg.norm(foot) / 3 for foot in feet)
+
+    joints = [joint for joint in range(1, tree.njoints) if not in_a_foot(joint)]
+    return joints, max((abs(float(foot[2])) for foot in feet), default=0.0)

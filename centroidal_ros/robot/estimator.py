@@ -9,7 +9,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
 from centroidal_ros.robot.body import RobotBody
-from centroidal_ros.robot.floor import FloorFollower, check_floor, is_flying
+from centroidal_ros.robot.contacts import RobotContacts
 from centroidal_ros.robot.inputs.history import StreamRules
 from centroidal_ros.robot.inputs.plausibility import (
     check_joint_units,
@@ -55,11 +55,10 @@ class RobotEstimator:
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
         self.model = model
         self._settings, self._health = settings, health
-        self._ground = Ground(settings.gravity, settings.ground_height, settings.ground_velocity)
+        self._ground = Ground(settings.gravity, settings.floor, settings.ground_velocity)
         self._rules = StreamRules(
             health, round(settings.max_input_age * NS_PER_S), round(settings.lag_seconds * NS_PER_S)
         )
-        self._may_fly = not model.feet and settings.base != "fixed"
         self.reset()
         introduce(settings, model, health)
 
@@ -95,7 +94,7 @@ class RobotEstimator:
             self._wrench = WrenchEstimator(settings, self._rules)
         else:
             self._wrench = LegWrenchEstimator(settings, self._rules, legs)
-        self._floor = FloorFollower() if settings.ground_from_feet and self.model.feet else None
+        self._contacts = RobotContacts(settings, self.model, self._health)
         self._pending: deque[int] = deque()
         self._review_ns: int | None = None
         self._sensed: tuple[Snapshot, tuple[Array, Array] | None] | None = None
@@ -139,16 +138,15 @@ class RobotEstimator:
             wrench, withheld = np.full(6, np.nan), "velocities need a second sample"
         noise = self._wrench.filter.noise
         body = RobotBody(model, q, v, position, velocity, ground, wrench[2], noise)
-        if self._floor is not None:
-            body.ground = ground = ground._replace(height=self._floor.follow(stamp_ns, body).item())
         com_velocity = np.array([part / mass for part in momentum[:3].tolist()])
         state = CentroidalState(
             stamp_ns, mass, com, com_velocity, inertia, momentum[3:], wrench[:3], wrench[3:],
-            ground, body, self._may_fly and bool(is_flying(model, q, ground.height)), withheld,
+            ground, body, False, withheld,
         )  # fmt: skip
         if self._streams.sensors.streams and (sensed := self._sense(snapshot)) is not None:
             body.foot_loads = sensed[1]
             state.measured = MeasuredContact(sensed[0], wrench - self._wrench.push_at(stamp_ns))
+        self._contacts.follow(state)
         if self._review_ns is None or stamp_ns >= self._review_ns:
             self._review(state, body)
         return state
@@ -157,9 +155,6 @@ class RobotEstimator:
         now_ns = state.stamp_ns + self._rules.lag_ns
         self._health.figures.update(self._wrench.figures(now_ns, state.mass))
         self._health.figures["mass [kg]"] = state.mass
-        if self._floor is not None:
-            self._health.figures["ground height [m]"] = state.ground.height
-        check_floor(body, state.com[2], self._health)
         check_joint_units(body, self._health)
         check_sensor_signs(body, self._health)
         recent = [stream.values for stream in self._streams.joints.streams if stream.values]

@@ -12,8 +12,8 @@ from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.errors import InputError
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.completion import Completed, complete, is_bridged
+from centroidal_ros.robot.contacts import RobotContacts
 from centroidal_ros.robot.estimator import introduce
-from centroidal_ros.robot.floor import FloorFollower, check_floor, is_flying
 from centroidal_ros.robot.inputs.alignment import tracks_from_samples
 from centroidal_ros.robot.inputs.history import LARGEST
 from centroidal_ros.robot.inputs.plausibility import (
@@ -59,7 +59,7 @@ class _Stretch:
 
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
         self._settings, self._model, self._health = settings, model, health
-        self._floor = FloorFollower() if settings.ground_from_feet and model.feet else None
+        self._contacts = RobotContacts(settings, model, health)
         self._legs = LegOdometry(settings, model) if settings.base == "imu" else None
         self._walked: dict[int, tuple[Array, Array, Array, bool]] = {}
 
@@ -97,24 +97,20 @@ class _Stretch:
             warn_of_doubt(self._health)
 
         stamps_ns, force = window.stamps_ns[rows], wrench[rows, :3]
-        ground = Ground(settings.gravity, settings.ground_height, settings.ground_velocity)
+        ground = Ground(settings.gravity, settings.floor, settings.ground_velocity)
         joints = motion.joint_position[rows], motion.joint_velocity[rows]
         body = RobotBody(model, q[rows], v[rows], *joints, ground, force[:, 2])
-        if self._floor is not None:
-            body.ground = ground = ground._replace(height=self._floor.follow(stamps_ns, body))
         state = CentroidalState(
             stamps_ns, model.mass, com[rows], com_velocity, inertia[rows],
             momentum[rows, 3:], force, wrench[rows, 3:], ground, body,
         )  # fmt: skip
-        if not model.feet and settings.base != "fixed":
-            state.airborne = is_flying(model, body.q, ground.height)
         if readings:
             contact, loads = contact_wrench(model, q, com, readings)
             push = self._push(time, motion.measured, momentum, contact - weight, bandwidths)
             state.measured = MeasuredContact(contact[rows], (wrench - push)[rows])
             body.foot_loads = loads[rows]
+        self._contacts.follow(state)
         if own.start == 0:
-            check_floor(body, state.com[:, 2], self._health)
             check_joint_units(body, self._health)
             check_sensor_signs(body, self._health)
             check_joint_velocities([(np.ptp(joints[0], axis=0), joints[1])], self._health)

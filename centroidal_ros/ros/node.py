@@ -186,7 +186,7 @@ class CentroidalNode(Node):
 
     def _check_split(self, state: CentroidalState) -> None:
         verdict = "feasible"
-        if not state.body.feet.names or state.withheld:
+        if not state.support.names or state.withheld:
             verdict = "not computed"
         elif not self._outputs.distribution(state).feasible or self._outputs.infeasible_splits:
             verdict = (

@@ -1,14 +1,12 @@
 """The wrench's split over the feet."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
+from made_states import support_of
 from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.contacts.distribution import distribute_wrench
-from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, JointSample
 from centroidal_ros.core.state import CentroidalState, Ground
@@ -23,13 +21,13 @@ SOLE = np.array(((-0.1, -0.04, 0), (0.1, -0.04, 0), (0.1, 0.04, 0), (-0.1, 0.04,
 STANCE = np.array((SOLE + np.array((0, 0.1, 0)), SOLE - np.array((0, 0.1, 0))))
 
 
-def state_with(wrench, soles=STANCE, touching=True):
-    feet = Feet(tuple("abcd"[: len(soles)]), soles, np.broadcast_to(touching, soles.shape[:2]))
+def state_with(wrench, soles=STANCE, touching=True, **surface):
     wrench, still = np.array(wrench, float), np.zeros(3)
-    body = SimpleNamespace(feet=feet)
-    return CentroidalState(
-        0, MASS, COM, still, np.eye(3), still, wrench[:3], wrench[3:], Ground(), body
+    state = CentroidalState(
+        0, MASS, COM, still, np.eye(3), still, wrench[:3], wrench[3:], Ground(), None
     )
+    state.support = support_of(soles, touching, **surface)
+    return state
 
 
 def wrenches_of(soles, forces):
@@ -61,7 +59,7 @@ def test_shares_of_any_possible_wrench_add_up_and_stay_in_their_cones():
     for _ in range(1000):
         soles, touching, forces = random_contacts(random)
         wrench = wrenches_of(soles, forces).sum(axis=0)
-        split = distribute_wrench(state_with(wrench, soles, touching), FRICTION)
+        split = distribute_wrench(state_with(wrench, soles, touching))
         assert split.feasible
         np.testing.assert_allclose(split.wrenches.sum(axis=0), wrench, atol=1e-4 * WEIGHT)
         assert (split.forces**2).sum() <= (forces**2).sum() * 1.001
@@ -73,7 +71,7 @@ def test_any_wrench_at_all_gets_forces_in_their_cones_and_a_true_verdict():
     for _ in range(500):
         soles, touching, _ = random_contacts(random)
         wrench = random.normal((0, 0, WEIGHT, 0, 0, 0), (100, 100, 300, 30, 30, 30))
-        split = distribute_wrench(state_with(wrench, soles, touching), FRICTION)
+        split = distribute_wrench(state_with(wrench, soles, touching))
         assert_physical(split, soles, touching)
         assert split.feasible == (np.linalg.norm(split.wrenches.sum(0) - wrench) < 1e-4 * WEIGHT)
         verdicts.add(split.feasible)
@@ -91,7 +89,7 @@ def test_effort_is_that_of_a_general_solver_with_round_cones():
 
     limits = [{"type": "ineq", "fun": slack}, {"type": "eq", "fun": miss}]
     best = minimize(lambda x: x @ x, np.tile((0, 0, 0.125), 8), constraints=limits, tol=1e-9)
-    forces = distribute_wrench(state_with(WEIGHT * wrench), FRICTION).forces / WEIGHT
+    forces = distribute_wrench(state_with(WEIGHT * wrench)).forces / WEIGHT
     assert forces[..., 2].min() < 1e-9  # a limit binds
     assert (forces**2).sum() == pytest.approx(best.fun, rel=0.01)
 
@@ -101,11 +99,11 @@ def test_effort_is_that_of_a_general_solver_with_round_cones():
 def test_the_whole_friction_is_there_in_every_direction(heading, slip, feasible):
     force = WEIGHT * np.array((slip * np.cos(heading), slip * np.sin(heading), 1.0))
     wrench = [*force, *np.cross((0.05, 0.08, 0.0) - COM, force)]
-    assert distribute_wrench(state_with(wrench), FRICTION).feasible == feasible
+    assert distribute_wrench(state_with(wrench)).feasible == feasible
 
 
 def test_a_zmp_beyond_the_toes_keeps_the_force_and_gives_up_torque():
-    split = distribute_wrench(state_with((0, 0, WEIGHT, 0, -0.15 * WEIGHT, 0)), FRICTION)
+    split = distribute_wrench(state_with((0, 0, WEIGHT, 0, -0.15 * WEIGHT, 0)))
     assert not split.feasible
     expected = (0, 0, 1, 0, -0.1, 0)
     np.testing.assert_allclose(split.wrenches.sum(axis=0) / WEIGHT, expected, atol=0.005)
@@ -113,13 +111,13 @@ def test_a_zmp_beyond_the_toes_keeps_the_force_and_gives_up_torque():
 
 @pytest.mark.parametrize(("load", "feasible"), [(0.0, True), (WEIGHT, False)])
 def test_shares_are_zero_in_flight_and_hovering_is_infeasible(load, feasible):
-    split = distribute_wrench(state_with((0, 0, load, 0, 0, 0), touching=False), FRICTION)
+    split = distribute_wrench(state_with((0, 0, load, 0, 0, 0), touching=False))
     assert split.feasible == feasible
     assert not split.wrenches.any()
 
 
 def test_an_undefined_wrench_has_undefined_shares():
-    assert np.isnan(distribute_wrench(state_with([np.nan] * 6), FRICTION).wrenches).all()
+    assert np.isnan(distribute_wrench(state_with([np.nan] * 6)).wrenches).all()
 
 
 def test_foot_loads_of_the_simulated_g1(data):
@@ -144,7 +142,7 @@ def test_foot_loads_of_the_simulated_g1(data):
         states = estimator.update(JointSample(stamp_ns, joints, *motion))
         if row["time"] >= 0.3:
             loads = [true[f"{foot.link}.normal_force"] for foot in model.feet]
-            errors.append(distribute_wrench(states[0], FRICTION).wrenches[:, 2] - loads)
+            errors.append(distribute_wrench(states[0]).wrenches[:, 2] - loads)
     rms = np.sqrt(np.mean(np.square(errors), axis=0)) / (model.mass * 9.81)
     print(f"RMS error of each foot's load: {100 * rms} % of body weight")
     assert (rms < 0.05).all()

@@ -1,13 +1,11 @@
 """The reduced-order models, against numerical integration."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
+from made_states import support_of
 from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.contacts.support import Feet
 from centroidal_ros.core.pendulum import (
     capture_step,
     leg_stiffness,
@@ -22,12 +20,13 @@ SOLE = np.array([((-0.1, -0.1, 0), (0.1, -0.1, 0), (0.1, 0.1, 0), (-0.1, 0.1, 0)
 
 
 def state_of(velocity, force, com=(0.0, 0.0, 0.9), stamp_ns=0, belt=(0.0, 0.0), touching=True):
-    body = SimpleNamespace(feet=Feet(("foot",), SOLE, np.full((1, 4), touching)))
     com, velocity, force = (np.array(each, float) for each in (com, velocity, force))
     ground = Ground(velocity=belt)
-    return CentroidalState(
-        stamp_ns, MASS, com, velocity, np.eye(3), 0 * com, force, 0 * com, ground, body
+    state = CentroidalState(
+        stamp_ns, MASS, com, velocity, np.eye(3), 0 * com, force, 0 * com, ground, None
     )
+    state.support = support_of(SOLE, touching)
+    return state
 
 
 def integrate(acceleration, position, velocity, times):

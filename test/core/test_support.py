@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from made_states import standing, two_feet
+from made_states import standing, support_of, two_feet
 from numpy.testing import assert_allclose
 from scipy.spatial import ConvexHull
 
-from centroidal_ros.contacts.support import Feet, convex_hull, margin
+from centroidal_ros.contacts.support import convex_hull, margin
 
 
 def test_margins_of_a_two_foot_stance():
@@ -50,8 +50,7 @@ def test_a_series_gives_the_margins_of_its_instants(grid, heading, blur):
     soles = soles @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) + 30.0
     touching = random.random((600, 2, 4)) < random.random((600, 1, 1))
     points = random.normal(30.0, 0.4, (600, 3, 2))
-    names = ("left", "right")
     each = [
-        Feet(names, *row[:2]).margins(row[2]) for row in zip(soles, touching, points, strict=True)
+        support_of(*row[:2]).margins(row[2]) for row in zip(soles, touching, points, strict=True)
     ]
-    assert_allclose(Feet(names, soles, touching).margins(points), each, atol=1e-5)
+    assert_allclose(support_of(soles, touching).margins(points), each, atol=1e-5)

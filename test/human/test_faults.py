@@ -264,7 +264,7 @@ def mixed_faults(count, seed):
 
 
 def check_sane(state):
-    for always in state.com, state.inertia, state.body.bones, state.body.feet.soles:
+    for always in state.com, state.inertia, state.body.bones, state.support.points:
         assert np.isfinite(always).all()
     assert np.isfinite(state.body.covariances).all() and not np.isinf(state.margins).any()
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from made_states import MASS, WEIGHT, PlainBody, standing, two_feet
+from made_states import MASS, WEIGHT, standing, two_feet
 from numpy.testing import assert_allclose
 from rclpy.serialization import deserialize_message
 from scipy.spatial.transform import Rotation
@@ -23,7 +23,7 @@ MOVING = dict(
     torque=[3.0, -4.0, 1.0],
     ground=Ground(height=0.0),
 )
-FLYING = dict(force=[0.0, 0.0, 0.0], body=PlainBody(two_feet(False, False)))
+FLYING = dict(force=[0.0, 0.0, 0.0], feet=two_feet(False, False))
 WITHHELD = dict(com_velocity=NAN, angular_momentum=NAN, force=NAN, torque=NAN, withheld="5 Hz")
 
 

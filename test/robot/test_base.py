@@ -150,7 +150,7 @@ def test_an_imu_base_needs_feet():
 def test_a_wrong_floor_is_warned_of_or_found_from_the_feet(estimate, shift, word):
     hop = select_rows(biped_track(), slice(1750, 2200))
     shifted = replace(hop, base_position=hop.base_position + np.array((0, 0, shift)))
-    assert word in estimate(shifted).health.warnings["floor"]
+    assert word in estimate(shifted, ground_height=0.0).health.warnings["floor"]
     run, level = estimate(shifted, ground_from_feet=True), estimate(hop)
     assert not run.health.warnings
     assert_allclose(run.get(lambda state: state.ground.height), shift, atol=1e-3)

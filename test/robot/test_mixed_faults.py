@@ -87,7 +87,7 @@ def test_mixed_faults_give_no_exception_no_stray_nan_and_flat_memory(
             if count % 50 == 0:
                 body = state.body
                 assert np.isfinite(
-                    body.bones.sum() + body.covariances.sum() + body.feet.soles.sum()
+                    body.bones.sum() + body.covariances.sum() + state.support.points.sum()
                 )
                 assert not np.isinf(state.margins).any()
             if count % (frames // 10) == 0:

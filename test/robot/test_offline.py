@@ -25,7 +25,7 @@ def test_a_series_holds_what_the_live_instants_hold():
     for name in ("spin_momentum", "bones", "momentum_matrix", "base_twist", "joint_position"):
         series, instants = (r.get(lambda s, name=name: getattr(s.body, name)) for r in (CLEAN, run))
         assert_allclose(series, instants, atol=1e-12)
-    assert_array_equal(*(each.get(lambda s: s.body.feet.touching) for each in (CLEAN, run)))
+    assert_array_equal(*(each.get(lambda s: s.support.active) for each in (CLEAN, run)))
 
 
 def test_windows_leave_no_seam_and_ignore_how_the_input_was_cut(monkeypatch):

@@ -90,7 +90,7 @@ def test_free_fall_needs_no_wrench_however_the_limbs_move():
     run = live(samples)
     assert np.ptp(run.angular_momentum, axis=0).max() < 1e-9
     assert np.abs([run.force[5:], run.torque[5:]]).max() < 1e-6
-    assert np.isnan(run.zmp).all() and not run.get(lambda state: state.body.feet.contact).any()
+    assert np.isnan(run.zmp).all() and not run.get(lambda state: state.support.touching).any()
     assert not run.health.warnings
 
 
@@ -144,7 +144,7 @@ def test_the_demo_motion_could_be_real():
     soles, velocities = state.body.sole_motion
     assert soles[..., 2].min() > -1e-6
     assert np.abs(velocities[soles[..., 2] < 1e-6]).max() < 0.03
-    assert set(state.body.feet.contact.sum(axis=1)) == {0, 1, 2}
+    assert set(state.support.touching.sum(axis=1)) == {0, 1, 2}
     assert (model.lower_limits <= track.joint_position).all()
     assert (track.joint_position <= model.upper_limits).all()
     assert (np.abs(track.joint_velocity) < model.velocity_limits).all()

@@ -36,7 +36,7 @@ def errors(run, truth):
 
 
 def contacts(run):
-    return run.get(lambda state: state.body.feet.contact)
+    return run.get(lambda state: state.support.touching)
 
 
 @pytest.mark.parametrize("estimate", [live, offline])

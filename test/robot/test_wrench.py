@@ -100,7 +100,7 @@ def test_a_silent_sensor_withholds_the_cop_and_is_named():
 
 def test_a_sensor_overrules_the_kinematics_of_its_foot():
     run = live(replace(WALK, foot_wrenches={"left_foot": np.zeros((len(WALK.stamps_ns), 6))}))
-    assert run.states[0].body.feet.contact.tolist() == [False, True]
+    assert run.states[0].support.touching.tolist() == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from scipy.ndimage import uniform_filter1d
 
 from centroidal_ros.analysis.audit.geometry import Geometry
 from centroidal_ros.analysis.gait import runs
+from centroidal_ros.contacts.touch import Tolerances, feet_in_contact
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips import Clip
@@ -53,20 +54,15 @@ def stated_contacts(clip: Clip, feet: tuple[str, ...], geometry: Geometry) -> Ma
 
 def geometric_contacts(geometry: Geometry) -> Mask:
     """(N, F): the feet that bear the body."""
-    height = (geometry.clearance - geometry.lowest[:, None]) / (LEVEL * geometry.size)
-    speed = foot_speeds(geometry) / (STILL * geometry.natural_speed)
-    if not height.size:
-        return np.zeros(height.shape, dtype=bool)
-    # Capped, or a sliding foot on the floor would lose to a still one in the air.
-    cost = height + np.minimum(speed - speed.min(axis=1, keepdims=True), 1.5)
-    bearing = cost.argmin(axis=1)[:, None]
-    height_of, speed_of = (np.take_along_axis(each, bearing, 1) for each in (height, speed))
-    contact = (height < height_of + 1.0) & (speed < speed_of + 1.0)
+    heights, level = geometry.clearance - geometry.lowest[:, None], LEVEL * geometry.size
+    if not heights.size:
+        return np.zeros(heights.shape, dtype=bool)
+    tolerances = Tolerances(level, STILL * geometry.natural_speed, reach=np.inf)
+    found = np.array(feet_in_contact(heights.T, foot_speeds(geometry).T, 1.0, tolerances))
     blip = geometry.frames_in(_BLIP)
-    for foot in contact.T:
-        foot[:] = ~_filled(~_filled(foot, blip), blip)
-    contact |= ~contact.any(axis=1, keepdims=True) & (np.arange(contact.shape[1]) == bearing)
-    contact[on_other_parts(geometry)] &= height[on_other_parts(geometry)] < 1.0
+    contact = np.array([~_filled(~_filled(foot, blip), blip) for foot in found]).T
+    contact |= ~contact.any(axis=1, keepdims=True) & found.T
+    contact[on_other_parts(geometry)] &= heights[on_other_parts(geometry)] < level
     contact[airborne(geometry)] = False
     return np.asarray(contact)
 

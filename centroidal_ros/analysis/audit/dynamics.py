@@ -1,19 +1,18 @@
 """What only the centroidal dynamics can tell: whether any contact forces could cause a motion."""
 
-import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from centroidal_ros.analysis.audit.geometry import Geometry
-from centroidal_ros.contacts.distribution import distribute_wrench
-from centroidal_ros.contacts.support import Feet
+from centroidal_ros.contacts.contact import UP, Contact
+from centroidal_ros.contacts.distribution import distribute
+from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.state import MIN_LOAD, CentroidalState, Ground
+from centroidal_ros.core.state import MIN_LOAD, CentroidalState
 from centroidal_ros.recordings.clips import Clip
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.offline import smooth_robot
@@ -33,17 +32,6 @@ class Dynamics(NamedTuple):
     inertia: float  # [kg m²]: the mean principal moment
 
 
-@dataclass
-class _WithFeet:
-    """A body whose contacts are the audit's, not the estimator's."""
-
-    feet: Feet
-    body: Any = None
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.body, name)
-
-
 def estimate_dynamics(clip: Clip, model: RobotModel, settings: Settings) -> Dynamics:
     values, moments = np.full((clip.frames, 9), np.nan), np.zeros(clip.frames)
     for rows, series in _series(clip, model, settings):
@@ -57,10 +45,11 @@ def states_with_contacts(
 ) -> Iterator[CentroidalState]:
     """The clip's series, standing on the feet in `contact` (N, F)."""
     for rows, series in _series(clip, model, settings):
-        feet = series.body.feet
-        touching = np.broadcast_to(contact[rows, :, None], feet.soles.shape[:-1])
-        body: Any = _WithFeet(Feet(feet.names, feet.soles, touching), series.body)
-        yield dataclasses.replace(series, body=body, airborne=~contact[rows].any(axis=1))
+        found = series.support.contacts
+        active = np.repeat(contact[rows].T[..., None], series.support.active.shape[-1], axis=-1)
+        stated = [foot._replace(active=down) for foot, down in zip(found, active, strict=True)]
+        series.support, series.airborne = Support(stated), ~contact[rows].any(axis=1)
+        yield series
 
 
 def infeasible_frames(
@@ -71,17 +60,15 @@ def infeasible_frames(
     touching = maximum_filter1d(contact, reach, axis=0)
     weight, frames = mass * geometry.gravity, len(contact)
     stride = -(-frames // MAX_TESTED_FRAMES)
-    unused = np.zeros(3)
     verdicts = []
     for row in range(0, frames, stride):
         soles, wrench = geometry.soles[row], dynamics.wrench[row]
-        corners = np.broadcast_to(touching[row, :, None], soles.shape[:-1])
-        body: Any = _WithFeet(Feet((), soles, corners))
-        state = CentroidalState(
-            0, mass, geometry.com[row], unused, np.eye(3), unused, wrench[:3], wrench[3:],
-            Ground(geometry.gravity), body,
-        )  # fmt: skip
-        missing = (wrench - distribute_wrench(state, friction).wrenches.sum(axis=0)) / weight
+        feet = [
+            Contact("", sole, UP, friction, np.full(len(sole), down))
+            for sole, down in zip(soles, touching[row], strict=True)
+        ]
+        shares = distribute(wrench, geometry.com[row], Support(feet), weight).wrenches
+        missing = (wrench - shares.sum(axis=0)) / weight
         verdicts.append(
             np.linalg.norm(missing[:3]) > FORCE_SLACK
             or np.linalg.norm(missing[3:]) > LEVER_SLACK * geometry.size

@@ -7,6 +7,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.recordings.clips import Clip
+from centroidal_ros.robot.contacts import joints_above_the_feet
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
@@ -53,11 +54,11 @@ def place(clip: Clip, model: RobotModel, settings: Settings) -> Geometry:
     com = np.empty((clip.frames, 3))
     foot_poses = np.empty((clip.frames, len(model.feet), 4, 4))
     lowest_joint = np.empty(clip.frames)
-    joints = _joints_above_the_feet(model)
+    joints, _ = joints_above_the_feet(model)
     foot_frames = [model.frames[foot.link] for foot in model.feet]
     pose = clip.base_pose()
     pose[:, :2] -= np.outer(clip.times, settings.ground_velocity)
-    pose[:, 2] -= settings.ground_height
+    pose[:, 2] -= settings.floor
     for row, q in enumerate(model.configuration(pose, clip.joint_position())):
         com[row] = pin.centerOfMass(tree, data, q, False)
         for index, frame in enumerate(foot_frames):
@@ -74,16 +75,3 @@ def place(clip: Clip, model: RobotModel, settings: Settings) -> Geometry:
     size = max(float(np.median(reach)), _MIN_SIZE)
     doubt = _GUESSED_SOLE * size * any(foot.guessed for foot in model.feet)
     return Geometry(clip.fps, settings.gravity, size, com, soles, lowest_joint, doubt)
-
-
-def _joints_above_the_feet(model: RobotModel) -> list[int]:
-    """Pinocchio's joints, less the ankles and toes: those in the last third of a leg at rest."""
-    tree, data = model.pinocchio, model.scratch
-    pin.framesForwardKinematics(tree, data, pin.neutral(tree))
-    feet = [data.oMf[model.frames[foot.link]].translation for foot in model.feet]
-
-    def in_a_foot(joint: int) -> bool:
-        origin = data.oMi[joint].translation
-        return any(np.linalg.norm(origin - foot) < np.linalg.norm(foot) / 3 for foot in feet)
-
-    return [joint for joint in range(1, tree.njoints) if not in_a_foot(joint)]

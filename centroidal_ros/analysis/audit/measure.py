@@ -143,7 +143,7 @@ def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
         mass=model.mass,
         inertia=dynamics.inertia,
         friction=settings.friction,
-        ground_height=settings.ground_height,
+        ground_height=settings.floor,
         geometry=geometry,
         contact=contact,
         contact_source="geometry" if stated is None else "clip",

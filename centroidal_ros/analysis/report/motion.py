@@ -37,7 +37,7 @@ class Motion:
             rate = 1 / max(float(np.median(np.diff(times))), 1e-6)
             self._poses.stride = max(1, round(rate / POSE_RATE))
         self.instants += len(times)
-        self.mass, self._feet = series.mass, series.body.feet.names
+        self.mass, self._feet = series.mass, series.support.names
         curves = {("time", ""): times, **_curves(series)}
         self._columns = list(curves)
         self._curves.add(np.column_stack(list(curves.values())))
@@ -84,12 +84,12 @@ class Motion:
 
 def _curves(series: CentroidalState) -> dict[tuple[str, str], Array]:
     """Each curve by its plot and its own name."""
-    feet = series.body.feet
+    feet = series.support
     curves = {("height", "CoM"): series.com[:, 2] - series.ground.height}
-    lowest = feet.soles[..., 2].min(axis=-1, initial=np.inf)
+    lowest = feet.points[..., 2].min(axis=-1, initial=np.inf)
     for index in range(len(feet.names)):
         curves["clearance", str(index)] = 100 * (lowest[:, index] - series.ground.height)
-        curves["contact", str(index)] = feet.contact[:, index].astype(float)
+        curves["contact", str(index)] = feet.touching[:, index].astype(float)
     for plot, names, values in (
         ("velocity", "xyz", series.com_velocity),
         ("force", "xyz", series.force / series.weight),
@@ -101,14 +101,14 @@ def _curves(series: CentroidalState) -> dict[tuple[str, str], Array]:
 
 
 def _poses(series: CentroidalState, times: Array) -> dict[str, np.ndarray]:
-    feet = series.body.feet
+    feet = series.support
     return {
         "time": times,
         "ground": np.broadcast_to(series.ground.height, times.shape),
         "load": series.force / series.weight,
         "bones": series.body.bones,
-        "soles": feet.soles,
-        "touching": feet.touching,
+        "soles": feet.points,
+        "touching": feet.active,
         **{name: getattr(series, name) for name in ("com", "inertia", "xcom", "cmp", "zmp", "cop")},
     }
 

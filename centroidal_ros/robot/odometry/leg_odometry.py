@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroidal_ros.contacts.detector import SENSED_LOAD
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.robot.contacts import SENSED_LOAD
 from centroidal_ros.robot.model.kinematics import sole_motion
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -60,7 +60,7 @@ class LegOdometry:
         self._has_wheels = any(
             foot.radius and last_axis(model.description, foot.link)[1] for foot in model.feet
         )
-        self._floor, self._gravity = settings.ground_height, settings.gravity
+        self._floor, self._gravity = settings.floor, settings.gravity
         self._belt = np.array((*settings.ground_velocity, 0.0))
         self._position = np.zeros(3)
         self._velocity = np.zeros(3)  # over the ground, world axes
