@@ -7,14 +7,22 @@ from types import SimpleNamespace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.core.health import Health
+from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.offline import smooth_robot
-from centroidal_ros.robot.windows import select_rows
 from centroidal_ros.settings import Settings
+
+
+def select_rows(track, rows):
+    arrays = {
+        name: each[rows] for name, each in vars(track).items() if isinstance(each, np.ndarray)
+    }
+    wrenches = {foot: wrench[rows] for foot, wrench in track.foot_wrenches.items()}
+    return replace(track, foot_wrenches=wrenches, **arrays)
+
 
 BIPED = URDF_PATH.read_text()
 MS = 1_000_000
@@ -28,7 +36,7 @@ def robot(urdf=BIPED, **parameters):
     """Settings, model and health. Two underscores in a name stand for a dot."""
     named = {name.replace("__", "."): value for name, value in parameters.items()}
     settings = Settings.from_parameters({"input": "joint_states"} | named)
-    return settings, RobotModel(urdf, settings), Health()
+    return settings, RobotModel(urdf, settings), RecordingLog()
 
 
 def feed(estimator, samples):

@@ -40,6 +40,13 @@ class Health:
             self._log(key, text)
         self.warnings[key] = text
 
+    def flag(self, key: str, text: object) -> None:
+        """Raise a warning with this text, or withdraw it if the text is empty."""
+        if text:
+            self.warn(key, str(text))
+        else:
+            self.clear(key)
+
     def clear(self, key: str) -> None:
         """Withdraw a warning, if it stands."""
         self.warnings.pop(key, None)

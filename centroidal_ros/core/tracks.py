@@ -53,15 +53,25 @@ class RobotTrack:
     def samples(self) -> Iterator[RobotSample]:
         """The same input as the live estimator takes it. Joints come last, as they trigger it."""
         no_velocity = np.empty(0)
+        placed, turned = _recorded(self.base_quat_xyzw), _recorded(self.imu_quat_xyzw)
+        sensed = {foot: _recorded(wrenches) for foot, wrenches in self.foot_wrenches.items()}
         for row, stamp_ns in enumerate(self.stamps_ns.tolist()):
-            if self.base_position is not None and self.base_quat_xyzw is not None:
+            if self.base_position is not None and self.base_quat_xyzw is not None and placed[row]:
                 twist = None if self.base_twist is None else self.base_twist[row]
                 pose = self.base_position[row], self.base_quat_xyzw[row]
                 yield BaseSample(stamp_ns, *pose, twist, self.base_link)
-            if self.imu_quat_xyzw is not None and self.imu_angular_velocity is not None:
-                reading = self.imu_quat_xyzw[row], self.imu_angular_velocity[row]
-                yield ImuSample(stamp_ns, *reading, self.imu_link)
+            if self.imu_quat_xyzw is not None and turned[row]:
+                spins = self.imu_angular_velocity
+                spin = np.full(3, np.nan) if spins is None else spins[row]
+                yield ImuSample(stamp_ns, self.imu_quat_xyzw[row], spin, self.imu_link)
             for foot, wrenches in self.foot_wrenches.items():
-                yield FootWrenchSample(stamp_ns, foot, wrenches[row], self.foot_links.get(foot, ""))
+                if sensed[foot][row]:
+                    link = self.foot_links.get(foot, "")
+                    yield FootWrenchSample(stamp_ns, foot, wrenches[row], link)
             velocity = no_velocity if self.joint_velocity is None else self.joint_velocity[row]
             yield JointSample(stamp_ns, self.joint_names, self.joint_position[row], velocity)
+
+
+def _recorded(signal: Array | None) -> list[bool]:
+    """The rows of a signal (N, C) that are not empty, as those of a slower sensor are."""
+    return [] if signal is None else (~np.isnan(signal).all(axis=1)).tolist()

@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, PerInstant
-from centroidal_ros.core.state import Ground
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.robot.model.kinematics import figure_points, sole_motion
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -24,8 +23,6 @@ class RobotBody:
     v: Array  # (..., nv)
     joint_position: Array  # (..., J), in the order of `joint_names`
     joint_velocity: Array  # (..., J)
-    ground: Ground
-    vertical_force: PerInstant = np.nan  # [N]
     noise: Array | None = None  # (9,) standard deviations of linear momentum, H_G and the CoM
     foot_loads: Array | None = None  # (..., F) [N], vertical; NaN for a foot without a sensor
 

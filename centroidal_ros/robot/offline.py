@@ -1,193 +1,149 @@
 """The estimator for whole recordings of robots: it looks both ways, so the wrench has no delay."""
 
 import math
+from bisect import bisect_left
+from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
+from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
+from centroidal_ros.core.samples import RobotSample
+from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.tracks import RobotTrack
-from centroidal_ros.errors import InputError
-from centroidal_ros.robot.body import RobotBody
-from centroidal_ros.robot.completion import Completed, complete, is_bridged
-from centroidal_ros.robot.contacts import RobotContacts
-from centroidal_ros.robot.estimator import introduce
-from centroidal_ros.robot.inputs.alignment import tracks_from_samples
-from centroidal_ros.robot.inputs.history import LARGEST
-from centroidal_ros.robot.inputs.plausibility import (
-    check_joint_units,
-    check_joint_velocities,
-    check_sensor_signs,
-)
-from centroidal_ros.robot.inputs.sensors import Readings, contact_wrench, foot_forces, sensor_link
+from centroidal_ros.robot.base import BaseState
+from centroidal_ros.robot.chain import RobotChain
+from centroidal_ros.robot.inputs.sensors import Readings, contact_wrench
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.odometry.doubt import near_doubt, warn_of_doubt
-from centroidal_ros.robot.odometry.leg_odometry import LegOdometry, least_noise
-from centroidal_ros.robot.windows import windows
-from centroidal_ros.robot.wrench.estimator import RATE_TOLERANCE
-from centroidal_ros.robot.wrench.noise import (
-    MIN_SAMPLES,
-    gyration_radius,
-    momentum_bandwidth,
-    momentum_noise,
-    speed_noises,
-)
-from centroidal_ros.robot.wrench.push import push_bandwidth
-from centroidal_ros.robot.wrench.smoothing import interpolated, smoothed_rate, typical_step
+from centroidal_ros.robot.smoothing import smoothed_joints
+from centroidal_ros.robot.wrench.smoother import MomentumSmoother
 from centroidal_ros.settings import Settings
 
-__all__ = ["smooth_robot", "tracks_from_samples"]
+ROWS = 8192  # in a series. Its window has up to half as many more on either side
+_OVERLAP_NS = NS_PER_S  # the narrowest smoother forgets all but 0.1% in this time
+_LOOK_AHEAD_NS = NS_PER_S // 4  # late and slow streams have caught up by then
+_NO_READING = np.full(6, np.nan)
 
 
 def smooth_robot(
-    settings: Settings, model: RobotModel, tracks: Iterable[RobotTrack], health: Health
-) -> Iterator[CentroidalState]:
+    settings: Settings, model: RobotModel, inputs: Iterable[RobotTrack | RobotSample],
+    health: Health,
+) -> Iterator[CentroidalState]:  # fmt: skip
     """Series of states, a few thousand rows each, in flat memory."""
-    introduce(settings, model, health)
-    stretch = _Stretch(settings, model, health)
-    for window, own in windows(tracks, health):
-        if own.start == 0:
-            stretch = _Stretch(settings, model, health)
-        if (state := stretch.smooth(window, own)) is not None:
-            yield state
+    return _Smoother(settings, model, health).run(inputs)
 
 
-class _Stretch:
-    """The windows between two loops or gaps, and what one hands on to the next."""
+class _Row(NamedTuple):
+    """One aligned instant, with NaN in its gaps."""
+
+    stamp_ns: int
+    base: BaseState
+    joint_position: Array
+    joint_velocity: Array
+    sources: tuple[object, int]  # of the joints and the base; they change at a jump
+    measured_ns: int | None  # the stamp of the base
+    readings: Readings | None
+    too_slow: bool
+
+
+class _Smoother(RobotChain):
+    """Gathers the instants in overlapping windows, and makes the backward pass over each."""
 
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
-        self._settings, self._model, self._health = settings, model, health
-        self._contacts = RobotContacts(settings, model, health)
-        self._legs = LegOdometry(settings, model) if settings.base == "imu" else None
-        self._walked: dict[int, tuple[Array, Array, Array, bool]] = {}
+        self._rows: list[_Row] = []
+        self._start = 0  # the rows before this one have been answered
+        self._frames: tuple[str, dict[str, str | None]] = "", {}  # of the base and the sensors
+        self._series: deque[CentroidalState] = deque()
+        super().__init__(settings, model, health, _LOOK_AHEAD_NS)
 
-    def smooth(self, window: RobotTrack, own: slice) -> CentroidalState | None:
-        settings, model = self._settings, self._model
-        motion = complete(settings, model, window, self._health)
-        rows = np.arange(own.start, own.stop)
-        rows = rows[:0] if motion is None else rows[motion.usable[own]]
-        if skipped := own.stop - own.start - len(rows):
-            text = "Skipped rows that have no usable base pose or joint positions."
-            self._health.drop("no base or joints", text, skipped)
-        if motion is None or not len(rows):
-            return None
-        time = (window.stamps_ns - window.stamps_ns[0]) / NS_PER_S
-        readings = self._readings(window, time)
-        corrections = unsure = None
-        if self._legs is not None:
-            forces = foot_forces(model, readings)
-            corrections, unsure = self._walk(self._legs, window, motion, forces)
-        q = model.configuration(motion.pose, motion.joint_position)
-        v = model.velocity(motion.twist, motion.joint_velocity)
-        com, inertia, momentum = (np.empty((len(q), *shape)) for shape in ((3,), (3, 3), (6,)))
-        for row, (row_q, row_v) in enumerate(zip(q, v, strict=True)):
-            com[row], inertia[row], momentum[row] = model.centroidal_terms(row_q, row_v)
-        com_velocity = momentum[rows, :3] / model.mass
-        if corrections is not None:
-            momentum[:, :3] -= model.mass * corrections
-        bandwidths = self._bandwidths(time[motion.measured], momentum[motion.measured], inertia[0])
-        weight = np.array((0.0, 0.0, model.mass * settings.gravity, 0.0, 0.0, 0.0))
-        vertical, tipping = bandwidths or (None, None)
-        wrench = _rate(time, motion.measured, momentum, tipping)
-        wrench[:, 2:3] = _rate(time, motion.measured, momentum[:, 2:3], vertical) + weight[2]
-        if unsure is not None and unsure.any():
-            wrench[unsure] = np.nan
-            warn_of_doubt(self._health)
+    def run(self, inputs: Iterable[RobotTrack | RobotSample]) -> Iterator[CentroidalState]:
+        for each in inputs:
+            for sample in each.samples() if isinstance(each, RobotTrack) else (each,):
+                if ready := self._streams.add(sample):
+                    self._advance(ready)
+                while self._series:
+                    yield self._series.popleft()
+        self._advance(self._streams.finish())
+        self._answer_until(math.inf)
+        self._close()
+        yield from self._series
 
-        stamps_ns, force = window.stamps_ns[rows], wrench[rows, :3]
-        ground = Ground(settings.gravity, settings.floor, settings.ground_velocity)
-        joints = motion.joint_position[rows], motion.joint_velocity[rows]
-        body = RobotBody(model, q[rows], v[rows], *joints, ground, force[:, 2])
-        state = CentroidalState(
-            stamps_ns, model.mass, com[rows], com_velocity, inertia[rows],
-            momentum[rows, 3:], force, wrench[rows, 3:], ground, body,
+    def _restart(self) -> None:
+        self._close()
+        super()._restart()
+
+    def _answer(self, stamp_ns: int) -> None:
+        if (aligned := self._align(stamp_ns, causal=False)) is None:
+            self._report_unanswered(stamp_ns)
+            return
+        streams, sensors = self._streams, self._streams.sensors
+        if (aligned[0].link, sensors.links) != self._frames:
+            self._close()
+            self._frames = aligned[0].link, dict(sensors.links)
+        readings = sensors.at(stamp_ns) if sensors.streams else None
+        rows, measured_ns = self._rows, streams.measured_stamp(stamp_ns)
+        rows.append(_Row(stamp_ns, *aligned, measured_ns, readings, bool(self._too_slow)))
+        stop = self._start + ROWS
+        if len(rows) > stop:
+            edge_ns = rows[stop].stamp_ns
+            if stamp_ns >= edge_ns + _OVERLAP_NS or len(rows) >= stop + ROWS // 2:
+                self._smooth(slice(self._start, stop))
+                first = bisect_left(rows, edge_ns - _OVERLAP_NS, key=attrgetter("stamp_ns"))
+                self._start = min(stop - first, ROWS // 2)
+                del rows[: stop - self._start]
+
+    def _close(self) -> None:
+        """Answer the rows that are left, since the next will not follow from them."""
+        if len(self._rows) > self._start:
+            self._smooth(slice(self._start, None))
+        self._rows, self._start = [], 0
+
+    def _smooth(self, own: slice) -> None:
+        """The backward pass over the window, of which these rows become a series."""
+        stamps, bases, positions, velocities, sources, measured_ns, readings, slow = zip(
+            *self._rows, strict=True
+        )
+        stamps_ns, too_slow = np.array(stamps), np.array(slow)
+        too_slow[:-1] |= too_slow[1:]  # a step is known only at its end
+        time = (stamps_ns - stamps_ns[0]) / NS_PER_S
+        measured, jumps = _changes(measured_ns), _changes([base for _, base in sources])
+        base = self._streams.base.smooth(stamps_ns, _stacked(bases), measured, jumps)
+        joints = smoothed_joints(time, np.array(positions), np.array(velocities))
+        motion = self._snapshot(stamps_ns, base, *joints)
+        smoother = MomentumSmoother(
+            time, motion, measured, _changes(sources), self.model.mass, self._settings,
+            self._streams.base.least_noise,
         )  # fmt: skip
-        if readings:
-            contact, loads = contact_wrench(model, q, com, readings)
-            push = self._push(time, motion.measured, momentum, contact - weight, bandwidths)
-            state.measured = MeasuredContact(contact[rows], (wrench - push)[rows])
-            body.foot_loads = loads[rows]
-        self._contacts.follow(state)
-        if own.start == 0:
-            check_joint_units(body, self._health)
-            check_sensor_signs(body, self._health)
-            check_joint_velocities([(np.ptp(joints[0], axis=0), joints[1])], self._health)
-        return state
-
-    def _walk(
-        self, legs: LegOdometry, window: RobotTrack, motion: Completed, forces: Array | None
-    ) -> tuple[Array, Mask]:
-        """Fill in the base's translation. Rows shared with the last window are not walked twice.
-
-        Gives the corrections (N, 3) of its velocity, and the rows (N,) whose wrench is unsure.
-        """
-        walked, corrections = {}, np.zeros((len(window.stamps_ns), 3))
-        doubted = np.zeros(len(corrections), bool)
-        for row, stamp_ns in enumerate(window.stamps_ns.tolist()):
-            loads = None if forces is None or np.isnan(forces[row]).any() else forces[row]
-            pose, twist, position, velocity = (each[row] for each in motion[:4])
-            walked[stamp_ns] = self._walked.get(stamp_ns) or (
-                *legs.update(stamp_ns, pose, twist, position, velocity, loads),
-                legs.corrections.total,
-                legs.doubt.last_ns == stamp_ns,
-            )
-            pose[:], twist[:], corrections[row], doubted[row] = walked[stamp_ns]
-        self._walked = walked
-        return corrections, near_doubt(window.stamps_ns, doubted)
-
-    def _bandwidths(self, time: Array, momentum: Array, inertia: Array) -> list[float] | None:
-        """[rad/s] for the vertical force and for the rest; None if the wrench is withheld."""
-        settings, mass = self._settings, self._model.mass
-        if len(time) < 2:
-            return None
-        step = typical_step(time)
-        if step * settings.min_rate > RATE_TOLERANCE:
-            self._health.warn(
-                "slow input",
-                f"Force, CMP and ZMP are withheld: input at {1 / step:.1f} Hz is below min_rate, "
-                f"{settings.min_rate:g} Hz.",
-            )
-            return None
-        noise = momentum_noise(time, momentum, mass) if len(time) >= MIN_SAMPLES else np.zeros(6)
-        vertical, tipping = speed_noises(noise, mass, gyration_radius(inertia, mass))
-        speeds = vertical, max(tipping, least_noise(settings))
-        bandwidths = [momentum_bandwidth(speed, step) for speed in speeds]
-        if settings.wrench_cutoff is not None:
-            bandwidths = [math.tau * settings.wrench_cutoff] * 2
-        self._health.figures["wrench cutoff [Hz]"] = min(min(bandwidths) / math.tau, 0.5 / step)
-        return bandwidths
-
-    def _readings(self, window: RobotTrack, time: Array) -> Readings:
-        readings = {}
-        for foot, wrenches in window.foot_wrenches.items():
-            link, fault = sensor_link(self._model, foot, window.foot_links.get(foot, ""))
-            if fault:
-                raise InputError(f"Cannot use a foot's wrench: {fault}")
-            known = np.abs(wrenches).max(axis=1) < LARGEST
-            near = is_bridged(time, known, self._settings.max_input_age)
-            filled = interpolated(time, known, wrenches[known]) if known.any() else wrenches
-            readings[foot] = link, np.where(near[:, None], filled, np.nan)
-        return readings
-
-    def _push(
-        self,
-        time: Array,
-        measured: Mask,
-        momentum: Array,
-        known: Array,
-        bandwidths: list[float] | None,
-    ) -> Array:
-        """The rate (N, 6) of the momentum that a `known` wrench (N, 6) does not explain."""
-        cutoff = self._settings.wrench_cutoff
-        bandwidth = push_bandwidth(min(bandwidths), cutoff) if bandwidths else None
-        gains = np.diff(momentum, axis=0) - (known[1:] + known[:-1]) / 2 * np.diff(time)[:, None]
-        unexplained = np.cumsum(np.vstack((np.zeros(6), np.nan_to_num(gains))), axis=0)
-        return np.where(np.isnan(known), np.nan, _rate(time, measured, unexplained, bandwidth))
+        self._health.figures.update(smoother.figures)
+        wrench = push = np.where((too_slow | base.withheld)[:, None], np.nan, smoother.wrench())
+        sensed = None
+        if links := self._frames[1]:
+            series = {
+                foot: (link, np.array([row[foot][1] if row else _NO_READING for row in readings]))
+                for foot, link in links.items()
+            }
+            contact, loads = contact_wrench(self.model, motion.q, motion.com, series)
+            sensed, push = (contact[own], loads[own]), smoother.push(contact)
+        self._series.append(self._state(_select(motion, own), wrench[own], sensed, push[own]))
 
 
-def _rate(time: Array, measured: Mask, values: Array, bandwidth: float | None) -> Array:
-    if bandwidth is None:
-        return np.full_like(values, np.nan)
-    return interpolated(time, measured, smoothed_rate(time[measured], values[measured], bandwidth))
+def _changes(values: Any) -> np.ndarray:
+    """(N,): the first of N values, and those that differ from the one before."""
+    return np.array([True, *(a != b for a, b in pairwise(values))])
+
+
+def _stacked(bases: tuple[BaseState, ...]) -> BaseState:
+    fields = dict(zip(BaseState._fields, zip(*bases, strict=True), strict=True))
+    arrays: Any = {name: np.array(each) for name, each in fields.items() if np.ndim(each[0])}
+    return bases[0]._replace(withheld=np.array(list(map(bool, fields["withheld"]))), **arrays)
+
+
+def _select(series: Any, rows: slice) -> Any:
+    """Some rows of an array, or of all the arrays in a named tuple."""
+    if isinstance(series, tuple):
+        return type(series)(*(_select(each, rows) for each in series))
+    return series[rows] if isinstance(series, np.ndarray) else series

@@ -57,7 +57,7 @@ def test_one_bad_number_leaves_no_trace(field, value):
 def test_a_short_message_is_counted():
     states, health = with_one_bad(lambda message: message.position.pop())
     assert_unharmed(states)
-    assert health.drops == {"bad message on joint_states": 1}
+    assert health.drops == {"joint lengths": 1}
 
 
 def test_absent_velocities_are_differentiated():

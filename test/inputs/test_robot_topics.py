@@ -18,7 +18,7 @@ from scipy.spatial.transform import Rotation
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, JointSample
 from centroidal_ros.errors import InputError, SettingsError
-from centroidal_ros.messages.inputs import base_sample, joint_sample, robot_intake
+from centroidal_ros.messages.inputs import base_sample, robot_intake
 from centroidal_ros.settings import Settings
 
 MODEL = SimpleNamespace(root_link="pelvis", link_names=("pelvis", "torso", "left_foot"))
@@ -53,16 +53,6 @@ def joints(seconds):
 def test_only_what_the_settings_can_need_is_subscribed(parameters, topics, world):
     reader = intake(parameters)
     assert (list(reader.topics), reader.world_frame) == ([*topics.split(), "joint_states"], world)
-
-
-@pytest.mark.parametrize("ready", [joint_sample, lambda message: message])
-@pytest.mark.parametrize(
-    ("position", "velocity", "words"),
-    [(2, 0, "3 names and 2 positions"), (0, 3, "0 positions"), (3, 4, "3 names and 4 velocities")],
-)
-def test_unequal_lengths_are_refused_giving_both(ready, position, velocity, words):
-    with pytest.raises(InputError, match=words):
-        intake().read("joint_states", ready(joint_state(1, "abc", [0] * position, [0] * velocity)))
 
 
 def test_velocities_are_optional_and_efforts_are_ignored():

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from robot_data import MS, SWING, WALK, WEIGHT, live, offline, robot, spike
+from robot_data import MS, SWING, WALK, WEIGHT, live, offline, robot, select_rows, spike
 from robot_urdfs import DRONE
 
 from centroidal_ros.core.samples import BaseSample
@@ -11,7 +11,6 @@ from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import biped_track
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.robot.estimator import RobotEstimator
-from centroidal_ros.robot.windows import select_rows
 
 CLEAN = live(WALK)
 BASES, JOINTS = list(WALK.samples())[::2], list(WALK.samples())[1::2]

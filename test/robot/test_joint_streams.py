@@ -24,19 +24,24 @@ def poisoned(sample, field, value):
     return sample._replace(**{field: values})
 
 
-@pytest.mark.parametrize(
-    "change, cause",
-    [
-        (lambda s: [s._replace(position=s.position[:2])], "joint lengths"),
-        (lambda s: [poisoned(s, "position", np.nan)], "bad joint value"),
-        (lambda s: [poisoned(s, "position", 1e300)], "bad joint value"),
-        (lambda s: [poisoned(s, "velocity", np.inf)], "bad joint value"),
-    ],
-)
-def test_a_bad_message_costs_one_instant(change, cause):
-    run = live(edited(change))
-    assert run.health.drops == {cause: 1}
+@pytest.mark.parametrize("positions, velocities", [(2, 19), (0, 19), (19, 4)])
+def test_a_message_of_unequal_lengths_costs_one_instant(positions, velocities):
+    run = live(
+        edited(lambda s: [JointSample(*s[:2], s.position[:positions], s.velocity[:velocities])])
+    )
+    assert run.health.drops == {"joint lengths": 1}
+    assert f"19 names, {positions} positions and {velocities} vel" in run.health.problems()[0]
     assert_array_equal(run.com_velocity, np.delete(CLEAN.com_velocity, 100, axis=0))
+    assert spike(run, CLEAN) < 0.005
+
+
+@pytest.mark.parametrize(
+    "field, value", [("position", np.nan), ("position", 1e300), ("velocity", np.inf)]
+)
+def test_one_bad_value_is_bridged(field, value):
+    run = live(edited(lambda s: [poisoned(s, field, value)]))
+    assert run.health.drops == {"bad joint value": 1} and not run.health.raised
+    assert_allclose(run.com_velocity, CLEAN.com_velocity, atol=1e-4)
     assert spike(run, CLEAN) < 0.005
 
 
@@ -122,7 +127,7 @@ def test_a_joint_that_is_always_nan_does_not_silence_the_robot():
     position[:, 15] = np.nan
     run = live(replace(SWING, joint_position=position))
     assert "left_elbow" in run.health.warnings["bad joints"]
-    assert len(run.states) == len(CLEAN.states) - 1 and spike(run, CLEAN) < 0.02
+    assert len(run.states) == len(CLEAN.states) and spike(run, CLEAN) < 0.02
 
 
 def test_minor_publishers_take_over_when_the_main_one_has_gone():

@@ -5,12 +5,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from robot_data import MS, SWING, WALK, WEIGHT, live, offline, recording, table, vector, with_noise
+from robot_data import (
+    MS,
+    SWING,
+    WALK,
+    WEIGHT,
+    live,
+    offline,
+    recording,
+    select_rows,
+    table,
+    vector,
+    with_noise,
+)
 from robot_urdfs import joint, link, urdf
 
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.robot.odometry.corrections import VelocityCorrections
-from centroidal_ros.robot.windows import select_rows
 
 G1_FEET = ("left_ankle_roll_link", "right_ankle_roll_link")
 HOP = slice(3800, 4400)
@@ -68,7 +79,7 @@ def test_feet_that_scuff_withhold_the_wrench_until_they_hold_again(estimate):
     run = estimate(*shuffle, base="imu")
     withheld = np.isnan(run.force[:, 0])
     assert withheld[225:300].all() and not withheld[100:160].any() and not withheld[360:].any()
-    assert ("leg odometry" in run.health.warnings) == (estimate is offline)
+    assert "leg odometry" in run.health.raised and not run.health.warnings
     assert estimate is offline or "slip" in run.states[250].withheld
 
 

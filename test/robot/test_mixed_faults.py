@@ -3,12 +3,13 @@ import sys
 
 import numpy as np
 import pytest
-from robot_data import MS, part, robot, with_noise
+from robot_data import MS, live, offline, part, robot, with_noise
 
+from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import FootWrenchSample, ImuSample, JointSample
 from centroidal_ros.demo.biped import biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
-from centroidal_ros.robot.offline import smooth_robot, tracks_from_samples
+from centroidal_ros.robot.offline import smooth_robot
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -75,7 +76,7 @@ def faulty_stream(frames, seed, sensor_share):
 def test_mixed_faults_give_no_exception_no_stray_nan_and_flat_memory(
     frames, sensor_share, parameters
 ):
-    estimator = RobotEstimator(*robot(**parameters))
+    estimator = RobotEstimator(*robot(**parameters)[:2], Health())
     count, whole, blocks = 0, 0, []
     for sample in faulty_stream(frames, 0, sensor_share):
         for state in estimator.update(sample):
@@ -100,10 +101,24 @@ def test_mixed_faults_give_no_exception_no_stray_nan_and_flat_memory(
 @pytest.mark.parametrize("base", ["odometry", "imu"])
 def test_mixed_faults_offline(base):
     settings, model, health = robot(base=base)
-    tracks = tracks_from_samples(settings, model, faulty_stream(4000, 1, 0.3), health)
-    states = list(smooth_robot(settings, model, tracks, health))
+    states = list(smooth_robot(settings, model, faulty_stream(4000, 1, 0.3), health))
     assert all(
         np.isfinite(state.com).all() and np.isfinite(state.inertia).all() for state in states
     )
-    hops = 200 if base == "imu" else 0  # rows of two flights and landings, which legs cannot follow
-    assert sum(np.isfinite(state.force[:, 0]).sum() for state in states) > 0.85 * (4000 - hops)
+    forward = live(faulty_stream(4000, 1, 0.3), base=base)
+    given = sum(np.isfinite(state.force[:, 0]).sum() for state in states)
+    assert given >= np.isfinite(forward.force[:, 0]).sum() > 0.6 * 4000
+
+
+@pytest.mark.parametrize("base", ["odometry", "imu", "fixed"])
+@pytest.mark.parametrize("seed", [2, 3])
+def test_live_and_whole_runs_reject_the_same_samples_and_give_the_same_warnings(base, seed):
+    samples = list(faulty_stream(1500, seed, 0.5))
+    whole, forward = offline(samples, base=base), live(samples, base=base, lag=0.25)
+    assert len(whole.health.drops) >= 3 and whole.health.raised
+    assert whole.health.drops == forward.health.drops
+    assert whole.health.raised.keys() == forward.health.raised.keys()
+    assert whole.stamp_ns.tolist()[: len(forward.states)] == forward.stamp_ns.tolist()
+    # Without a lag, only what has to do with waiting for late samples may differ.
+    at_once = live(samples, base=base).health.drops
+    assert {**at_once, "no base": 0} == {**whole.health.drops, "no base": 0}

@@ -3,21 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from robot_data import MS, SWING, WALK, live, offline, part, robot, spike, with_noise
+from robot_data import MS, SWING, WALK, live, offline, part, robot, select_rows, spike, with_noise
 
 from centroidal_ros.core.samples import BaseSample, JointSample
 from centroidal_ros.demo.biped import biped_track
-from centroidal_ros.errors import InputError
-from centroidal_ros.robot import windows
-from centroidal_ros.robot.offline import smooth_robot, tracks_from_samples
-from centroidal_ros.robot.windows import select_rows
+from centroidal_ros.robot.offline import smooth_robot
 
 CLEAN = offline(WALK)
-
-
-def from_samples(samples, **parameters):
-    settings, model, health = robot(**parameters)
-    return offline(list(tracks_from_samples(settings, model, samples, health)), **parameters)
 
 
 def test_a_series_holds_what_the_live_instants_hold():
@@ -31,8 +23,7 @@ def test_a_series_holds_what_the_live_instants_hold():
 def test_windows_leave_no_seam_and_ignore_how_the_input_was_cut(monkeypatch):
     track = with_noise(biped_track())
     whole = offline(track, wrench_cutoff=5)
-    monkeypatch.setattr(windows, "ROWS", 500)
-    monkeypatch.setattr(windows, "_MOST_OVERLAP", 250)
+    monkeypatch.setattr("centroidal_ros.robot.offline.ROWS", 500)
     pieces = [select_rows(track, slice(row, row + 77)) for row in range(0, 2401, 77)]
     cut = offline(pieces, wrench_cutoff=5)
     assert len(cut.states) > 3
@@ -73,7 +64,9 @@ def test_holes_late_rows_and_loops():
     track.joint_position[200, 3], track.joint_velocity[250, 3] = np.nan, np.inf
     track.base_position[300], track.base_quat_xyzw[350] = np.inf, 0.0
     run = offline(track)
-    assert run.health.drops == {"late stamp": 1}
+    assert run.health.drops == {
+        "late stamp": 2, "bad joint value": 2, "bad base value": 1, "bad orientation": 1
+    }  # fmt: skip
     assert_array_equal(run.force[600:], CLEAN.force)
     assert spike(run, CLEAN) < 0.005
 
@@ -82,7 +75,7 @@ def test_holes_late_rows_and_loops():
 def test_samples_give_the_rows_of_their_track_also_in_a_loop(twist):
     track = with_noise(WALK)
     track = replace(track, base_twist=twist, foot_wrenches={"left_foot": track.base_twist})
-    run, direct = from_samples([*track.samples()] * 2), offline([track, track])
+    run, direct = offline([*track.samples()] * 2), offline([track, track])
     assert_allclose(run.force, direct.force, atol=1e-6)
     assert_allclose(*(r.get(lambda state: state.external_wrench) for r in (run, direct)), atol=1e-6)
 
@@ -94,7 +87,7 @@ def test_split_joints_and_slow_late_poses_are_aligned():
             order += [(sample.stamp_ns, part(sample, rows)) for rows in (slice(9), slice(9, None))]
         elif isinstance(sample, BaseSample) and sample.stamp_ns % (30 * MS) == 0:
             order.append((sample.stamp_ns + 40 * MS, sample))
-    run = from_samples([sample for _, sample in sorted(order, key=lambda entry: entry[0])])
+    run = offline([sample for _, sample in sorted(order, key=lambda entry: entry[0])])
     assert_array_equal(run.stamp_ns, SWING.stamps_ns)
     assert spike(run, offline(SWING)) < 0.03
 
@@ -102,12 +95,21 @@ def test_split_joints_and_slow_late_poses_are_aligned():
 @pytest.mark.parametrize(
     "change, message",
     [
-        ({"base_position": None}, "no base pose"),
+        ({"base_position": None}, "No output without a base"),
         ({"base_link": "pelvis_"}, "Closest: 'pelvis'"),
-        ({"joint_names": tuple("abcdefghijklmnopqrs")}, "no joint of the URDF"),
+        ({"joint_names": tuple("abcdefghijklmnopqrs")}, "joints not in the URDF"),
         ({"foot_wrenches": {"tail": WALK.base_twist}}, "no foot 'tail'"),
     ],
 )
-def test_unusable_recordings_are_refused(change, message):
-    with pytest.raises(InputError, match=message):
-        offline(replace(WALK, **change))
+def test_what_makes_a_recording_unusable_is_named(change, message):
+    settings, model, health = robot()
+    series = list(smooth_robot(settings, model, [replace(WALK, **change)], health))
+    assert bool(series) == ("foot_wrenches" in change)
+    assert message in str(health.no_state("It"))
+
+
+def test_a_fault_late_in_a_recording_is_reported(monkeypatch):
+    monkeypatch.setattr("centroidal_ros.robot.offline.ROWS", 100)
+    position = WALK.joint_position.copy()
+    position[450:] = np.degrees(position[450:])
+    assert "joint units" in offline(replace(WALK, joint_position=position)).health.raised

@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from robot_data import BIPED, MS, feed, live, offline, robot
+from robot_data import BIPED, MS, feed, live, offline, robot, select_rows
 from robot_urdfs import in_mujoco, joint, link, random_urdf, urdf
 from scipy.spatial.transform import Rotation
 
@@ -12,7 +12,6 @@ from centroidal_ros.core.samples import BaseSample, JointSample
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
-from centroidal_ros.robot.windows import select_rows
 
 
 def mujoco_samples(model, data, stamp_ns, link_name):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from robot_data import MS, WALK, WEIGHT, live, offline, robot, with_noise
+from robot_data import MS, WALK, WEIGHT, live, offline, robot, select_rows, with_noise
 from robot_urdfs import link, urdf
 from scipy.signal import butter, lfilter
 from scipy.spatial.transform import Rotation
@@ -13,7 +13,6 @@ from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
 from centroidal_ros.robot.model.kinematics import link_motion
-from centroidal_ros.robot.windows import select_rows
 
 BLOCK = urdf(link("block", 1.0))
 TIME = np.arange(1500) * 0.002

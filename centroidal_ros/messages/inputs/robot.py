@@ -95,11 +95,6 @@ class RobotIntake(Intake):
 
     def _read_joints(self, message: Any) -> list[Sample]:
         sample = message if isinstance(message, JointSample) else joint_sample(message)
-        names, positions, velocities = len(sample.names), len(sample.position), len(sample.velocity)
-        if positions != names:
-            raise InputError(f"The JointState has {names} names and {positions} positions.")
-        if velocities and velocities != names:
-            raise InputError(f"The JointState has {names} names and {velocities} velocities.")
         if self._tf_base:
             return [*self._bases(self._tf_base.before_joints(sample.stamp_ns)), sample]
         return [sample]

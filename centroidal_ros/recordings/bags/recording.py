@@ -73,9 +73,7 @@ class BagRecording(Recording):
     def tracks(self) -> Iterator[Track]:
         samples: Iterator[Any] = self.samples()
         if self.settings.is_robot:
-            from centroidal_ros.robot.offline import tracks_from_samples
-
-            yield from tracks_from_samples(self.settings, self.model, samples, self.health)
+            yield from samples  # separate streams, which the estimator aligns
             return
         runs = itertools.groupby(
             samples, lambda each: (each.person_id, each.frame_to_world is None)

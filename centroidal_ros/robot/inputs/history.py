@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
 
@@ -24,16 +24,17 @@ class StreamRules:
     health: Health
     max_age_ns: int  # how long a missing sample may be bridged
     lag_ns: int  # how far back samples will be read
-    live: bool = True  # else what is missing stays NaN, for the smoother to fill
     # Called with a stream's last stamp just before that stream starts again and forgets.
-    before_restart: Callable[[int], None] = lambda stamp_ns: None
+    before_restart: Callable[[int], None]
 
 
 class History(Generic[Value]):
     """Values in the order of their stamps."""
 
     def __init__(self, name: str, rules: StreamRules) -> None:
+        self.name = name
         self.stamps: list[int] = []
+        self.jumps = 0  # how often a sample did not follow from those before
         self.values: list[Value] = []
         self.rules = rules
         self._timeline = Timeline(name, rules.health)
@@ -42,9 +43,8 @@ class History(Generic[Value]):
     def admit(self, stamp_ns: int) -> Step:
         """Say what to do with the next sample. On a restart the earlier ones are forgotten."""
         step = self._timeline.advance(stamp_ns)
-        if step is Step.RESTART and self.stamps:
-            self.rules.before_restart(self.stamps[-1])
-            self.clear()
+        if step is Step.RESTART:
+            self.forget()
         return step
 
     def append(self, stamp_ns: int, value: Value) -> None:
@@ -57,10 +57,17 @@ class History(Generic[Value]):
             del stamps[:old], self.values[:old]
             self._trim_at = len(stamps) + _TRIM_EVERY
 
-    def clear(self) -> None:
-        self.stamps.clear()
-        self.values.clear()
-        self._trim_at = _TRIM_EVERY
+    def forget(self) -> None:
+        """Start afresh, once the instants that wait for the present samples have been read."""
+        if self.stamps:
+            self.rules.before_restart(self.stamps[-1])
+            self.jumps += 1
+            self.stamps.clear()
+            self.values.clear()
+            self._trim_at = _TRIM_EVERY
+
+    def review(self, since_ns: int) -> None:
+        """Compare the signals in the samples since this stamp with each other."""
 
     def index(self, stamp_ns: int) -> int:
         """Of the newest sample that is not after this stamp; −1 if there is none."""
@@ -79,6 +86,14 @@ class History(Generic[Value]):
                 return index, (stamp_ns - stamps[index]) / gap_ns
         index = max(index, 0)
         return (index, None) if stamps and abs(stamp_ns - stamps[index]) <= max_age_ns else None
+
+    def interpolate(self: "History[Array]", stamp_ns: int) -> Array | None:
+        """The value at a stamp: linear between samples, and held beyond. None if none is near."""
+        if (place := self.locate(stamp_ns)) is None:
+            return None
+        index, share = place
+        value = self.values[index]
+        return value + share * (self.values[index + 1] - value) if share else value
 
     def is_due(self, stamp_ns: int, earlier_ns: tuple[int, ...]) -> bool:
         """Whether a sample with this very stamp is on its way, going by the two before it.

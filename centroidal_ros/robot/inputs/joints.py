@@ -6,16 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import JointSample
 from centroidal_ros.errors import closest
 from centroidal_ros.filters.timeline import RESTART_NS, Step
 from centroidal_ros.robot.inputs.history import LARGEST, StreamRules
-from centroidal_ros.robot.inputs.motion import Motion
+from centroidal_ros.robot.inputs.motion import Knot, Motion
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 _MOST_ORDERS = 256  # of names, remembered
-_PATIENCE = 3  # messages of one publisher, after which joints still unseen are reported
+_MOVED = 0.02  # [rad or m], well above an encoder's noise
 
 
 class JointStream(Motion):
@@ -24,7 +23,20 @@ class JointStream(Motion):
     def __init__(self, columns: tuple[int, ...], rules: StreamRules) -> None:
         super().__init__("joint_states", rules)
         self.columns = np.array(columns, int)  # in the model's `joint_names`, rising
-        self.unusable: tuple[int, ...] = ()  # of those, the ones last seen with a bad value
+        self.held: list[int] = []  # of those, the ones whose position stays unusable
+
+    def bridge(self, stamp_ns: int, position: Array, velocity: Array, rest: Array) -> None:
+        """Append a sample with NaN in it. A lost position runs on for one sample, then is held."""
+        lost = held = np.isnan(position)
+        if self.values:
+            last = self.values[-1]
+            held = lost & np.isnan(last.measured[0])
+            rest = np.where(held, last.position, (self.at(stamp_ns) or (last.position,))[0])
+        if set(self.held) - set(self.columns[lost].tolist()):
+            self.forget()  # held positions must not be differentiated
+        self.held = self.columns[held].tolist()
+        self.append(stamp_ns, knot := Knot((position, velocity), np.where(lost, rest, position)))
+        knot.velocity = np.where(held, 0.0, self._read(len(self.values) - 1)[1])
 
 
 # A message's stream, if it names any joint of ours, and where those are in it, if not in order.
@@ -41,8 +53,7 @@ class JointMerger:
         self._names = model.joint_names
         self._model = model
         self._rules = rules
-        # Where joints without a stream stay. Offline that is left open, for the smoother to fill.
-        self._held = np.full(len(self._names), 0.0 if rules.live else np.nan)
+        self._rest = np.zeros(len(self._names))  # where joints without a stream stay
         self._stray_since: tuple[int | None, int] = None, 0  # our stamp then, and the stray one
         self._unseen = set(range(len(self._names)))
         self._orders: dict[tuple[str, ...], _Order] = {}
@@ -64,41 +75,74 @@ class JointMerger:
             velocity = np.full(len(names), np.nan)
         if take is not None:
             position, velocity = position.take(take), velocity.take(take)
-        clean = math.hypot(*position.tolist(), *velocity.tolist()) < LARGEST
-        if clean and not stream.unusable:
-            if not self._admit(stream, stamp_ns):
-                return False
-            stream.append(stamp_ns, (position, velocity))
-        elif not self._add_incomplete(stream, stamp_ns, position, velocity):
+        complete = math.hypot(*position.tolist(), *velocity.tolist()) < LARGEST
+        bad: list[int] = []
+        if not complete:
+            lost, wild = ~(np.abs(position) < LARGEST), np.abs(velocity) >= LARGEST
+            if not set(bad := stream.columns[lost | wild].tolist()) <= set(stream.held):
+                text = f"Skipped NaN or infinite values of {self._listed(bad)} in joint_states."
+                self._rules.health.drop("bad joint value", text)
+            position, velocity = np.where(lost, np.nan, position), np.where(wild, np.nan, velocity)
+        if (bad and lost.all()) or not self._admit(stream, stamp_ns):
             return False
-        if self._unseen:
-            self._report_unseen(stream)
+        if bad or stream.held:
+            stream.bridge(stamp_ns, position, velocity, self._rest[stream.columns])
+        else:
+            stream.keep(stamp_ns, position, velocity, complete)
         if self.latest_ns is not None and stamp_ns <= self.latest_ns:
             return False
         self.latest_ns = stamp_ns
         return True
 
-    def at(self, stamp_ns: int) -> tuple[Array, Array, object] | None:
-        """Positions (J,), velocities (J,), and a value that changes when they are not smooth."""
+    def at(self, stamp_ns: int, causal: bool = True) -> tuple[Array, Array, object] | None:
+        """Positions (J,), velocities (J,), and a value that changes when they are not smooth.
+
+        Unless `causal`, gaps stay NaN for the backward pass.
+        """
         if len(self.streams) == 1 and len((only := self.streams[0]).columns) == len(self._names):
-            state = only.at(stamp_ns)
-            return None if state is None else (state[0], state[1], only.unusable)
-        position, velocity = self._held.copy(), np.zeros_like(self._held)
+            state = only.at(stamp_ns, causal)
+            return None if state is None else (*state, causal and only.held)
+        position, velocity = self._rest + (0.0 if causal else np.nan), np.zeros_like(self._rest)
         sources: dict[int, object] = {}
-        stale = []
         # Where publishers overlap, the one that spoke last wins.
         for stream in sorted(self.streams, key=lambda each: each.stamps[-1:]):
-            if (state := stream.at(stamp_ns)) is not None:
+            if (state := stream.at(stamp_ns, causal)) is not None:
                 position[stream.columns], velocity[stream.columns] = state
-                unknown = len(stream.stamps) == 1 and self._rules.live and self._is_running()
+                unknown = len(stream.stamps) == 1 and causal and self._is_running()
                 if unknown:
                     velocity = np.nan_to_num(velocity)  # a newcomer must not blank the rest
-                sources[id(stream)] = stream.unusable, unknown or _is_overdue(stream, stamp_ns)
+                rough = unknown or _is_overdue(stream, stamp_ns)
+                sources[id(stream)] = causal and stream.held, rough
             elif stream.stamps:
-                position[stream.columns] = stream.values[max(stream.index(stamp_ns), 0)][0]
-                stale.append(stream)
-        self._report_stale(stale)
+                position[stream.columns] = stream.values[max(stream.index(stamp_ns), 0)].position
         return (position, velocity, sources) if sources else None
+
+    def review(self, since_ns: int) -> None:
+        """Warn of joints that are missing, in degrees, or whose velocities are left at zero."""
+        self._report_missing()
+        model, health = self._model, self._rules.health
+        reach = np.maximum(-model.lower_limits, model.upper_limits) + math.pi
+        beyond, moved, unfilled = "", False, False
+        for stream in self.streams:
+            knots = stream.values[max(stream.index(since_ns), 0) :]
+            if not knots or not len(stream.columns):
+                continue
+            position = np.array([knot.position for knot in knots])
+            largest = np.abs(position).max(axis=0)
+            for place in np.flatnonzero(largest > reach[stream.columns])[:1]:
+                beyond = f"{self._names[stream.columns[place]]} reaches {largest[place]:.3g}"
+            if np.ptp(position, axis=0).max() > _MOVED:
+                moved, unfilled = True, unfilled or not any(k.measured[1].any() for k in knots)
+        advice = "far beyond its limits. Joint positions have to be in radians or metres."
+        health.flag("joint units", beyond and f"{beyond}, {advice}")
+        if unfilled:
+            health.warn(
+                "zero velocities",
+                "Joints move while their velocities read zero, so momentum and wrench are wrong. "
+                "Leave out velocities that are not measured.",
+            )
+        elif moved:
+            health.clear("zero velocities")
 
     @property
     def complete(self) -> bool:
@@ -108,7 +152,11 @@ class JointMerger:
 
     def _learn(self, names: tuple[str, ...]) -> _Order:
         places = {name: place for place, name in enumerate(names)}
-        warn_unknown(self._model, names, self._rules.health)
+        known = {joint.name for joint in self._model.description.joints.values()}
+        if unknown := [name for name in names if name not in known]:
+            hint = closest(unknown[0], self._names) if self._names else ""
+            text = f"Ignoring joints not in the URDF: {_listed(unknown)}. {hint}"
+            self._rules.health.warn("unknown joints", text)
         columns = tuple(column for column, name in enumerate(self._names) if name in places)
         stream = next((s for s in self.streams if tuple(s.columns.tolist()) == columns), None)
         if stream is None and (columns or not self._names):
@@ -138,7 +186,7 @@ class JointMerger:
         self._rules.before_restart(self.latest_ns)
         for other in [each for each in self.streams if each is not stream]:
             self._retire(other)
-        stream.clear()
+        stream.forget()
         self.latest_ns, self.restarts = None, self.restarts + 1
         return True
 
@@ -151,90 +199,34 @@ class JointMerger:
             each.stamps and len(each.columns) > len(stream.columns) for each in self.streams
         )
 
-    def _add_incomplete(
-        self, stream: JointStream, stamp_ns: int, position: Array, velocity: Array
-    ) -> bool:
-        """Take a message that lacks velocities or holds bad values.
-
-        One bad value costs its message. A joint that stays bad is held, so that the rest go on.
-        """
-        health = self._rules.health
-        bad = ~(np.abs(position) < LARGEST) | (np.abs(velocity) >= LARGEST)
-        columns = tuple(stream.columns[bad].tolist())
-        persists = set(columns) <= set(stream.unusable) and not (columns and bad.all())
-        if not persists:
-            stream.unusable = columns
-            health.drop(
-                "bad joint value",
-                f"Skipped joint_states: {self._listed(columns)} had a NaN or infinite value.",
-            )
-            return False
-        if stream.unusable and not columns and "bad joints" not in health.warnings:
-            stream.unusable = ()
-        last = stream.values[-1][0] if stream.values else self._held[stream.columns]
-        if not self._admit(stream, stamp_ns):
-            return False
-        if columns:
-            health.warn("bad joints", f"Holding {self._listed(columns)}: values stay unusable.")
-            position, velocity = np.where(bad, last, position), np.where(bad, 0.0, velocity)
-        elif stream.unusable:
-            health.clear("bad joints")
-            stream.clear()  # held positions must not be differentiated
-        stream.unusable = columns
-        stream.append_differentiated(stamp_ns, position, velocity)
-        return True
-
     def _is_running(self) -> bool:
         return any(len(stream.stamps) > 2 for stream in self.streams)
 
     def _retire(self, stream: JointStream) -> None:
         if stream.values:
-            self._held[stream.columns] = stream.values[-1][0]
+            self._rest[stream.columns] = stream.values[-1].position
         self.streams.remove(stream)
         self._orders.clear()
 
-    def _report_unseen(self, stream: JointStream) -> None:
-        if len(stream.stamps) <= _PATIENCE:
-            self._unseen.difference_update(stream.columns.tolist())
-            health = self._rules.health
-            if not self._unseen:
-                health.clear("unseen joints")
-            elif len(stream.stamps) == _PATIENCE:
-                warn_unseen([self._names[column] for column in sorted(self._unseen)], health)
-
-    def _report_stale(self, stale: list[JointStream]) -> None:
-        silent: set[int] = set()
-        if stale:
-            fresh = {
-                c for s in self.streams if s not in stale and s.stamps for c in s.columns.tolist()
-            }
-            for stream in stale:
-                if own := set(stream.columns.tolist()) - fresh:
-                    silent |= own
-                else:
-                    self._retire(stream)
-        if silent:
-            text = f"Holding joints that are no longer published: {self._listed(sorted(silent))}."
-            self._rules.health.warn("stale joints", text)
-        else:
-            self._rules.health.clear("stale joints")
+    def _report_missing(self) -> None:
+        running = [each for each in self.streams if each.stamps]
+        oldest_ns = (self.latest_ns or 0) - self._rules.max_age_ns
+        fresh = {c for each in running if each.stamps[-1] >= oldest_ns for c in each.columns}
+        self._unseen.difference_update(*(each.columns for each in running))
+        silent = {c for each in running for c in each.columns} - fresh
+        held = {column for each in running for column in each.held}
+        for stream in running:
+            if stream.stamps[-1] < oldest_ns and silent.isdisjoint(stream.columns):
+                self._retire(stream)
+        for key, columns, text in (
+            ("unseen joints", self._unseen, "Joints never seen, which stay at zero"),
+            ("stale joints", silent, "Holding joints that are no longer published"),
+            ("bad joints", held, "Holding joints whose positions stay NaN or infinite"),
+        ):
+            self._rules.health.flag(key, columns and f"{text}: {self._listed(sorted(columns))}.")
 
     def _listed(self, columns: Sequence[int]) -> str:
         return _listed([self._names[column] for column in columns])
-
-
-def warn_unknown(model: RobotModel, names: Sequence[str], health: Health) -> None:
-    """Warn of names that are not in the URDF. Fixed and mimic joints are passed over quietly."""
-    known = {joint.name for joint in model.description.joints.values()}
-    if unknown := [name for name in names if name not in known]:
-        hint = closest(unknown[0], model.joint_names) if model.joint_names else ""
-        health.warn(
-            "unknown joints", f"Ignoring joints not in the URDF: {_listed(unknown)}. {hint}"
-        )
-
-
-def warn_unseen(names: list[str], health: Health) -> None:
-    health.warn("unseen joints", f"Joints never seen, which stay at zero: {_listed(names)}.")
 
 
 def _is_overdue(stream: JointStream, stamp_ns: int) -> bool:

@@ -1,6 +1,7 @@
 """A stream of positions with velocities: differentiated, interpolated and carried forward."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +12,16 @@ from centroidal_ros.robot.wrench.noise import MIN_SAMPLES, difference_span, nois
 _NOISE_WINDOW = 48  # [samples]
 
 
-class Motion(History[tuple[Array, Array]]):
+@dataclass(slots=True)
+class Knot:
+    """One sample. Its gaps are filled from earlier samples, unless a backward pass will do it."""
+
+    measured: tuple[Array, Array]  # position and velocity; NaN where missing or rejected
+    position: Array  # without gaps
+    velocity: Array | None = None  # without gaps; None until it is needed
+
+
+class Motion(History[Knot]):
     """Joint positions and velocities. Other spaces replace `difference` and `moved`."""
 
     JERK = 300.0  # [rad/s³], typical
@@ -28,69 +38,81 @@ class Motion(History[tuple[Array, Array]]):
     def moved(self, start: Array, displacement: Array) -> Array:
         return start + displacement
 
-    def append_differentiated(self, stamp_ns: int, position: Array, velocity: Array) -> None:
-        """Append a sample, and fill in its NaN velocities if an earlier sample allows it."""
-        self.append(stamp_ns, (position, velocity))
-        if self.rules.live and len(self.stamps) > 1:
-            self.values[-1] = position, np.where(np.isnan(velocity), self._slope(), velocity)
+    def keep(self, stamp_ns: int, position: Array, velocity: Array, complete: bool = True) -> None:
+        """Append a sample. Unless it is `complete`, its NaN velocities will be differentiated."""
+        self.append(stamp_ns, Knot((position, velocity), position, velocity if complete else None))
 
-    def at(self, stamp_ns: int) -> tuple[Array, Array] | None:
-        """Position and velocity at a stamp; None if no sample is near enough."""
-        if self.stamps and self.stamps[-1] == stamp_ns:
-            return self.values[-1]
+    def at(self, stamp_ns: int, causal: bool = True) -> tuple[Array, Array] | None:
+        """Position and velocity, with NaN in gaps unless `causal`. None if no sample is near."""
+        stamps = self.stamps
+        index = self.index(stamp_ns)
+        if index >= 0 and stamps[index] == stamp_ns:
+            return self._read(index, causal)
         if (place := self.locate(stamp_ns)) is None:
             return None
         index, share = place
-        position, velocity = self.values[index]
-        if self.stamps[index] == stamp_ns:
-            return position, velocity
         if share is None:
-            return self._carry(index, stamp_ns - self.stamps[index])
-        next_position, next_velocity = self.values[index + 1]
+            return self._carry(index, stamp_ns - stamps[index], causal)
+        position, velocity = self._read(index, causal)
+        next_position, next_velocity = self._read(index + 1, causal)
         return (
             self.moved(position, share * self.difference(position, next_position)),
             velocity + share * (next_velocity - velocity),
         )
 
-    def _carry(self, index: int, age_ns: int) -> tuple[Array, Array]:
+    def _read(self, index: int, causal: bool = True) -> tuple[Array, Array]:
+        knot = self.values[index]
+        if not causal:
+            return knot.measured
+        if knot.velocity is None:
+            stated = knot.measured[1]
+            knot.velocity = np.where(np.isnan(stated), self._slope(index), stated)
+        return knot.position, knot.velocity
+
+    def _carry(self, index: int, age_ns: int, causal: bool) -> tuple[Array, Array]:
         """At constant acceleration, taken over at least as long as it is used, to bound noise."""
-        position, velocity = self.values[index]
+        position, velocity = self._read(index)
         change = 0.0 * velocity
         earlier = self.index(self.stamps[index] - max(age_ns, self._span_ns, 1))
         if age_ns > 0 and earlier >= 0:
             share = age_ns / (self.stamps[index] - self.stamps[earlier])
-            change = share * (velocity - self.values[earlier][1])
+            change = share * (velocity - self._read(earlier)[1])
+            if math.isnan(sum(change.tolist())):
+                change = 0.0 * velocity
         travel = (velocity + 0.5 * change) * (age_ns / NS_PER_S)
         if math.isnan(sum(travel.tolist())):
-            return self.moved(position, np.nan_to_num(velocity) * (age_ns / NS_PER_S)), velocity
-        return self.moved(position, travel), velocity + change
+            travel = np.nan_to_num(travel)
+        return self.moved(position, travel), self._read(index, causal)[1] + change
 
-    def _slope(self) -> Array:
-        """At the newest sample, of the parabola through three that are spaced to suit the noise.
+    def _slope(self, index: int) -> Array | float:
+        """At a sample, of the parabola through it and two earlier ones, spaced to suit the noise.
 
         Unlike a backward difference it has no delay, so it agrees with measured velocities.
         """
-        stamps, newest = self.stamps, self.values[-1][0]
+        if index == 0:
+            return math.nan
+        stamps, knots = self.stamps, self.values
+        now_ns, now = stamps[index], knots[index].position
         self._until_noise -= 1
-        if self._until_noise <= 0 and len(stamps) >= MIN_SAMPLES:
-            self._measure_noise()
+        if self._until_noise <= 0 and index + 1 >= MIN_SAMPLES:
+            self._measure_noise(slice(max(index + 1 - _NOISE_WINDOW, 0), index + 1))
         # Two samples that came almost together would magnify the noise.
-        span_ns = max(self._span_ns, (stamps[-1] - stamps[0]) // (2 * len(stamps)), 1)
-        near = max(self.index(stamps[-1] - span_ns), 0)
+        span_ns = max(self._span_ns, (now_ns - stamps[0]) // (2 * index + 2), 1)
+        near = max(self.index(now_ns - span_ns), 0)
         far = self.index(stamps[near] - span_ns)
-        near_age = (stamps[-1] - stamps[near]) / NS_PER_S
-        near_slope = self.difference(newest, self.values[near][0]) / -near_age
+        near_age = (now_ns - stamps[near]) / NS_PER_S
+        near_slope = self.difference(now, knots[near].position) / -near_age
         if far < 0:
             return near_slope
-        far_age = (stamps[-1] - stamps[far]) / NS_PER_S
-        far_slope = self.difference(newest, self.values[far][0]) / -far_age
+        far_age = (now_ns - stamps[far]) / NS_PER_S
+        far_slope = self.difference(now, knots[far].position) / -far_age
         return near_slope + (near_slope - far_slope) * (near_age / (far_age - near_age))
 
-    def _measure_noise(self) -> None:
-        recent = self.values[-_NOISE_WINDOW:]
-        time = (np.array(self.stamps[-_NOISE_WINDOW:]) - self.stamps[-1]) / NS_PER_S
-        offsets = np.array([self.difference(recent[-1][0], position) for position, _ in recent])
+    def _measure_noise(self, rows: slice) -> None:
+        stamps, knots = self.stamps[rows], self.values[rows]
+        time = (np.array(stamps) - stamps[-1]) / NS_PER_S
+        offsets = np.array([self.difference(knots[-1].position, knot.position) for knot in knots])
         noise = noise_level(time, offsets)
         typical = math.sqrt(noise @ noise / len(noise))
         self._span_ns = round(difference_span(typical, self.JERK) * NS_PER_S)
-        self._until_noise = len(recent)
+        self._until_noise = len(knots)

@@ -16,17 +16,7 @@ from centroidal_ros.settings import Settings
 
 # By foot: the link whose frame it is in (None: the world), and the wrench (..., 6).
 Readings = Mapping[str, tuple[str | None, Array]]
-
-
-def sensor_link(model: RobotModel, foot: str, frame: str | None) -> tuple[str | None, str]:
-    """The link behind a sensor's frame (None: the world), and what is wrong with it, if any."""
-    links = {each.name: each.link for each in model.feet}
-    if foot not in links:
-        return None, f"the robot has no foot '{foot[:60]}'. {closest(foot, links)}"
-    if frame is None:
-        return None, ""
-    link = frame or links[foot]
-    return link, model.link_fault(link)
+_PULL = 0.1  # share of body weight, well above a foot's own
 
 
 def contact_wrench(
@@ -61,7 +51,8 @@ class FootSensors:
 
     def __init__(self, settings: Settings, model: RobotModel, rules: StreamRules) -> None:
         self._model, self._rules = model, rules
-        self._links: dict[str, str | None] = {}
+        self._foot_links = {foot.name: foot.link for foot in model.feet}
+        self.links: dict[str, str | None] = {}
         self.streams: dict[str, History[Array]] = {
             name: History(f"the wrench of {name}", rules)
             for name, foot in settings.foot.items()
@@ -70,7 +61,11 @@ class FootSensors:
 
     def add(self, sample: FootWrenchSample) -> None:
         stamp_ns, foot, wrench, frame = sample
-        link, fault = sensor_link(self._model, foot, frame)
+        link, fault = None, ""
+        if foot not in self._foot_links:
+            fault = f"the robot has no foot '{foot[:60]}'. {closest(foot, self._foot_links)}"
+        elif frame is not None:
+            fault = self._model.link_fault(link := frame or self._foot_links[foot])
         if not fault and not math.hypot(*wrench.tolist()) < LARGEST:
             fault = "it holds a NaN or infinite value."
         if fault:
@@ -79,26 +74,35 @@ class FootSensors:
         if (stream := self.streams.get(foot)) is None:
             stream = self.streams[foot] = History(f"the wrench of {foot}", self._rules)
         if stream.admit(stamp_ns) is not Step.SKIP:
-            if self._links.setdefault(foot, link) != link:
-                self._links[foot] = link
-                stream.clear()
+            if self.links.setdefault(foot, link) != link:
+                stream.forget()
+                self.links[foot] = link
             stream.append(stamp_ns, wrench)
+
+    def review(self, loads: Array, weight: float) -> None:
+        """Warn of a sensor by which the ground pulls, given the loads (F,) [N] of one instant."""
+        loads = np.nan_to_num(loads)
+        if loads.min() < -_PULL * weight:
+            self._rules.health.warn(
+                "sensor sign",
+                f"The sensor of {self._model.feet[loads.argmin()].name} reads {-loads.min():.0f} N "
+                "downwards. Check its sign and frame: it has to give the ground's wrench on the "
+                "foot.",
+            )
+        elif loads.min() > _PULL * weight:  # a lifted foot shows no sign
+            self._rules.health.clear("sensor sign")
 
     def at(self, stamp_ns: int) -> Readings | None:
         """Every sensor's reading. None if one is missing, since the sum would then be wrong."""
         readings = {}
         for foot, stream in self.streams.items():
-            if (place := stream.locate(stamp_ns)) is None:
+            if (wrench := stream.interpolate(stamp_ns)) is None:
                 self._rules.health.warn(
                     "stale foot wrench",
                     f"No CoP or external wrench without the wrench of {foot}: "
                     f"{stream.describe_age(stamp_ns)}.",
                 )
                 return None
-            index, share = place
-            wrench = stream.values[index]
-            if share:
-                wrench = wrench + share * (stream.values[index + 1] - wrench)
-            readings[foot] = self._links[foot], wrench
+            readings[foot] = self.links[foot], wrench
         self._rules.health.clear("stale foot wrench")
         return readings

@@ -38,7 +38,11 @@ def link_motion(model: RobotModel, q: Array, v: Array, links: Sequence[str]) -> 
 def root_from_link(
     model: RobotModel, link: str, pose: Array, twist: Array, position: Array, velocity: Array
 ) -> tuple[Array, Array]:
-    """The root's pose (7,) and twist (6,) from those of another link, and the joints (J,)."""
+    """The root's pose (..., 7) and twist (..., 6) from another link's, and the joints (..., J)."""
+    if pose.ndim > 1:
+        rows = zip(pose, twist, position, velocity, strict=True)
+        poses, twists = zip(*(root_from_link(model, link, *row) for row in rows), strict=True)
+        return np.array(poses), np.array(twists)
     robot, data, frame = model.pinocchio, model.scratch, model.frames[link]
     q, v = model.configuration(AT_ORIGIN, position), model.velocity(AT_REST, velocity)
     pin.forwardKinematics(robot, data, q, v)

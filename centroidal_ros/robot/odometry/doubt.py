@@ -36,6 +36,15 @@ class Doubt:
         if flying or landed or (not unloaded and self._scuff > _SCUFF):
             self.last_ns = stamp_ns
 
+    def reason(self, stamp_ns: int, health: Health) -> str:
+        """Why the wrench is withheld, if it is. The warning outlasts that, to be seen."""
+        if self.last_ns is not None and stamp_ns <= self.last_ns + RECOVERY_NS:
+            health.warn("leg odometry", f"With base imu, the wrench is withheld while {REASON}.")
+            return REASON
+        if self.last_ns is None or stamp_ns > self.last_ns + 2 * NS_PER_S:
+            health.clear("leg odometry")
+        return ""
+
     def _is_thrown(self, climb: float, step: float) -> bool:
         """The floor cannot pull: legs that draw the CoM down faster than it falls have left it."""
         self._climb -= self._gravity * step
@@ -48,13 +57,5 @@ class Doubt:
 def near_doubt(stamps_ns: Stamps, doubted: Mask) -> Mask:
     """(N,): the rows whose wrench a smoother takes in part from rows in doubt (N,)."""
     doubts_ns = stamps_ns[doubted]
-    first = np.searchsorted(doubts_ns, stamps_ns - RECOVERY_NS)
+    first = np.searchsorted(doubts_ns, stamps_ns)
     return np.asarray(first < np.searchsorted(doubts_ns, stamps_ns + RECOVERY_NS, "right"))
-
-
-def warn_of_doubt(health: Health) -> None:
-    health.warn(
-        "leg odometry",
-        f"With base imu, the wrench is withheld while {REASON}. Velocities, the XCoM and contacts "
-        "are unsure then too. Give a robot that trots or jumps its own odometry.",
-    )

@@ -23,12 +23,7 @@ REACH_SCALE, _LEAST_SHARE = 0.07, 0.01  # [m]
 _HANDOVER_TIME = 0.02  # [s]
 _DEEPEST = 0.03  # [m] below the floor that a flight may end
 # [m/s]: soles flex and slip, so the horizontal velocity is no better than this, however smooth.
-_SLIP_NOISE = 0.03
-
-
-def least_noise(settings: Settings) -> float:
-    """[m/s] to assume of the horizontal velocity, so that a change of stance makes no spike."""
-    return _SLIP_NOISE if settings.base == "imu" else 0.0
+SLIP_NOISE = 0.03
 
 
 class _Legs(NamedTuple):

@@ -6,15 +6,17 @@ from array import array
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.robot.chain import Snapshot
 from centroidal_ros.robot.inputs.history import StreamRules
-from centroidal_ros.robot.snapshot import Snapshot
 from centroidal_ros.robot.wrench.noise import (
     MIN_SAMPLES,
-    gyration_radius,
+    is_jump,
     momentum_bandwidth,
     momentum_noise,
+    push_bandwidth,
     speed_noises,
 )
+from centroidal_ros.robot.wrench.push import PushObserver
 from centroidal_ros.robot.wrench.rate_filter import RateFilter
 
 # The noise is measured over this time [s], within these counts of samples, and this often [s].
@@ -24,8 +26,6 @@ _COLUMNS = 10  # time, momentum, CoM
 _CALM_SHARE = 0.55  # of the bandwidth for average motion, while nothing happens
 # How far the band may widen. Glitches widen it too, and only the vertical force has true steps.
 _VERTICAL_WIDENING, _TIPPING_WIDENING = 4.0, 1.4
-# No body changes its speed by this much in one step [m/s, m/s²]; the estimate of it jumped.
-_JUMP_SPEED, _JUMP_ACCELERATION = 2.0, 200.0
 
 
 class MomentumFilter:
@@ -39,58 +39,72 @@ class MomentumFilter:
         self._least_noise, self._tipping_noise = least_noise, 0.0
         self.vertical = RateFilter(1, rules, _VERTICAL_WIDENING)
         self.tipping = RateFilter(5, rules, _TIPPING_WIDENING)
-        self.settled = False
+        self.push = PushObserver(rules)
+        self.settled = self.retuned = False
         self.step = 0.0  # [s], running mean
         self.noise: Array | None = None  # (9,) of linear momentum, H_G and the CoM
-        self.bandwidth = 1e-3  # [rad/s] that suits all six parts in average motion
-        self._matched = cutoff is None
+        self._push_bandwidth = math.tau * cutoff if cutoff else 1e-3  # [rad/s]
+        self._cutoff = cutoff
         self._recent = array("d")
         self._until_noise = MIN_SAMPLES
         if cutoff is not None:
-            self.bandwidth = math.tau * cutoff
-            self.vertical.tune(self.bandwidth)
-            self.tipping.tune(self.bandwidth)
+            self.vertical.tune(math.tau * cutoff)
+            self.tipping.tune(math.tau * cutoff)
 
-    def follow(self, snapshot: Snapshot, mass: float, jumped: bool) -> bool:
-        """Take the momentum. False if it was passed over, for not following from the last."""
-        stamp_ns, vertical, tipping = snapshot.stamp_ns, self.vertical, self.tipping
-        x, y, z, roll, pitch, yaw = snapshot.momentum.tolist()
+    def add(self, motion: Snapshot, mass: float, jumped: bool) -> None:
+        """Take the momentum of a later instant. If it `jumped`, the step to it is no impulse."""
+        stamp_ns, vertical, tipping = motion.stamp_ns, self.vertical, self.tipping
+        x, y, z, roll, pitch, yaw = motion.impulse.tolist()
         time = 0.0
         if recent := self._recent:
             step = (stamp_ns - vertical.stamp_ns) / NS_PER_S
             self.step += (step - self.step) * (0.2 if self.step else 1.0)
             time = recent[-_COLUMNS] + step
             change = math.hypot(x - tipping.value[0], y - tipping.value[1], z - vertical.value[0])
-            if jumped or change > mass * (_JUMP_SPEED + _JUMP_ACCELERATION * step):
-                vertical.skip_to(stamp_ns, [z])
-                tipping.skip_to(stamp_ns, [x, y, roll, pitch, yaw])
-                if self.noise is None:  # so few samples would show the jump as noise
-                    self._recent = array("d", (0.0, x, y, z, roll, pitch, yaw, *snapshot.com))
-                    self._until_noise = MIN_SAMPLES - 1
-                return False
-        recent.fromlist([time, x, y, z, roll, pitch, yaw, *snapshot.com.tolist()])
-        self._until_noise -= 1
-        if not self._until_noise:
-            self._measure_noise(snapshot.inertia, mass)
-        vertical.update(stamp_ns, [z])
-        tipping.update(stamp_ns, [x, y, roll, pitch, yaw])
+            jumped = jumped or is_jump(change / mass, step)
+        if jumped and self.noise is None:  # so few samples would show the jump as noise
+            del recent[:]
+            self._until_noise = MIN_SAMPLES
+        if not jumped or not recent:
+            recent.fromlist([time, x, y, z, roll, pitch, yaw, *motion.com.tolist()])
+            self._until_noise -= 1
+            if not self._until_noise:
+                self._measure_noise(motion.inertia, mass)
+        vertical.update(stamp_ns, [z], jumped)
+        tipping.update(stamp_ns, [x, y, roll, pitch, yaw], jumped)
         self.settled = vertical.settled and tipping.settled
-        return True
+        self.push.add_momentum(stamp_ns, motion.impulse, self._push_bandwidth, jumped)
+
+    def wrench_at(self, stamp_ns: int, weight: float) -> Array:
+        """Force and torque (6,) about the CoM, once `settled`."""
+        x, y, roll, pitch, yaw = self.tipping.rate_at(stamp_ns)
+        return np.array((x, y, self.vertical.rate_at(stamp_ns)[0] + weight, roll, pitch, yaw))
+
+    def figures(self, stamp_ns: int, mass: float) -> dict[str, float]:
+        """For /diagnostics. The delay includes the age of the base, less what the lag undoes."""
+        if not self.settled or self.noise is None:
+            return {}
+        self.retuned = False
+        slower = max(self.vertical, self.tipping, key=lambda each: each.delay)
+        return {
+            "wrench cutoff [Hz]": min(slower.bandwidth / math.tau, 0.5 / self.step),
+            "wrench delay [s]": max(slower.delay + (stamp_ns - slower.stamp_ns) / NS_PER_S, 0.0),
+            "velocity noise [m/s]": math.hypot(*self.noise[:3]) / mass / math.sqrt(3),
+        }
 
     def _measure_noise(self, inertia: Array, mass: float) -> None:
         count = min(max(round(_NOISE_TIME / self.step), _FEWEST), _MOST)
         del self._recent[: -count * _COLUMNS]
         table = np.array(self._recent).reshape(-1, _COLUMNS)
         self._until_noise = min(len(table), max(round(_NOISE_EVERY / self.step), 4))
-        self.noise = momentum_noise(table[:, 0], table[:, 1:], mass)
-        if not self._matched:
+        self.noise, self.retuned = momentum_noise(table[:, 0], table[:, 1:], mass), True
+        if self._cutoff is not None:
             return
-        radius = gyration_radius(inertia, mass)
-        vertical, tipping = speed_noises(self.noise, mass, radius)
+        vertical, tipping, radius = speed_noises(self.noise, mass, inertia)
         self._tipping_noise = tipping = max(
             tipping, _RELEASE * self._tipping_noise, self._least_noise
         )
-        self.bandwidth = momentum_bandwidth(max(vertical, tipping), self.step)
+        self._push_bandwidth = push_bandwidth(momentum_bandwidth(max(vertical, tipping), self.step))
         self._tune(self.vertical, vertical, [mass])
         self._tune(self.tipping, tipping, [mass * math.sqrt(2) * r for r in (1, 1, *[radius] * 3)])
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.arrays import Array, PerInstant
 
 MIN_SAMPLES = 5
 # [m²/s⁵]: how fast a legged robot's CoM acceleration wanders, as the density of a random walk.
@@ -13,6 +13,14 @@ MIN_BANDWIDTH = 2 * math.pi * 1.5  # [rad/s]; below this a step would be smoothe
 _SHAKE_SPAN, _MOTION_ROUGHNESS = 0.03, 0.01  # [s], and [m/s] at that span
 _SMOOTHEST_NOISE = 60.0  # its roughness at that span, over that from one sample to the next
 _QUANTILE, _QUANTILE_IN_SIGMAS = 0.75, 1.15  # of the absolute value of a normal variable
+# [rad/s]. Sampled forces miss part of every impact, so the push needs a filter on any input.
+_MOST_PUSH_BANDWIDTH = 2 * math.pi * 10.0
+_JUMP_SPEED, _JUMP_ACCELERATION = 2.0, 200.0  # [m/s], [m/s²]
+
+
+def is_jump(change: PerInstant, step: PerInstant) -> PerInstant:
+    """Whether no body changes its speed by this much [m/s] in a step [s]: its estimate jumped."""
+    return change > _JUMP_SPEED + _JUMP_ACCELERATION * step
 
 
 def noise_level(time: Array, values: Array, stride: int = 1) -> Array:
@@ -53,11 +61,13 @@ def momentum_noise(time: Array, values: Array, mass: float) -> Array:
     return noise
 
 
-def speed_noises(noise: Array, mass: float, radius: float) -> tuple[float, float]:
-    """The noise (6,) of a momentum as two speeds [m/s]: of its vertical part, and of the rest."""
+def speed_noises(noise: Array, mass: float, inertia: Array) -> tuple[float, float, float]:
+    """The noise (6,) of a momentum as two speeds [m/s], vertical and tipping, and the radius of
+    gyration [m] that makes its angular part comparable to the linear."""
+    radius = max(math.sqrt(max(inertia.trace(), 0.0) / (3 * mass)), 1e-3)
     x, y, z, *angular = noise[:6].tolist()
     tipping = math.hypot(x, y, math.hypot(*angular) / radius) / math.sqrt(2)
-    return max(z / mass, 1e-12), max(tipping / mass, 1e-12)
+    return max(z / mass, 1e-12), max(tipping / mass, 1e-12), radius
 
 
 def momentum_bandwidth(noise: float, step: float) -> float:
@@ -66,9 +76,9 @@ def momentum_bandwidth(noise: float, step: float) -> float:
     return float(min(max(matched, MIN_BANDWIDTH), 4 * math.pi / step))
 
 
-def gyration_radius(inertia: Array, mass: float) -> float:
-    """[m], averaged over the axes of I_G (3, 3). It makes angular noise comparable to linear."""
-    return max(math.sqrt(max(inertia.trace(), 0.0) / (3 * mass)), 1e-3)
+def push_bandwidth(bandwidth: float, cutoff: float | None = None) -> float:
+    """[rad/s]: that of the wrench, narrowed for impacts unless the user has chosen a cutoff."""
+    return bandwidth if cutoff else min(bandwidth, _MOST_PUSH_BANDWIDTH)
 
 
 def difference_span(noise: float, jerk: float) -> float:

@@ -1,99 +1,94 @@
-"""The causal filter that turns a few noisy values into their rate."""
+"""The Kalman filter that turns a few noisy values into their rate.
+
+Model: each value is measured with white noise, and its rate is a random walk. The ratio of their
+densities is bandwidth⁴, which in the steady state makes the estimate the true rate through a
+second-order Butterworth low-pass. All values share one covariance, in units of their noise.
+"""
 
 import math
 
-from centroidal_ros.core.arrays import NS_PER_S
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.robot.inputs.history import History, StreamRules
 from centroidal_ros.robot.wrench.noise import MIN_SAMPLES
 
-# Errors that lean one way over this time mean that the rate is changing; they are forgotten
-# over the second [s].
-_LEAN_TIME, _CALM_TIME = 0.02, 0.05
-_CHANCE = 4.0  # a squared lean up to this many times that of noise alone is put down to chance
-_URGENCY = 3.0  # how much each such unit beyond chance raises the process noise
+_UNKNOWN_RATE = 1e12  # [1/s²]: its variance at the start
+_SETTLING = 2.45  # [1/bandwidth]: a line through so long a span is as quiet as the low-pass
+# Innovations are averaged over the first time [s]; a raised process noise decays over the second.
+_BIAS_TIME, _CALM_TIME = 0.02, 0.05
+_CHANCE = 4.0  # a squared mean innovation up to this many variances is put down to chance
+_URGENCY = 3.0  # how much each variance beyond that raises the process noise
 
 
 class RateFilter:
-    """An alpha-beta tracker: its rate is the true one through a second-order Butterworth low-pass.
+    """Given the noise, it raises its process noise while the innovations are biased.
 
-    It starts as a least-squares line, and is `settled` once that is as quiet as the low-pass.
-    Given the noise, it widens its band while the values change faster than it follows.
     It uses plain floats, which are quicker than numpy at this size.
     """
 
     def __init__(self, size: int, rules: StreamRules, most_widening: float = 1.0) -> None:
         self.stamp_ns = 0
-        self.value = [0.0] * size
-        self.rate = [0.0] * size
-        self.calm_bandwidth = 1e-3  # [rad/s]; until it is tuned, only the line is safe
-        self.bandwidth = 0.0  # [rad/s] now
+        self.value, self.rate = [0.0] * size, [0.0] * size
+        self.bandwidth = self._calm_bandwidth = 1e-3  # [rad/s]; untuned, it fits a line
         self.delay = 0.0  # [s] by which `rate` trails a slowly changing truth
         self.settled = False
-        self._most_widening = most_widening
+        self._covariance = 1.0, 0.0, _UNKNOWN_RATE  # value, between the two, rate
+        self._trail = 0.0  # [s²]: as `delay`, for `value`
         self._count = 0
+        self._most_widening = most_widening
         self._noise: list[float] | None = None
-        self._lean = [0.0] * size
-        self._activity = 0.0
-        self._past: History[list[float]] | None = History("", rules) if rules.lag_ns else None
+        self._bias, self._activity = [0.0] * size, 0.0
+        self._past: History[Array] | None = History("", rules) if rules.lag_ns else None
 
     def tune(self, bandwidth: float, noise: list[float] | None = None) -> None:
         """Set the narrowest bandwidth [rad/s] and, if it may widen, the noise of each value."""
-        self.calm_bandwidth, self._noise = bandwidth, noise
+        self._calm_bandwidth, self._noise = bandwidth, noise
 
-    def update(self, stamp_ns: int, values: list[float]) -> None:
-        if not self._count:
-            self.skip_to(stamp_ns, values)
+    def update(self, stamp_ns: int, values: list[float], jumped: bool = False) -> None:
+        """Take a measurement. One that `jumped` sets the value, and says nothing of the rate."""
+        value, rate, step = self.value, self.rate, (stamp_ns - self.stamp_ns) / NS_PER_S
+        own, shared, wander = self._covariance
+        self.stamp_ns = stamp_ns
+        if jumped or not self._count:
+            self.value, self._covariance, self._trail = values, (1.0, 0.0, wander), 0.0
+            self._count = 1
             return
-        step = (stamp_ns - self.stamp_ns) / NS_PER_S
-        value, rate = self.value, self.rate
         errors = [values[axis] - value[axis] - rate[axis] * step for axis in range(len(values))]
-        bandwidth = self.calm_bandwidth
+        self.bandwidth = bandwidth = self._calm_bandwidth
         if self._noise is not None and self.settled:
-            bandwidth *= self._widening(errors, self._noise, step)
-        # Gains that put the poles where sampling puts those of the low-pass.
-        angle = min(bandwidth * step * 0.5**0.5, math.pi)
-        radius = math.exp(-angle)
-        alpha = 1.0 - radius * radius
-        beta = 1.0 + radius * (radius - 2.0 * math.cos(min(angle, math.pi / 2)))
-        if not self.settled:
-            alpha, beta = self._starting_gains(alpha, beta)
-        self.stamp_ns, self.bandwidth, self.delay = stamp_ns, bandwidth, (alpha / beta - 0.5) * step
-        keep, gain = 1.0 - alpha, beta / step
+            self.bandwidth = bandwidth = bandwidth * self._widening(errors, self._noise, step)
+        wander += bandwidth**4 * step * step
+        own += step * (2.0 * shared + step * wander)
+        shared += step * wander
+        keep = 1.0 / (own + 1.0)
+        gain = shared * keep
+        self._covariance = 1.0 - keep, gain, wander - gain * shared
         for axis, error in enumerate(errors):
             value[axis] = values[axis] - keep * error
             rate[axis] += gain * error
+        # The errors that these gains would leave of a rate that grows by 1 each second.
+        trail = self._trail + step * (self.delay + step / 2)
+        self._trail, self.delay = keep * trail, self.delay + step - gain * trail
+        if not self.settled:
+            self._count = count = self._count + 1
+            self.settled = count >= MIN_SAMPLES and bandwidth * step * (count + 0.5) >= _SETTLING
         if self._past is not None and self.settled:
             described_ns = stamp_ns - round(self.delay * NS_PER_S)
             if not self._past.stamps or described_ns > self._past.stamps[-1]:
-                self._past.append(described_ns, rate[:])
-
-    def skip_to(self, stamp_ns: int, values: list[float]) -> None:
-        """Go on from values that do not follow from the last ones, keeping the rate."""
-        self.stamp_ns, self.value = stamp_ns, values[:]
-        if not self.settled:
-            self._count = 1
+                self._past.append(described_ns, np.array(rate))
 
     def rate_at(self, stamp_ns: int) -> list[float]:
         """The newest rate or, with a lag, the one that describes this stamp, without delay."""
-        past = self._past
-        if past is None or not past.stamps:
+        if (past := self._past) is None or not past.stamps:
             return self.rate
-        index, share = past.locate(stamp_ns) or (max(past.index(stamp_ns), 0), None)
-        if not share:
-            return past.values[index]
-        pairs = zip(past.values[index], past.values[index + 1], strict=True)
-        return [before + share * (after - before) for before, after in pairs]
-
-    def _starting_gains(self, alpha: float, beta: float) -> tuple[float, float]:
-        self._count = count = self._count + 1
-        line_alpha, line_beta = (4 * count - 2) / (count * (count + 1)), 6 / (count * (count + 1))
-        self.settled = line_beta <= beta and count >= MIN_SAMPLES
-        return max(alpha, line_alpha), max(beta, line_beta)
+        rate = past.interpolate(stamp_ns)
+        return list(past.values[max(past.index(stamp_ns), 0)] if rate is None else rate)
 
     def _widening(self, errors: list[float], noise: list[float], step: float) -> float:
-        share, lean = 1.0 - math.exp(-step / _LEAN_TIME), self._lean
+        share, bias = -math.expm1(-step / _BIAS_TIME), self._bias
         for axis, error in enumerate(errors):
-            lean[axis] += share * (error / noise[axis] - lean[axis])
-        surprise = math.hypot(*lean) ** 2 * (2.0 - share) / share - _CHANCE
+            bias[axis] += share * (error / noise[axis] - bias[axis])
+        surprise = math.hypot(*bias) ** 2 * (2.0 - share) / share - _CHANCE
         self._activity = max(self._activity * math.exp(-step / _CALM_TIME), surprise)
         return float(min((1.0 + _URGENCY * self._activity) ** 0.25, self._most_widening))

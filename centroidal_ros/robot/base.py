@@ -1,0 +1,83 @@
+"""The sources of the floating base's motion, behind one interface."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, PerInstant, Stamps
+from centroidal_ros.core.samples import BaseSample, ImuSample
+from centroidal_ros.robot.inputs.base import BaseStream
+from centroidal_ros.robot.inputs.history import History, StreamRules
+from centroidal_ros.robot.inputs.joints import JointMerger
+from centroidal_ros.robot.inputs.sensors import FootSensors
+from centroidal_ros.robot.model.kinematics import AT_ORIGIN, AT_REST
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.smoothing import smoothed_twist
+from centroidal_ros.settings import Settings
+
+
+class BaseState(NamedTuple):
+    """The motion of one link, at one instant or as a series."""
+
+    pose: Array  # (..., 7) in the world: x, y, z [m], then a quaternion xyzw
+    twist: Array  # (..., 6) linear [m/s], then angular [rad/s], in the link's axes; NaN if unknown
+    link: str
+    # (..., 3) [m/s], world axes: the sum of the corrections of the velocity, which no force made.
+    correction: Array | None = None
+    withheld: PerInstant = ""  # why there can be no wrench; in a series, whether
+
+
+class BaseEstimator(Protocol):
+    """A source of the base. The defaults suit one that keeps no state of its own."""
+
+    stream: History | None = None  # its checked input, at whose stamps the base is measured
+    least_noise: float = 0.0  # [m/s] to assume of the horizontal velocity, however smooth it is
+
+    def add(self, sample: BaseSample | ImuSample) -> None:
+        """Check a sample and keep it, if it is of this source's kind."""
+
+    def restart(self) -> None:
+        """Forget the estimate, as time has jumped."""
+
+    def advance(self, stamp_ns: int, joints: JointMerger, sensors: FootSensors) -> None:
+        """The forward pass: take in every sample up to this stamp."""
+
+    def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
+        """At a recent stamp; None if the input is missing. Unless `causal`, `smooth` follows."""
+
+    def smooth(self, stamps_ns: Stamps, base: BaseState, measured: Mask, jumps: Mask) -> BaseState:
+        """The backward pass over N instants. The masks (N,) mark new samples and pose jumps."""
+        return base
+
+
+class FixedBase(BaseEstimator):
+    """The root stands at the world's origin."""
+
+    def __init__(self, settings: Settings, model: RobotModel, rules: StreamRules) -> None:
+        self._state = BaseState(AT_ORIGIN, AT_REST, model.root_link)
+
+    def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
+        return self._state
+
+
+class MeasuredBase(BaseEstimator):
+    """Odometry or TF gives the pose. A twist that it does not give is the pose's rate."""
+
+    stream: BaseStream
+
+    def __init__(self, settings: Settings, model: RobotModel, rules: StreamRules) -> None:
+        self.stream = BaseStream(settings.base, model, rules)
+
+    def add(self, sample: BaseSample | ImuSample) -> None:
+        if isinstance(sample, BaseSample):
+            self.stream.add(sample)
+
+    def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
+        motion = self.stream.at(stamp_ns, causal)
+        return None if motion is None else BaseState(*motion, self.stream.link)
+
+    def smooth(self, stamps_ns: Stamps, base: BaseState, measured: Mask, jumps: Mask) -> BaseState:
+        if not np.isnan(base.twist).any():
+            return base
+        time = (stamps_ns - stamps_ns[0]) / NS_PER_S
+        return base._replace(twist=smoothed_twist(time, base.pose, base.twist, measured, jumps))

@@ -1,0 +1,194 @@
+"""The stages of a robot's estimator: check, align, filter, contacts, state.
+
+The live estimator and that for whole recordings are this chain. They differ in the filter, which
+for a recording has a backward pass, and in taking one instant or a series at a time.
+"""
+
+import math
+import statistics
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array, PerInstant
+from centroidal_ros.core.health import Health
+from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
+from centroidal_ros.robot.base import BaseState
+from centroidal_ros.robot.body import RobotBody
+from centroidal_ros.robot.contacts import RobotContacts
+from centroidal_ros.robot.inputs.history import StreamRules
+from centroidal_ros.robot.model.kinematics import root_from_link
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.streams import REVIEW_NS, RobotStreams
+from centroidal_ros.settings import Settings
+
+_RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jitter
+
+
+class Snapshot(NamedTuple):
+    """A robot's motion before any filter, at one instant or as a series."""
+
+    stamp_ns: PerInstant
+    base: BaseState
+    q: Array  # (..., nq), Pinocchio's
+    v: Array  # (..., nv)
+    joint_position: Array  # (..., J)
+    joint_velocity: Array  # (..., J)
+    com: Array  # (..., 3)
+    inertia: Array  # (..., 3, 3)
+    momentum: Array  # (..., 6) linear, then H_G; NaN while a velocity is unknown
+    impulse: Array  # (..., 6): the momentum less the base's corrections. Its rate is the wrench
+
+
+class RobotChain(ABC):
+    """Checks and aligns samples, and makes states of what a subclass has filtered."""
+
+    def __init__(self, settings: Settings, model: RobotModel, health: Health, lag_ns: int) -> None:
+        self.model = model
+        self._settings, self._health = settings, health
+        self._ground = Ground(settings.gravity, settings.floor, settings.ground_velocity)
+        max_age_ns = round(settings.max_input_age * NS_PER_S)
+        self._rules = StreamRules(health, max_age_ns, lag_ns, self._before_restart)
+        self._longest_step = _RATE_TOLERANCE / settings.min_rate if settings.min_rate else math.inf
+        self.reset()
+        _introduce(settings, model, health)
+
+    def reset(self) -> None:
+        """Forget all input."""
+        self._streams = RobotStreams(self._settings, self.model, self._rules)
+        self._restart()
+
+    def _restart(self) -> None:
+        """Forget what was estimated, as time has jumped."""
+        self._restarts = self._streams.joints.restarts
+        self._streams.base.restart()
+        self._pending: deque[int] = deque()  # instants that wait for the lag to pass
+        self._measured_ns: int | None = None
+        self._steps: deque[float] = deque(maxlen=5)  # [s] between the last measurements
+        self._too_slow = ""
+        self._review_ns: int | None = None
+        self._contacts = RobotContacts(self._settings, self.model, self._health)
+
+    def _filter(self, now_ns: int, measured_ns: int | None) -> None:  # noqa: B027
+        """Take the newest instant, and the stamp of the base if that has been measured anew."""
+
+    @abstractmethod
+    def _answer(self, stamp_ns: int) -> None:
+        """Take an instant whose lag has passed."""
+
+    def _advance(self, stamps_ns: Iterable[int]) -> None:
+        """The forward pass over instants that have become ready."""
+        streams = self._streams
+        for now_ns in stamps_ns:
+            if self._restarts != streams.joints.restarts:
+                self._restart()
+            streams.base.advance(now_ns, streams.joints, streams.sensors)
+            self._filter(now_ns, self._new_measurement(now_ns))
+            self._pending.append(now_ns)
+            self._answer_until(now_ns - self._rules.lag_ns)
+
+    def _answer_until(self, stamp_ns: float) -> None:
+        pending = self._pending
+        while pending and pending[0] <= stamp_ns:
+            self._answer(pending.popleft())
+
+    def _before_restart(self, last_ns: int) -> None:
+        self._answer_until(last_ns + self._rules.max_age_ns)
+
+    def _new_measurement(self, now_ns: int) -> int | None:
+        """The stamp of the base, if it is new. Watches the rate at which new ones come."""
+        stamp_ns, last_ns = self._streams.measured_stamp(now_ns), self._measured_ns
+        if stamp_ns is None or (last_ns is not None and stamp_ns <= last_ns):
+            return None
+        self._measured_ns = stamp_ns
+        if last_ns is not None:
+            self._steps.append(step := (stamp_ns - last_ns) / NS_PER_S)
+            if step > self._longest_step or self._too_slow:
+                step, least = statistics.median_low(self._steps), self._settings.min_rate
+                text = f"input at {1 / step:.1f} Hz is below min_rate, {least:g} Hz"
+                self._too_slow = text = text if step > self._longest_step else ""
+                self._health.flag("slow input", text and f"The wrench is withheld: {text}.")
+        return stamp_ns
+
+    def _align(self, stamp_ns: int, causal: bool) -> tuple[BaseState, Array, Array, tuple] | None:
+        """The base, the joints' positions and velocities, and a value that changes at a jump."""
+        streams = self._streams
+        joints, base = streams.joints.at(stamp_ns, causal), streams.base.at(stamp_ns, causal)
+        if joints is None or base is None:
+            return None
+        return base, joints[0], joints[1], (joints[2], getattr(streams.base.stream, "jumps", 0))
+
+    def _report_unanswered(self, stamp_ns: int) -> None:
+        if (stream := self._streams.base.stream) is not None:
+            age = stream.describe_age(stamp_ns)
+            self._health.drop("no base", f"No output without a base from {stream.name}: {age}.")
+
+    def _snapshot(
+        self, stamp_ns: PerInstant, base: BaseState, position: Array, velocity: Array
+    ) -> Snapshot:
+        model, pose, twist = self.model, base.pose, base.twist
+        if base.link != model.root_link:
+            pose, twist = root_from_link(model, base.link, pose, twist, position, velocity)
+        q, v = model.configuration(pose, position), model.velocity(twist, velocity)
+        if q.ndim == 1:
+            com, inertia, momentum = model.centroidal_terms(q, v)
+        else:
+            com, inertia, momentum = (np.empty((len(q), *shape)) for shape in ((3,), (3, 3), (6,)))
+            for row, (row_q, row_v) in enumerate(zip(q, v, strict=True)):
+                com[row], inertia[row], momentum[row] = model.centroidal_terms(row_q, row_v)
+        impulse = momentum
+        if base.correction is not None:
+            impulse = momentum.copy()
+            impulse[..., :3] -= model.mass * base.correction
+        return Snapshot(stamp_ns, base, q, v, position, velocity, com, inertia, momentum, impulse)
+
+    def _state(
+        self, motion: Snapshot, wrench: Array, sensed: tuple[Array, Array] | None, push: Array,
+        noise: Array | None = None, withheld: str = "",
+    ) -> CentroidalState:  # fmt: skip
+        """From the wrench and the push (..., 6), and the foot sensors' wrench and loads."""
+        stamp_ns, _, q, v, position, velocity, com, inertia, momentum, _ = motion
+        model, ground = self.model, self._ground
+        body = RobotBody(model, q, v, position, velocity, noise)
+        state = CentroidalState(
+            stamp_ns, model.mass, com, momentum[..., :3] / model.mass, inertia, momentum[..., 3:],
+            wrench[..., :3], wrench[..., 3:], ground, body, False, withheld,
+        )  # fmt: skip
+        if sensed is not None:
+            state.measured, body.foot_loads = MeasuredContact(sensed[0], wrench - push), sensed[1]
+        self._contacts.follow(state)
+        if q.ndim > 1 or self._review_ns is None or stamp_ns >= self._review_ns:
+            self._review(state, body)
+        return state
+
+    def _review(self, state: CentroidalState, body: RobotBody) -> None:
+        """The checks that need a state. They take the same instants, live or from a series."""
+        stamps_ns = np.atleast_1d(state.stamp_ns)
+        while (row := stamps_ns.searchsorted(self._review_ns or stamps_ns[0])) < len(stamps_ns):
+            self._review_ns = int(stamps_ns[row]) + REVIEW_NS
+            if body.foot_loads is not None:
+                self._streams.sensors.review(np.atleast_2d(body.foot_loads)[row], state.weight)
+        self._health.figures["mass [kg]"] = state.mass
+
+
+def _introduce(settings: Settings, model: RobotModel, health: Health) -> None:
+    """Say what was made of the URDF."""
+    feet = ", ".join(foot.name for foot in model.feet) or "none"
+    health.inform(
+        f"Robot of {model.mass:.2f} kg with {len(model.joint_names)} joints; "
+        f"root link {model.root_link}; feet: {feet}."
+    )
+    for key, text in model.warnings.items():
+        health.warn(key, text)
+    if settings.ground_from_feet and not model.feet:
+        health.warn("no feet", "ground_from_feet is set, but the robot has no feet.")
+    sensed = {name for name, foot in settings.foot.items() if foot.wrench_topic}
+    if sensed and (others := [foot.name for foot in model.feet if foot.name not in sensed]):
+        health.warn(
+            "feet without sensors",
+            f"No wrench_topic for {', '.join(others)}: load there is missing from the CoP, and "
+            "counts as an external wrench.",
+        )

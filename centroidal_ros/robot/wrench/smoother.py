@@ -1,0 +1,72 @@
+"""The wrench and the push over a window of a recording: the filter's model, read both ways."""
+
+import math
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.robot.chain import Snapshot
+from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
+from centroidal_ros.robot.wrench.noise import (
+    MIN_SAMPLES,
+    is_jump,
+    momentum_bandwidth,
+    momentum_noise,
+    push_bandwidth,
+    speed_noises,
+)
+from centroidal_ros.settings import Settings
+
+
+class MomentumSmoother:
+    """Differentiates the momentum between the rows (N,) at which the base was `measured`."""
+
+    def __init__(
+        self, time: Array, motion: Snapshot, measured: Mask, jumped: Mask, mass: float,
+        settings: Settings, least_noise: float,
+    ) -> None:  # fmt: skip
+        """`jumped` (N,) marks the rows that do not follow from the one before."""
+        self.figures: dict[str, float] = {}
+        self._time, self._known = time, measured & ~np.isnan(motion.impulse[:, 3])
+        self._weight = np.array((0.0, 0.0, mass * settings.gravity, 0.0, 0.0, 0.0))
+        self._cutoff, self._bandwidths = settings.wrench_cutoff, [math.nan] * 2
+        time, momentum = time[self._known], motion.impulse[self._known]
+        self._momentum = momentum
+        if len(time) < 2:
+            return
+        steps, gains = np.diff(time), np.diff(momentum, axis=0)
+        jumps = np.diff(jumped.cumsum()[self._known]) > 0
+        jumps |= is_jump(np.linalg.norm(gains[:, :3], axis=1) / mass, steps)
+        if jumps.any() and not jumps.all():
+            rates = interpolated(time[1:], ~jumps, (gains / steps[:, None])[~jumps])
+            momentum[1:] = momentum[0] + np.cumsum(rates * steps[:, None], axis=0)
+        noise = momentum_noise(time, momentum, mass) if len(time) >= MIN_SAMPLES else np.zeros(6)
+        vertical, tipping, _ = speed_noises(noise, mass, motion.inertia[0])
+        step, speeds = typical_step(time), (vertical, max(tipping, least_noise))
+        self._bandwidths = [math.tau * self._cutoff] * 2 if self._cutoff else [
+            momentum_bandwidth(speed, step) for speed in speeds
+        ]  # fmt: skip
+        self.figures["wrench cutoff [Hz]"] = min(min(self._bandwidths) / math.tau, 0.5 / step)
+
+    def wrench(self) -> Array:
+        """Force and torque (N, 6) about the CoM."""
+        vertical, tipping = self._bandwidths
+        rate = self._rate(self._momentum, tipping)
+        rate[:, 2:3] = self._rate(self._momentum[:, 2:3], vertical)
+        return np.asarray(rate + self._weight)
+
+    def push(self, contact: Array) -> Array:
+        """The external wrench (N, 6): what gravity and the sensors' (N, 6) do not explain."""
+        sensed, time = ~np.isnan(contact[:, 0]), self._time
+        # Where the sensors are silent, the wrench stands in, so that the gap shows no push.
+        known = np.where(sensed[:, None], contact, np.nan_to_num(self.wrench())) - self._weight
+        gains = (known[1:] + known[:-1]) / 2 * np.diff(time)[:, None]
+        impulse = np.cumsum(np.vstack((np.zeros(6), gains)), axis=0)[self._known]
+        bandwidth = push_bandwidth(min(self._bandwidths), self._cutoff)
+        return np.where(sensed[:, None], self._rate(self._momentum - impulse, bandwidth), np.nan)
+
+    def _rate(self, values: Array, bandwidth: float) -> Array:
+        if len(values) < 2:
+            return np.full((len(self._time), values.shape[1]), np.nan)
+        rate = smoothed_rate(self._time[self._known], values, bandwidth)
+        return interpolated(self._time, self._known, rate)
