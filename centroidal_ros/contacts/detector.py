@@ -51,7 +51,7 @@ class Footing(NamedTuple):
     slope: PerInstant
     belt: PerInstant  # [m/s]
     tolerances: Tolerances
-    heel_lift: PerInstant  # [m] of a person's heel keypoint over the toe's, on a flat foot
+    depths: Sequence[PerInstant]  # [m] of a person's sole under the heel and toe keypoints
     elsewhere: PerInstant  # as in `Support`
 
 
@@ -70,7 +70,7 @@ class ContactDetector(ABC):
     def __init__(self, settings: Settings, checks: FloorChecks) -> None:
         self._settings, self._checks = settings, checks
         self._fixed = settings.ground_height is not None and not settings.ground_from_feet
-        self._heel_lift = 0.0
+        self._depths = 0.0, 0.0
         self._learnt_ns = -math.inf
         self._footing: Footing
 
@@ -87,7 +87,7 @@ class ContactDetector(ABC):
         state.find_support = partial(self._support, footing)
 
     @abstractmethod
-    def _soles(self, state: CentroidalState, row: Row, heel_lift: PerInstant) -> list[list[Corner]]:
+    def _soles(self, state: CentroidalState, row: Row, depths: PerInstant) -> list[list[Corner]]:
         """Each foot's points; for all of a series if `row` is `()`."""
 
     @abstractmethod
@@ -134,7 +134,7 @@ class ContactDetector(ABC):
     def _advance(self, state: CentroidalState, row: Row, stamp_ns: int) -> Footing:
         step_ns = stamp_ns - self._learnt_ns
         if not 0 <= step_ns < _STEP_NS:
-            soles = self._soles(state, row, self._heel_lift)
+            soles = self._soles(state, row, self._depths)
             tolerances = self._tolerances(state, row)
             if not 0 <= step_ns < _LONGEST_STEP_NS:
                 self._start(soles, tolerances)
@@ -150,7 +150,7 @@ class ContactDetector(ABC):
         self._ground, self._elsewhere = floor, ""
         self._on_floor = [True] * len(soles)
         self._peaks = [math.inf] * len(soles)  # [m] of each foot's middle since it last stood
-        self._heights = [math.nan] * len(soles)  # [m] of each foot, one step ago
+        self._com_height = math.nan  # [m], one step ago
         self._belt = complex(*self._settings.ground_velocity)
         self._slides: deque[Corner] = deque(maxlen=_BELT_SAMPLES)
         self._review_ns = self._sign_ns = -math.inf
@@ -170,17 +170,23 @@ class ContactDetector(ABC):
             x, y, z, *_ = min(sole, key=lambda at: at[2] - rise(slope, complex(at[0], at[1])))
             feet.append(Foot(sole, complex(x, y), z, _speeds(sole, self._belt)))
         load = state.force[row].item(2) / state.weight
+        height, climb = state.com[row].item(2), state.com_velocity[row].item(2)
+        leap = height - self._com_height - (0.0 if math.isnan(climb) else climb * step)
+        self._com_height = height
+        if abs(leap) > tolerances.reach + tolerances.speed * step:  # the frame was relocalised
+            terrain.shift(leap)
         touching = self._step_on(state, row, feet, load, tolerances, step)
 
         slope, floor = terrain.slope, self._settings.floor
         surfaces, planes = [], []
         for index, foot in enumerate(feet):
-            surface = terrain.height_under(index, foot.place)
+            surface = plane = terrain.height_under(index, foot.place)
             if not terrain.footholds[index].planted and foot.height < surface:
                 # The surface is lower than was thought, and lower still if the foot still descends.
                 descent = -_BRAKING * min(max(at[5] for at in foot.sole), 0.0)
-                surface = foot.height - min(descent, surface - foot.height)
-            planes.append(surface - rise(slope, foot.place))
+                plane = foot.height - min(descent, surface - foot.height)
+                surface = surface if foot.height > surface - tolerances.level else foot.height
+            planes.append(plane - rise(slope, foot.place))
             near = tolerances.level * (1.2 if self._on_floor[index] else 0.8)
             self._on_floor[index] = self._fixed or abs(surface - floor) < near
             surfaces.append(floor if self._on_floor[index] else surface)
@@ -192,7 +198,7 @@ class ContactDetector(ABC):
             self._review_ns = self._learnt_ns + _REVIEW_NS
             self._review(state, row, feet, down, load, surfaces, tolerances)
         self._footing = Footing(
-            self._ground, surfaces, planes, slope, self._belt, tolerances, self._heel_lift,
+            self._ground, surfaces, planes, slope, self._belt, tolerances, self._depths,
             self._borne_by(state, row, feet),
         )  # fmt: skip
 
@@ -220,17 +226,14 @@ class ContactDetector(ABC):
             if terrain.footholds[index].planted and speeds[index] < rest
         }
         if standing:
-            leap = min(abs(feet[index].height - self._heights[index]) for index in standing)
-            jumped = leap > tolerances.reach + rest * step
-            terrain.settle(standing, step, tolerances.reach if jumped else math.inf)
-        self._heights = [foot.height for foot in feet]
+            terrain.settle(standing, step)
 
         clearances = [
             foot.height - terrain.height_under(index, foot.place) for index, foot in enumerate(feet)
         ]
         loads = self._foot_loads(state, row)
         touching = _overruled(feet_in_contact(clearances, speeds, load, tolerances), loads)
-        for index in sorted(range(len(feet)), key=self._heights.__getitem__):
+        for index in sorted(range(len(feet)), key=lambda index: feet[index].height):
             foot, foothold = feet[index], terrain.footholds[index]
             middle = sum(at[2] for at in foot.sole) / len(foot.sole)
             if foothold.planted:
@@ -305,7 +308,7 @@ class ContactDetector(ABC):
     ) -> None:
         """Look for other support and for a belt, and have the floor checked."""
         sign = ""
-        if self._lies(state, row, min(*surfaces, *self._heights)):
+        if self._lies(state, row, min(*surfaces, *(foot.height for foot in feet))):
             sign = LYING
         elif load > FIRM_LOAD and not down:
             sign = CARRIED
@@ -355,6 +358,8 @@ def _series(instants: list[Footing]) -> Footing:
     rows = np.cumsum(changes) - 1
     learnt = [footing for footing, changed in zip(instants, changes, strict=True) if changed]
     *numbers, elsewhere = zip(*learnt, strict=True)
-    ground, surfaces, planes, slope, belt, tolerances, lift = (np.array(n)[rows].T for n in numbers)
+    ground, surfaces, planes, slope, belt, tolerances, depths = (
+        np.array(n)[rows].T for n in numbers
+    )
     reasons = np.array(elsewhere, dtype=object)[rows]
-    return Footing(ground, surfaces, planes, slope, belt, Tolerances(*tolerances), lift, reasons)
+    return Footing(ground, surfaces, planes, slope, belt, Tolerances(*tolerances), depths, reasons)

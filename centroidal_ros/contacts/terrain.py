@@ -55,22 +55,25 @@ class Terrain:
                 foothold.height = height
         self.footholds[foot] = Foothold(place, height, planted=True)
 
-    def settle(self, standing: dict[int, tuple[complex, float]], step: float, jump: float) -> None:
-        """Follow the planted feet that are at rest, by their places and heights [m].
+    def settle(self, standing: dict[int, tuple[complex, float]], step: float) -> None:
+        """Follow the planted feet that are at rest, by place and height [m], for `step` [s].
 
-        A foothold is never above its foot. It rises only if all do, and slowly, as with drift, or
-        all at once by over `jump` [m], as when a frame is relocalised. `step` is in seconds.
+        A foothold sinks with its foot. It rises only if all do, and slowly, as with drift.
         """
         errors = {foot: z - self.height_under(foot, at) for foot, (at, z) in standing.items()}
-        gain, common = min(step / _SETTLING, 1.0), min(errors.values(), key=abs)
-        shift = common if abs(common) > jump else min(gain * common, _FASTEST_DRIFT * step)
-        for foot, foothold in enumerate(self.footholds):
-            change = shift + gain * min(errors.get(foot, shift) - shift, 0.0)
-            foothold.moved += change
-            if foot in standing:
-                change += rise(self.slope, standing[foot][0] - foothold.place)
-                foothold.place = standing[foot][0]
+        gain = min(step / _SETTLING, 1.0)
+        common = min(gain * min(errors.values(), key=abs), _FASTEST_DRIFT * step)
+        self.shift(common)
+        for foot, (place, _) in standing.items():
+            foothold, sinking = self.footholds[foot], gain * min(errors[foot] - common, 0.0)
+            foothold.height += sinking + rise(self.slope, place - foothold.place)
+            foothold.place, foothold.moved = place, foothold.moved + sinking
+
+    def shift(self, change: float) -> None:
+        """Move all footholds up [m]."""
+        for foothold in self.footholds:
             foothold.height = min(foothold.height + change, self._ceiling)
+            foothold.moved += change
 
     def survey(self, foot: int, sole: Sequence[Corner], tolerances: Tolerances) -> None:
         """Take a sole that lies at rest, and fit a plane through as many of the latest as fit."""

@@ -59,21 +59,24 @@ class PersonContacts(ContactDetector):
         self._tipped = self._upright = 0
 
     def follow(self, state: CentroidalState) -> None:
+        if not self._stature:
+            motion = state.body.motion  # type: ignore[attr-defined]
+            self._fit_soles(float(stature(motion.reshape(-1, *motion.shape[-2:])[0, :, :3])))
         super().follow(state)
         # Noise can show some force in flight. With both feet up, that must not give a ZMP.
         light = components(state.force)[2] < FIRM_LOAD * state.weight
         if state.force.ndim > 1 or light:  # a firm instant needs no look at the feet
             state.airborne = light & ~state.support.touching.any(axis=-1)
 
-    def _soles(self, state: Any, row: Row, heel_lift: PerInstant) -> list[list[Corner]]:
-        motion = state.body.motion[row]
-        if not self._stature:
-            self._stature = float(stature(motion[:, :3]))
-        ends = motion[..., HEELS.start : TOES.stop, :6]
+    def _fit_soles(self, size: float) -> None:
+        """For a stature [m], and the heel's lift as it has been seen."""
+        depth, lift = _SOLE_DEPTH * size, median_low(self._heel_lifts or [0.0])
+        self._stature, self._depths = size, (depth + lift / 2, depth - lift / 2)
+
+    def _soles(self, state: Any, row: Row, depths: PerInstant) -> list[list[Corner]]:
+        ends = state.body.motion[row][..., HEELS.start : TOES.stop, :6]
         points = ends.tolist() if ends.ndim == 2 else ends.transpose(1, 2, 0)
-        depth = _SOLE_DEPTH * self._stature
-        depths = (depth + heel_lift / 2,) * 2 + (depth - heel_lift / 2,) * 2
-        lowered = [(x, y, z - d, *rest) for (x, y, z, *rest), d in zip(points, depths, strict=True)]
+        lowered = [(x, y, z - depths[n // 2], *v) for n, (x, y, z, *v) in enumerate(points)]
         return [lowered[0::2], lowered[1::2]]
 
     def _tolerances(self, state: Any, row: Row) -> Tolerances:
@@ -87,9 +90,8 @@ class PersonContacts(ContactDetector):
         """Trackers differ in how high they put the heel and the toe."""
         heel, toe = foot.sole
         run = complex(heel[0] - toe[0], heel[1] - toe[1])
-        lift = heel[2] - toe[2] - rise(self._terrain.slope, run)
-        self._heel_lifts.append(min(max(self._heel_lift + lift, -_HEEL_LIFT), _HEEL_LIFT))
-        self._heel_lift = median_low(self._heel_lifts)
+        lift = heel[2] + self._depths[0] - toe[2] - self._depths[1] - rise(self._terrain.slope, run)
+        self._heel_lifts.append(min(max(lift, -_HEEL_LIFT), _HEEL_LIFT))
         middle = [(back + front) / 2 for back, front in zip(heel, toe, strict=True)]
         super()._survey(index, foot._replace(sole=[middle]), tolerances)
 
@@ -117,7 +119,7 @@ class PersonContacts(ContactDetector):
 
     def _lies(self, state: Any, row: Row, surface: float) -> bool:
         points = state.body.motion[row][: ANKLES.stop, :3]
-        self._stature += 0.1 * (float(stature(points)) - self._stature)
+        self._fit_soles(0.9 * self._stature + 0.1 * float(stature(points)))
         self._check_upright(points)
         return bool(points[: KNEES.stop, 2].min() < surface + _LIMB_RADIUS * self._stature)
 
@@ -136,7 +138,7 @@ class PersonContacts(ContactDetector):
             self._health.clear("body sideways")
 
     def _support(self, footing: Footing, state: Any) -> Support:
-        motion, soles = state.body.motion, self._soles(state, (), footing.heel_lift)
+        motion, soles = state.body.motion, self._soles(state, (), footing.depths)
         forward, size = facing(motion), stature(motion[..., :3])
         touching, heights = self._touches(state, soles, footing)
         contacts = []

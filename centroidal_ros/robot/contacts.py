@@ -17,7 +17,7 @@ from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
-_TOLERANCES = Tolerances(height=0.012, speed=0.45, reach=0.04, level=0.01)
+_TOLERANCES = Tolerances(height=0.012, speed=0.45, reach=0.05, level=0.01)
 _TILT = 0.015  # [m]: a corner this far above its foot's lowest bears no load
 _LIMB_RADIUS = 0.1  # in leg lengths: a joint this low rests on the ground
 _CLEARANCE = 0.25  # [m]: a robot without feet flies when all its joints are this high
@@ -46,7 +46,7 @@ class RobotContacts(ContactDetector):
                 stamp_ns, heights.item(row) - settings.floor, settings.floor, False, False
             )
 
-    def _soles(self, state: Any, row: Row, heel_lift: PerInstant) -> list[list[Corner]]:
+    def _soles(self, state: Any, row: Row, depths: PerInstant) -> list[list[Corner]]:
         points, velocities = state.body.sole_motion
         motion = np.concatenate((points[row], velocities[row]), axis=-1)
         motion[np.isnan(motion)] = 0.0  # unknown speeds count as rest

@@ -219,8 +219,8 @@ def test_a_root_joint_at_the_origin_is_root_relative_too(live):
 def test_sideways_and_sunken_bodies_get_a_warning(live):
     pose = standing(90)
     assert "z is likely not up" in complaints(pose[..., [1, 2, 0]] * (-1, -1, 1), live)[1]
-    assert "below the floor" in complaints(pose - (0, 0, 1), live)[1]
-    assert "above the floor" in complaints(pose + np.array((0, 0, 0.2)), live)[1]
+    assert "below the floor" in complaints(pose - (0, 0, 1), live, ground_height=0.0)[1]
+    assert "above the floor" in complaints(pose + np.array((0, 0, 0.2)), live, ground_height=0.0)[1]
     assert not complaints(pose - (0, 0, 1), live, ground_from_feet=True)[1]
     assert not complaints(performing(), live)[1]
 

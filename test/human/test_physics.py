@@ -131,7 +131,7 @@ def test_moving_and_turning_the_world_changes_nothing(seed, live):
     motion = performing(1.0 + 2.7 * seed, 3.5 + 2.7 * seed)
     turn = Rotation.from_euler("z", random.uniform(-np.pi, np.pi)).as_matrix()
     shift = random.uniform(-20, 20, 3)
-    here = estimate(track(motion), live)
+    here = estimate(track(motion), live, ground_height=0.0)
     there = estimate(track(motion @ turn.T + shift), live, ground_height=shift[2])
 
     def same(found, wanted, tolerance=1e-9):
