@@ -84,6 +84,7 @@ class Layout(NamedTuple):
 
     texts: Mapping[str, tuple[str, ...]]  # every string at a path, in order
     lengths: Mapping[str, tuple[int, ...]]  # the length of every sequence at a path
+    size: int  # bytes, less any that follow the last field
     frame: struct.Struct  # picks the lengths and strings, which fix where all else lies
     expected: tuple[Any, ...]
     numbers: struct.Struct
@@ -114,6 +115,13 @@ class Reader:
         return layout, layout.numbers.unpack_from(data)
 
 
+def trimmed(schema: Schema, type_name: str, data: bytes) -> bytes:
+    """A message less the uninitialised bytes that rclpy adds for each empty sequence of doubles."""
+    if "sequence<double>" not in schema(type_name).values():
+        return data
+    return data[: _Survey(schema, (), data).layout(type_name).size]
+
+
 class _Survey:
     """One walk through one message, noting where things lie."""
 
@@ -134,6 +142,7 @@ class _Survey:
         return Layout(
             {path: tuple(texts) for path, texts in self._texts.items()},
             {path: tuple(lengths) for path, lengths in self._lengths.items()},
+            self._offset,
             frame,
             frame.unpack_from(self._data),
             _picker(self._numbers),

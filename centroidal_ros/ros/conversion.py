@@ -6,6 +6,7 @@ from typing import Any
 
 from centroidal_ros.errors import CentroidalError
 from centroidal_ros.messages.fields import Fields
+from centroidal_ros.messages.wire import trimmed
 
 
 @functools.cache
@@ -33,7 +34,7 @@ def to_message(type_name: str, fields: Fields) -> Any:
 def serialize(type_name: str, fields: Fields) -> bytes:
     from rclpy.serialization import serialize_message
 
-    return bytes(serialize_message(to_message(type_name, fields)))
+    return trimmed(schema, type_name, bytes(serialize_message(to_message(type_name, fields))))
 
 
 def _fill(message: Any, fields: Fields) -> Any:

@@ -1,9 +1,11 @@
 """The bags that `analyze` writes, as ROS's own code and the `mcap` library see them."""
 
 import contextlib
+import itertools
 import json
 import sqlite3
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,7 @@ from centroidal_ros.analysis.run import estimate
 from centroidal_ros.analysis.series import instants
 from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.messages.outputs import Outputs
-from centroidal_ros.recordings.bags.types import serialize
+from centroidal_ros.recordings.bags.types import serialize, standard_types
 from centroidal_ros.ros import conversion
 from centroidal_ros.ros.conversion import message_class
 
@@ -88,6 +90,24 @@ def test_our_serialiser_agrees_with_rclpy_on_every_topic(name):
     )
     assert len(ours) > 15
     assert ours == theirs
+
+
+@pytest.mark.parametrize("name", ["demo:human", "demo:robot"])
+def test_rosbags_reads_the_bytes_of_every_topic_that_the_node_sends(name):
+    """It is stricter than rclpy: no bytes may follow a message's last field."""
+    recording = opened(name)
+    settings = replace(recording.settings, publish_base_tf=True)
+    outputs, store, seen = Outputs(settings, conversion.serialize), standard_types(), set()
+    for state in itertools.islice(instants(next(estimate(recording, live=False))), 0, None, 97):
+        for topic, kind, data in outputs.encode_all(state, "world"):
+            again = bytes(store.serialize_cdr(store.deserialize_cdr(data, kind), kind))
+            assert len(again) == len(data), topic
+            first, second = (
+                deserialize_message(each, message_class(kind)) for each in (data, again)
+            )
+            assert repr(first) == repr(second), topic
+            seen.add(topic)
+    assert len(seen) > 15 and ("/centroidal/joint_states" in seen) == settings.is_robot
 
 
 def test_single_files_and_sqlite_folders_hold_the_same(person, tmp_path):
