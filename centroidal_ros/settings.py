@@ -126,7 +126,7 @@ class Settings:
         plain: dict[str, Any] = {}
         grouped: dict[str, dict[str, dict[str, Any]]] = {group: {} for group in _GROUPS}
         for name, value in parameters.items():
-            if is_ros_own(name) or value is None:
+            if is_ros_own(name) or is_unset(name, value):
                 continue
             attribute, parameter = find_parameter(name)
             group, _, rest = name.partition(".")
@@ -197,6 +197,13 @@ def is_ros_own(name: str) -> bool:
     """Whether rclpy itself handles this parameter."""
     own = ("use_sim_time", "start_type_description_service")
     return name in own or name.startswith("qos_overrides.")
+
+
+def is_unset(name: str, value: Any) -> bool:
+    """`ros2 param dump` writes no value as null, which ROS reads back as "null" or "None"."""
+    if not isinstance(value, str) or value not in ("null", "None") or name not in _PLAIN:
+        return value is None
+    return getattr(Settings, _PLAIN[name][0]) in (None, ())
 
 
 def plain_parameters() -> Iterator[tuple[str, Parameter]]:

@@ -6,7 +6,14 @@ from typing import Any
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 
 from centroidal_ros.errors import CentroidalError, SettingsError
-from centroidal_ros.settings import INPUTS, Settings, find_parameter, is_ros_own, plain_parameters
+from centroidal_ros.settings import (
+    INPUTS,
+    Settings,
+    find_parameter,
+    is_ros_own,
+    is_unset,
+    plain_parameters,
+)
 
 
 class NodeParameters:
@@ -20,10 +27,12 @@ class NodeParameters:
         self._apply = apply
         # rclpy's public way to the overrides pins their types, and crashes on an empty list.
         self._values = {
-            name: _plain(parameter.value)
+            name: _plain(name, parameter.value)
             for name, parameter in node._parameter_overrides.items()
             if not is_ros_own(name)
         }
+        for name in (name for name, value in self._values.items() if value is None):
+            del node._parameter_overrides[name]  # or it would be declared as the text "null"
         self.settings = Settings.from_parameters(self._values)
         if not self.settings.input:
             raise SettingsError(f"The parameter input is required: {', '.join(INPUTS)}.")
@@ -37,7 +46,9 @@ class NodeParameters:
 
     def _vet(self, parameters: list[Any]) -> SetParametersResult:
         changes = {
-            each.name: _plain(each.value) for each in parameters if not is_ros_own(each.name)
+            each.name: _plain(each.name, each.value)
+            for each in parameters
+            if not is_ros_own(each.name)
         }
         if not changes:
             return SetParametersResult(successful=True)
@@ -66,7 +77,9 @@ def _lacks_place(name: str, values: dict[str, Any]) -> bool:
     return is_payload and not values.get(name.removesuffix("mass") + "at")
 
 
-def _plain(value: Any) -> Any:
+def _plain(name: str, value: Any) -> Any:
+    if is_unset(name, value):
+        return None
     return value.tolist() if hasattr(value, "tolist") else value  # arrays come as array.array
 
 

@@ -1,5 +1,7 @@
 """The node as a process: parameters, bad messages, diagnostics and shutdown."""
 
+import dataclasses
+import functools
 import importlib.util
 import itertools
 import os
@@ -11,8 +13,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
+import yaml
+from rcl_interfaces.srv import GetParameters, ListParameters, SetParameters
+from rclpy.parameter import Parameter, parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from running_node import PATIENCE, lossless, running_node
 from std_msgs.msg import String
@@ -25,7 +28,9 @@ from centroidal_ros.demo.person import MASS, person_track
 from centroidal_ros.messages.fields import header, stamp_ns_of
 from centroidal_ros.messages.playback import to_message
 from centroidal_ros.processes import ros_arguments
+from centroidal_ros.recordings.parameter_file import read_parameter_file
 from centroidal_ros.ros import conversion
+from centroidal_ros.settings import Settings
 
 PERSON = node_parameters("human")
 WRENCH, COM, MARKERS = "/centroidal/wrench", "/centroidal/com", "/centroidal/markers"
@@ -176,3 +181,29 @@ def test_sigterm_ends_the_node_cleanly():
         node.listen({COM: TYPES[COM]})
         node.process.send_signal(signal.SIGTERM)
         assert node.process.wait(PATIENCE) == 0
+
+
+def dumped(node):
+    """The node's parameters, nested as `ros2 param dump` writes them."""
+    listed = node.call(ListParameters, "/centroidal/list_parameters", ListParameters.Request())
+    request = GetParameters.Request(names=listed.result.names)
+    values = node.call(GetParameters, "/centroidal/get_parameters", request).values
+    tree = {}
+    for name, value in zip(request.names, map(parameter_value_to_python, values), strict=True):
+        *groups, leaf = name.split(".")
+        functools.reduce(lambda at, key: at.setdefault(key, {}), groups, tree)[leaf] = value
+    return tree
+
+
+@pytest.mark.parametrize("body", ["human", "robot"])
+def test_dumped_parameters_load_again_with_the_same_meaning(tmp_path, body):
+    given, path = node_parameters(body), tmp_path / "dump.yaml"
+    with running_node(given) as node:
+        first = dumped(node)
+    path.write_text(yaml.dump({"/centroidal": {"ros__parameters": first}}))
+    assert first["wrench_cutoff"] is None
+    expected = Settings.from_parameters(given)
+    expected = dataclasses.replace(expected, lag=expected.lag_seconds)
+    assert Settings.from_parameters(read_parameter_file(path)) == expected
+    with running_node({}, "--params-file", str(path)) as node:
+        assert dumped(node) == first
