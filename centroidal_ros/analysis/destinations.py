@@ -9,10 +9,11 @@ from centroidal_ros.analysis.series import instants
 from centroidal_ros.analysis.table import TableWriter
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import CentroidalError
-from centroidal_ros.recordings.atomic import replacing
+from centroidal_ros.recordings.atomic import replacing, starts_like, writing_text
 from centroidal_ros.recordings.recording import Recording
 
 STANDARD_OUTPUT = Path("-"), Path("/dev/stdout")
+_TABLE_START = rb"[^\n]*time,com\.x,[^\n]*,ellipsoid\.a,"
 AddSeries = Callable[[CentroidalState], None]
 
 
@@ -28,18 +29,10 @@ def is_table(path: Path) -> bool:
     )
 
 
-def check_distinct(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    """Refuse an output that is, holds or lies in an input or another output."""
-    for place, output in enumerate(outputs):
-        for other in (*inputs, *outputs[:place]):
-            ours, theirs = output.resolve(), other.resolve()
-            same = ours == theirs or (ours.exists() and theirs.exists() and ours.samefile(theirs))
-            # A table or a report may stand in an input bag's folder, but not in place of a part.
-            inside = theirs in ours.parents and (
-                other not in inputs or ours.suffix in (".mcap", ".db3", ".zstd", ".yaml")
-            )
-            if same or inside or ours in theirs.parents:
-                raise CentroidalError(f"Will not write {output}: it would overwrite {other}.")
+def is_page(path: Path) -> bool:
+    """Whether a report may replace this file."""
+    named = path.suffix.lower() in (".html", ".htm")
+    return path.is_file() and (named or starts_like(path, rb"<!doctype html>"))
 
 
 @contextlib.contextmanager
@@ -47,7 +40,7 @@ def table_at(path: Path, recording: Recording, foot_forces: bool) -> Iterator[Ad
     if path in STANDARD_OUTPUT:
         yield TableWriter(sys.stdout, recording.settings, foot_forces).add
         return
-    with replacing(path) as result, result.open("w", encoding="utf-8", newline="") as file:
+    with writing_text(path, _TABLE_START) as file:
         yield TableWriter(file, recording.settings, foot_forces).add
 
 
@@ -75,6 +68,6 @@ def report_at(
     from centroidal_ros.analysis.report import Report
 
     report = Report(Path(recording.name).name)
-    with replacing(path) as result:
+    with replacing(path, is_page) as result:
         yield report.add
         report.write(result, findings())

@@ -15,6 +15,7 @@ from centroidal_ros.cli.recording_options import (
     open_named_recording,
     say,
 )
+from centroidal_ros.recordings.atomic import check_distinct
 from centroidal_ros.recordings.recording import Recording
 
 
@@ -77,7 +78,7 @@ def _open_destinations(
     settings = recording.settings
     named = (recording.name, settings.urdf, settings.segment_table, settings.layout)
     inputs = [Path(name) for name in named if name and Path(name).exists()] + arguments.params
-    destinations.check_distinct([*arguments.output, *filter(None, [arguments.report])], inputs)
+    check_distinct([*arguments.output, *filter(None, [arguments.report])], inputs)
     opened = [
         destinations.table_at(path, recording, arguments.foot_forces)
         if destinations.is_table(path)

@@ -1,40 +1,174 @@
-"""Output that appears whole or not at all."""
+"""Outputs that appear whole and together or not at all, and never in place of the user's data."""
 
 import contextlib
+import errno
+import io
 import os
+import re
 import shutil
+import signal
+import sys
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from pathlib import Path
+from typing import Any, TextIO
 
 from centroidal_ros.errors import CentroidalError
 
+# How to tell an earlier output of the same kind: a pattern for the file's start, or a test.
+Earlier = bytes | Callable[[Path], bool]
+
+_SCRATCH = ".partial-"
+_START_BYTES = 2**16
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+_BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".yaml")
+_RESULT_SUFFIXES = (".csv", ".json", ".mot", ".mcap", ".db3")
+_PLACEHOLDER = rb"[A-Za-z .]{0,40}\s*\Z"  # a script's "pending" is no table or bag
+_ENDINGS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+# What removes the scratch folders, and the (result, target) of each finished output.
+_batch: ContextVar[tuple[contextlib.ExitStack, list[tuple[Path, Path]]]] = ContextVar("outputs")
+
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Give a path of the same name to write to, and move the result to `path` on success.
-
-    A failure leaves `path` as it was. A folder replaces a folder, so the caller has to be sure
-    that the old one may go. A device or pipe cannot be replaced and is given as it is.
-    """
-    if Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()):
-        yield Path(path)
+def together() -> Iterator[None]:
+    """Hold back the outputs written inside until all are whole. SIGTERM discards them."""
+    if _batch.get(None):
+        yield
         return
+    finished: list[tuple[Path, Path]] = []
+    fatal = [each for each in _ENDINGS if signal.getsignal(each) == signal.SIG_DFL]
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_handling(fatal, lambda number, _: sys.exit(128 + number)))
+        stack.callback(_batch.reset, _batch.set((stack, finished)))
+        yield
+        with _handling([*fatal, signal.SIGINT], signal.SIG_IGN):
+            for result, target in finished:
+                _move(result, target)
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str], earlier: Earlier = b"") -> Iterator[Path]:
+    """Give a path of the same name to write a file or folder to, which then moves to `path`.
+
+    Outputs that are open at the same time move `together`. A device or pipe is given as it is.
+    """
+    path = Path(path)
+    special = path.exists() and not (path.is_file() or path.is_dir())
+    if special or path.parent.name.startswith(_SCRATCH):
+        yield path
+        return
+    check_replaceable(path, earlier)
     target = Path(os.path.realpath(path))  # write through a link, as open() would
-    try:
-        scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=target.parent))
-    except OSError as error:
-        raise CentroidalError(f"Cannot write {path}: {error.strerror}.") from None
-    try:
-        result = scratch / target.name
-        yield result
+    with together():
+        stack, finished = _batch.get()
+        with blaming(path):
+            scratch = tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=target.parent)
+            result = Path(stack.enter_context(scratch), target.name)
+        try:
+            yield result
+        except OSError as error:  # others are about what the caller reads meanwhile
+            raise _failure(path, error) if error.errno in _WRITE_ERRORS else error from None
         if target.exists() and target.is_dir() != result.is_dir():
-            kind = "folder" if target.is_dir() else "file"
-            raise CentroidalError(f"Cannot write {path}: a {kind} of that name is in the way.")
+            raise _in_the_way(path)
+        finished.append((result, target))
+
+
+@contextlib.contextmanager
+def writing_text(path: Path, earlier: Earlier) -> Iterator[TextIO]:
+    """`replacing` as a UTF-8 file, whose errors name it even while other outputs are open."""
+
+    class Named(io.FileIO):
+        def write(self, data: Any) -> Any:
+            with blaming(path):
+                return super().write(data)
+
+    with replacing(path, earlier) as result:
+        with blaming(path):
+            raw = Named(result, "w")
+        with io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", "replace", newline="") as file:
+            yield file
+
+
+@contextlib.contextmanager
+def blaming(path: Path, kind: type[Exception] = OSError) -> Iterator[None]:
+    """Turn an error of this `kind` into one line that names the output."""
+    try:
+        yield
+    except (BrokenPipeError, CentroidalError):
+        raise
+    except kind as error:
+        raise _failure(path, error) from None
+
+
+def check_replaceable(path: Path, earlier: Earlier) -> None:
+    """Refuse a file or folder that holds data, unless it is an earlier output of this kind."""
+    if path.is_dir() and not callable(earlier):
+        raise _in_the_way(path)
+    if not (any(path.iterdir()) if path.is_dir() else path.is_file() and path.stat().st_size):
+        return
+    if not os.access(path, os.W_OK):
+        raise CentroidalError(f"Will not write {path}: it is read-only.")
+    if path.suffix in _RESULT_SUFFIXES and path.is_file() and starts_like(path, _PLACEHOLDER):
+        return
+    if not (earlier(path) if callable(earlier) else starts_like(path, earlier)):
+        raise CentroidalError(
+            f"Will not write {path}: it exists, and is no earlier result of this kind. "
+            "Choose another name, or delete it."
+        )
+
+
+def starts_like(path: Path, pattern: bytes) -> bool:
+    with path.open("rb") as file:
+        return bool(re.match(pattern, file.read(_START_BYTES), re.DOTALL))
+
+
+def check_distinct(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Refuse an output that is, holds or lies in an input or another output."""
+    taken: dict[object, Path] = {}
+    holding: dict[object, Path] = {}
+    for place, path in enumerate((*inputs, *outputs)):
+        ours, *above = map(_identity, (path.resolve(), *path.resolve().parents))
+        if place >= len(inputs):
+            # A table or a report may stand in an input bag's folder, but not in place of a part.
+            around = [taken[each] for each in above if each in taken]
+            around = [each for each in around if path.suffix in _BAG_SUFFIXES or each in outputs]
+            if other := taken.get(ours) or holding.get(ours) or next(iter(around), None):
+                raise CentroidalError(f"Will not write {path}: it would overwrite {other}.")
+        taken[ours] = path
+        holding |= dict.fromkeys(above, path)
+
+
+def _identity(path: Path) -> object:
+    """The same for all names of one file."""
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path
+
+
+def _move(result: Path, target: Path) -> None:
+    with blaming(target):
         if target.is_dir():
-            target.rename(scratch / f"{target.name}.old")
+            target.rename(f"{result}.old")
         elif target.exists():
             shutil.copymode(target, result)
         result.replace(target)
+
+
+def _failure(path: Path, error: Exception) -> CentroidalError:
+    return CentroidalError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}.")
+
+
+def _in_the_way(path: Path) -> CentroidalError:
+    kind = "folder" if path.is_dir() else "file"
+    return CentroidalError(f"Cannot write {path}: a {kind} of that name is in the way.")
+
+
+@contextlib.contextmanager
+def _handling(signals: Sequence[signal.Signals], handler: Any) -> Iterator[None]:
+    may = threading.current_thread() is threading.main_thread()
+    before = {each: signal.signal(each, handler) for each in signals if may}
+    try:
+        yield
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        for each, old in before.items():
+            signal.signal(each, old)
