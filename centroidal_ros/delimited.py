@@ -75,7 +75,7 @@ class DelimitedFile:
                         f"{self.path}, row {number} is over the limit of "
                         f"{MAX_LINE_LENGTH} characters."
                     )
-                if text.strip(_DELIMITERS + ' "\n\x1a\xa0'):
+                if text.strip(_DELIMITERS + ' "`\n\x1a\xa0'):
                     yield number, text
 
     def rows(self) -> Iterator[Row]:

@@ -17,7 +17,7 @@ from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.timed_table import NS_PER_TIME_UNIT
 
 _LIVE_CHUNK = 2048  # states gathered into one series
-_CLIP_OPTIONS = [each.name for each in fields(ClipOptions)]
+_CLIP_OPTIONS = [each.name for each in fields(ClipOptions) if each.name != "up"]
 _READ_OPTIONS = [e.name for e in fields(ReadOptions) if e.name not in ("parameters", "clips")]
 OPTIONS = (*_READ_OPTIONS, *_CLIP_OPTIONS)  # what a file may leave unsaid
 CHOICES: dict[str, Any] = {"unit": METRES_PER_UNIT, "up": UP_AXES, "time_unit": NS_PER_TIME_UNIT}

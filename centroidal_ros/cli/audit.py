@@ -16,11 +16,14 @@ from centroidal_ros.analysis.audit.batch import (
     available_cores,
     find_clip_files,
 )
+from centroidal_ros.analysis.destinations import is_page
 from centroidal_ros.analysis.report.page import plotting_library
 from centroidal_ros.cli.clip_options import add_clip_options, clip_options
 from centroidal_ros.cli.parameter_options import add_parameter_options, given_parameters
 from centroidal_ros.errors import CentroidalError, InputError, SettingsError
+from centroidal_ros.recordings.atomic import check_distinct, check_replaceable, together
 from centroidal_ros.recordings.clips.files import kind_by_name
+from centroidal_ros.recordings.clips.options import UP_TURNS
 from centroidal_ros.robot.model.urdf import read_urdf
 from centroidal_ros.settings import Settings
 
@@ -34,13 +37,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     robot = parser.add_argument_group("the robot")
     robot.add_argument("--urdf", required=True, metavar="FILE", help="its URDF or xacro")
     add_parameter_options(robot)
-    add_clip_options(parser)
+    add_clip_options(parser).add_argument("--up", choices=UP_TURNS, help="axis; write --up=-y")
     output = parser.add_argument_group("output")
     output.add_argument("--json", type=Path, metavar="FILE", help="every figure and finding")
     output.add_argument("--report", type=Path, metavar="FILE.html", help="an animated page")
     output.add_argument(
         "--retime", type=Path, metavar="OUT",
         help="the clip at the speed at which its flights obey gravity; a folder for several files",
+    )  # fmt: skip
+    output.add_argument(
+        "--retime-factor", type=float, metavar="X",
+        help="with --retime: play every clip X times as fast, whatever its flights say",
     )  # fmt: skip
     parser.add_argument("--jobs", type=int, metavar="N", help="processes (default: every core)")
 
@@ -51,6 +58,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise SettingsError("No feet were found in the URDF. Name their links: -p feet:=[a,b]")
     if arguments.jobs is not None and arguments.jobs < 1:
         raise SettingsError(f"--jobs is {arguments.jobs}; it has to be at least 1.")
+    if (factor := arguments.retime_factor) is not None and not (
+        arguments.retime and 0.1 <= factor <= 10
+    ):
+        raise SettingsError("--retime-factor has to be 0.1 to 10, and needs --retime OUT.")
     files = find_clip_files(arguments.clips)
     targets = _retime_targets(arguments, files) if arguments.retime else {}
     _check_outputs(arguments, files, targets)
@@ -61,11 +72,14 @@ def run(arguments: argparse.Namespace) -> int:
         print("centroidal:", *failure.error.split(), file=sys.stderr)
     if not results:
         return 1
-    retimings = list(outputs.write_retimed(targets, results, auditor)) if targets else []
-    if arguments.json:
-        outputs.write_json(arguments.json, results, failures)
-    if arguments.report:
-        outputs.write_report(arguments.report, results, failures, auditor)
+    retimings: list[str] = []
+    with together():
+        if targets:
+            retimings += outputs.write_retimed(targets, results, auditor, arguments.retime_factor)
+        if arguments.json:
+            outputs.write_json(arguments.json, results, failures)
+        if arguments.report:
+            outputs.write_report(arguments.report, results, failures, auditor)
     _print(results)
     for line in retimings:
         print(line)
@@ -99,12 +113,12 @@ def _check_outputs(
             raise CentroidalError(
                 f"Cannot write {path}: it has to be a file in an existing folder."
             )
-    taken = {path.resolve() for path in (*files, *arguments.params, Path(arguments.urdf))}
-    for path in (*pages, *targets.values()):
-        if path.resolve() in taken:
-            raise CentroidalError(f"{path} is an input or another output; it would be overwritten.")
-        taken.add(path.resolve())
+    inputs = [*files, *arguments.params, Path(arguments.urdf)]
+    check_distinct([*pages, *targets.values()], inputs)
+    if arguments.json:
+        check_replaceable(arguments.json, outputs.JSON_START)
     if arguments.report:
+        check_replaceable(arguments.report, is_page)
         plotting_library()
 
 
@@ -138,7 +152,7 @@ def _print_findings(result: Result) -> None:
         f"{figures['name']}: {figures['frames']} frames at {figures['fps']:.6g} fps, "
         f"{figures['mass']:.3f} kg"
     )
-    for level, text in result.findings:
+    for level, text, _ in result.findings:
         _print_item(level.upper() if level == "fault" else level, text)
     for text in figures["assumptions"]:
         _print_item("assumed", text)

@@ -25,7 +25,9 @@ def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
     add_parameter_options(body)
     unsaid = parser.add_argument_group("what a file may leave unsaid")
     unsaid.add_argument("--unit", choices=CHOICES["unit"], help="of keypoints")
-    unsaid.add_argument("--up", choices=CHOICES["up"], help="axis of keypoints; write --up=-y")
+    unsaid.add_argument(
+        "--up", choices=CHOICES["up"], help="axis of keypoints or a clip; write --up=-y"
+    )
     unsaid.add_argument("--time-unit", choices=CHOICES["time_unit"], help="of a CSV's time column")
     unsaid.add_argument("--imu-link", metavar="LINK", help="whose axes a CSV's imu columns are in")
     unsaid.add_argument(

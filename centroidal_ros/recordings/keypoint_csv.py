@@ -10,6 +10,7 @@ from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, KeypointRecording
 from centroidal_ros.recordings.recording import ReadOptions
 from centroidal_ros.recordings.timed_table import TimedTable, column_key
+from centroidal_ros.recordings.units import in_si
 
 _COLUMN = re.compile(
     r"[#\s]*(?P<name>.*?[^\W_])(?:[\W_]+|(?<=[a-z0-9])(?=[XYZ]))(?P<axis>[xyzXYZ])"
@@ -43,7 +44,9 @@ class KeypointCsv(KeypointRecording):
                         f"{file.path} has no column {name}_{axis}; a keypoint needs x, y and z."
                     )
                 self._columns.append(places[key, axis])
-        units = {match["unit"] or "m" for match in matches if match}
+        below = {factor: unit for unit, factor in METRES_PER_UNIT.items()}
+        stated = zip(matches, self._table.units, strict=True)
+        units = {each["unit"] or below.get(in_si(unit) or 1, "m") for each, unit in stated if each}
         if len(units) > 1:
             raise InputError(f"{file.path} mixes the units {' and '.join(sorted(units))}.")
         super().__init__(str(file.path), list(names.values()), units.pop(), options, health)

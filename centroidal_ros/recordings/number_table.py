@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,8 +12,10 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.delimited import DelimitedFile, Row, is_comment, is_number, parse_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.limits import CHUNK_ROWS
+from centroidal_ros.recordings.units import in_si, split_unit
 
 _MAX_NOTES = 3  # rows of units or descriptions below a header
+TIME = re.compile(r"(?:time|t|time_?stamp|stamp)(?:_(s|sec|seconds|ms|us|ns))?")
 
 
 class Block(NamedTuple):
@@ -28,9 +31,26 @@ class NumberTable:
         while not self.names[-1]:
             self.names.pop()
         below = (row for row in file.head if 0 < row.number - header.number <= _MAX_NOTES)
-        notes = list(itertools.takewhile(lambda row: not any(map(is_number, row.cells)), below))
+        notes = list(itertools.takewhile(_is_note, below))
+        labels, units = zip(*map(split_unit, self.names), strict=True)
+        below_names = next((row.cells for row in notes if _has_units(row)), []) + [""] * len(units)
+        self.labels = [label.lstrip("# ") for label in labels]  # the names less their units
+        self.units = [a or b.strip("#[]() ") for a, b in zip(units, below_names, strict=False)]
+        for column, label in enumerate(self.labels):
+            if (time := TIME.fullmatch(label.lower())) and time[1]:
+                self.units[column] = time[1]
         self._start = [header, *notes][-1].number + 1
         self._mark = ""  # a file has one decimal mark; the other would group thousands
+
+    def scales(self, columns: Sequence[int]) -> Array:
+        """(C,): the factors from the units that the file states to SI units and radians."""
+        for column in columns:
+            if not in_si(self.units[column]):
+                raise InputError(
+                    f"{self.file.path}, column {self.labels[column]}: the unit "
+                    f"{self.units[column]!r:.20} is not known. Use SI units or degrees."
+                )
+        return np.array([in_si(self.units[column]) for column in columns])
 
     def blocks(
         self, columns: Sequence[int], warn: Callable[[str], object] | None = None
@@ -87,3 +107,18 @@ class NumberTable:
                 return value
             problem = "is ambiguous: the file has both '.' and ',' in numbers."
         raise self.file.error(row, self.names[column], f"{cell!r:.40} {problem}")
+
+
+def is_time(label: str) -> bool:
+    return bool(TIME.fullmatch(label.lower()))
+
+
+def _has_units(row: Row) -> bool:
+    words = [cell.strip("#[]() ") for cell in row.cells if cell and not is_number(cell)]
+    return 2 * sum(bool(in_si(word)) for word in words) > len(words)
+
+
+def _is_note(row: Row) -> bool:
+    """Whether a row has no numbers, but for the 1 that a row of units has for a pure number."""
+    numbers = {cell for cell in row.cells if is_number(cell)}
+    return not numbers or (numbers == {"1"} and _has_units(row))

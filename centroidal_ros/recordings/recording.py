@@ -53,14 +53,16 @@ class Recording(ABC):
         self, name: str, implied: Mapping[str, Any], options: ReadOptions, health: Health
     ) -> None:
         """`implied` are the node parameters that suit the file. The user's override them."""
-        for option, value in (vars(options) | vars(options.clips)).items():
+        for option, value in (vars(options.clips) | vars(options)).items():
             if value and option not in ("parameters", "clips", *self.takes):
                 flag = "topic" if option == "topics" else option.replace("_", "-")
                 raise SettingsError(f"--{flag} does not apply to a recording such as {name}.")
         self.name = name
         self.options = options
         self.health = health
-        self.parameters = {**implied, **options.parameters, "input": implied["input"]}
+        # The empty texts of a `ros2 param dump` must not hide what the file says.
+        given = {k: v for k, v in options.parameters.items() if not (isinstance(v, str) and not v)}
+        self.parameters = {**implied, **given, "input": implied["input"]}
         self.settings = Settings.from_parameters(self.parameters)
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """One robot motion clip, as a recording."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from centroidal_ros.core.health import Health
@@ -12,7 +13,7 @@ from centroidal_ros.recordings.recording import ReadOptions, Recording
 
 
 class ClipRecording(Recording):
-    takes = ("fps", "quat_order", "joint_order", "clip")
+    takes = ("fps", "quat_order", "joint_order", "clip", "up")
 
     def __init__(self, path: Path, options: ReadOptions, health: Health) -> None:
         super().__init__(str(path), {"input": "joint_states"}, options, health)
@@ -22,7 +23,8 @@ class ClipRecording(Recording):
             raise InputError(f"{path} has no clip '{name}'. {closest(name, entries)}")
         if len(entries) > 1 and not options.clip:
             health.inform(f"Assumed '{name}', the first of {len(entries)} clips (--clip).")
-        self._clip = read_clip(path, entries[name], self.model, options.clips)
+        clips = replace(options.clips, up=options.up)
+        self._clip = read_clip(path, entries[name], self.model, clips)
         for assumption in self._clip.assumptions:
             health.inform(assumption)
         for number, problem in enumerate(self._clip.problems):

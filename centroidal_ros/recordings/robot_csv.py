@@ -16,6 +16,7 @@ from centroidal_ros.messages.inputs.poses import multiply
 from centroidal_ros.messages.playback import foot_topic
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.timed_table import TimedTable, column_key
+from centroidal_ros.recordings.units import split_unit
 
 
 def _vector(name: str, axes: str = "xyz") -> list[str]:
@@ -43,8 +44,9 @@ _OWNED = re.compile(rf"[#\s]*(.*\S)[./_ ](position|velocity|{'|'.join(_WRENCH)})
 
 
 def is_robot_header(row: Row) -> bool:
-    keys = [column_key(cell) for cell in row.cells]
-    joints = any(cell.lower().endswith(".position") for cell in row.cells)
+    labels = [split_unit(cell)[0] for cell in row.cells]
+    keys = [column_key(label) for label in labels]
+    joints = any(label.lower().endswith(".position") for label in labels)
     timed = "time" in keys and any(key.endswith("_position") for key in keys)
     return joints or timed or "base_orientation_w" in keys or "imu_orientation_w" in keys
 
@@ -56,10 +58,10 @@ class RobotCsv(Recording):
         self, file: DelimitedFile, header: Row, options: ReadOptions, health: Health
     ) -> None:
         self._table = TimedTable(file, header, options, health)
-        self._places = {column_key(name): i for i, name in enumerate(self._table.names)}
-        self._table.check_unique([name or None for name in self._table.names])
+        self._places = {column_key(name): i for i, name in enumerate(self._table.labels)}
+        self._table.check_unique([name or None for name in self._table.labels])
         owned: dict[str, dict[str, int]] = {kind: {} for kind in ("position", "velocity", *_WRENCH)}
-        for place, name in enumerate(self._table.names):
+        for place, name in enumerate(self._table.labels):
             if match := _OWNED.fullmatch(name):
                 owned[match[2].lower()][match[1]] = place
         self._joint_names = tuple(owned["position"])
@@ -95,9 +97,10 @@ class RobotCsv(Recording):
     def tracks(self) -> Iterator[RobotTrack]:
         groups = [*self._signals.values(), *self._feet.values()]
         columns = sorted({place for places in groups for place in places} - {-1})
+        scales = self._table.scales(columns)
         for stamps_ns, values in self._table.read(columns):
             full = np.full((len(values), len(self._table.names) + 1), np.nan)
-            full[:, columns] = values
+            full[:, columns] = values * scales
             yield self._track(stamps_ns, full)
 
     def _track(self, stamps_ns: Stamps, values: Array) -> RobotTrack:

@@ -13,12 +13,12 @@ from centroidal_ros.delimited import DelimitedFile, Row, plain_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.recordings.frame_rate import stamps_at
-from centroidal_ros.recordings.number_table import Block, NumberTable
+from centroidal_ros.recordings.number_table import TIME, Block, NumberTable
 from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.recordings.units import in_si
 
 NS_PER_TIME_UNIT = {"s": NS_PER_S, "ms": 1_000_000, "us": 1_000, "ns": 1}
 
-_TIME = re.compile(r"(?:time|t|time_?stamp|stamp)(?:_(s|sec|seconds|ms|us|ns))?")
 _MAX_STAMP_NS = 2**31 * NS_PER_S  # what a ROS header can hold
 _EXACT_NS = 10**15  # a float carries smaller times to the nanosecond
 
@@ -41,12 +41,14 @@ class TimedTable(NumberTable):
     ) -> None:
         super().__init__(file, header, ragged)
         self._fps, self._health = options.fps, health
-        matches = [(i, _TIME.fullmatch(column_key(name))) for i, name in enumerate(self.names)]
+        matches = [(i, TIME.fullmatch(column_key(name))) for i, name in enumerate(self.labels)]
         times = [(i, match[1]) for i, match in matches if match]
         if not times and not self._fps:
             raise InputError(f"{file.path} has no column 'time'. Add one, or give --fps.")
         self._time_column, stated = times[0] if times else (0, None)
-        self._ns_per_unit = NS_PER_TIME_UNIT.get(options.time_unit or stated or "s", NS_PER_S)
+        self._ns_per_unit = NS_PER_TIME_UNIT.get(options.time_unit or stated or "", 0)
+        if not self._ns_per_unit and not self._fps:
+            self._ns_per_unit = round(NS_PER_S * (in_si(self.units[self._time_column]) or 1.0))
 
     def check_unique(self, keys: Sequence[object]) -> None:
         """Refuse two columns that mean the same. `keys` has one entry a column; None is unused."""

@@ -1,22 +1,24 @@
 """TRC, the marker format of OpenSim and Pose2Sim. It states its unit, but not its up axis."""
 
 import itertools
+import re
 from collections.abc import Iterator
 
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
-from centroidal_ros.delimited import DelimitedFile, Row
+from centroidal_ros.delimited import DelimitedFile, Row, is_number
 from centroidal_ros.errors import InputError, closest
 from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, KeypointRecording
 from centroidal_ros.recordings.recording import ReadOptions
 from centroidal_ros.recordings.timed_table import TimedTable, column_key
 
 _UNIT_WORDS = {"meter": "m", "metre": "m", "millimeter": "mm", "millimetre": "mm", "inche": "in"}
+_HEADER = re.compile(r"frame ?#\s+\S+(?: ?[\[(]\w+[\])])?\s(.*)", re.IGNORECASE)
 
 
 def is_trc_header(row: Row) -> bool:
     """Whether this is the row with the markers' names."""
-    return row.cells[0].lower().replace(" ", "") == "frame#" and len(row.cells) > 2
+    return bool(_HEADER.match("\t".join(row.cells)))
 
 
 class TrcRecording(KeypointRecording):
@@ -26,7 +28,7 @@ class TrcRecording(KeypointRecording):
         self, file: DelimitedFile, header: Row, options: ReadOptions, health: Health
     ) -> None:
         # Vicon and Motive put the subject before each name: "Anna:LHip".
-        markers = [cell.rpartition(":")[2] for cell in header.cells[2:] if cell]
+        markers = [cell.rpartition(":")[2] for cell in _marker_names(file, header)]
         if not markers:
             raise InputError(f"{file.path} names no markers in row {header.number}.")
         columns = ["Frame#", "Time", *(f"{name} {axis}" for name in markers for axis in "XYZ")]
@@ -40,10 +42,20 @@ class TrcRecording(KeypointRecording):
             yield stamps_ns, values.reshape(len(values), -1, 3)
 
 
+def _marker_names(file: DelimitedFile, header: Row) -> list[str]:
+    """Names may hold spaces, unless the rows below are too wide for so few: then those divide."""
+    text = _HEADER.sub(r"\1", "\t".join(header.cells))
+    names = [name.strip() for name in text.split("\t") if name.strip()]
+    width = max(sum(map(bool, row.cells)) for row in file.head if row >= header)
+    return text.split() if width > 2 + 3 * len(names) else names
+
+
 def _stated_unit(file: DelimitedFile, header: Row) -> str:
     above = [[cell for cell in row.cells if cell] for row in file.head if row < header]
+    above += [" ".join(cells).split() for cells in above]  # where spaces stand for tabs
     for keys, values in itertools.pairwise(above):
-        if unit := dict(zip(map(column_key, keys), values, strict=False)).get("units", "").lower():
+        unit = dict(zip(map(column_key, keys), values, strict=False)).get("units", "").lower()
+        if unit and " " not in unit and not is_number(unit):
             unit = _UNIT_WORDS.get(unit.removesuffix("s"), unit)
             if unit not in METRES_PER_UNIT:
                 hint = closest(unit, METRES_PER_UNIT)

@@ -14,7 +14,12 @@ FLIGHT = slice(101, 124)  # the frames of the hop
 
 
 def faults(audited):
-    return " ".join(text for level, text in findings(audited) if level == FAULT)
+    return " ".join(text for level, text, _ in findings(audited) if level == FAULT)
+
+
+def fault(audited, words):
+    (found,) = (each for each in findings(audited) if each.level == FAULT and words in each.text)
+    return found
 
 
 def moved(fields, axis, offset):
@@ -92,6 +97,44 @@ def test_joint_limits_name_the_joint():
     assert figures["position_limits"] == pytest.approx({"left_elbow": 0.2})
     share = step * FPS / MODEL.velocity_limits[elbow]
     assert figures["velocity_limits"] == pytest.approx({"left_elbow": share})
+
+
+def test_limits_name_each_joints_frames_worst_first():
+    fields, (left, right) = standing(), map(MODEL.joint_names.index, ("left_elbow", "right_elbow"))
+    for frames, joint, excess in (
+        (slice(10, 30), left, 0.1),
+        (slice(50, 56), left, 0.3),
+        (80, right, 0.2),
+    ):
+        fields["dof_pos"][frames, joint] = MODEL.upper_limits[joint] + excess
+    found = fault(audit(fields), "Position limits")
+    assert found.places == ((50, 55, "left_elbow"), (80, 80, "right_elbow"), (10, 29, "left_elbow"))
+    assert "left_elbow by 0.300 (frames 50 to 55), right_elbow by 0.200 (frame 80)" in found.text
+
+
+def test_the_foot_that_sinks_is_named_with_its_frames():
+    fields = standing()
+    fields["dof_pos"][30:45, MODEL.joint_names.index("right_ankle_pitch")] += 0.4
+    found, foot = fault(audit(fields), "penetration"), MODEL.feet[1].name
+    assert "right" in foot and found.places == ((30, 44, foot),)
+    assert f"({foot}, frames 30 to 44)" in found.text
+
+
+def test_the_foot_that_slides_is_named_with_its_frames():
+    fields = {**standing(), "contacts": labels(100, slice(0))}
+    fields["dof_pos"][:, MODEL.joint_names.index("left_hip_pitch")] -= (
+        np.clip(TIMES - 0.4, 0, 0.3) / 2
+    )
+    ((first, last, foot),) = fault(audit(fields), "sliding").places
+    assert "left" in foot and (first, last) == pytest.approx((41, 70), abs=2)
+
+
+def test_a_flight_and_a_hover_are_named_by_their_frames():
+    slow = fault(audit({**gmr(), "fps": 80, "contacts": labels()}), "too slow")
+    assert slow.places == ((101, 123, ""),) and "frames 101 to 123" in slow.text
+    lifted = moved(standing(), 2, 0.1 * ((TIMES >= 0.2) & (TIMES < 0.7)))
+    lifted["contacts"] = labels(100, slice(0))
+    assert fault(audit(lifted), "Hovering").places == ((20, 69, ""),)
 
 
 def test_a_spin_that_starts_in_mid_air():

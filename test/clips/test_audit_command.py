@@ -1,10 +1,12 @@
 import json
 import pickle
+import re
 
 import joblib
 import numpy as np
 import pytest
 from clip_making import FPS, MODEL, beyond_mimic, from_mujoco, gmr, phc, rows, save, standing
+from scipy.interpolate import CubicSpline
 
 from centroidal_ros.cli.main import main
 from centroidal_ros.demo.biped import URDF_PATH
@@ -122,19 +124,83 @@ def test_retiming_a_folder_mirrors_it(tmp_path):
     assert joblib.load("out/deep/x.pkl")["fps"] == pytest.approx(FPS, rel=0.005)
 
 
+def two_hops(stretch):
+    """The second takes `stretch` times as long as the first."""
+    hop, at = gmr(), np.arange(0, 249, 1 / stretch)
+    return {
+        key: value if key == "fps" else np.vstack((value, CubicSpline(range(250), value)(at)))
+        for key, value in hop.items()
+    }
+
+
+def test_flights_that_agree_are_retimed(tmp_path):
+    assert run(save(tmp_path / "x.pkl", slow(two_hops(1.005))), "--retime", "y.pkl") == 0
+    assert joblib.load("y.pkl")["fps"] == pytest.approx(FPS, rel=0.01)
+
+
+@pytest.mark.parametrize("stretch", [1.05, 1.4])
+def test_flights_that_disagree_are_retimed_only_by_the_users_factor(tmp_path, capsys, stretch):
+    save(tmp_path / "x.pkl", slow(two_hops(stretch)))
+    assert run("x.pkl", "--retime", "y.pkl") == 1
+    assert re.search("2 flights disagree.* to 6.28 m/s².*--retime-factor", capsys.readouterr().err)
+    assert not (tmp_path / "y.pkl").exists()
+    (clip,) = audited("x.pkl", "--retime", "y.pkl", "--retime-factor", 1.5)
+    assert clip["retime_factor"] is None and "--retime" not in " ".join(clip["findings"])
+    assert joblib.load("y.pkl")["fps"] == 120
+
+
+@pytest.mark.parametrize("name", ["x.pkl", "x.csv"])
+def test_a_second_run_replaces_the_results_of_the_first(tmp_path, name):
+    save(tmp_path / "x.pkl", gmr())
+    np.savetxt("x.csv", rows(gmr()), delimiter=",")
+    results = "--retime", "y" + name, "--report", "page", "--fps", FPS
+    for factor in (2, 0.5):
+        audited(name, *results, "--retime-factor", factor)
+    (clip,) = audited("y" + name, *["--fps", FPS] * (name == "x.csv"))
+    assert clip["frames"] / clip["fps"] == pytest.approx(5.0, abs=0.02)
+
+
+def test_retiming_a_csv_keeps_its_index_times_and_units(tmp_path):
+    names = ["", "time", "x", "y", "z", "qx", "qy", "qz", "qw", *MODEL.joint_names]
+    units = ["", "ms", *["m"] * 3, *"----", *["deg"] * len(MODEL.joint_names)]
+    head = f"{','.join(names)}\n{','.join(units)}"
+    values = np.column_stack((range(250), 12.5 * np.arange(250), rows(gmr())))
+    values[:, 9:] = np.degrees(values[:, 9:])
+    np.savetxt("x.csv", values, delimiter=",", header=head, comments="")
+    assert run("x.csv", "--retime", "y.csv") == 0
+    assert (tmp_path / "y.csv").read_text().startswith(head + "\n0,0,")
+    (clip,) = audited("y.csv")
+    assert (clip["fps"], clip["faults"]) == (80, [])
+    assert clip["gravity_ratio"] == pytest.approx(1.0, abs=0.01)
+
+
+def test_json_has_the_places_of_each_finding(tmp_path):
+    fields = standing()
+    fields["dof_pos"][40:60, MODEL.joint_names.index("left_elbow")] = 9.0
+    (clip,) = audited(save(tmp_path / "x.pkl", fields))
+    places = dict(zip(clip["findings"], clip["places"], strict=True))
+    (found,) = (each for text, each in places.items() if text.startswith("Position limits"))
+    assert found == [{"first": 40, "last": 59, "part": "left_elbow"}]
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         ("still.pkl --retime old.pkl --json old.json", "Nothing to retime"),
-        ("hop.pkl --retime hop.pkl", "overwritten"),
-        ("hop.pkl --json hop.pkl", "overwritten"),
+        ("hop.pkl --retime hop.pkl", "would overwrite"),
+        ("hop.pkl --json hop.pkl", "would overwrite"),
         ("hop.pkl --retime x.csv", "format"),
         ("hop.pkl still.pkl --retime old.pkl", "needs a folder"),
         ("hop.pkl --json nowhere/x.json", "existing folder"),
         ("hop.pkl -p fricton:=1 --json old.json", "Closest: 'friction'"),
         ("hop.pkl -p feet:=[none]", "No feet"),
         ("absent.pkl --json old.json", "no file"),
-        ("old.pkl --json old.json", "damaged"),
+        ("old.pkl --json old.json", "it is text, not a clip. It starts 'old'"),
+        ("--report hop.pkl still.pkl", "Will not write hop.pkl"),
+        ("--json hop.pkl still.pkl", "Will not write hop.pkl"),
+        ("--retime still.pkl hop.pkl --json old.json", "Will not write still.pkl"),
+        ("hop.pkl --retime-factor 2", "needs --retime"),
+        ("hop.pkl --retime x.pkl --retime-factor nan", "0.1 to 10"),
     ],
 )
 def test_a_failure_is_one_line_and_touches_nothing(tmp_path, capsys, words, cause):

@@ -21,6 +21,7 @@ from scipy.spatial.transform import Rotation
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
+from centroidal_ros.errors import InputError
 from centroidal_ros.human.estimator import HumanEstimator
 from centroidal_ros.recordings.limits import CHUNK_ROWS
 
@@ -171,6 +172,25 @@ def test_joint_names_are_matched_whatever_their_case(tmp_path):
     header, rest = path.read_text().split("\n", 1)
     path.write_text(header.title().replace("_", " ").replace(".", " ") + "\n" + rest)
     assert_same_rows(analyzed(tmp_path, path, "--urdf", URDF_PATH), expected)
+
+
+@pytest.mark.parametrize("in_names", [True, False])
+def test_a_robots_columns_may_state_their_units(tmp_path, in_names):
+    path = write_robot_csv(tmp_path / "state.csv", biped_track())
+    names = path.read_text().partition("\n")[0].split(",")
+    values = np.loadtxt(path, delimiter=",", skiprows=1)[2000:2200]
+    np.savetxt(path, values, delimiter=",", header=",".join(names), comments="")
+    expected = analyzed(tmp_path, path, "--urdf", URDF_PATH)
+    joints = (len(names) - 14) // 2
+    units = ["ms", *["mm"] * 3, *"----", *["cm/s"] * 3, *["°/s"] * 3, *["deg"] * joints]
+    units += ["rpm"] * joints
+    values *= [{"m": 1e3, "c": 100, "-": 1, "r": 30 / np.pi}.get(u[0], 180 / np.pi) for u in units]
+    rows = [list(map("{} ({})".format, names, units))] if in_names else [names, units]
+    path.write_text(as_text([*rows, *(map(repr, row) for row in values.tolist())]), "utf-8")
+    assert_same_rows(analyzed(tmp_path, path, "--urdf", URDF_PATH), expected, 1e-7)
+    path.write_text(path.read_text("utf-8").replace("rpm", "ticks", 1), "utf-8")
+    with pytest.raises(InputError, match="velocity: the unit 'ticks' is not known"):
+        list(opened(path).tracks())
 
 
 def test_names_from_a_urdf_stay_text_in_the_table(tmp_path):

@@ -60,6 +60,9 @@ FORMS = {
     "title rows": "sep=;\nWalk, trial 3;;\nMass;72,5\n\n" + GERMAN,
     "Windows title": "Größe 1,8 m\n".encode("cp1252") + CLEAN.encode(),
     "blank rows": CLEAN.replace("\n", "\n\n" + "," * 36 + "\n"),
+    "units row in mm and ms": as_text(
+        [ROWS[0], ["[ms]"] + ["[mm]"] * 36, *([repr(1e3 * float(c)) for c in r] for r in ROWS[1:])]
+    ),
     "units row": as_text([ROWS[0], ["s"] + ["m"] * 36, *ROWS[1:]]),
     "quoted decimal commas": as_text([[f'"{c}"'.replace(".", ",") for c in r] for r in ROWS]),
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
@@ -200,6 +203,14 @@ def test_trc_is_converted_to_metres_with_z_up(tmp_path, content, up):
     said = []
     assert_is_the_motion(saved(tmp_path, content, "walk.trc"), health=Health(log_info=said.append))
     assert f"Assumed that {up} is up" in said[0]
+
+
+@pytest.mark.parametrize("spaced", [[3], [1, 2], [1], [0, 1, 2, 3, 4]])
+@pytest.mark.parametrize("tabs", [2, 1000])
+def test_trc_may_have_spaces_for_some_of_its_tabs(tmp_path, spaced, tabs):
+    lines = trc(Y_UP * 1000, "mm").splitlines()
+    lines = [line.replace("\t", "  ", tabs * (n in spaced)) for n, line in enumerate(lines)]
+    assert_is_the_motion(saved(tmp_path, "\n".join(lines), "walk.trc"))
 
 
 def test_trc_rows_may_leave_out_lost_markers_at_their_end(tmp_path):

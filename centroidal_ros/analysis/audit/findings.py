@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroidal_ros.analysis.audit.kinematics import penetration_depth
 from centroidal_ros.analysis.audit.measure import GRAVITY_TOLERANCE, Audit
-from centroidal_ros.analysis.gait import runs
-from centroidal_ros.core.arrays import Mask
+from centroidal_ros.analysis.audit.places import Place, find_places, worst_of_each
+from centroidal_ros.core.arrays import Array
 
 FAULT, OK, NOTE = "fault", "ok", "note"
 MINOR_SHARE = 0.05  # of frames: less sliding or infeasibility is noted, and not called a fault
@@ -18,6 +19,7 @@ SPIN_TOLERANCE = 0.3  # [rad/s]: the drift of H_G in flight, over the mean inert
 class Finding(NamedTuple):
     level: str
     text: str
+    places: tuple[Place, ...] = ()  # the worst first
 
 
 def findings(audit: Audit) -> list[Finding]:
@@ -39,7 +41,7 @@ def too_fast(shares: dict[str, float], most: int = 8) -> str:
 
 def _gravity(audit: Audit) -> Iterator[Finding]:
     ratio, factor, flights = audit.gravity_ratio, audit.retime_factor, audit.flights
-    if ratio is None or factor is None:
+    if ratio is None:
         yield Finding(NOTE, "There is no ballistic flight long enough to measure gravity in.")
         return
     gravity = audit.geometry.gravity
@@ -49,40 +51,34 @@ def _gravity(audit: Audit) -> Iterator[Finding]:
     )
     if (frames := sum(flight.frames for flight in flights)) < FEW_FRAMES:
         text += f" That rests on only {frames} frames."
-    if abs(ratio - 1.0) <= GRAVITY_TOLERANCE:
+    misses = _by_flight(audit, [abs(each.vertical_acceleration + gravity) for each in flights])
+    places = find_places([misses * audit.faults["wrong gravity"]])
+    if factor is None:
+        text += f" No one factor can be advised: {audit.why_not_retime}{_where(places)}."
+        yield Finding(FAULT if places else NOTE, text, places)
+    elif abs(ratio - 1.0) <= GRAVITY_TOLERANCE:
         yield Finding(OK, text)
-    elif not audit.share("wrong gravity"):
-        yield Finding(NOTE, f"{text} The fit is too uncertain to call it wrong.")
     else:
-        yield Finding(
-            FAULT,
-            f"{text} The clip is too {'slow' if ratio < 1.0 else 'fast'} for the robot: play it "
-            f"{factor:.3f} times as fast, at {factor * audit.clip.fps:.1f} fps (--retime).",
+        text += (
+            f" The clip is too {'slow' if ratio < 1.0 else 'fast'} for the robot{_where(places)}: "
+            f"play it {factor:.3f} times as fast, at {factor * audit.clip.fps:.1f} fps (--retime)."
         )
-    falls = np.array([-flight.vertical_acceleration for flight in flights])
-    doubts = 2 * np.array([flight.uncertainty for flight in flights])
-    if (np.abs(falls - ratio * gravity) > 2 * GRAVITY_TOLERANCE * ratio * gravity + doubts).any():
-        yield Finding(
-            FAULT,
-            f"The flights disagree, from {falls.min():.2f} to {falls.max():.2f} m/s², "
-            "so no one factor corrects them all.",
-        )
+        yield Finding(FAULT, text, places)
 
 
 def _momentum(audit: Audit) -> Iterator[Finding]:
-    drifts = {f.start: f.momentum_drift for f in audit.flights if f.momentum_drift is not None}
-    if not drifts or not audit.inertia:
+    if all(each.momentum_drift is None for each in audit.flights) or not audit.inertia:
         return
-    start = max(drifts, key=drifts.__getitem__)
-    drift, spin = drifts[start], drifts[start] / audit.inertia
-    if spin <= SPIN_TOLERANCE:
-        yield Finding(OK, f"Angular momentum is kept in flight, to {drift:.2f} kg m²/s.")
-    else:
-        yield Finding(
-            FAULT,
-            f"Angular momentum drifts by {drift:.2f} kg m²/s in the flight from frame {start}, "
-            f"where nothing can change it: about {spin:.1f} rad/s of the whole body's spin.",
+    drifts = _by_flight(audit, [each.momentum_drift or 0.0 for each in audit.flights])
+    drift = drifts.max()
+    if places := find_places([drifts / audit.inertia - SPIN_TOLERANCE]):
+        text = (
+            f"Angular momentum drifts by {drift:.2f} kg m²/s in flight{_where(places)}, where "
+            f"nothing can change it: about {drift / audit.inertia:.1f} rad/s of the body's spin."
         )
+        yield Finding(FAULT, text, places)
+    else:
+        yield Finding(OK, f"Angular momentum is kept in flight, to {drift:.2f} kg m²/s.")
 
 
 def _wrench(audit: Audit) -> Iterator[Finding]:
@@ -90,10 +86,12 @@ def _wrench(audit: Audit) -> Iterator[Finding]:
     if not audit.wrench_known:
         yield Finding(NOTE, "The wrench is not judged: the clip is too short or its rate too low.")
     elif share:
+        places = find_places([audit.faults["infeasible wrench"]])
         yield Finding(
             FAULT if share > MINOR_SHARE else NOTE,
             f"In {_percent(share)} of frames no contact forces within the {cones} could supply "
-            f"the wrench{_where(audit.faults['infeasible wrench'])}.",
+            f"the wrench{_where(places)}.",
+            places,
         )
     elif not audit.on_other_parts.all():
         yield Finding(OK, f"Contact forces within the {cones} can supply the wrench throughout.")
@@ -107,21 +105,23 @@ def _wrench(audit: Audit) -> Iterator[Finding]:
 
 def _floor(audit: Audit) -> Iterator[Finding]:
     lowest, hovering = audit.geometry.lowest, audit.faults["hovering"]
-    if hovering.any():
+    if places := find_places([lowest * hovering]):
         text = (
             f"Hovering: in {_percent(hovering.mean())} of frames the feet are up to "
             f"{100 * lowest[hovering].max():.1f} cm off the ground, but the CoM does not fall"
-            f"{_where(hovering)}. That is no reason to retime."
+            f"{_where(places)}. That is no reason to retime."
         )
         if hovering.all():
             text += f" The whole clip is at least {100 * lowest.min():.1f} cm too high."
-        yield Finding(FAULT, text)
+        yield Finding(FAULT, text, places)
     depth = max(0.0, -100 * lowest.min())
     if share := audit.share("penetration"):
+        places = _sunk_parts(audit)
         yield Finding(
             FAULT,
             f"Ground penetration in {_percent(share)} of frames, {depth:.1f} cm deep at frame "
-            f"{lowest.argmin()}." + " The whole clip is too low." * (share == 1.0),
+            f"{lowest.argmin()}{_where(places)}." + " The whole clip is too low." * (share == 1.0),
+            places,
         )
     else:
         extent = f"go at most {depth:.1f} cm" if depth >= 0.05 else "never go"
@@ -131,10 +131,12 @@ def _floor(audit: Audit) -> Iterator[Finding]:
 def _sliding(audit: Audit) -> Iterator[Finding]:
     share, speed = audit.share("sliding"), 100 * audit.sliding_speed
     if share > MINOR_SHARE:
+        places = find_places(audit.sliding.T, audit.feet)
         yield Finding(
             FAULT,
-            f"Foot sliding in {_percent(share)} of frames{_where(audit.faults['sliding'])}. "
+            f"Foot sliding in {_percent(share)} of frames{_where(places)}. "
             f"Feet in contact move at {speed:.1f} cm/s on average.",
+            places,
         )
     elif audit.contact.any():
         yield Finding(OK, f"Feet in contact move at only {speed:.1f} cm/s on average.")
@@ -142,22 +144,44 @@ def _sliding(audit: Audit) -> Iterator[Finding]:
 
 def _limits(audit: Audit) -> Iterator[Finding]:
     limits = audit.limits
-    if beyond := limits.beyond_position:
-        listed = _first_few([f"{name} by {excess:.3f}" for name, excess in beyond.items()])
-        joints = _count(len(beyond), "joint")
-        yield Finding(FAULT, f"Position limits are broken at {joints}, in rad or m: {listed}.")
-    if shares := limits.too_fast():
-        joints = _count(len(shares), "joint")
-        yield Finding(FAULT, f"Velocity limits are broken at {joints}: {too_fast(shares)}.")
-    if not beyond and not shares:
+    beyond = {name: f"by {excess:.3f}" for name, excess in limits.beyond_position.items()}
+    speeds = {name: f"{share:.0%}" for name, share in limits.too_fast().items()}
+    for kind, unit, amounts, places in (
+        ("Position", ", in rad or m", beyond, limits.position_places),
+        ("Velocity", "", speeds, limits.speed_places),
+    ):
+        if worst := worst_of_each(places):
+            listed = [f"{name} {amounts[name]} ({place.frames})" for name, place in worst.items()]
+            text = f"{kind} limits are broken at {_count(len(worst), 'joint')}{unit}"
+            yield Finding(FAULT, f"{text}: {_first_few(listed)}.", places)
+    if not beyond and not speeds:
         peak = max(limits.speed_share.values(), default=None)
-        speeds = "" if peak is None else f"; speeds peak at {peak:.0%} of theirs"
-        yield Finding(OK, f"Joints stay within the URDF's limits{speeds}.")
+        peaks = "" if peak is None else f"; speeds peak at {peak:.0%} of theirs"
+        yield Finding(OK, f"Joints stay within the URDF's limits{peaks}.")
 
 
-def _where(mask: Mask) -> str:
-    start, stop = max(runs(mask).tolist(), key=lambda run: run[1] - run[0])
-    return f" (longest: frames {start} to {stop - 1})" if stop - start > 1 else ""
+def _by_flight(audit: Audit, values: list[float]) -> Array:
+    """(N,): each flight's value in its frames, and zero elsewhere."""
+    spread = np.zeros(audit.clip.frames)
+    for flight, value in zip(audit.flights, values, strict=True):
+        spread[flight.start : flight.start + flight.frames] = value
+    return spread
+
+
+def _sunk_parts(audit: Audit) -> tuple[Place, ...]:
+    """Each foot that is under the floor, and the lowest joint."""
+    geometry = audit.geometry
+    depths = list(penetration_depth(geometry, geometry.clearance).T)
+    sunk = penetration_depth(geometry, geometry.lowest_joint)
+    lowest = np.array(geometry.lowest_joint_names, dtype=object)
+    joints = sorted(set(lowest[sunk > 0]))
+    depths += [sunk * (lowest == joint) for joint in joints]
+    return find_places(depths, [*audit.feet, *joints])
+
+
+def _where(places: tuple[Place, ...], most: int = 3) -> str:
+    listed = "; ".join(map(str, places[:most])) + "; and more" * (len(places) > most)
+    return listed and f" ({listed})"
 
 
 def _percent(share: float) -> str:

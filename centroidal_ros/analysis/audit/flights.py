@@ -14,6 +14,7 @@ MIN_DURATION = 0.1  # [s] that the flight would last under true gravity
 MAX_UNCERTAINTY = 0.1  # of the fitted acceleration, as a share of it
 CLEAN_UNCERTAINTY = 0.02
 CLEAR_LIFT = 0.1  # share of the size by which the feet rise; less could be drift under a kick
+MODEL_ERROR = 0.02  # of the acceleration: a URDF's masses bend a parabola without roughening it
 SPEED_UPS = (2.0, 4.0, 8.0)
 
 
@@ -78,6 +79,15 @@ def gravity_ratio(flights: list[Flight], gravity: float) -> float | None:
     # Under equal noise, the variance of a parabola's curvature falls with the fifth power.
     weights = [float(flight.frames) ** 5 for flight in flights]
     return float(-np.average([f.vertical_acceleration for f in flights], weights=weights) / gravity)
+
+
+def flights_agree(flights: list[Flight]) -> bool:
+    """Whether one acceleration fits them all, within each one's uncertainty."""
+    mean = gravity_ratio(flights, 1.0) or 0.0
+    return all(
+        abs(flight.vertical_acceleration + mean) <= 3 * flight.uncertainty + MODEL_ERROR * mean
+        for flight in flights
+    )
 
 
 def _is_clean_jump(flight: Flight, geometry: Geometry, least_lift: float) -> bool:

@@ -1,5 +1,6 @@
 """Where a clip puts the robot's CoM and feet, frame by frame and unfiltered."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,6 +28,7 @@ class Geometry:
     soles: Array  # (N, F, P, 3) [m]
     lowest_joint: Array  # (N,) [m]: the height of the lowest joint that is not part of a foot
     sole_doubt: float = 0.0  # [m] by which the depth of a guessed sole may be off
+    lowest_joint_names: Sequence[str] = ()  # (N,): which joint that is
 
     @cached_property
     def clearance(self) -> Array:
@@ -55,6 +57,8 @@ def place(clip: Clip, model: RobotModel, settings: Settings) -> Geometry:
     foot_poses = np.empty((clip.frames, len(model.feet), 4, 4))
     lowest_joint = np.empty(clip.frames)
     joints, _ = joints_above_the_feet(model)
+    names, lowest_names = [*tree.names], []
+    names[1] = model.root_link
     foot_frames = [model.frames[foot.link] for foot in model.feet]
     pose = clip.base_pose()
     pose[:, :2] -= np.outer(clip.times, settings.ground_velocity)
@@ -64,7 +68,8 @@ def place(clip: Clip, model: RobotModel, settings: Settings) -> Geometry:
         for index, frame in enumerate(foot_frames):
             foot_poses[row, index] = pin.updateFramePlacement(tree, data, frame).homogeneous
         placements = data.oMi
-        lowest_joint[row] = min(placements[joint].translation[2] for joint in joints)
+        lowest_joint[row], name = min((placements[j].translation[2], names[j]) for j in joints)
+        lowest_names.append(name)
 
     soles = np.empty((clip.frames, len(model.feet), corners, 3))
     for index, foot in enumerate(model.feet):
@@ -74,4 +79,4 @@ def place(clip: Clip, model: RobotModel, settings: Settings) -> Geometry:
     reach = np.linalg.norm(com - soles.mean(axis=(1, 2)), axis=1) if model.feet else com[:, 2]
     size = max(float(np.median(reach)), _MIN_SIZE)
     doubt = _GUESSED_SOLE * size * any(foot.guessed for foot in model.feet)
-    return Geometry(clip.fps, settings.gravity, size, com, soles, lowest_joint, doubt)
+    return Geometry(clip.fps, settings.gravity, size, com, soles, lowest_joint, doubt, lowest_names)

@@ -6,6 +6,7 @@ import numpy as np
 
 from centroidal_ros.analysis.audit.contacts import smoothed
 from centroidal_ros.analysis.audit.geometry import Geometry
+from centroidal_ros.analysis.audit.places import Place, find_places
 from centroidal_ros.analysis.gait import runs
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.recordings.clips import Clip
@@ -26,6 +27,8 @@ class JointLimits:
     beyond_position: dict[str, float]  # [rad or m] at the worst frame, for joints that pass a limit
     speed_share: dict[str, float]  # peak speed over its limit, for every joint that has one
     broken: Mask  # (N,): frames that break either kind of limit
+    position_places: tuple[Place, ...]
+    speed_places: tuple[Place, ...]
 
     def too_fast(self, speed_up: float = 1.0) -> dict[str, float]:
         """The shares that are above 1 when the clip is played `speed_up` times as fast."""
@@ -52,6 +55,10 @@ def check_joint_limits(clip: Clip, model: RobotModel) -> JointLimits:
         beyond_position=worst_first(furthest, furthest > POSITION_SLACK),
         speed_share=worst_first(share.max(axis=0), limited),
         broken=np.asarray(((beyond > POSITION_SLACK) | (share > 1.0)).any(axis=1)),
+        position_places=find_places(
+            (each - POSITION_SLACK for each in beyond.T), model.joint_names
+        ),
+        speed_places=find_places((each - 1.0 for each in share.T), model.joint_names),
     )
 
 
@@ -66,7 +73,12 @@ def hovering(geometry: Geometry, flying: Mask) -> Mask:
 
 def penetrating(geometry: Geometry) -> Mask:
     """(N,): a sole or joint is well under the floor."""
-    return geometry.lowest < -PENETRATION * geometry.size - geometry.sole_doubt
+    return penetration_depth(geometry, geometry.lowest) > 0.0
+
+
+def penetration_depth(geometry: Geometry, heights: Array) -> Array:
+    """[m] by which `heights` are deeper than is tolerated."""
+    return -heights - PENETRATION * geometry.size - geometry.sole_doubt
 
 
 def slip_speeds(geometry: Geometry, contact: Mask) -> Array:

@@ -11,6 +11,7 @@ from centroidal_ros.analysis.audit.flights import (
     Flight,
     find_flights,
     find_slow_motion,
+    flights_agree,
     gravity_ratio,
 )
 from centroidal_ros.analysis.audit.geometry import Geometry, place
@@ -41,6 +42,8 @@ class Audit:
     flights: list[Flight]
     limits: kinematics.JointLimits
     sliding_speed: float  # [m/s], the mean over all contacts
+    sliding: Mask  # (N, F)
+    feet: tuple[str, ...]
     wrench_known: bool
     faults: dict[str, Mask]
     assumptions: list[str]
@@ -51,9 +54,25 @@ class Audit:
         return gravity_ratio(self.flights, self.geometry.gravity)
 
     @property
+    def why_not_retime(self) -> str:
+        """Empty if the flights settle the clip's right speed."""
+        ratio, falls = self.gravity_ratio, [-each.vertical_acceleration for each in self.flights]
+        if ratio is None:
+            return "it has no ballistic flight to measure gravity in"
+        if not flights_agree(self.flights):
+            return (
+                f"its {len(falls)} flights disagree beyond their uncertainty, from "
+                f"{min(falls):.2f} to {max(falls):.2f} m/s²"
+            )
+        if abs(ratio - 1.0) > GRAVITY_TOLERANCE and not self.share("wrong gravity"):
+            return f"its gravity of {ratio:.2f} g is too uncertain to call wrong"
+        return ""
+
+    @property
     def retime_factor(self) -> float | None:
         """How much faster to play the clip. By Froude similarity, gravity goes with its square."""
-        return None if self.gravity_ratio is None else float(self.gravity_ratio**-0.5)
+        ratio = self.gravity_ratio
+        return None if ratio is None or self.why_not_retime else float(ratio**-0.5)
 
     @property
     def faults_per_frame(self) -> float:
@@ -77,6 +96,7 @@ class Audit:
             "flights": [asdict(flight) for flight in self.flights],
             "gravity_ratio": self.gravity_ratio,
             "retime_factor": self.retime_factor,
+            "why_not_retime": self.why_not_retime,
             "momentum_drift": max(drifts, default=None),
             "infeasible": self.share("infeasible wrench") if self.wrench_known else None,
             "contact_source": self.contact_source,
@@ -152,6 +172,8 @@ def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
         flights=flights,
         limits=limits,
         sliding_speed=float(slip.sum() / max(contact.sum(), 1)),
+        sliding=sliding,
+        feet=feet,
         wrench_known=bool(np.isfinite(dynamics.wrench).any()),
         faults=faults,
         assumptions=[*clip.assumptions, *model.warnings.values()],

@@ -13,15 +13,17 @@ from centroidal_ros.analysis.audit.measure import audit_clip
 from centroidal_ros.analysis.report.motion import Motion
 from centroidal_ros.analysis.report.page import Section, write_page
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.atomic import replacing
+from centroidal_ros.recordings.atomic import writing_text
 from centroidal_ros.recordings.clips import Clip, read_clip
 from centroidal_ros.recordings.clips.fields import printable
 from centroidal_ros.recordings.clips.files import ClipFile, open_clip_file
 from centroidal_ros.recordings.clips.retime import retimed
 
+JSON_START = rb'{\s*"clips": \[\s*(]|{\s*"name": .*"faults_per_frame")'
 MAX_ANIMATED = 12
 MAX_LISTED = 2000
 _MAX_SPANS = 1000
+_MAX_REASONS = 5
 
 
 def headline(result: Result) -> dict[str, str]:
@@ -64,13 +66,14 @@ def write_json(path: Path, results: Sequence[Result], failures: Sequence[Failure
             "file": str(result.path),
             "rank": rank,
             "findings": [finding.text for finding in result.findings],
+            "places": [[each._asdict() for each in finding.places] for finding in result.findings],
             "faults": result.faults,
         }
         for rank, result in enumerate(results, start=1)
     ]
     failed = [{"file": str(failure.path), "error": failure.error} for failure in failures]
-    with replacing(path) as partial:
-        partial.write_text(json.dumps({"clips": clips, "failed": failed}, indent=1) + "\n")
+    with writing_text(path, JSON_START) as file:
+        print(json.dumps({"clips": clips, "failed": failed}, indent=1), file=file)
 
 
 def write_report(
@@ -103,22 +106,27 @@ def write_report(
 
 
 def write_retimed(
-    targets: Mapping[Path, Path], results: Sequence[Result], auditor: Auditor
+    targets: Mapping[Path, Path], results: Sequence[Result], auditor: Auditor, given: float | None
 ) -> Iterator[str]:
-    """Write each file that has a clip with a flight to its target, and say what that does."""
-    flown = [result for result in results if result.figures["retime_factor"]]
+    """Write each file with a clip whose factor is known or `given`, and say what that does."""
+    flown = [result for result in results if given or result.figures["retime_factor"]]
+    left = (
+        [] if given else [result.figures for result in results if result.figures["why_not_retime"]]
+    )
+    reasons = [f"{each['name']}: {each['why_not_retime']}" for each in left[:_MAX_REASONS]]
+    reasons += [f"and {len(left) - len(reasons)} more"] * (len(left) > len(reasons))
+    why = f"{'; '.join(reasons)}. --retime-factor X sets a speed of your own."
     if not flown:
-        raise InputError(
-            "Nothing to retime: no clip has a ballistic flight to measure gravity in. "
-            "Audit without --retime for the findings."
-        )
+        raise InputError(f"Nothing to retime. {why} Audit without --retime for the findings.")
     for file, clips in _reread(flown, auditor):
         resample = file.kind != "pickle"
-        changed = {r.key: retimed(clip, r.figures["retime_factor"], resample) for r, clip in clips}
+        changed = {
+            r.key: retimed(clip, given or r.figures["retime_factor"], resample) for r, clip in clips
+        }
         targets[file.path].parent.mkdir(parents=True, exist_ok=True)
         file.write(targets[file.path], changed)
         for result, clip in clips:
-            factor = result.figures["retime_factor"]
+            factor = given or result.figures["retime_factor"]
             rate = f"resampled at {clip.fps:g}" if resample else f"now {clip.fps * factor:.2f}"
             broken = result.limits.too_fast(factor)
             result.figures["retimed_velocity_limits"] = broken
@@ -130,8 +138,8 @@ def write_retimed(
                     else "It breaks no velocity limit."
                 )
             )
-    if unchanged := len(results) - len(flown):
-        yield f"Not retimed, for want of a flight: {unchanged} of {len(results)} clips."
+    if left:
+        yield f"Not retimed: {len(left)} of {len(results)} clips. {why}"
 
 
 def _section(result: Result, title: str) -> Section:
@@ -143,7 +151,9 @@ def _section(result: Result, title: str) -> Section:
         if runs
     }
     notes = [(NOTE, text) for text in figures["assumptions"]]
-    return Section(title, headline(result), [*result.findings, *notes], spans=spans)
+    return Section(
+        title, headline(result), [*(each[:2] for each in result.findings), *notes], spans=spans
+    )
 
 
 def _reread(

@@ -10,6 +10,7 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.recordings.clips.fields import Fields
 from centroidal_ros.recordings.clips.joint_order import JointOrder
+from centroidal_ros.recordings.clips.options import UP_TURNS
 from centroidal_ros.recordings.frame_rate import stamps_at
 from centroidal_ros.recordings.limits import CHUNK_ROWS
 
@@ -38,6 +39,7 @@ class Clip:
     assumptions: list[str] = field(default_factory=list)  # what the file left unsaid
     problems: list[str] = field(default_factory=list)  # where it contradicts itself or the URDF
     checks: dict[str, float] = field(default_factory=dict)  # the figures behind those
+    up: str = "z"  # the stored axis that points up
 
     @property
     def frames(self) -> int:
@@ -57,7 +59,13 @@ class Clip:
         quaternion = self.stored.quaternion[frames].astype(float)
         quaternion /= np.linalg.norm(quaternion, axis=1, keepdims=True)
         xyzw = quaternion if self.quat_order == "xyzw" else np.roll(quaternion, -1, axis=1)
-        return np.hstack((self.stored.position[frames], xyzw))
+        if self.up == "z":
+            return np.hstack((self.stored.position[frames], xyzw))
+        from scipy.spatial.transform import Rotation
+
+        turn = Rotation.from_rotvec(np.multiply(UP_TURNS[self.up], np.pi / 2))
+        position = self.stored.position[frames] @ turn.as_matrix().T
+        return np.hstack((position, (turn * Rotation.from_quat(xyzw)).as_quat()))
 
     def joint_position(self, frames: slice = slice(None)) -> Array:
         """(n, J) [rad or m], in the order of `joint_names`."""

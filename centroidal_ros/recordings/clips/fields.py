@@ -18,6 +18,7 @@ JOINT_NAMES = ("dof_names", "joint_names")
 BODY_NAMES = ("link_body_list", "body_names")
 CONTACTS = ("contacts", "contact_mask")
 RATE = ("fps",)
+TIMES, TABLE = "time column", "table form"  # of a CSV
 # Isaac Lab's layout: every body's pose in the world, the root first.
 BODY_POSITIONS, BODY_QUATERNIONS = "body_pos_w", "body_quat_w"
 

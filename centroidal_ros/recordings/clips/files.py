@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +13,15 @@ import numpy as np
 
 from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.recordings import limits
-from centroidal_ros.recordings.atomic import replacing
-from centroidal_ros.recordings.clips.fields import Fields, holds_motion, printable
+from centroidal_ros.recordings.atomic import blaming, replacing
+from centroidal_ros.recordings.clips.fields import (
+    JOINTS,
+    Fields,
+    as_array,
+    find_key,
+    holds_motion,
+    printable,
+)
 from centroidal_ros.recordings.clips.npz import dump_npz, load_npz
 from centroidal_ros.recordings.clips.pickles import LimitedStream, dump_pickle, load_pickle
 from centroidal_ros.recordings.clips.table import dump_table, load_table, looks_like_table
@@ -66,13 +75,28 @@ class ClipFile:
             content = {**content, **changed}
         else:
             content = type(content)(changed.get(key, each) for key, each in enumerate(content))
-        with replacing(path) as partial, _blaming(self.path):
+        with replacing(path, self._is_retimed_at) as partial, blaming(path, Exception):
             if self.kind == "csv":
                 dump_table(partial, content)
             elif self.kind == "npz":
                 dump_npz(partial, content, bool(self.compression))
             else:
                 partial.write_bytes(compressed(dump_pickle(content), self.compression))
+
+    def _is_retimed_at(self, path: Path) -> bool:
+        """Whether that file has these clips at any speed: with the same first and mean poses."""
+        try:
+            pairs = zip(self.entries(), open_clip_file(path).entries(), strict=True)
+            return all(_same_motion(ours.fields, theirs.fields) for ours, theirs in pairs)
+        except (InputError, ValueError, LookupError):
+            return False
+
+
+def _same_motion(ours: Fields, theirs: Fields) -> bool:
+    key = find_key(ours, (*JOINTS, "pose_aa"))
+    one, other = as_array(ours[key], key), as_array(theirs[key], key)
+    means = one.mean(axis=0), other.mean(axis=0)
+    return np.allclose(one[0], other[0], atol=1e-5) and np.allclose(*means, atol=0.02)
 
 
 def kind_by_name(path: Path) -> str:
@@ -123,6 +147,11 @@ def _refuse_lookalikes(path: Path, kind: str) -> None:
         raise InputError("it is empty.")
     if start.startswith(b"version ") and b"git-lfs" in start:
         raise InputError("it is a Git LFS pointer, not the clip. Run: git lfs pull")
+    # Pickles of the oldest protocol are text too, and open a container or name a class.
+    if re.fullmatch(rb"(?!\([dl]|c[\w.]+\n)[\s -~]+", start):
+        raise InputError(f"refused: it is text, not a clip. It starts {start.decode()[:30]!r}.")
+    if kind == "npz" and not zipfile.is_zipfile(path):
+        raise InputError("it is damaged, or no npz: the list at the end of a zip file is missing.")
     if kind == "pickle" and start.startswith(b"PK\x03\x04"):
         raise InputError("it is a zip archive, as from torch.save or numpy.savez, not a pickle.")
 
@@ -140,5 +169,7 @@ def _blaming(path: Path) -> Iterator[None]:
     except Exception as error:  # decoders meet damage with exceptions of every type
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{path}: {error.strerror}.") from None
-        cause = printable(f"{type(error).__name__}: {error}")
-        raise InputError(f"{path} is damaged, or not what its name says ({cause}).") from None
+        cause = "the copy or download may be incomplete"
+        if not isinstance(error, EOFError):
+            cause = f"it cannot be unpacked ({printable(str(error)):.80})"
+        raise InputError(f"{path} is damaged: {cause}.") from None

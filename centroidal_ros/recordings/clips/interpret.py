@@ -29,6 +29,7 @@ from centroidal_ros.recordings.clips.joint_order import (
 )
 from centroidal_ros.recordings.clips.options import MAX_FPS, MIN_FPS, QUAT_ORDERS, ClipOptions
 from centroidal_ros.recordings.clips.plausibility import implausibilities
+from centroidal_ros.recordings.clips.up_axis import settle_up_axis
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 DEFAULT_FPS = 30.0  # of PHC's retargeting, and of BeyondMimic's CSV input
@@ -86,6 +87,9 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
     clip.checks = {each.key: each.error for each in chosen.mismatches if each.error < np.inf}
     clip.problems += unmatched_joints(clip.joint_order, model)
     clip.problems += [each.sentence + hint for each in chosen.mismatches if each.excess > 1.0]
+    clip.up = options.up or "z"  # only now, as the cross-checks are in the file's own axes
+    if not options.up:
+        settle_up_axis(clip, model)
     clip.problems += implausibilities(clip, model)
     return clip
 
@@ -150,6 +154,8 @@ def _rate(fields: Fields, options: ClipOptions) -> tuple[float, list[str]]:
     key = find_key(fields, keys.RATE)
     if options.fps is not None:
         return options.fps, [f"--fps {options.fps:g} replaces the file's rate."] if key else []
+    if keys.TIMES in fields:
+        return _rate_of(fields[keys.TIMES]), ["The rate is that of the time column (--fps)."]
     if not key:
         return DEFAULT_FPS, [f"The file states no rate; {DEFAULT_FPS:g} fps is assumed (--fps)."]
     try:
@@ -159,6 +165,19 @@ def _rate(fields: Fields, options: ClipOptions) -> tuple[float, list[str]]:
     if not MIN_FPS <= fps <= MAX_FPS:
         raise InputError(f"{key} is {fps:g}; it has to be {MIN_FPS:g} to {MAX_FPS:g}. Give --fps.")
     return fps, []
+
+
+def _rate_of(times: np.ndarray) -> float:
+    """From a time column [s]. A whole rate is preferred where rounded times allow it."""
+    step = float(times[-1] - times[0]) / (len(times) - 1)
+    if not 1 / MAX_FPS <= step <= 1 / MIN_FPS:
+        raise InputError(f"its times are {step:g} s apart. State their unit, or give --fps.")
+    misses = np.abs(times - np.linspace(times[0], times[-1], len(times)))
+    if misses.max() > step / 4:
+        frame = np.abs(np.diff(times) - step).argmax() + 1
+        raise InputError(f"its times are uneven at frame {frame}. Resample it, or give --fps.")
+    whole = round(1 / step)
+    return whole if abs(step - 1 / whole) * len(times) <= 2 * misses.max() + 1e-6 else 1 / step
 
 
 def _quat_orders(fields: Fields, quat_key: str, options: ClipOptions) -> tuple[list[str], bool]:
@@ -181,7 +200,7 @@ def _joint_orders(
     wanted, key = options.joint_order, find_key(fields, keys.JOINT_NAMES)
     if not isinstance(wanted, str) or (key and not wanted):
         source, names = ("--joint-order", wanted) if wanted else (key, texts(fields, key))
-        source = "the header" if source == key and "header" in fields else source
+        source = "the header" if source == key and keys.TABLE in fields else source
         if len(names) != columns:
             raise InputError(f"{source} has {len(names)} names for {columns} columns of joints.")
         return [named_order(names, source, model)], True

@@ -6,6 +6,11 @@ from centroidal_ros.errors import SettingsError, closest
 
 QUAT_ORDERS = ("xyzw", "wxyz")
 JOINT_ORDERS = ("urdf", "breadth-first", "depth-first")
+# For each axis that may be up, the rotation vector [quarter turns] that takes it to z.
+UP_TURNS = {
+    "z": (0, 0, 0), "y": (1, 0, 0), "x": (0, -1, 0),
+    "-z": (2, 0, 0), "-y": (-1, 0, 0), "-x": (0, 1, 0),
+}  # fmt: skip
 MIN_FPS, MAX_FPS = 1.0, 100_000.0
 
 
@@ -16,6 +21,7 @@ class ClipOptions:
     fps: float | None = None
     quat_order: str = ""
     joint_order: str | tuple[str, ...] = ""  # one of JOINT_ORDERS, or the joints' names
+    up: str | None = None  # one of UP_TURNS
 
     def __post_init__(self) -> None:
         if self.fps is not None and not MIN_FPS <= self.fps <= MAX_FPS:

@@ -43,11 +43,11 @@ class LimitedStream:
     def __init__(self, file: IO[bytes], limit: int) -> None:
         self._file = file
         self._limit = limit
-        self._used = 0
+        self.used = 0
 
     def read(self, size: int) -> bytes:
         self._check(size)
-        self._used += size
+        self.used += size
         data = self._file.read(size)
         if len(data) < size:
             raise InputError("it ends too early; the copy or download may be incomplete.")
@@ -64,18 +64,24 @@ class LimitedStream:
     def readline(self) -> bytes:
         line = self._file.readline(_MAX_LINE)
         self._check(len(line))
-        self._used += len(line)
+        self.used += len(line)
         return line
 
     def _check(self, size: int) -> None:
-        if size > limits.MAX_ARRAY_BYTES or self._used + size > self._limit:
+        if size > limits.MAX_ARRAY_BYTES or self.used + size > self._limit:
             limits.check_bytes(size, limits.MAX_ARRAY_BYTES, "one of its values")
-            limits.check_bytes(self._used + size, self._limit, "its decompressed content")
+            limits.check_bytes(self.used + size, self._limit, "its decompressed content")
 
 
 def load_pickle(stream: LimitedStream) -> Any:
     """The containers, numbers, text and arrays in a pickle. Arrays may be read-only."""
-    return _Reader(stream).load()
+    try:
+        return _Reader(stream).load()
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        cause = "it refers to a value that it never stored"
+        if not isinstance(error, LookupError):
+            cause = "a value is garbled, or does not fit its place"
+        raise InputError(f"it is damaged near byte {stream.used}: {cause}.") from None
 
 
 def dump_pickle(content: Any) -> bytes:

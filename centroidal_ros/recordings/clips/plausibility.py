@@ -11,7 +11,7 @@ from centroidal_ros.recordings.clips.cross_checks import JOINT_WITNESSES
 from centroidal_ros.recordings.clips.fields import JOINT_VELOCITY, find_key, numbers
 from centroidal_ros.recordings.clips.joint_order import JointOrder, usual_orders
 from centroidal_ros.recordings.clips.options import JOINT_ORDERS
-from centroidal_ros.robot.model.library import pin
+from centroidal_ros.recordings.clips.up_axis import FEW_FRAMES, UPRIGHT, sole_corners, uprightness
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 NORM_TOLERANCE = 1e-3
@@ -20,13 +20,12 @@ VELOCITY_TOLERANCE = 0.1  # share; stored velocities are often low-passed
 _MAX_HEIGHT = 20.0  # [m]
 _RESTLESS = 0.1  # [m/s] of the stiller foot
 _STEP = 0.07  # [s] over which a foot's speed is taken, so that jitter does not count
-_FEW_FRAMES = 200
 _FAR_BEYOND = 0.05  # [rad] past a joint's limit
 
 
 def implausibilities(clip: Clip, model: RobotModel) -> Iterator[str]:
     """Sentences about what looks wrong. The figures go to `clip.checks`."""
-    position, quaternion, _ = (each[clip.sample()] for each in clip.stored)
+    position, quaternion = clip.base_pose(clip.sample()), clip.stored.quaternion[clip.sample()]
     error = float(np.abs(np.linalg.norm(quaternion.astype(float), axis=1) - 1.0).max())
     clip.checks["quaternion_norm"] = error
     if error > NORM_TOLERANCE:
@@ -50,7 +49,7 @@ def _check_quat_order(clip: Clip, model: RobotModel) -> Iterator[str]:
         return
     other = replace(clip, quat_order="wxyz" if clip.quat_order == "xyzw" else "xyzw")
     gains = []
-    if _uprightness(clip) < 0.5 and _uprightness(other) > 0.8:
+    if uprightness(clip) < 0.5 and uprightness(other) > UPRIGHT:
         gains.append("the root would be upright, not mostly sideways or upside down")
     if (ours := _unrest(clip, model)) > _RESTLESS and (theirs := _unrest(other, model)) < ours / 2:
         gains.append(
@@ -69,7 +68,7 @@ def _check_joint_order(clip: Clip, model: RobotModel) -> Iterator[str]:
         return
 
     def beyond(order: JointOrder) -> float:
-        position = order.arrange(clip.stored.joints[clip.sample(_FEW_FRAMES)], clip.joint_names)
+        position = order.arrange(clip.stored.joints[clip.sample(FEW_FRAMES)], clip.joint_names)
         excess = np.maximum(model.lower_limits - position, position - model.upper_limits)
         return float((excess > _FAR_BEYOND).any(axis=1).mean())
 
@@ -84,26 +83,15 @@ def _check_joint_order(clip: Clip, model: RobotModel) -> Iterator[str]:
             return
 
 
-def _uprightness(clip: Clip) -> float:
-    """The median cosine between the root's z and the world's."""
-    return float(np.median(1 - 2 * (clip.base_pose(clip.sample())[:, 3:5] ** 2).sum(axis=1)))
-
-
 def _unrest(clip: Clip, model: RobotModel) -> float:
     """The mean speed [m/s] of the stillest corner of any sole; zero without feet."""
     if not model.feet:
         return 0.0
     step = min(max(round(_STEP * clip.fps), 1), clip.frames - 1)
-    stride = clip.sample(_FEW_FRAMES).step
-
-    def corners(frames: slice) -> Iterator[list[np.ndarray]]:
-        for q in model.configuration(clip.base_pose(frames), clip.joint_position(frames)):
-            pin.framesForwardKinematics(model.pinocchio, model.scratch, q)
-            placed = [(model.scratch.oMf[model.frames[f.link]], f.sole) for f in model.feet]
-            yield [frame.act(corner) for frame, sole in placed for corner in sole]
-
-    before, after = list(corners(slice(0, -step, stride))), list(corners(slice(step, None, stride)))
-    moves = np.linalg.norm(np.subtract(after, before), axis=-1)
+    stride = clip.sample(FEW_FRAMES).step
+    before = sole_corners(clip, model, slice(0, -step, stride))
+    after = sole_corners(clip, model, slice(step, None, stride))
+    moves = np.linalg.norm(after - before, axis=-1)
     return float(moves.min(axis=1).mean()) * clip.fps / step
 
 

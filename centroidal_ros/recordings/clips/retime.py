@@ -29,6 +29,10 @@ def retimed(clip: Clip, factor: float, keep_rate: bool) -> dict[Any, Any]:
     if not keep_rate:
         return {**fields, "fps": clip.fps * factor}
     frames = int((clip.frames - 1) / factor) + 1
+    if frames < 3:
+        raise InputError(
+            f"{clip.name} would have only {frames} frames at {factor:g} times the speed."
+        )
     limits.checked_count((frames, len(clip.joint_names)), 8)
     at = np.arange(frames) * factor
     for key, value in fields.items():
