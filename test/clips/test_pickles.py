@@ -203,7 +203,7 @@ def test_lists_that_stand_for_a_vast_or_endless_array(tmp_path):
             read_clips(save(tmp_path / "x.pkl", {**gmr(), "root_pos": value}), MODEL)
 
 
-@pytest.mark.parametrize("compress", [0, 3])
+@pytest.mark.parametrize("compress", [0, ("gzip", 3)])
 def test_damage_anywhere_gives_a_clip_or_one_line(tmp_path, compress):
     path = tmp_path / "x.pkl"
     joblib.dump({"clip": gmr((0.0, 0.04))}, path, compress=compress)
@@ -213,10 +213,12 @@ def test_damage_anywhere_gives_a_clip_or_one_line(tmp_path, compress):
         damaged[random.integers(len(whole))] = random.integers(256)
         path.write_bytes(damaged[: random.integers(len(whole))] if trial % 4 == 0 else damaged)
         try:
-            assert np.isfinite(read_clips(path, MODEL)[0].joint_position()).all()
+            joints = read_clips(path, MODEL)[0].joint_position()
         except InputError as error:
             assert str(path) in str(error)
             refused += 1
+        else:  # without a checksum, one byte can alter one number unnoticed
+            assert np.sum(joints != gmr((0.0, 0.04))["dof_pos"]) <= (0 if compress else 1)
     assert refused > 100
 
 

@@ -133,6 +133,8 @@ def open_clip_file(path: Path) -> ClipFile:
         limit = limits.MAX_CLIP_CONTENT_BYTES if compression else limits.MAX_CLIP_FILE_BYTES
         with path.open("rb") as file, unpacking(file, compression) as stream:
             content = load_pickle(LimitedStream(stream, limit))
+            with contextlib.suppress(EOFError):
+                stream.read(1)  # a checksum is tested only at the end
         if isinstance(content, np.ndarray) and content.shape == ():
             content = content.item()
         return ClipFile(path, kind, content, compression)
