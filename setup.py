@@ -48,6 +48,7 @@ setup(
         "plotly>=5.0",
         "rosbags>=0.11",
         "mcap>=1.2.2",
+        "tqdm",
         "xacro>=2.0",
         "lz4",
         "zstandard",

@@ -101,13 +101,18 @@ def tracked_person(layout_name: str, rate: float) -> tuple[Layout, Array]:
     return layout, points + np.random.default_rng(0).normal(0, CAMERA_NOISE, points.shape)
 
 
-def kinect_feed(rate: float) -> Feed:
+def kinect_feed(rate: float, people: int = 1) -> Feed:
+    """Several people walk side by side, each at another stage of the motion."""
     kind, header = "visualization_msgs/msg/MarkerArray", make.header(_BLANK_NS, "world")
     joint = {"header": header, "type": make.SPHERE, "scale": make.vector([0.05] * 3)}
-    cycle = []
-    for points in tracked_person("kinect32", rate)[1].tolist():
+    motion, cycle = tracked_person("kinect32", rate)[1], []
+    crowd = [
+        np.roll(motion, round(3 * rate * n), axis=0) + np.array((0, n, 0)) for n in range(people)
+    ]
+    for bodies in np.stack(crowd, axis=1).tolist():
         markers = [
-            joint | {"id": 100 + index, "pose": make.pose([*point, 0, 0, 0, 1])}
+            joint | {"id": 100 * person + index, "pose": make.pose([*point, 0, 0, 0, 1])}
+            for person, points in enumerate(bodies, 1)
             for index, point in enumerate(points)
         ]
         cycle.append([serialize(kind, {"markers": markers})])

@@ -31,7 +31,7 @@ CORE_TOPICS = {
         "inertia": "Inertia",
     }.items()
 }
-WRENCH = "centroidal/wrench"
+_CORE_NAMES = tuple(topic.removeprefix("centroidal") for topic in CORE_TOPICS)
 _DEPTH = 5000  # Fast DDS's default limit
 _PATIENCE = 60.0  # [s]
 _MARGIN = 0.15  # [s] of input before and after a turn: it warms the node up, and flushes its lag
@@ -47,7 +47,7 @@ class Tally:
     cpu_s: float = 0.0
     memory_mb: float = 0.0
     wrench_us: list[float] = field(default_factory=list)  # latencies
-    bundle_us: list[float] = field(default_factory=list)  # until the last of the core topics
+    core_us: list[float] = field(default_factory=list)  # until the last of the core topics
 
     @property
     def cpu_us(self) -> float:
@@ -61,6 +61,9 @@ class Rig:
     def __init__(self, peer: Any, feed: Feed, topics: Mapping[str, str]) -> None:
         self._feed = feed
         self._frame = self.pid = 0
+        self._core = [topic for topic in topics if topic.endswith(_CORE_NAMES)]
+        # Of several people's, the last one's.
+        self._wrench = next((each for each in self._core[::-1] if each.endswith("/wrench")), "")
         self._subscriptions: dict[str, Any] = {}
         self.publishers = [
             peer.create_publisher(message_class(kind), topic, 100)
@@ -102,7 +105,7 @@ class Rig:
             self.send(5, self._feed.rate)
             arrivals = self.collect()
             first_ns += [min(times.values()) for times in arrivals.values()]
-            if WRENCH in arrivals:
+            if self._wrench in arrivals:
                 return min(first_ns)
         raise TimeoutError("the node never published a wrench")
 
@@ -121,7 +124,7 @@ class Rig:
             if time.monotonic() > deadline:
                 raise TimeoutError("the node stopped answering")
             time.sleep(0.001)
-            answered |= self.collect()[WRENCH]
+            answered |= self.collect()[self._wrench]
         return len(answered)
 
     def measure(self, seconds: float, tally: Tally) -> None:
@@ -136,11 +139,11 @@ class Rig:
         arrivals = self.collect()
         tally.frames += len(sent)
         tally.memory_mb = max(tally.memory_mb, memory_mb(self.pid))
-        for stamp_ns in sent.keys() & arrivals[WRENCH].keys():
-            last_ns = max(arrivals[topic].get(stamp_ns, 0) for topic in CORE_TOPICS)
+        for stamp_ns in sent.keys() & arrivals[self._wrench].keys():
+            last_ns = max(arrivals[topic].get(stamp_ns, 0) for topic in self._core)
             tally.delivered += 1
-            tally.wrench_us.append((arrivals[WRENCH][stamp_ns] - sent[stamp_ns]) / 1e3)
-            tally.bundle_us.append((last_ns - sent[stamp_ns]) / 1e3)
+            tally.wrench_us.append((arrivals[self._wrench][stamp_ns] - sent[stamp_ns]) / 1e3)
+            tally.core_us.append((last_ns - sent[stamp_ns]) / 1e3)
 
 
 @contextlib.contextmanager

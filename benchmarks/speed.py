@@ -19,7 +19,7 @@ from centroidal_ros.processes import private_network, ros_arguments
 from centroidal_ros.ros.conversion import serialize
 from centroidal_ros.settings import Settings
 
-PARTS = ("robot", "kilohertz", "kinect", "offline", "start", "overload", "soak")
+PARTS = ("robot", "kilohertz", "kinect", "people", "offline", "start", "overload", "soak")
 VIEWER_TOPICS = {
     "centroidal/markers": "visualization_msgs/MarkerArray",
     "/tf": "tf2_msgs/TFMessage",
@@ -65,10 +65,10 @@ class Bench:
         plain = tallies.pop("plain node")
         for name, tally in tallies.items():
             wrench = np.median(tally.wrench_us) / np.median(plain.wrench_us)
-            bundle = np.median(tally.bundle_us) / np.median(plain.bundle_us)
+            core = np.median(tally.core_us) / np.median(plain.core_us)
             print(
                 f"{name} / plain node: CPU {tally.cpu_us / plain.cpu_us:.2f}, "
-                f"median latency {wrench:.2f} for the wrench and {bundle:.2f} for all seven"
+                f"median latency {wrench:.2f} for the wrench and {core:.2f} for all seven"
             )
 
     def kilohertz(self) -> None:
@@ -95,6 +95,26 @@ class Bench:
         ours = tallies.pop("ours")
         for name, tally in tallies.items():
             print(f"ours / {name}: CPU {ours.cpu_us / tally.cpu_us:.2f}")
+
+    def people(self) -> None:
+        """Four people in a MarkerArray at 60 Hz"""
+        feed, ids = feeds.kinect_feed(60, people=4), range(1, 5)
+        ours = our_node(KINECT | {"skeleton.person_id": "all"})
+
+        def for_each(topics: Mapping[str, str]) -> dict[str, str]:
+            return {
+                name if name in VIEWER_TOPICS else
+                name.replace("centroidal/", f"centroidal/people/person_{person}/"): kind
+                for person in ids
+                for name, kind in topics.items()
+            }  # fmt: skip
+
+        contenders = {
+            "seven topics each": (ours, for_each(CORE_TOPICS)),
+            "every topic and marker": (ours, for_each(every_topic(KINECT, FEET))),
+        }
+        for name, tally in self._compare(feed, contenders).items():
+            print(f"{name}: {tally.cpu_us * feed.rate / 1e6:.2f} of a core")
 
     def offline(self) -> None:
         """Recordings"""
@@ -159,9 +179,9 @@ class Bench:
         for name, tally in tallies.items():
             timing = " " * 58
             if tally.delivered:
-                wrench, bundle = np.percentile((tally.wrench_us, tally.bundle_us), (50, 99), 1).T
+                wrench, core = np.percentile((tally.wrench_us, tally.core_us), (50, 99), 1).T
                 timing = (
-                    f"{wrench[0]:16.0f}{wrench[1]:8.0f}{bundle[0]:15.0f}{bundle[1]:8.0f}"
+                    f"{wrench[0]:16.0f}{wrench[1]:8.0f}{core[0]:15.0f}{core[1]:8.0f}"
                     f"{tally.delivered / tally.frames:11.2%}"
                 )
             print(f"{name:23}{tally.cpu_us:10.0f}{timing}{tally.memory_mb:5.0f} MB")

@@ -1,7 +1,7 @@
 """Every parameter, declared once for the node and for `analyze`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from centroidal_ros.core.ellipsoid import SCALINGS
@@ -10,6 +10,7 @@ from centroidal_ros.parameter import Parameter
 
 SKELETON_INPUTS = ("pose_array", "marker_array", "tf", "zed")
 INPUTS = ("joint_states", *SKELETON_INPUTS)
+EVERYONE = "all"  # as skeleton.person_id
 BASES = ("odometry", "tf", "imu", "fixed")
 
 
@@ -39,6 +40,16 @@ class Payload:
 
     mass: float = _declare(0.0, "mass", "number", "Carried mass", unit="kg", least=0.0, live=True)
     at: str = _declare("", "at", "text", "The keypoint or link that carries it", live=True)
+
+
+@dataclass(frozen=True)
+class PersonOverride:
+    """Replaces settings for the person of one id. None keeps the general one."""
+
+    body_mass: float | None = _declare(
+        None, "body_mass", "number", "That person's mass", unit="kg", above=0.0, live=True)
+    segment_table: str | None = _declare(
+        None, "segment_table", "text", "That person's segment table", live=True)
 
 
 @dataclass(frozen=True)
@@ -91,7 +102,7 @@ class Settings:
     camera_pose: tuple[float, ...] | None = _declare(
         None, "skeleton.camera_pose", "numbers",
         "Pose of the input's frame in the world: x, y, z, then a quaternion xyzw", length=7)
-    person_id: str = _declare("", "skeleton.person_id", "label", "Whom to follow")
+    person_id: str = _declare("", "skeleton.person_id", "label", "Whom to follow, or all")
     frame_format: str = _declare(
         "{name}", "skeleton.frame_format", "text",
         "With input tf: a keypoint's frame, from its {name} and the person's {id}")
@@ -119,6 +130,7 @@ class Settings:
     segments: Mapping[str, SegmentOverride] = field(default_factory=dict)
     payloads: Mapping[str, Payload] = field(default_factory=dict)
     foot: Mapping[str, FootSettings] = field(default_factory=dict)
+    people: Mapping[str, PersonOverride] = field(default_factory=dict)
 
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, Any]) -> "Settings":
@@ -136,7 +148,17 @@ class Settings:
             plain[group] = {name: _GROUPS[group](**values) for name, values in members.items()}
         settings = cls(**plain)
         settings._check_together()
-        return settings
+        return settings.of_person(settings.person_id)
+
+    def of_person(self, name: str) -> "Settings":
+        """With that person's own values in place of the general ones."""
+        # On a ROS command line, no part of a parameter's name can start with a digit.
+        own = vars(self.people.get(name) or self.people.get(f"person_{name}") or PersonOverride())
+        return replace(self, **{key: value for key, value in own.items() if value is not None})
+
+    @property
+    def follows_everyone(self) -> bool:
+        return self.person_id == EVERYONE and not self.is_robot
 
     @property
     def is_robot(self) -> bool:
@@ -161,6 +183,8 @@ class Settings:
     def _check_together(self) -> None:
         if self.layout and self.keypoints:
             raise SettingsError("skeleton.layout and skeleton.keypoints are both set; keep one.")
+        if self.people and not self.person_id:
+            raise SettingsError("people.<id> has no effect unless skeleton.person_id is set.")
         if self.camera_pose is not None:
             norm = sum(value**2 for value in self.camera_pose[3:]) ** 0.5
             if abs(norm - 1.0) > 0.01:
@@ -178,7 +202,12 @@ class Settings:
                 )
 
 
-_GROUPS: dict[str, type] = {"segments": SegmentOverride, "payloads": Payload, "foot": FootSettings}
+_GROUPS: dict[str, type] = {
+    "segments": SegmentOverride,
+    "payloads": Payload,
+    "foot": FootSettings,
+    "people": PersonOverride,
+}
 
 
 def _declared_in(owner: type) -> dict[str, tuple[str, Parameter]]:

@@ -16,7 +16,7 @@ from rclpy.serialization import deserialize_message
 
 from centroidal_ros.processes import python_process, ros_arguments
 from centroidal_ros.ros.conversion import message_class, to_message
-from centroidal_ros.ros.node import RECOUNT_AFTER
+from centroidal_ros.ros.outbox import RECOUNT_AFTER
 
 PATIENCE = 120.0  # [s]; only a failing test waits this long
 DEEP = 10_000
@@ -44,12 +44,16 @@ class RunningNode:
         self._types, self._publishers = {}, {}
         self._sent = 0
 
-    def listen(self, topics):
-        """Subscribe to {topic: type name}, and wait until the node knows."""
+    def subscribe(self, topics):
+        """To {topic: type name}, which need not exist yet."""
         for topic, kind in topics.items():
             self._types[topic] = message_class(kind)
             keep = self._received[topic].append
             self.peer.create_subscription(self._types[topic], topic, keep, DEEP, raw=True)
+
+    def listen(self, topics):
+        """Subscribe, and wait until the node knows."""
+        self.subscribe(topics)
         self.wait(lambda: all(self.peer.count_publishers(topic) for topic in topics))
         self.catch_up()
         self.pause(2 * RECOUNT_AFTER)

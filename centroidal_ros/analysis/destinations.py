@@ -13,7 +13,7 @@ from centroidal_ros.recordings.atomic import replacing, starts_like, writing_tex
 from centroidal_ros.recordings.recording import Recording
 
 STANDARD_OUTPUT = Path("-"), Path("/dev/stdout")
-_TABLE_START = rb"[^\n]*time,com\.x,[^\n]*,ellipsoid\.a,"
+TABLE_START = rb"[^\n]*time,(person,)?com\.x,[^\n]*,ellipsoid\.a,"
 AddSeries = Callable[[CentroidalState], None]
 
 
@@ -40,7 +40,7 @@ def table_at(path: Path, recording: Recording, foot_forces: bool) -> Iterator[Ad
     if path in STANDARD_OUTPUT:
         yield TableWriter(sys.stdout, recording.settings, foot_forces).add
         return
-    with writing_text(path, _TABLE_START) as file:
+    with writing_text(path, TABLE_START) as file:
         yield TableWriter(file, recording.settings, foot_forces).add
 
 

@@ -3,13 +3,16 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
+from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.analysis.series import stack
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.errors import SettingsError, closest
+from centroidal_ros.errors import CentroidalError, SettingsError, closest
 from centroidal_ros.estimators import live_estimator, smooth
+from centroidal_ros.messages.inputs.pose_array import warn_of_unused_id
+from centroidal_ros.messages.inputs.skeleton import person_name
 from centroidal_ros.recordings.clips.options import ClipOptions
 from centroidal_ros.recordings.formats import open_recording
 from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, UP_AXES
@@ -50,6 +53,8 @@ def open_file(
         raise SettingsError(f"{name} shows a robot, so give --urdf and not --mass.")
     if not recording.settings.is_robot and "urdf" in body:
         raise SettingsError(f"{name} shows a person, so give --mass and not --urdf.")
+    if recording.settings.input in ("pose_array", "joint_states") and not recording.people:
+        warn_of_unused_id(recording.settings, name, health)
     return recording
 
 
@@ -64,3 +69,62 @@ def estimate(recording: Recording, live: bool) -> Iterator[CentroidalState]:
     estimator = live_estimator(settings, body, health)
     states = (state for sample in recording.samples() for state in estimator.update(sample))
     return map(stack, iter(lambda: list(itertools.islice(states, _LIVE_CHUNK)), []))
+
+
+class Run(NamedTuple):
+    """The estimate for one body of a recording."""
+
+    person: str  # empty unless everyone is followed
+    recording: Recording
+    log: RecordingLog  # complete once the series have been taken
+    series: Iterator[CentroidalState]  # at least one
+
+
+class Analysis:
+    """A file, opened as by `open_file`. `recording` is what its outputs are set up for."""
+
+    def __init__(
+        self, name: str, body: Mapping[str, Any], parameters: Mapping[str, Any], **options: Any
+    ) -> None:
+        self._parameters, self._log = parameters, RecordingLog()
+        self._open = lambda given, log: open_file(name, body, given, log, **options)
+        self.recording = self._open(parameters, self._log)
+        self.warnings: list[str] = []  # about the choice of people
+
+    def runs(self, live: bool) -> Iterator[Run]:
+        """One run, or with `skeleton.person_id: all` one for each person who gives a state."""
+        settings = self.recording.settings
+        people = self.recording.everyone() if settings.follows_everyone else ()
+        if not people:
+            yield _start(
+                person_name("") * settings.follows_everyone, self.recording, self._log, live
+            )
+            return
+        failures: list[CentroidalError] = []
+        for person in people:
+            log = RecordingLog()
+            try:
+                recording = self._open({**self._parameters, "skeleton.person_id": person}, log)
+                run = _start(person, recording, log, live)
+            except CentroidalError as error:  # a passer-by, or a racket that counts as a subject
+                failures.append(error)
+                self.warnings.append(f"Left out person '{person}'. {error}")
+            else:
+                yield run
+        if len(failures) == len(people):
+            raise failures[0]
+        known = {*people, *(f"person_{person}" for person in people)}
+        for absent in sorted(settings.people.keys() - known):
+            self.warnings.append(f"people.{absent} is nobody here. {closest(absent, people)}")
+
+
+def _start(person: str, recording: Recording, log: RecordingLog, live: bool) -> Run:
+    def named() -> Iterator[CentroidalState]:
+        for each in estimate(recording, live):
+            each.person = person
+            yield each
+
+    series = named()
+    if (first := next(series, None)) is None:
+        raise log.no_state(recording.name)
+    return Run(person, recording, log, itertools.chain([first], series))

@@ -39,7 +39,9 @@ def stack(states: Sequence[CentroidalState]) -> CentroidalState:
 def instants(series: CentroidalState) -> Iterator[CentroidalState]:
     """Each state of a series on its own."""
     if isinstance(series.body, _Stack):
-        yield from series.body.states
+        for state in series.body.states:
+            state.person = series.person
+            yield state
         return
     count = len(series.stamp_ns)
     heights = np.broadcast_to(series.ground.height, count).tolist()
@@ -55,6 +57,7 @@ def instants(series: CentroidalState) -> Iterator[CentroidalState]:
             airborne=airborne[row],
             measured=measured,
             find_support=partial(_support_at, series, row),
+            person=series.person,
             **{name: getattr(series, name)[row] for name in _VECTORS},
         )
 

@@ -1,6 +1,8 @@
 """The centroidal state as a table with one row an instant."""
 
 import csv
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
@@ -24,7 +26,7 @@ class Columns:
     def __init__(self, settings: Settings, foot_forces: bool = False) -> None:
         self.names: list[str] = []  # known once there has been a series
         self._settings, self._foot_forces = settings, foot_forces
-        self._axes = PrincipalAxes()
+        self._axes: dict[str, PrincipalAxes] = defaultdict(PrincipalAxes)  # by person
 
     def values(self, series: CentroidalState) -> Array:
         """(N, columns) of the next series, with NaN where undefined."""
@@ -46,7 +48,7 @@ class Columns:
             ("xx", "xy", "xz", "yy", "yz", "zz"),
             series.inertia[:, _UPPER[0], _UPPER[1]],
         )
-        moments, axes = self._axes.follow(series.inertia)
+        moments, axes = self._axes[series.person].follow(series.inertia)
         yield "ellipsoid", "abc", semi_axes(moments, series.mass, self._settings.ellipsoid_scaling)
         yield "ellipsoid.orientation", "xyzw", _quaternions(axes)
         yield "orbital_momentum", "xyz", series.orbital_momentum
@@ -94,11 +96,21 @@ class TableWriter:
         values, names = self._columns.values(series), self._columns.names
         if not self._row_format:
             # Each name starts with a word of ours, so a spreadsheet never takes it for a formula.
-            csv.writer(self._file, lineterminator="\n").writerow(["time", *names])
+            header = ["time", *["person"] * bool(series.person), *names]
+            csv.writer(self._file, lineterminator="\n").writerow(header)
             self._row_format = f",{_DIGITS}" * len(names) + "\n"
-        rows = zip(series.stamp_ns.tolist(), values.tolist(), strict=True)
-        text = "".join([format_time(time) + self._row_format % tuple(row) for time, row in rows])
-        self._file.write(text.replace("nan", ""))
+        person = series.person and f",{_text_cell(series.person)}"
+        self._file.writelines(
+            format_time(time) + person + (self._row_format % tuple(row)).replace("nan", "")
+            for time, row in zip(series.stamp_ns.tolist(), values.tolist(), strict=True)
+        )
+
+
+def _text_cell(text: str) -> str:
+    """A user's text as a CSV cell that a spreadsheet does not take for a formula."""
+    if re.match(r"\s*[=+@-]", text) and not re.fullmatch(r"-\d+", text):
+        text = f"'{text}"
+    return '"{}"'.format(text.replace('"', '""')) if re.search(r'[",\r\n]', text) else text
 
 
 def format_time(stamp_ns: int) -> str:

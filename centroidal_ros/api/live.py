@@ -41,6 +41,10 @@ class PersonEstimator:
         naming = "skeleton.layout" if isinstance(keypoints, str) else "skeleton.keypoints"
         given = {"input": "pose_array", "body_mass": mass, "lag": lag, naming: keypoints}
         settings = Settings.from_parameters(merged(parameters, given))
+        if settings.person_id:
+            raise SettingsError(
+                "Leave out skeleton.person_id, and make an estimator for each person."
+            )
         layout = load_layout(settings)
         self._shape = len(layout.names), 3
         self._estimator = live_estimator(settings, layout, Health(LOGGER.warning, LOGGER.info))

@@ -1,13 +1,12 @@
 """A whole recording as arrays."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from centroidal_ros.analysis.log import RecordingLog
-from centroidal_ros.analysis.run import estimate, open_file
+from centroidal_ros.analysis.run import Analysis
 from centroidal_ros.analysis.table import Columns
 from centroidal_ros.api.live import LOGGER, merged
 from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
@@ -24,13 +23,11 @@ class Result:
     or `result["foot_force.left"]`, in the order of `columns`.
     """
 
-    def __init__(
-        self, stamp_ns: Stamps, names: Sequence[str], values: Array, warnings: Sequence[str]
-    ) -> None:
+    def __init__(self, stamp_ns: Stamps, columns: Mapping[str, Array], warnings: list[str]) -> None:
         self.stamp_ns = stamp_ns  # (T,), exact where seconds as floats are not
         self.time: Array = stamp_ns / NS_PER_S  # (T,) [s]
-        self.warnings = list(warnings)
-        self._columns = {"time": self.time, **dict(zip(names, values.T, strict=True))}
+        self.warnings = warnings
+        self._columns = {"time": self.time, **columns}
 
     @property
     def columns(self) -> list[str]:
@@ -93,18 +90,22 @@ def analyze(
         foot_forces: Whether to add each foot's share of the wrench.
         options: What a file may leave unsaid, named as the command's flags: `unit="mm"`, `fps=30`.
     """
-    log, parameters = RecordingLog(), merged(parameters, {"lag": lag})
-    body = merged(None, {"body_mass": mass, "urdf": urdf})
-    recording = open_file(os.fspath(file), body, parameters, log, **merged(None, options))
-    columns = Columns(recording.settings, foot_forces)
-    stamps, values = [], []
-    for series in estimate(recording, live=parameters.get("lag") is not None):
-        stamps.append(series.stamp_ns)
-        values.append(columns.values(series))
-    if not stamps:
-        raise log.no_state(recording.name)
-    for text in log.information:
-        LOGGER.info(text)
-    for text in log.problems():
+    parameters, body = merged(parameters, {"lag": lag}), {"body_mass": mass, "urdf": urdf}
+    analysis = Analysis(os.fspath(file), merged(None, body), parameters, **merged(None, options))
+    columns = Columns(analysis.recording.settings, foot_forces)
+    stamps, people, values, warnings = [], [], [], []
+    for run in analysis.runs(live=parameters.get("lag") is not None):
+        for series in run.series:
+            stamps.append(series.stamp_ns)
+            people.append(np.full(len(series.stamp_ns), run.person))
+            values.append(columns.values(series))
+        whose = run.person and f"Person '{run.person}': "
+        for text in run.log.information:
+            LOGGER.info(whose + text)
+        warnings += [whose + text for text in run.log.problems()]
+    warnings += analysis.warnings
+    for text in warnings:
         LOGGER.warning(text)
-    return Result(np.concatenate(stamps), columns.names, np.concatenate(values), log.problems())
+    table = {"person": np.concatenate(people)} if run.person else {}
+    table |= zip(columns.names, np.concatenate(values).T, strict=True)
+    return Result(np.concatenate(stamps), table, warnings)

@@ -1,22 +1,44 @@
-"""`centroidal analyze`: the centroidal state of a whole recording."""
+"""`centroidal analyze`: the centroidal state of whole recordings."""
 
 import argparse
 import contextlib
 import sys
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
+
+from tqdm import tqdm
 
 from centroidal_ros.analysis import destinations
 from centroidal_ros.analysis.log import RecordingLog
-from centroidal_ros.analysis.run import estimate
+from centroidal_ros.analysis.run import Analysis
 from centroidal_ros.analysis.summary import Summary
+from centroidal_ros.analysis.trials import (
+    PLACEHOLDER,
+    find_trials,
+    is_folder_of_trials,
+    plan_outputs,
+)
 from centroidal_ros.cli.parameter_options import given_parameters
 from centroidal_ros.cli.recording_options import (
     add_recording_arguments,
-    open_named_recording,
+    given_body,
+    given_options,
     say,
 )
+from centroidal_ros.errors import CentroidalError, print_failure
 from centroidal_ros.recordings.atomic import check_distinct
 from centroidal_ros.recordings.recording import Recording
+from centroidal_ros.settings import Settings
+
+
+class Outcome(NamedTuple):
+    """What came of one body in one file."""
+
+    file: str
+    person: str
+    summary: Summary
+    log: RecordingLog
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     results.add_argument(
         "-o", "--output", type=Path, action="append", default=[], metavar="OUT",
         help="a table (.csv, or - for stdout), or a bag (.mcap, .db3, "
-        "or no suffix for a folder); may be repeated",
+        "or no suffix for a folder); for several recordings, a folder or a pattern such as "
+        f"out/{PLACEHOLDER}.mcap; may be repeated",
     )  # fmt: skip
     results.add_argument(
         "--storage", choices=("mcap", "sqlite3"), default="mcap", help="of a bag's folder"
@@ -37,63 +60,134 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     results.add_argument(
         "--foot-forces", action="store_true", help="add each foot's share of the wrench to a table"
     )
-    add_recording_arguments(parser)
+    add_recording_arguments(parser, several=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    parameters = given_parameters(arguments)
-    if arguments.lag is not None:
-        parameters["lag"] = arguments.lag
-    live = arguments.lag is not None or any(
-        each.startswith("lag:=") for each in arguments.overrides
-    )
-    log, summary = RecordingLog(), Summary()
-    recording = open_named_recording(arguments, parameters, log)
-    states = estimate(recording, live)
-    with contextlib.ExitStack() as stack:
-        takers = _open_destinations(stack, arguments, recording, summary, log)
-        for series in states:
-            for add in (summary.add, *takers):
-                add(series)
-            _show_progress(f"{summary.count} instants")
-        _show_progress("")
-        if not summary.count:
-            raise log.no_state(recording.name)
-
-    # Said last, so that a failure is the only line that it prints.
-    for text in (*log.information, *(f"Warning: {each}" for each in log.problems())):
-        say(text)
-    piped = any(path in destinations.STANDARD_OUTPUT for path in arguments.output)
-    print(*summary.table(), *summary.findings(), sep="\n", file=sys.stderr if piped else sys.stdout)
-    return 0
+    command = _Command(arguments)
+    if len(arguments.files) == 1 and not is_folder_of_trials(Path(arguments.files[0])):
+        command.run_one()
+    else:
+        command.run_several()
+    return 1 if command.failures else 0
 
 
-def _open_destinations(
-    stack: contextlib.ExitStack,
-    arguments: argparse.Namespace,
-    recording: Recording,
-    summary: Summary,
-    log: RecordingLog,
-) -> list[destinations.AddSeries]:
-    settings = recording.settings
-    named = (recording.name, settings.urdf, settings.segment_table, settings.layout)
-    inputs = [Path(name) for name in named if name and Path(name).exists()] + arguments.params
-    check_distinct([*arguments.output, *filter(None, [arguments.report])], inputs)
-    opened = [
-        destinations.table_at(path, recording, arguments.foot_forces)
-        if destinations.is_table(path)
-        else destinations.bag_at(path, recording, arguments.storage)
-        for path in arguments.output
-    ]
-    if arguments.report:
+class _Command:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.outcomes: list[Outcome] = []
+        self.failures: list[tuple[str, str]] = []  # a file, and why it gave nothing
+        self._arguments = arguments
+        self._body, self._options = given_body(arguments), given_options(arguments)
+        self._parameters = given_parameters(arguments)
+        if arguments.lag is not None:
+            self._parameters["lag"] = arguments.lag
+        self._live = arguments.lag is not None or any(
+            each.startswith("lag:=") for each in arguments.overrides
+        )
+        self._piped = any(path in destinations.STANDARD_OUTPUT for path in arguments.output)
 
-        def findings() -> list[str]:
-            return [*summary.findings(), *log.problems(), *log.information]
+    def run_one(self) -> None:
+        (file,) = self._arguments.files
+        with tqdm(unit=" instants", unit_scale=True, leave=False, disable=None) as bar:
+            done = self._analyze(file, self._options, self._arguments.output, bar.update)
+        self._tell(*done, title="")
 
-        opened.append(destinations.report_at(arguments.report, recording, findings))
-    return [stack.enter_context(each) for each in opened]
+    def run_several(self) -> None:
+        """A recording that fails costs only itself."""
+        trials = find_trials(self._arguments.files)
+        plan = plan_outputs(self._arguments.output, trials)
+        Settings.from_parameters(self._parameters | self._body)  # fail once, not for every file
+        if self._arguments.report:
+            raise CentroidalError("--report shows one recording.")
+        if len(trials) > 1 and PLACEHOLDER not in (self._options.get("plates") or PLACEHOLDER):
+            raise CentroidalError(
+                f"Each trial has its own plates: give a pattern, as --plates {PLACEHOLDER}_grf.mot."
+            )
+        check_distinct([path for each in plan.values() for path in each], [*map(Path, trials)])
+        for file, name in tqdm(trials.items(), unit="file", leave=False, disable=None):
+            options = {
+                key: value.replace(PLACEHOLDER, name) if isinstance(value, str) else value
+                for key, value in self._options.items()
+            }
+            try:
+                done = self._analyze(file, options, plan[file], make_folders=True)
+            except Exception as error:  # even a fault of ours must not cost the other files
+                expected = isinstance(error, CentroidalError | OSError)
+                text = str(error) if expected else f"unexpected {error!r}"
+                self.failures.append((file, text if file in text else f"{file}: {text}"))
+                with tqdm.external_write_mode():
+                    print_failure(CentroidalError(self.failures[-1][1]))
+            else:
+                with tqdm.external_write_mode():
+                    self._tell(*done, title=file)
+        print(f"Analysed {len(trials) - len(self.failures)} of {len(trials)} recordings.")
 
+    def _analyze(
+        self,
+        file: str,
+        options: Mapping[str, Any],
+        outputs: Sequence[Path],
+        progress: Callable[[int], object] = bool,
+        make_folders: bool = False,
+    ) -> tuple[list[Outcome], list[str]]:
+        """Write one file's outputs. Gives its outcomes, and warnings about the file as a whole."""
+        analysis = Analysis(file, self._body, self._parameters, **options)
+        recording, report = analysis.recording, self._arguments.report
+        outcomes: list[Outcome] = []
+        check_distinct([*outputs, *filter(None, [report])], self._inputs(recording))
+        for output in outputs if make_folders else ():
+            output.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as stack:
+            takers = [stack.enter_context(self._destination(path, recording)) for path in outputs]
+            if report:
+                if recording.settings.follows_everyone:
+                    raise CentroidalError("--report shows one person.")
 
-def _show_progress(text: str) -> None:
-    if sys.stderr.isatty():
-        print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
+                def findings() -> list[str]:
+                    _, _, summary, log = outcomes[0]
+                    return [*summary.findings(), *log.problems(), *log.information]
+
+                takers.append(
+                    stack.enter_context(destinations.report_at(report, recording, findings))
+                )
+            for body in analysis.runs(self._live):
+                summary = Summary()
+                outcomes.append(Outcome(file, body.person, summary, body.log))
+                for series in body.series:
+                    for add in (summary.add, *takers):
+                        add(series)
+                    progress(len(series.stamp_ns))
+        self.outcomes += outcomes
+        return outcomes, analysis.warnings
+
+    def _inputs(self, recording: Recording) -> list[Path]:
+        settings = recording.settings
+        tables = [each.segment_table for each in settings.people.values()]
+        named = (recording.name, settings.urdf, settings.segment_table, settings.layout, *tables)
+        return [
+            Path(name) for name in named if name and Path(name).exists()
+        ] + self._arguments.params
+
+    def _destination(
+        self, path: Path, recording: Recording
+    ) -> contextlib.AbstractContextManager[destinations.AddSeries]:
+        if destinations.is_table(path):
+            return destinations.table_at(path, recording, self._arguments.foot_forces)
+        return destinations.bag_at(path, recording, self._arguments.storage)
+
+    def _tell(self, outcomes: Sequence[Outcome], warnings: Sequence[str], title: str) -> None:
+        """Said last, so that a failure is the only line that a file prints.
+
+        With a `title`, as one of several, it has no table of figures.
+        """
+        for _, person, summary, log in outcomes:
+            whose = "".join(
+                f"{each}: " for each in (title, person and f"Person '{person}'") if each
+            )
+            for text in (*log.information, *(f"Warning: {each}" for each in log.problems())):
+                say(whose + text)
+            first, *figures = summary.table()
+            lines = whose + first, *([] if title else figures), *summary.findings()
+            print(*lines, sep="\n", file=sys.stderr if self._piped else sys.stdout, flush=True)
+        for text in warnings:
+            say(f"{title and f'{title}: '}Warning: {text}")

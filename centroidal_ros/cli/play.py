@@ -4,14 +4,17 @@ import argparse
 import functools
 import shlex
 
+from centroidal_ros.analysis.run import open_file
 from centroidal_ros.cli.parameter_options import given_parameters
 from centroidal_ros.cli.recording_options import (
     add_recording_arguments,
-    open_named_recording,
+    given_body,
+    given_options,
     positive,
     say,
 )
 from centroidal_ros.core.health import Health
+from centroidal_ros.errors import SettingsError
 from centroidal_ros.processes import ros_arguments
 from centroidal_ros.recordings.recording import Recording
 
@@ -39,7 +42,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     say_once = functools.cache((lambda _: None) if arguments.quiet else say)
     health = Health(say_once, say_once)
-    recording = open_named_recording(arguments, given_parameters(arguments), health)
+    body, parameters = given_body(arguments), given_parameters(arguments)
+    recording = open_file(arguments.file, body, parameters, health, **given_options(arguments))
+    if recording.settings.follows_everyone and len(recording.people) > 1:
+        people = ", ".join(recording.people)
+        raise SettingsError(
+            f"A PoseArray holds one person. Set skeleton.person_id to one of {people}."
+        )
     from centroidal_ros.ros.player import PlayOptions, play
 
     options = PlayOptions(
@@ -59,6 +68,12 @@ def node_command(recording: Recording) -> str:
         if not recording.urdf_xml:
             parameters["urdf"] = "FILE"
     else:
-        parameters.setdefault("body_mass", "KG")
+        if recording.people:  # one is sent, without their name
+            parameters = {k: v for k, v in parameters.items() if not k.startswith("people.")}
+            parameters |= {
+                "skeleton.person_id": None,
+                "segment_table": recording.settings.segment_table,
+            }
+        parameters["body_mass"] = recording.settings.body_mass or "KG"
     given = {name: value for name, value in parameters.items() if value is not None}
     return shlex.join(["centroidal_node", *ros_arguments(given)])

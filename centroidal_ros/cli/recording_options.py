@@ -5,20 +5,20 @@ import math
 import sys
 from typing import Any
 
-from centroidal_ros.analysis.run import CHOICES, OPTIONS, open_file
+from centroidal_ros.analysis.run import CHOICES, OPTIONS
 from centroidal_ros.cli.clip_options import add_clip_options, clip_options
 from centroidal_ros.cli.parameter_options import add_parameter_options
-from centroidal_ros.core.health import Health
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.recordings.recording import Recording
 
 
-def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file",
-        metavar="FILE",
-        help="keypoint or robot CSV, TRC, .npy, rosbag2, robot clip, demo:human or demo:robot",
-    )
+def add_recording_arguments(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    formats = "keypoint or robot CSV, TRC, .npy, rosbag2, robot clip, demo:human or demo:robot"
+    if several:
+        parser.add_argument(
+            "files", nargs="+", metavar="FILE", help=f"{formats}; or a folder of them"
+        )
+    else:
+        parser.add_argument("file", metavar="FILE", help=formats)
     body = parser.add_argument_group("the body")
     body.add_argument("--mass", type=float, metavar="KG", help="the person's mass")
     body.add_argument("--urdf", metavar="FILE", help="the robot's URDF or xacro")
@@ -44,14 +44,16 @@ def positive(text: str) -> float:
     return float(text)
 
 
-def open_named_recording(
-    arguments: argparse.Namespace, parameters: dict[str, Any], health: Health
-) -> Recording:
+def given_body(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The node parameters that --mass and --urdf stand for."""
     flags = {"body_mass": arguments.mass, "urdf": arguments.urdf}
-    body = {name: value for name, value in flags.items() if value is not None}
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """What the flags say of a file, as `open_file` takes it."""
     options = {name: getattr(arguments, name) for name in OPTIONS} | vars(clip_options(arguments))
-    options["topics"] = [_parse_topic(text) for text in arguments.topics]
-    return open_file(arguments.file, body, parameters, health, **options)
+    return options | {"topics": [_parse_topic(text) for text in arguments.topics]}
 
 
 def _parse_topic(text: str) -> tuple[str, str]:

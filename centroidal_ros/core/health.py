@@ -51,6 +51,13 @@ class Health:
         """Withdraw a warning, if it stands."""
         self.warnings.pop(key, None)
 
+    def about(self, subject: str) -> "Health":
+        """A record of its own for one of several bodies, whose log lines start with `subject`."""
+        return Health(
+            lambda text: self._log_warning(f"{subject}: {text}"),
+            lambda text: self.inform(f"{subject}: {text}"),
+        )
+
     def _log(self, key: str, text: str) -> None:
         now = time.monotonic()
         if now - self._logged_at.get(key, -REPEAT_AFTER) >= REPEAT_AFTER:

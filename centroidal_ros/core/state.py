@@ -81,6 +81,7 @@ class CentroidalState:
     withheld: str = ""  # one instant only: why velocities or the wrench are NaN
     measured: MeasuredContact | None = None
     find_support: Callable[["CentroidalState"], Support] = _without_feet
+    person: str = ""  # whose it is, where everyone is followed
 
     @property
     def time(self) -> PerInstant:

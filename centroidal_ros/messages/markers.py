@@ -25,8 +25,14 @@ class MarkerTopic:
     name = "~/markers"
     type_name = TYPE_NAME
 
-    def __init__(self, settings: Settings, serialize: Serialize, time_share: float) -> None:
-        """Drawing stops after `time_share` of the input's period, to go on at the next instant."""
+    def __init__(
+        self, settings: Settings, serialize: Serialize, time_share: float, person: str = ""
+    ) -> None:
+        """Drawing stops after `time_share` of the input's period, to go on at the next instant.
+
+        A `person` leads each marker's namespace, since everyone shares this topic.
+        """
+        self._prefix = person and f"{person}/"
         self._scene = Scene(settings)
         self._time_share = time_share
         self._period_ns = round(NS_PER_S / settings.marker_rate)
@@ -79,7 +85,7 @@ class MarkerTopic:
             markers.append(
                 {
                     "header": header(content.stamp_ns, content.world_frame),
-                    "ns": namespace,
+                    "ns": self._prefix + namespace,
                     "id": ids[namespace],
                     "type": kind,
                     "action": int(own[0]),

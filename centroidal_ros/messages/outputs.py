@@ -16,6 +16,7 @@ from centroidal_ros.messages.topic import Content, InstantTopic, Numbers, Topic
 from centroidal_ros.settings import Settings
 
 BASE_COLUMNS = tuple(f"base/{axis}" for axis in ("vx", "vy", "vz", "wx", "wy", "wz"))
+_MAX_TOKEN = 128  # characters; a whole topic name may have about 240
 # A state, as Any where its body is known to be a robot's, to a message's numbers.
 Pick = Callable[[Any], Numbers]
 
@@ -29,15 +30,29 @@ class Outputs:
         serialize: Serialize,
         namespace: str = "/centroidal",
         marker_time_share: float = math.inf,
+        person: str = "",
     ) -> None:
-        """`namespace` is what "~" stands for: the node's full name."""
-        self._settings, self._serialize, self._namespace = settings, serialize, namespace
-        prefix = namespace.rpartition("/")[0]
-        self.centroidal_frame = (settings.centroidal_frame or f"{prefix}/centroidal").lstrip("/")
-        self._markers = MarkerTopic(settings, serialize, marker_time_share)
+        """`namespace` is what "~" stands for: the node's full name. `person` is a topic token."""
+        self._settings, self._serialize, self._node = settings, serialize, namespace
+        self._marker_time_share, self._person = marker_time_share, person
+        self.prefix = f"~/people/{person}/" if person else "~/"
+        self.namespace = self.prefix.replace("~", namespace).rstrip("/")
+        frame = settings.centroidal_frame or f"{namespace.rpartition('/')[0]}/centroidal"
+        self.centroidal_frame = f"{frame}/{person}".strip("/")
+        self.people: dict[str, Outputs] = {}  # by id; the owner may take out those who have left
+        self._markers = MarkerTopic(settings, serialize, marker_time_share, person)
         self._split: tuple[CentroidalState, Distribution] | None = None
         self._all: list[Topic] = []
         self.infeasible_splits = 0  # counts up; the reader may reset it
+
+    def of_person(self, name: str) -> "Outputs":
+        """The topics of one among several people, under ~/people/<id>/."""
+        if name not in self.people:
+            token = topic_token(name, "person", [each._person for each in self.people.values()])
+            self.people[name] = Outputs(
+                self._settings, self._serialize, self._node, self._marker_time_share, token
+            )
+        return self.people[name]
 
     def topics(self, feet: Sequence[str]) -> list[Topic]:
         """Every topic, the most urgent first."""
@@ -51,10 +66,11 @@ class Outputs:
 
     def encode_all(self, state: CentroidalState, world: str) -> Iterator[tuple[str, str, bytes]]:
         """Full topic name, type name and bytes of every message of one instant."""
-        self._all = self._all or self.topics(state.support.names)
-        for topic in self._all:
+        own = self.of_person(state.person) if state.person else self
+        own._all = own._all or own.topics(state.support.names)
+        for topic in own._all:
             if data := topic.encode(state, world):
-                yield topic.name.replace("~", self._namespace), topic.type_name, data
+                yield topic.name.replace("~", self._node), topic.type_name, data
 
     def distribution(self, state: CentroidalState) -> Distribution:
         """The wrench's split over the feet, worked out once however many ask."""
@@ -145,7 +161,7 @@ class Outputs:
             "~/status",
             "diagnostic_msgs/DiagnosticArray",
             lambda s: (),
-            lambda c: status_fields(c.stamp_ns, self._namespace, c.shape),
+            lambda c: status_fields(c.stamp_ns, self.namespace, c.shape),
             lambda s: status_of(s, self._settings),
         )
         yield self._markers
@@ -190,9 +206,8 @@ class Outputs:
         )
 
     def _topic(self, name: str, kind: str, numbers: Pick, fields: Any, shape: Any = None) -> Topic:
-        return InstantTopic(
-            name, kind.replace("/", "/msg/"), self._serialize, numbers, fields, shape
-        )
+        name, kind = name.replace("~/", self.prefix), kind.replace("/", "/msg/")
+        return InstantTopic(name, kind, self._serialize, numbers, fields, shape)
 
     def _at_com(self, content: Content, **fields: Any) -> Fields:
         return {"header": header(content.stamp_ns, self.centroidal_frame), **fields}
@@ -225,17 +240,21 @@ class Outputs:
         return self._point(name, lambda s: [*point(s).tolist(), s.ground.height])
 
 
-def topic_tokens(names: Sequence[str]) -> list[str]:
-    """Names made legal in a topic, and kept distinct."""
+def topic_tokens(feet: Sequence[str]) -> list[str]:
     tokens: list[str] = []
-    for name in names:
-        token = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
-        if not token[:1].isalpha():
-            token = f"foot_{token}"
-        while token in tokens:
-            token += f"_{len(tokens) + 1}"
-        tokens.append(token)
+    for name in feet:
+        tokens.append(topic_token(name, "foot", tokens))
     return tokens
+
+
+def topic_token(name: str, kind: str, taken: Sequence[str]) -> str:
+    """A name made legal in a topic, and distinct. `kind` leads one that starts with no letter."""
+    token = re.sub(r"[^A-Za-z0-9]+", "_", name)[:_MAX_TOKEN].strip("_")
+    if not token[:1].isalpha():
+        token = f"{kind}_{token}"
+    while token in taken:
+        token = f"{token.rstrip('_')}_{len(taken) + 1}"
+    return token
 
 
 _INERTIA_FIELDS = ("m", "ixx", "ixy", "ixz", "iyy", "iyz", "izz")

@@ -5,9 +5,10 @@ from typing import Any
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import InputError
-from centroidal_ros.estimators import live_estimator
+from centroidal_ros.estimators import LiveEstimator, live_estimator
 from centroidal_ros.human.inputs.layouts import SIDES, load_layout
 from centroidal_ros.messages.inputs import robot_intake, skeleton_intake
+from centroidal_ros.messages.people import PeopleEstimator
 from centroidal_ros.settings import Settings
 
 
@@ -25,6 +26,7 @@ class Pipeline:
 
     def __init__(self, settings: Settings, health: Health, urdf_xml: str = "") -> None:
         self._health = health
+        self.estimator: LiveEstimator
         if settings.is_robot:
             from centroidal_ros.robot.model.robot_model import RobotModel
 
@@ -34,7 +36,8 @@ class Pipeline:
             self.feet = tuple(foot.name for foot in model.feet)
         else:
             layout = load_layout(settings)
-            self.estimator = live_estimator(settings, layout, health)
+            make = PeopleEstimator if settings.follows_everyone else live_estimator
+            self.estimator = make(settings, layout, health)
             self.intake = skeleton_intake(settings, layout, health)
             self.feet = SIDES
 

@@ -15,6 +15,20 @@ from centroidal_ros.recordings.robot_clip import ClipRecording
 from centroidal_ros.recordings.robot_csv import RobotCsv, is_robot_header
 from centroidal_ros.recordings.trc import TrcRecording, is_trc_header
 
+# What counts as a trial in a folder. A .txt may be one too, but is more often a note.
+SUFFIXES = (
+    ".c3d",
+    ".trc",
+    ".bvh",
+    ".csv",
+    ".tsv",
+    ".npy",
+    ".npz",
+    ".pkl",
+    ".mcap",
+    ".db3",
+    ".zstd",
+)
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".trc")
 _ADVICE = {
     ".bag": "a ROS 1 bag. Convert it with rosbags-convert",

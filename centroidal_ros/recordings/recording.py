@@ -48,6 +48,7 @@ class Recording(ABC):
     """
 
     takes: ClassVar[tuple[str, ...]] = ()  # the options that mean something for this format
+    people: tuple[str, ...] = ()  # the subjects that a file names
 
     def __init__(
         self, name: str, implied: Mapping[str, Any], options: ReadOptions, health: Health
@@ -81,6 +82,10 @@ class Recording(ABC):
             settings = replace(settings, base_frame=self.model.root_link)
         for sample in self.samples():
             yield Publication(sample.stamp_ns, *to_message(sample, settings))
+
+    def everyone(self) -> Sequence[str]:
+        """The ids of the people in it, for `skeleton.person_id: all`. It may read all of it."""
+        return self.people
 
     @property
     def world_frame(self) -> str:

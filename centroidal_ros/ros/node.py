@@ -6,7 +6,6 @@ import math
 import sys
 import time
 import traceback
-from collections.abc import Callable
 from typing import Any
 
 from centroidal_ros.ros.runtime import run_node  # isort: skip (says what to do without ROS)
@@ -14,6 +13,7 @@ from centroidal_ros.ros.runtime import run_node  # isort: skip (says what to do 
 from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import NameValidationException, ParameterException
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from centroidal_ros.core.arrays import NS_PER_S
@@ -22,22 +22,21 @@ from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import CentroidalError, SettingsError
 from centroidal_ros.messages.markers import MarkerTopic, clear_fields
 from centroidal_ros.messages.outputs import Outputs
+from centroidal_ros.messages.people import PeopleEstimator, roster_fields
 from centroidal_ros.messages.pipeline import Pipeline, configured_urdf
 from centroidal_ros.messages.status import diagnostics_fields
-from centroidal_ros.messages.topic import Topic
 from centroidal_ros.ros.conversion import message_class, serialize, to_message
 from centroidal_ros.ros.inbox import Inbox
+from centroidal_ros.ros.outbox import Outbox
 from centroidal_ros.ros.parameters import NodeParameters
 from centroidal_ros.settings import Settings
 
 QUEUE_DEPTH = 10
-RECOUNT_AFTER = 0.1  # [s] between looks at which topics have subscribers
 MARKER_SHARE = 0.1  # of the time between two inputs, so that the next wrench finds the node idle
 OVERLOAD_AFTER = 0.3  # [s] without rest
+LEFT_AFTER = 2.0  # [s]; someone unseen for this to twice this long has left
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
-
-# For each of some topics, what makes its message from a state, and what sends that.
-Burst = list[tuple[Callable[[CentroidalState, str], bytes | None], Callable[[bytes], None]]]
+PEOPLE = "~/people"
 
 
 class CentroidalNode(Node):
@@ -54,12 +53,9 @@ class CentroidalNode(Node):
         settings = self._config.settings
         self._outputs = Outputs(settings, serialize, self.get_fully_qualified_name(), MARKER_SHARE)
         self._inboxes: dict[str, Inbox] = {}
-        self._outlets: dict[str, Any] = {}
-        self._topics: list[Topic] = []
-        self._bursts: list[Burst] = []
-        self._counted_at = -RECOUNT_AFTER
-        self._latest: CentroidalState | None = None
-        self._reported: CentroidalState | None = None
+        self._outlets: dict[str, Any] = {}  # publishers by topic
+        self._outboxes: dict[str, Outbox] = {}  # by person, or "" for the only body
+        self._reported: dict[str, CentroidalState | None] = {}  # their latest at the last report
         self._drawn = False
         self._overloaded_at = math.inf
 
@@ -76,6 +72,11 @@ class CentroidalNode(Node):
         # A steady clock, so that a silent /clock cannot hide a silent input.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(1 / settings.diagnostics_rate, self._diagnose, clock=steady)
+        if settings.follows_everyone:
+            latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+            self._roster = self.create_publisher(message_class(DIAGNOSTICS), PEOPLE, latched)
+            self._publish_roster()
+            self.create_timer(LEFT_AFTER, self._remove_departed, clock=steady)
 
     def note_rest(self) -> None:
         """To be called, a few times a second, when no callback is waiting."""
@@ -83,16 +84,13 @@ class CentroidalNode(Node):
 
     def _start(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self._topics = self._outputs.topics(pipeline.feet)
-        self._counted_at = -RECOUNT_AFTER
-        overridable = QoSOverridingOptions.with_default_policies()
         try:
-            for topic in self._topics:
-                if topic.name not in self._outlets:
-                    kind = message_class(topic.type_name)
-                    self._outlets[topic.name] = self.create_publisher(
-                        kind, topic.name, QUEUE_DEPTH, qos_overriding_options=overridable
-                    )
+            if self._config.settings.follows_everyone:
+                for topic in self._outputs.topics(pipeline.feet):
+                    if topic.name in ("/tf", MarkerTopic.name):  # which everyone shares
+                        self._outlet(topic.name, topic.type_name)
+            else:
+                self._outboxes[""] = Outbox(self._outputs, pipeline.feet, self._outlet)
             for name, type_name in pipeline.intake.topics.items():
                 if name not in self._inboxes:
                     self._inboxes[name] = Inbox(self, name, type_name, self._on_input)
@@ -100,6 +98,16 @@ class CentroidalNode(Node):
             raise
         except Exception as error:  # rclpy has no common base class for these
             raise SettingsError(f"A topic name or QoS override is unusable: {error}") from None
+
+    def _outlet(self, name: str, type_name: str) -> Any:
+        if name not in self._outlets:
+            # Overrides are parameters that cannot be taken back, and people come without end.
+            lasting = not name.startswith(PEOPLE)
+            overridable = QoSOverridingOptions.with_default_policies() if lasting else None
+            self._outlets[name] = self.create_publisher(
+                message_class(type_name), name, QUEUE_DEPTH, qos_overriding_options=overridable
+            )
+        return self._outlets[name]
 
     def _on_description(self, inbox: Inbox, data: bytes) -> None:
         try:
@@ -128,7 +136,11 @@ class CentroidalNode(Node):
         try:
             states = pipeline.receive(inbox.topic, inbox.decode(data))
             for state in states:
-                self._publish(state, pipeline.intake.world_frame)
+                outbox = self._outboxes.get(state.person) or self._add_person(
+                    state.person, pipeline
+                )
+                outbox.publish(state, pipeline.intake.world_frame)
+                self._drawn = not state.person  # clearing would take everyone's markers away
             if self._drawn and not states and pipeline.intake.absent:
                 self._drawn = False
                 fields = clear_fields(pipeline.intake.world_frame)
@@ -139,42 +151,54 @@ class CentroidalNode(Node):
             self._health.drop("unexpected error", detail)
             pipeline.estimator.reset()
 
-    def _publish(self, state: CentroidalState, world_frame: str) -> None:
-        now = time.monotonic()
-        if now - self._counted_at >= RECOUNT_AFTER:
-            self._counted_at = now
-            self._bursts = self._subscribed()
-        for burst in self._bursts:
-            ready = [(publish, encode(state, world_frame)) for encode, publish in burst]
-            for publish, data in ready:
-                if data:
-                    publish(data)
-        self._latest, self._drawn = state, True
+    def _add_person(self, person: str, pipeline: Pipeline) -> Outbox:
+        outputs = self._outputs.of_person(person)
+        outbox = self._outboxes[person] = Outbox(outputs, pipeline.feet, self._outlet)
+        self._health.inform(f"Following person '{person}' on {outputs.namespace}.")
+        self._publish_roster()
+        return outbox
 
-    def _subscribed(self) -> list[Burst]:
-        """The wrench goes first and the markers last. The rest go together, which wakes DDS's
-        threads less often than one message at a time."""
-        bursts: list[Burst] = [[], [], []]
-        for topic in self._topics:
-            outlet = self._outlets[topic.name]
-            if outlet.get_subscription_count():
-                turn = {"~/wrench": 0, MarkerTopic.name: 2}.get(topic.name, 1)
-                bursts[turn].append((topic.encode, outlet.publish))
-        return [burst for burst in bursts if burst]
+    def _remove_departed(self) -> None:
+        assert self._pipeline and isinstance(self._pipeline.estimator, PeopleEstimator)
+        for person in self._pipeline.estimator.forget_unseen():
+            if self._outboxes.pop(person, None):
+                prefix = self._outputs.people.pop(person).prefix
+                for name in [name for name in self._outlets if name.startswith(prefix)]:
+                    self.destroy_publisher(self._outlets.pop(name))
+                self._health.inform(f"Person '{person}' has left.")
+                self._publish_roster()
+
+    def _publish_roster(self) -> None:
+        namespaces = {person: each.outputs.namespace for person, each in self._outboxes.items()}
+        fields = roster_fields(self.get_clock().now().nanoseconds, namespaces)
+        self._roster.publish(to_message(DIAGNOSTICS, fields))
 
     def _diagnose(self) -> None:
-        health, state = self._health, self._latest
         for name, inbox in self._inboxes.items():
-            inbox.report(health, self._needs(name))
-        now_ns = self.get_clock().now().nanoseconds
-        idle = state is self._reported
-        self._reported = state
-        if state is not None:
-            health.figures["output age [s]"] = (now_ns - state.stamp_ns) / NS_PER_S
-        if self._diagnostics.get_subscription_count():
-            if state is not None and not idle:
-                self._check_split(state)
-            fields = diagnostics_fields(now_ns, self.get_fully_qualified_name(), health, idle)
+            inbox.report(self._health, self._needs(name))
+        now_ns, heard = (
+            self.get_clock().now().nanoseconds,
+            self._diagnostics.get_subscription_count(),
+        )
+        healths = {"": self._health}
+        if self._pipeline and isinstance(crowd := self._pipeline.estimator, PeopleEstimator):
+            healths |= {name: person.health for name, person in crowd.people.items()}
+        idle = True
+        for person, outbox in self._outboxes.items():
+            if (state := outbox.latest) is not None:
+                figures = healths[person].figures
+                figures["output age [s]"] = (now_ns - state.stamp_ns) / NS_PER_S
+                if state is not self._reported.get(person):
+                    idle = False
+                    if heard:
+                        figures["force distribution"] = outbox.judge_distribution()
+        self._reported = {person: outbox.latest for person, outbox in self._outboxes.items()}
+        if heard:
+            name = self.get_fully_qualified_name()
+            fields = diagnostics_fields(now_ns, name, healths.pop(""), idle)
+            for person, health in healths.items():
+                own = diagnostics_fields(now_ns, f"{name}: person {person}", health, idle=False)
+                fields["status"] += own["status"]
             self._diagnostics.publish(to_message(DIAGNOSTICS, fields))
 
     def _needs(self, topic: str) -> bool:
@@ -183,18 +207,6 @@ class CentroidalNode(Node):
         if topic == "/tf":
             return "tf" in (self._config.settings.input, self._config.settings.base)
         return topic != "/tf_static"
-
-    def _check_split(self, state: CentroidalState) -> None:
-        verdict = "feasible"
-        if not state.support.names or state.withheld:
-            verdict = "not computed"
-        elif not self._outputs.distribution(state).feasible or self._outputs.infeasible_splits:
-            verdict = (
-                "infeasible: no contact forces within the friction cones supply the wrench "
-                f"(instants since the last report: {self._outputs.infeasible_splits})"
-            )
-        self._outputs.infeasible_splits = 0
-        self._health.figures["force distribution"] = verdict
 
 
 def main() -> int:

@@ -108,7 +108,7 @@ def test_a_base_and_foot_sensors_that_join_late_are_used(caplog):
 
 def test_a_result_has_columns_groups_and_hints(person_file):
     result = pickle.loads(pickle.dumps(cr.analyze(person_file, mass=72, foot_forces=True)))
-    assert (len(result), result.time.shape, result.contact.shape) == (40, (40,), (40, 2))
+    assert (len(result), result.time.shape, result.xcom.shape) == (40, (40,), (40, 2))
     np.testing.assert_array_equal(result.foot_force[:, 1, 2], result["foot_force.right.z"])
     assert result.ellipsoid.shape == (40, 3)
     assert "com_velocity" in dir(result)

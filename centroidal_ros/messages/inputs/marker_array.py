@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.samples import SkeletonSample
+from centroidal_ros.core.samples import Sample
 from centroidal_ros.errors import InputError
 from centroidal_ros.messages.fields import ADD, SPHERE, MarkerPoints, stamp_ns_of
 from centroidal_ros.messages.inputs.poses import IDENTITY, as_matrix, is_valid, make_pose, xyz, xyzw
@@ -25,7 +25,7 @@ def marker_points(message: Any) -> MarkerPoints:
 class MarkerArrayIntake(SkeletonIntake):
     message_type = "visualization_msgs/msg/MarkerArray"
 
-    def _read_skeleton(self, message: Any) -> SkeletonSample | None:
+    def _read_skeletons(self, message: Any) -> list[Sample]:
         if isinstance(message, MarkerPoints):
             return self._read_joints(message)
         shown = [each for each in message.markers if each.action == ADD]
@@ -38,31 +38,34 @@ class MarkerArrayIntake(SkeletonIntake):
         ]
         if lists and len(joints) < (longest := max(len(each.points) for each in lists)):
             raise self._wrong_count(f"The marker lists {longest} points")
-        return self._read_joints(_points_of(joints)) if joints else None
+        return self._read_joints(_points_of(joints)) if joints else []
 
-    def _read_joints(self, points: MarkerPoints) -> SkeletonSample | None:
-        count = len(self._names)
+    def _read_joints(self, points: MarkerPoints) -> list[Sample]:
+        stamp_ns, count = points.stamp_ns, len(self._names)
         bodies = _group_by_body(points.ids, points.actions, 100 if count <= 100 else 1000)
-        person = self._follower.choose(bodies, points.stamp_ns)
-        if person is None:
-            return None
-        rows, joints = bodies[person]
+        return [
+            self._sample(stamp_ns, points.frame, self._keypoints(points, *bodies[person]), person)
+            for person in self._follower.choose(bodies, stamp_ns)
+        ]
+
+    def _keypoints(self, points: MarkerPoints, rows: Sequence[int], joints: list[int]) -> Array:
+        count = len(self._names)
         if joints[-1] >= count:
             raise self._wrong_count(f"Marker {points.ids[rows[-1]]} stands for joint {joints[-1]}")
         if len(rows) == count and isinstance(rows, range):
-            positions = points.positions[rows.start : rows.stop]
-        else:
-            positions = np.full((count, 3), np.nan)
-            positions[joints] = points.positions[rows]
-        return self._sample(points.stamp_ns, points.frame, positions, person)
+            return points.positions[rows.start : rows.stop]
+        positions = np.full((count, 3), np.nan)
+        positions[joints] = points.positions[rows]
+        return positions
 
-    def _read_lists(self, markers: Sequence[Any]) -> SkeletonSample | None:
+    def _read_lists(self, markers: Sequence[Any]) -> list[Sample]:
         bodies = {f"{each.ns}/{each.id}" if each.ns else str(each.id): each for each in markers}
-        person = self._follower.choose(bodies, stamp_ns_of(markers[0].header))
-        if person is None:
-            return None
-        header = bodies[person].header
-        return self._sample(stamp_ns_of(header), header.frame_id, _placed(bodies[person]), person)
+        chosen = self._follower.choose(bodies, stamp_ns_of(markers[0].header))
+        return [
+            self._sample(stamp_ns_of(body.header), body.header.frame_id, _placed(body), person)
+            for person, body in bodies.items()
+            if person in chosen
+        ]
 
 
 def _points_of(markers: Sequence[Any]) -> MarkerPoints:

@@ -13,38 +13,46 @@ from centroidal_ros.messages.inputs.poses import as_matrix
 from centroidal_ros.settings import Settings
 
 _PATIENCE = 0.5  # [s] that a person may be hidden before a bystander takes their place
+NEW_WORLD = "'"  # added to a person's id, or taken off it, to make the estimator start afresh
+
+
+def person_name(person_id: str) -> str:
+    """What a sample's person is called in topics and tables. One without an id is 0."""
+    return person_id.removesuffix(NEW_WORLD) or "0"
 
 
 class Follower:
-    """Stays with the person asked for, or else with the first seen until they have left."""
+    """Follows everyone, the person asked for, or else the first seen until they have left."""
 
     def __init__(self, settings: Settings, health: Health) -> None:
-        self._wanted = settings.person_id
+        self._wanted, self._everyone = settings.person_id, settings.follows_everyone
         self._patience_ns = round(max(_PATIENCE, settings.max_input_age) * NS_PER_S)
         self._health = health
         self._person: str | None = None
         self._seen_ns = 0
 
-    def choose(self, people: Collection[str], stamp_ns: int) -> str | None:
-        """Whom to follow among the people seen at this instant, if anyone."""
+    def choose(self, people: Collection[str], stamp_ns: int) -> Collection[str]:
+        """Whom to follow among the people seen at this instant."""
+        if self._everyone:
+            return people
         unseen_ns = stamp_ns - self._seen_ns
         if self._person not in people or unseen_ns < -RESTART_NS:
             if self._person is not None and -RESTART_NS <= unseen_ns <= self._patience_ns:
-                return None
+                return ()
             person = next(filter(self._is_wanted, people), None)
             if person is None:
                 self._miss(people)
-                return None
+                return ()
             if person and person != self._person:
                 self._health.figures["person"] = person
                 self._health.inform(f"Following person '{person}'.")
             self._person = person
         self._health.clear("person")
         self._seen_ns = stamp_ns
-        return self._person
+        return [person for person in people if person == self._person]
 
     def _is_wanted(self, person: str) -> bool:
-        return not self._wanted or self._wanted in (person, *person.rsplit("/", 1))
+        return not self._wanted or self._wanted in (person_name(person), *person.rsplit("/", 1))
 
     def _miss(self, people: Collection[str]) -> None:
         if people:
@@ -75,12 +83,12 @@ class SkeletonIntake(Intake):
         if topic in (TF, TF_STATIC):
             self._transforms.add_message(message, static=topic == TF_STATIC)
             return []
-        sample = self._read_skeleton(message)
-        self.absent = sample is None
-        return [] if sample is None else [sample]
+        samples = self._read_skeletons(message)
+        self.absent = not samples
+        return samples
 
-    def _read_skeleton(self, message: Any) -> SkeletonSample | None:
-        """The followed person in a message of the skeleton topic."""
+    def _read_skeletons(self, message: Any) -> list[Sample]:
+        """The people to follow in a message of the skeleton topic."""
         raise NotImplementedError
 
     def _sample(self, stamp_ns: int, frame: str, positions: Array, person: str) -> SkeletonSample:

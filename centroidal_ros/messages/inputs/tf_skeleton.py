@@ -10,15 +10,16 @@ from centroidal_ros.core.samples import Sample, SkeletonSample
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
 from centroidal_ros.messages.inputs.intake import TF, TF_STATIC, TF_TYPE
-from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
+from centroidal_ros.messages.inputs.skeleton import NEW_WORLD, SkeletonIntake
 from centroidal_ros.messages.inputs.tf_body import FrameNames, TfBody
-from centroidal_ros.messages.inputs.transforms import transforms_of
+from centroidal_ros.messages.inputs.transforms import TransformBuffer, transforms_of
 from centroidal_ros.settings import Settings
 
 # Some publishers read the clock anew for each frame. Suits at 240 Hz are 4.2 ms apart.
 _SAME_INSTANT_NS = 2_000_000
 _EXPECTED_NS = NS_PER_S  # a frame is waited for if it was sent this recently
 _SEARCH_NS = 2 * NS_PER_S  # of TF without a skeleton, before we say so
+_CROWD = 8  # people, from which on a newcomer displaces those who have left
 
 
 @dataclass
@@ -36,85 +37,29 @@ class _Instant:
         return in_span and frame not in self.frames
 
 
-class TfSkeletonIntake(SkeletonIntake):
-    """An instant ends when every frame in use has come, or else when the next one begins."""
+class _Collector:
+    """Gathers one person's transforms into instants.
 
-    message_type = TF_TYPE
+    An instant ends when every frame in use has come, or else when the next one begins.
+    """
 
-    def __init__(self, settings: Settings, names: tuple[str, ...], health: Health) -> None:
-        super().__init__(settings, names, health)
-        self.topics = {TF_STATIC: TF_TYPE, TF: TF_TYPE}
-        self._frame_names = FrameNames(settings.frame_format, names)
-        self._world_is_given = bool(self.world_frame)
-        self._world_changes = 0
+    def __init__(self, body: TfBody, transforms: TransformBuffer, health: Health) -> None:
+        self.body, self._transforms = body, transforms
         self._timeline = Timeline("a transform of the skeleton", health)
-        self._shape = -1
-        self._owners: dict[str, tuple[str, tuple[str, ...]] | None] = {}
-        self._body: TfBody | None = None
         self._instant: _Instant | None = None
         self._sent_ns: dict[str, int] = {}  # the last stamp of each limb
         self._knows_frames = False  # until a second instant begins, more may be on their way
-        self._searching_since_ns: int | None = None
 
-    def read(self, topic: str, message: Any) -> list[Sample]:
-        if topic == TF_STATIC:
-            return super().read(topic, message)
-        ended: list[tuple[TfBody, _Instant]] = []
-        for transform in transforms_of(message):
-            frame, stamp_ns = self._transforms.add(transform, static=False)
-            if self._is_echo(frame, stamp_ns):
-                continue
-            body = self._follow(frame, stamp_ns)
-            if body and frame in body.limbs and (previous := self._collect(body, frame, stamp_ns)):
-                ended.append((body, previous))
-        body, instant = self._current_body(), self._instant
-        if body and instant and self._is_complete(body, instant):
-            instant.done = True
-            ended.append((body, instant))
-        return [self._skeleton(body, instant) for body, instant in ended]
+    def is_away(self, stamp_ns: int) -> bool:
+        latest_ns = self._timeline.latest_ns
+        return latest_ns is not None and abs(stamp_ns - latest_ns) > RESTART_NS
 
-    def _is_echo(self, frame: str, stamp_ns: int) -> bool:
+    def is_echo(self, frame: str, stamp_ns: int) -> bool:
         """Whether a lost frame is being sent again with its old stamp, which is no jump in time."""
         instant = self._instant
         return bool(instant and self._sent_ns.get(frame) == stamp_ns < instant.first_ns)
 
-    def _current_body(self) -> TfBody | None:
-        if self._shape != self._transforms.shape:
-            self._shape = self._transforms.shape
-            self._owners.clear()
-            if self._body:
-                self._body = TfBody(self._body.person, self._body.frames, self._transforms)
-        return self._body
-
-    def _follow(self, frame: str, stamp_ns: int) -> TfBody | None:
-        """The body to follow, given that this frame has just moved."""
-        transforms, body = self._transforms, self._current_body()
-        if frame in transforms.edges and frame not in self._owners:
-            self._owners[frame] = self._frame_names.owner(frame, transforms)
-        if (owner := self._owners.get(frame)) is None:
-            if body is None:
-                self._keep_searching(stamp_ns)
-            return body
-        self._searching_since_ns = None
-        self._health.clear("skeleton frames")
-        if self._follower.choose(owner[:1], stamp_ns) is None:
-            self.absent |= abs(stamp_ns - (self._timeline.latest_ns or 0)) > RESTART_NS
-        elif body is None or body.person != owner[0]:
-            self._body = TfBody(*owner, transforms)
-            self._instant, self._sent_ns, self._knows_frames = None, {}, False
-        return self._body
-
-    def _keep_searching(self, stamp_ns: int) -> None:
-        if self._searching_since_ns is None:
-            self._searching_since_ns = stamp_ns
-        elif abs(stamp_ns - self._searching_since_ns) > _SEARCH_NS:
-            self._health.warn(
-                "skeleton frames",
-                f"/tf has no skeleton with frames like '{self._frame_names.example}'. If someone "
-                "is in view, check skeleton.layout and skeleton.frame_format.",
-            )
-
-    def _collect(self, body: TfBody, frame: str, stamp_ns: int) -> _Instant | None:
+    def collect(self, frame: str, stamp_ns: int) -> _Instant | None:
         """File a limb's transform. Returns the unfinished instant that it ends, if any."""
         previous = self._instant
         self._sent_ns[frame] = stamp_ns
@@ -129,18 +74,94 @@ class TfSkeletonIntake(SkeletonIntake):
         self._knows_frames = previous is not None and step is Step.NEXT
         if step is Step.RESTART:  # what a looping bag left behind must not pass for fresh
             future_ns = stamp_ns + RESTART_NS // 2
-            self._transforms.forget(e for e in body.moving if e.stamps_ns[-1] > future_ns)
+            self._transforms.forget(e for e in self.body.moving if e.stamps_ns[-1] > future_ns)
         if previous is None or step is Step.RESTART:
             return None
         self._instant.first_ns = min(max(self._instant.first_ns, previous.last_ns + 1), stamp_ns)
         return None if previous.done else previous
 
-    def _is_complete(self, body: TfBody, instant: _Instant) -> bool:
-        if instant.done or not (self._knows_frames or body.whole):
-            return False
+    def take_complete(self) -> _Instant | None:
+        """The current instant, once, when every frame in use has come."""
+        instant, body = self._instant, self.body
+        if instant is None or instant.done or not (self._knows_frames or body.whole):
+            return None
         # After a pause, or with a new person, every frame counts as being in use.
         in_use_ns = instant.first_ns - _EXPECTED_NS if self._knows_frames else -math.inf
-        return not any(in_use_ns < edge.stamps_ns[-1] < instant.first_ns for edge in body.moving)
+        if any(in_use_ns < edge.stamps_ns[-1] < instant.first_ns for edge in body.moving):
+            return None
+        instant.done = True
+        return instant
+
+
+class TfSkeletonIntake(SkeletonIntake):
+    message_type = TF_TYPE
+
+    def __init__(self, settings: Settings, names: tuple[str, ...], health: Health) -> None:
+        super().__init__(settings, names, health)
+        self.topics = {TF_STATIC: TF_TYPE, TF: TF_TYPE}
+        self._frame_names = FrameNames(settings.frame_format, names)
+        self._everyone = settings.follows_everyone
+        self._world_is_given = bool(self.world_frame)
+        self._world_changes = 0
+        self._shape = -1
+        self._owners: dict[str, tuple[str, tuple[str, ...]] | None] = {}
+        self._followed: dict[str, _Collector] = {}  # by person
+        self._searching_since_ns: int | None = None
+
+    def read(self, topic: str, message: Any) -> list[Sample]:
+        if topic == TF_STATIC:
+            return super().read(topic, message)
+        ended: list[tuple[TfBody, _Instant]] = []
+        for transform in transforms_of(message):
+            frame, stamp_ns = self._transforms.add(transform, static=False)
+            if any(each.is_echo(frame, stamp_ns) for each in self._followed.values()):
+                continue
+            self._follow(frame, stamp_ns)
+            for each in self._followed.values():
+                if frame in each.body.limbs and (previous := each.collect(frame, stamp_ns)):
+                    ended.append((each.body, previous))
+        self._keep_up_with_tree()
+        for each in self._followed.values():
+            if instant := each.take_complete():
+                ended.append((each.body, instant))
+        return [self._skeleton(body, instant) for body, instant in ended]
+
+    def _keep_up_with_tree(self) -> None:
+        if self._shape != self._transforms.shape:
+            self._shape = self._transforms.shape
+            self._owners.clear()
+            for each in self._followed.values():
+                each.body = TfBody(each.body.person, each.body.frames, self._transforms)
+
+    def _follow(self, frame: str, stamp_ns: int) -> None:
+        """Decide whom to follow, given that this frame has just moved."""
+        transforms, followed = self._transforms, self._followed
+        self._keep_up_with_tree()
+        if frame in transforms.edges and frame not in self._owners:
+            self._owners[frame] = self._frame_names.owner(frame, transforms)
+        if (owner := self._owners.get(frame)) is None:
+            if not followed:
+                self._keep_searching(stamp_ns)
+            return
+        self._searching_since_ns = None
+        self._health.clear("skeleton frames")
+        if not self._follower.choose(owner[:1], stamp_ns):
+            self.absent |= all(each.is_away(stamp_ns) for each in followed.values())
+        elif owner[0] not in followed:
+            for person, each in list(followed.items()):
+                if not self._everyone or (len(followed) >= _CROWD and each.is_away(stamp_ns)):
+                    del followed[person]
+            followed[owner[0]] = _Collector(TfBody(*owner, transforms), transforms, self._health)
+
+    def _keep_searching(self, stamp_ns: int) -> None:
+        if self._searching_since_ns is None:
+            self._searching_since_ns = stamp_ns
+        elif abs(stamp_ns - self._searching_since_ns) > _SEARCH_NS:
+            self._health.warn(
+                "skeleton frames",
+                f"/tf has no skeleton with frames like '{self._frame_names.example}'. If someone "
+                "is in view, check skeleton.layout and skeleton.frame_format.",
+            )
 
     def _skeleton(self, body: TfBody, instant: _Instant) -> SkeletonSample:
         if body.frame in body.frames:
@@ -152,6 +173,6 @@ class TfSkeletonIntake(SkeletonIntake):
             self._world_changes += self.world_frame not in ("", world)
             self.world_frame = world
         # When /tf_static comes late and puts a new root on top, the estimator has to start anew.
-        person = body.person + "'" * (self._world_changes % 2)
+        person = body.person + NEW_WORLD * (self._world_changes % 2)
         self.absent = False
         return self._sample(instant.stamp_ns, body.frame, positions, person)

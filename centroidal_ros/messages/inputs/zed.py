@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.core.samples import SkeletonSample
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.samples import Sample
 from centroidal_ros.errors import InputError
 from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
@@ -17,17 +18,19 @@ _SEEN_STATES = (0, 1)
 class ZedIntake(SkeletonIntake):
     message_type = "zed_msgs/msg/ObjectsStamped"
 
-    def _read_skeleton(self, message: Any) -> SkeletonSample | None:
+    def _read_skeletons(self, message: Any) -> list[Sample]:
         bodies = {
             str(body.label_id): body
             for body in message.objects
             if body.tracking_state in _SEEN_STATES and _has_skeleton(body)
         }
-        stamp_ns = stamp_ns_of(message.header)
-        person = self._follower.choose(bodies, stamp_ns)
-        if person is None:
-            return None
-        body = bodies[person]
+        stamp_ns, frame = stamp_ns_of(message.header), message.header.frame_id
+        return [
+            self._sample(stamp_ns, frame, self._keypoints(bodies[person]), person)
+            for person in self._follower.choose(bodies, stamp_ns)
+        ]
+
+    def _keypoints(self, body: Any) -> Array:
         count = _KEYPOINTS_BY_FORMAT.get(body.body_format)
         if count is None:
             raise InputError(
@@ -41,7 +44,7 @@ class ZedIntake(SkeletonIntake):
             raise self._wrong_count(f"The ZED's skeleton has {len(slots)} slots")
         positions = np.array([slot.kp for slot in slots], dtype=float)
         positions[~np.isfinite(positions).all(axis=1)] = np.nan
-        return self._sample(stamp_ns, message.header.frame_id, positions, person)
+        return positions
 
 
 def _has_skeleton(body: Any) -> bool:

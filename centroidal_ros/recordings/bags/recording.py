@@ -14,6 +14,7 @@ from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.errors import InputError
 from centroidal_ros.human.inputs.layouts import Layout
 from centroidal_ros.messages.inputs import Intake, robot_intake, skeleton_intake
+from centroidal_ros.messages.inputs.skeleton import person_name
 from centroidal_ros.messages.playback import Publication
 from centroidal_ros.recordings.bags.bag import Bag
 from centroidal_ros.recordings.bags.storage import RawMessage
@@ -50,6 +51,10 @@ class BagRecording(Recording):
         else:
             self._intake = skeleton_intake(self.settings, self.layout, self.health)
         yield from self._read(self._intake, self.health)
+
+    def everyone(self) -> list[str]:
+        samples: Iterator[Any] = self.samples()
+        return list(dict.fromkeys(person_name(sample.person_id) for sample in samples))
 
     def _first_frames(self, layout: Layout) -> Array:
         unheard = Health()
