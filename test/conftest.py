@@ -10,17 +10,19 @@ from centroidal_ros.processes import private_network
 os.environ.update(private_network(), ROS_PYTHON_CHECK_FIELDS="1")
 
 STARTS_PROCESSES = re.compile(r"^(import|from) (subprocess|running_node|released_interface)", re.M)
+LONG_RUNS = re.compile(r"control/|clips/|faults|trackers_agree")  # in the path of a test's file
 
 
 def pytest_itemcollected(item):
     """What `make quick` leaves out, besides the tests that are marked by hand."""
-    if "data" in item.fixturenames or _starts_processes(item.module.__file__):
+    if "data" in item.fixturenames or _is_slow(Path(item.module.__file__)):
         item.add_marker(pytest.mark.slow)
 
 
 @functools.cache
-def _starts_processes(test_file):
-    return bool(STARTS_PROCESSES.search(Path(test_file).read_text()))
+def _is_slow(file):
+    name = file.relative_to(Path(__file__).parent).as_posix()
+    return bool(LONG_RUNS.search(name) or STARTS_PROCESSES.search(file.read_text()))
 
 
 @pytest.fixture(scope="session")
