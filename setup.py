@@ -49,13 +49,14 @@ setup(
         "rosbags>=0.11",
         "mcap>=1.2.2",
         "tqdm",
+        "c3d>=0.6",
         "xacro>=2.0",
         "lz4",
         "zstandard",
     ],
     extras_require={
         "balance": ["mujoco", "proxsuite"],
-        "test": ["pytest", "pytest-xdist", "joblib", "matplotlib", "pandas"],
+        "test": ["pytest", "pytest-xdist", "ezc3d", "joblib", "matplotlib", "pandas"],
     },
     entry_points={
         "console_scripts": [

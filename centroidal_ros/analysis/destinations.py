@@ -38,10 +38,10 @@ def is_page(path: Path) -> bool:
 @contextlib.contextmanager
 def table_at(path: Path, recording: Recording, foot_forces: bool) -> Iterator[AddSeries]:
     if path in STANDARD_OUTPUT:
-        yield TableWriter(sys.stdout, recording.settings, foot_forces).add
+        yield TableWriter(sys.stdout, recording.settings, foot_forces, recording.plates).add
         return
     with writing_text(path, TABLE_START) as file:
-        yield TableWriter(file, recording.settings, foot_forces).add
+        yield TableWriter(file, recording.settings, foot_forces, recording.plates).add
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from centroidal_ros.analysis.series import instants
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
 from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.recordings.lab.plates import Plates
 from centroidal_ros.settings import Settings
 
 _DIGITS = "%.12g"
@@ -23,9 +24,11 @@ Group = tuple[str, Sequence[str], Array]  # a quantity's name, its parts, and va
 class Columns:
     """The table's columns after `time`, for the CSV and the Python API alike."""
 
-    def __init__(self, settings: Settings, foot_forces: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, foot_forces: bool = False, plates: Plates | None = None
+    ) -> None:
         self.names: list[str] = []  # known once there has been a series
-        self._settings, self._foot_forces = settings, foot_forces
+        self._settings, self._foot_forces, self._plates = settings, foot_forces, plates
         self._axes: dict[str, PrincipalAxes] = defaultdict(PrincipalAxes)  # by person
 
     def values(self, series: CentroidalState) -> Array:
@@ -62,6 +65,10 @@ class Columns:
             yield "cop", "xy", series.cop
             yield "external_force", "xyz", series.external_wrench[:, :3]
             yield "external_torque", "xyz", series.external_wrench[:, 3:]
+        if self._plates:
+            measured = self._plates.at(series.stamp_ns)
+            yield "measured_force", "xyz", measured.force
+            yield "cop", "xy", measured.cop
         if self._foot_forces and feet.names:
             yield from self._distributed(series)
         if feet.seated is not None:
@@ -88,8 +95,14 @@ class Columns:
 class TableWriter:
     """Writes consecutive series as CSV under one header. An undefined value is an empty cell."""
 
-    def __init__(self, file: TextIO, settings: Settings, foot_forces: bool = False) -> None:
-        self._file, self._columns = file, Columns(settings, foot_forces)
+    def __init__(
+        self,
+        file: TextIO,
+        settings: Settings,
+        foot_forces: bool = False,
+        plates: Plates | None = None,
+    ) -> None:
+        self._file, self._columns = file, Columns(settings, foot_forces, plates)
         self._row_format = ""
 
     def add(self, series: CentroidalState) -> None:

@@ -12,7 +12,7 @@ from centroidal_ros.errors import SettingsError
 
 
 def add_recording_arguments(parser: argparse.ArgumentParser, several: bool = False) -> None:
-    formats = "keypoint or robot CSV, TRC, .npy, rosbag2, robot clip, demo:human or demo:robot"
+    formats = "C3D, TRC, BVH, CSV, .npy, rosbag2, robot clip, demo:human or demo:robot"
     if several:
         parser.add_argument(
             "files", nargs="+", metavar="FILE", help=f"{formats}; or a folder of them"
@@ -23,6 +23,10 @@ def add_recording_arguments(parser: argparse.ArgumentParser, several: bool = Fal
     body.add_argument("--mass", type=float, metavar="KG", help="the person's mass")
     body.add_argument("--urdf", metavar="FILE", help="the robot's URDF or xacro")
     add_parameter_options(body)
+    lab = parser.add_argument_group("a laboratory's files")
+    lab.add_argument("--static", metavar="FILE", help="a standing trial with the same markers")
+    lab.add_argument("--marker-set", metavar="NAME|FILE", help="if the markers' names do not tell")
+    lab.add_argument("--plates", metavar="F.mot", help="force plates, to compare the estimate with")
     unsaid = parser.add_argument_group("what a file may leave unsaid")
     unsaid.add_argument("--unit", choices=CHOICES["unit"], help="of keypoints")
     unsaid.add_argument(

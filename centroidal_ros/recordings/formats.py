@@ -8,6 +8,9 @@ from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips import is_clip
 from centroidal_ros.recordings.demo import DemoRecording
 from centroidal_ros.recordings.keypoint_csv import KeypointCsv, is_keypoint_header
+from centroidal_ros.recordings.lab.bvh import BvhRecording
+from centroidal_ros.recordings.lab.freemocap import FreeMoCapCsv, is_freemocap_header
+from centroidal_ros.recordings.lab.kinect import KinectCsv, is_kinect_table
 from centroidal_ros.recordings.limits import check_file
 from centroidal_ros.recordings.npy import NpyRecording
 from centroidal_ros.recordings.recording import ReadOptions, Recording
@@ -32,7 +35,7 @@ SUFFIXES = (
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".trc")
 _ADVICE = {
     ".bag": "a ROS 1 bag. Convert it with rosbags-convert",
-    ".c3d": "C3D. Export it as TRC",
+    ".mot": "an OpenSim table, which goes with --plates. Name the markers' file",
     ".xlsx": "a workbook. Save it as CSV",
     ".xls": "a workbook. Save it as CSV",
     ".ods": "a workbook. Save it as CSV",
@@ -54,6 +57,12 @@ def open_recording(name: str, options: ReadOptions, health: Health) -> Recording
     check_file(path)
     if suffix == ".npy":
         return NpyRecording(path, options, health)
+    if suffix == ".c3d":
+        from centroidal_ros.recordings.lab.c3d import C3dRecording
+
+        return C3dRecording(path, options, health)
+    if suffix == ".bvh":
+        return BvhRecording(path, options, health)
     if suffix not in _TEXT_SUFFIXES and is_clip(path):
         return ClipRecording(path, options, health)
     if suffix in _ADVICE:
@@ -67,10 +76,13 @@ def _open_text(path: Path, options: ReadOptions, health: Health) -> Recording:
         return TrcRecording(file, header, options, health)
     if header := next(filter(is_robot_header, file.head), None):
         return RobotCsv(file, header, options, health)
+    if is_kinect_table(file):
+        return KinectCsv(file, options, health)
     if is_clip(path):  # before keypoints, as "root pos x" could be one
         return ClipRecording(path, options, health)
     if header := next(filter(is_keypoint_header, file.head), None):
-        return KeypointCsv(file, header, options, health)
+        reader = FreeMoCapCsv if is_freemocap_header(header) else KeypointCsv
+        return reader(file, header, options, health)
     raise InputError(
         f"{path} has no header that names keypoints (left_hip_x, ...), joints "
         "(knee.position, ...) or TRC markers (Frame#, Time, ...)."

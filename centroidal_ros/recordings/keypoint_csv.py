@@ -7,10 +7,10 @@ from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, KeypointRecording
+from centroidal_ros.recordings.axes import METRES_PER_UNIT, unit_called
+from centroidal_ros.recordings.keypoints import KeypointRecording
 from centroidal_ros.recordings.recording import ReadOptions
 from centroidal_ros.recordings.timed_table import TimedTable, column_key
-from centroidal_ros.recordings.units import in_si
 
 _COLUMN = re.compile(
     r"[#\s]*(?P<name>.*?[^\W_])(?:[\W_]+|(?<=[a-z0-9])(?=[XYZ]))(?P<axis>[xyzXYZ])"
@@ -27,6 +27,8 @@ def _match(cell: str) -> re.Match[str] | None:
 
 
 class KeypointCsv(KeypointRecording):
+    usual_unit: str | None = "m"  # None: whichever fits the body
+
     def __init__(
         self, file: DelimitedFile, header: Row, options: ReadOptions, health: Health
     ) -> None:
@@ -44,11 +46,14 @@ class KeypointCsv(KeypointRecording):
                         f"{file.path} has no column {name}_{axis}; a keypoint needs x, y and z."
                     )
                 self._columns.append(places[key, axis])
-        below = {factor: unit for unit, factor in METRES_PER_UNIT.items()}
         stated = zip(matches, self._table.units, strict=True)
-        units = {each["unit"] or below.get(in_si(unit) or 1, "m") for each, unit in stated if each}
+        units = {
+            each["unit"] or unit_called(unit) or self.usual_unit for each, unit in stated if each
+        }
         if len(units) > 1:
-            raise InputError(f"{file.path} mixes the units {' and '.join(sorted(units))}.")
+            raise InputError(
+                f"{file.path} mixes the units {' and '.join(sorted(map(str, units)))}."
+            )
         super().__init__(str(file.path), list(names.values()), units.pop(), options, health)
 
     def _chunks(self) -> Iterator[tuple[Stamps, Array]]:

@@ -1,8 +1,10 @@
-"""What the keypoint formats share: units, the up axis, and the order of the points."""
+"""What the formats of named points share: the subject, markers, the unit and the up axis."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,142 +12,195 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import SkeletonTrack
-from centroidal_ros.errors import InputError, SettingsError, closest
-from centroidal_ros.human.data_files import squeeze
-from centroidal_ros.human.inputs.layouts import ESSENTIAL, SIDES, Layout, load_layout
+from centroidal_ros.errors import CentroidalError, InputError
+from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, unseen_segments
+from centroidal_ros.human.inputs.marker_sets import Markers, is_same_set, load_marker_sets
+from centroidal_ros.recordings import axes
+from centroidal_ros.recordings.axes import METRES_PER_UNIT, UP_AXES
+from centroidal_ros.recordings.lab.marker_trial import MarkerTrial
+from centroidal_ros.recordings.lab.plates import Plates
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
+from centroidal_ros.recordings.point_names import InLayout, interpret
 from centroidal_ros.recordings.recording import ReadOptions, Recording
-from centroidal_ros.recordings.unnamed_points import point_of
+from centroidal_ros.recordings.subjects import choose_subject, find_subjects
 from centroidal_ros.settings import Settings
-
-METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
-# The file's axes that become x, y, z, and their signs. Each is a rotation, never a mirror.
-UP_AXES = {
-    "z": ((0, 1, 2), (1, 1, 1)),
-    "y": ((0, 2, 1), (1, -1, 1)),
-    "x": ((2, 1, 0), (-1, 1, 1)),
-    "-z": ((0, 1, 2), (1, -1, -1)),
-    "-y": ((0, 2, 1), (1, 1, -1)),
-    "-x": ((2, 1, 0), (1, 1, -1)),
-}
-_UPRIGHT = 0.85  # cosine between the body and an axis, above which that axis counts as up
-_TILTED = 8.0  # [°]; a person who stands or walks leans less
 
 
 class KeypointRecording(Recording):
     """Named points over time."""
 
-    takes = ("fps", "time_unit", "unit", "up")
+    takes = ("fps", "time_unit", "unit", "up", "static", "marker_set", "plates")
     usual_up: str | None = None  # for a format that leaves it open; None: z, by definition
-    may_be_tilted = False  # the format's axes are often a camera's
+    usual_marker_set: str | None = None  # None: any that is built in
 
     def __init__(
         self,
         name: str,
         keypoints: Sequence[str],
-        unit: str,
+        unit: str | None,
         options: ReadOptions,
         health: Health,
         implied: Mapping[str, Any] | None = None,
     ) -> None:
+        """`keypoints` may have a subject's name in front. `unit` is None if the file has none."""
         if len(keypoints) > MAX_KEYPOINTS:
             raise InputError(f"{name} has {len(keypoints)} points; the limit is {MAX_KEYPOINTS}.")
         given = Settings.from_parameters(options.parameters)
-        order = _order_in_layout(keypoints, given, health)
+        naming = replace(given, layout="", keypoints=()) if options.marker_set else given
+        sets = load_marker_sets(str(options.marker_set or self.usual_marker_set or ""))
+        standing = _open_standing(options, "")
+        spare = standing.names if standing else []
+
+        def is_body(names: list[str]) -> bool:
+            try:
+                interpret(names, spare, sets, naming, Health())
+            except CentroidalError:
+                return False
+            return True
+
+        subjects = find_subjects(keypoints, is_body)
+        self.people = tuple(filter(None, subjects))
+        self.person = choose_subject(list(subjects), given.person_id, name, health)
+        if standing and self.person in standing.people[1:]:
+            standing = _open_standing(options, self.person)
+        self.names = list(subjects[self.person].values())  # of this person's points
+        self._places = list(subjects[self.person])
+        if standing and not is_same_set(self.names, standing.names):
+            raise InputError(f"The standing trial {standing.name} has other markers than {name}.")
+        meaning = interpret(self.names, standing.names if standing else [], sets, naming, health)
+
+        self._trial, self._order = None, np.arange(len(self.names))
         parameters = dict(options.parameters)
-        if order is None:
-            parameters |= {"skeleton.layout": None, "skeleton.keypoints": list(keypoints)}
+        if isinstance(meaning, InLayout):
+            self._order = np.array(meaning.order)
+        else:
+            if isinstance(meaning, Markers):
+                pose = standing.pose() if standing else np.empty((0, 3))
+                names = [*self.names, *(standing.names if standing else ())]
+                self._trial = MarkerTrial(meaning, names, pose, given, health)
+                if not self.usual_marker_set:
+                    health.inform(f"Found the joint centres from the {meaning.title} markers.")
+            own = self._trial.keypoints if self._trial else self.names
+            parameters |= {"skeleton.layout": None, "skeleton.keypoints": own}
+        if standing and not self._trial:
+            health.warn("unused standing trial", f"{name} has no markers, so --static is not used.")
         implied = {"input": "pose_array", **(implied or {})}
         super().__init__(name, implied, replace(options, parameters=parameters), health)
-        self._order = np.array(range(len(keypoints)) if order is None else order)
-        self._metres = METRES_PER_UNIT[options.unit or unit]
+        self._unit = options.unit or unit or ("m" if given.scale != 1.0 else None)
 
     @abstractmethod
     def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
         """Stamps (N,) and positions (N, K, 3), in the file's own unit, axes and order."""
 
     def tracks(self) -> Iterator[SkeletonTrack]:
-        scale = np.where(self._order < 0, np.nan, self._metres)[:, None]
-        up = self.options.up
-        for stamps_ns, stored in self._chunks():
-            positions = stored[:, self._order] * scale
-            up = up or self._find_up(positions)
-            axes, signs = UP_AXES[up]
-            yield SkeletonTrack(stamps_ns, positions.take(axes, axis=2) * signs)
+        seen: set[str] = set()
+        turn = UP_AXES[self._up]
+        columns, signs = np.abs(turn).argmax(axis=1), turn.sum(axis=1)
+        for stamps_ns, positions in self._keypoints(self._metres, self.file_to_world[2, :3]):
+            found = np.isfinite(self._points(positions)).all(axis=2).any(axis=0)
+            seen.update(point for point, is_found in zip(POINTS, found, strict=True) if is_found)
+            yield SkeletonTrack(stamps_ns, positions.take(columns, axis=2) * signs)
+        if seen and (note := unseen_segments(seen)):
+            self.health.inform(note)
 
-    def _find_up(self, positions: Array) -> str:
+    def pose(self) -> Array:
+        """(len(names), 3) [m]: the frame of the file's start that shows the most points."""
+        stored = next(self._chunks())[1][:, self._places]
+        return MarkerTrial.standing_pose(stored * self._metres * self.settings.scale)
+
+    @cached_property
+    def file_to_world(self) -> Array:
+        pose = np.eye(4)
+        if camera := self.settings.camera_pose:
+            from scipy.spatial.transform import Rotation
+
+            pose[:3] = np.column_stack((Rotation.from_quat(camera[3:]).as_matrix(), camera[:3]))
+        pose[:3, :3] = pose[:3, :3] @ UP_AXES[self._up]
+        return pose
+
+    @cached_property
+    def plates(self) -> Plates | None:
+        if not self.options.plates:
+            return self._own_plates()
+        from centroidal_ros.recordings.lab.mot import read_plates
+
+        return read_plates(Path(self.options.plates), self.file_to_world, self.health)
+
+    def _own_plates(self) -> Plates | None:
+        return None
+
+    def _keypoints(self, metres: float, up: Array | None) -> Iterator[tuple[Stamps, Array]]:
+        """The layout's keypoints in the file's axes, `metres` to its unit."""
+        chunks = ((stamps, stored[:, self._places] * metres) for stamps, stored in self._chunks())
+        if self._trial:
+            return self._trial.follow(chunks, up)
+        absent = np.where(self._order < 0, np.nan, 1.0)[:, None]
+        return ((stamps, positions[:, self._order] * absent) for stamps, positions in chunks)
+
+    def _points(self, positions: Array) -> Array:
+        """The body's points (N, 17, 3) from the layout's keypoints. NaN where not seen."""
+        seen = positions.any(axis=2) & (np.abs(positions) < 1e9).all(axis=2)
+        positions = np.where(seen[..., None], positions, np.nan)
+        points = np.full((len(positions), len(POINTS), 3), np.nan)
+        for point, sources in self.layout.sources.items():
+            points[:, POINTS.index(point)] = positions[:, list(sources)].mean(axis=1)
+        return points
+
+    @cached_property
+    def _first_sight(self) -> Array | None:
+        """The body's points in the first chunk that shows it whole, in no certain unit."""
+        metres = METRES_PER_UNIT[self._unit or "m"]
+        for _, positions in self._keypoints(metres, None):
+            points = self._points(positions)
+            whole = np.isfinite(points[:, : len(ESSENTIAL)]).all(axis=(1, 2))
+            if whole.any():
+                return np.asarray(points[whole])
+        return None
+
+    @cached_property
+    def _metres(self) -> float:
+        if self._unit or self._first_sight is None:
+            return METRES_PER_UNIT[self._unit or "m"]
+        return axes.find_scale(self._first_sight, self.health)
+
+    @cached_property
+    def _up(self) -> str:
+        given, health = self.options.up, self.health
         if self.settings.camera_pose is not None:
-            return "z"
-        span = self._stance(positions)
-        axis = int(np.abs(span).argmax())
-        along = ""
-        if abs(span[axis]) > _UPRIGHT * np.linalg.norm(span):
-            along = "-" * int(span[axis] < 0) + "xyz"[axis]
-        if self.usual_up is None:
-            if along not in ("", "z"):
-                text = f"The body lies along {along}. If that axis is up, give --up={along}."
-                self.health.warn("up axis", text)
-            return "z"
-        reason = "as the body stands along it" if along else "as is usual in this format"
-        self.health.inform(f"Assumed that {along or self.usual_up} is up, {reason} (--up).")
-        up = along or self.usual_up
-        if self.may_be_tilted and span.any():
-            self._check_tilt(span / np.linalg.norm(span), up)
+            return given or "z"
+        direction, lean = np.zeros(3), 180.0
+        if (points := self._first_sight) is not None:
+            z_is_likely = (given or self.usual_up or "z") == "z"
+            direction, lean = axes.stance(axes.upright_frames(points) if z_is_likely else points)
+            if self._trial and not self._trial.trunk_seen:
+                lean *= 2  # legs lean more than the whole body
+        along = axes.axis_along(direction)
+        up = given or (along or self.usual_up if self.usual_up else "z")
+        if not given and self.usual_up:
+            reason = "as the body stands along it" if along else "as is usual in this format"
+            health.inform(f"Assumed that {up} is up, {reason} (--up).")
+        elif not given and along not in ("", "z"):
+            text = f"The body lies along {along}. If that axis is up, give --up={along}."
+            health.warn("up axis", text)
+            return up
+        axes.check_tilt(direction, lean, up, bool(given), health)
         return up
 
-    def _stance(self, positions: Array) -> Array:
-        """(3,): the usual way from the ankles to the trunk's middle; zero if it is never seen."""
-        shoulders, hips, ankles = (
-            np.mean([point_of(self.layout, f"{side}_{part}", positions) for side in SIDES], axis=0)
-            for part in ("shoulder", "hip", "ankle")
-        )
-        spans = (shoulders + hips) / 2 - ankles
-        spans = spans[np.isfinite(spans).all(axis=1) & shoulders.any(axis=1)]
-        return np.asarray(np.median(spans, axis=0)) if len(spans) else np.zeros(3)
 
-    def _check_tilt(self, stance: Array, up: str) -> None:
-        axes, signs = UP_AXES[up]
-        tilt = np.degrees(np.arccos(np.clip(stance[axes[2]] * signs[2], -1.0, 1.0)))
-        if tilt > _TILTED:
-            quat_xyzw = np.array((stance[1], -stance[0], 0.0, 1.0 + stance[2]))  # onto z
-            pose = np.append(np.zeros(3), quat_xyzw / np.linalg.norm(quat_xyzw))
-            self.health.warn(
-                "tilted axes",
-                f"The body usually leans {tilt:.0f}° from {up}. If the axes are a tilted camera's, "
-                "contacts, ground points and margins are wrong: give that camera's pose. This "
-                f"one stands the body upright: -p skeleton.camera_pose:=[{_listed(pose)}]",
-            )
-
-
-def _listed(values: Array) -> str:
-    return ",".join(str(round(value, 3) + 0.0) for value in values.tolist())
-
-
-def _order_in_layout(keypoints: Sequence[str], given: Settings, health: Health) -> list[int] | None:
-    """Each point of the user's layout as a place in the file, or -1. None: use the file's names."""
-    if not given.layout and not given.keypoints:
-        Layout.from_names(keypoints)  # refuses a file that lacks the essential points
+def _open_standing(options: ReadOptions, person: str) -> KeypointRecording | None:
+    if not options.static:
         return None
-    layout = load_layout(given)
-    places = {squeeze(name): place for place, name in enumerate(keypoints)}
-    order = [places.get(squeeze(name), -1) for name in layout.names]
-    absent = [point for point, own in layout.sources.items() if any(order[i] < 0 for i in own)]
-    if not set(absent) & set(ESSENTIAL):
-        if absent:
-            health.warn("points not in file", f"The file lacks the layout's {', '.join(absent)}.")
-        return order
+    from centroidal_ros.recordings.formats import open_recording  # which imports every format
+
+    parameters = {
+        "skeleton.person_id": person,
+        "skeleton.scale": options.parameters.get("skeleton.scale"),
+    }
+    own = ReadOptions(parameters, options.unit, marker_set=options.marker_set, clips=options.clips)
     try:
-        Layout.from_names(keypoints)
-    except SettingsError:
-        moved = any(place not in (-1, i) for i, place in enumerate(order))
-        if moved or len(keypoints) != len(layout.names):
-            own = (i for point in absent if point in ESSENTIAL for i in layout.sources[point])
-            lacking = list(dict.fromkeys(layout.names[i] for i in own if order[i] < 0))
-            raise InputError(
-                f"The file lacks the layout's {', '.join(lacking)}. "
-                f"{closest(lacking[0], keypoints)}"
-            ) from None
-        health.inform("Assumed that the file's points are in the layout's order.")
-        return list(range(len(keypoints)))
-    health.inform("Using the file's own keypoint names, as they are not the layout's.")
-    return None
+        standing = open_recording(str(options.static), own, Health())
+    except CentroidalError as error:
+        raise InputError(f"The standing trial {options.static} is unusable: {error}") from None
+    if not isinstance(standing, KeypointRecording):
+        raise InputError(f"The standing trial {options.static} is not a file of markers.")
+    return standing

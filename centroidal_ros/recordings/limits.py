@@ -12,6 +12,7 @@ MIB, GIB = 2**20, 2**30
 CHUNK_ROWS = 4096  # rows in memory at a time
 MAX_FILE_BYTES = 64 * GIB
 MAX_KEYPOINTS = 1000
+MAX_PLATE_SAMPLES = 5_000_000  # instants times plates, which are held in memory
 MAX_FRAMES = 100_000_000  # of an array
 MAX_DECOMPRESSED_BYTES = 16 * GIB  # of a bag file that is compressed as a whole
 MAX_COMPRESSION_RATIO = 500  # of such a file, beyond its first MAX_RECORD_BYTES

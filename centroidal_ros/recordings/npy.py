@@ -25,7 +25,6 @@ _METRES_BELOW = 10.0  # a body that spans less than this is not in millimetres
 
 class NpyRecording(KeypointRecording):
     usual_up = "z"
-    may_be_tilted = True
 
     def __init__(self, path: Path, options: ReadOptions, health: Health) -> None:
         self._path = path

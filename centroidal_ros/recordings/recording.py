@@ -6,6 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import Sample
 from centroidal_ros.core.tracks import RobotTrack, SkeletonTrack
@@ -14,6 +17,7 @@ from centroidal_ros.human.inputs.layouts import Layout, load_layout
 from centroidal_ros.messages.pipeline import configured_urdf
 from centroidal_ros.messages.playback import DEFAULT_FRAME, Publication, to_message
 from centroidal_ros.recordings.clips.options import ClipOptions
+from centroidal_ros.recordings.lab.plates import Event, Plates
 from centroidal_ros.settings import Settings
 
 if TYPE_CHECKING:
@@ -29,6 +33,9 @@ class ReadOptions:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     unit: str | None = None  # of keypoints
     up: str | None = None  # of keypoints
+    static: str | None = None  # path of a standing trial, for markers
+    marker_set: str | None = None  # name or path
+    plates: str | None = None  # path of OpenSim external loads
     time_unit: str | None = None
     imu_link: str | None = None
     topics: Sequence[tuple[str, str]] = ()  # an input of the node, and a bag's topic for it
@@ -48,7 +55,8 @@ class Recording(ABC):
     """
 
     takes: ClassVar[tuple[str, ...]] = ()  # the options that mean something for this format
-    people: tuple[str, ...] = ()  # the subjects that a file names
+    people: tuple[str, ...] = ()  # the subjects that the file names
+    events: tuple[Event, ...] = ()  # the gait events that the file marks
 
     def __init__(
         self, name: str, implied: Mapping[str, Any], options: ReadOptions, health: Health
@@ -92,6 +100,16 @@ class Recording(ABC):
         """The frame of the outputs. Sure only once reading has begun."""
         default = "world" if self.settings.camera_pose else DEFAULT_FRAME[self.settings.is_robot]
         return self.settings.world_frame or default
+
+    @cached_property
+    def file_to_world(self) -> Array:
+        """(4, 4): the pose of the file's own axes."""
+        return np.eye(4)
+
+    @cached_property
+    def plates(self) -> Plates | None:
+        """The force plates, if there are any."""
+        return None
 
     @cached_property
     def layout(self) -> Layout:

@@ -17,7 +17,7 @@ from centroidal_ros.recordings.number_table import TIME, Block, NumberTable
 from centroidal_ros.recordings.recording import ReadOptions
 from centroidal_ros.recordings.units import in_si
 
-NS_PER_TIME_UNIT = {"s": NS_PER_S, "ms": 1_000_000, "us": 1_000, "ns": 1}
+NS_PER_TIME_UNIT = {"s": NS_PER_S, "ms": 1_000_000, "us": 1_000, "100ns": 100, "ns": 1}
 
 _MAX_STAMP_NS = 2**31 * NS_PER_S  # what a ROS header can hold
 _EXACT_NS = 10**15  # a float carries smaller times to the nanosecond

@@ -8,11 +8,11 @@ from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row, is_number
 from centroidal_ros.errors import InputError, closest
-from centroidal_ros.recordings.keypoints import METRES_PER_UNIT, KeypointRecording
+from centroidal_ros.recordings.axes import METRES_PER_UNIT, unit_called
+from centroidal_ros.recordings.keypoints import KeypointRecording
 from centroidal_ros.recordings.recording import ReadOptions
 from centroidal_ros.recordings.timed_table import TimedTable, column_key
 
-_UNIT_WORDS = {"meter": "m", "metre": "m", "millimeter": "mm", "millimetre": "mm", "inche": "in"}
 _HEADER = re.compile(r"frame ?#\s+\S+(?: ?[\[(]\w+[\])])?\s(.*)", re.IGNORECASE)
 
 
@@ -27,8 +27,7 @@ class TrcRecording(KeypointRecording):
     def __init__(
         self, file: DelimitedFile, header: Row, options: ReadOptions, health: Health
     ) -> None:
-        # Vicon and Motive put the subject before each name: "Anna:LHip".
-        markers = [cell.rpartition(":")[2] for cell in _marker_names(file, header)]
+        markers = _marker_names(file, header)
         if not markers:
             raise InputError(f"{file.path} names no markers in row {header.number}.")
         columns = ["Frame#", "Time", *(f"{name} {axis}" for name in markers for axis in "XYZ")]
@@ -56,7 +55,7 @@ def _stated_unit(file: DelimitedFile, header: Row) -> str:
     for keys, values in itertools.pairwise(above):
         unit = dict(zip(map(column_key, keys), values, strict=False)).get("units", "").lower()
         if unit and " " not in unit and not is_number(unit):
-            unit = _UNIT_WORDS.get(unit.removesuffix("s"), unit)
+            unit = unit_called(unit) or unit
             if unit not in METRES_PER_UNIT:
                 hint = closest(unit, METRES_PER_UNIT)
                 raise InputError(f"{file.path} has the unit {unit!r:.20}. Give --unit. {hint}")

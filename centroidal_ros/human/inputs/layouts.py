@@ -1,6 +1,6 @@
 """Which of a tracker's keypoints are the points of our body model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,6 +13,7 @@ SIDES = ("left", "right")
 _PAIRED = ("hip", "shoulder", "knee", "ankle", "elbow", "wrist", "heel", "toe")
 POINTS = (*(f"{side}_{part}" for part in _PAIRED for side in SIDES), "head")
 ESSENTIAL = POINTS[:8]  # the others can come from the body's proportions
+HEAD_CENTRE = "head_centre"  # the one name that is sure to mean our point `head`
 
 # What else trackers call a part, best first.
 _SYNONYMS = {"toe": ("footindex", "bigtoe", "toe", "toes", "toetip", "toebase", "foot")}
@@ -63,6 +64,18 @@ def load_layout(settings: Settings, names: Sequence[str] = ()) -> Layout:
     raise SettingsError(
         f"Set skeleton.layout ({', '.join(layout_names())}, or a YAML file) or skeleton.keypoints."
     )
+
+
+def unseen_segments(seen: Collection[str]) -> str:
+    """A sentence on the segments that the `seen` points do not place; empty if there are none."""
+    needs = {"upper arm": "elbow", "forearm": "wrist", "foot": "toe"}
+    unseen = [] if "head" in seen else ["head"]
+    for segment, part in needs.items():
+        sides = [side for side in SIDES if f"{side}_{part}" not in seen]
+        if sides:
+            unseen.append(f"{' and '.join(sides)} {segment}")
+    text = f"Not seen, and so posed from the body's proportions: {', '.join(unseen)}."
+    return text if unseen else ""
 
 
 def spellings(side: str, part: str) -> set[str]:
@@ -125,7 +138,10 @@ def _index(names: Sequence[str], name: str) -> int:
 def _recognise(names: Sequence[str], point: str) -> tuple[int, ...]:
     if point == "head":  # a keypoint called `head` may be anywhere from the neck to the crown
         left, right = (_find(names, spellings(side, "ear")) for side in SIDES)
-        return () if left is None or right is None else (left, right)
+        if left is not None and right is not None:
+            return left, right
+        centre = _find(names, {squeeze(HEAD_CENTRE)})
+        return () if centre is None else (centre,)
     side, part = point.split("_")
     found = (_find(names, spellings(side, synonym)) for synonym in _SYNONYMS.get(part, (part,)))
     return next(((index,) for index in found if index is not None), ())

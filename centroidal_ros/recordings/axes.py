@@ -1,0 +1,101 @@
+"""What a body tells about a file's unit and axes. Points are (N, 17, 3), in the file's own."""
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.health import Health
+from centroidal_ros.human.model.proportions import ANKLES, HIPS, KNEES, SHOULDERS, stature
+
+METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+# From the file's axes to x, y, z. Each is a rotation, never a mirror.
+UP_AXES = {
+    "z": np.array([(1.0, 0, 0), (0, 1, 0), (0, 0, 1)]),
+    "y": np.array([(1.0, 0, 0), (0, 0, -1), (0, 1, 0)]),
+    "x": np.array([(0.0, 0, -1), (0, 1, 0), (1, 0, 0)]),
+    "-z": np.array([(1.0, 0, 0), (0, -1, 0), (0, 0, -1)]),
+    "-y": np.array([(1.0, 0, 0), (0, 0, 1), (0, -1, 0)]),
+    "-x": np.array([(0.0, 0, 1), (0, 1, 0), (-1, 0, 0)]),
+}
+_UNIT_WORDS = {
+    "meter": "m", "metre": "m", "centimeter": "cm", "centimetre": "cm",
+    "millimeter": "mm", "millimetre": "mm", "inch": "in", "inche": "in",
+}  # fmt: skip
+_STATURES = (1.0, 1.7, 2.3)  # [m]: least, usual and greatest. No two units fit in this range
+# A body that spans this share of its legs' and trunk's length, in this share of the frames, leans
+# by less than this [°]: in standing or walking, in running, and otherwise.
+_LEANS = ((0.96, 0.5, 8.0), (0.9, 0.1, 16.0), (0.0, 0.0, 180.0))
+_UPRIGHT = 0.85  # cosine between the body and an axis, above which that axis counts as up
+_A_WHILE = 0.03  # share of the frames
+_LYING = 15.0  # [°] from level, within which a body is taken to lie
+
+
+def unit_called(word: str) -> str | None:
+    """A key of METRES_PER_UNIT, if the word spells one."""
+    word = _UNIT_WORDS.get(word.lower().removesuffix("s"), word.lower())
+    return word if word in METRES_PER_UNIT else None
+
+
+def find_scale(points: Array, health: Health) -> float:
+    """Metres in the file's unit, from the body's size."""
+    height = float(np.median(stature(points)))
+    least, usual, greatest = _STATURES
+    for unit, metres in METRES_PER_UNIT.items():
+        if least < height * metres < greatest:
+            health.inform(f"Assumed the unit '{unit}', which fits the body's size (--unit).")
+            return metres
+    metres = usual / max(height, 1e-12)
+    health.warn(
+        "unknown unit",
+        f"The body's size fits no usual unit, so it is taken to be {usual} m tall. Correct that "
+        f"in proportion with -p skeleton.scale:={metres:.4g}.",
+    )
+    return metres
+
+
+def upright_frames(points: Array) -> Array:
+    """The frames in which the body stands along z, or else all. Someone may lie down later."""
+    spans = (points[:, SHOULDERS] - points[:, ANKLES]).mean(axis=1)
+    upright = spans[:, 2] > _UPRIGHT * _length(spans)
+    lying = np.median(spans[:, 2] / np.maximum(_length(spans), 1e-12)) < 0.5
+    return points[upright] if lying and upright.mean() > _A_WHILE else points
+
+
+def stance(points: Array) -> tuple[Array, float]:
+    """The usual direction (3,) from the ankles to the trunk, and its natural lean [°].
+
+    The most stretched frames count. A body that only sits or crouches does not show where up is.
+    """
+    shoulders, hips, ankles = (points[:, part].mean(axis=1) for part in (SHOULDERS, HIPS, ANKLES))
+    thighs, shanks = points[:, HIPS] - points[:, KNEES], points[:, KNEES] - points[:, ANKLES]
+    whole = (_length(thighs) + _length(shanks)).mean(axis=1) + _length(shoulders - hips)
+    reach = _length(shoulders[:, None] - points[:, ANKLES]).mean(axis=1)
+    postures = ((reach >= share * whole, often, lean) for share, often, lean in _LEANS)
+    rows, lean = next((rows, lean) for rows, often, lean in postures if rows.mean() > often)
+    span = np.median(((shoulders + hips) / 2 - ankles)[rows], axis=0)
+    return span / max(_length(span), 1e-12), lean
+
+
+def axis_along(direction: Array) -> str:
+    """The key of UP_AXES that a unit vector is close to; empty if there is none."""
+    return next((name for name, turn in UP_AXES.items() if turn[2] @ direction > _UPRIGHT), "")
+
+
+def check_tilt(direction: Array, lean: float, up: str, turned: bool, health: Health) -> None:
+    """Warn of a `stance` far from `up`. `turned`: a camera's pose would come after `--up`."""
+    upright = UP_AXES[up] @ direction
+    tilt = np.degrees(np.arccos(np.clip(upright[2], -1.0, 1.0)))
+    if tilt > lean and abs(tilt - 90.0) > _LYING:
+        x, y, z = upright if turned else direction
+        quat_xyzw = np.array((y, -x, 0.0, 1.0 + z))  # onto z
+        pose = np.append(np.zeros(3), quat_xyzw / np.linalg.norm(quat_xyzw))
+        listed = ",".join(str(round(value, 3) + 0.0) for value in pose.tolist())
+        health.warn(
+            "tilted axes",
+            f"The body usually leans {tilt:.0f}° from {up}. If the axes are a tilted camera's, "
+            "contacts, ground points and margins are wrong: give that camera's pose. This "
+            f"one stands the body upright: -p skeleton.camera_pose:=[{listed}]",
+        )
+
+
+def _length(vectors: Array) -> Array:
+    return np.asarray(np.linalg.norm(vectors, axis=-1))

@@ -1,0 +1,1 @@
+"""The files of a motion laboratory: markers, animation skeletons and force plates."""

@@ -1,0 +1,92 @@
+"""C3D, as motion capture systems write it: markers, subjects, events and force plates."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
+from centroidal_ros.core.health import Health
+from centroidal_ros.errors import InputError
+from centroidal_ros.human.data_files import squeeze
+from centroidal_ros.recordings.axes import unit_called
+from centroidal_ros.recordings.frame_rate import stamps_at
+from centroidal_ros.recordings.keypoints import KeypointRecording
+from centroidal_ros.recordings.lab.c3d_file import C3dFile
+from centroidal_ros.recordings.lab.c3d_plates import read_c3d_plates
+from centroidal_ros.recordings.lab.plates import Event, Plates
+from centroidal_ros.recordings.recording import ReadOptions
+
+# An event's context and label together, squeezed: Vicon's "Left" "Foot Strike", or "RTO".
+_EVENT = re.compile(
+    r"(?:general|left|right)?(?P<side>l|r)(?:eft|ight)?"
+    r"(?:(?P<contact>(?:foot|heel)strike|initialcontact|hs|fs|ic|on)|(?:foot|toe)?off|to|fo)"
+)
+_MASSES = (5.0, 300.0)  # [kg]
+
+
+class C3dRecording(KeypointRecording):
+    usual_up = "z"
+
+    def __init__(self, path: Path, options: ReadOptions, health: Health) -> None:
+        self._file = file = C3dFile(path)
+        self._rate = options.fps or file.rate
+        if file.frames < file.stated_frames:
+            text = f"{path} is cut short: it has {file.frames} of {file.stated_frames} frames."
+            health.warn("truncated file", text)
+        if not file.is_whole:
+            text = f"The parameters of {path} break off, so plates or events may be missing."
+            health.warn("damaged parameters", text)
+        labels = file.texts("POINT:LABELS")[: file.point_count]
+        if not labels:
+            raise InputError(f"{path} does not name its points: it has no POINT:LABELS.")
+        subjects = file.texts("SUBJECTS:NAMES")
+        if len(subjects) == 1 and not any(":" in label for label in labels):
+            labels = [f"{subjects[0]}:{label}" for label in labels]
+        unit = unit_called("".join(file.texts("POINT:UNITS")))
+        implied = {}
+        if options.parameters.get("body_mass") is None and len(subjects) == 1:
+            for mass in file.numbers("PROCESSING:BODYMASS")[:1].tolist():
+                if _MASSES[0] < mass < _MASSES[1]:
+                    health.inform(f"Took the mass of {mass:.4g} kg from the file (--mass).")
+                    implied["body_mass"] = round(mass, 3)
+        super().__init__(str(path), labels, unit, options, health, implied)
+        self.events = tuple(sorted(set(self._events())))
+
+    def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
+        first = self._file.first_frame - 1
+        for positions in self._file.points():
+            yield stamps_at(self._rate, first, len(positions)), positions
+            first += len(positions)
+
+    def _own_plates(self) -> Plates | None:
+        file, metres = self._file, self._metres * self.settings.scale
+        times = stamps_at(self._rate, file.first_frame - 1, file.frames) / NS_PER_S
+        to_world = self.file_to_world
+        try:
+            return read_c3d_plates(file, times, metres, to_world)
+        except InputError as error:
+            self.health.warn("unusable plates", f"The plates of {self.name} are left out: {error}")
+            return None
+
+    def _events(self) -> Iterator[Event]:
+        file = self._file
+        clock = file.numbers("EVENT:TIMES")  # minutes and seconds
+        times = 60 * clock[: len(clock) - 1 : 2] + clock[1::2]
+        labels, contexts, subjects = (
+            [*file.texts(f"EVENT:{name}"), *[""] * len(times)]
+            for name in ("LABELS", "CONTEXTS", "SUBJECTS")
+        )
+        named = [
+            (time, context + label)
+            for time, label, context, subject in zip(
+                times, labels, contexts, subjects, strict=False
+            )
+            if len(self.people) < 2 or subject == self.person
+        ]
+        for time, name in named or file.header_events() * (len(self.people) < 2):
+            if (match := _EVENT.fullmatch(squeeze(name))) and np.isfinite(time):
+                side = "left" if match["side"] == "l" else "right"
+                kind = "contact" if match["contact"] else "toe_off"
+                yield Event(round(float(time) * file.rate / self._rate, 6), side, kind)

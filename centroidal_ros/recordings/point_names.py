@@ -1,0 +1,72 @@
+"""What a file's named points are: a layout's keypoints, joints by their own names, or markers."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from centroidal_ros.core.health import Health
+from centroidal_ros.errors import InputError, SettingsError, closest
+from centroidal_ros.human.data_files import squeeze
+from centroidal_ros.human.inputs.layouts import ESSENTIAL, Layout, load_layout
+from centroidal_ros.human.inputs.marker_sets import Markers, MarkerSet, find_markers
+from centroidal_ros.settings import Settings
+
+Meaning = Markers | Layout  # of names that explain themselves
+
+
+class InLayout(NamedTuple):
+    order: list[int]  # for each keypoint of the user's layout, its place in the file, or -1
+
+
+def interpret(
+    names: Sequence[str],
+    standing: Sequence[str],
+    sets: Sequence[MarkerSet],
+    given: Settings,
+    health: Health,
+) -> Meaning | InLayout:
+    """Markers are counted through `names`, and then those of the `standing` trial."""
+    if not given.layout and not given.keypoints:
+        return _own_meaning(names, standing, sets)
+    layout = load_layout(given)
+    places = {squeeze(name): place for place, name in enumerate(names)}
+    order = [places.get(squeeze(name), -1) for name in layout.names]
+    absent = [point for point, own in layout.sources.items() if any(order[i] < 0 for i in own)]
+    if not set(absent) & set(ESSENTIAL):
+        if absent:
+            health.warn("points not in file", f"The file lacks the layout's {', '.join(absent)}.")
+        return InLayout(order)
+    with contextlib.suppress(SettingsError):
+        meaning = _own_meaning(names, standing, sets)
+        health.inform("Using the file's own keypoint names, as they are not the layout's.")
+        return meaning
+    moved = any(place not in (-1, i) for i, place in enumerate(order))
+    if moved or len(names) != len(layout.names):
+        own = (i for point in absent if point in ESSENTIAL for i in layout.sources[point])
+        lacking = list(dict.fromkeys(layout.names[i] for i in own if order[i] < 0))
+        hint = closest(lacking[0], names)
+        raise InputError(f"The file lacks the layout's {', '.join(lacking)}. {hint}")
+    health.inform("Assumed that the file's points are in the layout's order.")
+    return InLayout(list(range(len(names))))
+
+
+def _own_meaning(
+    names: Sequence[str], standing: Sequence[str], sets: Sequence[MarkerSet]
+) -> Meaning:
+    markers = find_markers(names, standing, sets)
+    lacking, chosen = markers.lacking(), len(sets) == 1
+    try:
+        layout = None if chosen else Layout.from_names(names)
+    except SettingsError as error:
+        if not markers.has("left_hip"):
+            raise SettingsError(f"{error} Skin markers need a --marker-set.") from None
+        layout = None
+    # Where hips are named too, a point called `LKnee` is the joint, and not a marker beside it.
+    if layout and (lacking or (markers.landmarks["left_knee_lateral"],) in layout.sources.values()):
+        return layout
+    if lacking:
+        raise SettingsError(
+            f"The {markers.title} names do not place {', '.join(lacking)}. If a standing trial "
+            "has their markers, give it as --static; if they go by other names, a --marker-set."
+        )
+    return markers

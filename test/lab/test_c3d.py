@@ -1,0 +1,154 @@
+"""C3D files, written and checked by a second library."""
+
+import ezc3d
+import numpy as np
+import pytest
+from lab_trials import RATE, Y_UP, markers, points_of, worst, write_c3d
+from numpy.testing import assert_allclose
+from recording_helpers import keypoints_of, opened
+from scipy.spatial.transform import Rotation
+
+import centroidal_ros as cr
+from centroidal_ros.analysis.log import RecordingLog
+from centroidal_ros.recordings.lab import c3d_file
+from centroidal_ros.recordings.lab.plates import Event
+from examples.make_c3d import c3d_of
+
+FRAMES = 120
+STANDING = np.tile((0.0, 0.0, 700.0), (2 * FRAMES, 1)), np.zeros((2 * FRAMES, 3))
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "trial.c3d"
+
+
+def test_points_and_times_are_the_files_own(path, monkeypatch):
+    monkeypatch.setattr(c3d_file, "CHUNK_ROWS", 50)
+    points = {name: track @ Y_UP for name, track in markers().items()}
+    points["LASI"][30:40] = np.nan
+    file = c3d_of(points, RATE)
+    file["header"]["points"]["first_frame"] = 600  # counted from 0
+    file.write(str(path))
+    assert worst(points_of(path)) < 0.001
+    assert_allclose(keypoints_of(path)[0] / 1e9, 10 + np.arange(FRAMES) / RATE)
+
+
+def test_a_rate_that_is_no_whole_number(path):
+    reaction = [np.repeat(each, 5, axis=0) for each in STANDING]
+    recording = opened(write_c3d(path, markers(), 59.94, reaction=reaction))
+    assert_allclose(recording.plates.at(np.array([10**9])).force, [(0, 0, 700)], atol=1e-3)
+
+
+def test_over_255_points_and_no_unit(path):
+    unlabelled = {f"*{number}": np.ones((FRAMES, 3)) for number in range(260)}
+    write_c3d(path, unlabelled | markers(), parameters={"POINT:UNITS": ["?"]})
+    assert worst(points_of(path)) < 0.001
+
+
+def test_a_parameter_may_be_there_twice(path):
+    whole = write_c3d(path, markers(), parameters={"NOTES:AAAA": 1.0, "NOTES:BBBB": 2.0})
+    path.write_bytes(whole.read_bytes().replace(b"BBBB", b"AAAA"))
+    log = RecordingLog()
+    assert worst(points_of(path, log)) < 0.001 and not log.problems()
+
+
+def test_the_subject_and_mass_come_from_the_file(path):
+    write_c3d(path, markers(), parameters={"SUBJECTS:NAMES": ["Anna"], "PROCESSING:Bodymass": 61.5})
+    assert opened(path).people == ("Anna",)
+    assert opened(path).settings.body_mass == 61.5
+    assert opened(path, parameters={"body_mass": 70.0}).settings.body_mass == 70.0
+
+
+def test_events_in_the_spellings_of_several_makers(path):
+    events = [(0.5, "Left", "Foot Strike"), (0.75, "", "RTO"), (1.0, "General", "Event")]
+    events += [(1.25, "Right", "RHS"), (1.5, "", "LOFF")]
+    assert opened(write_c3d(path, markers(), events=events)).events == (
+        Event(0.5, "left", "contact"),
+        Event(0.75, "right", "toe_off"),
+        Event(1.25, "right", "contact"),
+        Event(1.5, "left", "toe_off"),
+    )
+
+
+def write_plate(path, kind, channels, origin, **more):
+    """One plate on a step, turned by 30°."""
+    corners = np.array([(300, 200, 0), (-300, 200, 0), (-300, -200, 0), (300, -200, 0)])
+    corners = Rotation.from_euler("xz", (180, 30), degrees=True).apply(corners)
+    corners += 900, 400, 170
+    file = c3d_of(markers(), RATE, STANDING)
+    file["data"]["analogs"] = channels[None]
+    file["parameters"]["ANALOG"]["LABELS"]["value"] = [f"c{n}" for n in range(len(channels))]
+    own = {"TYPE": [kind], "CORNERS": corners.T[..., None], "ORIGIN": np.c_[list(origin)]}
+    for name, value in (own | {"CHANNEL": np.c_[1 : len(channels) + 1]} | more).items():
+        file["parameters"]["FORCE_PLATFORM"][name]["value"] = value
+    file.write(str(path))
+
+
+@pytest.mark.parametrize(
+    "kind, means, origin",
+    [
+        (2, (50, 50, -700, 3e4, 3e4, 5e3), (2.0, -3.0, -40.0)),
+        (2, (50, 50, -700, 3e4, 3e4, 5e3), (-2.0, 3.0, 40.0)),
+        (3, (30, 20, 40, 10, -100, -250, -150, -200), (120.0, 200.0, -45.0)),
+        (4, (50, 50, -700, 3e4, 3e4, 5e3), (2.0, -3.0, -40.0)),
+    ],
+)
+def test_plates_agree_with_the_second_library(path, kind, means, origin):
+    random = np.random.default_rng(kind)
+    channels = np.c_[list(means)] * random.uniform(0.6, 1.4, (len(means), 2 * FRAMES))
+    matrix = np.eye(6) + np.triu(random.normal(0, 0.001, (6, 6)))
+    write_plate(
+        path, kind, channels, origin, **{"CAL_MATRIX": matrix[..., None]} if kind == 4 else {}
+    )
+    (theirs,) = ezc3d.c3d(str(path), extract_forceplat_data=True)["data"]["platform"]
+    ours = opened(path).plates.at(keypoints_of(path)[0])
+    assert_allclose(ours.force, theirs["force"].T[::2], atol=0.01)
+    assert_allclose(ours.points[:, 0], theirs["center_of_pressure"].T[::2] / 1000, atol=1e-5)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_plate_that_gives_its_centre_of_pressure_and_either_force(path, sign):
+    channels = np.c_[[0, 0, 700.0 * sign, 100, 0, 0]].repeat(2 * FRAMES, axis=1)
+    write_plate(path, 1, channels, (0.0, 0.0, 0.0))
+    reading = opened(path).plates.at(np.array([0]))
+    assert_allclose(reading.force, [(0, 0, 700)], atol=0.01)
+    assert_allclose(reading.cop, [(0.9 + 0.05 * 3**0.5, 0.45)], atol=1e-5)
+
+
+def test_unusable_plates_cost_only_themselves(path):
+    write_plate(path, 21, np.ones((6, 2 * FRAMES)), (0.0, 0.0, 0.0))
+    log = RecordingLog()
+    assert opened(path, log).plates is None and "type 21" in log.warnings["unusable plates"]
+    assert worst(points_of(path)) < 0.001
+
+
+def test_a_file_that_is_cut_short_gives_what_it_has(path):
+    whole = write_c3d(path, markers()).read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    log = RecordingLog()
+    count = len(points_of(path, log))
+    assert 50 < count < 60 and f"{count} of 120 frames" in log.warnings["truncated file"]
+    for content, cause in ((whole[:700], "cut short"), (b"", "not a C3D"), (b"a,b\n", "not a C3D")):
+        path.write_bytes(content)
+        with pytest.raises(cr.CentroidalError, match=cause):
+            opened(path)
+
+
+def test_a_damaged_header_is_read_or_refused_in_one_line(path):
+    events = [(0.5, "Left", "Foot Strike")]
+    whole = write_c3d(path, markers(), reaction=STANDING, events=events).read_bytes()
+    random, refused = np.random.default_rng(0), 0
+    for trial in range(60):
+        damaged = bytearray(whole)
+        for place in random.integers(0, 24, 1) if trial % 3 == 0 else random.integers(512, 2000, 3):
+            damaged[place] = random.integers(256)
+        path.write_bytes(damaged)
+        try:
+            recording = opened(path)
+            stamps_ns = next(recording.tracks()).stamps_ns
+            assert not recording.plates or len(recording.plates.at(stamps_ns).cop) == len(stamps_ns)
+        except cr.CentroidalError as error:
+            assert "\n" not in str(error)
+            refused += 1
+    assert 10 < refused < 55
