@@ -60,7 +60,8 @@ class KeypointRecording(Recording):
 
         subjects = find_subjects(keypoints, is_body)
         self.people = tuple(filter(None, subjects))
-        self.person = choose_subject(list(subjects), given.person_id, name, health)
+        wanted = "" if given.follows_everyone else given.person_id
+        self.person = choose_subject(list(subjects), wanted, name, health)
         if standing and self.person in standing.people[1:]:
             standing = _open_standing(options, self.person)
         self.names = list(subjects[self.person].values())  # of this person's points
