@@ -130,7 +130,7 @@ class RobotEstimator:
         velocity = _in_order("joint_velocities", joint_velocities, names)
         inputs.append(samples.JointSample(stamp_ns, names, position, velocity))
 
-        sensors = self._sensors.union(map(type, inputs), feet)
+        sensors: set[type | str] = {*self._sensors, *map(type, inputs), *feet}
         if self._estimator is None or sensors != self._sensors:
             self._estimator, self._sensors = self._start(sensors), sensors
         return [state for sample in inputs for state in self._estimator.update(sample)]
