@@ -24,7 +24,7 @@ def is_table(path: Path) -> bool:
     if path.suffix in (".mcap", ".db3") or path.is_dir() or not (path.suffix or path.exists()):
         return False
     raise CentroidalError(
-        f"Cannot tell what to write to {path}. End it in .csv, .mcap or .db3, "
+        f"Cannot tell what to write to {path}. End it in .csv, .mot, .mcap or .db3, "
         "or name a new folder, without a suffix, for a rosbag2."
     )
 

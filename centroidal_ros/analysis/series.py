@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from centroidal_ros.contacts.distribution import distribute_wrench
 from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.state import CentroidalState, MeasuredContact
@@ -64,6 +65,20 @@ def instants(series: CentroidalState) -> Iterator[CentroidalState]:
 
 def _support_at(series: CentroidalState, row: int, _: CentroidalState) -> Support:
     return series.support.at(row)
+
+
+def distribute_series(series: CentroidalState) -> tuple[Array, Array]:
+    """Each foot's wrench (N, F, 6) about the CoM, and (N,) 1 where that is feasible, or else 0.
+
+    Both are NaN where the wrench is undefined, or the feet do not bear it alone.
+    """
+    wrenches = np.full((len(series.com), len(series.support.names), 6), np.nan)
+    feasible = np.full(len(series.com), np.nan)
+    for row, state in enumerate(instants(series)):
+        if np.isfinite(state.force + state.torque).all() and not state.support.elsewhere:
+            shares = distribute_wrench(state)
+            wrenches[row], feasible[row] = shares.wrenches, shares.feasible
+    return wrenches, feasible
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import TextIO
 
 import numpy as np
 
-from centroidal_ros.analysis.series import instants
+from centroidal_ros.analysis.series import distribute_series
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
 from centroidal_ros.core.state import CentroidalState
@@ -77,19 +77,11 @@ class Columns:
             yield f"contact_point.{contact.name}", "xyz", contact.point
 
     def _distributed(self, series: CentroidalState) -> Iterator[Group]:
-        from centroidal_ros.contacts.distribution import distribute_wrench
-
-        names = series.support.names
-        wrenches = np.full((len(series.com), len(names), 6), np.nan)
-        feasible = np.full((len(series.com), 1), np.nan)
-        for row, state in enumerate(instants(series)):
-            if np.isfinite(state.force + state.torque).all() and not state.support.elsewhere:
-                shares = distribute_wrench(state)
-                wrenches[row], feasible[row] = shares.wrenches, shares.feasible
-        for place, foot in enumerate(names):
+        wrenches, feasible = distribute_series(series)
+        for place, foot in enumerate(series.support.names):
             yield f"foot_force.{foot}", "xyz", wrenches[:, place, :3]
             yield f"foot_torque.{foot}", "xyz", wrenches[:, place, 3:]
-        yield "foot_forces", ("feasible",), feasible
+        yield "foot_forces", ("feasible",), feasible[:, None]
 
 
 class TableWriter:

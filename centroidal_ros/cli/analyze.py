@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from centroidal_ros.analysis import destinations
+from centroidal_ros.analysis.external_loads import loads_at
 from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.analysis.run import Analysis
 from centroidal_ros.analysis.summary import Summary
@@ -49,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     results.add_argument(
         "-o", "--output", type=Path, action="append", default=[], metavar="OUT",
-        help="a table (.csv, or - for stdout), or a bag (.mcap, .db3, "
+        help="a table (.csv, or - for stdout), OpenSim's loads (.mot), or a bag (.mcap, .db3, "
         "or no suffix for a folder); for several recordings, a folder or a pattern such as "
         f"out/{PLACEHOLDER}.mcap; may be repeated",
     )  # fmt: skip
@@ -163,7 +164,8 @@ class _Command:
     def _inputs(self, recording: Recording) -> list[Path]:
         settings = recording.settings
         tables = [each.segment_table for each in settings.people.values()]
-        named = (recording.name, settings.urdf, settings.segment_table, settings.layout, *tables)
+        named = [recording.name, settings.urdf, settings.segment_table, settings.layout, *tables]
+        named += recording.options.static, recording.options.plates, recording.options.marker_set
         return [
             Path(name) for name in named if name and Path(name).exists()
         ] + self._arguments.params
@@ -171,6 +173,8 @@ class _Command:
     def _destination(
         self, path: Path, recording: Recording
     ) -> contextlib.AbstractContextManager[destinations.AddSeries]:
+        if path.suffix.lower() == ".mot":
+            return loads_at(path, recording)
         if destinations.is_table(path):
             return destinations.table_at(path, recording, self._arguments.foot_forces)
         return destinations.bag_at(path, recording, self._arguments.storage)
