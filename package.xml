@@ -22,7 +22,6 @@
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>pinocchio</exec_depend>
-  <exec_depend>proxsuite</exec_depend>
   <exec_depend>xacro</exec_depend>
 
   <!-- For the launch files -->
@@ -33,11 +32,12 @@
   <exec_depend>ros2bag</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rosbag2_storage_default_plugins</exec_depend>
+  <exec_depend>rosbag2_storage_mcap</exec_depend>  <!-- no default plugin on Humble -->
   <exec_depend>rviz2</exec_depend>
   <exec_depend>tf_transformations</exec_depend>
 
-  <!-- rosbags, plotly and mujoco are optional and exist only on PyPI, which rosdep cannot use
-       unaided on Ubuntu 24.04. See docs/install.md. -->
+  <!-- What is optional and only on PyPI is listed in docs/install.md, since rosdep cannot use pip
+       unaided on Ubuntu 24.04. rosdep's proxsuite is built without its Python module. -->
 
   <test_depend>python3-joblib</test_depend>
   <test_depend>python3-matplotlib</test_depend>

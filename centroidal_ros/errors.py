@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import os
 import sys
 from collections.abc import Iterable
 from types import ModuleType
@@ -37,4 +38,7 @@ def require(module: str, feature: str, install: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        if install.startswith("pip install") and os.environ.get("ROS_DISTRO"):
+            # Or pip may replace the numpy that ROS's binaries were built for.
+            install += f" numpy=={importlib.import_module('numpy').__version__}"
         raise CentroidalError(f"{feature} needs {module} ({error}). Try: {install}") from None

@@ -3,9 +3,12 @@ import re
 import sys
 from xml.etree import ElementTree
 
+import numpy as np
+import pytest
 from launch_plans import ROOT
 
 import centroidal_ros
+from centroidal_ros.errors import require
 
 MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
 OPTIONAL = {
@@ -14,6 +17,7 @@ OPTIONAL = {
     "mujoco",
     "pandas",
     "plotly",
+    "proxsuite",  # rosdep's is built without its Python module
     "rosbags",
     "zed_msgs",
     "zstandard",
@@ -42,3 +46,9 @@ def test_rosdep_is_told_of_everything_that_the_code_needs():
     assert {"numpy", "rclpy", "tf2_msgs", "xacro"} <= needed
     available = declared | OPTIONAL | sys.stdlib_module_names | {"centroidal_ros"}
     assert needed - available == set()
+
+
+def test_with_ros_a_hint_to_use_pip_keeps_numpy(monkeypatch):
+    monkeypatch.setenv("ROS_DISTRO", "humble")
+    with pytest.raises(centroidal_ros.CentroidalError, match=f"absent numpy=={np.__version__}$"):
+        require("absent", "This", "pip install absent")
