@@ -44,6 +44,7 @@ setup(
         "numpy>=1.21",
         "scipy>=1.8",
         "PyYAML>=5.4",
+        "mujoco>=3.4",
         "pin>=3.0; sys_platform != 'win32'",
         "plotly>=5.0",
         "rosbags>=0.11",
@@ -55,8 +56,8 @@ setup(
         "zstandard",
     ],
     extras_require={
-        "balance": ["mujoco", "proxsuite"],
         "test": ["pytest", "pytest-xdist", "ezc3d", "joblib", "matplotlib", "pandas"],
+        "balance": ["proxsuite"],
     },
     entry_points={
         "console_scripts": [

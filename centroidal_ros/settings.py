@@ -59,6 +59,8 @@ class FootSettings:
     link: str = _declare("", "link", "text", "The foot's link")
     sole: tuple[float, ...] = _declare(
         (), "sole", "numbers", "Corners x1, y1, x2, y2, ... in that link's frame", unit="m")
+    sole_z: float | None = _declare(
+        None, "sole_z", "number", "z of the sole in that link's frame", unit="m")
     wrench_topic: str = _declare(
         "", "wrench_topic", "text", "WrenchStamped topic with the ground's wrench on the foot")
 
@@ -107,7 +109,7 @@ class Settings:
         "{name}", "skeleton.frame_format", "text",
         "With input tf: a keypoint's frame, from its {name} and the person's {id}")
 
-    urdf: str = _declare("", "urdf", "text", "Path of a URDF or xacro file")
+    urdf: str = _declare("", "urdf", "text", "Path of a URDF, xacro or MJCF file")
     robot_description: str = _declare("", "robot_description", "text", "The URDF itself")
     base: str = _declare("odometry", "base", "text", "Source of the floating base", choices=BASES)
     base_frame: str = _declare("", "base_frame", "text", "With base tf: the link to look up")

@@ -1,8 +1,10 @@
 """URDFs made for tests, and the same robots in MuJoCo."""
 
+import itertools
 from xml.etree import ElementTree
 
 import numpy as np
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 
@@ -85,3 +87,17 @@ def _diagonalise(body, inertial):
     turn = Rotation.from_euler("xyz", rpy) * Rotation.from_matrix(axes * np.linalg.det(axes))
     body.fullinertia = np.full(6, np.nan)
     body.inertia, body.iquat = moments, np.roll(turn.as_quat(), 1)
+
+
+def write_mesh(path, vertices):
+    """The convex hull of some points, as a Wavefront OBJ file whose faces turn outward."""
+    hull, lines = ConvexHull(vertices), [f"v {words(vertex)}" for vertex in vertices]
+    for face, plane in zip(hull.simplices, hull.equations, strict=True):
+        outward = np.cross(*np.diff(hull.points[face], axis=0)) @ plane[:3] > 0
+        lines.append("f {} {} {}".format(*(face if outward else face[::-1]) + 1))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(lines) + "\n")
+
+
+def write_box_mesh(path, low, high):
+    write_mesh(path, list(itertools.product(*zip(low, high, strict=True))))

@@ -116,6 +116,23 @@ def test_a_negative_moment_of_inertia_is_no_crash(moment, warned):
     assert ("impossible inertia" in robot(text)[1].warnings) == warned
 
 
+@pytest.mark.parametrize(
+    "thigh, fault",
+    [
+        ({"moments": (0.02, 0.02, 2)}, "exceeds the sum"),
+        ({"moments": (20, 20, 2)}, "farther out"),
+        ({"com": (0, 0, -150)}, "CoM is 150 m"),
+        ({"moments": (0.01, 0.02, 0.03001)}, ""),
+        ({"moments": (0, 0, 0)}, ""),
+    ],
+)
+def test_a_link_that_no_body_can_be_is_named(thigh, fault):
+    parts = link("a", 9.0), link("thigh", 2.0, rpy=(0.3, 1, 2), **thigh)
+    model = robot(urdf(*parts, joint("j", "revolute", "a", "thigh", (0, 0, -0.1))))[1]
+    warning = model.warnings.get("impossible inertia", "")
+    assert fault in warning and ("'thigh'" in warning) == bool(fault)
+
+
 def test_a_drone_has_no_feet_and_a_footprint_is_not_one():
     assert not robot(DRONE)[1].feet
     wheeled = link("base_footprint"), joint("f", "fixed", "base_footprint", "a")
@@ -198,6 +215,7 @@ def test_xacro_is_expanded_and_its_errors_are_one_line(tmp_path):
     [
         ("<robot", {}, "not valid XML"),
         ("<sdf/>", {}, "<robot>"),
+        ("<mujoco/>", {}, "MJCF.*path"),
         (urdf(link("a")), {}, "mass of 0.*skeleton"),
         (urdf(link("a", "heavy")), {}, "link 'a'.*heavy"),
         (urdf(link("a", "nan")), {}, "link 'a'.*nan"),

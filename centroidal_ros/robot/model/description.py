@@ -4,6 +4,7 @@ Pinocchio's parser prints its errors from C++, and drops the mass of a link that
 So the tree is checked first, and the masses are added afterwards.
 """
 
+import contextlib
 import copy
 import math
 from collections import Counter
@@ -35,6 +36,7 @@ class Shape(NamedTuple):
     kind: str
     size: list[float]  # [m] box: x, y, z; sphere: radius; cylinder: radius, length; mesh: none
     to_link: Array  # (4, 4)
+    mesh: tuple[str, str]  # its filename and scale, as written
 
 
 class Link(NamedTuple):
@@ -43,6 +45,7 @@ class Link(NamedTuple):
     com: Array  # (3,) [m], link frame
     inertia: Array  # (3, 3) [kg m²] about the link's CoM, link axes
     shapes: list[Shape]  # for collision
+    visuals: list[Shape]
 
 
 class Mimic(NamedTuple):
@@ -109,6 +112,8 @@ def parse_urdf(urdf_xml: str) -> Description:
         namespace, _, element.tag = element.tag.rpartition("}")
         if "xacro" in namespace:
             raise SettingsError("The URDF holds unexpanded xacro. Give its path as urdf instead.")
+    if robot.tag == "mujoco":
+        raise SettingsError("The robot's description is MJCF. Give its path as urdf instead.")
     if robot.tag != "robot" or robot.find("link") is None:
         raise SettingsError(f"A URDF is a <robot> with <link>s; this <{robot.tag}> is not one.")
     return _without_world(robot)
@@ -151,11 +156,9 @@ def _check_tree(links: list[str], joints: list[Joint]) -> None:
 def _link(element: Element) -> Link:
     """Reads a link, and leaves Pinocchio only its name."""
     owner = f"link '{(name := _name(element))}'"
-    shapes = [
-        Shape(solid.tag, _numbers(solid, owner), _origin(collision, owner))
-        for collision in element.findall("collision")
-        for solid in collision.findall("geometry/*")
-    ]
+    shapes, visuals = _shapes(element, "collision", owner), []
+    with contextlib.suppress(SettingsError):  # they are only a last resort for a sole
+        visuals = _shapes(element, "visual", owner)
     inertial, element[:] = _child(element, "inertial"), []
     (mass,) = _numbers(_child(inertial, "mass"), owner)
     if mass < 0.0:
@@ -163,7 +166,16 @@ def _link(element: Element) -> Link:
     xx, xy, xz, yy, yz, zz = _numbers(_child(inertial, "inertia"), owner)
     frame = _origin(inertial, owner)
     inertia = frame[:3, :3] @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ frame[:3, :3].T
-    return Link(name, mass, frame[:3, 3], (inertia + inertia.T) / 2, shapes)
+    return Link(name, mass, frame[:3, 3], (inertia + inertia.T) / 2, shapes, visuals)
+
+
+def _shapes(link: Element, tag: str, owner: str) -> list[Shape]:
+    shapes = []
+    for element in link.findall(tag):
+        for solid in element.findall("geometry/*"):
+            mesh = solid.get("filename", ""), solid.get("scale", "1")
+            shapes.append(Shape(solid.tag, _numbers(solid, owner), _origin(element, owner), mesh))
+    return shapes
 
 
 def _joint(element: Element, place: int) -> Joint:

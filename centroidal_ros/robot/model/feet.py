@@ -19,7 +19,7 @@ class Foot(NamedTuple):
     link: str
     sole: Array  # (P, 3) [m] in the link's frame, in order around the sole
     radius: float = 0.0  # [m]: a ball foot touches this far below its one point, however it turns
-    guessed: bool = False  # the URDF does not give the sole's shape
+    guessed: bool = False  # neither the model nor the parameters give its outline and depth
 
 
 def find_feet(tree: Description, settings: Settings) -> tuple[Foot, ...]:
@@ -36,11 +36,10 @@ def find_feet(tree: Description, settings: Settings) -> tuple[Foot, ...]:
             raise SettingsError(f"foot.{name} is set, but is not in feet. {closest(name, links)}")
     if not settings.feet:
         links = _with_the_others(links, found, tree)
-    feet = []
-    for name, link in links.items():
-        corners = settings.foot.get(name, FootSettings()).sole
-        feet.append(Foot(name, link, *find_sole(tree, link, corners)))
-    return tuple(feet)
+    return tuple(
+        Foot(name, link, *find_sole(tree, link, settings.foot.get(name, FootSettings())))
+        for name, link in links.items()
+    )
 
 
 def _link_of(name: str, foot: FootSettings, tree: Description, found: list[str]) -> str:
@@ -72,6 +71,10 @@ def _one_leg(tree: Description, first: str, second: str) -> bool:
     return shared == min(len(joints), len(others)) or shared > 3
 
 
+def _is_beyond(tree: Description, link: str, other: str) -> bool:
+    return set(tree.moving_joints(other)) < set(tree.moving_joints(link))
+
+
 def _says(words: str, name: str) -> bool:
     """A word may not run across a capital: there is no leg in SingleGripper."""
     return bool(re.search(words, re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()))
@@ -86,6 +89,9 @@ def _foot_links(tree: Description) -> list[str]:
     for link in candidates or _leg_ends(tree, limbs):
         if not any(_one_leg(tree, link, foot) for foot in feet):
             feet.append(link)
+    # A wheel beyond an ankle is what touches the ground.
+    wheels = [link for link in limbs if _says("wheel", link)]
+    feet = [next((each for each in wheels if _is_beyond(tree, each, x)), x) for x in feet]
     return [link for link in tree.links if link in feet]
 
 

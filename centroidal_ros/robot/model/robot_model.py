@@ -9,13 +9,13 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import SettingsError, closest
-from centroidal_ros.robot.model.description import FREE, MOVABLE, Description, Joint, parse_urdf
+from centroidal_ros.robot.model.checks import model_warnings
+from centroidal_ros.robot.model.description import MOVABLE, Description, Joint, parse_urdf
 from centroidal_ros.robot.model.feet import find_feet
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.settings import Payload, Settings
 
 _NEARLY_MASSLESS = 1e-14  # Pinocchio divides by the mass to find a CoM
-_ROUNDING = 1e-6  # [m²]: an inertia under this times the robot's mass does not matter
 
 
 class RobotModel:
@@ -132,26 +132,7 @@ class RobotModel:
     @property
     def warnings(self) -> dict[str, str]:
         """What the user should know about this model, by topic."""
-        warnings = {}
-        if guessed := [foot.name for foot in self.feet if foot.guessed]:
-            warnings["default sole"] = (
-                f"The URDF has no collision primitives under {', '.join(guessed)}, so a default "
-                "sole is used. Set foot.<name>.sole for true margins."
-            )
-        if free := [j.name for j in self.description.joints.values() if j.kind in FREE]:
-            warnings["free joints"] = (
-                f"joint_states cannot carry the floating or planar joints {', '.join(free)}; "
-                "they stay at their origins."
-            )
-        links = self.description.links.values()
-        moments = np.linalg.eigvalsh([link.inertia for link in links])[:, 0]
-        if moments.min() < -_ROUNDING * self.mass:
-            warnings["impossible inertia"] = (
-                f"URDF link '{self.link_names[moments.argmin()]}' has a principal moment of "
-                f"inertia of {moments.min():.2g} kg m². No body has a negative one, so I_G and "
-                "H_G are off."
-            )
-        return warnings
+        return model_warnings(self.description, self.feet)
 
     def _load(self, payloads: Mapping[str, Payload]) -> None:
         for name, payload in payloads.items():
