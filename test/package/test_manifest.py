@@ -12,6 +12,7 @@ from centroidal_ros.errors import require
 
 MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
 OPTIONAL = {
+    "c3d",
     "lz4",
     "mcap",
     "mujoco",
