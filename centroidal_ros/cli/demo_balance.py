@@ -12,11 +12,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from centroidal_ros.control.trial import PUSH_DURATION, RECOVERY_TIME, Trial
+from centroidal_ros.control.trial import OUTCOME_START, PUSH_DURATION, RECOVERY_TIME, Trial
 from centroidal_ros.control.wiring import CONTROLLERS, NODE_PARAMETERS
 from centroidal_ros.errors import CentroidalError, require
 from centroidal_ros.processes import private_network, python_process, ros_arguments
-from centroidal_ros.recordings.atomic import replacing
+from centroidal_ros.recordings.atomic import writing_text
 
 DEFAULT_PUSH = 0.8  # share of the capturable impulse, forwards
 
@@ -63,7 +63,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise CentroidalError(f"--duration is {trial.duration:g} s; it has to exceed {shortest:g}.")
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        result = stack.enter_context(replacing(arguments.json or folder / "outcome.json"))
+        path = Path(arguments.json or folder / "outcome.json")
+        result = stack.enter_context(writing_text(path, OUTCOME_START))
         print(
             f"A simulated robot of {plant.mass:.1f} kg gets a push of ({push[0]:.1f}, "
             f"{push[1]:.1f}) N s at {trial.push_time:g} s. DDS stays on this machine.",
@@ -73,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.urdf or str(URDF_PATH), arguments.controller, trial, folder / "run"
         )
         text = (folder / "run").read_text()
-        result.write_text(text)
+        result.write(text)
     _print_outcome(json.loads(text))
     return 0
 

@@ -8,6 +8,7 @@ from centroidal_ros.parameter import Parameter
 
 PUSH_DURATION = 0.1  # [s]
 RECOVERY_TIME = 3.0  # [s] from the end of the push to the verdict
+OUTCOME_START = rb'{.*"fell": '  # tells a run's JSON file, which the next run may replace
 
 TRIAL_PARAMETERS = (
     Parameter("push", "numbers", "x, y of the impulse", "N s", length=2, least=-1e4, most=1e4),

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,14 @@ import numpy as np
 from centroidal_ros.control.feedback import Command
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.simulation import Simulation
-from centroidal_ros.control.trial import TRIAL_PARAMETERS, Trial
+from centroidal_ros.control.trial import OUTCOME_START, TRIAL_PARAMETERS, Trial
 from centroidal_ros.control.wiring import COMMAND_TOPIC, PERIOD_NS
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.messages import fields as make
 from centroidal_ros.parameter import Parameter
-from centroidal_ros.recordings.atomic import replacing
+from centroidal_ros.recordings.atomic import writing_text
 from centroidal_ros.ros.conversion import to_message
 from centroidal_ros.ros.lockstep import JOINT_STATE, URDF, LockStepNode
 from centroidal_ros.ros.runtime import run_node
@@ -70,8 +71,8 @@ class SimulatorNode(LockStepNode):
         outcome = self._simulation.outcome()
         self.get_logger().info(f"Fell: {outcome.reason}." if outcome.fell else "Standing at rest.")
         if path := self.given.get("json"):
-            with replacing(path) as partial:
-                partial.write_text(json.dumps(dataclasses.asdict(outcome), indent=2) + "\n")
+            with writing_text(Path(path), OUTCOME_START) as file:
+                print(json.dumps(dataclasses.asdict(outcome), indent=2), file=file)
         return True
 
     def _call_roll(self) -> None:

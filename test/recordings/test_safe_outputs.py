@@ -11,6 +11,7 @@ import pytest
 from clip_making import MODEL, gmr, rows
 from recording_helpers import analyze, as_text, keypoint_rows, messages_of, write_bag
 
+from centroidal_ros.cli.main import main
 from centroidal_ros.demo.biped import URDF_PATH
 from centroidal_ros.errors import CentroidalError
 from centroidal_ros.recordings.atomic import replacing, writing_text
@@ -58,6 +59,13 @@ def test_a_joint_order_that_was_read_is_kept(folder):
     clip = "clip.csv", "--urdf", URDF_PATH, "--joint-order", "order.txt"
     assert (analyze(*clip, "-o", "order.txt"), analyze(*clip, "-o", "out.txt")) == (1, 0)
     assert (folder / "order.txt").read_text() == names
+
+
+def test_the_balance_demo_keeps_a_file_that_is_no_outcome(folder, capsys):
+    pytest.importorskip("mujoco")
+    (folder / "meta.json").write_text('{"mass": 70}')
+    assert main(["demo", "balance", "--json", "meta.json"]) == 1
+    assert "Will not write meta.json" in capsys.readouterr().err
 
 
 def test_earlier_results_and_empty_files_are_replaced(folder):
