@@ -46,7 +46,6 @@ setup(
         "PyYAML>=5.4",
         "mujoco>=3.4",
         "pin>=3.0; sys_platform != 'win32'",
-        "plotly>=5.0",
         "rosbags>=0.11",
         "mcap>=1.2.2",
         "tqdm",
@@ -56,7 +55,7 @@ setup(
         "zstandard",
     ],
     extras_require={
-        "test": ["pytest", "pytest-xdist", "ezc3d", "joblib", "matplotlib", "pandas"],
+        "test": ["pytest", "pytest-xdist", "ezc3d", "joblib", "matplotlib", "pandas", "playwright"],
         "balance": ["proxsuite"],
     },
     entry_points={

@@ -2,14 +2,14 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from centroidal_ros.analysis.series import instants
 from centroidal_ros.analysis.table import TableWriter
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import CentroidalError
-from centroidal_ros.recordings.atomic import replacing, starts_like, writing_text
+from centroidal_ros.recordings.atomic import starts_like, writing_text
 from centroidal_ros.recordings.recording import Recording
 
 STANDARD_OUTPUT = Path("-"), Path("/dev/stdout")
@@ -59,15 +59,3 @@ def bag_at(path: Path, recording: Recording, storage: str) -> Iterator[AddSeries
                     bag.write(state.stamp_ns, *message)
 
         yield add
-
-
-@contextlib.contextmanager
-def report_at(
-    path: Path, recording: Recording, findings: Callable[[], Sequence[str]]
-) -> Iterator[AddSeries]:
-    from centroidal_ros.analysis.report import Report
-
-    report = Report(Path(recording.name).name)
-    with replacing(path, is_page) as result:
-        yield report.add
-        report.write(result, findings())

@@ -1,115 +1,220 @@
-"""A few figures about a whole recording, gathered a series at a time."""
+"""What is said about a whole recording. The terminal, the JSON and the page all show this."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterator
+import heapq
+import itertools
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal_ros.analysis.gait import measure_gait
-from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
+from centroidal_ros.analysis.bouts import Bout
+from centroidal_ros.analysis.clock import Clock
+from centroidal_ros.analysis.feet import feet_of
+from centroidal_ros.analysis.footfalls import Footfalls
+from centroidal_ros.analysis.log import RecordingLog
+from centroidal_ros.analysis.pushes import Push, find_pushes
+from centroidal_ros.analysis.quantities import QUANTITIES, Spread, doubts
+from centroidal_ros.analysis.step_table import Step, list_steps
+from centroidal_ros.analysis.steps import StepMeter
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.pendulum import leg_stiffness
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.filters.timeline import RESTART_NS
 
 _CARRIED = 0.75  # share of body weight that the smearing of a flight's edges does not explain
-_MAX_UNSUPPORTED = 0.04  # share of instants that are carried with no foot down
+_MAX_UNSUPPORTED = 0.04  # share of instants that are carried with nothing under the body
 _MIN_JUDGED = 0.5  # share of instants that have a force to check the contacts against
+_TYPICAL = ("speed", "step_length", "step_width", "margin.ap", "margin.ml")
 
 
-class _Spread:
-    """Running statistics of the defined values of one quantity."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self._sum = self._squares = 0.0
-        self._least, self._most = math.inf, -math.inf
-
-    def add(self, values: Array) -> None:
-        if len(values := values[np.isfinite(values)]):
-            self.count += len(values)
-            self._sum += values.sum()
-            self._squares += float(values @ values)
-            self._least, self._most = min(self._least, values.min()), max(self._most, values.max())
-
-    def figures(self) -> tuple[float, ...]:
-        """Mean, standard deviation, least and greatest."""
-        mean = self._sum / self.count
-        return mean, max(self._squares / self.count - mean**2, 0.0) ** 0.5, self._least, self._most
+class Remark(NamedTuple):
+    kind: str  # "gap", "push", "bout" or "note"
+    text: str
+    span: tuple[float, float] | None = None  # [s]
+    figure: str = ""  # what it rests on, as in `Summary.doubts`
 
 
 class Summary:
-    def __init__(self) -> None:
+    """Add every series, then read. It keeps a few bytes of each instant."""
+
+    def __init__(
+        self, file: str, log: RecordingLog, person: str = "", file_warnings: Sequence[str] = ()
+    ) -> None:
+        """`file_warnings` are about the file as a whole, and like `log` are read at the end."""
+        self.file, self.person = file, person
         self.count = 0
-        self._mass = 0.0
-        self._spreads: dict[str, _Spread] = defaultdict(_Spread)
-        self._feet: tuple[str, ...] = ()
-        self._stamps_ns: list[Stamps] = []
-        self._contacts: list[Mask] = []
+        self.mass = self._gravity = 0.0
+        self.foot_names: tuple[str, ...] = ()
+        self._log, self._file_warnings = log, file_warnings
+        self._clock, self._meter = Clock(), StepMeter()
+        self._spreads = {key: Spread() for key in QUANTITIES}
+        self._rows: list[tuple[np.ndarray, ...]] = []
+        self._external: list[tuple[Array, Array]] = []
+        self._places: Array | None = None
         self._stiffnesses: list[float] = []
         self._judged = self._unsupported = 0
+        self._blind = False
 
     def add(self, series: CentroidalState) -> None:
-        self.count += len(series.stamp_ns)
-        self._mass, self._feet = series.mass, series.support.names
-        for label, values in _quantities(series):
-            self._spreads[label].add(values)
-        self._stamps_ns.append(series.stamp_ns)
-        self._contacts.append(series.support.touching)
+        times, after_gap = self._clock.advance(series.stamp_ns)
+        feet = feet_of(series)
+        if not self.count:
+            self._blind = bool(np.isnan(series.com_velocity[0, 0]))
+            self.mass, self._gravity = series.mass, series.ground.gravity
+            self.foot_names, self._places = feet.names, feet.soles[0, ..., :2].mean(axis=1)
+        self.count += len(times)
+        for key, quantity in QUANTITIES.items():
+            self._spreads[key].add(quantity.of(series), times)
+        # Contacts found without a velocity, as just after a gap, are no evidence of a step.
+        blind = np.isnan(series.com_velocity[:, 0])
+        breaks = after_gap | np.diff(blind, prepend=self._blind)
+        self._blind = blind[-1]
+        feet = feet._replace(contact=feet.contact & ~blind[:, None], resting=feet.resting | blind)
+        self._rows.append((times, breaks, feet.contact, feet.resting, feet.seated))
+        self._meter.add(series, feet, times, breaks)
+        external = series.external_wrench[:, :3]
+        if (known := np.isfinite(external).all(axis=1)).any():
+            self._external.append((times[known], external[known].astype(np.float32)))
         self._stiffnesses += leg_stiffness(series).tolist()
         load = series.force[:, 2] / series.weight
         self._judged += int(np.isfinite(load).sum())
-        self._unsupported += int((load[~self._contacts[-1].any(axis=1)] > _CARRIED).sum())
+        self._unsupported += int((load[~feet.contact.any(axis=1) & ~feet.resting] > _CARRIED).sum())
 
-    def table(self) -> list[str]:
-        """Lines of text. There has to have been a series."""
-        lines = [
-            f"{self.count} instants over {self._times()[-1]:.2f} s, mass {self._mass:.2f} kg",
-            f"{'':30}{'mean':>9}{'SD':>9}{'min':>9}{'max':>9}{'defined':>9}",
-        ]
-        for label, spread in self._spreads.items():
-            if spread.count:
-                digits = 1 if "%" in label or "mm" in label else 3
-                cells = "".join(f" {figure:8.{digits}f}" for figure in spread.figures())
-                lines.append(f"{label:30}{cells}{spread.count / self.count:9.0%}")
-        return lines
+    @property
+    def span(self) -> tuple[float, float]:
+        """[s]: the first and last instant."""
+        return float(self._rows[0][0][0]), float(self._rows[-1][0][-1])
 
-    def findings(self) -> list[str]:
-        """Sentences about the gait, as far as the forces bear the contacts out."""
-        if not self._feet or self._judged < _MIN_JUDGED * self.count:
+    @property
+    def about(self) -> str:
+        start, end = self.span
+        return f"{self.count} instants over {end - start:.2f} s, mass {self.mass:.2f} kg"
+
+    @property
+    def gaps(self) -> list[tuple[float, float]]:
+        return self._clock.gaps
+
+    @property
+    def bouts(self) -> list[Bout]:
+        return self._gait[0]
+
+    @property
+    def steps(self) -> list[Step]:
+        return self._gait[1]
+
+    @cached_property
+    def pushes(self) -> list[Push]:
+        if not self._external:
             return []
-        if (share := self._unsupported / self.count) > _MAX_UNSUPPORTED:
-            return [
-                f"The gait is not judged: in {share:.0%} of instants no foot touches the floor, "
-                "yet something carries the body. Contacts and margins are in doubt too. Check "
-                "ground_height; for a motion clip whose feet float, use centroidal audit."
-            ]
-        contact = np.concatenate(self._contacts)
-        findings = [measure_gait(self._times(), contact, self._feet).describe()]
-        if count := len(self._stiffnesses):
-            findings.append(
+        times, force = map(np.concatenate, zip(*self._external, strict=True))
+        return find_pushes(times, force, self.mass, self._gravity)
+
+    @property
+    def quantities(self) -> dict[str, dict[str, float]]:
+        """Statistics by the keys of QUANTITIES, for those that are ever defined."""
+        return {key: each.figures(self.count) for key, each in self._spreads.items() if each.count}
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self._log.problems(), *self._own_warnings().values(), *self._file_warnings]
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed."""
+        return list(self._log.information)
+
+    @property
+    def doubts(self) -> dict[str, str]:
+        """The warning that makes each figure doubtful: see `quantities.DOUBTED_BY`."""
+        return doubts(self._log.raised | self._own_warnings())
+
+    @cached_property
+    def typical_steps(self) -> list[dict[str, float | None]]:
+        """For each bout, medians over its steps: the first and last are seldom typical."""
+        values: list[dict[str, list[float]]] = [{name: [] for name in _TYPICAL} for _ in self.bouts]
+        for (row, _), name in itertools.product(self.steps, _TYPICAL):
+            if row[name] is not None:
+                values[row["bout"]][name].append(row[name])
+        return [{n: float(np.median(v)) if v else None for n, v in each.items()} for each in values]
+
+    def remarks(self, most: int) -> list[Remark]:
+        """Sentences about the gaps, the pushes and the bouts: of each, the `most` that matter."""
+        gaps = [
+            (end - start, Remark("gap", f"No data from {start:.2f} to {end:.2f} s.", (start, end)))
+            for start, end in self.gaps
+        ]
+        pushes = [
+            (push.impulse, Remark("push", push.describe(), (push.time, push.end), "external_force"))
+            for push in self.pushes
+        ]
+        bouts = [
+            (bout.steps, Remark("bout", bout.describe(), (bout.start, bout.end), "gait"))
+            for bout in self.bouts
+        ]
+        remarks = [
+            *_greatest(gaps, most, "longest gaps"),
+            *_greatest(pushes, most, "strongest pushes"),
+            *_greatest(bouts, most, "bouts with the most steps"),
+        ]
+        if count := len(self._stiffnesses) * bool(self.bouts):
+            text = (
                 f"Leg stiffness is {np.median(self._stiffnesses) / 1000:.1f} kN/m "
                 f"(median of {count} stance{'s' * (count > 1)} between flights)."
             )
-        return findings
+            remarks.append(Remark("note", text, figure="vertical_load"))
+        return remarks
 
-    def _times(self) -> Array:
-        """[s] from the start, less the jumps of a clock that loops or pauses."""
-        stamps_ns = np.concatenate(self._stamps_ns)
-        steps_ns = np.diff(stamps_ns, prepend=stamps_ns[0])
-        return np.cumsum(steps_ns * ((steps_ns > 0) & (steps_ns <= RESTART_NS))) / NS_PER_S
+    def as_dict(self) -> dict[str, Any]:
+        """As `--json` writes it. Everything is SI."""
+        return {
+            "file": self.file,
+            "person": self.person or None,
+            **dict(zip(("start", "end"), self.span, strict=True)),
+            "instants": self.count,
+            "mass": self.mass,
+            "warnings": self.warnings,
+            "notes": self.notes,
+            "doubts": self.doubts,
+            "gaps": self.gaps,
+            "pushes": [asdict(push) for push in self.pushes],
+            "bouts": [asdict(b) | m for b, m in zip(self.bouts, self.typical_steps, strict=True)],
+            "quantities": self.quantities,
+            "leg_stiffness": float(np.median(self._stiffnesses)) if self._stiffnesses else None,
+        }
+
+    @cached_property
+    def _gait(self) -> tuple[list[Bout], list[Step]]:
+        """Bouts and steps, as far as the forces bear the contacts out."""
+        unjudged = self._judged < _MIN_JUDGED * self.count or "unsupported" in self._own_warnings()
+        if unjudged or not self.foot_names:
+            return [], []
+        times, after_gap, contact, resting, seated = map(
+            np.concatenate, zip(*self._rows, strict=True)
+        )
+        after_gaps = np.flatnonzero(after_gap).tolist()
+        footfalls = Footfalls(times, contact, self.foot_names, self._places, after_gaps, resting)
+        bouts = footfalls.bouts(seated)
+        return bouts, list_steps(footfalls, bouts, self._meter.finish())
+
+    def _own_warnings(self) -> dict[str, str]:
+        warnings = {}
+        if self.foot_names and (share := self._unsupported / self.count) > _MAX_UNSUPPORTED:
+            warnings["unsupported"] = (
+                f"The gait is not judged: in {share:.0%} of instants no foot touches the floor, "
+                "yet something carries the body. Contacts and margins are in doubt too. Check "
+                "ground_height; for a motion clip whose feet float, use centroidal audit."
+            )
+        if resets := self._clock.resets:
+            warnings["clock"] = (
+                f"The clock steps back after {resets[0]:.2f} s. From there the summary's times "
+                "run on, and are no longer the table's."
+            )
+        return warnings
 
 
-def _quantities(series: CentroidalState) -> Iterator[tuple[str, Array]]:
-    def size(vectors: Array) -> Array:
-        return np.asarray(np.linalg.norm(vectors, axis=1))
-
-    percent = 100 / series.weight
-    yield "CoM height [m]", series.com[:, 2] - series.ground.height
-    yield "Speed over the ground [m/s]", size(series.com_velocity[:, :2] - series.ground.velocity)
-    yield "Vertical force [% weight]", series.force[:, 2] * percent
-    yield "Horizontal force [% weight]", size(series.force[:, :2]) * percent
-    yield "Angular momentum [kg m^2/s]", size(series.angular_momentum)
-    yield "XCoM margin [mm]", series.margins[:, 0] * 1000
-    yield "ZMP margin [mm]", series.margins[:, 1] * 1000
-    yield "External force [N]", size(series.external_wrench[:, :3])
+def _greatest(sized: Sequence[tuple[float, Remark]], most: int, name: str) -> list[Remark]:
+    """Those of the greatest size, in the order given, and a note if any are left out."""
+    kept = sorted(heapq.nlargest(most, range(len(sized)), key=lambda place: sized[place][0]))
+    note = Remark("note", f"Those are the {most} {name}; --json has all {len(sized)}.")
+    return [sized[place][1] for place in kept] + [note] * (len(sized) > most)

@@ -104,14 +104,14 @@ class TableWriter:
             header = ["time", *["person"] * bool(series.person), *names]
             csv.writer(self._file, lineterminator="\n").writerow(header)
             self._row_format = f",{_DIGITS}" * len(names) + "\n"
-        person = series.person and f",{_text_cell(series.person)}"
+        person = series.person and f",{text_cell(series.person)}"
         self._file.writelines(
             format_time(time) + person + (self._row_format % tuple(row)).replace("nan", "")
             for time, row in zip(series.stamp_ns.tolist(), values.tolist(), strict=True)
         )
 
 
-def _text_cell(text: str) -> str:
+def text_cell(text: str) -> str:
     """A user's text as a CSV cell that a spreadsheet does not take for a formula."""
     if re.match(r"\s*[=+@-]", text) and not re.fullmatch(r"-\d+", text):
         text = f"'{text}"

@@ -5,15 +5,23 @@ import contextlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tqdm import tqdm
 
 from centroidal_ros.analysis import destinations
 from centroidal_ros.analysis.external_loads import loads_at
-from centroidal_ros.analysis.log import RecordingLog
+from centroidal_ros.analysis.report.motion import Motion, share_of_page
+from centroidal_ros.analysis.report.recordings import write_report
 from centroidal_ros.analysis.run import Analysis
 from centroidal_ros.analysis.summary import Summary
+from centroidal_ros.analysis.summary_outputs import (
+    JSON_START,
+    STEPS_START,
+    summary_lines,
+    write_json,
+    write_steps,
+)
 from centroidal_ros.analysis.trials import (
     PLACEHOLDER,
     find_trials,
@@ -28,18 +36,9 @@ from centroidal_ros.cli.recording_options import (
     say,
 )
 from centroidal_ros.errors import CentroidalError, print_failure
-from centroidal_ros.recordings.atomic import check_distinct
+from centroidal_ros.recordings.atomic import Earlier, check_distinct, check_replaceable, together
 from centroidal_ros.recordings.recording import Recording
 from centroidal_ros.settings import Settings
-
-
-class Outcome(NamedTuple):
-    """What came of one body in one file."""
-
-    file: str
-    person: str
-    summary: Summary
-    log: RecordingLog
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +57,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--storage", choices=("mcap", "sqlite3"), default="mcap", help="of a bag's folder"
     )
     results.add_argument("--report", type=Path, metavar="F.html", help="a page with plots")
+    results.add_argument("--steps", type=Path, metavar="F.csv", help="a table with a row a step")
+    results.add_argument(
+        "--json", type=Path, metavar="F.json", help="the summary, with gaps, pushes and bouts"
+    )
     results.add_argument(
         "--foot-forces", action="store_true", help="add each foot's share of the wrench to a table"
     )
@@ -73,11 +76,35 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if command.failures else 0
 
 
+def _checked_overviews(arguments: argparse.Namespace) -> list[Path]:
+    """The files that cover every recording. They are written last, so a bad one is refused now."""
+    kinds: list[tuple[Path | None, Earlier]] = [
+        (arguments.report, destinations.is_page),
+        (arguments.steps, STEPS_START),
+        (arguments.json, JSON_START),
+    ]
+    given = [(path, earlier) for path, earlier in kinds if path]
+    check_distinct(
+        [path for path, _ in given],
+        [Path(file) for file in arguments.files if Path(file).is_file()],
+    )
+    for path, earlier in given:
+        if path.is_dir() or not path.parent.is_dir():
+            raise CentroidalError(
+                f"Cannot write {path}: it has to be a file in an existing folder."
+            )
+        check_replaceable(path, earlier)
+    return [path for path, _ in given]
+
+
 class _Command:
     def __init__(self, arguments: argparse.Namespace) -> None:
-        self.outcomes: list[Outcome] = []
+        self.summaries: list[Summary] = []  # one for each body in each file
         self.failures: list[tuple[str, str]] = []  # a file, and why it gave nothing
+        self._motions: list[Motion] = []  # the same, with --report
+        self._share = 1.0  # of the page, for each of them
         self._arguments = arguments
+        self._overviews = _checked_overviews(arguments)
         self._body, self._options = given_body(arguments), given_options(arguments)
         self._parameters = given_parameters(arguments)
         if arguments.lag is not None:
@@ -89,8 +116,9 @@ class _Command:
 
     def run_one(self) -> None:
         (file,) = self._arguments.files
-        with tqdm(unit=" instants", unit_scale=True, leave=False, disable=None) as bar:
+        with together(), tqdm(unit=" instants", unit_scale=True, leave=False, disable=None) as bar:
             done = self._analyze(file, self._options, self._arguments.output, bar.update)
+            self._write_overviews()
         self._tell(*done, title="")
 
     def run_several(self) -> None:
@@ -98,8 +126,8 @@ class _Command:
         trials = find_trials(self._arguments.files)
         plan = plan_outputs(self._arguments.output, trials)
         Settings.from_parameters(self._parameters | self._body)  # fail once, not for every file
-        if self._arguments.report:
-            raise CentroidalError("--report shows one recording.")
+        check_distinct(self._overviews, [Path(file) for file in trials])
+        self._share = share_of_page(len(trials))
         if len(trials) > 1 and PLACEHOLDER not in (self._options.get("plates") or PLACEHOLDER):
             raise CentroidalError(
                 f"Each trial has its own plates: give a pattern, as --plates {PLACEHOLDER}_grf.mot."
@@ -121,6 +149,8 @@ class _Command:
             else:
                 with tqdm.external_write_mode():
                     self._tell(*done, title=file)
+        with together():
+            self._write_overviews()
         print(f"Analysed {len(trials) - len(self.failures)} of {len(trials)} recordings.")
 
     def _analyze(
@@ -130,36 +160,39 @@ class _Command:
         outputs: Sequence[Path],
         progress: Callable[[int], object] = bool,
         make_folders: bool = False,
-    ) -> tuple[list[Outcome], list[str]]:
-        """Write one file's outputs. Gives its outcomes, and warnings about the file as a whole."""
+    ) -> tuple[list[Summary], list[str]]:
+        """Write one file's outputs. Gives its summaries, and warnings about the file as a whole."""
         analysis = Analysis(file, self._body, self._parameters, **options)
-        recording, report = analysis.recording, self._arguments.report
-        outcomes: list[Outcome] = []
-        check_distinct([*outputs, *filter(None, [report])], self._inputs(recording))
+        recording, summaries, motions = analysis.recording, [], []
+        check_distinct([*outputs, *self._overviews], self._inputs(recording))
         for output in outputs if make_folders else ():
             output.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
             takers = [stack.enter_context(self._destination(path, recording)) for path in outputs]
-            if report:
-                if recording.settings.follows_everyone:
-                    raise CentroidalError("--report shows one person.")
-
-                def findings() -> list[str]:
-                    _, _, summary, log = outcomes[0]
-                    return [*summary.findings(), *log.problems(), *log.information]
-
-                takers.append(
-                    stack.enter_context(destinations.report_at(report, recording, findings))
-                )
             for body in analysis.runs(self._live):
-                summary = Summary()
-                outcomes.append(Outcome(file, body.person, summary, body.log))
+                summaries.append(Summary(file, body.log, body.person, analysis.warnings))
+                own = [summaries[-1].add]
+                if self._arguments.report:
+                    motions.append(Motion(self._share))
+                    own.append(motions[-1].add)
                 for series in body.series:
-                    for add in (summary.add, *takers):
+                    for add in (*own, *takers):
                         add(series)
                     progress(len(series.stamp_ns))
-        self.outcomes += outcomes
-        return outcomes, analysis.warnings
+        self.summaries += summaries
+        self._motions += motions
+        return summaries, analysis.warnings
+
+    def _write_overviews(self) -> None:
+        """With nothing analysed, the old ones stay."""
+        if not self.summaries:
+            return
+        if path := self._arguments.steps:
+            write_steps(path, self.summaries)
+        if path := self._arguments.json:
+            write_json(path, self.summaries, self.failures)
+        if path := self._arguments.report:
+            write_report(path, [*zip(self.summaries, self._motions, strict=True)], self.failures)
 
     def _inputs(self, recording: Recording) -> list[Path]:
         settings = recording.settings
@@ -179,19 +212,19 @@ class _Command:
             return destinations.table_at(path, recording, self._arguments.foot_forces)
         return destinations.bag_at(path, recording, self._arguments.storage)
 
-    def _tell(self, outcomes: Sequence[Outcome], warnings: Sequence[str], title: str) -> None:
+    def _tell(self, summaries: Sequence[Summary], warnings: Sequence[str], title: str) -> None:
         """Said last, so that a failure is the only line that a file prints.
 
         With a `title`, as one of several, it has no table of figures.
         """
-        for _, person, summary, log in outcomes:
-            whose = "".join(
-                f"{each}: " for each in (title, person and f"Person '{person}'") if each
-            )
-            for text in (*log.information, *(f"Warning: {each}" for each in log.problems())):
+        for summary in summaries:
+            person = summary.person and f"Person '{summary.person}'"
+            whose = "".join(f"{each}: " for each in (title, person) if each)
+            own = [f"Warning: {each}" for each in summary.warnings if each not in warnings]
+            for text in (*summary.notes, *own):
                 say(whose + text)
-            first, *figures = summary.table()
-            lines = whose + first, *([] if title else figures), *summary.findings()
+            first, *rest = summary_lines(summary, table=not title)
+            lines = whose + first, *rest
             print(*lines, sep="\n", file=sys.stderr if self._piped else sys.stdout, flush=True)
         for text in warnings:
             say(f"{title and f'{title}: '}Warning: {text}")

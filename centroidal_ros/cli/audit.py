@@ -17,7 +17,7 @@ from centroidal_ros.analysis.audit.batch import (
     find_clip_files,
 )
 from centroidal_ros.analysis.destinations import is_page
-from centroidal_ros.analysis.report.page import plotting_library
+from centroidal_ros.analysis.report.clips import write_report
 from centroidal_ros.cli.clip_options import add_clip_options, clip_options
 from centroidal_ros.cli.parameter_options import add_parameter_options, given_parameters
 from centroidal_ros.errors import CentroidalError, InputError, SettingsError
@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.json:
             outputs.write_json(arguments.json, results, failures)
         if arguments.report:
-            outputs.write_report(arguments.report, results, failures, auditor)
+            write_report(arguments.report, results, failures, auditor)
     _print(results)
     for line in retimings:
         print(line)
@@ -119,7 +119,6 @@ def _check_outputs(
         check_replaceable(arguments.json, outputs.JSON_START)
     if arguments.report:
         check_replaceable(arguments.report, is_page)
-        plotting_library()
 
 
 def _show_progress(done: int, total: int) -> None:

@@ -17,7 +17,6 @@ OPTIONAL = {
     "mcap",
     "mujoco",
     "pandas",
-    "plotly",
     "proxsuite",  # rosdep's is built without its Python module
     "rosbags",
     "zed_msgs",

@@ -285,7 +285,7 @@ def test_a_report_holds_the_findings(tmp_path):
 
 
 def test_a_person_needs_neither_ros_nor_the_optional_libraries(walk, tmp_path):
-    barred = ("rclpy", "pinocchio", "rosbags", "plotly", "mujoco", "proxsuite")
+    barred = ("rclpy", "pinocchio", "rosbags", "mujoco", "proxsuite")
     program = (
         f"import sys; sys.modules.update(dict.fromkeys({barred}));"
         "from centroidal_ros.cli.main import main; sys.exit(main())"
@@ -311,8 +311,8 @@ def test_no_gait_is_named_when_the_body_is_carried_above_the_floor(capsys):
     assert analyze("demo:robot") == 0
     assert "duty factor" in capsys.readouterr().out
     assert analyze("demo:robot", "-p", "ground_height:=-0.08") == 0
-    printed = capsys.readouterr().out
-    assert "gait is not judged" in printed
+    printed, said = capsys.readouterr()
+    assert "gait is not judged" in said
     assert "duty factor" not in printed
 
 

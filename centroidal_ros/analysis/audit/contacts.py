@@ -12,7 +12,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from centroidal_ros.analysis.audit.geometry import Geometry
-from centroidal_ros.analysis.gait import runs
+from centroidal_ros.analysis.stances import runs
 from centroidal_ros.contacts.touch import Tolerances, feet_in_contact
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.errors import InputError

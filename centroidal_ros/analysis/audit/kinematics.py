@@ -7,7 +7,7 @@ import numpy as np
 from centroidal_ros.analysis.audit.contacts import smoothed
 from centroidal_ros.analysis.audit.geometry import Geometry
 from centroidal_ros.analysis.audit.places import Place, find_places
-from centroidal_ros.analysis.gait import runs
+from centroidal_ros.analysis.stances import runs
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.recordings.clips import Clip
 from centroidal_ros.robot.model.robot_model import RobotModel

@@ -15,7 +15,8 @@ from centroidal_ros.analysis.audit.flights import (
     gravity_ratio,
 )
 from centroidal_ros.analysis.audit.geometry import Geometry, place
-from centroidal_ros.analysis.gait import Gait, measure_gait, runs
+from centroidal_ros.analysis.gait import Gait, measure_gait
+from centroidal_ros.analysis.stances import runs
 from centroidal_ros.core.arrays import Mask
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips import Clip
@@ -168,7 +169,9 @@ def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
         contact=contact,
         contact_source="geometry" if stated is None else "clip",
         on_other_parts=on_other_parts,
-        gait=measure_gait(clip.times, contact, feet, in_air),
+        gait=measure_gait(
+            clip.times, contact, feet, in_air, geometry.soles[0, ..., :2].mean(axis=1)
+        ),
         flights=flights,
         limits=limits,
         sliding_speed=float(slip.sum() / max(contact.sum(), 1)),

@@ -7,11 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from centroidal_ros.analysis.audit.batch import Auditor, Failure, Result
-from centroidal_ros.analysis.audit.dynamics import states_with_contacts
-from centroidal_ros.analysis.audit.findings import FAULT, NOTE, too_fast
-from centroidal_ros.analysis.audit.measure import audit_clip
-from centroidal_ros.analysis.report.motion import Motion
-from centroidal_ros.analysis.report.page import Section, write_page
+from centroidal_ros.analysis.audit.findings import too_fast
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.atomic import writing_text
 from centroidal_ros.recordings.clips import Clip, read_clip
@@ -20,9 +16,6 @@ from centroidal_ros.recordings.clips.files import ClipFile, open_clip_file
 from centroidal_ros.recordings.clips.retime import retimed
 
 JSON_START = rb'{\s*"clips": \[\s*(]|{\s*"name": .*"faults_per_frame")'
-MAX_ANIMATED = 12
-MAX_LISTED = 2000
-_MAX_SPANS = 1000
 _MAX_REASONS = 5
 
 
@@ -76,35 +69,6 @@ def write_json(path: Path, results: Sequence[Result], failures: Sequence[Failure
         print(json.dumps({"clips": clips, "failed": failed}, indent=1), file=file)
 
 
-def write_report(
-    path: Path, results: Sequence[Result], failures: Sequence[Failure], auditor: Auditor
-) -> None:
-    """The worst clips are animated. They are audited again: keeping every motion takes too much."""
-    listed = results[-MAX_LISTED:]
-    sections = {id(r): _section(r, title) for r, title in zip(listed, titles(listed), strict=True)}
-    animated = listed[-MAX_ANIMATED:]
-    for _, clips in _reread(animated, auditor):
-        for result, clip in clips:
-            audit = audit_clip(clip, auditor.model, auditor.settings)
-            motion = Motion(share=min(1.0, 3 / len(animated)))
-            for series in states_with_contacts(
-                clip, auditor.model, auditor.settings, audit.contact
-            ):
-                motion.add(series)
-            sections[id(result)].motion = motion.data() if motion.instants else None
-    unread = [
-        Section(failure.path.name, {"Faults/frame": "unreadable"}, [(FAULT, failure.error)])
-        for failure in failures[:MAX_LISTED]
-    ]
-    title, remark = f"Audit of {results[0].figures['name']}", ""
-    if len(results) + len(failures) > 1:
-        title = f"Audit of {len(results)} clip{'s' * (len(results) > 1)}"
-        remark = "Best first, by the number of faults in an average frame. Choose a row."
-        remark += f" The worst {len(listed)} are listed." * (len(listed) < len(results))
-        remark += f" The worst {len(animated)} are animated." * (len(animated) < len(results))
-    write_page(path, title, [*sections.values(), *unread], remark)
-
-
 def write_retimed(
     targets: Mapping[Path, Path], results: Sequence[Result], auditor: Auditor, given: float | None
 ) -> Iterator[str]:
@@ -118,7 +82,7 @@ def write_retimed(
     why = f"{'; '.join(reasons)}. --retime-factor X sets a speed of your own."
     if not flown:
         raise InputError(f"Nothing to retime. {why} Audit without --retime for the findings.")
-    for file, clips in _reread(flown, auditor):
+    for file, clips in reread(flown, auditor):
         resample = file.kind != "pickle"
         changed = {
             r.key: retimed(clip, given or r.figures["retime_factor"], resample) for r, clip in clips
@@ -142,21 +106,7 @@ def write_retimed(
         yield f"Not retimed: {len(left)} of {len(results)} clips. {why}"
 
 
-def _section(result: Result, title: str) -> Section:
-    figures = result.figures
-    flights = [[each["start"], each["start"] + each["frames"]] for each in figures["flights"]]
-    spans = {
-        name: [[frame / figures["fps"] for frame in run] for run in runs[:_MAX_SPANS]]
-        for name, runs in {"flight": flights, **figures["fault_frames"]}.items()
-        if runs
-    }
-    notes = [(NOTE, text) for text in figures["assumptions"]]
-    return Section(
-        title, headline(result), [*(each[:2] for each in result.findings), *notes], spans=spans
-    )
-
-
-def _reread(
+def reread(
     results: Sequence[Result], auditor: Auditor
 ) -> Iterator[tuple[ClipFile, list[tuple[Result, Clip]]]]:
     """The clips behind some results, a file at a time."""

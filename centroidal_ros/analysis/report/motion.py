@@ -1,122 +1,147 @@
 """What the page draws of a motion, gathered chunk by chunk in bounded memory."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from centroidal_ros.analysis.clock import Clock
+from centroidal_ros.analysis.feet import feet_of
+from centroidal_ros.analysis.report.page import listed
+from centroidal_ros.analysis.report.plots import (
+    PLOTS,
+    Curve,
+    Measured,
+    cop_estimate,
+    curves,
+    foot_label,
+)
 from centroidal_ros.analysis.report.thinning import Envelope, EveryNth
 from centroidal_ros.contacts.support import convex_hull
-from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.ellipsoid import semi_axes
 from centroidal_ros.core.state import CentroidalState
 
-MAX_POSES = 2000
-MAX_BUCKETS = 3000
-POSE_RATE = 60.0  # [Hz]: no screen needs more
+MAX_POSES = 4000
+MAX_BUCKETS = 4000
+POSE_RATE = 125.0  # [Hz]: more is of no use even in slow motion
+_GROUND_POINTS = ("xcom", "zmp", "cmp", "cop_estimate", "cop")
+_FULL_SIZE = 3  # a page with more motions than this thins each of them further
+_MIN_SHARE = 0.02
+
+
+def share_of_page(motions: int) -> float:
+    """The share of its usual limits that each motion gets."""
+    return min(max(_FULL_SIZE / motions, _MIN_SHARE), 1.0)
 
 
 class Motion:
     """Poses for the animation and curves for the plots."""
 
-    def __init__(self, share: float = 1.0) -> None:
+    def __init__(self, share: float = 1.0, pose_rate: float = POSE_RATE) -> None:
         """`share` scales the limits down, for a page of several motions."""
         self.instants = 0
-        self.duration = 0.0  # [s]
-        self.mass = 0.0  # [kg]
+        self._pose_rate = pose_rate
+        self._mass = 0.0  # [kg]
+        self._clock = Clock()
         self._poses = EveryNth(int(share * MAX_POSES))
-        self._curves = Envelope(int(share * MAX_BUCKETS))
-        self._columns: list[tuple[str, str]] = []
+        self._envelope = Envelope(int(share * MAX_BUCKETS))
+        self._curves: list[Curve] = []
         self._feet: tuple[str, ...] = ()
-        self._latest_ns: int | None = None
+        self._joints: tuple[str, ...] = ()
 
-    def add(self, series: CentroidalState) -> None:
-        if not len(series.stamp_ns):
-            return
-        times = self._advance(series.stamp_ns)
-        if not self.instants and times[-1] > 0.0:
-            rate = 1 / max(float(np.median(np.diff(times))), 1e-6)
-            self._poses.stride = max(1, round(rate / POSE_RATE))
+    def add(
+        self,
+        series: CentroidalState,
+        measured: Measured | None = None,
+        joints: Mapping[str, Array] | None = None,
+    ) -> None:
+        """`measured` stands in for the foot sensors. `joints` (N, 3) [m] can be marked by name."""
+        times, _ = self._clock.advance(series.stamp_ns)
+        if not self.instants and len(times) > 1:
+            rate = 1 / float(np.median(np.diff(times)))
+            self._poses.stride = max(1, round(rate / self._pose_rate))
         self.instants += len(times)
-        self.mass, self._feet = series.mass, series.support.names
-        curves = {("time", ""): times, **_curves(series)}
-        self._columns = list(curves)
-        self._curves.add(np.column_stack(list(curves.values())))
-        self._poses.add(_poses(series, times))
+        feet, joints = feet_of(series), joints or {}
+        if measured is None:
+            sensed = series.measured.wrench[:, :3] if series.measured else np.nan * series.force
+            measured = Measured(sensed, series.cop)
+        values = dict(curves(series, feet, measured))
+        self._mass, self._feet, self._joints = series.mass, feet.names, tuple(joints)
+        self._curves = list(values)
+        self._envelope.add(np.column_stack((times, *values.values(), feet.contact)))
+        self._poses.add({
+            "time": times,
+            "ground": np.broadcast_to(series.ground.height, times.shape),
+            "load": series.force / series.weight,
+            "push": series.external_wrench[:, :3] / series.weight,
+            "bones": series.body.bones,
+            "joints": np.reshape(list(joints.values()), (-1, len(times), 3)).swapaxes(0, 1),
+            "soles": feet.soles,
+            "touching": feet.touching,
+            "cop": measured.cop,
+            "cop_estimate": cop_estimate(series),
+            **{name: getattr(series, name) for name in ("com", "inertia", "xcom", "cmp", "zmp")},
+        })  # fmt: skip
 
-    def data(self) -> dict[str, Any]:
-        """For the page's script. Lengths in poses are whole millimetres; undefined is null."""
-        poses, curves = self._poses.rows, self._curves.curves()
-        moments, axes = np.linalg.eigh(poses["inertia"])
-        ellipsoids = axes * semi_axes(moments, self.mass)[:, None, :]
-        plots: dict[str, dict[str, Any]] = {}
-        for (plot, name), values in zip(self._columns[1:], curves.T[1:], strict=True):
+    def data(self, doubts: Mapping[str, str]) -> dict[str, Any]:
+        """For the page's script. `doubts` are as `Summary.doubts`. Undefined is null."""
+        time, *columns = self._envelope.curves().T
+        plots = {
+            key: {"key": key, **plot._asdict(), "doubt": doubts.get(plot.figure), "curves": []}
+            for key, plot in PLOTS.items()
+        }
+        for curve, values in zip(self._curves, columns, strict=False):
             if np.isfinite(values).any():
-                plots.setdefault(plot, {})[name] = _listed(values, 4)
-        supports = [
-            _listed(1000 * np.array(convex_hull([(x, y) for x, y, _ in soles[touching].tolist()])))
-            for soles, touching in zip(poses["soles"], poses["touching"], strict=True)
-        ]
-        lengths = ("com", "xcom", "cmp", "zmp", "cop", "ground", "bones", "soles")
+                plot = plots[curve.plot]
+                plot["curves"].append(
+                    {**curve._asdict(), "values": listed(values, plot["digits"] + 1)}
+                )
         return {
-            "duration": self.duration,
-            "feet": [foot.removesuffix("_link") for foot in self._feet],
-            "thinned": self._curves.stride,
-            "time": _listed(curves[:, 0], 4),
-            "plots": plots,
-            "poses": {
-                "time": _listed(poses["time"], 4),
-                "load": _listed(poses["load"], 3),
-                "contact": poses["touching"].any(axis=-1).astype(int).tolist(),
-                "ellipsoid": _listed(1000 * ellipsoids),
-                "support": supports,
-                **{name: _listed(1000 * poses[name]) for name in lengths},
-            },
+            "span": [round(time[0], 5), round(max(time[-1], time[0] + 1e-3), 5)],
+            "gaps": self._clock.gaps,
+            "feet": list(map(foot_label, self._feet)),
+            "thinned": self._envelope.stride,
+            "time": listed(time, 5),
+            "contact": [listed(each) for each in columns[len(self._curves) :]],
+            "plots": [plot for plot in plots.values() if plot["curves"]],
+            "poses": self._pose_data(),
         }
 
-    def _advance(self, stamps_ns: np.ndarray) -> Array:
-        """Seconds from the first instant. Where a bag loops, they carry on."""
-        before = stamps_ns[0] if self._latest_ns is None else self._latest_ns
-        steps = np.maximum(np.diff(stamps_ns, prepend=before), 0)
-        times = self.duration + np.cumsum(steps) / NS_PER_S
-        self._latest_ns, self.duration = stamps_ns[-1], float(times[-1])
-        return times
+    def _pose_data(self) -> dict[str, Any]:
+        """Lengths are whole millimetres, and all but the CoM's own are from the CoM."""
+        poses = self._poses.rows
+        com = poses["com"]
+        soles, bones = (1000 * (poses[name] - com[:, None, None]) for name in ("soles", "bones"))
+        joints = 1000 * (poses["joints"] - com[:, None])
+        moments, axes = np.linalg.eigh(poses["inertia"])
+        ellipsoids = axes.swapaxes(1, 2) * semi_axes(moments, self._mass)[..., None]
+        outlines = [listed(sole[:, _outline(sole)]) for sole in soles.swapaxes(0, 1)]
+        data = {
+            "time": listed(poses["time"], 5),
+            "com": listed(1000 * com),
+            "ground": listed(1000 * (poses["ground"] - com[:, 2])),
+            "load": listed(poses["load"], 3),
+            "bones": listed(bones),
+            "joints": dict(zip(self._joints, listed(joints.swapaxes(0, 1)), strict=True)),
+            "soles": [[outline[row] for outline in outlines] for row in range(len(com))],
+            "contact": poses["touching"].any(axis=-1).astype(int).tolist(),
+            "ellipsoid": listed(1000 * ellipsoids),
+            "support": [
+                convex_hull([(round(x), round(y)) for x, y, _ in corners[touching].tolist()])
+                for corners, touching in zip(soles, poses["touching"], strict=True)
+            ],
+        }
+        if np.isfinite(poses["push"]).any():
+            data["push"] = listed(poses["push"], 3)
+        for name in _GROUND_POINTS:
+            if np.isfinite(poses[name]).any():
+                data[name] = listed(1000 * (poses[name] - com[:, :2]))
+        return data
 
 
-def _curves(series: CentroidalState) -> dict[tuple[str, str], Array]:
-    """Each curve by its plot and its own name."""
-    feet = series.support
-    curves = {("height", "CoM"): series.com[:, 2] - series.ground.height}
-    lowest = feet.points[..., 2].min(axis=-1, initial=np.inf)
-    for index in range(len(feet.names)):
-        curves["clearance", str(index)] = 100 * (lowest[:, index] - series.ground.height)
-        curves["contact", str(index)] = feet.touching[:, index].astype(float)
-    for plot, names, values in (
-        ("velocity", "xyz", series.com_velocity),
-        ("force", "xyz", series.force / series.weight),
-        ("momentum", "xyz", series.angular_momentum),
-        ("margins", ("XCoM", "ZMP", "CoM"), 100 * series.margins),
-    ):
-        curves |= {(plot, name): column for name, column in zip(names, values.T, strict=True)}
-    return curves
-
-
-def _poses(series: CentroidalState, times: Array) -> dict[str, np.ndarray]:
-    feet = series.support
-    return {
-        "time": times,
-        "ground": np.broadcast_to(series.ground.height, times.shape),
-        "load": series.force / series.weight,
-        "bones": series.body.bones,
-        "soles": feet.points,
-        "touching": feet.active,
-        **{name: getattr(series, name) for name in ("com", "inertia", "xcom", "cmp", "zmp", "cop")},
-    }
-
-
-def _listed(values: Array, decimals: int = 0) -> Any:
-    """Nested lists of short numbers, with None where JSON has no number."""
-    defined = np.abs(values) < 1e15
-    rounded = np.round(np.where(defined, values, 0.0), decimals)
-    listed = rounded.astype(float if decimals else np.int64).astype(object)
-    listed[~defined] = None
-    return listed.tolist()
+def _outline(sole: Array) -> list[int]:
+    """The corners of a sole (N, P, 3) that outline it, in order. A model may list them in any."""
+    flattest = sole[np.ptp(sole[..., 2], axis=1).argmin()]
+    corners = [(x, y) for x, y, _ in flattest.tolist()]
+    return [corners.index(corner) for corner in convex_hull(corners)]

@@ -2,17 +2,62 @@
 
 import html
 import json
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import resources
-from types import ModuleType
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from centroidal_ros import __version__
-from centroidal_ros.errors import require
+from centroidal_ros.analysis.destinations import is_page
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.recordings.atomic import replacing
+
+# In the order in which they run, as one script.
+_SCRIPTS = "dom player chart figure table timeline camera floor scene above gait findings main"
+
+
+@dataclass
+class Place:
+    """Where a click leads."""
+
+    start: float  # [s]
+    end: float  # [s]
+    label: str = ""
+    part: str = ""  # the joint or foot that the view marks
+    colour: str | None = None  # of its bar, if not the row's
+
+
+@dataclass
+class Tile:
+    """A headline figure, which is also a column of the ranking."""
+
+    label: str
+    text: str  # with its unit
+    value: float | str | None  # what it sorts by
+    place: Place | None = None
+    detail: str = ""
+    doubt: str | None = None  # the warning that makes it doubtful
+
+
+@dataclass
+class Statement:
+    level: str  # "fault", "ok", "note", "gap", "push" or "bout"
+    text: str
+    places: list[Place] = field(default_factory=list)
+    doubt: str | None = None
+
+
+@dataclass
+class Strip:
+    """A row of bars above the plots."""
+
+    label: str
+    colour: str  # a key of the script's colours
+    bars: list[Place]
 
 
 @dataclass
@@ -20,34 +65,45 @@ class Section:
     """One recording or clip."""
 
     name: str
-    figures: dict[str, str] = field(default_factory=dict)  # by label, with their units
-    findings: list[tuple[str, str]] = field(default_factory=list)  # "fault", "ok" or "note"; text
+    aliases: list[str] = field(default_factory=list)  # other names that a link may give
+    about: str = ""
+    warnings: list[str] = field(default_factory=list)
+    tiles: list[Tile] = field(default_factory=list)
+    findings: list[Statement] = field(default_factory=list)
+    strips: list[Strip] = field(default_factory=list)
+    fps: float | None = None  # of a clip, whose frames are numbered
     motion: dict[str, Any] | None = None  # from `Motion.data`
-    spans: dict[str, list[list[float]]] = field(default_factory=dict)  # by label: start, end [s]
-
-
-def plotting_library() -> ModuleType:
-    return require("plotly.offline", "--report", "pip install plotly")
+    gait: dict[str, Any] | None = None  # from `strides.gait_data`
 
 
 def write_page(
-    path: str | os.PathLike[str], title: str, sections: Sequence[Section], remark: str = ""
+    path: Path, title: str, noun: str, sections: Sequence[Section], remark: str = ""
 ) -> None:
-    """One file that needs no network. Several sections get a table, in the order given."""
+    """One file that needs no network. It opens on the first section; several get a table.
+
+    `noun` is what a section is, and names it in a link: "file" or "clip".
+    """
     assets = resources.files(__package__) / "assets"
-    content = {"remark": remark, "sections": [vars(section) for section in sections]}
+    content = {"remark": remark, "noun": noun, "sections": sections}
+    data = json.dumps(content, default=vars, separators=(",", ":"), allow_nan=False)
     parts = {
         "title": html.escape(title),
         "version": __version__,
         "style": (assets / "page.css").read_text("utf-8"),
-        "plotly": plotting_library().get_plotlyjs(),
         # Without a "<", no name can close the script element that holds it.
-        "data": json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", r"\u003c"),
-        "script": "\n".join(
-            (assets / name).read_text("utf-8") for name in ("scene.js", "plots.js", "page.js")
-        ),
+        "data": data.replace("<", r"\u003c"),
+        "script": "\n".join((assets / f"{n}.js").read_text("utf-8") for n in _SCRIPTS.split()),
     }
     template = (assets / "page.html").read_text("utf-8")
     page = re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], template)
-    with replacing(path) as partial:
+    with replacing(path, is_page) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")
+
+
+def listed(values: Array, decimals: int = 0) -> Any:
+    """Nested lists of short numbers, with None where JSON has no number."""
+    defined = np.abs(values) < 1e15
+    rounded = np.round(np.where(defined, values, 0.0), decimals)
+    numbers = rounded.astype(float if decimals else np.int64).astype(object)
+    numbers[~defined] = None
+    return numbers.tolist()

@@ -41,7 +41,7 @@ class Envelope:
             self._least = self._most = rows[:0]
         starts = np.append(self._starts, self._seen + np.arange(len(rows)))
         self._seen += len(rows)
-        while self._seen > self.stride * self._capacity:
+        while self._seen > max(self.stride, 2) * self._capacity:  # a bucket draws as two points
             self.stride *= 2
         firsts = np.flatnonzero(starts % self.stride == 0)
         self._starts = starts[firsts]

@@ -1,128 +1,143 @@
-// The 3D view. Poses are in millimetres; the view follows the CoM over a grid fixed to the floor.
+// The 3D view of one instant, and the key that explains it.
 
-const COLOUR = {
-  CoM: "#d99a00", XCoM: "#0891b2", CMP: "#c026d3", ZMP: "#ea580c", CoP: "#1c2533",
-  body: "#475467", ellipsoid: "#5b8def", force: "#ea580c", support: "#34c38f", idle: "#aab3c0",
-  x: "#e5484d", y: "#30a46c", z: "#3e63dd",
+const GROUND_POINTS = {
+  xcom: ["XCoM", "Extrapolated CoM, or capture point: step there to stop"],
+  zmp: ["ZMP", "Zero-moment point: the centre of pressure that the motion implies"],
+  cmp: ["CMP", "Centroidal moment pivot: the ZMP if angular momentum were constant"],
+  cop_estimate: ["CoP estimate", "Centre of pressure from the ZMP and the feet together"],
+  cop: ["CoP", "Centre of pressure as measured"],
 };
-const FOOT_COLOURS = ["#7c3aed", "#0d9488", "#b45309", "#be185d", "#4d7c0f", "#78716c"];
-const GROUND_POINTS = { XCoM: "xcom", CMP: "cmp", ZMP: "zmp", CoP: "cop" };
-const HEADROOM = 1.3; // the height that the camera sees, over the reach of the floor
 const TRAIL = 1.5; // [s]
+const ARROW = 0.22; // of the body's size, for one body weight
+const PUSH_ARROW = 8; // times as long, as pushes are small
+let camera = null, prints = [];
 
-const footColour = (index) => FOOT_COLOURS[index % FOOT_COLOURS.length];
-const defined = (point) => point.every((value) => value !== null);
-const closed = (ring) => [...ring, ...ring.slice(0, 1)];
-const unbroken = (lines) => lines.flatMap((line) => [...line, [null, null, null]]);
-const column = (points, axis) => points.map((point) => point[axis]);
-const coordinates = (points) => ({ x: column(points, 0), y: column(points, 1), z: column(points, 2) });
-const measuredPoints = (poses) =>
-  Object.entries(GROUND_POINTS).filter(([, key]) => poses[key].some(defined));
+const groundPoints = (poses) => Object.keys(GROUND_POINTS).filter((key) => key in poses);
 
-const SPHERE = (() => {
-  const rings = 12, around = 24, points = [], faces = [];
-  for (let ring = 0; ring <= rings; ring++) {
-    for (let step = 0; step < around; step++) {
-      const polar = (Math.PI * ring) / rings, turn = (2 * Math.PI * step) / around;
-      points.push([Math.cos(polar), Math.sin(polar) * Math.cos(turn), Math.sin(polar) * Math.sin(turn)]);
-      const here = ring * around + step, next = ring * around + ((step + 1) % around);
-      if (ring < rings) faces.push([here, here + around, next], [next, here + around, next + around]);
-    }
-  }
-  return { points, faces };
-})();
-
-function line3d(lines, color, width) {
-  return { type: "scatter3d", mode: "lines", ...coordinates(unbroken(lines)), line: { color, width } };
+function showKey({ poses }) {
+  const entries = [
+    ["com", "CoM", "Centre of mass, inside the inertia ellipsoid"],
+    ...groundPoints(poses).map((key) => [key, ...GROUND_POINTS[key]]),
+    ["force", "Force", "All but gravity that acts on the body, from its motion"],
+    poses.push && ["push", "Push", `What the feet do not explain, drawn ${PUSH_ARROW} times as long`],
+    poses.soles[0].length && ["support", "Support", "A margin is a point's distance inside this area"],
+  ];
+  $("key").replaceChildren(...entries.filter(Boolean).flatMap(([colour, name, meaning]) =>
+    [html("dt", {}, swatch(colour), name), html("dd", {}, meaning)]));
 }
 
-function dots3d(points, color, size) {
-  return { type: "scatter3d", mode: "markers", ...coordinates(points), marker: { color, size, opacity: 1 } };
+function drawScene() {
+  const { poses, feet } = shown.section.motion, frame = poseIndex();
+  const [width, height] = [$("scene").clientWidth, $("scene").clientHeight], gap = inGap(shown.time);
+  camera.aim(frame, width, height);
+  const stale = shown.time - poses.time[frame] > 0.1 && `The pose is that of ${poses.time[frame].toFixed(2)} s`;
+  $("scene").replaceChildren(picture(width, height,
+    drawFloor(camera, frame, prints),
+    gap ? label(width / 2, height / 2, "No data here", { "text-anchor": "middle", "font-size": 16 })
+      : [drawSupport(poses, frame), drawBody(poses, frame), drawBalance(poses, frame), drawMarks(poses, frame, feet)],
+    !gap && stale && label(14, height - 6, stale)));
 }
 
-function mesh3d(points, faces, color, opacity) {
-  const [i, j, k] = [0, 1, 2].map((corner) => column(faces, corner));
-  const lighting = { ambient: 0.85, diffuse: 0.4, specular: 0 };
-  return { type: "mesh3d", ...coordinates(points), i, j, k, color, opacity, lighting };
+function drawSupport(poses, frame) {
+  const onGround = ([x, y]) => [x, y, poses.ground[frame]];
+  const outline = closed(poses.support[frame].map(onGround));
+  return [
+    camera.lines(poses.bones[frame].map((bone) => bone.map(onGround)), COLOUR.ink, 5, { opacity: 0.06 }),
+    camera.lines([outline], COLOUR.support, 2, { class: "support", fill: COLOUR.support, "fill-opacity": 0.28 }),
+  ];
 }
 
-class Scene {
-  constructor(element, poses) {
-    this.element = element;
-    this.poses = poses;
-    const spans = poses.bones.map((bones, frame) =>
-      Math.max(150, ...bones.flat().map((end) => Math.hypot(...end.map((v, axis) => v - poses.com[frame][axis])))));
-    this.size = spans.sort((a, b) => a - b)[spans.length >> 1]; // from the CoM to the farthest end
-    const top = Math.max(...poses.com.map((com, frame) => com[2] - poses.ground[frame])) + this.size;
-    this.reach = Math.min(Math.max(top / HEADROOM, 1.4 * this.size), 2.4 * this.size); // of the floor
-    this.points = measuredPoints(poses);
-    this.camera = { eye: { x: 0.72, y: -0.72, z: 0.1 }, center: { x: 0, y: 0, z: -0.2 } };
-    Plotly.purge(element);
-  }
-
-  key() {
-    const words = { XCoM: "XCoM (capture point)", ZMP: "ZMP (estimated)", CoP: "CoP (measured)" };
-    return [
-      ["CoM", COLOUR.CoM], ...this.points.map(([name]) => [words[name] ?? name, COLOUR[name]]),
-      ["Inertia ellipsoid", COLOUR.ellipsoid], ["Net contact force", COLOUR.force], ["Support", COLOUR.support],
-    ];
-  }
-
-  draw(frame) {
-    const com = this.poses.com[frame], ground = this.poses.ground[frame], reach = this.reach;
-    // A body far from the floor, such as a drone, is followed in height as well.
-    const bottom = Math.min(Math.max(ground, com[2] + this.size - HEADROOM * reach), com[2] - 0.2 * reach) - 0.1 * reach;
-    const axis = (from) => ({ range: [from, from + 2.2 * reach], visible: false });
-    const scene = {
-      xaxis: axis(com[0] - 1.1 * reach), yaxis: axis(com[1] - 1.1 * reach), zaxis: axis(bottom),
-      aspectmode: "cube", camera: this.camera, hovermode: false, dragmode: "turntable",
-    };
-    const traces = [...this.floor(com, ground, reach), ...this.body(frame), ...this.balance(frame)]
-      .map((trace) => ({ ...trace, hoverinfo: "skip" }));
-    const layout = { scene, margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, uirevision: 1 };
-    return Plotly.react(this.element, traces, layout, { displayModeBar: false, scrollZoom: false, responsive: true });
-  }
-
-  floor(com, ground, reach) {
-    const step = Math.max(this.size > 550 ? 250 : 100, reach / 20), lines = [];
-    const [x0, x1, y0, y1] = [com[0] - reach, com[0] + reach, com[1] - reach, com[1] + reach];
-    for (let index = 0; index * step < 2 * reach; index++) {
-      const [x, y] = [x0, y0].map((from) => (Math.ceil(from / step) + index) * step);
-      if (x < x1) lines.push([[x, y0, ground], [x, y1, ground]]);
-      if (y < y1) lines.push([[x0, y, ground], [x1, y, ground]]);
-    }
-    return [line3d(lines, "#cdd4de", 1.5)];
-  }
-
-  body(frame) {
-    const { com, bones, soles, contact, ellipsoid } = this.poses;
-    const surface = SPHERE.points.map((unit) =>
-      ellipsoid[frame].map((row, axis) => row.reduce((sum, v, i) => sum + v * unit[i], com[frame][axis])));
-    const outlines = (touching) => soles[frame].filter((_, foot) => contact[frame][foot] === touching).map(closed);
-    return [
-      line3d(bones[frame], COLOUR.body, 8),
-      dots3d(bones[frame].flat(), COLOUR.body, 2.5),
-      line3d(outlines(0), COLOUR.idle, 4),
-      line3d(outlines(1), COLOUR.body, 5),
-      mesh3d(surface, SPHERE.faces, COLOUR.ellipsoid, 0.16),
-    ];
-  }
-
-  balance(frame) {
-    const { time, load } = this.poses, com = this.poses.com[frame];
-    const onFloor = ([x, y]) => [x, y, this.poses.ground[frame] + 2];
-    const support = this.poses.support[frame].map(onFloor);
-    const fan = support.slice(2).map((_, index) => [0, index + 1, index + 2]);
-    const trail = this.poses.com.slice(time.findIndex((t) => t >= time[frame] - TRAIL), frame + 1);
-    const tip = com.map((value, axis) => value + 0.45 * this.size * load[frame][axis]);
-    const shown = this.points.filter(([, key]) => defined(this.poses[key][frame]));
-    return [
-      mesh3d(support, fan, COLOUR.support, 0.35),
-      line3d([closed(support)], COLOUR.support, 4),
-      line3d([trail, [com, onFloor(com)]], COLOUR.CoM, 2.5),
-      line3d(defined(load[frame]) ? [[com, tip]] : [], COLOUR.force, 7),
-      dots3d([com], COLOUR.CoM, 9),
-      dots3d(shown.map(([, key]) => onFloor(this.poses[key][frame])), shown.map(([name]) => COLOUR[name]), 5),
-    ];
-  }
+function drawBody(poses, frame) {
+  const depth = ([from, to]) => dot(add(from, to), camera.towards) / camera.size;
+  const thickness = clamp(0.016 * camera.size * camera.scale, 2, 9);
+  const bones = poses.bones[frame].slice().sort((a, b) => depth(a) - depth(b)).map((bone) =>
+    camera.lines([bone], `hsl(217 20% ${clamp(36 - 110 * depth(bone), 22, 62)}%)`, thickness));
+  const soles = poses.soles[frame].map((sole, foot) => camera.lines([closed(sole)], colourOf(foot), sole.length > 2 ? 1.8 : 9, {
+    class: "sole", fill: colourOf(foot), "fill-opacity": 0.35, opacity: poses.contact[frame][foot] ? 1 : 0.4,
+  }));
+  return [drawEllipsoid(poses.ellipsoid[frame]), soles, bones];
 }
+
+// `axes` are its three semi-axes. Their shadows A give the outline, whose shape matrix is the Cholesky factor of A Aᵀ.
+function drawEllipsoid(axes) {
+  const flat = axes.map(camera.direction), [xs, ys] = [0, 1].map((axis) => flat.map((each) => each[axis]));
+  const a = Math.hypot(...xs) + 1e-6, b = dot(xs, ys) / a, d = Math.sqrt(Math.max(dot(ys, ys) - b * b, 1e-6));
+  const ellipse = (matrix, attributes) => svg("circle", {
+    r: 1, transform: `matrix(${[...matrix, ...camera.project([0, 0, 0])]})`,
+    stroke: COLOUR.ellipsoid, "vector-effect": "non-scaling-stroke", ...attributes,
+  });
+  return [
+    ellipse([a, b, 0, d], { fill: COLOUR.ellipsoid, "fill-opacity": 0.12, "stroke-opacity": 0.6 }),
+    flat.map((axis, index) => ellipse([...axis, ...flat[(index + 1) % 3]], { fill: "none", "stroke-opacity": 0.3 })),
+  ];
+}
+
+function drawBalance(poses, frame) {
+  const com = poses.com[frame], ground = poses.ground[frame], length = ARROW * camera.size;
+  const trail = poses.com.slice(indexAt(poses.time, poses.time[frame] - TRAIL), frame + 1).map((point) => add(point, com, -1));
+  const points = groundPoints(poses).filter((key) => defined(poses[key][frame]));
+  return [
+    camera.lines([trail], COLOUR.com, 1.5, { opacity: 0.7 }),
+    camera.lines([[[0, 0, 0], [0, 0, ground]]], COLOUR.com, 1, { "stroke-dasharray": "2 4" }),
+    arrow(poses.load[frame], length, "force"),
+    arrow(poses.push?.[frame], PUSH_ARROW * length, "push"),
+    marker([0, 0, 0], "com", 7.5),
+    points.map((key, index) => marker([...poses[key][frame], ground], key, 6 - 0.6 * index)),
+  ];
+}
+
+function marker(point, key, r) {
+  const [cx, cy] = camera.project(point);
+  return svg("circle", { cx, cy, r, class: key, fill: COLOUR[key], stroke: "#fff", "stroke-width": 1.2 });
+}
+
+// From the CoM. `load` is in body weights.
+function arrow(load, length, key) {
+  if (!defined(load)) return null;
+  const start = camera.project([0, 0, 0]), [dx, dy] = camera.direction(load.map((value) => value * length));
+  const size = Math.hypot(dx, dy), tip = add(start, [dx, dy]);
+  if (size < 12) return null;
+  const barb = (side) => add(tip, [-dx + (side * dy) / 2, -dy - (side * dx) / 2], 9 / size);
+  return path([[start, tip], [barb(1), tip, barb(-1)]], COLOUR[key], 3, { class: key });
+}
+
+// A ring around the joint or foot that was asked for, or else around those at fault at this instant.
+function drawMarks(poses, frame, feet) {
+  const now = ({ start, end }) => start <= shown.time + 1e-4 && shown.time < end - 1e-4;
+  const faults = shown.section.findings.filter(({ level }) => level === "fault").flatMap(({ places }) => places.filter(now));
+  const parts = shown.part ? [shown.part] : [...new Set(faults.map(({ part }) => part))];
+  return parts.map((part, index) => {
+    const sole = poses.soles[frame][feet.indexOf(part)];
+    const point = sole?.reduce((sum, corner) => add(sum, corner, 1 / sole.length), [0, 0, 0]) ?? poses.joints[part]?.[frame];
+    if (!point) return null;
+    const [cx, cy] = camera.project(point), y = 18 + 16 * index;
+    const colour = faults.some((place) => place.part === part) ? COLOUR.fault : COLOUR.bout;
+    return svg("g", { class: "mark" },
+      svg("circle", { cx, cy, r: 14, fill: colour, "fill-opacity": 0.15, stroke: colour, "stroke-width": 2.5 }),
+      path([[[14, y + 4], [14 + 6.6 * part.length, y + 4], [cx, cy]]], colour, 1, { opacity: 0.5 }),
+      label(14, y, part, { fill: colour, "font-size": 12, "font-weight": 600 }));
+  });
+}
+
+const CAMERA_BUTTONS = [
+  ["↶", "Turn left", () => camera.turn(0.35)],
+  ["↷", "Turn right", () => camera.turn(-0.35)],
+  ["Side", "Look from the side", () => camera.look(-Math.PI / 2, 0.05)],
+  ["Top", "Look from above", () => camera.look(-Math.PI / 2, Math.PI / 2)],
+  ["−", "Move away", () => (camera.zoom = Math.max(camera.zoom / 1.25, 0.25))],
+  ["+", "Move closer", () => (camera.zoom = Math.min(camera.zoom * 1.25, 6))],
+];
+$("camera").append(...CAMERA_BUTTONS.map(([text, name, act]) =>
+  html("button", { "aria-label": name, title: name, onclick: () => [act, drawScene].forEach((step) => step()) }, text)));
+onDrag($("scene"), ({ dx, dy }) => {
+  camera.turn(-dx / 120, dy / 160);
+  drawScene();
+});
+on("section", () => {
+  const { motion } = shown.section;
+  if (!motion) return;
+  [camera, prints] = [new Camera(motion.poses), footprints(motion)];
+  showKey(motion);
+});
+on("time", drawScene);
+on("size", () => shown.section.motion && drawScene());

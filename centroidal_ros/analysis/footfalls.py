@@ -1,0 +1,214 @@
+"""Splits a recording into bouts, by the order in which its feet land."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from centroidal_ros.analysis.bouts import STEPPING, Bout
+from centroidal_ros.analysis.stances import (
+    MAX_STEP,
+    MIN_SWING,
+    TOGETHER,
+    Stance,
+    find_stances,
+    foot_pairs,
+    without_chatter,
+)
+from centroidal_ros.core.arrays import Array, Mask
+
+MIN_STEPS = 3  # to name a gait
+MAX_BRIDGED = 3.0  # [s] of gap through which a bout goes on
+MIN_REST = 0.5  # [s]: a shorter time between two bouts is not one itself
+RUNNING_AIR = 0.05  # in a run, the body flies for more than this share of a step
+STANDING = 0.9  # share of a rest in which a foot is down
+_BY_PAIR = {"diagonal": "trot", "along": "pace", "across": "bound"}
+_NEIGHBOURS = 2  # steps on either side, which outvote one that is out of pattern
+
+
+@dataclass
+class _Landing:
+    """Feet that touch down together."""
+
+    stances: list[Stance]
+    piece: slice  # the rows around it that no gap parts
+    step: slice | None = None  # the rows since the landing before, unless a gap or pause is there
+    flight: float = 0.0  # [s] in the air before it
+    gait: str = ""
+
+    @property
+    def row(self) -> int:
+        return self.stances[0].start
+
+    @property
+    def feet(self) -> frozenset[int]:
+        return frozenset(stance.foot for stance in self.stances)
+
+
+class Footfalls:
+    """The stances and bouts of a whole recording."""
+
+    def __init__(
+        self,
+        times: Array,
+        contact: Mask,
+        foot_names: Sequence[str],
+        places: Array | None = None,
+        after_gaps: Sequence[int] = (),
+        resting: Mask | None = None,
+    ) -> None:
+        """`contact` (N, F) at rising `times` (N,) [s], of which the rows `after_gaps` follow gaps.
+
+        The feet's `places` (F, 2) [m] tell a trot from a pace. `resting` (N,) is true where
+        something other than the feet bears the body.
+        """
+        self.times, self.foot_names = times, tuple(foot_names)
+        self._pairs = foot_pairs(places) if places is not None and len(places) > 2 else {}
+        self._resting = np.zeros(len(times), dtype=bool) if resting is None else resting
+        pieces = [slice(*rows) for rows in itertools.pairwise([0, *after_gaps, len(times)])]
+        self.contact = np.concatenate([without_chatter(times[p], contact[p]) for p in pieces])
+        self._in_air = ~self.contact.any(axis=1) & ~self._resting
+        self._landings = [landing for piece in pieces for landing in self._find_landings(piece)]
+        self.stances = [stance for landing in self._landings for stance in landing.stances]
+
+    def bouts(self, seated: Mask | None = None) -> list[Bout]:
+        """In order of time. `seated` (N,) tells sitting from standing."""
+        bouts: list[Bout] = []
+        row = 0
+        for chain in self._chains():
+            self._name_gaits(chain)
+            for gait, group in itertools.groupby(chain, key=lambda landing: landing.gait):
+                landings = list(group)
+                first, last = self._extent(landings, row)
+                bouts += self._rests(row, first, seated)
+                bouts.append(self._measure(gait, landings, first, last))
+                row = last
+        return bouts + self._rests(row, len(self.times) - 1, seated)
+
+    def _find_landings(self, piece: slice) -> list[_Landing]:
+        times = self.times
+        landings: list[_Landing] = []
+        for stance in find_stances(self.contact[piece], piece.start):
+            before = landings[-1] if landings else None
+            wait = times[stance.start] - times[before.row] if before else np.inf
+            if before and wait <= TOGETHER + 1e-6:
+                before.stances.append(stance)
+                continue
+            landing = _Landing([stance], piece)
+            if before and wait <= MAX_STEP:
+                landing.step = slice(before.row, stance.start)
+            if stance.lift_off is not None:
+                down = np.flatnonzero(~self._in_air[stance.lift_off - 1 : stance.start])
+                take_off = stance.lift_off + down[-1]
+                landing.flight = float(times[stance.start] - times[take_off])
+            landings.append(landing)
+        return landings
+
+    def _chains(self) -> Iterator[list[_Landing]]:
+        """Landings with no pause between them. A gap may hide some."""
+        chain: list[_Landing] = []
+        for landing in self._landings:
+            if chain and not landing.step:
+                wait = self.times[landing.row] - self.times[chain[-1].row]
+                hidden = self.times[landing.piece.start] - self.times[chain[-1].piece.stop - 1]
+                if not (0.0 < hidden <= MAX_BRIDGED and wait - hidden <= MAX_STEP):
+                    yield chain
+                    chain = []
+            chain.append(landing)
+        if chain:
+            yield chain
+
+    def _name_gaits(self, chain: list[_Landing]) -> None:
+        votes = [
+            self._vote(landing, before)
+            for landing, before in zip(chain, [None, *chain], strict=False)
+        ]
+        for index, landing in enumerate(chain):
+            near = votes[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS + 1]
+            counts = Counter(vote for vote in near if vote not in ("", "jump"))
+            counts[votes[index] or "walk"] += 0  # a tie goes to the step's own gait
+            best = max(counts, key=lambda gait: (counts[gait], gait == votes[index]))
+            landing.gait = "jump" if votes[index] == "jump" else best
+        for gait, group in itertools.groupby(list(chain), key=lambda landing: landing.gait):
+            # A jump may land on one foot and then the other, and shuffle: a gait takes more steps.
+            landings = list(group)
+            leapt = any(landing.flight >= MIN_SWING for landing in landings)
+            if gait != "jump" and len(landings) < MIN_STEPS + (leapt and gait == "walk"):
+                for landing in landings:
+                    landing.gait = "jump" if landing.flight >= MIN_SWING else "other"
+
+    def _vote(self, landing: _Landing, before: _Landing | None) -> str:
+        """The gait that one landing suggests, if any."""
+        again = before is not None and landing.step is not None and landing.feet <= before.feet
+        if again or len(landing.feet) == len(self.foot_names):
+            return "jump" if landing.flight >= MIN_SWING else "other"
+        for relation, pairs in self._pairs.items():
+            if any(pair <= landing.feet for pair in pairs):
+                return _BY_PAIR[relation]
+        if not landing.step:
+            return ""
+        return "run" if self._in_air[landing.step].mean() > RUNNING_AIR else "walk"
+
+    def _extent(self, landings: list[_Landing], earliest: int) -> tuple[int, int]:
+        """The rows from the first lift-off to the last landing, or to an end that cuts the gait."""
+        first, last = landings[0], landings[-1]
+        start = min(stance.lift_off or first.piece.start for stance in first.stances)
+        end, final = last.stances[-1].start, len(self.times) - 1
+        if last.step and last.gait in STEPPING:
+            reach = 1.5 * (self.times[last.row] - self.times[last.step.start])
+            start = 0 if self.times[start] - self.times[0] < reach / 2 else start
+            end = final if self.times[final] - self.times[end] < reach else end
+        return max(start, earliest), end
+
+    def _measure(self, gait: str, landings: list[_Landing], first: int, last: int) -> Bout:
+        times = self.times
+        bout = Bout(float(times[first]), float(times[last]), gait, len(landings))
+        if flights := [landing.flight for landing in landings if landing.flight]:
+            bout.flight_time = float(np.median(flights))
+        steps = [(landing.feet, landing.step) for landing in landings[1:] if landing.step]
+        if gait == "other" or not steps:
+            return bout
+        # By foot first, or a limp would bias the cadence of an odd number of steps.
+        durations = _means((feet, times[step.stop] - times[step.start]) for feet, step in steps)
+        bout.cadence = 60 / float(np.mean(list(durations.values())))
+        feet_down = np.concatenate([self.contact[step].sum(axis=1) for _, step in steps])
+        bout.double_support = float((feet_down >= 2).mean())
+        bout.duty_factor_by_foot = _means(
+            (
+                self.foot_names[s.foot],
+                (times[s.stop] - times[s.start]) / (times[s.next] - times[s.start]),
+            )
+            for landing in landings
+            for s in landing.stances
+            if s.stop and s.next and s.next <= landings[-1].stances[-1].start
+        )
+        if bout.duty_factor_by_foot:
+            bout.duty_factor = float(np.mean(list(bout.duty_factor_by_foot.values())))
+        return bout
+
+    def _rests(self, first: int, last: int, seated: Mask | None) -> list[Bout]:
+        """What the body does between two rows in which no foot lands."""
+        times, whole = self.times, last - first == len(self.times) - 1
+        sitting = np.zeros(last - first + 1, bool) if seated is None else seated[first : last + 1]
+        rests = []
+        for start, stop in itertools.pairwise(
+            [0, *(np.flatnonzero(np.diff(sitting)) + 1), last - first]
+        ):
+            rows = slice(first + start, first + stop + 1)
+            waits = np.diff(times[rows])
+            if (whole and not sitting.any()) or (
+                len(waits) and len(waits) * np.median(waits) >= MIN_REST
+            ):
+                stands = (self.contact[rows].any(axis=1) & ~self._resting[rows]).mean() > STANDING
+                gait = "sit" if sitting[start] else "stand" if stands else "other"
+                rests.append(Bout(float(times[rows.start]), float(times[rows.stop - 1]), gait))
+        return rests
+
+
+def _means(values: Iterable[tuple[object, float]]) -> dict:
+    groups = defaultdict(list)
+    for key, value in values:
+        groups[key].append(value)
+    return {key: float(np.mean(group)) for key, group in groups.items()}

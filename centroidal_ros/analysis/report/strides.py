@@ -1,0 +1,104 @@
+"""The page's part on gait: for each bout, curves over the stride and the table of steps."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.analysis.bouts import STEPPING, main_bout
+from centroidal_ros.analysis.report.page import listed
+from centroidal_ros.analysis.report.plots import foot_label
+from centroidal_ros.analysis.step_table import Step
+from centroidal_ros.analysis.steps import CURVES, PLANES
+from centroidal_ros.analysis.summary import Summary
+
+MAX_BOUTS = 50  # those with the most steps
+MAX_STEPS = 4000  # in the tables; the curves are of all
+
+# Title, unit, and what it rests on, as in `Summary.doubts`.
+_CURVES = {
+    "foot_force.up": ("The foot's vertical force", "% weight", "gait"),
+    "foot_force.ahead": ("The foot's force ahead", "% weight", "gait"),
+    "force.up": ("Total vertical force", "% weight", "vertical_load"),
+    "force.ahead": ("Total force ahead", "% weight", "horizontal_load"),
+    "force.outward": ("Total force outward", "% weight", "horizontal_load"),
+    "margin.ap": ("Margin ahead", "m", "steps"),
+    "margin.ml": ("Margin outward", "m", "steps"),
+    **{
+        f"angular_momentum.{p}": (f"{p.title()} angular momentum", "H/mvh", "steps") for p in PLANES
+    },
+}
+# Label, unit, digits, and what it rests on.
+_COLUMNS = {
+    "side": ("Foot", "", 0, ""),
+    "contact_time": ("Contact", "s", 3, "gait"),
+    "toe_off_time": ("Toe-off", "s", 3, "gait"),
+    "step_time": ("Step time", "s", 3, "gait"),
+    "stride_time": ("Stride time", "s", 3, "gait"),
+    "step_length": ("Length", "m", 3, "steps"),
+    "step_width": ("Width", "m", 3, "steps"),
+    "speed": ("Speed", "m/s", 2, "steps"),
+    "margin.ap": ("Margin ahead", "m", 3, "steps"),
+    "margin.ml": ("Margin outward", "m", 3, "steps"),
+    "margin.ml_min": ("Least outward", "m", 3, "steps"),
+    **{f"angular_momentum_range.{p}": (f"{p.title()} range", "H/mvh", 3, "steps") for p in PLANES},
+}
+
+
+def gait_data(summary: Summary, share: float = 1.0) -> dict[str, Any] | None:
+    """None without steps. `share` scales the limits down, for a page of several recordings."""
+    by_bout: dict[int, list[Step]] = defaultdict(list)
+    for step in summary.steps:
+        if step.row["gait"] in (*STEPPING, "other"):
+            by_bout[step.row["bout"]].append(step)
+    chosen = sorted(sorted(by_bout, key=lambda place: -len(by_bout[place]))[:MAX_BOUTS])
+    if not chosen:
+        return None
+    doubts, bouts = summary.doubts, []
+    kept = min(1.0, share * MAX_STEPS / sum(len(by_bout[place]) for place in chosen))
+    for place in chosen:
+        steps, bout = by_bout[place], summary.bouts[place]
+        rows = [
+            [foot_label(row[name]) if name == "side" else row[name] for name in _COLUMNS]
+            for row, _ in steps[: max(round(kept * len(steps)), 1)]
+        ]
+        cut = f"; the first {len(rows)} of {len(steps)}: --steps writes all" * (
+            len(rows) < len(steps)
+        )
+        bouts.append({
+            "name": bout.title(),
+            "plots": list(_plots(steps, summary.foot_names, doubts)),
+            "steps": rows,
+            "remark": f"margins are the XCoM's at contact, positive inside{cut}",
+        })  # fmt: skip
+    columns = [
+        {"label": label, "unit": unit, "digits": digits, "doubt": doubts.get(figure)}
+        for label, unit, digits, figure in _COLUMNS.values()
+    ]
+    shown = [summary.bouts[place] for place in chosen]
+    return {"columns": columns, "bouts": bouts, "first": shown.index(main_bout(shown))}
+
+
+def _plots(
+    steps: Sequence[Step], feet: Sequence[str], doubts: Mapping[str, str]
+) -> Iterator[dict[str, Any]]:
+    strides = [
+        np.ma.masked_invalid([c for row, c in steps if row["side"] == foot and c is not None])
+        for foot in feet
+    ]
+    for index, key in enumerate(CURVES):
+        title, unit, figure = _CURVES[key]
+        curves = [
+            {
+                "name": f"{foot_label(feet[foot])} (n = {len(each)})",
+                "colour": foot,
+                "mean": listed(each[:, index].mean(axis=0).filled(np.nan).astype(float), 4),
+                "sd": listed(each[:, index].std(axis=0, ddof=1).filled(0.0).astype(float), 4),
+            }
+            for foot, each in enumerate(strides)
+            if len(each) and each[:, index].count()
+        ]
+        if curves:
+            doubt = doubts.get(figure)
+            yield {"key": key, "title": title, "unit": unit, "doubt": doubt, "curves": curves}

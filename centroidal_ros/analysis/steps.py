@@ -1,0 +1,194 @@
+"""Each step's length, width, margins of stability and angular momentum, and its stride's curves.
+
+The margins are Hof's: from the XCoM to the edge of the base of support, positive inside
+(Hof, Gazendam and Sinke 2005). "Ahead" is the direction of travel, and "outward" is across it,
+towards the side of the stepping foot.
+"""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal_ros.analysis.feet import FeetTrack
+from centroidal_ros.analysis.stances import (
+    MAX_STEP,
+    TOGETHER,
+    Stance,
+    find_stances,
+    foot_pairs,
+    without_chatter,
+)
+from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.core.state import CentroidalState
+
+MAX_STRIDE = 2 * MAX_STEP  # [s]
+MIN_TRAVEL = 0.05  # [m] of one foot past the other; less gives no direction
+MIN_SPEED = 0.1  # [m/s], below which angular momentum is not normalised
+STRIDE_POINTS = 51  # of a curve, from one touch-down to the same foot's next
+PLANES = ("frontal", "sagittal", "transverse")
+CURVES = (
+    *("foot_force.up", "foot_force.ahead", "force.up", "force.ahead", "force.outward"),
+    *("margin.ap", "margin.ml", *(f"angular_momentum.{plane}" for plane in PLANES)),
+)
+_HEEL = 0.15  # the rearmost share of a sole
+_CONTEXT = MAX_STRIDE + 0.5  # [s] on either side of a touch-down that its figures may rest on
+
+
+@dataclass
+class StepShape:
+    """What the states around one touch-down give. A figure that they do not give is left out."""
+
+    figures: dict[str, float] = field(default_factory=dict)  # by column of the table
+    curves: Array | None = None  # (len(CURVES), STRIDE_POINTS), for a whole stride
+
+
+class _Window(NamedTuple):
+    """N instants without a gap, in a frame fixed to the floor or to a treadmill's belt."""
+
+    times: Array  # (N,) [s]
+    com: Array  # (N, 2) [m]
+    height: Array  # (N,) [m]
+    xcom: Array  # (N, 2) [m]; NaN where no margin is defined
+    force: Array  # (N, 3) [% of body weight]
+    foot_forces: Array  # (N, F, 3) [% of body weight]
+    momentum: Array  # (N, 3) [m²/s], H_G over the mass
+    soles: Array  # (N, F, P, 2) [m]
+    contact: Mask  # (N, F)
+
+    def rows(self, rows: slice) -> "_Window":
+        return _Window._make(each[rows] for each in self)
+
+
+class StepMeter:
+    """Measures steps as the series go by, and keeps only a few seconds of them."""
+
+    def __init__(self) -> None:
+        self._shapes: dict[tuple[int, float], StepShape] = {}
+        self._window: _Window | None = None
+        self._measured_to = -np.inf  # [s]
+        self._partners: dict[int, int] = {}
+        self._origin = 0.0  # [s] at which the belt's frame is the world's
+
+    def add(self, series: CentroidalState, feet: FeetTrack, times: Array, after_gap: Mask) -> None:
+        if not self._partners:
+            self._origin = times[0]
+            for one, other in foot_pairs(feet.soles[0, ..., :2].mean(axis=1)).get("across", ()):
+                self._partners |= {one: other, other: one}
+            if not self._partners:
+                return
+        belt = np.outer(times - self._origin, series.ground.velocity)
+        supported = np.isfinite(series.margins[:, :1])
+        new = _Window(
+            times,
+            series.com[:, :2] - belt,
+            series.height,
+            np.where(supported, series.xcom - belt, np.nan),
+            series.force * (100 / series.weight),
+            feet.forces * (100 / series.weight),
+            series.angular_momentum / series.mass,
+            feet.soles[..., :2] - belt[:, None, None],
+            feet.contact,
+        )
+        for start, stop in itertools.pairwise(sorted({0, *np.flatnonzero(after_gap), len(times)})):
+            if after_gap[start]:
+                self.finish()
+            piece = new.rows(slice(start, stop))
+            if self._window is not None:
+                piece = _Window._make(map(np.concatenate, zip(self._window, piece, strict=True)))
+            self._measure(piece, piece.times[-1] - _CONTEXT)
+            kept = np.searchsorted(piece.times, piece.times[-1] - 2 * _CONTEXT)
+            self._window = piece.rows(slice(kept, None))
+
+    def finish(self) -> dict[tuple[int, float], StepShape]:
+        """Every step so far, by foot and time of touch-down [s]."""
+        if self._window is not None:
+            self._measure(self._window, self._window.times[-1])
+        self._window = None
+        return self._shapes
+
+    def _measure(self, window: _Window, until: float) -> None:
+        window = window._replace(contact=without_chatter(window.times, window.contact))
+        stances = find_stances(window.contact)
+        starts = {
+            foot: np.array([each.start for each in stances if each.foot == foot], dtype=int)
+            for foot in self._partners
+        }
+        for stance in stances:
+            if self._measured_to < (time := float(window.times[stance.start])) <= until:
+                other = self._partners[stance.foot]
+                self._shapes[stance.foot, time] = _shape(window, stance, other, starts[other])
+        self._measured_to = max(self._measured_to, until)
+
+
+def _shape(window: _Window, stance: Stance, other: int, other_starts: np.ndarray) -> StepShape:
+    """`other_starts` are the rows at which the `other` foot of the pair touches down."""
+    times, row, foot = window.times, stance.start, stance.foot
+    waits = times[row] - times[other_starts]
+    earlier = other_starts[(waits > TOGETHER) & (waits <= MAX_STEP)]
+    later = other_starts[(waits < -TOGETHER) & (waits >= -MAX_STEP)]
+    shape, before = StepShape(), None  # the row at which the other foot's place is taken
+    if len(earlier) and earlier[-1] > (stance.previous or 0):
+        before = earlier[-1]
+        shape.figures["step_time"] = times[row] - times[before]
+    elif stance.lift_off is not None and window.contact[stance.lift_off : row, other].all():
+        before = stance.lift_off  # the first step, from standing
+
+    # One foot passing the other shows the way, whatever the floor does and however the body sways.
+    since = max(stance.lift_off or 0 if before is None else before, _row_before(times, row))
+    middles = window.soles[since : row + 1, (foot, other)].mean(axis=2)
+    apart = middles[:, 0] - middles[:, 1]
+    ahead = apart[-1] - apart[0]
+    if not np.linalg.norm(ahead) >= MIN_TRAVEL:
+        return shape
+    ahead /= np.linalg.norm(ahead)
+    left = np.array((-ahead[1], ahead[0]))
+    side = 1.0 if (apart @ left).mean() >= 0.0 else -1.0
+    axes = np.column_stack((ahead, side * left))
+
+    if before is not None:
+        step = _heel(window.soles[row, foot] @ axes) - _heel(window.soles[before, other] @ axes)
+        shape.figures["step_length"], shape.figures["step_width"] = step
+    whole = stance.next is not None and times[stance.next] - times[row] <= MAX_STRIDE
+    end = stance.next if whole and stance.next else later[0] if len(later) else row
+    stride = window.rows(slice(row, end + 1))
+    edges = np.where(stride.contact[..., None], (stride.soles @ axes).max(axis=2), np.nan)
+    margins = np.fmax.reduce(edges, axis=1) - stride.xcom @ axes
+    shape.figures["margin.ap"], shape.figures["margin.ml"] = margins[0]
+    if len(later) and later[0] <= end:
+        shape.figures["margin.ml_min"] = np.fmin.reduce(margins[: later[0] - row, 1])
+    if whole:
+        _add_stride(shape, stride, foot, axes, side, margins)
+    return shape
+
+
+def _add_stride(
+    shape: StepShape, stride: _Window, foot: int, axes: Array, side: float, margins: Array
+) -> None:
+    duration = stride.times[-1] - stride.times[0]
+    heels = [_heel(stride.soles[row, foot] @ axes) for row in (0, -1)]
+    speed = np.linalg.norm(stride.com[-1] - stride.com[0]) / duration
+    shape.figures |= {"stride_length": float(np.linalg.norm(heels[1] - heels[0])), "speed": speed}
+    # A right stride is the mirror image of a left one, in which an axial vector changes sign.
+    momentum = side * np.column_stack((stride.momentum[:, :2] @ axes, stride.momentum[:, 2]))
+    momentum /= speed * stride.height.mean() if speed >= MIN_SPEED else np.nan
+    for plane, extent in zip(PLANES, np.ptp(momentum, axis=0), strict=True):
+        shape.figures[f"angular_momentum_range.{plane}"] = extent
+    own = stride.foot_forces[:, foot]
+    curves = np.column_stack((
+        own[:, 2], own[:, :2] @ axes[:, 0], stride.force[:, 2], stride.force[:, :2] @ axes,
+        margins, momentum,
+    ))  # fmt: skip
+    at = np.linspace(stride.times[0], stride.times[-1], STRIDE_POINTS)
+    shape.curves = np.array([np.interp(at, stride.times, each) for each in curves.T], np.float32)
+
+
+def _heel(sole: Array) -> Array:
+    """(2,): the middle of the rear edge of a sole (P, 2), whose first coordinate points ahead."""
+    along = sole[:, 0]
+    return sole[along <= along.min() + _HEEL * np.ptp(along)].mean(axis=0)
+
+
+def _row_before(times: Array, row: int) -> int:
+    return int(np.searchsorted(times, times[row] - MAX_STEP))

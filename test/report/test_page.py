@@ -1,0 +1,68 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from clip_making import MODEL, SETTINGS, gmr, read
+from report_inputs import sections
+
+from centroidal_ros.analysis.log import RecordingLog
+from centroidal_ros.analysis.report.motion import MAX_BUCKETS, MAX_POSES, Motion
+from centroidal_ros.analysis.report.recordings import write_report
+from centroidal_ros.analysis.report.thinning import Envelope, EveryNth
+from centroidal_ros.analysis.summary import Summary
+from centroidal_ros.core.health import Health
+from centroidal_ros.robot.offline import smooth_robot
+
+
+@pytest.fixture(scope="module")
+def hop():
+    (series,) = smooth_robot(SETTINGS, MODEL, read(gmr()).tracks(), Health())
+    return series
+
+
+def motion_of(path, chunks):
+    summary, motion = Summary("hop", RecordingLog()), Motion()
+    for series in chunks:
+        summary.add(series)
+        motion.add(series)
+    write_report(path, [(summary, motion)])
+    return sections(path)[0]["motion"]
+
+
+def test_thinning_does_not_depend_on_the_chunks_and_keeps_peaks():
+    values = np.random.default_rng(0).normal(size=(5000, 2))
+    values[1234], values[::7, 1] = 50.0, np.nan
+    results = []
+    for chunks in (1, 37):
+        envelope, rows = Envelope(100), EveryNth(100)
+        for chunk in np.array_split(values, chunks):
+            envelope.add(chunk)
+            rows.add({"values": chunk})
+        results.append(envelope.curves())
+        np.testing.assert_array_equal(rows.rows["values"], values[::64])
+    np.testing.assert_array_equal(*results)
+    np.testing.assert_array_equal(results[0].max(axis=0), (50.0, 50.0))
+    np.testing.assert_array_equal(results[0].min(axis=0), np.nanmin(values, axis=0))
+
+
+def test_the_page_holds_the_motion(hop, tmp_path):
+    poses = motion_of(tmp_path / "x.html", [hop])["poses"]
+    np.testing.assert_allclose(poses["com"], 1000 * hop.com, atol=0.5)
+    np.testing.assert_allclose(poses["xcom"], 1000 * (hop.xcom - hop.com[:, :2]), atol=0.5)
+    assert len(poses["support"][0]) >= 4
+    assert (poses["support"][112], poses["zmp"][112]) == ([], [None, None])  # in flight
+    axes = np.array(poses["ellipsoid"][0]) / 1000
+    spread = hop.mass * axes.T @ axes / 5
+    np.testing.assert_allclose(np.trace(spread) * np.eye(3) - spread, hop.inertia[0], atol=0.01)
+
+
+def test_a_long_looping_recording_stays_small(hop, tmp_path):
+    loops = (dataclasses.replace(hop, force=hop.force * (1 + 4 * (n == 17))) for n in range(40))
+    motion = motion_of(tmp_path / "x.html", loops)
+    assert len(motion["poses"]["time"]) <= MAX_POSES
+    assert len(motion["time"]) <= 2 * MAX_BUCKETS
+    assert (np.diff(motion["time"]) >= 0).all()
+    (vertical,) = (plot["curves"][0] for plot in motion["plots"] if plot["key"] == "vertical")
+    assert max(vertical["values"]) == pytest.approx(
+        500 * hop.force[:, 2].max() / hop.weight, abs=0.01
+    )
