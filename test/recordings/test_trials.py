@@ -79,6 +79,12 @@ def test_names_are_distinct_and_a_bag_is_one_trial(trials):
     assert sorted(found.values()) == ["A.trc", "a.csv", "b.v2", "bag", "day 2/a"]
 
 
+def test_each_trial_is_given_its_own_plates(trials, capsys):
+    assert analyze("trials", "--mass", 70, "--plates", "absent/{name}_grf.mot", "-o", "out") == 1
+    said = capsys.readouterr().err
+    assert all(f"absent/{name}_grf.mot" in said for name in ("a", "b.v2", "day 2/a"))
+
+
 def test_a_pattern_gives_other_kinds_of_output(trials, tmp_path):
     assert analyze("trials/a.csv", "trials/b.v2.CSV", "--mass", 70, "-o", "out/{name}.mcap") == 0
     assert sorted(each.name for each in (tmp_path / "out").iterdir()) == ["a.mcap", "b.v2.mcap"]
@@ -90,6 +96,7 @@ def test_a_pattern_gives_other_kinds_of_output(trials, tmp_path):
         (["trials", "-o", "all.csv"], "-o is a folder"),
         (["trials", "-o", "-"], "-o is a folder"),
         (["trials", "-p", "fricton:=1"], "Closest: 'friction'"),
+        (["trials", "--plates", "trials/a_grf.mot"], "its own plates"),
         (["trials", "empty"], "empty holds no"),
     ],
 )
