@@ -117,6 +117,10 @@ class Settings:
     wrench_cutoff: float | None = _declare(
         None, "wrench_cutoff", "number", "Bandwidth of the momentum rate's filter",
         unit="Hz", above=0.0)
+    wrench_from_imu: bool = _declare(
+        True, "wrench_from_imu", "flag", "With base odometry or tf: use an accelerometer on imu")
+    forces_from_efforts: bool = _declare(
+        True, "forces_from_efforts", "flag", "Find the feet's forces and pushes from joint efforts")
     feet: tuple[str, ...] = _declare((), "feet", "texts", "Names of the feet")
 
     marker_rate: float = _declare(
@@ -169,6 +173,11 @@ class Settings:
     @property
     def has_foot_sensors(self) -> bool:
         return any(foot.wrench_topic for foot in self.foot.values())
+
+    @property
+    def may_feel_pushes(self) -> bool:
+        """Whether a robot's feet may tell their wrenches, by sensors or by efforts."""
+        return self.has_foot_sensors or (self.forces_from_efforts and self.base != "fixed")
 
     @property
     def floor(self) -> float:

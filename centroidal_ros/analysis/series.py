@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -87,17 +87,12 @@ class _Stack:
 
     states: Sequence[CentroidalState]
 
-    @cached_property
-    def spin_momentum(self) -> Array:
-        return np.array([state.body.spin_momentum for state in self.states])
-
-    @cached_property
-    def bones(self) -> Array:
-        return np.array([state.body.bones for state in self.states])
-
-    @property
-    def covariances(self) -> Array:
-        return np.array([state.body.covariances for state in self.states])
+    def __getattr__(self, name: str) -> Array:
+        if name.startswith("_") or name == "states":  # as copy and pickle ask
+            raise AttributeError(name)
+        values = np.array([getattr(state.body, name) for state in self.states])
+        setattr(self, name, values)
+        return values
 
 
 class _Row:

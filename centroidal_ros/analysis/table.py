@@ -4,7 +4,7 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Columns:
         self.names: list[str] = []  # known once there has been a series
         self._settings, self._foot_forces, self._plates = settings, foot_forces, plates
         self._axes: dict[str, PrincipalAxes] = defaultdict(PrincipalAxes)  # by person
+        self._measured = False
 
     def values(self, series: CentroidalState) -> Array:
         """(N, columns) of the next series, with NaN where undefined."""
@@ -61,7 +62,9 @@ class Columns:
             yield "contact", feet.names, feet.touching.astype(float)
         yield "margin", ("xcom", "zmp", "com"), series.margins
         yield "ground", "z", np.broadcast_to(series.ground.height, len(series.com))[:, None]
-        if any(foot.wrench_topic for foot in self._settings.foot.values()):
+        if not self.names:
+            self._measured = self._settings.has_foot_sensors or series.measured is not None
+        if self._measured:
             yield "cop", "xy", series.cop
             yield "external_force", "xyz", series.external_wrench[:, :3]
             yield "external_torque", "xyz", series.external_wrench[:, 3:]
@@ -75,6 +78,12 @@ class Columns:
             yield "contact", ("seat",), feet.seated[:, None].astype(float)
         for contact in feet.contacts:
             yield f"contact_point.{contact.name}", "xyz", contact.point
+        if self._settings.is_robot:
+            robot: Any = series.body
+            yield "base.position", "xyz", robot.base_position
+            yield "base.orientation", "xyzw", robot.base_quat_xyzw
+            yield "base.linear_velocity", "xyz", robot.base_twist[:, :3]
+            yield "base.angular_velocity", "xyz", robot.base_twist[:, 3:]
 
     def _distributed(self, series: CentroidalState) -> Iterator[Group]:
         wrenches, feasible = distribute_series(series)

@@ -100,6 +100,7 @@ class RobotEstimator:
         base_twist: ArrayLike | None = None,
         imu: Mapping[str, ArrayLike] | None = None,
         foot_wrenches: Mapping[str, ArrayLike] | None = None,
+        joint_efforts: Mapping[str, float] | None = None,
     ) -> list[CentroidalState]:
         """The instants that this sample completes, oldest first: usually one.
 
@@ -110,7 +111,9 @@ class RobotEstimator:
             base_twist: (6,) linear [m/s], then angular [rad/s], in the root link's axes.
             imu: Those measured of "orientation" (4,) xyzw, "angular_velocity" (3,) [rad/s] and
                 "linear_acceleration" (3,) [m/s²], as in sensor_msgs/Imu.
-            foot_wrenches: By foot, (6,) the ground's force [N] and torque [N m] in its link.
+            foot_wrenches: By foot, (6,) the ground's force [N] and torque [N m] in its link,
+                or the one number of a scalar sensor, in any unit.
+            joint_efforts: By name [N m or N]. They give the feet's forces without sensors.
         """
         stamp_ns, names = _stamp_ns(time), tuple(_named("joint_positions", joint_positions))
         inputs: list[samples.RobotSample] = []
@@ -124,11 +127,14 @@ class RobotEstimator:
             inputs.append(self._imu_sample(stamp_ns, _named("imu", imu)))
         feet = {} if foot_wrenches is None else _named("foot_wrenches", foot_wrenches)
         for foot, wrench in feet.items():
+            if isinstance(wrench, Real):
+                wrench = np.where(np.arange(6) == 2, float(wrench), np.nan)
             wrench = _copy(f"foot_wrenches['{foot}']", wrench, (6,))
             inputs.append(samples.FootWrenchSample(stamp_ns, foot, wrench))
         position = _in_order("joint_positions", joint_positions, names)
         velocity = _in_order("joint_velocities", joint_velocities, names)
-        inputs.append(samples.JointSample(stamp_ns, names, position, velocity))
+        effort = _in_order("joint_efforts", joint_efforts, names) if joint_efforts else None
+        inputs.append(samples.JointSample(stamp_ns, names, position, velocity, effort))
 
         sensors: set[type | str] = {*self._sensors, *map(type, inputs), *feet}
         if self._estimator is None or sensors != self._sensors:
@@ -155,11 +161,11 @@ class RobotEstimator:
         for key in imu.keys() - _IMU_SIZES.keys():
             raise InputError(f"imu has the key '{key}'. {closest(key, _IMU_SIZES)}")
         orientation, rate, force = (
-            _copy(f"imu['{key}']", imu.get(key, [np.nan] * size), (size,))
+            _copy(f"imu['{key}']", imu[key], (size,)) if key in imu else None
             for key, size in _IMU_SIZES.items()
         )
-        measured = force if "linear_acceleration" in imu else None
-        return samples.ImuSample(stamp_ns, orientation, rate, self._imu_link, measured)
+        rate = np.full(3, np.nan) if rate is None else rate
+        return samples.ImuSample(stamp_ns, orientation, rate, self._imu_link, force)
 
 
 def merged(parameters: Mapping[str, Any] | None, given: Mapping[str, Any]) -> dict[str, Any]:

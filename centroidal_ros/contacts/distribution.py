@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.contacts.support import Support
-from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState
 
 Cone = tuple[float, ...]  # x, y, z of the normal, then the coefficient of friction
@@ -35,18 +35,32 @@ class Distribution(NamedTuple):
 
 
 def distribute_wrench(state: CentroidalState) -> Distribution:
-    """One instant's wrench over its feet. NaN while something else bears the body too."""
+    """One instant's wrench over its feet. NaN while something else bears the body too.
+
+    A foot's measured wrench replaces its share, and measured loads set the vertical shares.
+    `feasible` is always about the net wrench alone.
+    """
     wrench = np.concatenate((state.force, state.torque))
     if state.support.elsewhere:
         wrench += np.nan
-    return distribute(wrench, state.com, state.support, state.weight)
+    split = distribute(wrench, state.com, state.support, state.weight)
+    measured = getattr(state.body, "foot_wrenches", None)
+    if measured is None or math.isnan(wrench.sum() + measured[:, 2].sum()):
+        return split
+    if not math.isnan(measured.sum()):
+        return split._replace(wrenches=measured)
+    loaded = distribute(wrench, state.com, state.support, state.weight, measured[:, 2])
+    return loaded._replace(feasible=split.feasible)
 
 
-def distribute(wrench: Array, com: Array, support: Support, weight: float) -> Distribution:
+def distribute(
+    wrench: Array, com: Array, support: Support, weight: float, loads: Array | None = None
+) -> Distribution:
     """Corner forces with the least sum of squares that add up to a wrench (6,) about `com` (3,).
 
     In flight every share is zero, which is feasible while the force is under `MIN_LOAD` of
-    `weight` [N]. An undefined wrench gives NaN.
+    `weight` [N]. An undefined wrench gives NaN. Given `loads` (F,), the feet's vertical forces
+    are in their proportions, and the torque gives way.
     """
     forces = np.zeros(support.points.shape)
     shares = np.zeros((len(forces), 6))
@@ -65,8 +79,9 @@ def distribute(wrench: Array, com: Array, support: Support, weight: float) -> Di
     grasp = grasps[support.active].reshape(-1, 6)
     pushes = _least_norm(grasp, wrench)
     feasible = _in_cones(pushes, cones) and _adds_up(pushes, grasp, wrench, weight)
-    if not feasible:
-        pushes = weight * _least_norm_in_cones(grasp, wrench / weight, cones)
+    if not feasible or loads is not None:
+        rows = None if loads is None else _load_rows(support.active, loads)
+        pushes = weight * _least_norm_in_cones(grasp, wrench / weight, cones, rows)
         feasible = _adds_up(pushes, grasp, wrench, weight)
     forces[support.active] = pushes
     shares = (forces.reshape(len(forces), 1, -1) @ grasps.reshape(len(forces), -1, 6))[:, 0]
@@ -94,7 +109,16 @@ def _least_norm(grasp: Array, wrench: Array) -> Array:
     return (grasp @ np.linalg.solve(grasp.T @ grasp + _RIDGE, wrench)).reshape(-1, 3)
 
 
-def _least_norm_in_cones(grasp: Array, wrench: Array, cones: list[Cone]) -> Array:
+def _load_rows(active: Mask, loads: Array) -> Array:
+    """(F, active corners): from the corners' vertical forces to each foot's excess load."""
+    owned = np.arange(len(active))[:, None] == active.nonzero()[0]
+    loads = loads * active.any(axis=1) + 1e-9
+    return np.asarray(owned - loads[:, None] / loads.sum())
+
+
+def _least_norm_in_cones(
+    grasp: Array, wrench: Array, cones: list[Cone], rows: Array | None
+) -> Array:
     from scipy.optimize import nnls
 
     # An edge along the net force leaves the whole friction for the direction that needs it.
@@ -105,6 +129,9 @@ def _least_norm_in_cones(grasp: Array, wrench: Array, cones: list[Cone]) -> Arra
     effort = np.zeros((count, 3, count, CONE_EDGES))
     effort[range(count), :, range(count)] = _EFFORT_WEIGHT * edges.swapaxes(1, 2)
     system = np.concatenate((columns.T, effort.reshape(3 * count, -1)))
+    if rows is not None:
+        by_load = _PRIORITY[2] * rows[..., None] * edges[..., 2]
+        system = np.concatenate((system, by_load.reshape(len(rows), -1)))
     target = np.zeros(len(system))
     target[:6] = wrench * _PRIORITY
     try:

@@ -24,6 +24,7 @@ class JointSample(NamedTuple):
     names: tuple[str, ...]
     position: Array  # (J,) [rad or m]
     velocity: Array  # (J,) [rad/s or m/s], or (0,) when not measured
+    effort: Array | None = None  # (J,) [N m or N]
 
 
 class BaseSample(NamedTuple):
@@ -41,7 +42,7 @@ class ImuSample(NamedTuple):
     """Orientation in a gravity-aligned frame, and angular velocity in the link's own axes."""
 
     stamp_ns: int
-    quat_xyzw: Array  # (4,)
+    quat_xyzw: Array | None  # (4,); None when not measured
     angular_velocity: Array  # (3,) [rad/s]
     link: str = ""  # empty: the URDF's root
     linear_acceleration: Array | None = None  # (3,) [m/s²], +g upward at rest; None: not measured

@@ -49,27 +49,35 @@ class RobotTrack:
     imu_link: str = ""
     foot_wrenches: dict[str, Array] = field(default_factory=dict)  # by foot, (N, 6)
     foot_links: dict[str, str | None] = field(default_factory=dict)  # as `FootWrenchSample.link`
+    imu_linear_acceleration: Array | None = None  # (N, 3)
+    joint_effort: Array | None = None  # (N, J)
 
     def samples(self) -> Iterator[RobotSample]:
         """The same input as the live estimator takes it. Joints come last, as they trigger it."""
         no_velocity = np.empty(0)
-        placed, turned = _recorded(self.base_quat_xyzw), _recorded(self.imu_quat_xyzw)
+        placed = _recorded(self.base_quat_xyzw)
+        imu = self.imu_quat_xyzw, self.imu_linear_acceleration
+        inertial = [_recorded(signal) for signal in imu if signal is not None]
         sensed = {foot: _recorded(wrenches) for foot, wrenches in self.foot_wrenches.items()}
         for row, stamp_ns in enumerate(self.stamps_ns.tolist()):
             if self.base_position is not None and self.base_quat_xyzw is not None and placed[row]:
                 twist = None if self.base_twist is None else self.base_twist[row]
                 pose = self.base_position[row], self.base_quat_xyzw[row]
                 yield BaseSample(stamp_ns, *pose, twist, self.base_link)
-            if self.imu_quat_xyzw is not None and turned[row]:
+            if inertial and (inertial[0][row] or inertial[-1][row]):
+                quat, force = (None if signal is None else signal[row] for signal in imu)
                 spins = self.imu_angular_velocity
                 spin = np.full(3, np.nan) if spins is None else spins[row]
-                yield ImuSample(stamp_ns, self.imu_quat_xyzw[row], spin, self.imu_link)
+                yield ImuSample(stamp_ns, quat, spin, self.imu_link, force)
             for foot, wrenches in self.foot_wrenches.items():
                 if sensed[foot][row]:
                     link = self.foot_links.get(foot, "")
                     yield FootWrenchSample(stamp_ns, foot, wrenches[row], link)
             velocity = no_velocity if self.joint_velocity is None else self.joint_velocity[row]
-            yield JointSample(stamp_ns, self.joint_names, self.joint_position[row], velocity)
+            effort = None if self.joint_effort is None else self.joint_effort[row]
+            yield JointSample(
+                stamp_ns, self.joint_names, self.joint_position[row], velocity, effort
+            )
 
 
 def _recorded(signal: Array | None) -> list[bool]:

@@ -6,11 +6,18 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.core.samples import BaseSample, JointSample
+from centroidal_ros.core.samples import BaseSample, ImuSample, JointSample
 from centroidal_ros.messages.fields import ADD, SPHERE, MarkerPoints, PosePoints
+from centroidal_ros.messages.inputs.robot import imu_of
 from centroidal_ros.messages.wire import Layout, Reader, Schema
 
 Numbers = tuple[Any, ...]
+
+_IMU_FIELDS = [
+    name + part
+    for name in ("orientation", "angular_velocity", "linear_acceleration")
+    for part in ("", "_covariance")
+]
 
 
 def _floats(numbers: Numbers) -> Array:
@@ -19,8 +26,14 @@ def _floats(numbers: Numbers) -> Array:
 
 def _joints(layout: Layout, numbers: Numbers) -> JointSample:
     values, split = _floats(numbers), 2 + layout.lengths["position"][0]
-    stamp_ns = numbers[0] * NS_PER_S + numbers[1]
-    return JointSample(stamp_ns, layout.texts.get("name", ()), values[2:split], values[split:])
+    stamp_ns, end = numbers[0] * NS_PER_S + numbers[1], split + layout.lengths["velocity"][0]
+    names, effort = layout.texts.get("name", ()), values[end:] if end < len(values) else None
+    return JointSample(stamp_ns, names, values[2:split], values[split:end], effort)
+
+
+def _imu(layout: Layout, numbers: Numbers) -> ImuSample:
+    stamp_ns, (frame,) = numbers[0] * NS_PER_S + numbers[1], layout.texts["header.frame_id"]
+    return imu_of(stamp_ns, frame, numbers[2:7], numbers[15:19], numbers[27:31])
 
 
 def _odometry(layout: Layout, numbers: Numbers) -> BaseSample:
@@ -58,7 +71,8 @@ def _transforms(layout: Layout, numbers: Numbers) -> list[tuple[int, str, str, N
 
 
 _FAST_PATHS: dict[str, tuple[Callable[[Layout, Numbers], Any], list[str]]] = {
-    "sensor_msgs/msg/JointState": (_joints, ["header.stamp", "position", "velocity"]),
+    "sensor_msgs/msg/JointState": (_joints, ["header.stamp", "position", "velocity", "effort"]),
+    "sensor_msgs/msg/Imu": (_imu, ["header.stamp", *_IMU_FIELDS]),
     "nav_msgs/msg/Odometry": (_odometry, ["header.stamp", "pose.pose", "twist.twist"]),
     "geometry_msgs/msg/PoseArray": (_poses, ["header.stamp", "poses.position"]),
     "tf2_msgs/msg/TFMessage": (_transforms, ["transforms.header.stamp", "transforms.transform"]),

@@ -136,7 +136,7 @@ class Outputs:
             ),
             lambda s: s.body.joint_names,
         )
-        if self._settings.has_foot_sensors:
+        if self._settings.may_feel_pushes:
             yield self._ground_point("~/cop", lambda s: s.cop)
             yield self._wrench("~/external_wrench", lambda s: s.external_wrench.tolist())
 

@@ -57,6 +57,7 @@ def _joint_state(sample: JointSample) -> Fields:
         "name": list(sample.names),
         "position": sample.position.tolist(),
         "velocity": sample.velocity.tolist(),
+        "effort": [] if sample.effort is None else sample.effort.tolist(),
     }
 
 
@@ -81,9 +82,14 @@ def _transforms(sample: BaseSample, world: str, base_frame: str) -> Fields:
 
 
 def _imu(sample: ImuSample) -> Fields:
-    return {
+    content = {
         "header": fields.header(sample.stamp_ns, sample.link),
-        "orientation": fields.vector(sample.quat_xyzw),
         "angular_velocity": fields.vector(sample.angular_velocity),
-        "linear_acceleration_covariance": [-1.0] + [0.0] * 8,  # not measured
     }
+    optional = {"orientation": sample.quat_xyzw, "linear_acceleration": sample.linear_acceleration}
+    for name, value in optional.items():
+        if value is None:
+            content[f"{name}_covariance"] = [-1.0] + [0.0] * 8  # not measured
+        else:
+            content[name] = fields.vector(value)
+    return content

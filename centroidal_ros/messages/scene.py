@@ -96,7 +96,7 @@ class Scene:
             *self._label("force", ORANGE, force.points[3:], (-0.33, -0.33, 0.06)),
             *self._label("H_G", VIOLET, turning.points[3:], (0.25, 0.25, 0.22)),
         ]
-        if self._settings.has_foot_sensors:
+        if self._settings.has_foot_sensors or state.measured is not None:
             cop = [*state.cop.tolist(), state.ground.height]
             push = self._arrow("push", WHITE, com, state.external_wrench[:3], per_newton)
             glyphs += self._ball("cop", WHITE, 0.02, 0.115, cop), push

@@ -21,7 +21,7 @@ class Status(NamedTuple):
     feet: tuple[str, ...]
     contacts: tuple[bool, ...]
     elsewhere: str
-    # Whether each is defined. The last three are None without foot sensors.
+    # Whether each is defined. The last three are None without six-axis sensors or efforts.
     velocity: bool
     wrench: bool
     height: bool
@@ -38,7 +38,8 @@ def status_of(state: CentroidalState, settings: Settings) -> Status:
         state.height,
         state.zmp.item(0),
     ]
-    if settings.has_foot_sensors:
+    scalar = state.measured is None and getattr(state.body, "foot_loads", None) is not None
+    if state.measured is not None or (settings.has_foot_sensors and not scalar):
         reading = math.nan if state.measured is None else state.measured.wrench.item(2)
         values += reading, state.cop.item(0), state.external_wrench.item(2)
     support = state.support
@@ -48,13 +49,13 @@ def status_of(state: CentroidalState, settings: Settings) -> Status:
 
 
 def status_fields(stamp_ns: int, node_name: str, status: Status) -> Fields:
-    """The `~/status` message. Its level is a warning only while the wrench is withheld."""
+    """The `~/status` message. Its level is a warning while the wrench or velocity is withheld."""
     reasons = _reasons(status)
     causes = dict.fromkeys(filter(None, reasons.values()))
     values = [(name, reason or VALID) for name, reason in reasons.items()]
     for foot, touches in zip(status.feet, status.contacts, strict=True):
         values.append((f"contact/{foot}", str(touches).lower()))
-    level = OK if status.wrench else WARN
+    level = OK if status.wrench and status.velocity else WARN
     return _array(stamp_ns, node_name, level, "; ".join(causes) or "all valid", values)
 
 

@@ -1,4 +1,4 @@
-"""Robot CSV: `time`, `<joint>.position` and `.velocity`, and the base, IMU and foot sensors."""
+"""Robot CSV: `time`, `<joint>.position`, `.velocity`, `.effort`; the base, IMU and feet."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,7 @@ from centroidal_ros.messages.playback import foot_topic
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.timed_table import TimedTable, column_key
 from centroidal_ros.recordings.units import split_unit
+from centroidal_ros.settings import Settings
 
 
 def _vector(name: str, axes: str = "xyz") -> list[str]:
@@ -30,17 +31,19 @@ _SIGNALS = {
     "base_twist": _vector("base.linear_velocity") + _vector("base.angular_velocity"),
     "imu_quat_xyzw": _vector("imu.orientation", "xyzw"),
     "imu_angular_velocity": _vector("imu.angular_velocity"),
+    "imu_linear_acceleration": _vector("imu.linear_acceleration"),
 }
 # For each source of the base, the signals that it needs: one of each group.
 _POSE = (("base_position",), ("base_quat_xyzw",))
 _BASE_NEEDS: dict[str, tuple[tuple[str, ...], ...]] = {
     "odometry": _POSE,
     "tf": _POSE,
-    "imu": (("imu_quat_xyzw", "base_quat_xyzw"),),
+    "imu": (("imu_quat_xyzw", "imu_linear_acceleration", "base_quat_xyzw"),),
     "fixed": (),
 }
 _WRENCH = ("fx", "fy", "fz", "tx", "ty", "tz")
-_OWNED = re.compile(rf"[#\s]*(.*\S)[./_ ](position|velocity|{'|'.join(_WRENCH)})", re.IGNORECASE)
+_KINDS = ("position", "velocity", "effort", *_WRENCH)
+_OWNED = re.compile(rf"[#\s]*(.*\S)[./_ ]({'|'.join(_KINDS)})", re.IGNORECASE)
 
 
 def is_robot_header(row: Row) -> bool:
@@ -60,7 +63,7 @@ class RobotCsv(Recording):
         self._table = TimedTable(file, header, options, health)
         self._places = {column_key(name): i for i, name in enumerate(self._table.labels)}
         self._table.check_unique([name or None for name in self._table.labels])
-        owned: dict[str, dict[str, int]] = {kind: {} for kind in ("position", "velocity", *_WRENCH)}
+        owned: dict[str, dict[str, int]] = {kind: {} for kind in _KINDS}
         for place, name in enumerate(self._table.labels):
             if match := _OWNED.fullmatch(name):
                 owned[match[2].lower()][match[1]] = place
@@ -68,9 +71,10 @@ class RobotCsv(Recording):
 
         # A place of -1 is a column of NaN.
         self._signals = {"joint_position": list(owned["position"].values())}
-        if owned["velocity"]:
-            velocities = [owned["velocity"].get(joint, -1) for joint in self._joint_names]
-            self._signals["joint_velocity"] = velocities
+        for kind in ("velocity", "effort"):
+            if owned[kind]:
+                places = [owned[kind].get(joint, -1) for joint in self._joint_names]
+                self._signals[f"joint_{kind}"] = places
         for signal, names in _SIGNALS.items():
             if places := self._find(names):
                 self._signals[signal] = places
@@ -79,14 +83,10 @@ class RobotCsv(Recording):
             for foot in owned["fz"]
             if all(foot in owned[part] for part in _WRENCH)
         }
-        if partial := [foot for foot in owned["fz"] if foot not in self._feet]:
-            health.inform(
-                f"Left out the sensors of {', '.join(partial)}: the CoP and the external wrench "
-                f"need all of {', '.join(_WRENCH)}."
-            )
         implied: dict[str, Any] = {"input": "joint_states", "base": self._base(options, health)}
         implied |= {f"foot.{foot}.wrench_topic": foot_topic(foot) for foot in self._feet}
         super().__init__(str(file.path), implied, options, health)
+        self._add_scalars({n: at for n, at in owned["fz"].items() if n not in self._feet})
         for needs in _BASE_NEEDS[self.settings.base]:
             if not self._signals.keys() & needs:
                 raise InputError(
@@ -103,6 +103,25 @@ class RobotCsv(Recording):
             full[:, columns] = values * scales
             yield self._track(stamps_ns, full)
 
+    def _add_scalars(self, places: dict[str, int]) -> None:
+        """A sensor without all six columns counts as a scalar one, if each foot has one."""
+        feet = self.model.feet if places and self.urdf_xml and not self._feet else ()
+        named = {column_key(name): place for name, place in places.items()}
+        found = [
+            named.get(column_key(foot.name), named.get(column_key(foot.link))) for foot in feet
+        ]
+        if found and None not in found:
+            for foot, place in zip(feet, found, strict=True):
+                self._feet[foot.name] = [-1, -1, place or 0, -1, -1, -1]
+                self.parameters.setdefault(f"foot.{foot.name}.wrench_topic", foot_topic(foot.name))
+            self.settings = Settings.from_parameters(self.parameters)
+        elif places:
+            self.health.inform(
+                f"Left out the sensors of {', '.join(places)}: give all of {', '.join(_WRENCH)}, "
+                f"or fz alone for each of the feet{': ' if feet else ''}"
+                f"{', '.join(foot.name for foot in feet)}."
+            )
+
     def _track(self, stamps_ns: Stamps, values: Array) -> RobotTrack:
         signals: dict[str, Any] = {
             name: values.take(places, axis=1) for name, places in self._signals.items()
@@ -111,17 +130,21 @@ class RobotCsv(Recording):
         track = RobotTrack(stamps_ns, self._urdf_joint_names, foot_wrenches=feet, **signals)
         if self.settings.base == "imu":
             self._complete_imu(track)
+        elif track.imu_linear_acceleration is not None and self._aiding_link is not None:
+            track.imu_link = self._aiding_link
         else:
-            track.imu_quat_xyzw = track.imu_angular_velocity = None
+            track.imu_quat_xyzw = track.imu_angular_velocity = track.imu_linear_acceleration = None
         if self.settings.base in ("imu", "fixed"):
             track.base_position = track.base_quat_xyzw = track.base_twist = None
         return track
 
     def _complete_imu(self, track: RobotTrack) -> None:
         """What the IMU's columns lack is taken from the base's."""
-        if track.imu_quat_xyzw is not None or track.imu_angular_velocity is not None:
+        if any(signal.startswith("imu") for signal in self._signals):
             track.imu_link = self._imu_link
-        if track.imu_quat_xyzw is None and track.base_quat_xyzw is not None:
+        inertial = self._signals.keys() >= {"imu_angular_velocity", "imu_linear_acceleration"}
+        moved = inertial and track.imu_link and self._mount(track.imu_link) is None
+        if track.imu_quat_xyzw is None and track.base_quat_xyzw is not None and not moved:
             self.health.inform("Assumed base.orientation for the IMU's, which the file lacks.")
             track.imu_quat_xyzw = track.base_quat_xyzw
             if track.imu_link:
@@ -140,6 +163,19 @@ class RobotCsv(Recording):
             name if name in known else spelt.pop(column_key(name), name)
             for name in self._joint_names
         )
+
+    @cached_property
+    def _aiding_link(self) -> str | None:
+        """The link of an IMU beside a measured base; None if it is unwanted or cannot be told."""
+        if self.settings.base == "fixed" or not self.settings.wrench_from_imu:
+            return None
+        try:
+            return self._imu_link
+        except InputError as error:
+            if self.options.imu_link:
+                raise
+            self.health.inform(f"Left out the accelerometer. {error}")
+            return None
 
     @cached_property
     def _imu_link(self) -> str:

@@ -1,5 +1,6 @@
 """The sources of the floating base's motion, behind one interface."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -9,11 +10,12 @@ from centroidal_ros.core.samples import BaseSample, ImuSample
 from centroidal_ros.robot.inputs.base import BaseStream
 from centroidal_ros.robot.inputs.history import History, StreamRules
 from centroidal_ros.robot.inputs.joints import JointMerger
-from centroidal_ros.robot.inputs.sensors import FootSensors
 from centroidal_ros.robot.model.kinematics import AT_ORIGIN, AT_REST
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.smoothing import smoothed_twist
 from centroidal_ros.settings import Settings
+
+Loads = Callable[[int], list[float] | None]  # each foot's share of the weight at a stamp
 
 
 class BaseState(NamedTuple):
@@ -25,13 +27,19 @@ class BaseState(NamedTuple):
     # (..., 3) [m/s], world axes: the sum of the corrections of the velocity, which no force made.
     correction: Array | None = None
     withheld: PerInstant = ""  # why there can be no wrench; in a series, whether
+    lost: PerInstant = ""  # why the velocity is not to be believed; in a series, whether
+    covariances: Array | None = None  # (..., 2, 3, 3) of position and velocity, beyond white noise
+    # [m/s] to assume of the vertical and the horizontal velocity, however smooth they are.
+    least_noise: tuple[float, float] | None = None
+    # (..., 3) [m/s]: the integral of an accelerometer, whose rate replaces that of its link's.
+    imu_velocity: Array | None = None
+    imu_link: str = ""
 
 
 class BaseEstimator(Protocol):
     """A source of the base. The defaults suit one that keeps no state of its own."""
 
     stream: History | None = None  # its checked input, at whose stamps the base is measured
-    least_noise: float = 0.0  # [m/s] to assume of the horizontal velocity, however smooth it is
 
     def add(self, sample: BaseSample | ImuSample) -> None:
         """Check a sample and keep it, if it is of this source's kind."""
@@ -39,8 +47,11 @@ class BaseEstimator(Protocol):
     def restart(self) -> None:
         """Forget the estimate, as time has jumped."""
 
-    def advance(self, stamp_ns: int, joints: JointMerger, sensors: FootSensors) -> None:
+    def advance(self, stamp_ns: int, joints: JointMerger, loads: Loads) -> None:
         """The forward pass: take in every sample up to this stamp."""
+
+    def expect_smoothing(self) -> None:
+        """Keep what `smooth` will need."""
 
     def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
         """At a recent stamp; None if the input is missing. Unless `causal`, `smooth` follows."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.robot.model.kinematics import figure_points, sole_motion
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -25,6 +25,9 @@ class RobotBody:
     joint_velocity: Array  # (..., J)
     noise: Array | None = None  # (9,) standard deviations of linear momentum, H_G and the CoM
     foot_loads: Array | None = None  # (..., F) [N], vertical; NaN for a foot without a sensor
+    foot_wrenches: Array | None = None  # (..., F, 6) about the CoM; NaN where not measured
+    base_covariances: Array | None = None  # (..., 2, 3, 3) of its position and velocity
+    lost: Mask | None = None  # (..., 1): the base's linear velocity is not known
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -47,7 +50,9 @@ class RobotBody:
     @property
     def base_twist(self) -> Array:
         """(..., 6) linear [m/s], then angular [rad/s], in the base's own axes."""
-        return self.v[..., :6]
+        if self.lost is None:
+            return self.v[..., :6]
+        return np.where(self.lost & (np.arange(6) < 3), np.nan, self.v[..., :6])
 
     @cached_property
     def momentum_matrix(self) -> Array:
@@ -82,7 +87,17 @@ class RobotBody:
 
     @cached_property
     def covariances(self) -> Array:
-        """(3, 3, 3) of the CoM, its velocity and the angular velocity, from their white noise."""
+        """(..., 3, 3, 3) of the CoM, its velocity and the angular velocity."""
+        white = self._white_covariances()
+        if (base := self.base_covariances) is None:
+            return white
+        covariances = np.zeros((*base.shape[:-3], 3, 3, 3)) + white
+        if self.noise is None:
+            covariances[..., :2, :, :] = 0.0
+        covariances[..., :2, :, :] += base
+        return covariances
+
+    def _white_covariances(self) -> Array:
         if self.noise is None:
             return np.multiply.outer(np.square(_UNMEASURED), np.eye(3))
         model = self.model

@@ -20,9 +20,11 @@ from centroidal_ros.robot.base import BaseState
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.contacts import RobotContacts
 from centroidal_ros.robot.inputs.history import StreamRules
-from centroidal_ros.robot.model.kinematics import root_from_link
+from centroidal_ros.robot.inputs.sensors import FootForces
+from centroidal_ros.robot.model.kinematics import link_motion, root_from_link
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.streams import REVIEW_NS, RobotStreams
+from centroidal_ros.robot.wrench.foot_loads import FootLoads
 from centroidal_ros.settings import Settings
 
 _RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jitter
@@ -65,6 +67,8 @@ class RobotChain(ABC):
         """Forget what was estimated, as time has jumped."""
         self._restarts = self._streams.joints.restarts
         self._streams.base.restart()
+        self._feet = FootLoads(self._settings, self.model, self._streams, self._rules)
+        self._last: tuple[Snapshot, object] | None = None
         self._pending: deque[int] = deque()  # instants that wait for the lag to pass
         self._measured_ns: int | None = None
         self._steps: deque[float] = deque(maxlen=5)  # [s] between the last measurements
@@ -85,7 +89,9 @@ class RobotChain(ABC):
         for now_ns in stamps_ns:
             if self._restarts != streams.joints.restarts:
                 self._restart()
-            streams.base.advance(now_ns, streams.joints, streams.sensors)
+            streams.base.advance(now_ns, streams.joints, self._feet.shares)
+            if self._feet.take(now_ns):
+                self._feet.follow((now := self._motion(now_ns)) and now[0])
             self._filter(now_ns, self._new_measurement(now_ns))
             self._pending.append(now_ns)
             self._answer_until(now_ns - self._rules.lag_ns)
@@ -119,7 +125,17 @@ class RobotChain(ABC):
         joints, base = streams.joints.at(stamp_ns, causal), streams.base.at(stamp_ns, causal)
         if joints is None or base is None:
             return None
-        return base, joints[0], joints[1], (joints[2], getattr(streams.base.stream, "jumps", 0))
+        inertial = base.imu_velocity is not None and not math.isnan(base.imu_velocity.item(0))
+        sources = (joints[2], inertial), getattr(streams.base.stream, "jumps", 0)
+        return base, joints[0], joints[1], sources
+
+    def _motion(self, stamp_ns: int) -> tuple[Snapshot, object] | None:
+        """One instant from the samples up to now, and a value that changes at a jump."""
+        if self._last is None or self._last[0].stamp_ns != stamp_ns:
+            if (aligned := self._align(stamp_ns, causal=True)) is None:
+                return None
+            self._last = self._snapshot(stamp_ns, *aligned[:3]), aligned[3]
+        return self._last
 
     def _report_unanswered(self, stamp_ns: int) -> None:
         if (stream := self._streams.base.stream) is not None:
@@ -139,26 +155,36 @@ class RobotChain(ABC):
             com, inertia, momentum = (np.empty((len(q), *shape)) for shape in ((3,), (3, 3), (6,)))
             for row, (row_q, row_v) in enumerate(zip(q, v, strict=True)):
                 com[row], inertia[row], momentum[row] = model.centroidal_terms(row_q, row_v)
-        impulse = momentum
-        if base.correction is not None:
+        impulse, correction = momentum, base.correction
+        if base.imu_velocity is not None:
+            poses, twists = link_motion(model, q, v, [base.imu_link])
+            measured = (poses[..., 0, :3, :3] @ twists[..., 0, :3, None])[..., 0]
+            correction = np.where(np.isnan(base.imu_velocity), 0.0, measured - base.imu_velocity)
+        if correction is not None:
             impulse = momentum.copy()
-            impulse[..., :3] -= model.mass * base.correction
+            impulse[..., :3] -= model.mass * correction
         return Snapshot(stamp_ns, base, q, v, position, velocity, com, inertia, momentum, impulse)
 
     def _state(
-        self, motion: Snapshot, wrench: Array, sensed: tuple[Array, Array] | None, push: Array,
+        self, motion: Snapshot, wrench: Array, sensed: FootForces | None, push: Array,
         noise: Array | None = None, withheld: str = "",
     ) -> CentroidalState:  # fmt: skip
-        """From the wrench and the push (..., 6), and the foot sensors' wrench and loads."""
-        stamp_ns, _, q, v, position, velocity, com, inertia, momentum, _ = motion
+        """From the wrench and the push (..., 6), and what the feet feel."""
+        stamp_ns, base, q, v, position, velocity, com, inertia, momentum, _ = motion
         model, ground = self.model, self._ground
         body = RobotBody(model, q, v, position, velocity, noise)
         state = CentroidalState(
             stamp_ns, model.mass, com, momentum[..., :3] / model.mass, inertia, momentum[..., 3:],
             wrench[..., :3], wrench[..., 3:], ground, body, False, withheld,
         )  # fmt: skip
+        body.base_covariances = base.covariances
+        if base.lost.any() if q.ndim > 1 else base.lost:
+            body.lost = np.asarray(base.lost, bool)[..., None]
+            state.com_velocity = np.where(body.lost, np.nan, state.com_velocity)
         if sensed is not None:
-            state.measured, body.foot_loads = MeasuredContact(sensed[0], wrench - push), sensed[1]
+            body.foot_wrenches, body.foot_loads = sensed.feet, sensed.feet[..., 2]
+            if sensed.total is not None:
+                state.measured = MeasuredContact(sensed.total, wrench - push)
         self._contacts.follow(state)
         if q.ndim > 1 or self._review_ns is None or stamp_ns >= self._review_ns:
             self._review(state, body)
@@ -169,7 +195,7 @@ class RobotChain(ABC):
         stamps_ns = np.atleast_1d(state.stamp_ns)
         while (row := stamps_ns.searchsorted(self._review_ns or stamps_ns[0])) < len(stamps_ns):
             self._review_ns = int(stamps_ns[row]) + REVIEW_NS
-            if body.foot_loads is not None:
+            if body.foot_loads is not None and self._streams.sensors.links:
                 self._streams.sensors.review(np.atleast_2d(body.foot_loads)[row], state.weight)
         self._health.figures["mass [kg]"] = state.mass
 

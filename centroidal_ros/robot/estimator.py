@@ -4,18 +4,15 @@ import math
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.robot.chain import RobotChain, Snapshot
-from centroidal_ros.robot.inputs.sensors import contact_wrench
+from centroidal_ros.robot.inputs.sensors import FootForces, contact_wrench
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.wrench.momentum_filter import MomentumFilter
 from centroidal_ros.settings import Settings
-
-# An instant's motion, what the foot sensors read, and a value that changes at a jump.
-_Instant = tuple[Snapshot, tuple[Array, Array] | None, object]
 
 
 class RobotEstimator(RobotChain):
@@ -25,7 +22,7 @@ class RobotEstimator(RobotChain):
     """
 
     _sources: object  # of the last instant that was filtered
-    _last: _Instant | None
+    _sensed: tuple[Snapshot, FootForces | None] | None  # of the last that was asked for
 
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
         super().__init__(settings, model, health, round(settings.lag_seconds * NS_PER_S))
@@ -35,7 +32,7 @@ class RobotEstimator(RobotChain):
         """Take new payloads. Raises SettingsError, and changes nothing, if one is bad."""
         self.model = self.model.with_payloads(settings.payloads)
         self._health.inform(f"The robot now has a mass of {self.model.mass:.2f} kg.")
-        self._sources = self._last = None
+        self._feet.model, self._sources, self._last = self.model, None, None
 
     def update(self, sample: RobotSample) -> list[CentroidalState]:
         """The states that this sample completes: usually one for joints, and none otherwise."""
@@ -46,37 +43,36 @@ class RobotEstimator(RobotChain):
 
     def _restart(self) -> None:
         super()._restart()
-        least_noise = self._streams.base.least_noise
-        self._wrench = MomentumFilter(self._settings.wrench_cutoff, self._rules, least_noise)
-        self._sources = self._last = None
+        self._wrench = MomentumFilter(self._settings.wrench_cutoff, self._rules)
+        self._sources = self._sensed = None
 
     def _filter(self, now_ns: int, measured_ns: int | None) -> None:
         """Only a measured base is differentiated: a carried one steps at its next sample."""
         mass = self.model.mass
-        if self._streams.sensors.streams:
-            sensed = (now := self._instant(now_ns)) and now[1]
+        if self._streams.sensors.streams or self._feet.active:
+            sensed = (now := self._motion(now_ns)) and self._sense(now[0])
             self._wrench.push.add_contact(now_ns, sensed and sensed[0], mass * self._ground.gravity)
-        if measured_ns is not None and (instant := self._instant(measured_ns)) is not None:
-            motion, _, sources = instant
+        if measured_ns is not None and (instant := self._motion(measured_ns)) is not None:
+            motion, sources = instant
             if not math.isnan(motion.impulse.item(3)):
                 self._wrench.add(motion, mass, sources != self._sources)
                 self._sources = sources
 
-    def _instant(self, stamp_ns: int) -> _Instant | None:
-        if self._last is None or self._last[0].stamp_ns != stamp_ns:
-            if (aligned := self._align(stamp_ns, causal=True)) is None:
-                return None
-            motion, sensed = self._snapshot(stamp_ns, *aligned[:3]), None
-            if self._streams.sensors.streams and (readings := self._streams.sensors.at(stamp_ns)):
-                sensed = contact_wrench(self.model, motion.q, motion.com, readings)
-            self._last = motion, sensed, aligned[3]
-        return self._last
+    def _sense(self, motion: Snapshot) -> FootForces | None:
+        if self._sensed is None or self._sensed[0] is not motion:
+            sensors = self._streams.sensors
+            if sensors.streams and (readings := sensors.at(motion.stamp_ns)):
+                self._sensed = motion, contact_wrench(self.model, motion.q, motion.com, readings)
+            else:
+                self._sensed = motion, self._feet.at(motion.stamp_ns)
+        return self._sensed[1]
 
     def _answer(self, stamp_ns: int) -> None:
-        if (instant := self._instant(stamp_ns)) is None:
+        if (instant := self._motion(stamp_ns)) is None:
             self._report_unanswered(stamp_ns)
             return
-        (motion, sensed, _), source, mass = instant, self._wrench, self.model.mass
+        motion, source, mass = instant[0], self._wrench, self.model.mass
+        sensed = self._sense(motion)
         withheld = motion.base.withheld or self._too_slow
         if math.isnan(motion.momentum.item(3)):
             withheld = "velocities need a second sample"
@@ -85,6 +81,7 @@ class RobotEstimator(RobotChain):
         weight = mass * self._ground.gravity
         wrench = np.full(6, np.nan) if withheld else source.wrench_at(stamp_ns, weight)
         push = wrench if sensed is None else source.push.wrench_at(stamp_ns)
+        withheld = withheld or motion.base.lost
         self._states.append(self._state(motion, wrench, sensed, push, source.noise, withheld))
         if source.retuned:
             self._health.figures.update(source.figures(stamp_ns, mass))

@@ -17,7 +17,7 @@ from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.robot.base import BaseState
 from centroidal_ros.robot.chain import RobotChain
-from centroidal_ros.robot.inputs.sensors import Readings, contact_wrench
+from centroidal_ros.robot.inputs.sensors import FootForces, Readings, contact_wrench
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.smoothing import smoothed_joints
 from centroidal_ros.robot.wrench.smoother import MomentumSmoother
@@ -47,6 +47,7 @@ class _Row(NamedTuple):
     sources: tuple[object, int]  # of the joints and the base; they change at a jump
     measured_ns: int | None  # the stamp of the base
     readings: Readings | None
+    forces: FootForces | None  # from scalar sensors or efforts
     too_slow: bool
 
 
@@ -56,7 +57,7 @@ class _Smoother(RobotChain):
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
         self._rows: list[_Row] = []
         self._start = 0  # the rows before this one have been answered
-        self._frames: tuple[str, dict[str, str | None]] = "", {}  # of the base and the sensors
+        self._frames: tuple[object, dict[str, str | None]] = "", {}  # of the base and the sensors
         self._series: deque[CentroidalState] = deque()
         super().__init__(settings, model, health, _LOOK_AHEAD_NS)
 
@@ -75,18 +76,21 @@ class _Smoother(RobotChain):
     def _restart(self) -> None:
         self._close()
         super()._restart()
+        self._streams.base.expect_smoothing()
 
     def _answer(self, stamp_ns: int) -> None:
         if (aligned := self._align(stamp_ns, causal=False)) is None:
             self._report_unanswered(stamp_ns)
             return
         streams, sensors = self._streams, self._streams.sensors
-        if (aligned[0].link, sensors.links) != self._frames:
+        links = aligned[0].link, aligned[0].imu_link
+        if (links, sensors.links) != self._frames:
             self._close()
-            self._frames = aligned[0].link, dict(sensors.links)
+            self._frames = links, dict(sensors.links)
         readings = sensors.at(stamp_ns) if sensors.streams else None
         rows, measured_ns = self._rows, streams.measured_stamp(stamp_ns)
-        rows.append(_Row(stamp_ns, *aligned, measured_ns, readings, bool(self._too_slow)))
+        forces = self._feet.at(stamp_ns)
+        rows.append(_Row(stamp_ns, *aligned, measured_ns, readings, forces, bool(self._too_slow)))
         stop = self._start + ROWS
         if len(rows) > stop:
             edge_ns = rows[stop].stamp_ns
@@ -104,7 +108,7 @@ class _Smoother(RobotChain):
 
     def _smooth(self, own: slice) -> None:
         """The backward pass over the window, of which these rows become a series."""
-        stamps, bases, positions, velocities, sources, measured_ns, readings, slow = zip(
+        stamps, bases, positions, velocities, sources, measured_ns, readings, forces, slow = zip(
             *self._rows, strict=True
         )
         stamps_ns, too_slow = np.array(stamps), np.array(slow)
@@ -116,7 +120,6 @@ class _Smoother(RobotChain):
         motion = self._snapshot(stamps_ns, base, *joints)
         smoother = MomentumSmoother(
             time, motion, measured, _changes(sources), self.model.mass, self._settings,
-            self._streams.base.least_noise,
         )  # fmt: skip
         self._health.figures.update(smoother.figures)
         wrench = push = np.where((too_slow | base.withheld)[:, None], np.nan, smoother.wrench())
@@ -126,9 +129,13 @@ class _Smoother(RobotChain):
                 foot: (link, np.array([row[foot][1] if row else _NO_READING for row in readings]))
                 for foot, link in links.items()
             }
-            contact, loads = contact_wrench(self.model, motion.q, motion.com, series)
-            sensed, push = (contact[own], loads[own]), smoother.push(contact)
-        self._series.append(self._state(_select(motion, own), wrench[own], sensed, push[own]))
+            sensed = contact_wrench(self.model, motion.q, motion.com, series)
+        elif any(forces):
+            sensed = _stacked_forces(forces, len(self.model.feet))
+        if sensed is not None and sensed.total is not None:
+            push = smoother.push(sensed.total)
+        motion, sensed = _select(motion, own), _select(sensed, own)
+        self._series.append(self._state(motion, wrench[own], sensed, push[own]))
 
 
 def _changes(values: Any) -> np.ndarray:
@@ -139,7 +146,17 @@ def _changes(values: Any) -> np.ndarray:
 def _stacked(bases: tuple[BaseState, ...]) -> BaseState:
     fields = dict(zip(BaseState._fields, zip(*bases, strict=True), strict=True))
     arrays: Any = {name: np.array(each) for name, each in fields.items() if np.ndim(each[0])}
-    return bases[0]._replace(withheld=np.array(list(map(bool, fields["withheld"]))), **arrays)
+    masks = {name: np.array(list(map(bool, fields[name]))) for name in ("withheld", "lost")}
+    return bases[0]._replace(**arrays, **masks)
+
+
+def _stacked_forces(rows: tuple[FootForces | None, ...], feet: int) -> FootForces:
+    unknown = FootForces(None, np.tile(_NO_READING, (feet, 1)))
+    totals, wrenches = zip(*(row or unknown for row in rows), strict=True)
+    if all(total is None for total in totals):
+        return FootForces(None, np.array(wrenches))
+    totals = [_NO_READING if total is None else total for total in totals]
+    return FootForces(np.array(totals), np.array(wrenches))
 
 
 def _select(series: Any, rows: slice) -> Any:

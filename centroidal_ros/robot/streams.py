@@ -4,16 +4,17 @@ from collections.abc import Callable
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.samples import FootWrenchSample, JointSample, RobotSample
-from centroidal_ros.robot.base import BaseEstimator, FixedBase, MeasuredBase
+from centroidal_ros.robot.base import BaseEstimator, FixedBase
 from centroidal_ros.robot.inputs.history import History, StreamRules
 from centroidal_ros.robot.inputs.joints import JointMerger
 from centroidal_ros.robot.inputs.sensors import FootSensors
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.odometry.accelerometer import AidedBase
 from centroidal_ros.robot.odometry.legged_base import LeggedBase
 from centroidal_ros.settings import Settings
 
 BASES: dict[str, Callable[[Settings, RobotModel, StreamRules], BaseEstimator]] = {
-    "odometry": MeasuredBase, "tf": MeasuredBase, "imu": LeggedBase, "fixed": FixedBase
+    "odometry": AidedBase, "tf": AidedBase, "imu": LeggedBase, "fixed": FixedBase
 }  # fmt: skip
 REVIEW_NS = NS_PER_S // 5  # the span of the checks that compare signals with each other
 

@@ -206,6 +206,8 @@ class CentroidalNode(Node):
             return self._pipeline is None
         if topic == "/tf":
             return "tf" in (self._config.settings.input, self._config.settings.base)
+        if topic == "imu":
+            return self._config.settings.base == "imu"
         return topic != "/tf_static"
 
 

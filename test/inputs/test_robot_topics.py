@@ -22,6 +22,7 @@ from centroidal_ros.messages.inputs import base_sample, robot_intake
 from centroidal_ros.settings import Settings
 
 MODEL = SimpleNamespace(root_link="pelvis", link_names=("pelvis", "torso", "left_foot"))
+GRAVITY = np.array((0.0, 0.0, -9.81))
 MOUNT = placement((0.1, -0.2, 0.3), (0.4, 0.5, 2.0))
 POSE = placement((1, 2, 0.8), (0.1, -0.2, 1.0))
 SENSOR = {"foot.left.wrench_topic": "left_ft"}
@@ -43,9 +44,10 @@ def joints(seconds):
 @pytest.mark.parametrize(
     ("parameters", "topics", "world"),
     [
-        ({}, "/tf_static odom", ""),
-        ({"world_frame": "/map"}, "/tf_static /tf odom", "map"),
-        ({"base": "tf"}, "/tf_static /tf", ""),
+        ({}, "/tf_static odom imu", ""),
+        ({"wrench_from_imu": False}, "/tf_static odom", ""),
+        ({"world_frame": "/map"}, "/tf_static /tf odom imu", "map"),
+        ({"base": "tf"}, "/tf_static /tf imu", ""),
         ({"base": "imu", **SENSOR}, "/tf_static imu left_ft", "world"),
         ({"base": "fixed"}, "", "world"),
     ],
@@ -182,8 +184,27 @@ def test_what_an_imu_does_not_measure_is_not_used():
     message.angular_velocity_covariance[0] = -1.0
     assert np.isnan(reader.read("imu", message)[0].angular_velocity).all()
     message.orientation_covariance[0] = -1.0
-    with pytest.raises(InputError, match="no orientation"):
-        reader.read("imu", message)
+    assert reader.read("imu", message)[0].quat_xyzw is None
+    message.linear_acceleration_covariance[0] = -1.0
+    assert reader.read("imu", message)[0].linear_acceleration is None
+
+
+def test_a_mounted_accelerometer_is_moved_to_its_links_origin():
+    """The link spins up about its origin, where only gravity is felt."""
+    reader, axis, lever, turn = intake(base="imu"), np.ones(3), MOUNT[:3, 3], MOUNT[:3, :3]
+    reader.read("/tf_static", tf_message(edge(0, "torso", "imu", MOUNT)))
+    for seconds in (1, 2):
+        rate = seconds * axis
+        felt = np.cross(axis, lever) + np.cross(rate, np.cross(rate, lever)) - GRAVITY
+        message = imu(ns(seconds), "imu", POSE, turn.T @ rate)
+        reading = message.linear_acceleration
+        reading.x, reading.y, reading.z = (turn.T @ felt).tolist()
+        (sample,) = reader.read("imu", message)
+    assert sample.linear_acceleration == pytest.approx((0, 0, 9.81))
+
+
+def test_an_imu_that_is_not_on_the_robot_is_passed_over_beside_odometry():
+    assert intake().read("imu", imu(1, "camera_imu", POSE)) == []
 
 
 @pytest.mark.parametrize(("frame", "link"), [("", ""), ("left_foot", "left_foot"), ("world", None)])

@@ -21,7 +21,6 @@ from robot_data import (
 from robot_urdfs import joint, link, urdf
 
 from centroidal_ros.core.tracks import RobotTrack
-from centroidal_ros.robot.odometry.corrections import VelocityCorrections
 
 G1_FEET = ("left_ankle_roll_link", "right_ankle_roll_link")
 HOP = slice(3800, 4400)
@@ -105,35 +104,6 @@ def test_sensors_that_drop_out_and_return_make_no_spike(estimate, rows):
     half[100 : 100 + rows] = 0.0
     track = on_imu(SWING, foot_wrenches={"left_foot": half, "right_foot": half})
     run = estimate(track, base="imu")
-    assert run.com_velocity[:, 2].min() < -0.5  # it was taken for a fall
+    assert np.abs(run.com_velocity[:, 2]).max() < 0.01  # the legs show that it is no fall
     assert np.nanmax(np.abs(run.force)) < 2.1 * WEIGHT
     assert_allclose(run.com_velocity[-1], live(SWING).com_velocity[-1], atol=0.01)
-
-
-def forces(velocities, load):
-    """Those that the corrected velocities (N, 3) imply at 500 Hz."""
-    corrections, corrected = VelocityCorrections(9.81), []
-    for row, velocity in enumerate(velocities):
-        corrections.update(row * 2 * MS, velocity, load)
-        corrected.append(velocity - corrections.total)
-    return np.diff(corrected, axis=0) / (0.002 * 9.81) + (0, 0, 1)
-
-
-@pytest.mark.parametrize("load", [None, 1.0])
-@pytest.mark.parametrize("step", [(0, 0, 1), (0, 0, -3), (0.6, -0.8, 0)])
-def test_a_step_of_the_velocity_is_no_force(load, step):
-    found = forces(np.outer(np.arange(50) >= 20, step), load)
-    assert np.abs(found).max() < 2.001
-    assert_allclose(np.delete(found, 19, axis=0) - (0, 0, 1), 0.0, atol=1e-9)
-
-
-def test_a_hard_push_off_is_believed_as_far_as_the_sensors_feel_it():
-    velocities = np.outer(np.arange(50) * 0.002, (0, 0, 11 * 9.81))
-    assert_allclose(forces(velocities, 12.0)[:, 2], 12.0)
-    assert_allclose(forces(velocities, None)[-10:, 2], 5.0)
-
-
-@pytest.mark.parametrize("load", [None, 3.0])
-def test_noise_does_not_bias_the_force(load):
-    velocities = np.random.default_rng(0).normal(0, 0.015, (2000, 3))
-    assert_allclose(forces(velocities, load).mean(axis=0), (0, 0, 1), atol=0.005)

@@ -1,11 +1,13 @@
 """A robot's topics: joint states, the source of its base, and foot sensors."""
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, FootWrenchSample, ImuSample, JointSample, Sample
 from centroidal_ros.errors import InputError, SettingsError
@@ -22,12 +24,35 @@ _NOT_MEASURED = -1.0  # in the first covariance of an Imu's field
 
 
 def joint_sample(message: Any) -> JointSample:
-    """A JointState as it came. Efforts play no part."""
+    """A JointState as it came."""
     return JointSample(
         stamp_ns_of(message.header),
         tuple(message.name),
         np.array(message.position, dtype=float),
         np.array(message.velocity, dtype=float),
+        np.array(message.effort, dtype=float) if len(message.effort) else None,
+    )
+
+
+def imu_sample(message: Any) -> ImuSample:
+    """An Imu as it came, in its own frame."""
+    fields = (
+        (*xyzw(message.orientation), message.orientation_covariance[0]),
+        (*xyz(message.angular_velocity), message.angular_velocity_covariance[0]),
+        (*xyz(message.linear_acceleration), message.linear_acceleration_covariance[0]),
+    )
+    return imu_of(stamp_ns_of(message.header), message.header.frame_id, *fields)
+
+
+def imu_of(stamp_ns: int, frame: str, *fields: Sequence[float]) -> ImuSample:
+    """From an Imu's three fields, each followed by the first number of its covariance."""
+    orientation, rate, force = (
+        None if each[-1] == _NOT_MEASURED else np.array(each[:-1], dtype=float) for each in fields
+    )
+    if not any(fields[0][:4]):  # left unset
+        orientation = None
+    return ImuSample(
+        stamp_ns, orientation, np.full(3, np.nan) if rate is None else rate, frame, force
     )
 
 
@@ -53,6 +78,7 @@ class RobotIntake(Intake):
         super().__init__(settings, health)
         self._mounts = Mounts(root_link, links, self._transforms)
         self._tf_base: TfBase | None = None
+        self._last_rate = 0, np.full(3, np.nan)  # a stamp, and the gyro's reading then
         self._readers: dict[str, Callable[[Any], list[Sample]]] = {}
         if settings.base in ("imu", "fixed"):
             self.world_frame = self.world_frame or DEFAULT_WORLD
@@ -68,6 +94,8 @@ class RobotIntake(Intake):
             self._listen("odom", "nav_msgs/msg/Odometry", self._read_odometry)
         elif settings.base == "imu":
             self._listen("imu", "sensor_msgs/msg/Imu", self._read_imu)
+        if settings.base in ("odometry", "tf") and settings.wrench_from_imu:
+            self._listen("imu", "sensor_msgs/msg/Imu", self._read_optional_imu)
         for foot, topic in sensors.items():
             if topic:
                 reader = functools.partial(self._read_wrench, foot)
@@ -119,27 +147,42 @@ class RobotIntake(Intake):
         return sample
 
     def _read_imu(self, message: Any) -> list[Sample]:
-        if message.orientation_covariance[0] == _NOT_MEASURED:
-            raise InputError(
-                "The IMU gives no orientation (orientation_covariance[0] is -1). "
-                "Pass it through a filter such as imu_filter_madgwick."
-            )
-        link, mount = self._mounts.find(message.header.frame_id, "The IMU's frame")
-        orientation, rate = xyzw(message.orientation), xyz(message.angular_velocity)
-        if message.angular_velocity_covariance[0] == _NOT_MEASURED:
-            rate = (np.nan, np.nan, np.nan)
+        sample = message if isinstance(message, ImuSample) else imu_sample(message)
+        link, mount = self._mounts.find(sample.link, "The IMU's frame")
         if mount:
-            orientation = poses.multiply(orientation, poses.invert(mount)[3:])
-            rate = poses.rotate(mount[3:], rate)
-        reading = np.array(orientation, dtype=float), np.array(rate, dtype=float)
-        return [ImuSample(stamp_ns_of(message.header), *reading, link)]
+            sample = self._mounted(sample, mount)
+        return [sample if link == sample.link else sample._replace(link=link)]
+
+    def _read_optional_imu(self, message: Any) -> list[Sample]:
+        try:
+            return self._read_imu(message)
+        except InputError:  # it is not on this robot, which can do without
+            return []
+
+    def _mounted(self, sample: ImuSample, imu_to_link: Pose) -> ImuSample:
+        """What an IMU at the link's origin would read."""
+        stamp_ns, orientation, rate, frame, force = sample
+        lever, turn = np.array(imu_to_link[:3]), imu_to_link[3:]
+        rate = np.array(poses.rotate(turn, rate.tolist()))
+        (last_ns, last_rate), self._last_rate = self._last_rate, (stamp_ns, rate)
+        if orientation is not None:
+            orientation = np.array(
+                poses.multiply(tuple(orientation), poses.invert(imu_to_link)[3:])
+            )
+        if force is not None:
+            spin_up = (rate - last_rate) * (NS_PER_S / (stamp_ns - last_ns or np.inf))
+            swung = np.cross(spin_up, lever) + rate * rate.dot(lever) - lever * rate.dot(rate)
+            force = poses.rotate(turn, force.tolist()) - np.nan_to_num(swung)
+        return ImuSample(stamp_ns, orientation, rate, frame, force)
 
     def _read_wrench(self, foot: str, message: Any) -> list[Sample]:
         frame = message.header.frame_id.lstrip("/")
         force, torque = xyz(message.wrench.force), xyz(message.wrench.torque)
         stamp_ns = stamp_ns_of(message.header)
         link: str | None = None
-        if frame and self._is_on_ground(frame):
+        if math.isnan(force[0]):  # a scalar sensor has no frame
+            link, mount = "", None
+        elif frame and self._is_on_ground(frame):
             mount = self._to_world(frame, stamp_ns)
         else:
             link, mount = self._mounts.find(frame, "The foot sensor's frame")

@@ -105,6 +105,10 @@ class Survey:
         self.parameters["base"] = base
         if base in _BASE_TOPICS:
             self._route(_BASE_TOPICS[base])
+        if base in ("odometry", "tf") and settings.wrench_from_imu:
+            chosen = any(role == "imu" for role, _ in self._chosen)
+            if chosen or len(self._named("imu", _TYPES["imu"])) == 1:
+                self._route("imu")
         for foot in settings.foot.values():
             if foot.wrench_topic:
                 self._route(foot.wrench_topic, _WRENCH, by_name_only=True)

@@ -12,7 +12,7 @@ from centroidal_ros.robot.inputs.motion import Motion
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 
-_QUATERNION_TOLERANCE = 0.1  # of its norm; further off, it is not a rounded unit quaternion
+QUATERNION_TOLERANCE = 0.1  # of its norm; further off, it is not a rounded unit quaternion
 # Twist and pose disagree when they differ by half their size plus this [m/s, rad/s].
 _SLACK = (0.05, 0.15)
 _MOST_TURN = 1.0  # [rad]; in a flip, the mean twist says little about the change of pose
@@ -49,7 +49,7 @@ class BaseStream(Motion):
         qx, qy, qz, qw = quat_xyzw.tolist()
         norm = math.hypot(qx, qy, qz, qw)
         speed = math.nan if twist is None else math.hypot(*twist.tolist())
-        if not abs(norm - 1.0) < _QUATERNION_TOLERANCE:
+        if not abs(norm - 1.0) < QUATERNION_TOLERANCE:
             self._drop("bad orientation", f"its quaternion has a norm of {norm:.3g}, not 1.")
         elif not math.hypot(x, y, z) < LARGEST or speed >= LARGEST:
             self._drop("bad base value", "it holds a NaN position or an infinite value.")

@@ -60,7 +60,7 @@ class JointMerger:
 
     def add(self, sample: JointSample) -> bool:
         """Take a message. True if its stamp is a new instant."""
-        stamp_ns, names, position, velocity = sample
+        stamp_ns, names, position, velocity, effort = sample
         if len(position) != len(names) or len(velocity) not in (0, len(names)):
             self._rules.health.drop(
                 "joint lengths",
@@ -89,6 +89,8 @@ class JointMerger:
             stream.bridge(stamp_ns, position, velocity, self._rest[stream.columns])
         else:
             stream.keep(stamp_ns, position, velocity, complete)
+        if effort is not None and len(effort) == len(names):
+            stream.values[-1].effort = effort if take is None else effort.take(take)
         if self.latest_ns is not None and stamp_ns <= self.latest_ns:
             return False
         self.latest_ns = stamp_ns
@@ -116,6 +118,20 @@ class JointMerger:
             elif stream.stamps:
                 position[stream.columns] = stream.values[max(stream.index(stamp_ns), 0)].position
         return (position, velocity, sources) if sources else None
+
+    def effort_at(self, stamp_ns: int) -> Array | None:
+        """The newest efforts (J,) up to this stamp, with NaN for a joint that has none."""
+        efforts = None
+        for stream in self.streams:
+            index = stream.index(stamp_ns)
+            if index < 0 or (effort := stream.values[index].effort) is None:
+                continue
+            if stamp_ns - stream.stamps[index] <= self._rules.max_age_ns:
+                if len(effort) == len(self._names):
+                    return effort
+                efforts = self._rest + np.nan if efforts is None else efforts
+                efforts[stream.columns] = effort
+        return efforts
 
     def review(self, since_ns: int) -> None:
         """Warn of joints that are missing, in degrees, or whose velocities are left at zero."""

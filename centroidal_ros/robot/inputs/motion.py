@@ -19,6 +19,7 @@ class Knot:
     measured: tuple[Array, Array]  # position and velocity; NaN where missing or rejected
     position: Array  # without gaps
     velocity: Array | None = None  # without gaps; None until it is needed
+    effort: Array | None = None  # of joints, as it came
 
 
 class Motion(History[Knot]):

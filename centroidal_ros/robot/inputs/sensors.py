@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,23 +20,28 @@ Readings = Mapping[str, tuple[str | None, Array]]
 _PULL = 0.1  # share of body weight, well above a foot's own
 
 
-def contact_wrench(
-    model: RobotModel, q: Array, com: Array, readings: Readings
-) -> tuple[Array, Array]:
-    """The sensors' sum (..., 6) about the CoM in world axes, and each foot's load (..., F) [N]."""
+class FootForces(NamedTuple):
+    """The ground's wrenches about the CoM, in world axes: force [N], then torque [N m]."""
+
+    total: Array | None  # (..., 6); None from scalar sensors alone
+    feet: Array  # (..., F, 6), with NaN for what is not measured
+
+
+def contact_wrench(model: RobotModel, q: Array, com: Array, readings: Readings) -> FootForces:
+    """From six-axis sensors."""
     links = [link for link, _ in readings.values() if link is not None]
     poses, _ = link_motion(model, q, np.zeros_like(q[..., 1:]), links)
     names = [foot.name for foot in model.feet]
     total = np.zeros((*com.shape[:-1], 6))
-    loads = np.full((*com.shape[:-1], len(names)), np.nan)
+    feet = np.full((*com.shape[:-1], len(names), 6), np.nan)
     for foot, (link, wrench) in readings.items():
         pose = np.eye(4) if link is None else poses[..., links.index(link), :, :]
         turned = wrench.reshape(*com.shape[:-1], 2, 3) @ pose[..., :3, :3].swapaxes(-1, -2)
         force, torque = turned[..., 0, :], turned[..., 1, :]
-        total[..., :3] += force
-        total[..., 3:] += torque + cross(pose[..., :3, 3] - com, force)
-        loads[..., names.index(foot)] = force[..., 2]
-    return total, loads
+        share = feet[..., names.index(foot), :]
+        share[..., :3], share[..., 3:] = force, torque + cross(pose[..., :3, 3] - com, force)
+        total += share
+    return FootForces(total, feet)
 
 
 def foot_forces(model: RobotModel, readings: Readings | None) -> Array | None:
@@ -52,7 +58,9 @@ class FootSensors:
     def __init__(self, settings: Settings, model: RobotModel, rules: StreamRules) -> None:
         self._model, self._rules = model, rules
         self._foot_links = {foot.name: foot.link for foot in model.feet}
-        self.links: dict[str, str | None] = {}
+        self.links: dict[str, str | None] = {}  # of the six-axis sensors
+        self._scalar: set[str] = set()  # the feet whose wrench is NaN but for fz
+        self._scalars: tuple[int, Array | None] | None = None  # as last read
         self.streams: dict[str, History[Array]] = {
             name: History(f"the wrench of {name}", rules)
             for name, foot in settings.foot.items()
@@ -66,7 +74,9 @@ class FootSensors:
             fault = f"the robot has no foot '{foot[:60]}'. {closest(foot, self._foot_links)}"
         elif frame is not None:
             fault = self._model.link_fault(link := frame or self._foot_links[foot])
-        if not fault and not math.hypot(*wrench.tolist()) < LARGEST:
+        parts = wrench.tolist()
+        scalar = foot not in self.links and all(map(math.isnan, parts[:2] + parts[3:]))
+        if not fault and not (abs(parts[2]) if scalar else math.hypot(*parts)) < LARGEST:
             fault = "it holds a NaN or infinite value."
         if fault:
             self._rules.health.drop("bad foot wrench", f"Skipped a foot's wrench: {fault}")
@@ -74,7 +84,11 @@ class FootSensors:
         if (stream := self.streams.get(foot)) is None:
             stream = self.streams[foot] = History(f"the wrench of {foot}", self._rules)
         if stream.admit(stamp_ns) is not Step.SKIP:
-            if self.links.setdefault(foot, link) != link:
+            if scalar:
+                self._scalar.add(foot)
+                self._scalars = None
+            elif self.links.setdefault(foot, link) != link or foot in self._scalar:
+                self._scalar.discard(foot)
                 stream.forget()
                 self.links[foot] = link
             stream.append(stamp_ns, wrench)
@@ -92,8 +106,20 @@ class FootSensors:
         elif loads.min() > _PULL * weight:  # a lifted foot shows no sign
             self._rules.health.clear("sensor sign")
 
+    def scalars_at(self, stamp_ns: int) -> Array | None:
+        """The raw readings (F,) of scalar sensors. None unless every foot has one."""
+        if not self._scalar or len(self._scalar) < len(self._foot_links):
+            return None
+        if self._scalars is None or self._scalars[0] != stamp_ns:
+            found = [self.streams[foot].interpolate(stamp_ns) for foot in self._foot_links]
+            readings = [wrench.item(2) for wrench in found if wrench is not None]
+            self._scalars = stamp_ns, np.array(readings) if len(readings) == len(found) else None
+        return self._scalars[1]
+
     def at(self, stamp_ns: int) -> Readings | None:
-        """Every sensor's reading. None if one is missing, since the sum would then be wrong."""
+        """Every six-axis reading. None if one is missing, since the sum would then be wrong."""
+        if self._scalar:
+            return None
         readings = {}
         for foot, stream in self.streams.items():
             if (wrench := stream.interpolate(stamp_ns)) is None:

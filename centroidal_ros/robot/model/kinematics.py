@@ -43,6 +43,8 @@ def root_from_link(
         rows = zip(pose, twist, position, velocity, strict=True)
         poses, twists = zip(*(root_from_link(model, link, *row) for row in rows), strict=True)
         return np.array(poses), np.array(twists)
+    if mount := model.rigid_mounts.get(link):
+        return pin.SE3ToXYZQUAT(pin.XYZQUATToSE3(pose) * mount[0]), mount[1].dot(twist)
     robot, data, frame = model.pinocchio, model.scratch, model.frames[link]
     q, v = model.configuration(AT_ORIGIN, position), model.velocity(AT_REST, velocity)
     pin.forwardKinematics(robot, data, q, v)

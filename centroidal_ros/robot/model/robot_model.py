@@ -90,6 +90,16 @@ class RobotModel:
         return self.velocity(unit[:, :6], unit[:, 6:]).T
 
     @cached_property
+    def rigid_mounts(self) -> dict[str, tuple[Any, Array]]:
+        """By link fixed to the root: the root's pose in it, and (6, 6) its twist to the root's."""
+        frames = {link: self.pinocchio.frames[frame] for link, frame in self.frames.items()}
+        return {
+            link: (frame.placement.inverse(), frame.placement.action)
+            for link, frame in frames.items()
+            if frame.parentJoint == 1
+        }
+
+    @cached_property
     def spin_model(self) -> tuple[Any, Any]:
         """Pinocchio's model and data with the links' own inertias alone: their H_G is the spin."""
         model = _with_masses(self.description, {}, scale=_NEARLY_MASSLESS)

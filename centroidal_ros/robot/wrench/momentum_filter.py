@@ -34,9 +34,8 @@ class MomentumFilter:
     Horizontal force and torque share one: the ZMP is their difference, so their delays must match.
     """
 
-    def __init__(self, cutoff: float | None, rules: StreamRules, least_noise: float) -> None:
-        """`least_noise` [m/s] is assumed of the horizontal velocity, whatever is measured."""
-        self._least_noise, self._tipping_noise = least_noise, 0.0
+    def __init__(self, cutoff: float | None, rules: StreamRules) -> None:
+        self._tipping_noise = 0.0
         self.vertical = RateFilter(1, rules, _VERTICAL_WIDENING)
         self.tipping = RateFilter(5, rules, _TIPPING_WIDENING)
         self.push = PushObserver(rules)
@@ -69,7 +68,7 @@ class MomentumFilter:
             recent.fromlist([time, x, y, z, roll, pitch, yaw, *motion.com.tolist()])
             self._until_noise -= 1
             if not self._until_noise:
-                self._measure_noise(motion.inertia, mass)
+                self._measure_noise(motion, mass)
         vertical.update(stamp_ns, [z], jumped)
         tipping.update(stamp_ns, [x, y, roll, pitch, yaw], jumped)
         self.settled = vertical.settled and tipping.settled
@@ -92,7 +91,7 @@ class MomentumFilter:
             "velocity noise [m/s]": math.hypot(*self.noise[:3]) / mass / math.sqrt(3),
         }
 
-    def _measure_noise(self, inertia: Array, mass: float) -> None:
+    def _measure_noise(self, motion: Snapshot, mass: float) -> None:
         count = min(max(round(_NOISE_TIME / self.step), _FEWEST), _MOST)
         del self._recent[: -count * _COLUMNS]
         table = np.array(self._recent).reshape(-1, _COLUMNS)
@@ -100,10 +99,10 @@ class MomentumFilter:
         self.noise, self.retuned = momentum_noise(table[:, 0], table[:, 1:], mass), True
         if self._cutoff is not None:
             return
-        vertical, tipping, radius = speed_noises(self.noise, mass, inertia)
-        self._tipping_noise = tipping = max(
-            tipping, _RELEASE * self._tipping_noise, self._least_noise
-        )
+        vertical, tipping, radius = speed_noises(self.noise, mass, motion.inertia)
+        least = motion.base.least_noise or (0.0, 0.0)
+        vertical = max(vertical, least[0])
+        self._tipping_noise = tipping = max(tipping, _RELEASE * self._tipping_noise, least[1])
         self._push_bandwidth = push_bandwidth(momentum_bandwidth(max(vertical, tipping), self.step))
         self._tune(self.vertical, vertical, [mass])
         self._tune(self.tipping, tipping, [mass * math.sqrt(2) * r for r in (1, 1, *[radius] * 3)])

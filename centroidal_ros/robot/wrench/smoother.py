@@ -23,7 +23,7 @@ class MomentumSmoother:
 
     def __init__(
         self, time: Array, motion: Snapshot, measured: Mask, jumped: Mask, mass: float,
-        settings: Settings, least_noise: float,
+        settings: Settings,
     ) -> None:  # fmt: skip
         """`jumped` (N,) marks the rows that do not follow from the one before."""
         self.figures: dict[str, float] = {}
@@ -42,7 +42,9 @@ class MomentumSmoother:
             momentum[1:] = momentum[0] + np.cumsum(rates * steps[:, None], axis=0)
         noise = momentum_noise(time, momentum, mass) if len(time) >= MIN_SAMPLES else np.zeros(6)
         vertical, tipping, _ = speed_noises(noise, mass, motion.inertia[0])
-        step, speeds = typical_step(time), (vertical, max(tipping, least_noise))
+        step, speeds = typical_step(time), np.array((vertical, tipping))
+        if motion.base.least_noise is not None:
+            speeds = np.maximum(speeds, np.quantile(motion.base.least_noise, 0.75, axis=0))
         self._bandwidths = [math.tau * self._cutoff] * 2 if self._cutoff else [
             momentum_bandwidth(speed, step) for speed in speeds
         ]  # fmt: skip

@@ -1,0 +1,79 @@
+"""The IMU's stream."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.samples import BaseSample, ImuSample
+from centroidal_ros.filters.timeline import Step
+from centroidal_ros.robot.inputs.base import QUATERNION_TOLERANCE, BaseStream
+from centroidal_ros.robot.inputs.history import LARGEST, History, StreamRules
+from centroidal_ros.robot.model.robot_model import RobotModel
+
+_SHAKE_TIME = 0.3  # [s]
+
+
+class ImuReading(NamedTuple):
+    """In the axes of the IMU's link. It has an orientation, an acceleration or both."""
+
+    quat_xyzw: Array | None  # (4,), of length one
+    angular_velocity: Array  # (3,) [rad/s]; NaN until one is known
+    linear_acceleration: Array | None  # (3,) [m/s²], +g upwards at rest
+
+
+class ImuStream(History[ImuReading]):
+    """Without a gyro, the angular velocity is the orientation's rate."""
+
+    def __init__(self, model: RobotModel, rules: StreamRules) -> None:
+        super().__init__("imu", rules)
+        self.link = model.root_link
+        # [m/s]: what samples miss of a vibration, as their mean change times their spacing.
+        self.shake = 0.0
+        self._model = model
+        self._orientations = BaseStream("imu", model, rules)
+
+    def add(self, sample: ImuSample) -> None:
+        stamp_ns, quat, rate, link, force = sample
+        link = link or self._model.root_link
+        if link != self.link and (fault := self._model.link_fault(link)):
+            return self._drop("unknown base link", fault)
+        spin = math.hypot(*rate.tolist())
+        felt = math.nan if force is None else math.hypot(*force.tolist())
+        norm = math.nan if quat is None else math.hypot(*quat.tolist())
+        if spin >= LARGEST or felt >= LARGEST:
+            return self._drop("bad base value", "it holds an infinite value.")
+        force = None if math.isnan(felt) else force
+        if quat is not None and abs(norm - 1.0) < QUATERNION_TOLERANCE:
+            quat = quat / norm
+        elif quat is None and force is None:
+            return self._drop("bad orientation", "it has no orientation and no acceleration.")
+        elif force is None or norm > 0.0:
+            return self._drop("bad orientation", f"its quaternion has a norm of {norm:.3g}, not 1.")
+        else:
+            quat = None
+        if link != self.link:
+            self.forget()
+            self.link = link
+        if self.admit(stamp_ns) is not Step.SKIP:
+            rate = self._missing_rate(stamp_ns, quat) if math.isnan(spin) else rate
+            if self.values and force is not None:
+                self._follow_shake(stamp_ns, force)
+            self.append(stamp_ns, ImuReading(quat, rate, force))
+
+    def _follow_shake(self, stamp_ns: int, force: Array) -> None:
+        if (before := self.values[-1].linear_acceleration) is not None:
+            step = (stamp_ns - self.stamps[-1]) / NS_PER_S
+            missed = math.dist(force.tolist(), before.tolist()) * step
+            self.shake += (missed - self.shake) * min(step / _SHAKE_TIME, 1.0)
+
+    def _missing_rate(self, stamp_ns: int, quat_xyzw: Array | None) -> Array:
+        rate = np.full(3, np.nan)
+        if quat_xyzw is not None:
+            self._orientations.add(BaseSample(stamp_ns, np.zeros(3), quat_xyzw))
+            rate = (self._orientations.at(stamp_ns) or (rate, rate))[1][-3:]
+        return self.values[-1].angular_velocity if self.values and math.isnan(rate[0]) else rate
+
+    def _drop(self, cause: str, reason: str) -> None:
+        self.rules.health.drop(cause, f"Skipped imu: {reason}")

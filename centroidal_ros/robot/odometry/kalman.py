@@ -1,0 +1,170 @@
+"""An error-state Kalman filter for an IMU and the feet that it stands on (Bloesch et al. 2012).
+
+The mean follows every IMU sample. The covariance moves only when the feet correct the mean,
+over all the samples since, which is what makes the filter cheap.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from centroidal_ros.core.arrays import Array, Stamps
+from centroidal_ros.robot.model.library import pin
+
+# The error state, all in world axes but the biases. Each foot's position follows these.
+POSITION, VELOCITY, ATTITUDE, ACCEL_BIAS, GYRO_BIAS = (slice(at, at + 3) for at in range(0, 15, 3))
+IMU_STATES = 15
+
+# Densities per √Hz, SI, of a MEMS IMU at rest.
+ACCEL_NOISE, GYRO_NOISE, ACCEL_BIAS_WALK, GYRO_BIAS_WALK = 2e-3, 2e-4, 7e-4, 4e-5
+ACCEL_BIAS_AT_START, GYRO_BIAS_AT_START = 0.1, 0.003  # [m/s²], [rad/s]
+_SPEED_AT_START = 0.3  # [m/s]
+# Samples miss part of an impact or a vibration: this share of each step in acceleration.
+_ALIASING = 0.1
+
+_EYE = np.eye(3)
+_SKEW = np.cross(_EYE[:, None], _EYE).swapaxes(1, 2).reshape(3, 9)
+
+
+def skew(vectors: Array) -> Array:
+    """(3 K, 3): the cross-product matrices of vectors (K, 3) or (3,), stacked."""
+    return vectors.dot(_SKEW).reshape(-1, 3)
+
+
+class Measurement(NamedTuple):
+    """M rows with independent noise."""
+
+    jacobian: Array  # (M, states)
+    innovation: Array  # (M,)
+    variance: Array  # (M,)
+
+
+class Step(NamedTuple):
+    """What the backward pass needs of one correction."""
+
+    stamp_ns: int
+    gain: Array  # (states, states): from an error after `predict` to the error before it
+    correction: Array  # (states,)
+
+
+class InertialFilter:
+    """The IMU's motion in the world, its biases, and the position of each foot."""
+
+    def __init__(self, rotation: Array, tilt_error: float, feet: int, gravity: float) -> None:
+        """`rotation` (3, 3) takes the IMU's axes to the world's, within `tilt_error` [rad]."""
+        size = IMU_STATES + 3 * feet
+        self.rotation = rotation
+        self.mean = np.zeros(size)  # its attitude part stays zero
+        self.position, self.velocity = self.mean[POSITION], self.mean[VELOCITY]
+        self.accel_bias, self.gyro_bias = self.mean[ACCEL_BIAS], self.mean[GYRO_BIAS]
+        self.feet = self.mean[IMU_STATES:].reshape(-1, 3)
+        self.force = [0.0, 0.0, gravity]  # [m/s²], specific, world axes, at the last sample
+        self.elapsed = 0.0  # [s] by which the mean is ahead of the covariance
+        spread = np.repeat(
+            (1e-3, _SPEED_AT_START, tilt_error, ACCEL_BIAS_AT_START, GYRO_BIAS_AT_START), 3
+        )
+        spread[ATTITUDE][2] = 1e-3  # the first heading defines the world's
+        self.covariance = np.diag(np.append(spread, np.ones(3 * feet)) ** 2)
+        self.steps: list[Step] | None = None  # set a list to record them
+        self._gravity = gravity
+        self._impulse = 0.0, 0.0, 0.0  # of that force since the last `predict`
+        self._missed = 0.0  # [m²/s²]: the variance that impacts added to it
+        self._followed: float | None = None  # [m²/s²] of a velocity that was given
+        self._transition = np.eye(size)
+        densities = 0.0, ACCEL_NOISE, GYRO_NOISE, ACCEL_BIAS_WALK, GYRO_BIAS_WALK
+        self._densities = np.append(np.repeat(densities, 3) ** 2, np.zeros(3 * feet))
+        self._gain = self._transition
+
+    def integrate(self, step: float, gyro: Array, specific_force: Array) -> None:
+        """Move the mean over `step` [s] with the readings at its end, in the IMU's axes."""
+        half_turn = pin.exp3((gyro - self.gyro_bias) * (step / 2))
+        midway = self.rotation.dot(half_turn)
+        self.rotation = midway.dot(half_turn)
+        self.elapsed += step
+        force = midway.dot(specific_force - self.accel_bias).tolist()
+        self._missed += (_ALIASING * math.dist(force, self.force) * step) ** 2
+        self.force = force
+        # Plain floats are quicker than numpy at this size.
+        dx, dy, dz = force[0] * step, force[1] * step, force[2] * step
+        self._impulse = self._impulse[0] + dx, self._impulse[1] + dy, self._impulse[2] + dz
+        dz -= self._gravity * step
+        x, y, z, vx, vy, vz = self.mean[:6].tolist()
+        x, y, z = x + (vx + dx / 2) * step, y + (vy + dy / 2) * step, z + (vz + dz / 2) * step
+        self.mean[:6] = x, y, z, vx + dx, vy + dy, vz + dz
+
+    def follow(self, step: float, velocity: Array, variance: float) -> None:
+        """Move the mean over `step` [s] without the accelerometer, to a velocity (3,) [m/s]."""
+        self.position += (self.velocity + velocity) * (step / 2)
+        self.velocity[:] = velocity
+        self.elapsed += step
+        self._followed = variance
+
+    def predict(self, foot_densities: Array, upset: tuple[float, float] | None = None) -> None:
+        """Bring the covariance up to the mean. The feet wandered by (F,) [m²/s] meanwhile.
+
+        `upset` is how far the velocity [m/s] and the attitude [rad] have turned out to be off.
+        """
+        step, transition = self.elapsed, self._transition
+        turn = self.rotation * -step
+        transition[POSITION, VELOCITY] = step * _EYE
+        transition[ATTITUDE, GYRO_BIAS] = turn
+        self._densities[IMU_STATES:] = foot_densities.repeat(3)
+        noise = self._densities * step
+        if self._followed is None:
+            x, y, z = self._impulse
+            transition[VELOCITY, 3:9] = (
+                (1, 0, 0, 0, z, -y),
+                (0, 1, 0, -z, 0, x),
+                (0, 0, 1, y, -x, 0),
+            )
+            transition[VELOCITY, ACCEL_BIAS] = turn
+            noise[VELOCITY] += self._missed
+        else:
+            transition[VELOCITY] = transition[POSITION, VELOCITY] = 0.0
+            noise[POSITION], noise[VELOCITY] = self._followed * step * step, self._followed
+        if upset is not None:
+            noise[3:9] += np.repeat(upset, 3) ** 2
+            noise[IMU_STATES:] += upset[1] ** 2  # at about 1 m from the IMU
+        spread = transition.dot(self.covariance)
+        self.covariance = spread.dot(transition.T)
+        self.covariance.ravel()[:: len(noise) + 1] += noise
+        if self.steps is not None:
+            self._gain = np.linalg.solve(self.covariance, spread).T.astype(np.float32)
+        self.elapsed = self._missed = 0.0
+        self._impulse, self._followed = (0.0, 0.0, 0.0), None
+
+    def correct(self, stamp_ns: int, measurement: Measurement) -> Array:
+        """Take a measurement, after `predict`. Gives the change (states,) of the mean."""
+        jacobian, innovation, variance = measurement
+        cross = jacobian.dot(self.covariance)
+        expected = cross.dot(jacobian.T)
+        expected.ravel()[:: len(variance) + 1] += variance
+        gain = np.linalg.solve(expected, cross)
+        correction = innovation.dot(gain)
+        covariance = self.covariance - cross.T.dot(gain)
+        self.covariance = (covariance + covariance.T) * 0.5
+        self.mean += correction
+        self.mean[ATTITUDE] = 0.0
+        self.rotation = pin.exp3(correction[ATTITUDE]).dot(self.rotation)
+        if self.steps is not None:
+            self.steps.append(Step(stamp_ns, self._gain, correction))
+        return np.asarray(correction)
+
+
+def backward_pass(steps: list[Step], stamps_ns: Stamps) -> Array:
+    """(N, IMU_STATES): what later steps add to the mean at stamps (N,) (Rauch et al. 1965).
+
+    Between two steps it is interpolated, so that the smoothed mean makes no jump at either.
+    """
+    corrections = np.array([step.correction for step in steps])
+    after = np.zeros_like(corrections)
+    for at in range(len(steps) - 1, 0, -1):
+        after[at - 1] = steps[at].gain.dot(after[at] + corrections[at])
+    after, before = after[:, :IMU_STATES], (after + corrections)[:, :IMU_STATES]
+    times_ns = np.array([step.stamp_ns for step in steps])
+    last = np.maximum(np.searchsorted(times_ns, stamps_ns, "right") - 1, 0)
+    following = np.minimum(last + 1, len(steps) - 1)
+    span_ns = times_ns[following] - times_ns[last]
+    share = np.where(span_ns > 0, (stamps_ns - times_ns[last]) / np.maximum(span_ns, 1), 0.0)
+    return np.asarray(after[last] + share.clip(0.0)[:, None] * (before[following] - after[last]))

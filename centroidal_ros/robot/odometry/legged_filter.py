@@ -1,0 +1,195 @@
+"""Runs the Kalman filter on a robot: what the legs and the IMU's orientation tell it, and when."""
+
+import math
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.robot.model.kinematics import root_from_link
+from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.odometry.kalman import (
+    ATTITUDE,
+    IMU_STATES,
+    POSITION,
+    VELOCITY,
+    InertialFilter,
+    Measurement,
+    skew,
+)
+from centroidal_ros.robot.odometry.leg_velocity import LegVelocity
+from centroidal_ros.robot.odometry.stance import FIRM, FootMotion, Stance, foot_motion
+from centroidal_ros.settings import Settings
+
+CORRECTION_PERIOD = 0.0075  # [s] at least. Feet drift far more slowly, so faster gains nothing.
+# [rad √s] of an IMU's own orientation. Its tilt comes from the same readings, so it adds little.
+_ORIENTATION_NOISE = np.array((3e-3, 3e-3, 5e-4))
+_TILT_GIVEN, _TILT_FROM_GRAVITY = 0.01, 0.1  # [rad] at the start
+_ORIENTATION_JUMP = 0.2  # [rad]; further from ours, the IMU has reset its own
+_FLOOR_NOISE = 2e-3  # [leg lengths √s] of a standing foot's height over a floor that is given
+_UNLOADED = 0.1  # share of the weight under which the feet's loads mean a flight
+_LONGEST_FLIGHT = 1.0  # [s]; after that, the robot lies, hangs or has dead sensors
+_LONGEST_SLIP = 0.5  # [s] for which all feet may slide while something bears the body
+_MOST_ERROR = 0.25  # [leg lengths / s], a standard deviation
+# Slip and soft ground are not in the model, and show as corrections that lean one way. The error
+# is about this many times their sum over the first time [s], as an RMS over the second.
+_LEAN_FACTOR, _LEAN_TIME, _LEAN_MEMORY = 5.0, 0.03, 0.5
+_UP = np.array((0.0, 0.0, 1.0))
+
+
+class LeggedFilter:
+    """The pose and twist of an IMU on a robot with feet. `start`, then `update` at each sample."""
+
+    def __init__(self, settings: Settings, model: RobotModel, link: str) -> None:
+        self.link = link
+        self.stance = Stance(model)
+        self.legs = LegVelocity(self.stance, settings.gravity)
+        self.stamp_ns = 0
+        self.correction = np.zeros(3)  # [m/s]: the sum of velocity changes that no force made
+        self.covariances = np.zeros((2, 3, 3))  # of the position and velocity, world axes
+        self.speed_error = 0.0  # [m/s], a standard deviation along the worst axis
+        self.unheld = 0.0  # [s] since a foot last stood, less any time in free fall
+        self._level = settings.ground_height is not None and not settings.ground_from_feet
+        self._settings, self._model = settings, model
+        self._belt = np.array((*settings.ground_velocity, 0.0))
+        self._unloaded = 0.0  # [s] for which the feet have shown no load
+        self._lean, self._lean_variance = np.zeros(3), np.zeros(3)
+        # The rows: each foot's position, then the floor's height, then the orientation.
+        rows = 3 * len(model.feet)
+        self._jacobian = np.zeros((rows + 4, IMU_STATES + rows))
+        self._jacobian[:rows, POSITION] = np.tile(-np.eye(3), (len(model.feet), 1))
+        self._jacobian[:rows, IMU_STATES:] = np.eye(rows)
+        self._jacobian[rows, POSITION] = _UP
+        self._jacobian[rows + 1 :, ATTITUDE] = np.eye(3)
+        self._innovation = np.zeros(rows + 4)
+        self._variance = np.full(rows + 4, self.stance.kinematic_variance)
+
+    @property
+    def lost(self) -> bool:
+        """Whether the velocity is too uncertain to give."""
+        return (
+            self.speed_error > _MOST_ERROR * self.stance.length or self.unheld > _LONGEST_SLIP / 2
+        )
+
+    def start(
+        self, stamp_ns: int, gyro: Array, up: Array | None, quat_xyzw: Array | None,
+        joints: tuple[Array, Array],
+    ) -> None:  # fmt: skip
+        """Stand the robot on the ground at the origin.
+
+        Without `quat_xyzw`, `up` (3,) in the IMU's axes gives the tilt, and the root faces along x.
+        """
+        model, count = self._model, len(self._model.feet)
+        if quat_xyzw is None:
+            rotation, tilt = pin.Quaternion.FromTwoVectors(up, _UP).matrix(), _TILT_FROM_GRAVITY
+        else:
+            rotation, tilt = pin.Quaternion(quat_xyzw).matrix(), _TILT_GIVEN
+        self.kalman = kalman = InertialFilter(rotation, tilt, count, self._settings.gravity)
+        if quat_xyzw is None:
+            x, y, _ = pin.XYZQUATToSE3(self._robot(gyro, joints)[0][:7]).rotation[:, 0]
+            kalman.rotation = pin.exp3(-math.atan2(y, x) * _UP).dot(rotation)
+        q, v = self._robot(gyro, joints)
+        feet = foot_motion(model, q, v, self._belt)
+        kalman.position[:] = -q[0], -q[1], self._settings.floor - feet.pivots[:, 2].min()
+        kalman.feet[:] = feet.centres + kalman.position
+        kalman.velocity[:] = self.legs.start(
+            feet, pin.centerOfMass(model.pinocchio, model.scratch, q)
+        )
+        self.stamp_ns, self._rolling = stamp_ns, feet.rolling
+        self._report(0.0)
+        if up is None:
+            self.speed_error = math.sqrt(self.legs.variance)
+
+    def update(
+        self, stamp_ns: int, gyro: Array, specific_force: Array | None, quat_xyzw: Array | None,
+        joints: tuple[Array, Array], loads: list[float] | None,
+    ) -> None:  # fmt: skip
+        """Take a sample with a specific force, an orientation or both, in the IMU's axes.
+
+        `joints` are positions and velocities, and `loads` (F,) are shares of the weight.
+        """
+        kalman, model = self.kalman, self._model
+        step, self.stamp_ns = (stamp_ns - self.stamp_ns) / NS_PER_S, stamp_ns
+        self._unloaded = self._unloaded + step if loads and sum(loads) < _UNLOADED else 0.0
+        if specific_force is not None:
+            kalman.integrate(step, gyro, specific_force)
+        else:
+            kalman.rotation = pin.Quaternion(quat_xyzw).matrix()
+            q, v = self._robot(gyro, joints)
+            com = pin.centerOfMass(model.pinocchio, model.scratch, q, v)
+            com_velocity = model.scratch.vcom[0].copy()
+            feet = foot_motion(model, q, v, self._belt)
+            change = self.legs.change(step, feet, com, com_velocity, self._shares(loads))
+            kalman.follow(step, kalman.velocity + change, self.legs.variance)
+            self.speed_error = math.sqrt(self.legs.variance)
+        if kalman.elapsed >= CORRECTION_PERIOD:
+            feet = foot_motion(model, *self._robot(gyro, joints), self._belt)
+            self._correct(feet, quat_xyzw, self._shares(loads), specific_force is not None)
+
+    def placement(self, gyro: Array) -> tuple[Array, Array]:
+        """The IMU's pose (7,) in the world, and its twist (6,) in its own axes."""
+        kalman = self.kalman
+        pose = pin.SE3ToXYZQUAT(pin.SE3(kalman.rotation, kalman.position))
+        return pose, np.concatenate((kalman.velocity.dot(kalman.rotation), gyro - kalman.gyro_bias))
+
+    def _robot(self, gyro: Array, joints: tuple[Array, Array]) -> tuple[Array, Array]:
+        """Pinocchio's q and v. A velocity that is not known yet counts as zero."""
+        model, (position, velocity) = self._model, joints
+        if math.isnan(sum(velocity.tolist())):
+            velocity = np.nan_to_num(velocity)
+        pose, twist = root_from_link(model, self.link, *self.placement(gyro), position, velocity)
+        return model.configuration(pose, position), model.velocity(twist, velocity)
+
+    def _shares(self, loads: list[float] | None) -> list[float] | None:
+        if loads is None or self._unloaded > _LONGEST_FLIGHT:
+            return None
+        scale = 0.0 if self._unloaded else 1.0 / sum(loads)
+        return [load * scale for load in loads]
+
+    def _correct(
+        self, feet: FootMotion, quat_xyzw: Array | None, shares: list[float] | None, inertial: bool
+    ) -> None:
+        kalman, stance, step = self.kalman, self.stance, self.kalman.elapsed
+        variance = kalman.covariance[VELOCITY, VELOCITY].trace()
+        factors = stance.factors(step, feet, variance, shares)
+        upset = None
+        if not inertial or min(stance.surprises) < FIRM:
+            self.unheld = 0.0
+        else:
+            self.unheld += step * min(math.hypot(*kalman.force) / self._settings.gravity, 1.0)
+            if self.unheld > _LONGEST_SLIP:  # it is the estimate that slid, so widen the gate
+                upset = np.linalg.norm(feet.slip, axis=1).min(), _TILT_FROM_GRAVITY / 2
+        if quat_xyzw is not None:
+            turn = pin.log3(pin.Quaternion(quat_xyzw).matrix().dot(kalman.rotation.T))
+            if (angle := math.hypot(*turn.tolist())) > _ORIENTATION_JUMP:
+                upset = 2 * math.hypot(*kalman.velocity), angle
+        kalman.feet += (feet.rolling + self._rolling) * (step / 2) + self._belt * step
+        self._rolling = feet.rolling
+        kalman.predict(stance.wander(factors, feet), upset)
+
+        jacobian, innovation, noise = self._jacobian, self._innovation, self._variance
+        rows = feet.centres.size
+        jacobian[:rows, ATTITUDE] = skew(feet.centres - kalman.position)
+        innovation[:rows] = (feet.centres - kalman.feet).ravel()
+        innovation[rows:], noise[rows:] = 0.0, 1e9
+        if self._level:
+            lowest = feet.pivots[:, 2].argmin()
+            innovation[rows] = self._settings.floor - feet.pivots[lowest, 2]
+            noise[rows] = (_FLOOR_NOISE * stance.length) ** 2 * factors[lowest] / step
+        if quat_xyzw is not None:
+            innovation[rows + 1 :] = turn
+            noise[rows + 1 :] = _ORIENTATION_NOISE**2 / step if inertial else 1e-12
+        change = kalman.correct(self.stamp_ns, Measurement(jacobian, innovation, noise))[VELOCITY]
+        self.correction = self.correction + change
+        # Corrections are no sign of slip while the filter is still finding the velocity.
+        settled = min(0.15 * math.sqrt(stance.speed_variance / variance), 1.0)
+        self._lean = self._lean * math.exp(-step / _LEAN_TIME) + settled * change
+        self._report(step)
+
+    def _report(self, step: float) -> None:
+        lean = (_LEAN_FACTOR * self._lean) ** 2
+        self._lean_variance += (lean - self._lean_variance) * min(step / _LEAN_MEMORY, 1.0)
+        covariance = self.kalman.covariance
+        velocity = covariance[VELOCITY, VELOCITY] + np.diag(self._lean_variance)
+        self.covariances = np.array((covariance[POSITION, POSITION], velocity))
+        self.speed_error = math.sqrt(max(velocity.diagonal().tolist()))

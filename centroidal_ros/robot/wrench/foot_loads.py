@@ -1,0 +1,155 @@
+"""What each foot bears, from scalar sensors and from the joints' efforts."""
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.robot.inputs.history import History, StreamRules
+from centroidal_ros.robot.inputs.sensors import FootForces, foot_forces
+from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.odometry.stance import foot_motion, leg_length
+from centroidal_ros.robot.streams import RobotStreams
+from centroidal_ros.robot.wrench.efforts import EffortModel
+from centroidal_ros.robot.wrench.scalar_sensors import ScalarSensors
+from centroidal_ros.settings import Settings
+
+if TYPE_CHECKING:
+    from centroidal_ros.robot.chain import Snapshot
+
+_EFFORT_PERIOD_NS, _CALIBRATION_PERIOD_NS = 3_900_000, 19_000_000  # at least
+_SWING_SPEED = 0.1  # of √(g × leg length)
+_LEAST_LOAD = 0.03  # share of the weight; what efforts show below it is the joints' friction
+# Efforts are believed once they have borne the weight, within this share, over this time [s].
+_WEIGHT_TOLERANCE, _WEIGHT_TIME = 0.25, 1.0
+
+
+class _Interval(NamedTuple):
+    """The start of an interval over which the efforts are averaged."""
+
+    stamp_ns: int
+    q: Array
+    v: Array  # its linear part in world axes, and without a filter's corrections
+
+
+class FootLoads:
+    """Six-axis sensors overrule both. Scalar ones give the loads, and efforts the rest."""
+
+    def __init__(
+        self, settings: Settings, model: RobotModel, streams: RobotStreams, rules: StreamRules
+    ) -> None:
+        self.model = model  # may be replaced by one with other payloads
+        self.active = False  # whether there has been such input
+        self._settings, self._streams, self._health = settings, streams, rules.health
+        self._stands = bool(model.feet) and settings.base != "fixed"
+        self._scalars = ScalarSensors(len(model.feet))
+        self._calibrated_ns: int | None = None
+        self._swing_speed = _SWING_SPEED * math.sqrt(settings.gravity * leg_length(model))
+        self._dynamics: EffortModel | None = None
+        self._start: _Interval | None = None
+        self._efforts: list[Array] = []  # since that start
+        self._borne = self._borne_time = 0.0  # mean share of the weight by the efforts; [s] in it
+        self._believed = False
+        self._wrenches: History[Array] = History("efforts", rules)
+
+    @property
+    def _weight(self) -> float:
+        return self.model.mass * self._settings.gravity
+
+    def shares(self, stamp_ns: int) -> list[float] | None:
+        """Each foot's load (F,) in body weights, as far as it is known before the base is."""
+        sensors = self._streams.sensors
+        if (readings := sensors.scalars_at(stamp_ns)) is not None:
+            return self._scalars.loads(readings)
+        forces = foot_forces(self.model, sensors.at(stamp_ns)) if sensors.streams else None
+        if forces is None and (wrenches := self._wrenches.interpolate(stamp_ns)) is not None:
+            forces = wrenches[:, 2]
+        return None if forces is None else (forces / self._weight).tolist()
+
+    def take(self, stamp_ns: int) -> bool:
+        """Take the newest instant, and say whether `follow` needs its motion."""
+        if not self._stands or self._streams.sensors.links:
+            return False
+        if self._settings.forces_from_efforts:
+            effort = self._streams.joints.effort_at(stamp_ns)
+            if effort is not None and any(effort.tolist()):
+                self._efforts.append(effort)
+        return self._efforts_due(stamp_ns) or self._calibration_due(stamp_ns)
+
+    def follow(self, motion: "Snapshot | None") -> None:
+        """Work out what is due at the newest instant; None if its motion is unknown."""
+        if motion is None or math.isnan(motion.momentum.item(3)):
+            self._start, self._efforts = None, []
+            return
+        self.active = True
+        if self._calibration_due(motion.stamp_ns):
+            self._calibrate(motion)
+        if self._efforts_due(motion.stamp_ns):
+            self._solve(motion)
+
+    def at(self, stamp_ns: int) -> FootForces | None:
+        """At a recent stamp; None if nothing shows the loads."""
+        if not self.active:
+            return None
+        wrenches = self._wrenches.interpolate(stamp_ns)
+        readings = self._streams.sensors.scalars_at(stamp_ns)
+        shares = None if readings is None else self._scalars.loads(readings)
+        if shares is None:
+            return None if wrenches is None else FootForces(wrenches.sum(axis=0), wrenches)
+        partial = np.full((len(shares), 6), np.nan)
+        partial[:, 2] = [share * self._weight for share in shares]
+        return FootForces(None if wrenches is None else wrenches.sum(axis=0), partial)
+
+    def _efforts_due(self, stamp_ns: int) -> bool:
+        start = self._start
+        return bool(self._efforts) and (not start or stamp_ns >= start.stamp_ns + _EFFORT_PERIOD_NS)
+
+    def _calibration_due(self, stamp_ns: int) -> bool:
+        last_ns = self._calibrated_ns
+        is_time = last_ns is None or stamp_ns >= last_ns + _CALIBRATION_PERIOD_NS
+        return is_time and self._streams.sensors.scalars_at(stamp_ns) is not None
+
+    def _calibrate(self, motion: "Snapshot") -> None:
+        stamp_ns, belt = motion.stamp_ns, np.array((*self._settings.ground_velocity, 0.0))
+        step_ns = 1 if self._calibrated_ns is None else stamp_ns - self._calibrated_ns
+        self._calibrated_ns = stamp_ns
+        slips = foot_motion(self.model, motion.q, motion.v, belt).slip.tolist()
+        swinging = [math.hypot(*slip) > self._swing_speed for slip in slips]
+        readings = self._streams.sensors.scalars_at(stamp_ns)
+        self._scalars.calibrate(step_ns / NS_PER_S, readings, swinging)
+
+    def _solve(self, motion: "Snapshot") -> None:
+        """The mean wrenches since the last solve, from the mean efforts and acceleration."""
+        v = motion.v.copy()
+        v[:3] = pin.Quaternion(motion.q[3:7]).matrix().dot(v[:3])
+        if motion.base.correction is not None:
+            v[:3] -= motion.base.correction
+        start, efforts = self._start, self._efforts
+        self._start, self._efforts = _Interval(motion.stamp_ns, motion.q, v), []
+        if self._dynamics is None or self._dynamics.model is not self.model:
+            self._dynamics = EffortModel(self.model, self._settings.gravity)
+        effort = (sum(efforts[1:], efforts[0]) / len(efforts))[self._dynamics.joints]
+        if start is None or math.isnan(sum(effort.tolist())):
+            return
+        step = (motion.stamp_ns - start.stamp_ns) / NS_PER_S
+        wrenches = self._dynamics.wrenches(
+            motion.q, v.copy(), (v - start.v) / step, effort, motion.com
+        )
+        loads = (wrenches[:, 2] / self._weight).tolist()
+        if self._believed or self._bears_weight(step, sum(loads)):
+            wrenches[[load < _LEAST_LOAD for load in loads]] = 0.0
+            self._wrenches.append((start.stamp_ns + motion.stamp_ns) // 2, wrenches)
+
+    def _bears_weight(self, step: float, load: float) -> bool:
+        """Efforts in another unit, with another sign or only commanded would mislead."""
+        self._borne_time = min(self._borne_time + step, _WEIGHT_TIME)
+        self._borne += (load - self._borne) * min(step / self._borne_time, 1.0)
+        agrees = abs(self._borne - 1.0) < _WEIGHT_TOLERANCE
+        if self._borne_time == _WEIGHT_TIME:
+            self._believed = agrees
+            self._health.figures["joint efforts"] = (
+                "used" if agrees else f"not used: they bear {self._borne:.0%} of the weight"
+            )
+        return agrees
