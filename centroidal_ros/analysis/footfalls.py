@@ -135,7 +135,12 @@ class Footfalls:
             # A jump may land on one foot and then the other, and shuffle: a gait takes more steps.
             landings = list(group)
             leapt = any(landing.flight >= MIN_SWING for landing in landings)
-            if gait != "jump" and len(landings) < MIN_STEPS + (leapt and gait == "walk"):
+            # A laboratory's short trial is all gait, though it may show only two.
+            throughout = self._extent(landings, 0) == (0, len(self.times) - 1)
+            if (
+                gait != "jump"
+                and len(landings) < MIN_STEPS + (leapt and gait == "walk") - throughout
+            ):
                 for landing in landings:
                     landing.gait = "jump" if landing.flight >= MIN_SWING else "other"
 
@@ -158,7 +163,7 @@ class Footfalls:
         end, final = last.stances[-1].start, len(self.times) - 1
         if last.step and last.gait in STEPPING:
             reach = 1.5 * (self.times[last.row] - self.times[last.step.start])
-            start = 0 if self.times[start] - self.times[0] < reach / 2 else start
+            start = 0 if self.times[first.row] - self.times[0] < reach else start
             end = final if self.times[final] - self.times[end] < reach else end
         return max(start, earliest), end
 
@@ -168,7 +173,7 @@ class Footfalls:
         if flights := [landing.flight for landing in landings if landing.flight]:
             bout.flight_time = float(np.median(flights))
         steps = [(landing.feet, landing.step) for landing in landings[1:] if landing.step]
-        if gait == "other" or not steps:
+        if gait == "other" or not steps or (gait == "jump" and len(landings) < MIN_STEPS):
             return bout
         # By foot first, or a limp would bias the cadence of an odd number of steps.
         durations = _means((feet, times[step.stop] - times[step.start]) for feet, step in steps)

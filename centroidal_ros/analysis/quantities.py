@@ -52,13 +52,19 @@ _ALL = (*QUANTITIES, "gait", "steps")
 DOUBTED_BY = {  # the key of a warning
     "feet slide": _BELT,
     "unsupported": _FLOOR,
+    "floor": _FLOOR,
+    "body off the floor": _FLOOR,
+    "drift": ("com_height",),
+    "trunk not seen": ("angular_momentum", "zmp_margin"),
     "default sole": ("xcom_margin", "zmp_margin"),
     "zero velocities": (*_DYNAMICS, "speed", "xcom_margin"),
     "feet without sensors": ("external_force",),
     "sensor sign": ("external_force",),
     "joint units": _ALL,
     "time unit": _ALL,
+    "unknown unit": _ALL,
     "up axis": _ALL,
+    "body sideways": _ALL,
     "tilted axes": _ALL,
 }
 

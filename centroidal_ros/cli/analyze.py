@@ -173,7 +173,8 @@ class _Command:
                 summaries.append(Summary(file, body.log, body.person, analysis.warnings))
                 own = [summaries[-1].add]
                 if self._arguments.report:
-                    motions.append(Motion(self._share))
+                    shared = len(recording.people) > 1 and recording.settings.follows_everyone
+                    motions.append(Motion(self._share, None if shared else body.recording.plates))
                     own.append(motions[-1].add)
                 for series in body.series:
                     for add in (*own, *takers):

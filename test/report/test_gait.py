@@ -93,3 +93,9 @@ def test_a_foot_that_brushes_the_ground_takes_no_step():
     contact = stepping(1.0, 0.6)
     contact[158::200, 0] = contact[159::200, 0] = True
     assert gait_of(contact).cadence == pytest.approx(120)
+
+
+def test_two_steps_are_a_walk_only_if_they_are_all_that_was_recorded():
+    contact = stepping(1.0, 0.6)[130:390]
+    assert measure_gait(TIMES[:260], contact, "ab").kind == "walk"
+    assert gait_of(np.concatenate((contact, np.ones((1740, 2), dtype=bool)))).kind == "other"

@@ -21,6 +21,7 @@ from centroidal_ros.contacts.support import convex_hull
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.ellipsoid import semi_axes
 from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.recordings.lab.plates import Plates
 
 MAX_POSES = 4000
 MAX_BUCKETS = 4000
@@ -38,10 +39,12 @@ def share_of_page(motions: int) -> float:
 class Motion:
     """Poses for the animation and curves for the plots."""
 
-    def __init__(self, share: float = 1.0, pose_rate: float = POSE_RATE) -> None:
+    def __init__(
+        self, share: float = 1.0, plates: Plates | None = None, pose_rate: float = POSE_RATE
+    ) -> None:
         """`share` scales the limits down, for a page of several motions."""
         self.instants = 0
-        self._pose_rate = pose_rate
+        self._plates, self._pose_rate = plates, pose_rate
         self._mass = 0.0  # [kg]
         self._clock = Clock()
         self._poses = EveryNth(int(share * MAX_POSES))
@@ -50,20 +53,18 @@ class Motion:
         self._feet: tuple[str, ...] = ()
         self._joints: tuple[str, ...] = ()
 
-    def add(
-        self,
-        series: CentroidalState,
-        measured: Measured | None = None,
-        joints: Mapping[str, Array] | None = None,
-    ) -> None:
-        """`measured` stands in for the foot sensors. `joints` (N, 3) [m] can be marked by name."""
+    def add(self, series: CentroidalState, joints: Mapping[str, Array] | None = None) -> None:
+        """`joints` (N, 3) [m] are points that the view can mark by name."""
         times, _ = self._clock.advance(series.stamp_ns)
         if not self.instants and len(times) > 1:
             rate = 1 / float(np.median(np.diff(times)))
             self._poses.stride = max(1, round(rate / self._pose_rate))
         self.instants += len(times)
         feet, joints = feet_of(series), joints or {}
-        if measured is None:
+        if self._plates:
+            reading = self._plates.at(series.stamp_ns)
+            measured = Measured(reading.force, reading.cop)
+        else:
             sensed = series.measured.wrench[:, :3] if series.measured else np.nan * series.force
             measured = Measured(sensed, series.cop)
         values = dict(curves(series, feet, measured))
