@@ -96,6 +96,6 @@ def test_a_foot_that_brushes_the_ground_takes_no_step():
 
 
 def test_two_steps_are_a_walk_only_if_they_are_all_that_was_recorded():
-    contact = stepping(1.0, 0.6)[130:390]
-    assert measure_gait(TIMES[:260], contact, "ab").kind == "walk"
-    assert gait_of(np.concatenate((contact, np.ones((1740, 2), dtype=bool)))).kind == "other"
+    contact = stepping(1.0, 0.6)[130:315]
+    assert measure_gait(TIMES[:185], contact, "ab").kind == "walk"
+    assert gait_of(np.concatenate((contact, np.ones((1815, 2), dtype=bool)))).kind == "other"
