@@ -4,6 +4,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -131,18 +132,23 @@ class Footfalls:
             counts[votes[index] or "walk"] += 0  # a tie goes to the step's own gait
             best = max(counts, key=lambda gait: (counts[gait], gait == votes[index]))
             landing.gait = "jump" if votes[index] == "jump" else best
-        for gait, group in itertools.groupby(list(chain), key=lambda landing: landing.gait):
-            # A jump may land on one foot and then the other, and shuffle: a gait takes more steps.
-            landings = list(group)
-            leapt = any(landing.flight >= MIN_SWING for landing in landings)
-            # A laboratory's short trial is all gait, though it may show only two.
-            throughout = self._extent(landings, 0) == (0, len(self.times) - 1)
-            if (
-                gait != "jump"
-                and len(landings) < MIN_STEPS + (leapt and gait == "walk") - throughout
-            ):
-                for landing in landings:
-                    landing.gait = "jump" if landing.flight >= MIN_SWING else "other"
+        groups = [list(group) for _, group in itertools.groupby(chain, lambda each: each.gait)]
+        for before, few, after in zip([[], *groups], groups, [*groups[1:], []], strict=False):
+            if few[0].gait == "jump" or self._enough(few):
+                continue
+            stumble = before and after and before[0].gait == after[0].gait in STEPPING
+            gait = before[0].gait if stumble else "other"
+            for landing in few:
+                landing.gait = "jump" if landing.flight >= MIN_SWING and not stumble else gait
+
+    def _enough(self, landings: list[_Landing]) -> bool:
+        """Whether these steps of one gait are many enough to be called by its name."""
+        # A jump may land on one foot and then the other, and shuffle.
+        leapt = landings[0].gait == "walk" and any(each.flight >= MIN_SWING for each in landings)
+        # A laboratory's short trial is all gait, though it may show only two steps.
+        throughout = self._extent(landings, 0) == (0, len(self.times) - 1)
+        singly = self._pairs and landings[0].gait not in _BY_PAIR.values()  # four steps a stride
+        return len(landings) >= MIN_STEPS * (2 if singly else 1) + leapt - throughout
 
     def _vote(self, landing: _Landing, before: _Landing | None) -> str:
         """The gait that one landing suggests, if any."""
@@ -172,23 +178,28 @@ class Footfalls:
         bout = Bout(float(times[first]), float(times[last]), gait, len(landings))
         if flights := [landing.flight for landing in landings if landing.flight]:
             bout.flight_time = float(np.median(flights))
-        steps = [(landing.feet, landing.step) for landing in landings[1:] if landing.step]
+        steps = [(each.stances[0].foot, each.step) for each in landings[1:] if each.step]
         if gait == "other" or not steps or (gait == "jump" and len(landings) < MIN_STEPS):
             return bout
-        # By foot first, or a limp would bias the cadence of an odd number of steps.
-        durations = _means((feet, times[step.stop] - times[step.start]) for feet, step in steps)
-        bout.cadence = 60 / float(np.mean(list(durations.values())))
-        feet_down = np.concatenate([self.contact[step].sum(axis=1) for _, step in steps])
-        bout.double_support = float((feet_down >= 2).mean())
-        bout.duty_factor_by_foot = _means(
+        strides = [
             (
-                self.foot_names[s.foot],
-                (times[s.stop] - times[s.start]) / (times[s.next] - times[s.start]),
+                stance.foot,
+                times[stance.stop] - times[stance.start],
+                times[stance.next] - times[stance.start],
             )
             for landing in landings
-            for s in landing.stances
-            if s.stop and s.next and s.next <= landings[-1].stances[-1].start
-        )
+            for stance in landing.stances
+            if stance.stop and stance.next and stance.next <= landings[-1].stances[-1].start
+        ]
+        if gait in _BY_PAIR.values() and strides:  # a pair that lands apart is still one step
+            bout.cadence = 120 / float(np.median([stride for *_, stride in strides]))
+        else:  # by foot first, or a limp would bias an odd number of steps
+            durations = _means((foot, times[step.stop] - times[step.start]) for foot, step in steps)
+            bout.cadence = 60 / float(np.mean(list(durations.values())))
+        feet_down = np.concatenate([self.contact[step].sum(axis=1) for _, step in steps])
+        bout.double_support = float((feet_down >= 2).mean())
+        shares = _means((foot, down / stride) for foot, down, stride in strides)
+        bout.duty_factor_by_foot = {self.foot_names[foot]: shares[foot] for foot in sorted(shares)}
         if bout.duty_factor_by_foot:
             bout.duty_factor = float(np.mean(list(bout.duty_factor_by_foot.values())))
         return bout
@@ -212,7 +223,7 @@ class Footfalls:
         return rests
 
 
-def _means(values: Iterable[tuple[object, float]]) -> dict:
+def _means(values: Iterable[tuple[int, Any]]) -> dict[int, float]:
     groups = defaultdict(list)
     for key, value in values:
         groups[key].append(value)

@@ -6,7 +6,7 @@ import numpy as np
 
 from centroidal_ros.analysis.clock import MIN_GAP
 from centroidal_ros.analysis.stances import runs
-from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.arrays import Array, Mask
 
 MIN_FORCE = 0.03  # share of body weight that a push reaches
 MIN_KICK = 0.05  # [m/s]: its impulse over the mass
@@ -36,20 +36,25 @@ class Push:
         )
 
 
-def find_pushes(times: Array, force: Array, mass: float, gravity: float) -> list[Push]:
+def find_pushes(
+    times: Array, force: Array, stepping: Mask, mass: float, gravity: float
+) -> list[Push]:
     """From the external `force` (N, 3) [N] at `times` (N,) [s], where it is known.
 
     Its median is taken for an offset of the sensors or of the model's mass, and is no push.
+    Offset and noise are found apart for the instants that are `stepping` (N,), which are rougher.
     """
-    if len(times) < 2:
-        return []
-    force = force - np.median(force, axis=0)
-    size = np.linalg.norm(force, axis=1)
-    noise, least = float(np.median(size)), MIN_FORCE * mass * gravity
-    pushes = []
-    for start, stop in runs(size > max(_EDGE * least, _NOISE_EDGE * noise)).tolist():
+    size, noise = np.zeros((2, len(times)), force.dtype)
+    force = force.copy()
+    for rows in (stepping, ~stepping):
+        if rows.any():
+            force[rows] -= np.median(force[rows], axis=0)
+            size[rows] = np.linalg.norm(force[rows], axis=1)
+            noise[rows] = np.median(size[rows])
+    least, pushes = MIN_FORCE * mass * gravity, []
+    for start, stop in runs(size > np.maximum(_EDGE * least, _NOISE_EDGE * noise)).tolist():
         peak = start + int(size[start:stop].argmax())
-        if size[peak] < max(least, _NOISE_PEAK * noise):
+        if size[peak] < max(least, _NOISE_PEAK * noise[start:stop].max()):
             continue
         first, last = start + np.flatnonzero(size[start:stop] >= _EDGE * size[peak])[[0, -1]]
         rows = slice(*np.searchsorted(times, (times[first] - _RINGING, times[last] + _RINGING)))

@@ -25,6 +25,8 @@ from centroidal_ros.core.state import CentroidalState
 _CARRIED = 0.75  # share of body weight that the smearing of a flight's edges does not explain
 _MAX_UNSUPPORTED = 0.04  # share of instants that are carried with nothing under the body
 _MIN_JUDGED = 0.5  # share of instants that have a force to check the contacts against
+_STEADY = 2.0  # [s] of stepping, which is more than a recovery from a push
+_SETTLING = 0.3  # [s] after the last step
 _TYPICAL = ("speed", "step_length", "step_width", "margin.ap", "margin.ml")
 
 
@@ -108,7 +110,12 @@ class Summary:
         if not self._external:
             return []
         times, force = map(np.concatenate, zip(*self._external, strict=True))
-        return find_pushes(times, force, self.mass, self._gravity)
+        stepping = np.zeros(len(times), dtype=bool)
+        for steps, group in itertools.groupby(self.bouts, lambda bout: bout.steps > 0):
+            bouts = list(group)
+            if steps and (end := bouts[-1].end) - (start := bouts[0].start) >= _STEADY:
+                stepping[slice(*np.searchsorted(times, (start, end + _SETTLING)))] = True
+        return find_pushes(times, force, stepping, self.mass, self._gravity)
 
     @property
     def quantities(self) -> dict[str, dict[str, float]]:

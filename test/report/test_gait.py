@@ -99,3 +99,11 @@ def test_two_steps_are_a_walk_only_if_they_are_all_that_was_recorded():
     contact = stepping(1.0, 0.6)[130:315]
     assert measure_gait(TIMES[:185], contact, "ab").kind == "walk"
     assert gait_of(np.concatenate((contact, np.ones((1815, 2), dtype=bool)))).kind == "other"
+
+
+def test_a_trot_goes_on_through_a_stumble():
+    places = np.array([(0.2, 0.14), (0.2, -0.14), (-0.2, 0.14), (-0.2, -0.14)])
+    contact = stepping(0.5, 0.55, (0.0, 0.5, 0.5, 0.0))
+    contact[975:1000, 0] = contact[1025:1050, 1] = True  # each lands 125 ms before its partner
+    (bout,) = Footfalls(TIMES, contact, "abcd", places).bouts()
+    assert (bout.gait, bout.cadence) == ("trot", pytest.approx(240))

@@ -11,6 +11,7 @@ from sensed_g1 import write_sensed_g1
 
 import centroidal_ros
 from centroidal_ros.analysis.clock import Clock
+from centroidal_ros.analysis.pushes import find_pushes
 from centroidal_ros.analysis.quantities import DOUBTED_BY
 from centroidal_ros.analysis.step_table import COLUMNS
 
@@ -83,6 +84,15 @@ def test_a_push_is_listed_and_a_sensor_s_faults_are_not(faults, tmp_path):
     assert not summary_of(tmp_path, *pushed_robot(tmp_path / "in.csv", impulse=0, **faults))[
         "pushes"
     ]
+
+
+def test_the_roughness_of_a_trot_is_no_push_and_hides_no_push_in_standing():
+    times = np.arange(2000) / 100
+    stepping = times > 14
+    force = np.outer(stepping * (25 * np.sin(28 * times) - 5), (0.3, 0.0, 1.0))
+    force[500:520, 1] = 20.0
+    (push,) = find_pushes(times, force, stepping, 16.0, 9.81)
+    assert (push.time, push.impulse) == pytest.approx((5.0, 4.0))
 
 
 def test_the_g1_s_two_pushes_are_listed_and_its_landing_is_not(data, tmp_path):

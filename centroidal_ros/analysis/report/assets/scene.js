@@ -12,14 +12,15 @@ const ARROW = 0.22; // of the body's size, for one body weight
 const PUSH_ARROW = 8; // times as long, as pushes are small
 let camera = null, prints = [];
 
+const isNow = ({ start, end }) => start <= shown.time + 1e-4 && shown.time < end - 1e-4;
 const groundPoints = (poses) => Object.keys(GROUND_POINTS).filter((key) => key in poses);
 
-function showKey({ poses }) {
+function showKey({ poses }, strips) {
   const entries = [
     ["com", "CoM", "Centre of mass, inside the inertia ellipsoid"],
     ...groundPoints(poses).map((key) => [key, ...GROUND_POINTS[key]]),
     ["force", "Force", "All but gravity that acts on the body, from its motion"],
-    poses.push && ["push", "Push", `What the feet do not explain, drawn ${PUSH_ARROW} times as long`],
+    strips.some(({ colour }) => colour === "push") && ["push", "Push", `What the feet do not explain, drawn ${PUSH_ARROW} times as long`],
     poses.soles[0].length && ["support", "Support", "A margin is a point's distance inside this area"],
   ];
   $("key").replaceChildren(...entries.filter(Boolean).flatMap(([colour, name, meaning]) =>
@@ -75,12 +76,13 @@ function drawEllipsoid(axes) {
 function drawBalance(poses, frame) {
   const com = poses.com[frame], ground = poses.ground[frame], length = ARROW * camera.size;
   const trail = poses.com.slice(indexAt(poses.time, poses.time[frame] - TRAIL), frame + 1).map((point) => add(point, com, -1));
+  const pushed = shown.section.strips.find(({ colour }) => colour === "push")?.bars.some(isNow);
   const points = groundPoints(poses).filter((key) => defined(poses[key][frame]));
   return [
     camera.lines([trail], COLOUR.com, 1.5, { opacity: 0.7 }),
     camera.lines([[[0, 0, 0], [0, 0, ground]]], COLOUR.com, 1, { "stroke-dasharray": "2 4" }),
     arrow(poses.load[frame], length, "force"),
-    arrow(poses.push?.[frame], PUSH_ARROW * length, "push"),
+    pushed && arrow(poses.push[frame], PUSH_ARROW * length, "push"),
     marker([0, 0, 0], "com", 7.5),
     points.map((key, index) => marker([...poses[key][frame], ground], key, 6 - 0.6 * index)),
   ];
@@ -103,8 +105,7 @@ function arrow(load, length, key) {
 
 // A ring around the joint or foot that was asked for, or else around those at fault at this instant.
 function drawMarks(poses, frame, feet) {
-  const now = ({ start, end }) => start <= shown.time + 1e-4 && shown.time < end - 1e-4;
-  const faults = shown.section.findings.filter(({ level }) => level === "fault").flatMap(({ places }) => places.filter(now));
+  const faults = shown.section.findings.filter(({ level }) => level === "fault").flatMap(({ places }) => places.filter(isNow));
   const parts = shown.part ? [shown.part] : [...new Set(faults.map(({ part }) => part))];
   return parts.map((part, index) => {
     const sole = poses.soles[frame][feet.indexOf(part)];
@@ -137,7 +138,7 @@ on("section", () => {
   const { motion } = shown.section;
   if (!motion) return;
   [camera, prints] = [new Camera(motion.poses), footprints(motion)];
-  showKey(motion);
+  showKey(motion, shown.section.strips);
 });
 on("time", drawScene);
 on("size", () => shown.section.motion && drawScene());
