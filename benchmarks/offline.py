@@ -16,6 +16,7 @@ from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.model.urdf import read_urdf
 from centroidal_ros.robot.offline import smooth_robot
 from centroidal_ros.settings import Settings
+from examples.make_c3d import write_trial
 
 ROUNDS = 7
 MINUTES, RATE = 10, 60
@@ -55,3 +56,14 @@ def analyze_speed(*options: str) -> float:
         start = time.perf_counter()
         subprocess.run([*command, *options, "-o", result], check=True, capture_output=True)
         return MINUTES * 60 / (time.perf_counter() - start)
+
+
+def c3d_seconds() -> float:
+    """Wall time [s] of `analyze` on a minute of markers at 100 Hz, with a plate at 1 kHz."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_trial(source := f"{folder}/in.c3d", rate=100, duration=60.0)
+        command = [sys.executable, "-m", "centroidal_ros", "analyze", source, "--mass", "70"]
+        command += ["-o", f"{folder}/out.csv", "--steps", f"{folder}/steps.csv"]
+        start = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        return time.perf_counter() - start

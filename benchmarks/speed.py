@@ -124,6 +124,7 @@ class Bench:
             command = " ".join(("analyze", *options))
             speed = offline.analyze_speed(*options)
             print(f"{command}, 10 min of 33 keypoints at 60 Hz: {speed:.0f} × real time")
+        print(f"analyze, 1 min of C3D at 100 Hz with a plate: {offline.c3d_seconds():.1f} s")
 
     def start(self) -> None:
         """From starting the process to its first message"""

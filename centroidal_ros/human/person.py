@@ -10,7 +10,7 @@ from centroidal_ros.core.lazy import lazy
 from centroidal_ros.core.state import CentroidalState, Ground
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.filters.smoother import Estimate
-from centroidal_ros.human.inputs.layouts import POINTS, Layout
+from centroidal_ros.human.inputs.layouts import POINTS, Layout, unseen_segments
 from centroidal_ros.human.intake import Frame
 from centroidal_ros.human.model.mechanics import Dynamics, MassModel
 from centroidal_ros.human.model.proportions import both_sides, landmark, landmark_names
@@ -46,6 +46,8 @@ class Person:
             if payload.at
         ]
         segments = load_segments(settings, health).values()
+        if unseen := unseen_segments(layout.sources):
+            health.inform(unseen)
         self.settings = settings
         self.carriers = tuple(carriers)
         self.observer = Observer(settings, layout, self.carriers)

@@ -13,6 +13,7 @@ from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.errors import CentroidalError, InputError
+from centroidal_ros.human.inputs.clusters import fullest_frame, is_seen, without_lost
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, unseen_segments
 from centroidal_ros.human.inputs.marker_sets import Markers, is_same_set, load_marker_sets
 from centroidal_ros.recordings import axes
@@ -32,6 +33,7 @@ class KeypointRecording(Recording):
     takes = ("fps", "time_unit", "unit", "up", "static", "marker_set", "plates")
     usual_up: str | None = None  # for a format that leaves it open; None: z, by definition
     usual_marker_set: str | None = None  # None: any that is built in
+    names: list[str]  # of the chosen person's points
 
     def __init__(
         self,
@@ -64,7 +66,7 @@ class KeypointRecording(Recording):
         self.person = choose_subject(list(subjects), wanted, name, health)
         if standing and self.person in standing.people[1:]:
             standing = _open_standing(options, self.person)
-        self.names = list(subjects[self.person].values())  # of this person's points
+        self.names = list(subjects[self.person].values())
         self._places = list(subjects[self.person])
         if standing and not is_same_set(self.names, standing.names):
             raise InputError(f"The standing trial {standing.name} has other markers than {name}.")
@@ -98,8 +100,8 @@ class KeypointRecording(Recording):
         turn = UP_AXES[self._up]
         columns, signs = np.abs(turn).argmax(axis=1), turn.sum(axis=1)
         for stamps_ns, positions in self._keypoints(self._metres, self.file_to_world[2, :3]):
-            found = np.isfinite(self._points(positions)).all(axis=2).any(axis=0)
-            seen.update(point for point, is_found in zip(POINTS, found, strict=True) if is_found)
+            found = np.flatnonzero(is_seen(self._points(positions)).any(axis=0))
+            seen.update(POINTS[index] for index in found)
             yield SkeletonTrack(stamps_ns, positions.take(columns, axis=2) * signs)
         if seen and (note := unseen_segments(seen)):
             self.health.inform(note)
@@ -107,7 +109,7 @@ class KeypointRecording(Recording):
     def pose(self) -> Array:
         """(len(names), 3) [m]: the frame of the file's start that shows the most points."""
         stored = next(self._chunks())[1][:, self._places]
-        return MarkerTrial.standing_pose(stored * self._metres * self.settings.scale)
+        return fullest_frame(without_lost(stored * self._metres * self.settings.scale))
 
     @cached_property
     def file_to_world(self) -> Array:
@@ -140,8 +142,7 @@ class KeypointRecording(Recording):
 
     def _points(self, positions: Array) -> Array:
         """The body's points (N, 17, 3) from the layout's keypoints. NaN where not seen."""
-        seen = positions.any(axis=2) & (np.abs(positions) < 1e9).all(axis=2)
-        positions = np.where(seen[..., None], positions, np.nan)
+        positions = without_lost(positions)
         points = np.full((len(positions), len(POINTS), 3), np.nan)
         for point, sources in self.layout.sources.items():
             points[:, POINTS.index(point)] = positions[:, list(sources)].mean(axis=1)

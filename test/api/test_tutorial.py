@@ -52,3 +52,15 @@ def test_the_tutorial(run):
 
 def test_the_api_page(run):
     assert run("python.md")["state"].force[2] == pytest.approx(29.0 * 9.81)
+
+
+def test_the_laboratory_tutorial(run):
+    _, make, command = "".join(blocks("lab.md", "bash")).splitlines()
+    _, script, path = make.split()
+    runpy.run_path(script)["write_trial"](path)
+    assert analyze(*shlex.split(command)[2:]) == 0
+    names = run("lab.md")
+    assert names["margins"]["step_length"].tolist() == pytest.approx([0.5, 0.5], abs=0.01)
+    assert (names["margins"]["margin.ml"] > 0).all()
+    plate, estimate = (line.get_ydata() for line in names["bottom"].lines)
+    assert names["shown"] and estimate == pytest.approx(plate, abs=0.05 * 70 * 9.81)

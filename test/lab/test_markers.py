@@ -108,6 +108,12 @@ def test_segments_that_are_not_seen_are_named(trc, unnamed):
     assert list(log.information)[-1].endswith("left upper arm, left and right forearm.")
 
 
+def test_a_live_estimator_names_them_too(caplog):
+    with caplog.at_level("INFO"):
+        cr.PersonEstimator(mass=70, keypoints=[name for name in joints() if "wrist" not in name])
+    assert "proportions: left and right forearm." in caplog.text
+
+
 @pytest.mark.parametrize("name", marker_set_names())
 def test_each_built_in_set_is_told_by_its_names(name):
     (own,) = load_marker_sets(name)

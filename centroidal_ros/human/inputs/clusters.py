@@ -11,11 +11,18 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Mask
 
 _MAX_CARRIERS = 7  # of a segment's markers, the most often seen
+_HUGE = 1e9  # in any unit
 _THINNEST = 0.01  # [m]: a lower triangle leaves the turn about its base unknown
 
 
 def is_seen(track: Array) -> Mask:
     return np.isfinite(track[..., 0])
+
+
+def without_lost(positions: Array) -> Array:
+    """With NaN for the points (..., 3) that a program marks as lost by zeros or a huge number."""
+    size = np.abs(positions).max(axis=-1, keepdims=True)
+    return np.where((size > 0.0) & (size < _HUGE), positions, np.nan)
 
 
 def unit(vectors: Array) -> Array:

@@ -62,10 +62,10 @@ class _Reader(c3d.Reader):  # type: ignore[misc]
     def _long(self, name: str) -> int:
         """A frame's number in two words, if it is beyond the header's reach; otherwise 0."""
         field = self.get(name)
-        words = (
-            field.uint16_array.ravel() if field is not None and field.bytes_per_element == 2 else ()
-        )
-        return int(words[0]) + (int(words[1]) << 16) if len(words) == 2 and words[1] else 0
+        if field is None or (field.bytes_per_element, field.total_bytes) != (2, 4):
+            return 0
+        low, high = map(int, field.uint16_array.ravel())
+        return low + (high << 16) if high else 0
 
     def _check_metadata(self) -> None:
         pass

@@ -8,13 +8,12 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.human.data_files import squeeze
-from centroidal_ros.human.inputs.clusters import fullest_frame, is_seen
+from centroidal_ros.human.inputs.clusters import is_seen, without_lost
 from centroidal_ros.human.inputs.joint_centres import JointCentres
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, HEAD_CENTRE, POINTS, spellings
 from centroidal_ros.human.inputs.marker_sets import Markers
 from centroidal_ros.settings import Settings
 
-_WILD = 1e6  # [m]; some programs write a huge number for a marker that they lost
 _MOVED = 0.015  # [m] by which skin changes the distances on a segment, at most
 
 
@@ -42,11 +41,6 @@ class MarkerTrial:
                 self.keypoints.append(names[places[at]])
                 self._carriers.append(places[at])
 
-    @staticmethod
-    def standing_pose(positions: Array) -> Array:
-        """(K, 3): the frame of a standing trial (N, K, 3) to go by."""
-        return fullest_frame(_valid(positions))
-
     def follow(
         self, chunks: Iterator[tuple[Stamps, Array]], up: Array | None
     ) -> Iterator[tuple[Stamps, Array]]:
@@ -54,7 +48,7 @@ class MarkerTrial:
         centres = JointCentres(self._markers, self._standing, up)
         for number, (stamps_ns, stored) in enumerate(chunks):
             positions = np.full((len(stored), *self._standing.shape), np.nan)
-            positions[:, : self._count] = _valid(stored * self._scale)
+            positions[:, : self._count] = without_lost(stored * self._scale)
             if not number:
                 self._check_standing(positions)
             points = centres.follow(positions)[:, self._rows]
@@ -85,8 +79,3 @@ class MarkerTrial:
                 f"Distances between markers differ from the standing trial's by {1000 * change:.0f}"
                 " mm. If it is of another person or session, the joint centres are wrong.",
             )
-
-
-def _valid(positions: Array) -> Array:
-    seen = positions.any(axis=2) & (np.abs(positions) < _WILD).all(axis=2)
-    return np.where(seen[..., None], positions, np.nan)
