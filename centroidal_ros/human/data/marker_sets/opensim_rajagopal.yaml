@@ -9,7 +9,7 @@ landmarks:
   ankle_lateral: <side>.Ankle
   ankle_medial: [<side>.MAnkle, <side>.Ankle.Medial]
   heel: <side>.Heel
-  toe: <side>.Toe
+  toe: [<side>.Toe, <side>.MT2, <side>.MT1]
   acromion: <side>.Shoulder
   elbow_lateral: <side>.Elbow
   elbow_medial: <side>.MElbow
@@ -17,8 +17,8 @@ landmarks:
 clusters:
   head: [Front.Head, Rear.Head]
   trunk: <side>.Clavicle
-  thigh: [<side>.TH1, <side>.TH2, <side>.TH3, <side>.TH4, <side>.Thigh]
-  shank: [<side>.SH1, <side>.SH2, <side>.SH3, <side>.SH4, <side>.Shank]
+  thigh: [<side>.TH1, <side>.TH2, <side>.TH3, <side>.TH4, <side>.Thigh, <side>.GTR]
+  shank: [<side>.SH1, <side>.SH2, <side>.SH3, <side>.SH4, <side>.Shank, <side>.HF, <side>.TT]
   foot: <side>.MT5
   upper_arm: <side>.Biceps
   forearm: <side>.Forearm
