@@ -11,6 +11,7 @@ import numpy as np
 
 from centroidal_ros.analysis.bouts import Bout
 from centroidal_ros.analysis.clock import Clock
+from centroidal_ros.analysis.comparison import Comparison
 from centroidal_ros.analysis.feet import feet_of
 from centroidal_ros.analysis.footfalls import Footfalls
 from centroidal_ros.analysis.log import RecordingLog
@@ -41,7 +42,12 @@ class Summary:
     """Add every series, then read. It keeps a few bytes of each instant."""
 
     def __init__(
-        self, file: str, log: RecordingLog, person: str = "", file_warnings: Sequence[str] = ()
+        self,
+        file: str,
+        log: RecordingLog,
+        person: str = "",
+        file_warnings: Sequence[str] = (),
+        comparison: Comparison | None = None,
     ) -> None:
         """`file_warnings` are about the file as a whole, and like `log` are read at the end."""
         self.file, self.person = file, person
@@ -49,6 +55,7 @@ class Summary:
         self.mass = self._gravity = 0.0
         self.foot_names: tuple[str, ...] = ()
         self._log, self._file_warnings = log, file_warnings
+        self._comparison = comparison or Comparison()
         self._clock, self._meter = Clock(), StepMeter()
         self._spreads = {key: Spread() for key in QUANTITIES}
         self._rows: list[tuple[np.ndarray, ...]] = []
@@ -66,6 +73,7 @@ class Summary:
             self.mass, self._gravity = series.mass, series.ground.gravity
             self.foot_names, self._places = feet.names, feet.soles[0, ..., :2].mean(axis=1)
         self.count += len(times)
+        self._comparison.add(series)
         for key, quantity in QUANTITIES.items():
             self._spreads[key].add(quantity.of(series), times)
         # Contacts found without a velocity, as just after a gap, are no evidence of a step.
@@ -170,7 +178,7 @@ class Summary:
                 f"(median of {count} stance{'s' * (count > 1)} between flights)."
             )
             remarks.append(Remark("note", text, figure="vertical_load"))
-        return remarks
+        return remarks + [Remark("note", text) for text in self._comparison.sentences()]
 
     def as_dict(self) -> dict[str, Any]:
         """As `--json` writes it. Everything is SI."""
@@ -188,6 +196,7 @@ class Summary:
             "bouts": [asdict(b) | m for b, m in zip(self.bouts, self.typical_steps, strict=True)],
             "quantities": self.quantities,
             "leg_stiffness": float(np.median(self._stiffnesses)) if self._stiffnesses else None,
+            **self._comparison.figures(),
         }
 
     @cached_property

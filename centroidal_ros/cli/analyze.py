@@ -10,6 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from centroidal_ros.analysis import destinations
+from centroidal_ros.analysis.comparison import Comparison
 from centroidal_ros.analysis.external_loads import loads_at
 from centroidal_ros.analysis.report.motion import Motion, share_of_page
 from centroidal_ros.analysis.report.recordings import write_report
@@ -170,7 +171,8 @@ class _Command:
         with contextlib.ExitStack() as stack:
             takers = [stack.enter_context(self._destination(path, recording)) for path in outputs]
             for body in analysis.runs(self._live):
-                summaries.append(Summary(file, body.log, body.person, analysis.warnings))
+                measured = Comparison(body.recording.plates, body.recording.events)
+                summaries.append(Summary(file, body.log, body.person, analysis.warnings, measured))
                 own = [summaries[-1].add]
                 if self._arguments.report:
                     shared = len(recording.people) > 1 and recording.settings.follows_everyone

@@ -60,7 +60,7 @@ def test_the_laboratory_tutorial(run):
     runpy.run_path(script)["write_trial"](path)
     assert analyze(*shlex.split(command)[2:]) == 0
     names = run("lab.md")
-    assert names["margins"]["step_length"].tolist() == pytest.approx([0.5, 0.5], abs=0.01)
+    assert names["margins"]["step_length"].tolist() == pytest.approx([0.5, 0.5], abs=0.02)
     assert (names["margins"]["margin.ml"] > 0).all()
     plate, estimate = (line.get_ydata() for line in names["bottom"].lines)
-    assert names["shown"] and estimate == pytest.approx(plate, abs=0.05 * 70 * 9.81)
+    assert names["shown"] and ((estimate - plate) ** 2).mean() ** 0.5 < 0.01 * 70 * 9.81

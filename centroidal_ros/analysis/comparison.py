@@ -1,0 +1,139 @@
+"""The estimate's errors against what the laboratory measured: force plates and gait events."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from centroidal_ros.contacts.support import Support
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
+from centroidal_ros.core.state import LOAD_FLOOR, CentroidalState
+from centroidal_ros.recordings.lab.plates import Event, PlateReading, Plates
+
+_UNDER_FOOT = 0.05  # [m] outside a sole, within which a plate's centre of pressure is that foot's
+_SAME_EVENT = 0.2  # [s]
+_POINTS = {"zmp": "the ZMP"}
+_KINDS = {"contact": "contacts", "toe_off": "toe-offs"}
+
+
+class Comparison:
+    """Add every series, then read. An error is the estimate less the measurement."""
+
+    def __init__(self, plates: Plates | None = None, events: Sequence[Event] = ()) -> None:
+        self._plates, self._events = plates, events
+        self._squares: dict[str, Array] = defaultdict(lambda: np.zeros(2))  # sum and count
+        self._loads = np.zeros(2)  # [N]: sums of the measured and the estimated vertical force
+        self._found: dict[tuple[str, str], list[float]] = defaultdict(list)
+        self._touching: Mask | None = None
+        self._start, self._end = np.inf, -np.inf
+        self._mass = self._weight = 0.0
+
+    def add(self, series: CentroidalState) -> None:
+        self._mass, self._weight = series.mass, series.weight
+        if self._plates:
+            self._add_plates(series, self._plates.at(series.stamp_ns))
+        if self._events:
+            self._add_events(series.stamp_ns / NS_PER_S, series.support)
+
+    def figures(self) -> dict[str, Any]:
+        """As `--json` writes them: `plates` and `events`, each None without any. All is SI."""
+        return {"plates": self._plate_figures(), "events": self._event_figures()}
+
+    def sentences(self) -> list[str]:
+        sentences = []
+        if plates := self._plate_figures():
+            sentences.append(self._describe(plates))
+        for kind, each in (self._event_figures() or {}).items():
+            text = f"Of the file's {each['marked']} {_KINDS[kind]}, {each['found']} were found"
+            if each["found"]:
+                mean, worst = 1000 * each["mean_error"], 1000 * each["worst_error"]
+                text += f", off by {mean:+.0f} ms on average and {worst:+.0f} ms at worst"
+            sentences.append(text + ".")
+        return sentences
+
+    def _add_plates(self, series: CentroidalState, measured: PlateReading) -> None:
+        rows = _carries_all(series.support, measured)
+        rows &= np.isfinite(series.force + measured.force).all(axis=1)
+        rows &= measured.force[:, 2] > LOAD_FLOOR * series.weight  # less may be a plate's drift
+        error = (series.force - measured.force)[rows]
+        errors = {"vertical_force": error[:, 2:], "horizontal_force": error[:, :2]}
+        self._loads += measured.force[rows, 2].sum(), series.force[rows, 2].sum()
+        errors |= {name: (getattr(series, name) - measured.cop)[rows] for name in _POINTS}
+        for name, values in errors.items():
+            squares = (values**2).sum(axis=1)
+            self._squares[name] += np.nansum(squares), np.isfinite(squares).sum()
+
+    def _add_events(self, times: Array, support: Support) -> None:
+        before = support.touching[:1] if self._touching is None else self._touching
+        changes = np.diff(support.touching, axis=0, prepend=before)
+        for row, foot in np.argwhere(changes).tolist():
+            kind = "contact" if support.touching[row, foot] else "toe_off"
+            self._found[support.names[foot], kind].append(float(times[row]))
+        self._touching = support.touching[-1:]
+        self._start, self._end = min(self._start, times[0]), max(self._end, times[-1])
+
+    def _plate_figures(self) -> dict[str, Any] | None:
+        if not self._plates:
+            return None
+        measured, estimated = self._loads.tolist()
+        return {
+            "instants": int(self._squares["vertical_force"][1]),
+            "mass": self._mass * measured / estimated if estimated > 0 else None,
+            **{
+                f"{name}_rms": float(np.sqrt(total / count)) if count else None
+                for name, (total, count) in self._squares.items()
+            },
+        }
+
+    def _describe(self, plates: dict[str, Any]) -> str:
+        if not plates["mass"]:
+            return "The plates never carry the whole body, so nothing is compared with them."
+        parts = [
+            f"{name} force {error:.0f} N ({error / self._weight:.1%} of body weight)"
+            for name in ("vertical", "horizontal")
+            for error in [plates[f"{name}_force_rms"]]
+        ]
+        parts += [
+            f"{label} {1000 * error:.0f} mm"
+            for name, label in _POINTS.items()
+            if (error := plates[f"{name}_rms"]) is not None
+        ]
+        return (
+            f"RMS errors against the plates, in the {plates['instants']} instants when they carry "
+            f"the whole body: {', '.join(parts)}. They give a mass of {plates['mass']:.1f} kg."
+        )
+
+    def _event_figures(self) -> dict[str, Any] | None:
+        figures = {}
+        for kind in _KINDS:
+            errors = [
+                min(
+                    (time - event.time for time in self._found[event.side, kind]),
+                    key=abs,
+                    default=np.inf,
+                )
+                for event in self._events
+                if event.kind == kind and self._start < event.time <= self._end
+            ]
+            close = [error for error in errors if abs(error) <= _SAME_EVENT]
+            if errors:
+                figures[kind] = {
+                    "marked": len(errors),
+                    "found": len(close),
+                    "mean_error": float(np.mean(close)) if close else None,
+                    "worst_error": max(close, key=abs, default=None),
+                }
+        return figures or None
+
+
+def _carries_all(support: Support, measured: PlateReading) -> Mask:
+    """(N,): neither a seat nor a foot beside the plates bears part of the body.
+
+    A centre of pressure that is under neither foot is that of both, on one plate.
+    """
+    soles = (Support([c._replace(active=np.ones_like(c.active))]) for c in support.contacts)
+    under = [(sole.margins(measured.points[..., :2]) > -_UNDER_FOOT).any(axis=1) for sole in soles]
+    on_plate = np.transpose(under)
+    astride = on_plate.any(axis=1) & (support.touching & ~on_plate).any(axis=1)
+    return np.asarray(~astride & (np.asarray(support.elsewhere) == ""))
