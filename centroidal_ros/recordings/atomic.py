@@ -49,7 +49,7 @@ def together() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str], earlier: Earlier = b"") -> Iterator[Path]:
+def replacing(path: str | os.PathLike[str], earlier: Earlier) -> Iterator[Path]:
     """Give a path of the same name to write a file or folder to, which then moves to `path`.
 
     Outputs that are open at the same time move `together`. A device or pipe is given as it is.

@@ -40,10 +40,21 @@ def contents(folder):
 
 @pytest.mark.parametrize(
     "words",
-    ["-o other.csv", "--report other.csv", "-o truth.csv", "-o bag", "-o bag/bag.mcap", "-o sql"],
+    [
+        "-o other.csv",
+        "-o other.mot",
+        "--steps other.csv",
+        "--json other.csv",
+        "--report other.csv",
+        "-o truth.csv",
+        "-o bag",
+        "-o bag/bag.mcap",
+        "-o sql",
+    ],
 )
 def test_data_that_is_no_earlier_result_is_kept(folder, capsys, words):
     (folder / "other.csv").write_text(as_text(keypoint_rows()))
+    (folder / "other.mot").write_text("grf\nversion=1\nendheader\ntime\tforce\n0\t700\n")
     (folder / "truth.csv").write_text("time,com.x,com.y,com.z\n0,0,0,1\n")
     write_bag(folder / "bag", messages_of(folder / "walk.csv"))
     write_bag(folder / "sql", messages_of(folder / "walk.csv"), "SQLITE3")
@@ -69,8 +80,9 @@ def test_the_balance_demo_keeps_a_file_that_is_no_outcome(folder, capsys):
 
 
 def test_earlier_results_and_empty_files_are_replaced(folder):
-    names = "out.csv", "out.mcap", "out.db3", "out/out.mcap", "out.html"
-    results = "-o out.csv -o out.mcap -o out.db3 -o out --report out.html"
+    names = "out.csv", "out.mcap", "out.db3", "out/out.mcap", "out.html", "out.json"
+    results = "-o out.csv -o out.mcap -o out.db3 -o out --report out.html --json out.json"
+    results += " -o out.mot --steps steps.csv"
     (folder / "out.csv").touch()
     assert analyze(*WALK, *results.split()) == 0
     first = contents(folder)
@@ -80,11 +92,12 @@ def test_earlier_results_and_empty_files_are_replaced(folder):
 
 @pytest.mark.parametrize("name", ["out.db3", "out.mcap", "out"])
 def test_a_full_disk_is_one_line_and_keeps_every_earlier_result(folder, capsys, room, name):
-    assert analyze(*WALK, "-o", name, "-o", "out.csv") == 0
+    results = "-o", name, "-o", "out.csv", "--report", "out.html", "--json", "out.json"
+    assert analyze(*WALK, *results) == 0
     before = contents(folder)
     capsys.readouterr()
-    room(2 * (folder / "out.csv").stat().st_size)
-    code = analyze("walk.csv", "--mass", 80, "-o", name, "-o", "out.csv")
+    room(int(1.2 * max((folder / each).stat().st_size for each in ("out.csv", "out.html"))))
+    code = analyze("walk.csv", "--mass", 80, *results)
     room()
     (line,) = capsys.readouterr().err.splitlines()
     assert code == 1 and f"Cannot write {name}: " in line
