@@ -23,7 +23,9 @@ def path(tmp_path):
     return tmp_path / "trial.c3d"
 
 
-def test_points_and_times_are_the_files_own(path, monkeypatch):
+@pytest.mark.parametrize("kept", [0, 10**6])
+def test_points_and_times_are_the_files_own(path, monkeypatch, kept):
+    monkeypatch.setattr(c3d_file, "_MAX_KEPT", kept)
     monkeypatch.setattr(c3d_file, "CHUNK_ROWS", 50)
     points = {name: track @ Y_UP for name, track in markers().items()}
     points["LASI"][30:40] = np.nan

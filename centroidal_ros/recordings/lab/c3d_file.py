@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import struct
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,6 +17,7 @@ from centroidal_ros.recordings.limits import CHUNK_ROWS
 c3d: Any = require("c3d", "A C3D file", "pip install c3d")
 
 _BLOCK = 512  # bytes
+_MAX_KEPT = 10_000_000  # values
 _MOST = 2**16 - 1
 _SIGNATURE = b"\x50"  # the second byte
 
@@ -86,6 +87,7 @@ class _Reader(c3d.Reader):  # type: ignore[misc]
 class C3dFile:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._kept: list[tuple[Array, Array]] = []
         with path.open("rb") as file:
             if file.read(2)[1:] != _SIGNATURE:
                 raise InputError(f"{path} is not a C3D file: it does not begin as one.")
@@ -147,23 +149,32 @@ class C3dFile:
 
     def points(self) -> Iterator[Array]:
         """Chunks (N, K, 3) in the file's unit, with NaN for what was not seen."""
-        for chunk in self._chunks(lambda points, _: points[:, :4].copy()):
-            yield np.where(chunk[..., 3:] < 0, np.nan, chunk[..., :3])
+        return (points for points, _ in self._chunks())
 
     def channels(self, channels: Sequence[int]) -> Array:
         """(frames, channels): the scaled analog samples taken at the frames' instants."""
-        rows = list(channels)
-        return np.concatenate(list(self._chunks(lambda _, analog: analog[rows, 0])))
+        return np.concatenate([analog[:, list(channels)] for _, analog in self._chunks()])
 
-    def _chunks(self, pick: Callable[[Array, Array], Array]) -> Iterator[Array]:
+    def _chunks(self) -> Iterable[tuple[Array, Array]]:
+        """The axes, the plates and the motion each need a pass, so a short file is kept."""
+        if self.frames * (3 * self.point_count + self.channel_count) > _MAX_KEPT:
+            return self._decode()
+        self._kept = self._kept or list(self._decode())
+        return self._kept
+
+    def _decode(self) -> Iterator[tuple[Array, Array]]:
         with self.path.open("rb") as file:
             with self._decoding("parameters"):
-                frames = _Reader(file).read_frames(copy=False)
+                frames = _Reader(file).read_frames(copy=False, check_nan=False)
             for first in range(0, self.frames, CHUNK_ROWS):
+                count = min(CHUNK_ROWS, self.frames - first)
+                points = np.empty((count, self.point_count, 5))  # x, y, z, residual, cameras
+                analog = np.empty((count, self.channel_count))
                 with self._decoding("frames"):
-                    rows = range(min(CHUNK_ROWS, self.frames - first))
-                    chunk = np.array([pick(*next(frames)[1:]) for _ in rows], float)
-                yield chunk
+                    for row in range(count):
+                        _, points[row], samples = next(frames)
+                        analog[row] = samples[..., :1].ravel()
+                yield np.where(points[..., 3:4] < 0, np.nan, points[..., :3]), analog
 
     @contextlib.contextmanager
     def _decoding(self, part: str) -> Iterator[None]:
