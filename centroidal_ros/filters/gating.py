@@ -24,6 +24,15 @@ def squared_norm(vectors: Array) -> Array:
     return (vectors * vectors) @ _ONES
 
 
+class Comparison(NamedTuple):
+    """One sample beside the gate."""
+
+    innovations: Array  # (R, 3)
+    squares: Array  # (R,)
+    limits: Array  # (R,), of the squares
+    outside: list[int]
+
+
 class Verdict(NamedTuple):
     """What to do with one sample. The rows that it does not name are accepted."""
 
@@ -41,17 +50,21 @@ class Gate:
         self._mean_square = self._last_square = self._floor / 3
         self._rejected: dict[int, Array] = {}
 
-    def test(self, innovations: Array, manoeuvre: Callable[[], Array]) -> Verdict:
-        """Judge `innovations` (R, 3), which are NaN where nothing was measured.
+    def compare(self, innovations: Array, manoeuvre: Callable[[], Array]) -> Comparison:
+        """Of `innovations` (R, 3), which are NaN where nothing was measured. Changes nothing.
 
         `manoeuvre` gives the square (R,) of how far true motion can have left the prediction.
         """
         squares = squared_norm(innovations)
         limits = self._limits(self._mean_square, self._last_square)
-        outside, before = (squares > limits).nonzero()[0].tolist(), self._rejected
-        if outside:
+        if outside := (squares > limits).nonzero()[0].tolist():
             limits += manoeuvre()
             outside = [row for row in outside if squares[row] > limits[row]]
+        return Comparison(innovations, squares, limits, outside)
+
+    def judge(self, comparison: Comparison) -> Verdict:
+        """Take the next sample."""
+        (innovations, squares, limits, outside), before = comparison, self._rejected
         self._rejected = {row: innovations[row] for row in outside if row not in before}
 
         stepped, outliers = [], 0
@@ -71,7 +84,7 @@ class Gate:
         return Verdict(list(self._rejected), stepped, outliers)
 
     def accept_batch(self, innovations: Array, manoeuvre: Array) -> int:
-        """Take the first samples of (N, R, 3) in which `test` would reject nothing: how many."""
+        """Take the first samples of (N, R, 3) in which `judge` would reject nothing: how many."""
         squares = np.vstack((self._last_square, squared_norm(innovations)))
         fading = (1 - _LEARNING) ** np.arange(len(squares))[:, None]
         means = np.vstack((self._mean_square, _LEARNING * squares[1:] / fading[1:]))

@@ -1,6 +1,7 @@
 """Tells a stream's next sample from a late one, a repeated one and a fresh start."""
 
 from enum import Enum, auto
+from typing import Generic, TypeVar
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
@@ -8,6 +9,9 @@ from centroidal_ros.core.health import Health
 # A stamp this far from the last, either way, is a looping bag or a pause, not jitter.
 RESTART_NS = NS_PER_S // 2
 _LATE_RUN = 3  # samples
+_STRAY_STEPS = 3.5  # usual steps ahead, from which a stamp waits for the next
+
+Sample = TypeVar("Sample")
 
 
 class Step(Enum):
@@ -59,3 +63,40 @@ class Timeline:
             [*self._late_ns[1 - _LATE_RUN :], stamp_ns] if in_order else [stamp_ns]
         )
         return len(run) == _LATE_RUN and latest_ns - stamp_ns > _LATE_RUN * (stamp_ns - run[0])
+
+
+class StrayStamps(Generic[Sample]):
+    """Holds a sample back whose stamp has jumped, until the next shows whether the stream has.
+
+    So one wrong stamp costs one sample, and a true gap costs only the wait for the next.
+    """
+
+    def __init__(self, name: str, health: Health) -> None:
+        self._name = name
+        self._health = health
+        self._last_ns: int | None = None
+        self._usual_ns = 0.0
+        self._held: tuple[int, Sample] | None = None
+
+    def screen(self, stamp_ns: int, sample: Sample) -> list[Sample]:
+        """The samples to go on with, in order: usually just this one."""
+        last_ns = stamp_ns if self._last_ns is None else self._last_ns
+        if self._held:
+            (held_ns, held), self._held = self._held, None
+            if 0 <= stamp_ns - held_ns < abs(stamp_ns - last_ns):
+                self._last_ns, self._usual_ns = stamp_ns, stamp_ns - held_ns
+                return [held, sample]
+            self._health.drop(
+                "stray stamp",
+                f"Skipped {self._name}: stamp {held_ns / NS_PER_S:.3f} s is "
+                f"{(held_ns - last_ns) / NS_PER_S:+.3f} s from those around it.",
+            )
+        step_ns = stamp_ns - last_ns
+        if self._usual_ns and not -RESTART_NS <= step_ns <= _STRAY_STEPS * self._usual_ns:
+            self._held = stamp_ns, sample
+            return []
+        if 0 < step_ns <= RESTART_NS:
+            self._usual_ns += (0.25 if self._usual_ns else 1.0) * (step_ns - self._usual_ns)
+        if not -RESTART_NS <= step_ns < 0:
+            self._last_ns = stamp_ns
+        return [sample]

@@ -9,16 +9,20 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.filters.frame_clock import FrameClock
-from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
+from centroidal_ros.filters.timeline import RESTART_NS, Step, StrayStamps, Timeline
 from centroidal_ros.human.inputs.layouts import ESSENTIAL
 from centroidal_ros.human.noise import MIN_NOISE, keypoint_noise
-from centroidal_ros.human.root_relative import is_root_relative
+from centroidal_ros.human.root_relative import ANCHORED, StanceAnchor, is_root_relative
+from centroidal_ros.settings import Settings
 
 _SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream
 _NOISE_FRAMES = 64
+_VOTES = 15  # frames that it takes at most to change our mind about a skeleton's origin
 _MOVING = 0.2  # [m/s]
 _HARDEST_STOP = 6.0  # [m/s²] of a body that comes to rest in every joint at once
 _RIGID = 1e-4  # [m]; a figure whose points all move alike is scripted, and may stop dead
+
+_Skeleton = tuple[int, Array, Array, Array]  # the arguments of `Intake.admit`
 
 
 class Frame(NamedTuple):
@@ -30,38 +34,65 @@ class Frame(NamedTuple):
     noise: float  # [m], standard deviation of a coordinate
     points: Array  # (P, 3) [m] in the world frame; NaN where not seen
     picked: Array  # the same in the tracker's frame and unit
-    root_relative: bool
+    root_relative: bool  # so `points` have been anchored to the stance feet
 
 
 class Intake:
     """The frames of one person."""
 
-    def __init__(self, scale: float, health: Health) -> None:
+    def __init__(self, settings: Settings, health: Health) -> None:
+        self._settings = settings
+        self._health = health
+        self._stale = _StaleFrames(settings.scale, health)
+        self._strays: StrayStamps[_Skeleton] = StrayStamps("skeleton", health)
         self._timeline = Timeline("skeleton", health)
-        self._stale = _StaleFrames(scale, health)
-        self._count = 0
+        self._anchor: StanceAnchor | None = None
+        self._count = self._agreed = 0
+        self._told = False
 
-    def admit(self, stamp_ns: int, keypoints: Array, picked: Array, points: Array) -> Frame | None:
-        """The frame for a skeleton, or None if it is skipped. `Health` is told why."""
+    def admit(self, stamp_ns: int, keypoints: Array, picked: Array, points: Array) -> list[Frame]:
+        """The frames that a skeleton gives: usually one. `Health` is told why there is none."""
         if not self._stale.admits(stamp_ns, picked):
-            return None
+            return []
+        skeletons = self._strays.screen(stamp_ns, (stamp_ns, keypoints, picked, points))
+        return [frame for each in skeletons if (frame := self._frame(*each))]
+
+    def _frame(self, stamp_ns: int, keypoints: Array, picked: Array, points: Array) -> Frame | None:
         stamped = (stamp_ns - (self._timeline.latest_ns or 0)) / NS_PER_S
         order = self._timeline.advance(stamp_ns)
         if order is Step.SKIP:
             return None
-        if order is Step.RESTART:
+        if self._changes_origin(keypoints, picked) or order is Step.RESTART:
             # Frames so far apart that each is a fresh start are still a stream, and a slow one.
-            step, period = 0.0, stamped if self._count == 1 and 0 < stamped < _SLOWEST_STEP else 0.0
+            slow = order is Step.RESTART and self._count == 1 and 0 < stamped < _SLOWEST_STEP
+            step, period = 0.0, stamped * slow
             self._clock, self._recent = FrameClock(points), deque([points], _NOISE_FRAMES)
-            self._count, self._noise, self._root_relative = 1, MIN_NOISE, True
+            self._count, self._noise = 1, MIN_NOISE
+            self._anchor = self._anchor and StanceAnchor(self._settings)
         else:
             step, period = self._clock.advance(stamped, points), self._clock.typical_step
             self._recent.append(points)
             self._count += 1
             if self._count <= 8 or self._count == 16 or self._count % (_NOISE_FRAMES // 2) == 0:
                 self._noise = keypoint_noise(np.array(self._recent), period)
-        self._root_relative = self._root_relative and bool(is_root_relative(keypoints, picked))
-        return Frame(stamp_ns, step, period, self._noise, points, picked, self._root_relative)
+        if self._anchor:
+            points = self._anchor.place(points, step, self._noise)
+            if self._count == _VOTES and not self._told:
+                self._told = True
+                self._health.inform(ANCHORED)
+        return Frame(stamp_ns, step, period, self._noise, points, picked, bool(self._anchor))
+
+    def _changes_origin(self, keypoints: Array, picked: Array) -> bool:
+        """Whether the frames have voted that the skeleton is now root-relative, or no longer is."""
+        if self._agreed == _VOTES and self._count % 8:
+            return False
+        if (relative := is_root_relative(keypoints, picked)) is None:
+            return False
+        self._agreed = min(self._agreed + (1 if relative == bool(self._anchor) else -1), _VOTES)
+        if self._agreed >= 0:
+            return False
+        self._anchor, self._agreed = StanceAnchor(self._settings) if relative else None, 1
+        return True
 
 
 class _StaleFrames:

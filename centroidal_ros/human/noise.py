@@ -25,7 +25,7 @@ def keypoint_noise(points: Array, step: float) -> float:
     bones = points[:, _RIGID] - points[:, _THEIR_PARENTS]
     lengths = np.sqrt(squared_norm(bones))
     size = max(min(round(_WINDOW / max(step, 1e-3)), len(points) // 3), 1)
-    means = sum(lengths[row : len(lengths) + 1 - size + row] for row in range(size)) / size
+    means = np.mean([lengths[row : len(lengths) + 1 - size + row] for row in range(size)], axis=0)
     lasting = _deviation(means[size:] - means[:-size]) * size**0.5 / 2.0
     noise = max(_deviation(lengths[1:] - lengths[:-1]) / 2.0, lasting - MIN_NOISE)
     if step < _SLOWEST_STEP and len(points) > 3:

@@ -11,10 +11,6 @@ from centroidal_ros.human.model.proportions import ANKLES, SHOULDERS, stature
 from centroidal_ros.settings import Settings
 
 STATURES = (0.7, 2.8)  # [m], from a toddler to the tallest, with room for noise
-ROOT_RELATIVE = (
-    "mid-hip is at the origin in every frame, as in MediaPipe's world landmarks, so the body's "
-    "travel is unknown; velocity, XCoM, wrench, CMP and ZMP are withheld"
-)
 _WILD = 1e9  # a coordinate beyond this, in any unit, is garbage
 
 
@@ -49,7 +45,7 @@ class Observer:
         points = points * self._scale
         if pose is None:
             return points
-        pose = np.where(np.abs(pose) < _WILD, pose, np.nan)
+        pose = np.where((np.abs(pose) < _WILD).all(axis=(-1, -2), keepdims=True), pose, np.nan)
         return points @ pose[..., :3, :3].swapaxes(-1, -2) + pose[..., None, :3, 3]
 
     def fits(self, shape: tuple[int, ...], health: Health, count: int = 1) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant
+from centroidal_ros.core.arrays import Array, Mask, PerInstant, at_least, components
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.lazy import lazy
 from centroidal_ros.core.state import CentroidalState, Ground
@@ -13,14 +13,17 @@ from centroidal_ros.filters.smoother import Estimate
 from centroidal_ros.human.inputs.layouts import POINTS, Layout, unseen_segments
 from centroidal_ros.human.intake import Frame
 from centroidal_ros.human.model.mechanics import Dynamics, MassModel
-from centroidal_ros.human.model.proportions import both_sides, landmark, landmark_names
+from centroidal_ros.human.model.proportions import both_sides, landmark, landmark_names, stature
 from centroidal_ros.human.model.tables import load_segments
-from centroidal_ros.human.observation import ROOT_RELATIVE, Observer
+from centroidal_ros.human.observation import Observer
+from centroidal_ros.human.root_relative import NO_STANCE
 from centroidal_ros.human.signals import signals_for
 from centroidal_ros.settings import Settings
 
 _STARTING = "the smoother has only just started"
 _RATE_TOLERANCE = 0.9  # a camera set to exactly `min_rate` has to pass, jitter and all
+_HEAVIEST = 500.0  # [kg]
+_MASS_INDICES = (9.0, 110.0)  # [kg/m²]: beyond starvation and extreme obesity
 _EYE = np.eye(3)
 _STICKS = [
     ("mid_hip", "mid_shoulder"),
@@ -37,8 +40,7 @@ class Person:
     """The keypoints to follow, and the masses that they carry."""
 
     def __init__(self, settings: Settings, layout: Layout, health: Health) -> None:
-        if settings.body_mass is None:
-            raise SettingsError("body_mass is missing; give the person's mass in kg.")
+        self._body_mass = _checked_mass(settings)
         carriers: list[int] = []
         payloads = [
             (payload.mass, _carrier(f"payloads.{name}.at", payload.at, layout, carriers))
@@ -52,22 +54,30 @@ class Person:
         self.carriers = tuple(carriers)
         self.observer = Observer(settings, layout, self.carriers)
         self.signals = signals_for(self.observer.point_count)
-        self.masses = MassModel(settings.body_mass, segments, payloads, self.observer.point_count)
+        self.masses = MassModel(self._body_mass, segments, payloads, self.observer.point_count)
         self._health = health
+
+    def check_build(self, points: Array) -> None:
+        """Warn if nobody of the size of these points (P, 3) can have `body_mass`."""
+        mass, height = self._body_mass, float(stature(points))
+        self._health.flag(
+            "implausible mass",
+            not _MASS_INDICES[0] < mass / height**2 < _MASS_INDICES[1]
+            and f"body_mass is {mass:g} kg, which nobody {height:.1f} m tall weighs. Forces, "
+            "momenta and inertia scale with it. Check its unit, and skeleton.scale.",
+        )
 
     def state(self, frame: Frame, estimate: Estimate, absent: Mask) -> CentroidalState:
         """For one frame or a series. The `absent` (..., P) points came from proportions."""
-        settings, mass, motion = (
-            self.settings,
-            self.masses.mass,
-            self.signals.to_motion(estimate.mean),
-        )
+        settings, mass = self.settings, self.masses.mass
+        motion = self.signals.to_motion(estimate.mean)
         dynamics, figures = self.masses.dynamics(motion), self._health.figures
         seen = np.isfinite(frame.points[..., 0]) @ self.masses.shares
         figures["noise [m]"] = float(np.median(frame.noise)) if seen.ndim else frame.noise
         figures["observed mass share"] = float(seen.mean() if seen.ndim else seen)
         com_motion = dynamics.com_motion
         force = mass * (com_motion[..., 6:] + (0.0, 0.0, settings.gravity))
+        force[..., 2] = at_least(components(force)[2], 0.0)  # the ground never pulls
         return CentroidalState(
             frame.stamp_ns,
             mass,
@@ -78,35 +88,30 @@ class Person:
             force,
             dynamics.torque,
             Ground(settings.gravity, settings.floor, settings.ground_velocity),
-            HumanBody(
-                motion, frame.noise, absent, frame.root_relative,
-                self.masses, dynamics, estimate.variance,
-            ),
-        )  # fmt: skip
+            HumanBody(motion, frame.noise, absent, self.masses, dynamics, estimate.variance),
+        )
 
     def withhold(
-        self, state: CentroidalState, starting: PerInstant, relative: PerInstant, period: PerInstant
+        self,
+        state: CentroidalState,
+        starting: bool,
+        no_stance: PerInstant,
+        period: PerInstant,
     ) -> None:
-        """Make NaN what a young run, a root-relative skeleton or a long `period` [s] hides."""
+        """Make NaN what a young run, a lost stance or a long `period` [s] hides."""
         slow = period * self.settings.min_rate * _RATE_TOLERANCE > 1.0
-        reasons = {
-            "root-relative": ROOT_RELATIVE * _any(relative & (starting ^ True)),
-            "low rate": "",
-        }
+        reasons = {"root-relative": NO_STANCE if _any(no_stance) else "", "low rate": ""}
         if _any(slow):
             reasons["low rate"] = (
                 f"skeletons arrive at {1 / np.max(period):.1f} Hz, below min_rate "
                 f"({self.settings.min_rate:g} Hz); wrench, CMP and ZMP are withheld"
             )
         for key, reason in reasons.items():
-            if reason:
-                self._health.warn(key, f"{reason[0].upper()}{reason[1:]}.")
-            else:
-                self._health.clear(key)
-        if _any(wrench := starting | relative | slow):
+            self._health.flag(key, reason and f"{reason[0].upper()}{reason[1:]}.")
+        if _any(wrench := starting | no_stance | slow):
             state.withheld = next(filter(None, reasons.values()), _STARTING)
             state.angular_momentum[starting] = state.body.spin_momentum[starting] = np.nan
-            state.com_velocity[starting | relative] = np.nan
+            state.com_velocity[starting | no_stance] = np.nan
             state.force[wrench] = state.torque[wrench] = np.nan
 
 
@@ -117,7 +122,6 @@ class HumanBody:
     motion: Array  # (..., P, 9): position, velocity and acceleration of `layouts.POINTS`
     noise: PerInstant  # [m], standard deviation of a keypoint's coordinate
     absent: Mask  # (..., P): the points that come from proportions
-    root_relative: PerInstant  # the skeleton does not show where the body is
     _masses: MassModel
     _dynamics: Dynamics
     _variance: Array
@@ -140,6 +144,20 @@ class HumanBody:
             self.motion, self._dynamics, self._variance[..., 1, 3:]
         )
         return result
+
+
+def _checked_mass(settings: Settings) -> float:
+    """`body_mass` [kg], if it and the payloads can be a person's."""
+    if settings.body_mass is None:
+        raise SettingsError("body_mass is missing; give the person's mass in kg.")
+    masses = {f"payloads.{name}.mass": each.mass for name, each in settings.payloads.items()}
+    for name, mass in ({"body_mass": settings.body_mass} | masses).items():
+        if mass > _HEAVIEST:
+            raise SettingsError(
+                f"{name} is {mass:g} kg, over the {_HEAVIEST:g} kg that a person can weigh or "
+                f"carry. If that is grams, give {mass / 1000:g}."
+            )
+    return settings.body_mass
 
 
 def _any(flags: PerInstant) -> bool:

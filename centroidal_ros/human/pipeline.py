@@ -16,13 +16,14 @@ from centroidal_ros.filters.smoother import FixedIntervalSmoother, FixedLagSmoot
 from centroidal_ros.human.contacts import PersonContacts
 from centroidal_ros.human.intake import Frame, Intake
 from centroidal_ros.human.person import Person
+from centroidal_ros.human.root_relative import StanceCheck
 from centroidal_ros.human.tracking import Lost, Tracker
 
 CHUNK = 3000  # instants in a series, so that memory stays flat
 _OVERLAP_NS = 4 * NS_PER_S  # of frames after a series; even the slowest model forgets by then
 _ROUNDING_NS = 2_000  # stamps in files are rounded to microseconds
 _WARM_UP_NS = 95_000_000  # of input, before velocities and the wrench mean anything
-_SETTLING_NS = 250_000_000  # for which an outlier in the first frames shows in the force
+_FALSE_STARTS = 3  # in a row, after which the motion is taken to be that rough
 
 
 class HumanPipeline:
@@ -33,6 +34,8 @@ class HumanPipeline:
         self._health = health
         self._whole = whole
         self._person_id: str | None = None
+        self._false_starts = 0
+        self._skipped: Frame | None = None
         self._tracker: Tracker | None = None
         self._waiting: list[tuple[Frame, Mask]] = []  # each with the tracker's `absent`
 
@@ -43,13 +46,13 @@ class HumanPipeline:
             return
         if track.person_id != self._person_id:
             self._person_id = track.person_id
-            self._intake = Intake(self.person.settings.scale, self._health)
+            self._intake = Intake(self.person.settings, self._health)
         picked = observer.pick(track.positions)
         points = observer.to_world(picked, track.frame_to_world)
         admitted = map(
             self._intake.admit, track.stamps_ns.tolist(), track.positions, picked, points
         )
-        frames, row = [frame for frame in admitted if frame], 0
+        frames, row = [frame for some in admitted for frame in some], 0
         while row < len(frames):
             if self._tracker and (count := self._tracker.advance_batch(frames, row)):
                 self._wait(frames[row : row + count], self._tracker)
@@ -70,19 +73,31 @@ class HumanPipeline:
         self._tracker, self._waiting = None, []
 
     def _advance(self, frame: Frame) -> Iterator[CentroidalState]:
+        skipped, self._skipped = self._skipped, None
         if self._tracker and frame.step:
             try:
-                self._tracker.advance(frame)
-                self._wait([frame], self._tracker)
+                if self._tracker.advance(frame, wary=self._false_starts < _FALSE_STARTS):
+                    self._wait([frame], self._tracker)
+                else:
+                    self._skipped = frame
+                self._false_starts *= self._tracker.is_young
                 return
             except Lost as lost:
                 self._health.drop("lost the body", f"Starting afresh: {lost}.")
+                if lost.false_start:
+                    self._waiting, self._false_starts = [], self._false_starts + 1
+            if skipped:  # it was the first at the body's new place
+                yield from self._advance(skipped._replace(step=0.0, period=0.0))
+                yield from self._advance(frame)
+                return
         yield from self.end_run(0.0 if frame.step else frame.period)
         if self.person.observer.can_start(frame.picked, frame.points, self._health):
             settings = self.person.settings
             smoother = FixedIntervalSmoother if self._whole else FixedLagSmoother
             self._tracker = Tracker(frame, smoother, settings.max_input_age, self._health)
             self._contacts = PersonContacts(settings, self._health)
+            self.person.check_build(frame.points)
+            self._stance = StanceCheck()
             self._first_ns = frame.stamp_ns
             self._wait([frame], self._tracker)
 
@@ -106,10 +121,9 @@ class HumanPipeline:
             frame, absent = Frame._make(map(np.array, zip(*frames, strict=True))), np.array(masks)
         del self._waiting[:count]
         state = self.person.state(frame, tracker.smoother.take(frame.noise), absent)
-        starting = (latest.stamp_ns - self._first_ns < _WARM_UP_NS) | (
-            tracker.false_start & (frame.stamp_ns - self._first_ns < _SETTLING_NS)
-        )
+        starting = latest.stamp_ns - self._first_ns < _WARM_UP_NS
         period = where(frame.period > 0.0, frame.period, period or latest.period)
-        self.person.withhold(state, starting, frame.root_relative, period)
+        no_stance = latest.root_relative and not starting and self._stance.fails(state)
+        self.person.withhold(state, starting, no_stance, period)
         self._contacts.follow(state)
         return state

@@ -39,12 +39,16 @@ _RELUCTANCE = 140.0  # log-likelihood that it takes to go beyond, as in a piroue
 _BOUNCING = 1  # the one group that has a rhythm: the centre's height
 _POINT_VOTE = 0.25  # the points of one part move together, so they are not independent witnesses
 _CAUTION = 1.3  # on the noise's variance: a derivative suffers more from too little smoothing
+_MOST_AGILE_ANCHORED = (
+    5.7  # of the centre's level motion: what is quicker comes from a change of foot
+)
+_ANCHOR_NOISE = 0.7  # of a keypoint's variance, which the stance foot passes on to all points
 
 
 class Signals:
     """Maps P points to C = 3 (P + 1) signals and back."""
 
-    def __init__(self, point_count: int) -> None:
+    def __init__(self, point_count: int, anchored: bool) -> None:
         # An average body's shares, so that changing the mass parameters never disturbs the filter.
         average = load_segments(Settings(), Health()).values()
         shares = MassModel(1.0, average, (), point_count).shares
@@ -58,9 +62,11 @@ class Signals:
         votes[3:] *= _POINT_VOTE
         bias = np.where(_MODELS[:, :1] <= _MOST_AGILE.ravel(), 0.0, -_RELUCTANCE)
         bias[bias[:, 0] < 0.0, 0] = -np.inf  # friction limits how quickly the centre can swerve
+        bias[anchored & (_MODELS[:, 0] > _MOST_AGILE_ANCHORED), 0] = -np.inf
         bias[(_MODELS[:, 2:] > 0.0) & (np.arange(_MOST_AGILE.size) != _BOUNCING)] = -np.inf
         models = MotionModels(np.column_stack((10.0 ** _MODELS[:, 0], _MODELS[:, 1:])))
         noise_share = _CAUTION * np.repeat((self._split**2).sum(axis=1), 3)
+        noise_share[:3] += _ANCHOR_NOISE * anchored
         self.bank = Bank(models, votes, noise_share, bias)
 
     def from_points(self, points: Array) -> Array:
@@ -75,6 +81,6 @@ class Signals:
 
 
 @cache
-def signals_for(point_count: int) -> Signals:
-    """The signals of a body with that many points."""
-    return Signals(point_count)
+def signals_for(point_count: int, anchored: bool = False) -> Signals:
+    """The signals of a body with that many points, which may be `anchored` to its stance feet."""
+    return Signals(point_count, anchored)

@@ -4,15 +4,18 @@ The gate's rows are each point's innovation less the whole body's, and then the 
 and vertical. So a jump of the camera's pose is one fault, and an impact is none.
 """
 
+from functools import partial
+
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask, PerInstant
 from centroidal_ros.core.health import Health
-from centroidal_ros.filters.gating import GATE, Gate, squared_norm
+from centroidal_ros.filters.gating import GATE, Comparison, Gate, squared_norm
 from centroidal_ros.filters.smoother import Smoother
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS
 from centroidal_ros.human.intake import Frame
 from centroidal_ros.human.model.proportions import PARENTS, fill_absent
+from centroidal_ros.human.rebuilding import LONGEST_REBUILD, Rebuilder
 from centroidal_ros.human.signals import signals_for
 
 _POINT_RADIUS, _BODY_RADIUS = 0.05, 0.03  # [m]; a smaller innovation is never improbable
@@ -20,17 +23,25 @@ _REACH = 2.5  # [m]; no point is further than this from the rest of its body
 _LONGEST_STEP = 0.2  # [m]; a body that has jumped further may be another
 _CORE = 6  # the first points, hips, shoulders and knees, tell where the whole body is
 _BLIND_FRAMES = 2  # after the first; until then the velocity is unknown
-_ANY_SPEED = 5.0  # [m/s], allowed meanwhile
+_ANY_SPEED = 8.0  # [m/s], allowed meanwhile
 _JOLT = 30.0  # [m/s²] that a hip, shoulder or knee reaches in running
 _TRACTION = 10.0  # [m/s²] that friction allows the whole body
+_START_SPEED = 0.5  # [m/s] that a body at rest gains within a gap
 _LIVELY = 12.0  # [1/s]: any point's acceleration, over the speed of the fastest
 _JITTER = 0.025  # [s] by which a stamp may be off
+_PAIRED = POINTS.index("head")  # the points before it are left, right, left, ...
+_SWAP_FIT = 0.4  # of a pair's squared innovations at most, once it is swapped back
+_LONGEST_SWAP = 1.0  # [s], after which the tracker is taken to have corrected itself
 _BATCHES = (8, 256)  # frames, the fewest and the most
 _BODY_AXES = np.array([(1.0, 1.0, 0.0), (0.0, 0.0, 1.0)])
 
 
 class Lost(Exception):
     """The body cannot be followed from the frames before."""
+
+    def __init__(self, reason: str, false_start: bool = False) -> None:
+        super().__init__(reason)
+        self.false_start = false_start  # those frames may be the wrong ones
 
 
 class Tracker:
@@ -41,40 +52,57 @@ class Tracker:
         # The points that come from proportions. The array is replaced, never changed.
         self.absent: Mask = ~(squared_norm(points - points[0]) < _REACH**2)
         fill_absent(points, self.absent)
-        self._signals = signals_for(len(points))
+        self._signals = signals_for(len(points), first.root_relative)
         self.smoother = kind(self._signals.bank, self._signals.from_points(points))
-        self.false_start = False  # one of the first frames had an outlier; which is not known
         self._max_age = max_age
         self._health = health
         self._gate = Gate(np.repeat((_POINT_RADIUS, _BODY_RADIUS), (len(points), 2)))
         self._unseen = np.zeros(len(points))  # [s] for which each point has been missing
+        self._bridging = False  # some of those are not zero
+        self._rebuilder = Rebuilder()
+        self._swapped_for = self._skipped = 0.0  # [s]
         self._frames = self._clean_frames = 0
 
-    def advance(self, frame: Frame) -> None:
-        """Take one frame, with stand-ins for what is missing or improbable. Raises `Lost`."""
-        self._frames += 1
+    @property
+    def is_young(self) -> bool:
+        """Whether the frames are still too few to tell which of them is wrong, if one is."""
+        return self._frames <= _BLIND_FRAMES
+
+    def advance(self, frame: Frame, wary: bool) -> bool:
+        """Take one frame, with stand-ins for what is missing or improbable. Raises `Lost`.
+
+        A frame in which the whole body is far away is skipped, which gives False. If `wary`, the
+        run is given up when its first frames disagree.
+        """
+        step, skipped, self._skipped = frame.step + self._skipped, self._skipped, 0.0
+        self._frames += not skipped
         self._clean_frames += 1
-        predicted = self._signals.to_motion(self.smoother.predict(frame.step))
+        predicted = self._signals.to_motion(self.smoother.predict(step))
         points = frame.points.copy()
-        innovations = _innovations(points, predicted)
-        missing = ~(squared_norm(innovations[:-2]) < _REACH**2)
-        changed = (missing != self.absent).nonzero()[0].tolist()
-        innovations[:-2][self.absent] = 0.0
-        if changed:
-            innovations[changed] = np.nan
-        if self._frames == _BLIND_FRAMES:
-            self.false_start = _has_jolt(innovations, frame.step)
-        verdict = self._gate.test(innovations, lambda: self._manoeuvre(predicted, frame.step))
-        if verdict.outliers:
-            self._health.drop("outlier keypoint", "Ignored a keypoint's jump.", verdict.outliers)
-        if changed or verdict.rejected or verdict.stepped:
+        compared, missing = self._compare(points, predicted, step)
+        if compared.outside and self._unswap(points, predicted, step):
+            compared, missing = self._compare(points, predicted, step)
+        body_outside = compared.outside and compared.outside[-1] >= len(points)
+        if body_outside and (distance := compared.squares[-2:].sum() ** 0.5) > _LONGEST_STEP:
+            if skipped:
+                raise Lost(f"the body jumped {distance:.2g} m in one frame", self._frames == 1)
+            self._skipped, self._clean_frames = step, 0
+            return False
+        if wary and self._frames == _BLIND_FRAMES and _has_jolt(compared.squares, step):
+            raise Lost("a keypoint jumped in the first frames", false_start=True)
+        verdict = self._gate.judge(compared)
+        if outliers := verdict.outliers + bool(skipped):
+            self._health.drop("outlier keypoint", "Ignored a keypoint's jump.", outliers)
+        stepped = verdict.stepped
+        if faulty := self._bridging or (missing != self.absent).any():
+            stepped = stepped + self._note_missing(missing, predicted[:, :3], step)
+        if faulty or stepped or verdict.rejected:
             self._clean_frames = 0
-            stepped = verdict.stepped + self._note_missing(missing, frame.step)
-            self._mend(points, predicted[:, :3], innovations, verdict.rejected, stepped)
+            self._mend(points, predicted[:, :3], compared.innovations, verdict.rejected, stepped)
         else:
-            self._unseen[:] = 0.0
             fill_absent(points, self.absent)
         self.smoother.update(self._signals.from_points(points), frame.noise)
+        return True
 
     def advance_batch(self, frames: list[Frame], start: int) -> int:
         """Take the frames from `start` on in which `advance` would mend nothing: how many."""
@@ -104,23 +132,58 @@ class Tracker:
 
     def _manoeuvre(self, predicted: Array, step: PerInstant) -> Array:
         """(..., P + 2): the square of how far [m] true motion can leave the prediction."""
-        if self._frames <= _BLIND_FRAMES:
+        if self.is_young:
             return np.full(len(predicted) + 2, (_ANY_SPEED * step + _POINT_RADIUS) ** 2)
         speeds = squared_norm(predicted[..., 3:])
         fastest, ahead = speeds.max(axis=-1, keepdims=True), (step + self._unseen) ** 2
         # A point may stop dead, and a lively body may start any limb.
         points = (0.5 * speeds + _LIVELY**2 * fastest * ahead) * ahead
-        level = (0.5 * _TRACTION * step**2) ** 2 + _JITTER**2 * speeds[..., :1]
-        vertical = predicted[..., 0, 5:] ** 2 + np.minimum((_JOLT * step) ** 2, 0.25 + fastest)
+        # Over a gap, a body that was still is not expected to have got far.
+        start = _START_SPEED**2 + fastest
+        level = np.minimum((0.5 * _TRACTION * step) ** 2, start) * step**2
+        level += _JITTER**2 * speeds[..., :1]
+        vertical = predicted[..., 0, 5:] ** 2 + np.minimum((_JOLT * step) ** 2, start)
         return np.concatenate((points, level, vertical * step**2), axis=-1)
 
-    def _note_missing(self, missing: Mask, step: float) -> list[int]:
+    def _compare(self, points: Array, predicted: Array, step: float) -> tuple[Comparison, Mask]:
+        """What the gate finds, and the points (P,) that are missing or out of reach."""
+        rows = _innovations(points, predicted)
+        missing = ~(squared_norm(rows[:-2]) < _REACH**2)
+        rows[:-2][missing] = np.nan
+        rows[:-2][self.absent] = 0.0
+        return self._gate.compare(rows, partial(self._manoeuvre, predicted, step)), missing
+
+    def _unswap(self, points: Array, predicted: Array, step: float) -> bool:
+        """Swap back, in place, the left and right points that are each where the other belongs."""
+        pairs, expected = (
+            points[:_PAIRED].reshape(-1, 2, 3),
+            predicted[:_PAIRED, :3].reshape(-1, 2, 3),
+        )
+        given, swapped = (
+            np.nansum(squared_norm(each - expected), axis=1) for each in (pairs, pairs[:, ::-1])
+        )
+        wrong = (swapped < _SWAP_FIT * given) & ~self.absent[:_PAIRED].reshape(-1, 2).any(axis=1)
+        if not wrong.any():
+            return False
+        self._swapped_for = step + self._swapped_for * (self._clean_frames == 1)
+        if self._swapped_for > _LONGEST_SWAP:
+            raise Lost("left and right have stayed swapped")
+        self._health.drop("left and right swapped", "Swapped the tracker's left and right back.")
+        pairs[wrong], self._clean_frames = pairs[wrong, ::-1], 0
+        return True
+
+    def _note_missing(self, missing: Mask, predicted: Array, step: float) -> list[int]:
         """Count how long points have been `missing`. Gives those that change their source."""
-        absent = missing & (self.absent | (self._unseen >= self._max_age))
+        overdue = self._unseen >= self._max_age
+        absent = missing & (self.absent | overdue)
+        rebuilt = self._rebuilder.choose(missing, self._unseen > 0.0, predicted)
+        absent[rebuilt] &= self._unseen[rebuilt] + step / 2 > LONGEST_REBUILD
         if absent[: len(ESSENTIAL)].any():
-            raise Lost(f"{POINTS[absent.argmax()]} has been missing for max_input_age")
-        changed, self.absent = (absent != self.absent).nonzero()[0].tolist(), absent
+            raise Lost(f"{POINTS[absent.argmax()]} has been missing for too long")
+        back = ~missing & (self._unseen > self._max_age + step / 2)
+        changed, self.absent = ((absent != self.absent) | back).nonzero()[0].tolist(), absent
         self._unseen = (self._unseen + step) * (missing & ~absent)
+        self._bridging = bool(self._unseen.any())
         return changed
 
     def _mend(
@@ -128,11 +191,8 @@ class Tracker:
     ) -> None:
         """Fill `points` in place, and move the smoother by the steps, which are not motion."""
         kept, moved = np.ones(len(rows), bool), np.zeros(len(rows), bool)
-        kept[rejected], moved[stepped] = False, True
+        kept[rejected], kept[stepped], moved[stepped] = False, True, True
         body = rows[-2:]
-        body_step = moved[-2:] @ body
-        if (distance := np.linalg.norm(body_step)) > _LONGEST_STEP:
-            raise Lost(f"the body jumped {distance:.2g} m in one frame")
         points -= ~kept[-2:] @ body
         predicted = predicted + kept[-2:] @ body
         sound = kept[:-2] & (self._unseen == 0.0)
@@ -140,11 +200,12 @@ class Tracker:
             parent = PARENTS[point] if point < len(PARENTS) else 0
             carried = 0.5 * rows[parent] if sound[parent] and not moved[parent] else 0.0
             points[point] = predicted[point] + carried
+        self._rebuilder.place(points, predicted)
         fill_absent(points, self.absent)
         if stepped:
             # What comes from proportions jumps with the points that it hangs on.
             jumped = moved[:-2] | (self.absent & moved[:-2].any())
-            steps = (points - predicted) * jumped[:, None] + body_step
+            steps = (points - predicted) * jumped[:, None] + moved[-2:] @ body
             self.smoother.shift(self._signals.from_points(steps))
 
 
@@ -159,8 +220,9 @@ def _innovations(points: Array, predicted: Array) -> Array:
     return np.concatenate((errors - body, body * _BODY_AXES), axis=-2)
 
 
-def _has_jolt(innovations: Array, step: float) -> bool:
+def _has_jolt(squares: Array, step: float) -> bool:
     """Whether the body or a heavy point is off by more than motion and the others explain."""
-    squares = np.nan_to_num(squared_norm(innovations))
-    limit = _POINT_RADIUS**2 + (_JOLT * step**2) ** 2 + GATE * np.median(squares[: len(ESSENTIAL)])
-    return bool(max(*squares[:_CORE], *squares[-2:]) > limit)
+    squares = np.nan_to_num(squares)
+    jolt, noisy = (_JOLT * step**2) ** 2, GATE * np.median(squares[: len(ESSENTIAL)])
+    point_jumps = squares[:_CORE].max() > _POINT_RADIUS**2 + jolt + noisy
+    return bool(point_jumps or squares[-2:].max() > max(_BODY_RADIUS**2, jolt) + noisy / 2)

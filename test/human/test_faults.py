@@ -17,9 +17,11 @@ from people import (
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonSample
 from centroidal_ros.core.tracks import SkeletonTrack
+from centroidal_ros.errors import SettingsError
 from centroidal_ros.human import offline, pipeline
 from centroidal_ros.human.estimator import HumanEstimator
-from centroidal_ros.human.inputs.layouts import Layout
+
+EVERY_PAIR = "hip knee ankle heel toe shoulder elbow wrist ear"
 
 
 def complaints(positions, live, **parameters):
@@ -52,6 +54,99 @@ def test_output_stops_while_an_ankle_stays_missing(live):
     assert frames >= {*range(30), *range(60, 87)} and not frames & set(range(34, 60))
     assert largest_surge(result) < 0.08
     assert "does not see left_ankle" in complaints(pose, live)[1]
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.003])
+@pytest.mark.parametrize("lost", ["left_knee", "right_hip", "left_shoulder", "left_hip right_hip"])
+def test_a_standing_person_does_not_miss_a_joint_for_0_3_s(lost, noise, live):
+    pose = standing(90, noise)
+    clean = estimate(track(pose.copy()), live)
+    pose[40:49, list(map(at, lost.split()))] = np.nan
+    result = estimate(track(pose), live)
+    assert np.array_equal(result.stamp_ns, clean.stamp_ns)
+    assert np.linalg.norm(result.com - clean.com, axis=1).max() < 0.003
+    assert np.linalg.norm(result.force - clean.force, axis=1).max() < 0.03 * WEIGHT
+
+
+@pytest.mark.parametrize("first", [20, 28, 36])
+@pytest.mark.parametrize("name", ["left_knee", "right_hip", "left_shoulder"])
+def test_a_walker_does_not_miss_a_joint_for_0_5_s(name, first, live):
+    pose = performing(1.5, 4.5)
+    clean = estimate(track(pose.copy()), live)
+    pose[first : first + 15, at(name)] = np.nan
+    result = estimate(track(pose), live)
+    assert np.linalg.norm(result.com - clean.com, axis=1).max() < 0.015
+    assert np.linalg.norm(result.force - clean.force, axis=1).max() < 0.15 * WEIGHT
+
+
+def test_a_joint_is_rebuilt_for_no_longer_than_that(live):
+    pose = standing(90)
+    pose[30:60, at("left_knee")] = np.nan
+    frames = set(np.round(estimate(track(pose, start=0.0), live).stamp_ns * 30 / 1e9))
+    assert frames >= {*range(42), *range(60, 87)} and not frames & set(range(45, 60))
+
+
+def swapped(pose, parts, rows):
+    left, right = ([at(f"{side}_{part}") for part in parts.split()] for side in ("left", "right"))
+    pose = pose.copy()
+    pose[rows, left + right] = pose[rows, right + left]
+    return pose
+
+
+@pytest.mark.parametrize("frames", [1, 8, 25])
+@pytest.mark.parametrize("parts", [EVERY_PAIR, "knee ankle heel toe", "elbow wrist"])
+def test_swapped_sides_are_swapped_back(parts, frames, live):
+    pose = performing(1.5, 4.5) + standing(90, noise=0.005) - standing(1)
+    result = estimate(track(swapped(pose, parts, slice(40, 40 + frames))), live)
+    assert np.allclose(result.force, estimate(track(pose), live).force, atol=0.01 * WEIGHT)
+    assert result.health.drops == {"left and right swapped": frames}
+
+
+def test_sides_that_stay_swapped_are_believed_after_a_second(live):
+    result = estimate(track(swapped(standing(120), EVERY_PAIR, slice(30, None))), live)
+    assert result.health.drops["lost the body"] == 1 and largest_surge(result) < 1e-6
+    assert result.soles[0, 0, 0, 1] > 0 > result.soles[-1, 0, 0, 1]
+
+
+@pytest.mark.parametrize("lost", [1, 3, 6])
+@pytest.mark.parametrize("jump", [(0.3, 0, 0), (0, 0.25, 0), (0, 0, 0.15)])
+def test_a_body_that_comes_back_elsewhere_makes_no_spike(jump, lost, live):
+    pose = standing(90, noise=0.002)
+    pose[40:] += jump
+    rows = np.delete(np.arange(90), range(40, 40 + lost))
+    result = estimate(SkeletonTrack(track(pose).stamps_ns[rows], pose[rows]), live)
+    assert largest_surge(result) < 0.05 and len(result.com) > 75
+
+
+@pytest.mark.parametrize("off", [0.15, 0.4, 1000.0, -5.0])
+def test_one_wrong_stamp_costs_one_frame(off, live):
+    walk = track(performing(1.0, 4.0))
+    fewer = SkeletonTrack(np.delete(walk.stamps_ns, 40), np.delete(walk.positions, 40, axis=0))
+    walk.stamps_ns[40] += round(off * 1e9)
+    result = estimate(walk, live)
+    assert np.array_equal(result.force, estimate(fewer, live).force)
+    assert result.health.drops == {"stray stamp": 1}
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"body_mass": 70000}, {"payloads__bag__mass": 6000, "payloads__bag__at": "mid_hip"}]
+)
+def test_grams_are_refused(wrong, live):
+    with pytest.raises(SettingsError, match=r"000 kg.*grams"):
+        estimate(track(standing(3)), live, **wrong)
+
+
+@pytest.mark.parametrize(
+    ("mass", "warns"), [(1, True), (11, True), (35, False), (250, False), (490, True)]
+)
+def test_a_mass_that_does_not_fit_the_stature_gets_a_warning(mass, warns, live):
+    warnings = estimate(track(standing(8)), live, body_mass=mass).health.warnings
+    assert ("implausible mass" in warnings) == warns
+
+
+def test_the_ground_never_pulls(live):
+    result = estimate(track(performing(9.0, 12.0) + standing(90, 0.015) - standing(1)), live)
+    assert np.nanmin(result.force[:, 2]) == 0.0
 
 
 def test_a_long_hidden_arm_comes_from_proportions_without_a_spike(live):
@@ -119,12 +214,15 @@ def test_motion_during_lost_frames_is_not_taken_for_a_jump():
 
 
 @pytest.mark.parametrize("frames", [1, 30])
-def test_a_body_that_jumps_far_is_ignored_once_and_then_starts_afresh(frames, live):
+def test_a_body_that_jumps_far_is_skipped_once_and_then_starts_afresh(frames, live):
     pose = standing()
     pose[30 : 30 + frames] += (0.3, 0.0, 0.0)
     result = estimate(track(pose), live)
     assert largest_surge(result) < 1e-6
     assert result.health.drops == {"outlier keypoint" if frames == 1 else "lost the body": 1}
+    rows = np.round((result.stamp_ns / 1e9 - 10.0) * 30).astype(int)
+    assert (30 in rows) == (frames > 1) and 31 in rows
+    assert np.allclose(result.com[:, 0] - result.com[0, 0], pose[rows, 0, 0] - pose[0, 0, 0])
 
 
 @pytest.mark.parametrize("frames", [1, 30], ids=["glitch", "for good"])
@@ -196,24 +294,6 @@ def test_millimetres_and_image_points_are_refused(live):
 def test_a_skeleton_of_the_wrong_length_is_dropped(live):
     states, log = complaints(standing()[:, :-1], live)
     assert not states and "17 keypoints, but the layout has 18" in log
-
-
-def test_root_relative_skeletons_get_no_wrench(live):
-    motion = performing(1.0, 4.0)
-    result = estimate(track(motion - motion[:, :2].mean(axis=1, keepdims=True)), live)
-    assert np.isfinite(result.com).all() and np.isfinite(result.angular_momentum).all()
-    assert np.isnan(result.force).all() and np.isnan(result.xcom).all()
-    assert list(result.health.warnings) == ["root-relative"]
-
-
-def test_a_root_joint_at_the_origin_is_root_relative_too(live):
-    layout, motion = Layout.from_names([*LAYOUT.names, "pelvis"]), performing(1.0, 4.0)
-    root = motion[:, :2].mean(axis=1, keepdims=True) + np.array((0.02, 0.0, 0.085))
-    rooted = np.concatenate((motion, root), axis=1)
-    result = estimate(track(rooted - root), live, layout)
-    assert np.isnan(result.force).all() and list(result.health.warnings) == ["root-relative"]
-    rooted[:, -1] = 0.0  # which, far from the hips, only means that it was not seen
-    assert np.isfinite(estimate(track(rooted), live, layout).force).all()
 
 
 def test_sideways_and_sunken_bodies_get_a_warning(live):
@@ -315,8 +395,7 @@ def test_live_and_whole_runs_reject_the_same_samples_and_give_the_same_warnings(
             rejected[-1].append((cause, detail, count))
 
         def warn(self, key, text):
-            if key != "feet slide":  # judged on the smoothed motion, which differs by design
-                warned[-1].add(key)
+            warned[-1].add(key)
 
     rejected, warned = [[]], [set()]
     estimator = HumanEstimator(settings(lag=0.0), LAYOUT, Witness())
@@ -327,9 +406,13 @@ def test_live_and_whole_runs_reject_the_same_samples_and_give_the_same_warnings(
 
     assert sorted(rejected[0]) == sorted(rejected[1]) and warned[0] == warned[1]
     assert rejected[0] or "low rate" in warned[0]
-    assert [s.stamp_ns for s in instants] == [t for s in series for t in s.stamp_ns]
+    # Without a lag, a false start has been published by the time that it shows.
+    absent = {state.stamp_ns: state.body.absent for state in instants}
+    stamps_ns = np.concatenate([each.stamp_ns for each in series])
+    losses = sum(cause == "lost the body" for cause, _, _ in rejected[0])
+    assert 0 <= len(instants) - len(stamps_ns) <= 2 * losses
     assert np.array_equal(
-        [s.body.absent for s in instants], np.concatenate([s.body.absent for s in series])
+        [absent[each] for each in stamps_ns], np.concatenate([s.body.absent for s in series])
     )
     # At the end of a run no later frame is left to differ by, so the forward passes must agree.
     last = instants[-1].body.motion, series[-1].body.motion[-1]

@@ -130,14 +130,15 @@ def test_a_forgotten_camera_pose_is_named(driver):
     assert "skeleton.camera_pose" in said(health)
 
 
-def test_landmarks_centred_on_the_hips_are_noticed():
+def test_landmarks_centred_on_the_hips_stand_on_the_floor():
     hips = STANDING[:2].mean(axis=0)
     camera = OPTICAL.copy()
     camera[:3, 3] = hips
     messages = DRIVERS["mediapipe"](standing(frames(30)), camera=camera)
     states, health = states_of(parameters_of("mediapipe"), messages)
-    assert np.isnan([*states[-1].force, *states[-1].xcom]).all()
-    assert "Mid-hip" in said(health)
+    assert states[-1].force == pytest.approx((0.0, 0.0, states[-1].weight), abs=5.0)
+    assert states[-1].support.touching.all() and not health.warnings
+    assert states[-1].com[2] == pytest.approx(hips[2], abs=0.1)
 
 
 def test_normalised_image_points_are_refused():
