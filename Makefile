@@ -39,7 +39,7 @@ bench: $(READY)  ## measure CPU, latency and memory beside a plain node
 	$(RUN) benchmarks.speed
 
 # The stamp is removed first and written last, so an interrupted setup starts afresh.
-$(READY): setup.py tools/requirements.txt tools/build_tf2_msgs.py
+$(READY): setup.py tools/requirements.txt tools/build_messages.py
 	@test "$$(uname -sm)" = "Linux x86_64" || \
 		{ echo "The ROS 2 wheels need Linux on x86-64. See docs/install.md." >&2; exit 1; }
 	@test -n "$(PYTHON)" || \
@@ -47,5 +47,5 @@ $(READY): setup.py tools/requirements.txt tools/build_tf2_msgs.py
 	rm -f $@
 	$(PYTHON) -m venv --clear .venv
 	$(RUN) pip install --quiet --disable-pip-version-check -r tools/requirements.txt -e '.[balance,test]'
-	.venv/bin/python tools/build_tf2_msgs.py
+	.venv/bin/python tools/build_messages.py
 	touch $@

@@ -9,7 +9,8 @@ from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.parameter import Parameter
 
 SKELETON_INPUTS = ("pose_array", "marker_array", "tf", "zed")
-INPUTS = ("joint_states", *SKELETON_INPUTS)
+ROBOT_INPUTS = ("joint_states", "unitree")
+INPUTS = (*ROBOT_INPUTS, *SKELETON_INPUTS)
 EVERYONE = "all"  # as skeleton.person_id
 BASES = ("odometry", "tf", "imu", "fixed")
 
@@ -152,6 +153,8 @@ class Settings:
             target[attribute] = parameter.check(name, value)
         for group, members in grouped.items():
             plain[group] = {name: _GROUPS[group](**values) for name, values in members.items()}
+        if plain.get("input") == "unitree" and plain.get("base", cls.base) == cls.base:
+            plain["base"] = "imu"  # the node and the shipped file always give the default
         settings = cls(**plain)
         settings._check_together()
         return settings.of_person(settings.person_id)
@@ -168,7 +171,7 @@ class Settings:
 
     @property
     def is_robot(self) -> bool:
-        return self.input == "joint_states"
+        return self.input in ROBOT_INPUTS
 
     @property
     def has_foot_sensors(self) -> bool:
@@ -192,6 +195,8 @@ class Settings:
         return 0.0 if self.is_robot else 0.1
 
     def _check_together(self) -> None:
+        if self.input == "unitree" and self.base != "imu":
+            raise SettingsError(f"base is '{self.base}', but input unitree takes it from the IMU.")
         if self.layout and self.keypoints:
             raise SettingsError("skeleton.layout and skeleton.keypoints are both set; keep one.")
         if self.people and not self.person_id:

@@ -3,7 +3,7 @@
 # Write every number of a list with a decimal point: ROS refuses a mix of integers and floats.
 /**:
   ros__parameters:
-    input: joint_states
+    input: joint_states  # or unitree, for a Go2's, H1's or G1's LowState
     # urdf: /path/to/robot.urdf.xacro  # Default: what is published on robot_description.
 
     # Where the floating base comes from:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from centroidal_ros.control.wiring import CONTROLLERS
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.parameter import Parameter
-from centroidal_ros.settings import BASES
+from centroidal_ros.settings import BASES, ROBOT_INPUTS
 
 Values = Mapping[str, Any]  # by argument name; None where unset
 
@@ -86,7 +86,7 @@ _COMMON = (
     _argument("world_frame", "text", "Frame of the outputs, z up; by default the input's own"),
 )
 _BODY_MASS = _argument("body_mass", "number", "The person's mass", unit="kg", above=0.0)
-_URDF = _argument("urdf", "text", "Path of the robot's URDF or xacro file")
+_URDF = _argument("urdf", "text", "Path of the robot's URDF, xacro or MJCF file")
 _STATE_PUBLISHER = _argument(
     "state_publisher", "flag", "Start robot_state_publisher, so that RViz draws the robot", "true"
 )
@@ -112,9 +112,10 @@ ARGUMENTS = {
     ),
     "robot": (
         _URDF,
+        _argument("input", "text", "What the robot publishes", choices=ROBOT_INPUTS),
         _argument("base", "text", "Source of the floating base", choices=BASES),
         _STATE_PUBLISHER._replace(default="false"),
-        *_topics("joint_states", "odom", "imu", "robot_description"), *_COMMON,
+        *_topics("joint_states", "odom", "imu", "lowstate", "robot_description"), *_COMMON,
     ),
     "balance": (
         _URDF,

@@ -9,7 +9,7 @@ from typing import Any
 from centroidal_ros.launching.arguments import Values
 
 PACKAGE = "centroidal_ros"
-INPUTS = ("skeleton", "joint_states", "odom", "imu", "robot_description")
+INPUTS = ("skeleton", "joint_states", "odom", "imu", "lowstate", "robot_description")
 
 
 @dataclass(frozen=True)

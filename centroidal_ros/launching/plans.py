@@ -15,7 +15,7 @@ from centroidal_ros.launching.arguments import Values
 from centroidal_ros.launching.camera import camera_pose
 from centroidal_ros.launching.plan import PACKAGE, Plan, Program, Wiring
 from centroidal_ros.recordings.parameter_file import read_parameter_file
-from centroidal_ros.settings import SKELETON_INPUTS
+from centroidal_ros.settings import ROBOT_INPUTS, SKELETON_INPUTS
 
 Parameters = dict[str, Any]
 
@@ -57,9 +57,9 @@ def human(values: Values, wiring: Wiring, config: Path) -> Plan:
 def robot(values: Values, wiring: Wiring, config: Path) -> Plan:
     shipped = read_parameter_file(config / "robot.yaml")
     parameters = _layered(shipped, _users_file(values, wiring), _set_by_arguments(values))
-    if parameters["input"] != "joint_states":
+    if parameters["input"] not in ROBOT_INPUTS:
         raise SettingsError(
-            f"input is '{parameters['input']}'; for robots it is joint_states. "
+            f"input is '{parameters['input']}'; for robots it is joint_states or unitree. "
             "People have human.launch.py."
         )
     return Plan(wiring, parameters)
@@ -125,7 +125,7 @@ def _layered(*layers: Mapping[str, Any]) -> Parameters:
 
 
 def _set_by_arguments(values: Values) -> Parameters:
-    names = ("use_sim_time", "world_frame", "body_mass", "urdf", "base")
+    names = ("use_sim_time", "world_frame", "body_mass", "urdf", "base", "input")
     return {name: values.get(name) for name in names}
 
 

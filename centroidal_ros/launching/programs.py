@@ -56,6 +56,7 @@ def _recorder(settings: Settings, wiring: Wiring, bag: str | None, sim_time: boo
     topics = ["~/.*", "/diagnostics", "/tf", "/tf_static"]
     if settings.is_robot:
         topics += ["robot_description", "joint_states", "odom", "imu", "joint_commands"]
+        topics += ["lowstate"] * (settings.input == "unitree")
         topics += [foot.wrench_topic for foot in settings.foot.values() if foot.wrench_topic]
     else:
         topics.append("skeleton")

@@ -7,6 +7,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.samples import BaseSample, ImuSample, JointSample
+from centroidal_ros.messages import low_state
 from centroidal_ros.messages.fields import ADD, SPHERE, MarkerPoints, PosePoints
 from centroidal_ros.messages.inputs.robot import imu_of
 from centroidal_ros.messages.wire import Layout, Reader, Schema
@@ -87,6 +88,8 @@ def decoder(
     type_name: str, schema: Schema, ordinary: Callable[[bytes], Any]
 ) -> Callable[[bytes], Any]:
     """From a message's bytes to a ready sample where possible, else to `ordinary(bytes)`."""
+    if type_name in low_state.TYPES:
+        return bytes  # its intake reads them
     if type_name not in _FAST_PATHS:
         return ordinary
     convert, wanted = _FAST_PATHS[type_name]

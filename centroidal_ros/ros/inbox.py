@@ -5,15 +5,18 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from rclpy.clock import Clock, ClockType
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.serialization import deserialize_message
 
 from centroidal_ros.core.health import Health
+from centroidal_ros.messages import low_state
 from centroidal_ros.messages.fast_paths import decoder
 from centroidal_ros.ros.conversion import message_class, schema
 
 SILENT_AFTER = 2.0  # [s]
+_SEARCH_PERIOD = 0.1  # [s]
 
 
 def _qos(topic: str) -> QoSProfile:
@@ -33,12 +36,26 @@ class Inbox:
     ) -> None:
         self.topic = topic
         self._node, self._deliver = node, deliver
-        kind = message_class(type_name)
-        ordinary = functools.partial(deserialize_message, message_type=kind)
-        self.decode = decoder(type_name, schema, ordinary)
         self._count = 0
         self._heard_at = self._reported_at = time.monotonic()
-        subscription = node.create_subscription(
+        self.name: str = node.resolve_topic_name(topic)
+        if type_name == low_state.EITHER:  # a node can subscribe to only one type on a topic
+            steady = Clock(clock_type=ClockType.STEADY_TIME)
+            self._search = node.create_timer(_SEARCH_PERIOD, self._follow_publisher, clock=steady)
+        else:
+            self._subscribe(type_name)
+
+    def _follow_publisher(self) -> None:
+        offered = (each.topic_type for each in self._node.get_publishers_info_by_topic(self.name))
+        if (found := set(offered).intersection(low_state.TYPES)) and not self._search.is_canceled():
+            self._search.cancel()
+            self._subscribe(found.pop())
+
+    def _subscribe(self, type_name: str) -> None:
+        topic, kind = self.topic, message_class(type_name)
+        ordinary = functools.partial(deserialize_message, message_type=kind)
+        self.decode = decoder(type_name, schema, ordinary)
+        subscription = self._node.create_subscription(
             kind,
             topic,
             self._receive,
@@ -49,7 +66,6 @@ class Inbox:
         qos = subscription.qos_profile
         # Whether the user has left it as a short queue that may lose messages.
         self.lossy = qos.reliability == ReliabilityPolicy.BEST_EFFORT and qos == _qos(topic)
-        self.name: str = node.resolve_topic_name(topic)
 
     def report(self, health: Health, required: bool) -> None:
         """Put the rate since the last report, and any silence, into `health`."""

@@ -84,6 +84,7 @@ class CentroidalNode(Node):
 
     def _start(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
+        pipeline.intake.arrival_ns = lambda: int(self.get_clock().now().nanoseconds)
         try:
             if self._config.settings.follows_everyone:
                 for topic in self._outputs.topics(pipeline.feet):

@@ -14,6 +14,7 @@ from centroidal_ros.messages.inputs.robot import RobotIntake, base_sample, joint
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
 from centroidal_ros.messages.inputs.tf_skeleton import TfSkeletonIntake
 from centroidal_ros.messages.inputs.transforms import transforms_of
+from centroidal_ros.messages.inputs.unitree import UnitreeIntake
 from centroidal_ros.messages.inputs.zed import ZedIntake
 from centroidal_ros.settings import Settings
 
@@ -51,4 +52,6 @@ def skeleton_intake(settings: Settings, layout: "Layout", health: Health) -> Int
 
 def robot_intake(settings: Settings, model: "RobotModel", health: Health) -> Intake:
     """The intake for joint states, the source of `settings.base` and the foot sensors."""
+    if settings.input == "unitree":
+        return UnitreeIntake(settings, model, health)
     return RobotIntake(settings, model.root_link, tuple(model.link_names), health)

@@ -1,6 +1,8 @@
 """What every kind of input offers to the node and to the bag reader."""
 
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from centroidal_ros.core.arrays import NS_PER_S
@@ -22,12 +24,14 @@ class Intake(ABC):
         topics: Type by topic, the one that triggers output last. /tf and /tf_static may be silent.
         world_frame: Frame of the outputs. Empty until the input has named it.
         absent: Whether the last skeleton message held nobody to follow.
+        arrival_ns: Gives the time at which the message being read came, for one without a stamp.
     """
 
     def __init__(self, settings: Settings, health: Health) -> None:
         self.topics: dict[str, str] = {}
         self.world_frame = settings.world_frame.lstrip("/")
         self.absent = False
+        self.arrival_ns: Callable[[], int] = time.time_ns
         self._health = health
         self._transforms = TransformBuffer(round(settings.max_input_age * NS_PER_S))
 

@@ -68,7 +68,9 @@ class BagRecording(Recording):
             for topic, role in self._routes.items()
             if role in intake.topics
         }
-        for _, topic, data in self._messages(decoders):
+        time_ns = 0
+        intake.arrival_ns = lambda: time_ns
+        for time_ns, topic, data in self._messages(decoders):  # noqa: B007 (the lambda reads it)
             role = self._routes[topic]
             try:
                 yield from intake.read(role, decoders[topic](data))

@@ -6,6 +6,7 @@ from typing import Any
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError, closest
+from centroidal_ros.messages import low_state
 from centroidal_ros.messages.inputs.intake import TF, TF_STATIC
 from centroidal_ros.messages.pipeline import configured_urdf
 from centroidal_ros.messages.playback import FOOT_TOPICS
@@ -61,6 +62,9 @@ class Survey:
         kind = self.parameters["input"] = settings.input or self._find_input(settings)
         if kind == "joint_states":
             self._survey_robot(settings)
+        elif kind == "unitree":
+            self._route("lowstate", self._low_state_type() or low_state.GO)
+            self._find_description(settings)
         else:
             self._survey_person(kind, settings)
         if settings.world_frame:
@@ -76,6 +80,8 @@ class Survey:
         kinds += [kind for kind, name in _SKELETON_TYPES.items() if self._typed("skeleton", name)]
         person = settings.body_mass or settings.layout or settings.keypoints
         robot = self._typed("joint_states", _TYPES["joint_states"])
+        if self._low_state_type() and not robot and not person:
+            return "unitree"
         if settings.urdf or settings.robot_description or (robot and not person):
             return "joint_states"
         if kinds:
@@ -83,6 +89,9 @@ class Survey:
         if person and self._foreign_transforms():
             return "tf"
         raise self._lacks("joint states or skeleton")
+
+    def _low_state_type(self) -> str:
+        return next((name for name in low_state.TYPES if self._typed("lowstate", name)), "")
 
     def _survey_person(self, kind: str, settings: Settings) -> None:
         if kind == "tf":
@@ -95,12 +104,15 @@ class Survey:
                 raise InputError(f"{self._bag.path} has nobody on {topic}.")
             self.unnamed_points = size
 
-    def _survey_robot(self, settings: Settings) -> None:
-        self._route("joint_states")
+    def _find_description(self, settings: Settings) -> None:
         if not settings.urdf and not settings.robot_description:
             for topic in self._find("robot_description", by_name_only=True):
                 texts = (message.data for message in self._bag.decoded(topic))
                 self.parameters["robot_description"] = next(texts, "")
+
+    def _survey_robot(self, settings: Settings) -> None:
+        self._route("joint_states")
+        self._find_description(settings)
         base = settings.base if "base" in self._given else self._find_base(settings)
         self.parameters["base"] = base
         if base in _BASE_TOPICS:
@@ -132,7 +144,8 @@ class Survey:
             placed -= {_leaf(joint.child) for joint in joints if joint.parent in _WORLDS}
         if placed:
             base = "tf"
-        self._health.inform(f"Assumed base:={base}, as the bag has no odometry.")
+        hint = " For its LowState, give -p input:=unitree." * bool(self._low_state_type())
+        self._health.inform(f"Assumed base:={base}, as the bag has no odometry.{hint}")
         return base
 
     def _foreign_transforms(self) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.errors import InputError, require
-from centroidal_ros.messages import fast_paths
+from centroidal_ros.messages import fast_paths, low_state
 from centroidal_ros.messages.fields import Fields
 from centroidal_ros.recordings.bags.storage import MessageType
 
@@ -32,6 +32,8 @@ def decoder(kind: MessageType, fast: bool = False) -> Callable[[bytes], Any]:
 
     It raises `InputError` for bytes of another shape.
     """
+    if fast and kind.name in low_state.TYPES:
+        return bytes  # its intake reads them, so it needs no definition
     store = _defined_in_bag(kind) or standard_types()
     if kind.name not in store.fielddefs:
         _add_installed(store, kind.name)
