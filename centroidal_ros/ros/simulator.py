@@ -12,6 +12,7 @@ import numpy as np
 from centroidal_ros.control.feedback import Command
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.simulation import Simulation
+from centroidal_ros.control.state_log import StateLog
 from centroidal_ros.control.trial import OUTCOME_START, TRIAL_PARAMETERS, Trial
 from centroidal_ros.control.wiring import COMMAND_TOPIC, PERIOD_NS
 from centroidal_ros.core.arrays import NS_PER_S
@@ -31,6 +32,7 @@ PARAMETERS = (
     Parameter("watchdog", "number", "Wall-clock wait for a command", "s", above=0.0, most=600.0),
     Parameter("world_frame", "text", "Frame of the odometry"),
     Parameter("json", "text", "Where to write the outcome"),
+    Parameter("log", "text", "Where to write the true state, as a robot CSV"),
 )
 ODOMETRY, CLOCK = "nav_msgs/msg/Odometry", "rosgraph_msgs/msg/Clock"
 
@@ -53,6 +55,7 @@ class SimulatorNode(LockStepNode):
         self._clock_outlet = self.outlet("/clock", CLOCK)
         self._odometry = self.outlet("odom", ODOMETRY)
         self._joints = self.outlet("joint_states", JOINT_STATE)
+        self._log = StateLog((*self._plant.joint_names, *self._plant.locked))
         self._stamp_ns = 0
         self._heard_at = self._due = time.monotonic()
         self.listen(COMMAND_TOPIC, JOINT_STATE, self._on_command)
@@ -70,6 +73,8 @@ class SimulatorNode(LockStepNode):
             return False
         outcome = self._simulation.outcome()
         self.get_logger().info(f"Fell: {outcome.reason}." if outcome.fell else "Standing at rest.")
+        if path := self.given.get("log"):
+            self._log.write(Path(path))
         if path := self.given.get("json"):
             with writing_text(Path(path), OUTCOME_START) as file:
                 print(json.dumps(dataclasses.asdict(outcome), indent=2), file=file)
@@ -92,6 +97,9 @@ class SimulatorNode(LockStepNode):
             self._keep_pace()
             self._report()
         self._heard_at = time.monotonic()
+        if self.given.get("log"):
+            truth = simulation.sense(0, exact=True)
+            self._log.add(simulation.time_ns / NS_PER_S, simulation.com, *truth)
         self._publish(START_NS + simulation.time_ns)
 
     def _read(self, message: Any) -> Command:
