@@ -49,6 +49,8 @@ class PersonOverride:
 
     body_mass: float | None = _declare(
         None, "body_mass", "number", "That person's mass", unit="kg", above=0.0, live=True)
+    gait_prior: bool = _declare(
+        True, "gait_prior", "flag", "Refine CoP and forces by what feet do in ordinary gait")
     segment_table: str | None = _declare(
         None, "segment_table", "text", "That person's segment table", live=True)
 

@@ -13,7 +13,7 @@ from centroidal_ros.recordings.lab.plates import Event, PlateReading, Plates
 
 _UNDER_FOOT = 0.05  # [m] outside a sole, within which a plate's centre of pressure is that foot's
 _SAME_EVENT = 0.2  # [s]
-_POINTS = {"zmp": "the ZMP"}
+_POINTS = {"zmp": "the ZMP", "cop_estimate": "the estimated CoP"}
 _KINDS = {"contact": "contacts", "toe_off": "toe-offs"}
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroidal_ros.contacts.distribution import split_by_pressure
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.state import CentroidalState
 
@@ -25,6 +26,10 @@ def feet_of(series: CentroidalState) -> FeetTrack:
     seated = np.broadcast_to(False if support.seated is None else support.seated, count)
     resting = seated | (np.asarray(support.elsewhere) != "")
     forces = np.full((count, len(support.names), 3), np.nan)
+    if series.pressure is not None:
+        forces = split_by_pressure(series, series.pressure)[0][..., :3]
+    elif (measured := getattr(series.body, "foot_wrenches", None)) is not None:
+        forces = measured[..., :3]
     return FeetTrack(
         support.names, support.points, support.active, support.touching, forces, seated, resting
     )

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.contacts.distribution import distribute_wrench
+from centroidal_ros.contacts.distribution import distribute_wrench, split_by_pressure
 from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.state import CentroidalState, MeasuredContact
+from centroidal_ros.core.state import CentroidalState, MeasuredContact, Pressure
 
 _VECTORS = ("com", "com_velocity", "inertia", "angular_momentum", "force", "torque")
 _UNMEASURED = MeasuredContact(np.full(6, np.nan), np.full(6, np.nan))
@@ -22,6 +22,7 @@ def stack(states: Sequence[CentroidalState]) -> CentroidalState:
     if any(state.measured for state in states):
         readings = np.array([state.measured or _UNMEASURED for state in states])
         measured = MeasuredContact(readings[:, 0], readings[:, 1])
+    pressures = [state.pressure for state in states if state.pressure]
     arrays: dict[str, Any] = {
         name: np.array([getattr(state, name) for state in states])
         for name in ("stamp_ns", "airborne", *_VECTORS)
@@ -32,6 +33,7 @@ def stack(states: Sequence[CentroidalState]) -> CentroidalState:
         ground=ground,
         body=_Stack(states),
         measured=measured,
+        pressure=Pressure(*map(np.array, zip(*pressures, strict=True))) if pressures else None,
         find_support=lambda _: Support.series([state.support for state in states]),
         **arrays,
     )
@@ -57,6 +59,7 @@ def instants(series: CentroidalState) -> Iterator[CentroidalState]:
             body=_Row(series.body, details, row),
             airborne=airborne[row],
             measured=measured,
+            pressure=series.pressure and Pressure(*(part[row] for part in series.pressure)),
             find_support=partial(_support_at, series, row),
             person=series.person,
             **{name: getattr(series, name)[row] for name in _VECTORS},
@@ -72,6 +75,8 @@ def distribute_series(series: CentroidalState) -> tuple[Array, Array]:
 
     Both are NaN where the wrench is undefined, or the feet do not bear it alone.
     """
+    if series.pressure is not None:
+        return split_by_pressure(series, series.pressure)
     wrenches = np.full((len(series.com), len(series.support.names), 6), np.nan)
     feasible = np.full(len(series.com), np.nan)
     for row, state in enumerate(instants(series)):
@@ -87,10 +92,14 @@ class _Stack:
 
     states: Sequence[CentroidalState]
 
-    def __getattr__(self, name: str) -> Array:
+    def __getattr__(self, name: str) -> Array | None:
         if name.startswith("_") or name == "states":  # as copy and pickle ask
             raise AttributeError(name)
-        values = np.array([getattr(state.body, name) for state in self.states])
+        each = [getattr(state.body, name) for state in self.states]
+        known = next((value for value in each if value is not None), None)
+        values = None
+        if known is not None:
+            values = np.array([known * np.nan if value is None else value for value in each])
         setattr(self, name, values)
         return values
 

@@ -78,6 +78,8 @@ class Columns:
             yield "contact", ("seat",), feet.seated[:, None].astype(float)
         for contact in feet.contacts:
             yield f"contact_point.{contact.name}", "xyz", contact.point
+        if series.pressure is not None:
+            yield "cop_estimate", "xy", series.cop_estimate
         if self._settings.is_robot:
             robot: Any = series.body
             yield "base.position", "xyz", robot.base_position

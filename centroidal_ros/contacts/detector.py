@@ -76,6 +76,9 @@ class ContactDetector(ABC):
 
     def follow(self, state: CentroidalState) -> None:
         """Give an instant or a series its ground and its support."""
+        self._place(state)
+
+    def _place(self, state: CentroidalState) -> Footing:
         if state.com.ndim == 1:
             self._advance(state, (), state.stamp_ns)
             footing = self._footing
@@ -85,6 +88,7 @@ class ContactDetector(ABC):
         settings = self._settings
         state.ground = Ground(settings.gravity, footing.ground, settings.ground_velocity)
         state.find_support = partial(self._support, footing)
+        return footing
 
     @abstractmethod
     def _soles(self, state: CentroidalState, row: Row, depths: PerInstant) -> list[list[Corner]]:
@@ -116,7 +120,8 @@ class ContactDetector(ABC):
         ]
         # A foot that rolls over its heel or toe has one edge at rest.
         speeds = [smallest(_speeds(sole, footing.belt)) for sole in soles]
-        load = components(state.force)[2] / state.weight
+        force = state.force if state.pressure is None else state.pressure.motion_force
+        load = components(force)[2] / state.weight
         clearances = [smallest(each) for each in heights]
         touching = feet_in_contact(clearances, speeds, load, footing.tolerances)
         return _overruled(touching, self._foot_loads(state, ())), heights

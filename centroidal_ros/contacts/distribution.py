@@ -7,7 +7,7 @@ import numpy as np
 
 from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import Array, Mask
-from centroidal_ros.core.state import MIN_LOAD, CentroidalState
+from centroidal_ros.core.state import MIN_LOAD, CentroidalState, Pressure
 
 Cone = tuple[float, ...]  # x, y, z of the normal, then the coefficient of friction
 
@@ -18,6 +18,7 @@ TOLERANCE = 1e-4  # share of body weight, in N and N m, by which a feasible spli
 _PRIORITY = np.array((5.0, 5.0, 5.0, 1.0, 1.0, 1.0))
 _EFFORT_WEIGHT = 1e-4  # small enough to only choose among the splits that fit
 _RIDGE = 1e-13 * np.eye(6)  # point feet cannot give a moment about the line between them
+_PIVOT_HEIGHT = 0.5  # [m] above the CoM
 _ANGLES = np.linspace(0.0, 2 * np.pi, CONE_EDGES, endpoint=False)
 _RING = np.column_stack((np.cos(_ANGLES), np.sin(_ANGLES), np.ones(CONE_EDGES)))
 # Maps a lever (1, x, y, z) to the 3 × 6 matrix that turns a force there into a wrench.
@@ -31,7 +32,7 @@ class Distribution(NamedTuple):
 
     wrenches: Array  # (F, 6): force [N], then torque [N m]; zero for a foot in the air
     feasible: bool  # the shares add up to the wrench; otherwise they come as near as they can
-    forces: Array  # (F, P, 3) [N] at the corners of the soles
+    forces: Array | None = None  # (F, P, 3) [N] at the corners of the soles
 
 
 def distribute_wrench(state: CentroidalState) -> Distribution:
@@ -40,6 +41,9 @@ def distribute_wrench(state: CentroidalState) -> Distribution:
     A foot's measured wrench replaces its share, and measured loads set the vertical shares.
     `feasible` is always about the net wrench alone.
     """
+    if state.pressure is not None:
+        wrenches, feasible = split_by_pressure(state, state.pressure)
+        return Distribution(wrenches, bool(feasible == 1.0))
     wrench = np.concatenate((state.force, state.torque))
     if state.support.elsewhere:
         wrench += np.nan
@@ -51,6 +55,30 @@ def distribute_wrench(state: CentroidalState) -> Distribution:
         return split._replace(wrenches=measured)
     loaded = distribute(wrench, state.com, state.support, state.weight, measured[:, 2])
     return loaded._replace(feasible=split.feasible)
+
+
+def split_by_pressure(state: CentroidalState, pressure: Pressure) -> tuple[Array, Array]:
+    """A person's foot wrenches (..., F, 6) about the CoM, and (...) 1 where they are feasible.
+
+    Each foot pushes from its centre of pressure towards one point above the CoM, as people do
+    (Maus et al. 2010). What that leaves of the force is shared as the load is.
+    """
+    support, force = state.support, state.force[..., None, :]
+    levers, shares = pressure.points - state.com[..., None, :], pressure.shares[..., None]
+    aims = (0.0, 0.0, _PIVOT_HEIGHT) - levers
+    forces = shares * force[..., 2:] * aims / aims[..., 2:]
+    forces += shares * (force - forces.sum(axis=-2, keepdims=True))
+    wrenches = (forces[..., None, :] @ grasp_matrices(levers))[..., 0, :]
+    wrenches[~support.touching] = 0.0
+    feasible = np.linalg.norm(state.force - wrenches[..., :3].sum(axis=-2), axis=-1)
+    feasible = feasible < MIN_LOAD * state.weight
+    for foot, contact in enumerate(support.contacts):
+        push = wrenches[..., foot, :3]
+        most = (push * contact.normal).sum(axis=-1) * math.hypot(1.0, contact.friction)
+        feasible &= np.linalg.norm(push, axis=-1) <= most
+    unknown = np.isnan(state.force[..., 2]) | (np.asarray(support.elsewhere) != "")
+    wrenches[unknown] = np.nan
+    return wrenches, np.where(unknown, np.nan, feasible)
 
 
 def distribute(

@@ -59,6 +59,15 @@ class MeasuredContact(NamedTuple):
     filtered_wrench: Array  # through the filter behind the state's force and torque
 
 
+class Pressure(NamedTuple):
+    """Where a person's feet are estimated to press. NaN unless they alone bear the body."""
+
+    cop: Array  # (..., 2) [m], on the ground
+    points: Array  # (..., F, 3) [m]: each foot's centre of pressure
+    shares: Array  # (..., F) of the vertical force
+    motion_force: Array  # (..., 3) [N]: the force from motion alone, behind the CMP and ZMP
+
+
 def _without_feet(state: "CentroidalState") -> Support:
     return Support(elsewhere=np.full(len(state.com), "") if state.com.ndim > 1 else "")
 
@@ -80,6 +89,7 @@ class CentroidalState:
     airborne: PerInstant = False  # certainly off the ground, whatever the force: a drone
     withheld: str = ""  # one instant only: why velocities or the wrench are NaN
     measured: MeasuredContact | None = None
+    pressure: Pressure | None = None
     find_support: Callable[["CentroidalState"], Support] = _without_feet
     person: str = ""  # whose it is, where everyone is followed
 
@@ -136,12 +146,18 @@ class CentroidalState:
     @lazy
     def cmp(self) -> Array:
         """(..., 2) [m]: the centroidal moment pivot."""
-        return moment_pivot(self.com, self.force, self.height, self._load)
+        force = self.force if self.pressure is None else self.pressure.motion_force
+        return moment_pivot(self.com, force, self.height, self._load)
 
     @lazy
     def zmp(self) -> Array:
         """(..., 2) [m]: the CoP as estimated from motion. A push displaces it too."""
         return zero_moment_point(self.cmp, self.torque, self._load)
+
+    @property
+    def cop_estimate(self) -> Array:
+        """(..., 2) [m]: a person's CoP, from the ZMP and the feet together."""
+        return self.zmp * math.nan if self.pressure is None else self.pressure.cop
 
     @lazy
     def cop(self) -> Array:

@@ -26,6 +26,7 @@ from centroidal_ros.human.model.proportions import (
     facing,
     stature,
 )  # fmt: skip
+from centroidal_ros.human.pressure import apply_gait_prior
 from centroidal_ros.settings import Settings
 
 SEATED = "something bears the pelvis, such as a seat"
@@ -62,11 +63,14 @@ class PersonContacts(ContactDetector):
         if not self._stature:
             motion = state.body.motion  # type: ignore[attr-defined]
             self._fit_soles(float(stature(motion.reshape(-1, *motion.shape[-2:])[0, :, :3])))
-        super().follow(state)
+        footing = self._place(state)
+        soles = self._soles(state, (), footing.depths)
+        touching, _ = self._touches(state, soles, footing)
         # Noise can show some force in flight. With both feet up, that must not give a ZMP.
         light = components(state.force)[2] < FIRM_LOAD * state.weight
-        if state.force.ndim > 1 or light:  # a firm instant needs no look at the feet
-            state.airborne = light & ~state.support.touching.any(axis=-1)
+        state.airborne = where(touching[0] | touching[1], False, light)
+        if self._settings.gait_prior:
+            apply_gait_prior(state, soles, touching, footing, _stature(footing))
 
     def _fit_soles(self, size: float) -> None:
         """For a stature [m], and the heel's lift as it has been seen."""
@@ -139,7 +143,7 @@ class PersonContacts(ContactDetector):
 
     def _support(self, footing: Footing, state: Any) -> Support:
         motion, soles = state.body.motion, self._soles(state, (), footing.depths)
-        forward, size = facing(motion), stature(motion[..., :3])
+        forward, size = facing(motion), _stature(footing)
         touching, heights = self._touches(state, soles, footing)
         contacts = []
         for foot, (ends, over) in enumerate(zip(soles, heights, strict=True)):
@@ -153,3 +157,8 @@ class PersonContacts(ContactDetector):
             points, active = sole_outline(ends, placed, forward, size), np.array(down)[ENDS].T
             contacts.append(self._contact(FEET[foot], foot, points, active, footing))
         return Support(contacts, footing.elsewhere, footing.elsewhere == SEATED)
+
+
+def _stature(footing: Footing) -> PerInstant:
+    """[m], as it was when the footing was learnt."""
+    return sum(footing.depths) / (2 * _SOLE_DEPTH)

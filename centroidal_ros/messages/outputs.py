@@ -87,6 +87,8 @@ class Outputs:
         yield self._point("~/com", lambda s: s.com.tolist())
         yield self._ground_point("~/xcom", lambda s: s.xcom)
         yield self._ground_point("~/zmp", lambda s: s.zmp)
+        if self._settings.gait_prior and not self._settings.is_robot:
+            yield self._ground_point("~/cop_estimate", lambda s: s.cop_estimate)
         yield self._ground_point("~/cmp", lambda s: s.cmp)
         yield self._ground_point("~/com_projection", lambda s: s.com[:2])
         yield self._twist(

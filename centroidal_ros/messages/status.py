@@ -21,6 +21,7 @@ class Status(NamedTuple):
     feet: tuple[str, ...]
     contacts: tuple[bool, ...]
     elsewhere: str
+    has_prior: bool
     # Whether each is defined. The last three are None without six-axis sensors or efforts.
     velocity: bool
     wrench: bool
@@ -45,7 +46,7 @@ def status_of(state: CentroidalState, settings: Settings) -> Status:
     support = state.support
     contacts = tuple(any(contact.active.tolist()) for contact in support.contacts)
     facts = state.withheld, bool(state.airborne), support.names, contacts, support.elsewhere
-    return Status(*facts, *map(math.isfinite, values))
+    return Status(*facts, state.pressure is not None, *map(math.isfinite, values))
 
 
 def status_fields(stamp_ns: int, node_name: str, status: Status) -> Fields:
@@ -84,6 +85,8 @@ def _reasons(status: Status) -> dict[str, str]:
         "margins": status.elsewhere or no_support or no_xcom or no_zmp,
         "contacts": unless(status.feet, "no feet") or status.elsewhere or no_wrench,
     }
+    if status.has_prior:
+        reasons["cop_estimate"] = no_wrench or sunken or status.elsewhere or no_support
     if status.reading is not None:
         silent = "no reading from the foot sensors"
         reasons["cop"] = unless(status.reading, silent) or sunken or unless(status.cop, unloaded)

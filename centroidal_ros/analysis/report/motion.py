@@ -12,7 +12,6 @@ from centroidal_ros.analysis.report.plots import (
     PLOTS,
     Curve,
     Measured,
-    cop_estimate,
     curves,
     foot_label,
 )
@@ -81,7 +80,7 @@ class Motion:
             "soles": feet.soles,
             "touching": feet.touching,
             "cop": measured.cop,
-            "cop_estimate": cop_estimate(series),
+            "cop_estimate": series.cop_estimate,
             **{name: getattr(series, name) for name in ("com", "inertia", "xcom", "cmp", "zmp")},
         })  # fmt: skip
 

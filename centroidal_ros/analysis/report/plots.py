@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from centroidal_ros.analysis.feet import FeetTrack
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.state import CentroidalState
@@ -65,7 +63,7 @@ def curves(
         yield Curve("horizontal", f"{name} measured", name, True), measured_load[:, axis]
         for label, colour, points in (
             ("ZMP", "zmp", series.zmp),
-            ("CoP estimate", "cop_estimate", cop_estimate(series)),
+            ("CoP estimate", "cop_estimate", series.cop_estimate),
             ("measured", "cop", measured.cop),
         ):
             curve = Curve(f"cop_{name}", label, colour, colour == "cop")
@@ -84,7 +82,3 @@ def curves(
         yield Curve("feet", name, foot), percent * feet.forces[:, foot, 2]
         lowest = feet.soles[:, foot, :, 2].min(axis=1)
         yield Curve("clearance", name, foot), 100 * (lowest - series.ground.height)
-
-
-def cop_estimate(series: CentroidalState) -> Array:
-    return np.full_like(series.zmp, np.nan)
