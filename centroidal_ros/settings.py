@@ -49,8 +49,6 @@ class PersonOverride:
 
     body_mass: float | None = _declare(
         None, "body_mass", "number", "That person's mass", unit="kg", above=0.0, live=True)
-    gait_prior: bool = _declare(
-        True, "gait_prior", "flag", "Refine CoP and forces by what feet do in ordinary gait")
     segment_table: str | None = _declare(
         None, "segment_table", "text", "That person's segment table", live=True)
 
@@ -100,6 +98,8 @@ class Settings:
         None, "body_mass", "number", "The person's mass", unit="kg", above=0.0, live=True)
     segment_table: str = _declare(
         "de_leva", "segment_table", "text", "Name or path of the segment table", live=True)
+    gait_prior: bool = _declare(
+        True, "gait_prior", "flag", "Refine CoP and forces by what feet do in ordinary gait")
     layout: str = _declare("", "skeleton.layout", "text", "Name or path of a keypoint layout")
     keypoints: tuple[str, ...] = _declare(
         (), "skeleton.keypoints", "texts", "Keypoint names in the input's order")

@@ -84,7 +84,8 @@ def apply_gait_prior(
         _FOOT_DEVIATION**2 + (_SHARE_DEVIATION * share * (1 - share) * abs(left - right)) ** 2
     )
     load = at_least(where(fz < weight, fz / weight, 1.0), 0.2)
-    cop += where(zmp == zmp, (zmp - cop) * variance / (variance + zmp_variance / load**2), 0.0)
+    trust = variance / (variance + zmp_variance / load**2)
+    cop += where(zmp == zmp, trust * (zmp - cop), 0.0)
     stands = (touching[0] | touching[1]) & (footing.elsewhere == "") & (state.height > 0.0)
     cop = where(stands, cop, complex(math.nan, math.nan))
 

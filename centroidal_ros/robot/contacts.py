@@ -19,7 +19,7 @@ from centroidal_ros.settings import Settings
 
 _TOLERANCES = Tolerances(height=0.012, speed=0.45, reach=0.05, level=0.01)
 _TILT = 0.015  # [m]: a corner this far above its foot's lowest bears no load
-_LIMB_RADIUS = 0.1  # in leg lengths: a joint this low rests on the ground
+_LIMB_RADIUS = 0.15  # in leg lengths: a joint this low rests on the ground
 _CLEARANCE = 0.25  # [m]: a robot without feet flies when all its joints are this high
 
 

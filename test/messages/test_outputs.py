@@ -93,7 +93,8 @@ def test_status_names_exactly_what_is_missing_and_no_nan_is_sent(changes):
     assert "nan" not in repr(out).replace("nanosec", "")
     for name, verdict in status_of(out).items():
         if not name.startswith(("contact/", "support")):
-            assert (name in out) == (verdict == "valid"), name
+            topic = name.replace("contacts", "contacts/left")
+            assert (topic in out) == (verdict == "valid"), name
 
 
 def test_flight_has_a_wrench_an_empty_support_and_no_contact_forces():

@@ -146,3 +146,19 @@ def test_foot_loads_of_the_simulated_g1(data):
     rms = np.sqrt(np.mean(np.square(errors), axis=0)) / (model.mass * 9.81)
     print(f"RMS error of each foot's load: {100 * rms} % of body weight")
     assert (rms < 0.05).all()
+
+
+def test_friction_is_about_each_contacts_own_normal():
+    """Standing on a slope of 0.3 takes a friction of 0.3, and pushing along its normal none."""
+    normal = np.array((-0.3, 0.0, 1.0)) / np.hypot(0.3, 1.0)
+    soles = STANCE + STANCE[..., :1] * (0.0, 0.0, 0.3)
+    upright = (0, 0, WEIGHT, 0, 0, 0)
+    along_normal = wrenches_of(soles.reshape(-1, 3), np.tile(WEIGHT / 8 * normal, (8, 1)))
+
+    def feasible(wrench, friction):
+        return distribute_wrench(
+            state_with(wrench, soles, normal=normal, friction=friction)
+        ).feasible
+
+    assert feasible(upright, 0.32) and not feasible(upright, 0.28)
+    assert feasible(along_normal, 0.01)

@@ -1,0 +1,133 @@
+"""People on stairs, ramps, platforms and seats, and off their feet."""
+
+import numpy as np
+import pytest
+from people import KEYPOINTS, at, estimate, performing, standing, track
+from scipy.spatial.transform import Rotation
+
+from centroidal_ros.analysis.series import distribute_series, stack
+
+pytestmark = pytest.mark.parametrize("live", [True, False], ids=["live", "offline"])
+SIDES = ("left", "right")
+WALK = performing(0.3, 5.5)
+
+
+def foot(side):
+    return [at(f"{side}_{part}") for part in ("ankle", "heel", "toe")]
+
+
+def gathered(result, read):
+    values = [np.atleast_1d(read(state)) for state in result.states]
+    return np.concatenate(values) if result.states[0].com.ndim > 1 else np.squeeze(values)
+
+
+def eased(frames, start, end):
+    share = np.clip((np.arange(frames) - start) / (end - start), 0.0, 1.0)
+    return share**2 * (3 - 2 * share)
+
+
+def on_treads(rise):
+    """The walk on stairs that rise so much [m] a metre, and the surface under each foot."""
+    motion, surfaces = WALK.copy(), []
+    for side in SIDES:
+        heel, toe = (WALK[:, at(f"{side}_{end}")] for end in ("heel", "toe"))
+        steps = np.minimum(
+            *(np.linalg.norm(np.gradient(end, axis=0), axis=1) for end in (heel, toe))
+        )
+        travel = np.cumsum(np.gradient(toe[:, 0]) * (steps > 0.002))
+        surfaces.append(rise * travel)
+    motion[..., 2] += rise * (WALK[:, :, 0].mean(axis=1) - WALK[0, :, 0].mean())[:, None]
+    for side, surface in zip(SIDES, surfaces, strict=True):
+        motion[:, foot(side), 2] = WALK[:, foot(side), 2] + surface[:, None]
+        knee = at(f"{side}_knee")
+        motion[:, knee, 2] = (motion[:, knee, 2] + WALK[:, knee, 2] + surface) / 2
+    return motion, np.transpose(surfaces)
+
+
+@pytest.mark.parametrize("rise", [0.4, -0.4], ids=["up", "down"])
+def test_stairs_give_the_contacts_of_a_level_walk_at_each_treads_height(rise, live):
+    motion, surfaces = on_treads(rise)
+    level, stairs = (estimate(track(each), live) for each in (WALK, motion))
+    down = stairs.touching.any(axis=2)
+    assert np.mean(down == level.touching.any(axis=2)) > 0.95
+    heights = gathered(stairs, lambda s: np.array([c.point[..., 2] for c in s.support.contacts]).T)
+    assert np.ptp(surfaces) > 1.0
+    assert np.sqrt(np.mean((heights - surfaces[: len(down)])[down] ** 2)) < 0.02
+    assert (gathered(stairs, lambda s: s.support.contacts[0].normal)[:, 2] == 1.0).all()
+    assert not stairs.health.warnings
+
+
+def test_a_ramp_gives_its_height_and_its_normal(live):
+    start = WALK[0, at("left_ankle"), 0]
+    ramp = estimate(track(WALK + (WALK[..., :1] - start) * (0.0, 0.0, 0.15)), live)
+    assert ramp.touching.any(axis=(1, 2)).all()
+    ground = gathered(ramp, lambda state: state.ground.height)
+    assert np.nanmedian(np.abs(ground - 0.15 * (ramp.zmp[:, 0] - start))) < 0.03
+    normal = gathered(ramp, lambda state: state.support.contacts[0].normal)[-1]
+    assert np.allclose(normal / normal[2], (-0.15, 0.0, 1.0), atol=0.03)
+
+
+def test_a_platform_changes_nothing_but_the_grounds_height(live):
+    level, raised = (estimate(track(WALK + np.array((0, 0, z))), live) for z in (0.0, 0.7))
+    assert np.array_equal(raised.touching, level.touching)
+    assert np.allclose(raised.zmp, level.zmp, atol=0.003, equal_nan=True)
+    assert np.allclose(gathered(raised, lambda state: state.ground.height), 0.7, atol=0.015)
+
+
+def test_a_foot_that_is_raised_and_held_finds_no_step(live):
+    pose = standing(200)
+    pose[..., 1] += 0.09 * eased(200, 10, 40)[:, None] * (pose[0, :, 2] > 0.2)
+    pose[:, foot("right"), 2] += (0.25 * eased(200, 40, 70) - 0.05 * eased(200, 80, 100))[:, None]
+    down = estimate(track(pose), live).touching.any(axis=2)
+    assert down[:, 0].all() and not down[55:, 1].any()
+
+
+def lowered(back):
+    """The hips go down to the knees and `back` [m]. In a squat the trunk leans forwards."""
+    pose, share = standing(150), eased(150, 20, 60)[:, None]
+    hips = pose[0, [at("left_hip"), at("right_hip")]].mean(axis=0)
+    upper = pose[0, :, 2] > 0.6
+    lean = Rotation.from_rotvec(share * (0.0, 0.7 * (back < 0.3), 0.0)).as_matrix()
+    turned = (pose[:, upper] - hips) @ lean.swapaxes(1, 2)
+    pose[:, upper] = hips + turned + (share * (-back, 0.0, -0.4))[:, None]
+    pose[:, [at("left_knee"), at("right_knee")], 0] += share * (0.4 - back)
+    return pose
+
+
+def test_a_seat_withholds_margins_and_shares_but_a_squat_does_not(live):
+    chair, squat = (estimate(track(lowered(back)), live) for back in (0.38, 0.15))
+    seated = gathered(chair, lambda state: state.support.seated)
+    assert seated[65:].all() and not seated[:30].any()
+    assert np.isnan(chair.margins[65:]).all() and np.isfinite(chair.force[65:]).all()
+    assert not gathered(squat, lambda state: state.support.seated).any()
+    assert np.isfinite(squat.margins[5:]).all()
+    wrenches, _ = distribute_series(stack(chair.states) if live else chair.states[0])
+    assert np.isnan(wrenches[65:]).all() and np.isfinite(wrenches[5:30]).all()
+
+
+def test_lying_down_withholds_the_margins_and_is_no_fault_of_the_axes(live):
+    pose = standing(200)
+    heel = pose[0, at("left_heel")] * (1, 0, 0)
+    turn = Rotation.from_rotvec(eased(200, 40, 110)[:, None] * (0.0, -1.5, 0.0)).as_matrix()
+    result = estimate(track(heel + (pose - heel) @ turn.swapaxes(1, 2)), live)
+    assert np.isfinite(result.margins[5:40]).all() and np.isnan(result.margins[110:]).all()
+    assert gathered(result, lambda state: state.support.elsewhere)[110:].all()
+    assert "body sideways" not in result.health.warnings
+
+
+def test_kneeling_is_not_borne_by_the_feet_alone(live):
+    pose = standing(40)
+    for side in SIDES:
+        knee = pose[0, at(f"{side}_knee")].copy()
+        turn = Rotation.from_rotvec((0.0, np.pi / 2 + 0.25, 0.0)).as_matrix()
+        pose[:, foot(side)] = knee + (pose[:, foot(side)] - knee) @ turn.T
+    pose[..., 2] -= pose[0, KEYPOINTS.index("left_knee"), 2] - 0.06
+    reasons = gathered(estimate(track(pose), live), lambda state: state.support.elsewhere)
+    assert all("on the ground" in reason for reason in reasons)
+
+
+def test_someone_who_is_lifted_is_carried(live):
+    result = estimate(track(standing(150) + eased(150, 30, 75)[:, None, None] * (0, 0, 0.4)), live)
+    assert not result.touching[75:].any()
+    assert set(gathered(result, lambda s: s.support.elsewhere)[75:]) == {"the body is carried"}
+    assert "carried" in result.health.warnings["body off the floor"]
