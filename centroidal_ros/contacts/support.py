@@ -63,7 +63,7 @@ class Support:
         corners = self.points.reshape(count, -1, 3)[..., :2]
         active = self.active.reshape(count, -1, 1) & alone
         any_one = np.take_along_axis(corners, active.argmax(axis=1)[:, None], axis=1)
-        corners = np.where(active, corners, np.where(active.any(axis=1)[:, None], any_one, np.nan))
+        corners = np.where(active, corners, np.where(active.any(1, keepdims=True), any_one, np.nan))
         batches = (np.array_split(x.T.copy(), 1 + count // _BATCH, 2) for x in (corners, points))
         return np.hstack(list(map(_series_margins, *batches))).T
 
