@@ -5,17 +5,19 @@ Nothing is differentiated here, so the mass parameters can change between any tw
 """
 
 from collections.abc import Iterable, Sequence
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, inverse_inertia
+from centroidal_ros.core.arrays import Array, PerInstant, inverse_inertia
 from centroidal_ros.human.model.proportions import landmark
 from centroidal_ros.human.model.tables import Segment
 
 _EYE = np.eye(3)
 _LEVI_CIVITA = np.cross(_EYE[:, None], _EYE)  # [i, j] is e_i × e_j
 _TINY = 1e-12
+_Vector = list[PerInstant]  # x, y, z: for one instant, plain floats are quicker than an array
 
 
 def _moment_map() -> Array:
@@ -145,11 +147,28 @@ def _trunk_frame(trunk: Array) -> Array:
 
     They are those of a rigid body that best follows its lateral and long vectors (..., 2, 9).
     """
-    inertia, momentum, torque = _moments(trunk[..., :3], trunk)
-    inverse = inverse_inertia(inertia)
-    momentum = momentum[..., None, :]
-    rate = momentum @ inverse
-    change = (torque - _summed_cross(rate, momentum))[..., None, :] @ inverse
-    lateral = trunk[..., :1, :3]
-    lateral = lateral * (lateral @ lateral.swapaxes(-1, -2) + _TINY) ** -0.5
-    return np.concatenate((lateral, rate, change), axis=-2)
+    across, along = trunk.tolist() if trunk.ndim == 2 else trunk.transpose(1, 2, 0)
+    a, b = across[:3], along[:3]
+    aa, ab, bb = _dot(a, a) + _TINY, _dot(a, b), _dot(b, b) + _TINY
+    area = abs(aa * bb - ab * ab) + _TINY
+
+    def solve(moment: _Vector) -> _Vector:
+        """J⁻¹ moment, for J = (a² + b²) 1 − a aᵀ − b bᵀ (Woodbury's identity)."""
+        on_a, on_b = _dot(a, moment) / area, _dot(b, moment) / area
+        of_a, of_b = aa * on_a + ab * on_b, ab * on_a + bb * on_b
+        return [(m + of_a * x + of_b * y) / (aa + bb) for m, x, y in zip(moment, a, b, strict=True)]
+
+    momentum = list(map(add, _cross(a, across[3:6]), _cross(b, along[3:6])))
+    torque = map(add, _cross(a, across[6:]), _cross(b, along[6:]))
+    rate = solve(momentum)
+    change = solve(list(map(add, torque, _cross(momentum, rate))))
+    rows = np.array(([x * aa**-0.5 for x in a], rate, change))
+    return rows if rows.ndim == 2 else rows.transpose(2, 0, 1)
+
+
+def _dot(a: _Vector, b: _Vector) -> PerInstant:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def _cross(a: _Vector, b: _Vector) -> _Vector:
+    return [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
