@@ -75,7 +75,8 @@ class Settings:
     centroidal_frame: str = _declare(
         "", "centroidal_frame", "text", "Frame at the CoM, with the world's axes")
     publish_tf: bool = _declare(True, "publish_tf", "flag", "Broadcast the centroidal frame")
-    gravity: float = _declare(9.81, "gravity", "number", "Magnitude", unit="m/s²", above=0.0)
+    gravity: float = _declare(
+        9.81, "gravity", "number", "Magnitude", unit="m/s²", above=0.0, most=30.0)
     ground_height: float | None = _declare(
         None, "ground_height", "number", "z of a level floor; unset, the feet show the surface",
         unit="m")

@@ -22,6 +22,7 @@ _POINT_RADIUS, _BODY_RADIUS = 0.05, 0.03  # [m]; a smaller innovation is never i
 _REACH = 2.5  # [m]; no point is further than this from the rest of its body
 _LONGEST_STEP = 0.2  # [m]; a body that has jumped further may be another
 _CORE = 6  # the first points, hips, shoulders and knees, tell where the whole body is
+_TORN = 0.3  # [m]; none of those can take a new place further off
 _BLIND_FRAMES = 2  # after the first; until then the velocity is unknown
 _ANY_SPEED = 8.0  # [m/s], allowed meanwhile
 _JOLT = 30.0  # [m/s²] that a hip, shoulder or knee reaches in running
@@ -54,7 +55,7 @@ class Tracker:
         fill_absent(points, self.absent)
         self._signals = signals_for(len(points), first.root_relative)
         self.smoother = kind(self._signals.bank, self._signals.from_points(points))
-        self._max_age = max_age
+        self._max_age = min(max_age, LONGEST_REBUILD)
         self._health = health
         self._gate = Gate(np.repeat((_POINT_RADIUS, _BODY_RADIUS), (len(points), 2)))
         self._unseen = np.zeros(len(points))  # [s] for which each point has been missing
@@ -81,6 +82,8 @@ class Tracker:
         points = frame.points.copy()
         compared, missing = self._compare(points, predicted, step)
         if compared.outside and self._unswap(points, predicted, step):
+            compared, missing = self._compare(points, predicted, step)
+        if (compared.outside or self._bridging) and self._drop_torn(points, compared):
             compared, missing = self._compare(points, predicted, step)
         body_outside = compared.outside and compared.outside[-1] >= len(points)
         if body_outside and (distance := compared.squares[-2:].sum() ** 0.5) > _LONGEST_STEP:
@@ -171,6 +174,18 @@ class Tracker:
         self._health.drop("left and right swapped", "Swapped the tracker's left and right back.")
         pairs[wrong], self._clean_frames = pairs[wrong, ::-1], 0
         return True
+
+    def _drop_torn(self, points: Array, compared: Comparison) -> bool:
+        """Make NaN, in place, the points of the core that are too far off to belong to it."""
+        torn = [
+            point
+            for point, square in enumerate(compared.squares[:_CORE].tolist())
+            if square > _TORN**2 and (point in compared.outside or self._unseen[point])
+        ]
+        if torn:
+            points[torn] = np.nan
+            self._health.drop("outlier keypoint", "Ignored a keypoint's jump.", len(torn))
+        return bool(torn)
 
     def _note_missing(self, missing: Mask, predicted: Array, step: float) -> list[int]:
         """Count how long points have been `missing`. Gives those that change their source."""

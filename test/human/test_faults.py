@@ -79,6 +79,28 @@ def test_a_walker_does_not_miss_a_joint_for_0_5_s(name, first, live):
     assert np.linalg.norm(result.force - clean.force, axis=1).max() < 0.15 * WEIGHT
 
 
+@pytest.mark.parametrize("name", ["left_knee", "right_hip", "left_shoulder"])
+def test_a_joint_that_lands_on_a_bystander_is_rebuilt(name, live):
+    pose = performing(1.5, 4.5)
+    clean = estimate(track(pose.copy()), live)
+    pose[30:40, at(name), 1] += 0.8
+    result = estimate(track(pose), live)
+    assert np.linalg.norm(result.com - clean.com, axis=1).max() < 0.015
+    assert result.health.drops == {"outlier keypoint": 10}
+
+
+def test_max_input_age_in_milliseconds_does_not_bridge_for_ever(live):
+    pose = standing(90)
+    pose[30:, at("left_ankle")] = np.nan
+    assert len(estimate(track(pose), live, max_input_age=100.0).com) <= 46
+
+
+@pytest.mark.parametrize("gravity", [32.2, 981.0])
+def test_gravity_in_another_unit_is_refused(gravity):
+    with pytest.raises(SettingsError, match=r"gravity is .* m/s²; it has to be at most 30"):
+        settings(gravity=gravity)
+
+
 def test_a_joint_is_rebuilt_for_no_longer_than_that(live):
     pose = standing(90)
     pose[30:60, at("left_knee")] = np.nan
