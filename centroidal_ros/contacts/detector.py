@@ -33,8 +33,9 @@ LYING = "more of the body than its feet is on the ground"
 LEANING = "the feet alone cannot bear the body where it is"
 CARRIED = "the body is carried"
 
+_SURE_LOAD = 0.3  # of an even share: a swinging foot's inertia passes for less
 _STEP_NS = 19_900_000
-_REVIEW_NS = 99_000_000  # between two looks at what else may bear the body
+_REVIEW_NS = 199_000_000  # between two looks at what else may bear the body
 _LONGEST_STEP_NS = 2_500_000_000  # after a longer gap, the body may be anywhere
 _BRAKING = 0.06  # [s] of its descent that a foot still has to go, before it touches
 _LASTING = 0.3  # [s] for which a sign of other support must hold
@@ -219,7 +220,7 @@ class ContactDetector(ABC):
         """Plant the feet that have come to stand, and say which touch.
 
         A foot at rest above the known surface may be held in the air. It stands if it has come
-        down to there and the other feet cannot stop the body without it.
+        down or stepped to there, and the other feet cannot stop the body without it.
         """
         terrain, speeds = self._terrain, [min(foot.speeds) for foot in feet]
         rest = tolerances.rest
@@ -252,8 +253,9 @@ class ContactDetector(ABC):
             sensed = loads is not None and not math.isnan(loads[index])
             if speeds[index] < rest and not touching[index] and not sensed:
                 others = [each for each, touches in zip(feet, touching, strict=True) if touches]
+                stepped = abs(foot.place - foothold.place) > 2 * tolerances.reach
                 touching[index] = (
-                    (landed or (not others and max(speeds) > tolerances.speed))
+                    (landed or (stepped if others else max(speeds) > tolerances.speed))
                     and not load < STANCE_LOAD
                     and not self._fixed
                     and not self._can_stop(state, row, others, tolerances)
@@ -349,7 +351,7 @@ def _overruled(touching: list[PerInstant], loads: list[PerInstant] | None) -> li
     if loads is None:
         return touching
     return [
-        where(load != load, touches, load > SENSED_LOAD)
+        where(load != load, touches, load > where(touches, SENSED_LOAD, _SURE_LOAD / len(loads)))
         for touches, load in zip(touching, loads, strict=True)
     ]
 
