@@ -19,7 +19,7 @@ class FloorChecks:
         self._since_ns: dict[str, float] = {}
 
     def height(
-        self, stamp_ns: int, gap: float, ground: float, touches: bool, carried: bool
+        self, stamp_ns: float, gap: float, ground: float, touches: bool, carried: bool
     ) -> None:
         """From the body's least height over its surface [m], and z of the ground [m]."""
         health = self._health
@@ -53,7 +53,7 @@ class FloorChecks:
             f"height drifts, and the ground follows it. Check {self._source}.",
         )
 
-    def belt(self, stamp_ns: int, velocity: complex) -> None:
+    def belt(self, stamp_ns: float, velocity: complex) -> None:
         """From the velocity [m/s], x + 1j y, at which the ground is seen to move."""
         if not self._lasts("belt", velocity != complex(*self._settings.ground_velocity), stamp_ns):
             return self._health.clear("feet slide")
@@ -63,7 +63,7 @@ class FloorChecks:
             "On a treadmill, set ground_velocity to that, or the XCoM and its margin are wrong.",
         )
 
-    def _lasts(self, sign: str, holds: bool, stamp_ns: int) -> bool:
+    def _lasts(self, sign: str, holds: bool, stamp_ns: float) -> bool:
         since_ns = min(self._since_ns.get(sign, math.inf), stamp_ns) if holds else math.inf
         self._since_ns[sign] = since_ns
         return stamp_ns - since_ns >= _LASTING_NS[sign]

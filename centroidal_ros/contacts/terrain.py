@@ -2,19 +2,31 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from centroidal_ros.contacts.touch import Tolerances
+from centroidal_ros.contacts.touch import Corner, Tolerances, point_speeds
+from centroidal_ros.core.arrays import PerInstant
 
-Corner = Sequence[float]  # a point of a sole: x, y, z [m], then its velocity [m/s]
-
-_SETTLING = 0.1  # [s] in which a foothold follows its foot
+_SETTLING = 0.15  # [s] in which a foothold follows its foot
 _FASTEST_DRIFT = 0.03  # [m/s] upwards; feet that rise faster are being lifted
+_BRAKING = 0.06  # [s] of its descent that a foot still has to go, before it touches
 _STEEPEST_RAMP = 0.36  # rise over run, 20°; footholds in a steeper line are stairs
 _RIDGE = 1e-4 * np.eye(2)  # [m²]: where the footholds do not show the slope, it is level
+
+
+class Foot:
+    """One foot at one instant, over a surface of some slope and velocity [m/s]."""
+
+    def __init__(self, sole: Sequence[Corner], slope: complex, belt: complex) -> None:
+        heights = [at[2] - slope.real * at[0] - slope.imag * at[1] for at in sole]
+        x, y, z, *_ = sole[heights.index(min(heights))]
+        self.sole = sole
+        self.place, self.height = complex(x, y), z  # [m] of its lowest point
+        self.speeds = point_speeds(sole, belt)
+        self.speed = min(self.speeds)
 
 
 @dataclass
@@ -24,8 +36,9 @@ class Foothold:
     place: complex  # [m]
     height: float  # [m]
     planted: bool = False  # the foot is still on it
-    moved: float = 0.0  # [m] by which the height has changed under the planted foot
     surveyed: bool = False  # the sole has been seen flat on it
+    moved: float = 0.0  # [m] by which the height has changed under the planted foot
+    peak: float = math.inf  # [m], z of the foot's middle at its highest since it left
 
 
 class Terrain:
@@ -36,38 +49,54 @@ class Terrain:
         self.footholds = [Foothold(place, height) for place in places]
         self.slope = 0j  # rise over run, pointing uphill
         self._ceiling = ceiling
-        self._soles: deque[Sequence[Corner]] = deque(maxlen=len(places) + 4)
+        self._soles: deque[list[Corner]] = deque(maxlen=len(places) + 4)
         self._untrodden = True
 
-    def height_under(self, foot: int, place: complex) -> float:
-        """[m], from the foot's own foothold while it is planted, and else from the nearest."""
-        known = self.footholds[foot]
+    @property
+    def drift(self) -> float:
+        """[m] by which all the planted feet have risen since they came to stand."""
+        return min((each.moved for each in self.footholds if each.planted), key=abs, default=0.0)
+
+    @property
+    def relief(self) -> float:
+        """[m] from the lowest foothold to the highest."""
+        heights = [foothold.height for foothold in self.footholds]
+        return max(heights) - min(heights)
+
+    def height_under(self, index: int, place: complex) -> float:
+        """[m], from a foot's own foothold while it is planted, and else from the nearest."""
+        known = self.footholds[index]
         if not known.planted:
             known = min(self.footholds, key=lambda foothold: abs(foothold.place - place))
         return known.height + rise(self.slope, place - known.place)
 
-    def plant(self, foot: int, place: complex, height: float) -> None:
-        """The foot has come to stand."""
-        height = min(height, self._ceiling)
-        if self._untrodden:  # the first foothold tells more than the floor that was expected
-            self._untrodden = False
-            for foothold in self.footholds:
-                foothold.height = height
-        self.footholds[foot] = Foothold(place, height, planted=True)
+    def surface_under(self, index: int, foot: Foot, tolerances: Tolerances) -> tuple[float, float]:
+        """z [m] of the surface, and z at x = y = 0 of the plane on which the foot would touch."""
+        surface = plane = self.height_under(index, foot.place)
+        if foot.height < surface and not self.footholds[index].planted:
+            # The surface is lower than was thought, and lower still if the foot still descends.
+            descent = -_BRAKING * min(max(at[5] for at in foot.sole), 0.0)
+            plane = foot.height - min(descent, surface - foot.height, 1.5 * tolerances.height)
+            surface = surface if foot.height > surface - tolerances.level else foot.height
+        return surface, plane - rise(self.slope, foot.place)
 
-    def settle(self, standing: dict[int, tuple[complex, float]], step: float) -> None:
-        """Follow the planted feet that are at rest, by place and height [m], for `step` [s].
+    def settle(self, feet: Sequence[Foot], rest: float, step: float) -> None:
+        """Follow, for `step` [s], the planted feet that are slower than `rest` [m/s].
 
         A foothold sinks with its foot. It rises only if all do, and slowly, as with drift.
         """
-        errors = {foot: z - self.height_under(foot, at) for foot, (at, z) in standing.items()}
+        standing = [
+            (foothold, foot, foot.height - self.height_under(index, foot.place))
+            for index, (foothold, foot) in enumerate(zip(self.footholds, feet, strict=True))
+            if foothold.planted and foot.speed < rest
+        ]
         gain = min(step / _SETTLING, 1.0)
-        common = min(gain * min(errors.values(), key=abs), _FASTEST_DRIFT * step)
-        self.shift(common)
-        for foot, (place, _) in standing.items():
-            foothold, sinking = self.footholds[foot], gain * min(errors[foot] - common, 0.0)
-            foothold.height += sinking + rise(self.slope, place - foothold.place)
-            foothold.place, foothold.moved = place, foothold.moved + sinking
+        least = min((error for _, _, error in standing), key=abs, default=0.0)
+        self.shift(common := min(gain * least, _FASTEST_DRIFT * step))
+        for foothold, foot, error in standing:
+            sinking = gain * min(error - common, 0.0)
+            foothold.height += sinking + rise(self.slope, foot.place - foothold.place)
+            foothold.place, foothold.moved = foot.place, foothold.moved + sinking
 
     def shift(self, change: float) -> None:
         """Move all footholds up [m]."""
@@ -75,14 +104,44 @@ class Terrain:
             foothold.height = min(foothold.height + change, self._ceiling)
             foothold.moved += change
 
-    def survey(self, foot: int, sole: Sequence[Corner], tolerances: Tolerances) -> None:
+    def step_on(
+        self,
+        feet: Sequence[Foot],
+        touching: list[bool],
+        rest: float,
+        tolerances: Tolerances,
+        is_needed: Callable[[int], bool],
+    ) -> None:
+        """Plant the feet that have come to stand, and add those on a new surface to `touching`.
+
+        A foot at rest above the known surface may be held in the air. It stands if it has come
+        down or stepped to there, and the body needs it.
+        """
+        for index in sorted(range(len(feet)), key=lambda index: feet[index].height):
+            foot, foothold = feet[index], self.footholds[index]
+            middle = sum(at[2] for at in foot.sole) / len(foot.sole)
+            foothold.peak = middle if foothold.planted else max(foothold.peak, middle)
+            foothold.planted &= touching[index]
+            if foothold.planted or foot.speed >= rest:
+                continue
+            if not touching[index]:
+                # A body that is being lifted has no foot down, and moves them all alike.
+                stepped = abs(foot.place - foothold.place) > 2 * tolerances.reach and any(touching)
+                left = not any(touching) and any(each.speed > tolerances.speed for each in feet)
+                landed = foothold.peak - middle > tolerances.height / 2
+                touching[index] = (landed or stepped or left) and is_needed(index)
+            if touching[index]:
+                self._plant(index, foot, middle)
+
+    def survey(self, sole: Sequence[Corner], tolerances: Tolerances) -> None:
         """Take a sole that lies at rest, and fit a plane through as many of the latest as fit."""
-        self.footholds[foot].surveyed = True
         self._soles.appendleft(list({tuple(corner[:3]) for corner in sole}))
         self.slope, soles = 0j, list(self._soles)
         while len(points := np.array([point for each in soles for point in each])) > 3:
             points -= points.mean(axis=0)
             places, heights = points[:, :2], points[:, 2]
+            if np.ptp(heights) < tolerances.level:
+                return
             gradient = np.linalg.solve(places.T @ places + _RIDGE, places.T @ heights)
             plane = places @ gradient
             if np.abs(heights - plane).max() < tolerances.height / 2:
@@ -91,12 +150,15 @@ class Terrain:
                 return
             soles.pop()
 
-    @property
-    def drift(self) -> float:
-        """[m] by which all the planted feet have risen since they came to stand."""
-        return min((each.moved for each in self.footholds if each.planted), key=abs, default=0.0)
+    def _plant(self, index: int, foot: Foot, middle: float) -> None:
+        height = min(foot.height, self._ceiling)
+        if self._untrodden:  # the first foothold tells more than the floor that was expected
+            self._untrodden = False
+            for foothold in self.footholds:
+                foothold.height = height
+        self.footholds[index] = Foothold(foot.place, height, planted=True, peak=middle)
 
 
-def rise(slope: complex, run: complex) -> float:
-    """[m] by which a plane of that slope rises along a level vector [m]. Either may be a series."""
+def rise(slope: PerInstant, run: PerInstant) -> PerInstant:
+    """[m] by which a plane of that slope rises along a level vector [m]."""
     return slope.real * run.real + slope.imag * run.imag

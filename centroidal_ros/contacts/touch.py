@@ -3,12 +3,17 @@
 Each value is a number for one instant or an (N,) array for a series, and lists run over the feet.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from centroidal_ros.core.arrays import PerInstant, at_least, where
 from centroidal_ros.core.state import MIN_LOAD
 
+Corner = Sequence[PerInstant]  # a point of a sole: x, y, z [m], then its velocity [m/s]
+
+FIRM_LOAD = 0.5  # share of body weight that no noise shows in flight
+SENSED_LOAD = 0.05  # share of body weight on a foot that means contact
+_SURE_LOAD = 0.3  # of an even share, on a foot that seems to swing: its inertia passes for less
 STANCE_LOAD = 0.25  # share of body weight over which some foot must touch, if one is in reach
 _SLIDING_COST = 2.0  # at most, or a foot that slides would lose to a still one in the air
 _GRAZING = 0.1  # share of the height's tolerance within which an unloaded foot still touches
@@ -56,3 +61,19 @@ def feet_in_contact(
         grounded & (at_least(height - gap, 0.0) ** 2 + at_least(rate - slip, 0.0) ** 2 < 1.0)
         for height, rate in zip(heights, rates, strict=True)
     ]
+
+
+def overruled(touching: list[PerInstant], loads: list[PerInstant] | None) -> list[PerInstant]:
+    """A foot's measured load, as a share of body weight or NaN, overrules its kinematics."""
+    if loads is None:
+        return touching
+    return [
+        where(load != load, touches, load > where(touches, SENSED_LOAD, _SURE_LOAD / len(loads)))
+        for touches, load in zip(touching, loads, strict=True)
+    ]
+
+
+def point_speeds(sole: Sequence[Corner], belt: PerInstant) -> list[PerInstant]:
+    """[m/s] of a sole's points over ground that moves at `belt`, x + 1j y."""
+    x, y = belt.real, belt.imag
+    return [((vx - x) ** 2 + (vy - y) ** 2 + vz * vz) ** 0.5 for _, _, _, vx, vy, vz in sole]

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.contacts.detector import FIRM_LOAD, ContactDetector, Foot, Footing, Row
+from centroidal_ros.contacts.detector import ContactDetector, Footing, Row
 from centroidal_ros.contacts.floor_checks import FloorChecks
+from centroidal_ros.contacts.statics import Statics
 from centroidal_ros.contacts.support import Support
-from centroidal_ros.contacts.terrain import Corner, rise
-from centroidal_ros.contacts.touch import Tolerances
+from centroidal_ros.contacts.terrain import Foot, rise
+from centroidal_ros.contacts.touch import FIRM_LOAD, Corner, Tolerances
 from centroidal_ros.core.arrays import PerInstant, at_least, components, smallest, where
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
@@ -44,7 +45,7 @@ _SEATED_THIGH = 0.15  # in statures, of the hips over the knees at most: a high 
 _SEATED_CLIMB = 0.2  # [m/s] of the pelvis at most
 _BEHIND = 0.04  # [m] of the ZMP behind the heels at least
 _SEAT_GIVE = 0.035  # [m] by which a seated pelvis rises and sinks
-_SIDEWAYS_REVIEWS = 10
+_SIDEWAYS_REVIEWS = 5
 
 
 class PersonContacts(ContactDetector):
@@ -90,16 +91,16 @@ class PersonContacts(ContactDetector):
             return Tolerances(height + _ROLL_RISE, speed + _ROLL_SPEED, reach + _ROLL_RISE, level)
         return Tolerances(height, speed, reach, level)
 
-    def _survey(self, index: int, foot: Foot, tolerances: Tolerances) -> None:
+    def _survey(self, foot: Foot, tolerances: Tolerances) -> None:
         """Trackers differ in how high they put the heel and the toe."""
         heel, toe = foot.sole
         run = complex(heel[0] - toe[0], heel[1] - toe[1])
         lift = heel[2] + self._depths[0] - toe[2] - self._depths[1] - rise(self._terrain.slope, run)
         self._heel_lifts.append(min(max(lift, -_HEEL_LIFT), _HEEL_LIFT))
         middle = [(back + front) / 2 for back, front in zip(heel, toe, strict=True)]
-        super()._survey(index, foot._replace(sole=[middle]), tolerances)
+        super()._survey(Foot([middle], 0j, 0j), tolerances)
 
-    def _borne_by(self, state: Any, row: Row, feet: list[Foot]) -> str:
+    def _borne_by(self, state: Any, row: Row, feet: list[Foot], body: Statics) -> str:
         """The pelvis is on a seat from when it rests behind the feet's reach until it leaves.
 
         In a squat the thighs are as level, but the CoM and the ZMP stay over the feet.
@@ -113,18 +114,16 @@ class PersonContacts(ContactDetector):
             if thighs_rise < _SEATED_THIGH * self._stature and abs(climb) < _SEATED_CLIMB:
                 back = -facing(motion).conjugate()
                 heels = max((complex(*at[:2]) * back).real for foot in feet for at in foot.sole)
-                com, zmp = (
-                    (complex(*point) * back).real - heels
-                    for point in (state.com[row][:2], self._zmp(state, row))
-                )
+                com, zmp = ((at * back).real - heels for at in (complex(*body.com[:2]), body.zmp))
                 if com > 0.0 and zmp > _BEHIND:
                     self._seat = pelvis
         return self._elsewhere if math.isnan(self._seat) else SEATED
 
     def _lies(self, state: Any, row: Row, surface: float) -> bool:
         points = state.body.motion[row][: ANKLES.stop, :3]
-        self._fit_soles(0.9 * self._stature + 0.1 * float(stature(points)))
-        self._check_upright(points)
+        self._fit_soles(0.8 * self._stature + 0.2 * float(stature(points)))
+        if self._upright < _SIDEWAYS_REVIEWS:
+            self._check_upright(points)
         return bool(points[: KNEES.stop, 2].min() < surface + _LIMB_RADIUS * self._stature)
 
     def _check_upright(self, points: np.ndarray) -> None:

@@ -5,7 +5,7 @@ Level vectors are complex numbers, x + 1j y. Each rule works on one instant and 
 
 import numpy as np
 
-from centroidal_ros.contacts.terrain import Corner
+from centroidal_ros.contacts.touch import Corner
 from centroidal_ros.core.arrays import Array, PerInstant, at_least
 from centroidal_ros.human.inputs.layouts import SIDES
 

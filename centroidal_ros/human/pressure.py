@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.contacts.detector import Footing
-from centroidal_ros.contacts.terrain import Corner
+from centroidal_ros.contacts.touch import Corner
 from centroidal_ros.core.arrays import PerInstant, at_least, components, where
 from centroidal_ros.core.state import CentroidalState, Pressure
 from centroidal_ros.human.model.proportions import ANKLES

@@ -7,8 +7,7 @@ import numpy as np
 from centroidal_ros.contacts.detector import ContactDetector, Footing, Row
 from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.support import Support
-from centroidal_ros.contacts.terrain import Corner
-from centroidal_ros.contacts.touch import Tolerances
+from centroidal_ros.contacts.touch import Corner, Tolerances
 from centroidal_ros.core.arrays import PerInstant, components, smallest
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState, Ground

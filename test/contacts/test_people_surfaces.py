@@ -49,7 +49,8 @@ def test_stairs_give_the_contacts_of_a_level_walk_at_each_treads_height(rise, li
     motion, surfaces = on_treads(rise)
     level, stairs = (estimate(track(each), live) for each in (WALK, motion))
     down = stairs.touching.any(axis=2)
-    assert np.mean(down == level.touching.any(axis=2)) > 0.95
+    # A higher tread shows only when the foot rests on it, which is a frame or two later.
+    assert np.mean(down == level.touching.any(axis=2)) > (0.92 if rise > 0 else 0.95)
     heights = gathered(stairs, lambda s: np.array([c.point[..., 2] for c in s.support.contacts]).T)
     assert np.ptp(surfaces) > 1.0
     assert np.sqrt(np.mean((heights - surfaces[: len(down)])[down] ** 2)) < 0.02

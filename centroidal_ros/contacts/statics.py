@@ -1,0 +1,67 @@
+"""What a body's CoM and wrench say about the feet that can bear it, before its ground is known.
+
+Level vectors are complex: x + 1j y.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from centroidal_ros.contacts.support import convex_hull, margin
+from centroidal_ros.contacts.terrain import Foot
+from centroidal_ros.contacts.touch import FIRM_LOAD
+from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
+from centroidal_ros.core.state import CentroidalState
+
+_OUTSIDE = 0.17  # [m] from the feet: no error of the ZMP lasts that is as large
+
+
+class Statics:
+    """One row of a state, over the last known ground: its z [m] and its velocity [m/s]."""
+
+    def __init__(self, state: CentroidalState, row: Any, ground: float, belt: complex) -> None:
+        self._state, self._row, self._belt = state, row, belt
+        self.com: list[float] = state.com[row].tolist()
+        self._height = max(self.com[2] - ground, 0.0)
+        self.load: float = state.force[row].item(2) / state.weight  # NaN if unknown
+        climb = state.com_velocity[row].item(2)
+        self.moves = not math.isnan(climb)  # the velocity is known
+        self.climb: float = climb if self.moves else 0.0  # [m/s]
+
+    @property
+    def zmp(self) -> complex:
+        """[m], or the CoM's projection while the wrench is unknown."""
+        state, row = self._state, self._row
+        load = max(self.load, FIRM_LOAD) * state.weight
+        pivot = moment_pivot(state.com[row], state.force[row], self._height, load)
+        x, y = zero_moment_point(pivot, state.torque[row], load).tolist()
+        return complex(*self.com[:2]) if math.isnan(x + y) else complex(x, y)
+
+    def can_stop_on(self, feet: Sequence[Foot], slack: float) -> bool:
+        """Whether the capture point is within `slack` [m] of those feet."""
+        state, point = self._state, self.com[:2]
+        if self.moves:
+            velocity = state.com_velocity[self._row][:2] - (self._belt.real, self._belt.imag)
+            xcom = capture_point(state.com[self._row], velocity, self._height, state.ground.gravity)
+            point = xcom.tolist()
+        return margin(_outline(feet), point) > -slack
+
+    def is_beyond(self, feet: Sequence[Foot]) -> bool:
+        """Whether the body is so far from those feet that it should fall, and yet does not."""
+        outline = _outline(feet)
+        if margin(outline, self.com[:2]) > -_OUTSIDE:
+            return False
+        zmp = self.zmp
+        return margin(outline, (zmp.real, zmp.imag)) < -_OUTSIDE
+
+    def ground_between(self, surfaces: Sequence[tuple[Foot, float]]) -> float:
+        """z [m] between those under some feet, nearer to that under the foot at the ZMP."""
+        if len({z for _, z in surfaces}) == 1:
+            return surfaces[0][1]
+        zmp = self.zmp
+        weighted = [(1.0 / (abs(foot.place - zmp) ** 2 + 1e-4), z) for foot, z in surfaces]
+        return sum(weight * z for weight, z in weighted) / sum(weight for weight, _ in weighted)
+
+
+def _outline(feet: Sequence[Foot]) -> list[tuple[float, float]]:
+    return convex_hull([(at[0], at[1]) for foot in feet for at in foot.sole])
