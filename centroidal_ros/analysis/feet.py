@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.contacts.distribution import split_by_pressure
+from centroidal_ros.analysis.series import instants
+from centroidal_ros.contacts.distribution import distribute_wrench, split_by_pressure
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.state import CentroidalState
 
@@ -25,11 +26,31 @@ def feet_of(series: CentroidalState) -> FeetTrack:
     support, count = series.support, len(series.com)
     seated = np.broadcast_to(False if support.seated is None else support.seated, count)
     resting = seated | (np.asarray(support.elsewhere) != "")
-    forces = np.full((count, len(support.names), 3), np.nan)
-    if series.pressure is not None:
-        forces = split_by_pressure(series, series.pressure)[0][..., :3]
-    elif (measured := getattr(series.body, "foot_wrenches", None)) is not None:
-        forces = measured[..., :3]
+    forces = _plain_forces(series, resting)
     return FeetTrack(
         support.names, support.points, support.active, support.touching, forces, seated, resting
     )
+
+
+def _plain_forces(series: CentroidalState, resting: Mask) -> Array:
+    """Those that need no optimisation: a person's, measured ones, and that on a lone foot."""
+    if series.pressure is not None:
+        return split_by_pressure(series, series.pressure)[0][..., :3]
+    touching = series.support.touching[..., None]
+    alone = touching.sum(axis=1, keepdims=True) <= 1
+    forces = np.where(touching, np.where(alone, series.force[:, None], np.nan), 0.0)
+    if (measured := getattr(series.body, "foot_wrenches", None)) is not None:
+        whole = np.isfinite(measured).all(axis=(1, 2))
+        forces[whole] = measured[whole, :, :3]
+    forces[resting] = np.nan
+    return forces
+
+
+def with_shares(series: CentroidalState, feet: FeetTrack, every: int) -> FeetTrack:
+    """`feet` with the force split between several feet too, at one instant in `every`."""
+    unknown = np.isnan(feet.forces).any(axis=(1, 2)) & ~feet.resting
+    rows = every * np.flatnonzero(unknown[::every])
+    forces = feet.forces.copy()
+    for row, state in zip(rows, instants(series, rows.tolist()), strict=True):
+        forces[row] = distribute_wrench(state).wrenches[:, :3]
+    return feet._replace(forces=forces)

@@ -39,21 +39,25 @@ def stack(states: Sequence[CentroidalState]) -> CentroidalState:
     )
 
 
-def instants(series: CentroidalState) -> Iterator[CentroidalState]:
-    """Each state of a series on its own."""
+def instants(
+    series: CentroidalState, rows: Sequence[int] | None = None
+) -> Iterator[CentroidalState]:
+    """Each state of a series on its own, or only those in `rows`."""
+    count = len(series.stamp_ns)
+    rows = range(count) if rows is None else rows
     if isinstance(series.body, _Stack):
-        for state in series.body.states:
+        for state in map(series.body.states.__getitem__, rows):
             state.person = series.person
             yield state
         return
-    count = len(series.stamp_ns)
+    stamps_ns = series.stamp_ns.tolist()
     heights = np.broadcast_to(series.ground.height, count).tolist()
     airborne = np.broadcast_to(series.airborne, count).tolist()
     details: dict[str, Any] = {}
-    for row, stamp_ns in enumerate(series.stamp_ns.tolist()):
+    for row in rows:
         measured = series.measured and MeasuredContact(*(part[row] for part in series.measured))
         yield CentroidalState(
-            stamp_ns=stamp_ns,
+            stamp_ns=stamps_ns[row],
             mass=series.mass,
             ground=series.ground._replace(height=heights[row]),
             body=_Row(series.body, details, row),

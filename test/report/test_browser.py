@@ -1,7 +1,6 @@
 """The page in headless Chromium, on a desktop and on a phone."""
 
 import contextlib
-import dataclasses
 import os
 import shutil
 import struct
@@ -18,6 +17,7 @@ from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.analysis.report.motion import Motion
 from centroidal_ros.analysis.report.recordings import write_report
 from centroidal_ros.analysis.run import Analysis
+from centroidal_ros.analysis.series import instants, stack
 from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.cli.main import main
 from centroidal_ros.demo.biped import URDF_PATH
@@ -149,6 +149,15 @@ def drag(page, target, start, end):
         page.mouse.up()
 
 
+def until(page, condition):
+    """Playwright's own wait needs `eval`, which the page forbids."""
+    for _ in range(300):
+        if condition():
+            return
+        page.wait_for_timeout(50)
+    pytest.fail("the page did not respond")
+
+
 def in_sight(page, selector):
     box = page.locator(selector).bounding_box()
     return 0 <= box["y"] + box["height"] / 2 <= page.viewport_size["height"]
@@ -159,6 +168,7 @@ def test_a_push_is_listed_plotted_and_drawn(visit):
     assert curves(plot(page, "push")) == ["x", "y", "z"]
     assert curves(plot(page, "vertical")) == ["estimated", "measured"]
     assert {"ZMP", "measured"} <= set(curves(plot(page, "cop_y")))
+    assert curves(plot(page, "feet")) == ["left_foot", "right_foot"]
     assert not page.locator("#scene .push").count()
     page.get_by_role("button", name="9.0 N s along -y").click()
     assert clock(page) == pytest.approx(PUSH_TIME, abs=0.05)
@@ -218,7 +228,7 @@ def test_zooming_rescales_every_plot(visit):
     vertical = plot(page, "vertical")
     assert np.ptp(ticks(vertical, "y")) >= 200  # the jump
     drag(page, vertical.locator(".canvas"), 0.4, 0.6)
-    page.wait_for_function("shown.range[0] > 1000")
+    until(page, lambda: min(ticks(vertical, "x")) > START)
     assert min(ticks(vertical, "x")) > START + 3 and max(ticks(vertical, "x")) < START + 8
     assert ticks(plot(page, "height"), "x") == ticks(vertical, "x")
     assert np.ptp(ticks(vertical, "y")) <= 60
@@ -230,7 +240,7 @@ def test_the_view_turns_and_no_legend_is_cut(visit):
     page = visit("walk", f"#t={START + 4}")
     before = page.inner_html("#scene")
     drag(page, page.locator("#scene"), 0.3, 0.7)
-    page.wait_for_function("(before) => $('scene').innerHTML !== before", arg=before)
+    until(page, lambda: page.inner_html("#scene") != before)
     cut = page.locator(".legend > *, #key > *, figcaption b, .tile *").evaluate_all("""all => all
         .filter((each) => each.getBoundingClientRect().right > each.closest(".card, .tile").getBoundingClientRect().right)
         .map((each) => each.textContent)""")  # noqa: E501
@@ -242,7 +252,7 @@ def test_a_gait_has_its_own_figures_curves_and_steps(visit):
     tiles = page.inner_text("#tiles")
     assert "Walk" in tiles and "steps/min" in tiles and "88%" not in tiles
     assert page.locator('[data-bar="bouts"]').count() == 5
-    for key in ("force.up", "margin.ap", "margin.ml", "angular_momentum.frontal"):
+    for key in ("foot_force.up", "force.up", "margin.ap", "margin.ml", "angular_momentum.frontal"):
         assert [name.split()[0] for name in curves(plot(page, key))] == ["left", "right"]
         assert plot(page, key).locator(".spread").count() == 2
     step = page.locator("#steps tbody tr").nth(3)
@@ -276,7 +286,7 @@ def test_the_keyboard_steps_plays_and_reaches_every_control(visit):
         page.keyboard.press(key)
         assert frame(page) == expected
     page.keyboard.press("Space")
-    page.wait_for_function("frameNumber() !== 11")
+    until(page, lambda: frame(page) != 11)
     page.keyboard.press("Space")
     assert page.inner_text("#play") == "Play"
     count = page.evaluate("""() => {
@@ -320,7 +330,7 @@ def test_the_ranking_opens_on_the_worst_clip_and_sorts(visit):
     page.get_by_role("button", name="damaged.pkl").click()
     assert "damaged" in (said := page.inner_text("#findings")) and "KeyError" not in said
     visit("audit", f"#clip={quote(MARKUP, safe='+')}&frame=7")
-    page.wait_for_function("shown.time > 0")
+    until(page, lambda: "injected" in page.inner_text("#name"))
     assert (page.inner_text("#name"), frame(page)) == (f"{MARKUP} (set.pkl)", 7)
     assert not page.locator("#injected").count()
 
@@ -347,14 +357,14 @@ def test_a_finding_a_bar_and_a_tile_lead_to_their_place(visit):
 
 @pytest.fixture(scope="module")
 def hour(pages):
-    """The demo person, over and over."""
+    """The demo person at 15 Hz, over and over, which fills the page as any faster hour does."""
     (body,) = Analysis("demo:human", {}, {}).runs(live=False)
-    (series,) = body.series
+    series = stack([state for each in body.series for state in instants(each)][::4])
     summary, motion = Summary("hour", RecordingLog()), Motion()
-    for loop in range(288):
-        later = dataclasses.replace(series, stamp_ns=series.stamp_ns + loop * 12_516_666_667)
-        summary.add(later)
-        motion.add(later)
+    for _ in range(288):
+        summary.add(series)
+        motion.add(series)
+        series.stamp_ns = series.stamp_ns + 12_533_333_333
     write_report(pages / "hour.html", [(summary, motion)])
     return pages / "hour.html"
 

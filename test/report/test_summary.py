@@ -25,7 +25,7 @@ def summary_of(folder, *arguments):
 
 
 def test_the_terminal_the_json_and_the_page_agree(tmp_path, capsys):
-    outputs = "--report", tmp_path / "x.html", "-o", tmp_path / "x.csv"
+    outputs = "--report", tmp_path / "x.html", "-o", tmp_path / "x.csv", "--foot-forces"
     recording = summary_of(tmp_path, *person(tmp_path / "in.csv", START, GAP), *outputs)
     printed, (section,) = capsys.readouterr().out.splitlines(), sections(tmp_path / "x.html")
     bouts = recording["bouts"]
@@ -42,6 +42,9 @@ def test_the_terminal_the_json_and_the_page_agree(tmp_path, capsys):
 
     table = read_columns(tmp_path / "x.csv")
     assert section["motion"]["time"] == pytest.approx(table["time"], abs=1e-5)
+    (feet,) = (plot["curves"] for plot in section["motion"]["plots"] if plot["key"] == "feet")
+    shown = np.array(feet[0]["values"], float) / 100 * 70 * 9.81
+    assert shown == pytest.approx(table["foot_force.left.z"], abs=15, nan_ok=True)
     row = np.nanargmin(table["margin.xcom"])
     assert table["margin.xcom"][row] == pytest.approx(least)
     assert tiles["Least XCoM margin"]["place"]["start"] == pytest.approx(

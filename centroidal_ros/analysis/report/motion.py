@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.analysis.clock import Clock
-from centroidal_ros.analysis.feet import feet_of
+from centroidal_ros.analysis.feet import feet_of, with_shares
 from centroidal_ros.analysis.report.page import listed
 from centroidal_ros.analysis.report.plots import (
     PLOTS,
@@ -59,7 +59,8 @@ class Motion:
             rate = 1 / float(np.median(np.diff(times)))
             self._poses.stride = max(1, round(rate / self._pose_rate))
         self.instants += len(times)
-        feet, joints = feet_of(series), joints or {}
+        feet = with_shares(series, feet_of(series), self._envelope.stride_at(self.instants))
+        joints = joints or {}
         if self._plates:
             reading = self._plates.at(series.stamp_ns)
             measured = Measured(reading.force, reading.cop)

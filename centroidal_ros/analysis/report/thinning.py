@@ -41,12 +41,18 @@ class Envelope:
             self._least = self._most = rows[:0]
         starts = np.append(self._starts, self._seen + np.arange(len(rows)))
         self._seen += len(rows)
-        while self._seen > max(self.stride, 2) * self._capacity:  # a bucket draws as two points
-            self.stride *= 2
+        self.stride = self.stride_at(self._seen)
         firsts = np.flatnonzero(starts % self.stride == 0)
         self._starts = starts[firsts]
         self._least = np.fmin.reduceat(np.concatenate((self._least, rows)), firsts)
         self._most = np.fmax.reduceat(np.concatenate((self._most, rows)), firsts)
+
+    def stride_at(self, count: int) -> int:
+        """The rows in a bucket once there are `count`. A bucket is drawn as two points."""
+        stride = self.stride
+        while count > max(stride, 2) * self._capacity:
+            stride *= 2
+        return stride
 
     def curves(self) -> Array:
         """(M, C) to draw: the rows as they came, or both extremes of each bucket."""
