@@ -1,6 +1,6 @@
 """The page in headless Chromium, on a desktop and on a phone."""
 
-import contextlib
+import itertools
 import os
 import shutil
 import struct
@@ -23,6 +23,7 @@ from centroidal_ros.cli.main import main
 from centroidal_ros.demo.biped import URDF_PATH
 
 pytestmark = pytest.mark.slow
+_VISITS = itertools.count()
 SCREENS = {
     "desktop": {"viewport": {"width": 1400, "height": 900}},
     "phone": {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True},
@@ -43,7 +44,9 @@ def browser():
     if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
         lacking("needs a browser on the PATH: apt install chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        running = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        yield running
+        running.close()
 
 
 @pytest.fixture(scope="module")
@@ -82,28 +85,30 @@ def pages(browser, tmp_path_factory):
 
 
 @pytest.fixture(scope="module", params=SCREENS)
-def context(browser, request):
-    with contextlib.closing(browser.new_context(**SCREENS[request.param], offline=True)) as made:
-        yield made
+def tab(browser, pages, request):
+    """One for each screen, as a new one takes long, and all that it logs or fetches."""
+    with browser.new_context(**SCREENS[request.param], offline=True) as context:
+        page, complaints, own = context.new_page(), [], (pages.as_uri(), "blob:")
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error.stack))
+        page.on("request", lambda each: each.url.startswith(own) or complaints.append(each.url))
+        yield page, complaints
 
 
 @pytest.fixture
-def visit(context, pages):
+def visit(tab, pages):
     """Opens a page. Afterwards it must have logged nothing, fetched nothing and fit the screen."""
-    page, complaints = context.new_page(), []
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(error.stack))
-    own = pages.as_uri(), "blob:"
-    page.on("request", lambda each: each.url.startswith(own) or complaints.append(each.url))
+    page, complaints = tab
+    complaints.clear()
+    query = f"?{next(_VISITS)}"  # or only the link would change, and the page would stay as it is
 
     def open_page(name, link=""):
-        page.goto((pages / f"{name}.html").as_uri() + link)
+        page.goto((pages / f"{name}.html").as_uri() + query + link)
         return page
 
     yield open_page
     width = page.evaluate("document.documentElement.scrollWidth")
     assert (complaints, width) == ([], page.viewport_size["width"])
-    page.close()
 
 
 def clock(page):

@@ -13,7 +13,7 @@ from centroidal_ros.analysis.step_table import Step
 from centroidal_ros.analysis.steps import CURVES, PLANES
 from centroidal_ros.analysis.summary import Summary
 
-MAX_BOUTS = 50  # those with the most steps
+MAX_BOUTS = 20  # those with the most steps
 MAX_STEPS = 4000  # in the tables; the curves are of all
 
 # Title, unit, and what it rests on, as in `Summary.doubts`.
