@@ -55,6 +55,7 @@ DOUBTED_BY = {  # the key of a warning
     "floor": _FLOOR,
     "body off the floor": _FLOOR,
     "drift": ("com_height",),
+    "implausible mass": ("angular_momentum",),
     "trunk not seen": ("angular_momentum", "zmp_margin"),
     "default sole": ("xcom_margin", "zmp_margin"),
     "zero velocities": (*_DYNAMICS, "speed", "xcom_margin"),

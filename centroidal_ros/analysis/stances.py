@@ -11,6 +11,9 @@ MIN_SWING = 0.1  # [s]: a foot that is up for less has chattered, not stepped
 MIN_STANCE = 0.06  # [s]: a foot that is down for less has brushed the ground
 TOGETHER = 0.1  # [s]: feet that land within this time land as one
 MAX_STEP = 1.5  # [s]: a longer wait for the next touch-down is a pause
+_DROPOUT = (
+    0.4  # share of the usual swing under which a brief one, while a foot is down, is a dropout
+)
 _ROUNDING = 1e-6  # [s]
 
 
@@ -39,6 +42,16 @@ def without_chatter(times: Array, contact: Mask) -> Mask:
                 inside = start > 0 and stop < len(times)
                 if inside and times[stop] - times[start] < least - _ROUNDING:
                     touches[start:stop] = not state
+    swings = [
+        (times[stop] - times[start], foot, slice(start, stop))
+        for foot, touches in enumerate(steady.T)
+        for start, stop in runs(~touches).tolist()
+        if start > 0 and stop < len(times)
+    ]
+    usual = np.median([duration for duration, *_ in swings]) if swings else 0.0
+    for duration, foot, rows in swings:
+        if duration < min(_DROPOUT * usual, 2 * MIN_SWING) and steady[rows].any(axis=1).all():
+            steady[rows, foot] = True
     return steady
 
 

@@ -107,3 +107,10 @@ def test_a_trot_goes_on_through_a_stumble():
     contact[975:1000, 0] = contact[1025:1050, 1] = True  # each lands 125 ms before its partner
     (bout,) = Footfalls(TIMES, contact, "abcd", places).bouts()
     assert (bout.gait, bout.cadence) == ("trot", pytest.approx(240))
+
+
+def test_a_planted_foot_that_drops_out_takes_no_step():
+    contact = stepping(1.2, 0.6)
+    contact[242:262, 0] = False
+    (bout,) = Footfalls(TIMES, contact, "ab").bouts()
+    assert (bout.steps, bout.cadence) == (16, pytest.approx(100, abs=0.5))

@@ -18,11 +18,11 @@ MAX_STEPS = 4000  # in the tables; the curves are of all
 
 # Title, unit, and what it rests on, as in `Summary.doubts`.
 _CURVES = {
-    "foot_force.up": ("The foot's vertical force", "% weight", "gait"),
-    "foot_force.ahead": ("The foot's force ahead", "% weight", "gait"),
-    "force.up": ("Total vertical force", "% weight", "vertical_load"),
-    "force.ahead": ("Total force ahead", "% weight", "horizontal_load"),
-    "force.outward": ("Total force outward", "% weight", "horizontal_load"),
+    "foot_force.up": ("Foot force, vertical", "% weight", "gait"),
+    "foot_force.ahead": ("Foot force, ahead", "% weight", "gait"),
+    "force.up": ("Total force, vertical", "% weight", "vertical_load"),
+    "force.ahead": ("Total force, ahead", "% weight", "horizontal_load"),
+    "force.outward": ("Total force, outward", "% weight", "horizontal_load"),
     "margin.ap": ("Margin ahead", "m", "steps"),
     "margin.ml": ("Margin outward", "m", "steps"),
     **{

@@ -1,6 +1,6 @@
 // The warnings, the tiles and the findings of a section. Whatever has a place leads there.
 
-const MAX_PLACES = 6; // buttons under one finding; the bars have the rest
+const MAX_PLACES = 4; // buttons under one finding; the bars have the rest
 
 function tileNode({ label, text, detail, doubt, place }) {
   const content = [html("small", {}, label), html("b", {}, text), detail && html("small", {}, detail), doubtMark(doubt)];

@@ -100,7 +100,8 @@ function arrow(load, length, key) {
   const size = Math.hypot(dx, dy), tip = add(start, [dx, dy]);
   if (size < 12) return null;
   const barb = (side) => add(tip, [-dx + (side * dy) / 2, -dy - (side * dx) / 2], 9 / size);
-  return path([[start, tip], [barb(1), tip, barb(-1)]], COLOUR[key], 3, { class: key });
+  const lines = [[start, tip], [barb(1), tip, barb(-1)]];
+  return [path(lines, "#fff", 5.5), path(lines, COLOUR[key], 3, { class: key })];
 }
 
 // A ring around the joint or foot that was asked for, or else around those at fault at this instant.
