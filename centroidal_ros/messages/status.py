@@ -1,6 +1,7 @@
 """`~/status`, which says what is missing at an instant and why, and `/diagnostics`."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from centroidal_ros.settings import Settings
 
 VALID = "valid"
 OK, WARN, ERROR = b"\x00", b"\x01", b"\x02"
+_LEAST_ANSWERED = 0.9
 
 
 class Status(NamedTuple):
@@ -92,6 +94,28 @@ def _reasons(status: Status) -> dict[str, str]:
         reasons["cop"] = unless(status.reading, silent) or sunken or unless(status.cop, unloaded)
         reasons["external_wrench"] = no_wrench or unless(status.push, silent)
     return reasons
+
+
+class Throughput:
+    """Warns while much of the input is skipped, which no single skipped message shows."""
+
+    def __init__(self, health: Health) -> None:
+        self.answered = 0  # instants since the last report
+        self._health = health
+        self._drops: Counter[str] = Counter()
+
+    def report(self) -> None:
+        """Judge the time since the last report."""
+        drops, answered = self._health.drops - self._drops, self.answered
+        self._drops, self.answered = self._health.drops.copy(), 0
+        text = ""
+        # Under overload DDS loses most of the input before it can be counted.
+        if drops["overload"] or answered < _LEAST_ANSWERED * (answered + drops.total()):
+            text = (
+                f"Input goes unanswered: {drops.total()} messages were skipped for {answered} "
+                f"instants published, most as '{drops.most_common(1)[0][0]}'."
+            )
+        self._health.flag("unanswered input", text)
 
 
 def diagnostics_fields(stamp_ns: int, node_name: str, health: Health, idle: bool) -> Fields:

@@ -24,7 +24,7 @@ from centroidal_ros.messages.markers import MarkerTopic, clear_fields
 from centroidal_ros.messages.outputs import Outputs
 from centroidal_ros.messages.people import PeopleEstimator, roster_fields
 from centroidal_ros.messages.pipeline import Pipeline, configured_urdf
-from centroidal_ros.messages.status import diagnostics_fields
+from centroidal_ros.messages.status import Throughput, diagnostics_fields
 from centroidal_ros.ros.conversion import message_class, serialize, to_message
 from centroidal_ros.ros.inbox import Inbox
 from centroidal_ros.ros.outbox import Outbox
@@ -48,6 +48,7 @@ class CentroidalNode(Node):
         except (ParameterException, NameValidationException) as error:
             raise SettingsError(str(error)) from None
         self._health = Health(self.get_logger().warning, self.get_logger().info)
+        self._throughput = Throughput(self._health)
         self._pipeline: Pipeline | None = None
         self._config = NodeParameters(self, self._reconfigure)
         settings = self._config.settings
@@ -136,6 +137,7 @@ class CentroidalNode(Node):
         assert pipeline is not None  # inputs are subscribed only once there is one
         try:
             states = pipeline.receive(inbox.topic, inbox.decode(data))
+            self._throughput.answered += len(states)
             for state in states:
                 outbox = self._outboxes.get(state.person) or self._add_person(
                     state.person, pipeline
@@ -177,6 +179,7 @@ class CentroidalNode(Node):
     def _diagnose(self) -> None:
         for name, inbox in self._inboxes.items():
             inbox.report(self._health, self._needs(name))
+        self._throughput.report()
         now_ns, heard = (
             self.get_clock().now().nanoseconds,
             self._diagnostics.get_subscription_count(),
