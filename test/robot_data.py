@@ -58,7 +58,7 @@ def offline(tracks, urdf=BIPED, **parameters):
 
 def _gathered(states, join, health):
     def get(read):
-        return join([read(state) for state in states])
+        return join([read(state) for state in states]) if states else np.empty(0)
 
     fields = {name: get(lambda state, name=name: getattr(state, name)) for name in FIELDS}
     return SimpleNamespace(states=states, health=health, get=get, **fields)
@@ -129,3 +129,27 @@ def with_noise(track, seed=0):
         base_quat_xyzw=(Rotation.from_quat(track.base_quat_xyzw) * turn).as_quat(),
         base_twist=track.base_twist + normal(0, [0.01] * 3 + [0.003] * 3, (count, 6)),
     )
+
+
+def on_imu(track):
+    """The same motion as an IMU at the root sees it, without the base's pose and twist."""
+    linear, angular = track.base_twist[:, :3], track.base_twist[:, 3:]
+    turn = Rotation.from_quat(track.base_quat_xyzw)
+    acceleration = np.gradient(turn.apply(linear), track.stamps_ns / 1e9, axis=0, edge_order=2)
+    return replace(
+        track,
+        base_position=None,
+        base_quat_xyzw=None,
+        base_twist=None,
+        imu_quat_xyzw=track.base_quat_xyzw,
+        imu_angular_velocity=angular,
+        imu_linear_acceleration=turn.inv().apply(acceleration + np.array((0.0, 0.0, 9.81))),
+    )
+
+
+def with_sensors(track):
+    """With a sensor in world axes under each foot, which reads half of the true wrench."""
+    true = offline(track)
+    half = np.hstack((true.force, true.torque + np.cross(true.com, true.force))) / 2
+    feet = ("left_foot", "right_foot")
+    return replace(track, foot_wrenches=dict.fromkeys(feet, half), foot_links=dict.fromkeys(feet))

@@ -15,12 +15,14 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, PerInstant
 from centroidal_ros.core.health import Health
+from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
 from centroidal_ros.robot.base import BaseState
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.contacts import RobotContacts
 from centroidal_ros.robot.inputs.history import StreamRules
-from centroidal_ros.robot.inputs.sensors import FootForces
+from centroidal_ros.robot.inputs.screening import Screen
+from centroidal_ros.robot.inputs.sensors import FootForces, without_dead
 from centroidal_ros.robot.model.kinematics import link_motion, root_from_link
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.streams import REVIEW_NS, RobotStreams
@@ -60,6 +62,7 @@ class RobotChain(ABC):
 
     def reset(self) -> None:
         """Forget all input."""
+        self._screen = Screen(self.model, self._settings.gravity, self._health)
         self._streams = RobotStreams(self._settings, self.model, self._rules)
         self._restart()
 
@@ -82,6 +85,12 @@ class RobotChain(ABC):
     @abstractmethod
     def _answer(self, stamp_ns: int) -> None:
         """Take an instant whose lag has passed."""
+
+    def _take(self, samples: list[RobotSample]) -> None:
+        """Take samples that have passed the screen."""
+        for sample in samples:
+            if ready := self._streams.add(sample):
+                self._advance(ready)
 
     def _advance(self, stamps_ns: Iterable[int]) -> None:
         """The forward pass over instants that have become ready."""
@@ -125,6 +134,8 @@ class RobotChain(ABC):
         joints, base = streams.joints.at(stamp_ns, causal), streams.base.at(stamp_ns, causal)
         if joints is None or base is None:
             return None
+        if fault := streams.joints.fault:
+            base = base._replace(withheld=fault, lost=fault)
         inertial = base.imu_velocity is not None and not math.isnan(base.imu_velocity.item(0))
         sources = (joints[2], inertial), getattr(streams.base.stream, "jumps", 0)
         return base, joints[0], joints[1], sources
@@ -182,6 +193,8 @@ class RobotChain(ABC):
             body.lost = np.asarray(base.lost, bool)[..., None]
             state.com_velocity = np.where(body.lost, np.nan, state.com_velocity)
         if sensed is not None:
+            if self._streams.sensors.links:
+                sensed, push = without_dead(sensed, push, state.weight)
             body.foot_wrenches, body.foot_loads = sensed.feet, sensed.feet[..., 2]
             if sensed.total is not None:
                 state.measured = MeasuredContact(sensed.total, wrench - push)
@@ -196,7 +209,7 @@ class RobotChain(ABC):
         while (row := stamps_ns.searchsorted(self._review_ns or stamps_ns[0])) < len(stamps_ns):
             self._review_ns = int(stamps_ns[row]) + REVIEW_NS
             if body.foot_loads is not None and self._streams.sensors.links:
-                self._streams.sensors.review(np.atleast_2d(body.foot_loads)[row], state.weight)
+                self._streams.sensors.check_signs(np.atleast_2d(body.foot_loads)[row], state.weight)
         self._health.figures["mass [kg]"] = state.mass
 
 

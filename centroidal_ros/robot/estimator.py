@@ -37,8 +37,7 @@ class RobotEstimator(RobotChain):
     def update(self, sample: RobotSample) -> list[CentroidalState]:
         """The states that this sample completes: usually one for joints, and none otherwise."""
         states = self._states = []
-        if ready := self._streams.add(sample):
-            self._advance(ready)
+        self._take(self._screen.add(sample))
         return states
 
     def _restart(self) -> None:

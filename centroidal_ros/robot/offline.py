@@ -17,7 +17,7 @@ from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.robot.base import BaseState
 from centroidal_ros.robot.chain import RobotChain
-from centroidal_ros.robot.inputs.sensors import FootForces, Readings, contact_wrench
+from centroidal_ros.robot.inputs.sensors import FootForces, Readings, contact_wrench, without_dead
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.smoothing import smoothed_joints
 from centroidal_ros.robot.wrench.smoother import MomentumSmoother
@@ -64,10 +64,10 @@ class _Smoother(RobotChain):
     def run(self, inputs: Iterable[RobotTrack | RobotSample]) -> Iterator[CentroidalState]:
         for each in inputs:
             for sample in each.samples() if isinstance(each, RobotTrack) else (each,):
-                if ready := self._streams.add(sample):
-                    self._advance(ready)
+                self._take(self._screen.add(sample))
                 while self._series:
                     yield self._series.popleft()
+        self._take(self._screen.finish())
         self._advance(self._streams.finish())
         self._answer_until(math.inf)
         self._close()
@@ -130,6 +130,9 @@ class _Smoother(RobotChain):
                 for foot, link in links.items()
             }
             sensed = contact_wrench(self.model, motion.q, motion.com, series)
+            # Before the push is smoothed, which would spread a dead sensor's over the rows near it.
+            weight = self.model.mass * self._ground.gravity
+            sensed, _ = without_dead(sensed, wrench - sensed.total, weight)
         elif any(forces):
             sensed = _stacked_forces(forces, len(self.model.feet))
         if sensed is not None and sensed.total is not None:

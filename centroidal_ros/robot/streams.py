@@ -1,5 +1,6 @@
 """All of a robot's input streams, and the instants at which they are ready to be read."""
 
+from collections import deque
 from collections.abc import Callable
 
 from centroidal_ros.core.arrays import NS_PER_S
@@ -31,9 +32,11 @@ class RobotStreams:
         self.joints = JointMerger(model, rules)
         self.base = BASES[settings.base](settings, model, rules)
         self.sensors = FootSensors(settings, model, rules)
+        self._weight = model.mass * settings.gravity
         self._waiting_ns: int | None = None
         self._earlier_ns: tuple[int, ...] = ()
         self._reviewed_ns = 0
+        self._leads_ns: deque[int] = deque(maxlen=2)  # of the base over the joints, when reviewed
         self._restarts = 0
 
     def add(self, sample: RobotSample) -> list[int]:
@@ -68,13 +71,28 @@ class RobotStreams:
     def _release(self, stamp_ns: int) -> int:
         if not self._earlier_ns:
             self._reviewed_ns = stamp_ns
+            self.joints.check_units()
         elif stamp_ns >= self._reviewed_ns + REVIEW_NS:
             self.joints.review(self._reviewed_ns)
+            if self.sensors.links:
+                self.sensors.review(self._reviewed_ns, self._weight)
             if self.base.stream is not None:
                 self.base.stream.review(self._reviewed_ns)
+                self._check_clocks(self.base.stream, stamp_ns)
             self._reviewed_ns = stamp_ns
         self._waiting_ns, self._earlier_ns = None, (*self._earlier_ns[-1:], stamp_ns)
         return stamp_ns
+
+    def _check_clocks(self, base: History, stamp_ns: int) -> None:
+        """Warn of a base that keeps ahead of the joints. One that is behind gives no output."""
+        self._leads_ns.append(base.stamps[-1] - stamp_ns if base.stamps else 0)
+        lead_ns, text = min(self._leads_ns), ""
+        if len(self._leads_ns) == 2 and lead_ns > base.rules.max_age_ns:
+            text = (
+                f"The stamps of {base.name} run {lead_ns / NS_PER_S:.3f} s ahead of those of "
+                "joint_states. Unless the joints come that late, they are on two clocks."
+            )
+        base.rules.health.flag("two clocks", text)
 
     def _expects_more(self, stamp_ns: int) -> bool:
         base, earlier_ns = self.base.stream, self._earlier_ns

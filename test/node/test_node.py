@@ -168,7 +168,9 @@ def test_an_overloaded_node_goes_on_and_can_be_stopped(reliable, monkeypatch):
         publisher = node.publisher("skeleton", "geometry_msgs/PoseArray")
         if not reliable and importlib.util.find_spec("rclpy.experimental"):
             flooding_until(lambda: "dropped: overload" in diagnostics(node))
-            flooding_until(lambda: "overload" in diagnostics(node).get("warning: unanswered input", ""))
+            flooding_until(
+                lambda: "overload" in diagnostics(node).get("warning: unanswered input", "")
+            )
         before = node.count(COM)
         flooding_until(lambda: node.count(COM) > before + 20)
         node.process.send_signal(signal.SIGTERM)

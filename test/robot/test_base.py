@@ -75,8 +75,8 @@ def test_poses_alone_are_differentiated_and_a_jump_makes_no_spike(estimate, rows
     position = WALK.base_position.copy()
     position[rows] += (0.5, 0.2, 0.0)
     run = estimate(replace(WALK, base_position=position, base_twist=None), base="tf")
-    errors = np.abs(run.com_velocity - CLEAN.com_velocity).max(axis=1)
-    assert np.isnan(errors).sum() <= 2 and np.nanmax(errors) < 0.01
+    errors = np.abs(run.com_velocity - CLEAN.com_velocity[: len(run.com)]).max(axis=1)
+    assert 600 - len(errors) + np.isnan(errors).sum() <= 2 and np.nanmax(errors) < 0.01
     assert spike(run, estimate(WALK)) < 0.05 and not run.health.warnings
 
 
@@ -85,7 +85,8 @@ def test_poses_alone_are_differentiated_and_a_jump_makes_no_spike(estimate, rows
     [
         ({"position": np.full(3, np.nan)}, "bad base value"),
         ({"twist": np.full(6, np.inf)}, "bad base value"),
-        ({"quat_xyzw": np.zeros(4)}, "bad orientation"),
+        ({"quat_xyzw": np.zeros(4)}, "outlier"),
+        ({"quat_xyzw": np.full(4, np.nan)}, "bad orientation"),
         ({"link": "base_footprint"}, "unknown base link"),
     ],
 )

@@ -65,7 +65,7 @@ def test_holes_late_rows_and_loops():
     track.base_position[300], track.base_quat_xyzw[350] = np.inf, 0.0
     run = offline(track)
     assert run.health.drops == {
-        "late stamp": 2, "bad joint value": 2, "bad base value": 1, "bad orientation": 1
+        "late stamp": 2, "bad joint value": 2, "bad base value": 1, "outlier": 1
     }  # fmt: skip
     assert_array_equal(run.force[600:], CLEAN.force)
     assert spike(run, CLEAN) < 0.005

@@ -13,9 +13,8 @@ from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 QUATERNION_TOLERANCE = 0.1  # of its norm; further off, it is not a rounded unit quaternion
-# Twist and pose disagree when they differ by half their size plus this [m/s, rad/s].
-_SLACK = (0.05, 0.15)
-_MOST_TURN = 1.0  # [rad]; in a flip, the mean twist says little about the change of pose
+_SLACK = np.repeat((0.05, 0.15), 3)  # [m/s, rad/s] between the twist and the pose's rate
+_PARTS = np.array([f"{kind}.{axis}" for kind in ("linear", "angular") for axis in "xyz"])
 # A pose this far from its course [m or rad, and per s²] was relocalised.
 _JUMP, _JUMP_ACCELERATION = 0.05, 100.0
 _FASTEST = 30.0  # [m/s or rad/s] that is believed of a first step, which has no course
@@ -29,9 +28,10 @@ class BaseStream(Motion):
     """Poses (7,) of one link in the world, and twists (6,) in the link's own axes."""
 
     JERK = 30.0  # [m/s³], typical
+    GROUP = 3
 
     def __init__(self, name: str, model: RobotModel, rules: StreamRules) -> None:
-        super().__init__(name, rules)
+        super().__init__(name, rules, _SLACK)
         self.link = model.root_link
         self._model = model
         self._frame = ""
@@ -55,35 +55,30 @@ class BaseStream(Motion):
             self._drop("bad base value", "it holds a NaN position or an infinite value.")
         elif (frame == self._frame or self._follow(frame)) and self.admit(stamp_ns) != Step.SKIP:
             pose = np.array((x, y, z, qx / norm, qy / norm, qz / norm, qw / norm))
-            if twist is None or math.isnan(speed):
+            if twist is None or math.isnan(speed) or self.distrusted is not None:
                 self._add_pose(stamp_ns, pose, _NO_TWIST if twist is None else twist)
             else:
                 self.keep(stamp_ns, pose, twist)
 
     def review(self, since_ns: int) -> None:
-        """Warn if the twists since then do not lead to the pose, as ones in world axes do not."""
-        first = max(self.index(since_ns), 0)
-        stamps_ns, knots = np.array(self.stamps[first:]), self.values[first:]
-        if len(knots) < 2:
+        """Warn of a twist that does not lead to the pose, as one in world axes does not."""
+        health = self.rules.health
+        if (found := self.check_velocities(since_ns)) is None:
             return
-        twists, duration = np.array([knot.measured[1] for knot in knots]), np.ptp(stamps_ns)
-        stated = (np.diff(stamps_ns) @ (twists[1:] + twists[:-1]) / (2 * duration)).tolist()
-        if math.hypot(*stated[3:]) * duration / NS_PER_S > _MOST_TURN:
-            return
-        seen = self.difference(knots[0].position, knots[-1].position) * (NS_PER_S / duration)
-        key, moving = "twist against pose", False
-        for part, slack in zip((slice(3), slice(3, 6)), _SLACK, strict=True):
-            size = max(math.hypot(*stated[part]), math.hypot(*seen[part]))
-            if math.dist(stated[part], seen[part]) > size / 2 + slack:
-                self.rules.health.warn(
-                    key,
-                    f"The base's twist, {_rounded(stated)}, contradicts the change of its pose, "
-                    f"{_rounded(seen.tolist())}. A twist has to be in the axes of the child frame.",
-                )
-                return
-            moving = moving or size > 3 * slack
-        if moving:  # at rest, a wrong twist looks right
-            self.rules.health.clear(key)
+        used = "The pose's rate is used instead."
+        if self.unfilled.any():
+            parts = ", ".join(_PARTS[self.unfilled])
+            text = f"The base's twist is zero in {parts} while its pose moves, as if not filled in."
+            health.warn("twist against pose", f"{text} {used} A twist is in the child frame.")
+        elif found.wrong.any():
+            health.warn(
+                "twist against pose",
+                f"The base's twist, {_rounded(found.stated)}, contradicts the change of its pose, "
+                f"{_rounded(found.seen)}. A twist has to be in m/s and rad/s, in the axes of the "
+                f"child frame. {used if self.wrong.any() else 'The pose stands still.'}",
+            )
+        elif not self.wrong.any():
+            health.clear("twist against pose")
 
     def _follow(self, frame: str) -> bool:
         link = frame or self._model.root_link
@@ -120,5 +115,5 @@ class BaseStream(Motion):
         self.rules.health.drop(cause, f"Skipped {self.name}: {reason}")
 
 
-def _rounded(values: list[float]) -> str:
+def _rounded(values: Array) -> str:
     return f"({', '.join(f'{value:.2f}' for value in values)})"

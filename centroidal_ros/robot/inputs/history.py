@@ -15,6 +15,7 @@ LARGEST = 1e8  # no robot's position, velocity or load is this large, and its sq
 _TRIM_EVERY = 64  # [samples]
 _MOST_SAMPLES = 1 << 14
 _SAME_STAMP_NS = 2000
+_OTHER_CLOCK_NS = 600 * NS_PER_S
 
 
 @dataclass
@@ -113,7 +114,10 @@ class History(Generic[Value]):
         """Why there is nothing near this stamp, as the end of a sentence."""
         if not self.stamps:
             return "none has arrived"
+        clocks = abs(self.stamps[-1] - stamp_ns) > _OTHER_CLOCK_NS
         return (
             f"the latest is stamped {self.stamps[-1] / NS_PER_S:.3f} s and the joints "
             f"{stamp_ns / NS_PER_S:.3f} s; max_input_age is {self.rules.max_age_ns / NS_PER_S:g} s"
+            + ". They seem to be on two clocks, such as simulated and wall time"
+            * clocks
         )

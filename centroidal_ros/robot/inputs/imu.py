@@ -1,6 +1,8 @@
 """The IMU's stream."""
 
 import math
+from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from centroidal_ros.core.samples import BaseSample, ImuSample
 from centroidal_ros.filters.timeline import Step
 from centroidal_ros.robot.inputs.base import QUATERNION_TOLERANCE, BaseStream
 from centroidal_ros.robot.inputs.history import LARGEST, History, StreamRules
+from centroidal_ros.robot.inputs.imu_checks import ImuChecks
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 _SHAKE_TIME = 0.3  # [s]
@@ -32,7 +35,11 @@ class ImuStream(History[ImuReading]):
         # [m/s]: what samples miss of a vibration, as their mean change times their spacing.
         self.shake = 0.0
         self._model = model
-        self._orientations = BaseStream("imu", model, rules)
+        self._quiet = replace(rules, before_restart=lambda stamp_ns: None)
+        self._orientations = BaseStream("imu", model, self._quiet)
+        self._raw: deque[tuple[int, ImuReading]] = deque(maxlen=2048)  # as they came
+        self._checks = ImuChecks(model, rules.health)
+        self.mends = 0  # how often the readings so far were found wrong, and changed
 
     def add(self, sample: ImuSample) -> None:
         stamp_ns, quat, rate, link, force = sample
@@ -57,10 +64,45 @@ class ImuStream(History[ImuReading]):
             self.forget()
             self.link = link
         if self.admit(stamp_ns) is not Step.SKIP:
-            rate = self._missing_rate(stamp_ns, quat) if math.isnan(spin) else rate
+            self._checks.add(stamp_ns, link, quat, rate, force)
+            quat, rate, force = self._believed(stamp_ns, ImuReading(quat, rate, force))
             if self.values and force is not None:
                 self._follow_shake(stamp_ns, force)
             self.append(stamp_ns, ImuReading(quat, rate, force))
+
+    def review(self, since_ns: int) -> None:
+        """Compare the signals. A fault that this finds is mended in the kept readings too."""
+        before = self._checks.faults
+        self._checks.review()
+        if any(now > then for now, then in zip(self._checks.faults, before, strict=True)):
+            self.mends, self.jumps = self.mends + 1, self.jumps + 1
+            kept = [each for each in self._raw if self.stamps and each[0] >= self.stamps[0]]
+            self.stamps.clear()
+            self.values.clear()
+            self._raw.clear()
+            self._orientations = BaseStream("imu", self._model, self._quiet)
+            for stamp_ns, reading in kept:
+                self.append(stamp_ns, self._believed(stamp_ns, reading))
+
+    def _believed(self, stamp_ns: int, reading: ImuReading) -> ImuReading:
+        """A reading as it came, without the signals that contradict the others."""
+        checks, raw, (quat, rate, force) = self._checks, self._raw, reading
+        if raw and stamp_ns <= raw[-1][0]:
+            raw.clear()
+        last = raw[-1][1] if raw else reading
+        raw.append((stamp_ns, reading))
+        if quat is not None:
+            if force is not None and checks.orientation_wrong:
+                quat = None
+            elif _same(force, last.linear_acceleration) and not _same(quat, last.quat_xyzw):
+                quat, force = checks.ordered(quat), None  # it turns, so this was not measured
+            else:
+                quat = checks.ordered(quat)
+        if checks.gyro_wrong or math.isnan(sum(rate.tolist())):
+            rate = self._missing_rate(stamp_ns, quat)
+        elif checks.in_degrees:
+            rate = np.radians(rate)
+        return ImuReading(quat, rate, force)
 
     def _follow_shake(self, stamp_ns: int, force: Array) -> None:
         if (before := self.values[-1].linear_acceleration) is not None:
@@ -77,3 +119,7 @@ class ImuStream(History[ImuReading]):
 
     def _drop(self, cause: str, reason: str) -> None:
         self.rules.health.drop(cause, f"Skipped imu: {reason}")
+
+
+def _same(a: Array | None, b: Array | None) -> bool:
+    return a is not None and b is not None and a.tolist() == b.tolist()

@@ -5,23 +5,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.samples import JointSample
 from centroidal_ros.errors import closest
 from centroidal_ros.filters.timeline import RESTART_NS, Step
 from centroidal_ros.robot.inputs.history import LARGEST, StreamRules
-from centroidal_ros.robot.inputs.motion import Knot, Motion
+from centroidal_ros.robot.inputs.motion import Motion
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 _MOST_ORDERS = 256  # of names, remembered
-_MOVED = 0.02  # [rad or m], well above an encoder's noise
+_SLACK = 0.3  # [rad/s or m/s] between a velocity and its position's rate
+_DISAGREEMENT = 0.1  # [rad or m] between two publishers of one joint
 
 
 class JointStream(Motion):
     """The messages that hold one set of joints, which is how publishers are told apart."""
 
-    def __init__(self, columns: tuple[int, ...], rules: StreamRules) -> None:
-        super().__init__("joint_states", rules)
+    def __init__(self, columns: tuple[int, ...], rules: StreamRules, spins: Mask) -> None:
+        """A joint that `spins` (J,) without limit may turn too fast for its positions to show."""
+        super().__init__("joint_states", rules, np.where(spins[list(columns)], np.inf, _SLACK))
+        self.outvoted = False  # a faster publisher has other positions for its joints
         self.columns = np.array(columns, int)  # in the model's `joint_names`, rising
         self.held: list[int] = []  # of those, the ones whose position stays unusable
 
@@ -35,7 +38,9 @@ class JointStream(Motion):
         if set(self.held) - set(self.columns[lost].tolist()):
             self.forget()  # held positions must not be differentiated
         self.held = self.columns[held].tolist()
-        self.append(stamp_ns, knot := Knot((position, velocity), np.where(lost, rest, position)))
+        self.keep(stamp_ns, position, velocity, complete=False)
+        knot = self.values[-1]
+        knot.position = np.where(lost, rest, position)
         knot.velocity = np.where(held, 0.0, self._read(len(self.values) - 1)[1])
 
 
@@ -54,6 +59,8 @@ class JointMerger:
         self._model = model
         self._rules = rules
         self._rest = np.zeros(len(self._names))  # where joints without a stream stay
+        self._reach = np.maximum(-model.lower_limits, model.upper_limits) + math.pi
+        self.fault = ""  # why the joints cannot be believed
         self._stray_since: tuple[int | None, int] = None, 0  # our stamp then, and the stray one
         self._unseen = set(range(len(self._names)))
         self._orders: dict[tuple[str, ...], _Order] = {}
@@ -103,18 +110,18 @@ class JointMerger:
         """
         if len(self.streams) == 1 and len((only := self.streams[0]).columns) == len(self._names):
             state = only.at(stamp_ns, causal)
-            return None if state is None else (*state, causal and only.held)
+            return None if state is None else (*state, causal and (only.held, only.jumps))
         position, velocity = self._rest + (0.0 if causal else np.nan), np.zeros_like(self._rest)
         sources: dict[int, object] = {}
-        # Where publishers overlap, the one that spoke last wins.
-        for stream in sorted(self.streams, key=lambda each: each.stamps[-1:]):
+        # Where publishers overlap, the one that spoke last wins, unless it is outvoted.
+        for stream in sorted(self.streams, key=lambda each: (not each.outvoted, each.stamps[-1:])):
             if (state := stream.at(stamp_ns, causal)) is not None:
                 position[stream.columns], velocity[stream.columns] = state
                 unknown = len(stream.stamps) == 1 and causal and self._is_running()
                 if unknown:
                     velocity = np.nan_to_num(velocity)  # a newcomer must not blank the rest
                 rough = unknown or _is_overdue(stream, stamp_ns)
-                sources[id(stream)] = causal and stream.held, rough
+                sources[id(stream)] = causal and (stream.held, stream.jumps), rough
             elif stream.stamps:
                 position[stream.columns] = stream.values[max(stream.index(stamp_ns), 0)].position
         return (position, velocity, sources) if sources else None
@@ -134,31 +141,50 @@ class JointMerger:
         return efforts
 
     def review(self, since_ns: int) -> None:
-        """Warn of joints that are missing, in degrees, or whose velocities are left at zero."""
+        """Check the samples since this stamp against each other and against the URDF."""
         self._report_missing()
-        model, health = self._model, self._rules.health
-        reach = np.maximum(-model.lower_limits, model.upper_limits) + math.pi
-        beyond, moved, unfilled = "", False, False
+        self.check_units()
+        self._check_overlaps(since_ns)
+        unfilled, wrong = [], []
         for stream in self.streams:
-            knots = stream.values[max(stream.index(since_ns), 0) :]
-            if not knots or not len(stream.columns):
-                continue
-            position = np.array([knot.position for knot in knots])
-            largest = np.abs(position).max(axis=0)
-            for place in np.flatnonzero(largest > reach[stream.columns])[:1]:
-                beyond = f"{self._names[stream.columns[place]]} reaches {largest[place]:.3g}"
-            if np.ptp(position, axis=0).max() > _MOVED:
-                moved, unfilled = True, unfilled or not any(k.measured[1].any() for k in knots)
-        advice = "far beyond its limits. Joint positions have to be in radians or metres."
-        health.flag("joint units", beyond and f"{beyond}, {advice}")
-        if unfilled:
-            health.warn(
-                "zero velocities",
-                "Joints move while their velocities read zero, so momentum and wrench are wrong. "
-                "Leave out velocities that are not measured.",
+            stream.check_velocities(since_ns)
+            if stream.distrusted is not None:
+                unfilled += stream.columns[stream.unfilled].tolist()
+                wrong += stream.columns[stream.wrong].tolist()
+        for key, columns, what in (
+            ("zero velocities", unfilled, "read zero while they move"),
+            ("velocity against position", wrong, "contradict their positions (sign, unit, order?)"),
+        ):
+            text = (
+                f"The velocities of {self._listed(columns)} {what}. The positions' rates are used."
             )
-        elif moved:
-            health.clear("zero velocities")
+            self._rules.health.flag(key, columns and text)
+
+    def check_units(self) -> None:
+        """Find a joint that is half a turn beyond its limits, as one in degrees is."""
+        self.fault = ""
+        for stream in self.streams:
+            sizes = np.abs(stream.values[-1].position if stream.values else [0.0])
+            for place in np.flatnonzero(sizes > self._reach[stream.columns])[:1]:
+                name = self._names[stream.columns[place]]
+                self.fault = f"{name} is at {sizes[place]:.3g}, far beyond its limits"
+        advice = "Joint positions have to be in radians or metres."
+        self._rules.health.flag("joint units", self.fault and f"{self.fault}. {advice}")
+
+    def _check_overlaps(self, since_ns: int) -> None:
+        recent = [each for each in self.streams if each.stamps and each.stamps[-1] > since_ns]
+        recent.sort(key=lambda each: each.index(since_ns) - len(each.stamps))  # fastest first
+        disputed: list[int] = []
+        for index, stream in enumerate(recent):
+            stream.outvoted = False
+            for faster in recent[:index]:
+                shared, own, other = np.intersect1d(stream.columns, faster.columns, True, True)
+                if len(shared) and (seen := faster.at(stream.stamps[-1])) is not None:
+                    gaps = stream.difference(stream.values[-1].position[own], seen[0][other])
+                    disputed += (apart := shared[np.abs(gaps) > _DISAGREEMENT].tolist())
+                    stream.outvoted |= bool(apart)
+        text = f"Two publishers disagree on {self._listed(disputed)}. The faster is used."
+        self._rules.health.flag("joints published twice", disputed and text)
 
     @property
     def complete(self) -> bool:
@@ -178,7 +204,7 @@ class JointMerger:
         if stream is None and (columns or not self._names):
             if len(self.streams) > len(self._names) + 8:
                 self._retire(min(self.streams, key=lambda each: each.stamps[-1:]))
-            self.streams.append(stream := JointStream(columns, self._rules))
+            self.streams.append(stream := JointStream(columns, self._rules, np.isinf(self._reach)))
         if len(self._orders) >= _MOST_ORDERS:
             self._orders.clear()
         take = np.array([places[self._names[column]] for column in columns], int)

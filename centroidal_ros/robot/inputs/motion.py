@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.robot.inputs.history import History, StreamRules
+from centroidal_ros.robot.inputs.rates import Comparison, compare_rates
 from centroidal_ros.robot.wrench.noise import MIN_SAMPLES, difference_span, noise_level
 
 _NOISE_WINDOW = 48  # [samples]
@@ -16,6 +17,7 @@ _NOISE_WINDOW = 48  # [samples]
 class Knot:
     """One sample. Its gaps are filled from earlier samples, unless a backward pass will do it."""
 
+    stated: Array  # the velocity as it came
     measured: tuple[Array, Array]  # position and velocity; NaN where missing or rejected
     position: Array  # without gaps
     velocity: Array | None = None  # without gaps; None until it is needed
@@ -26,9 +28,15 @@ class Motion(History[Knot]):
     """Joint positions and velocities. Other spaces replace `difference` and `moved`."""
 
     JERK = 300.0  # [rad/s³], typical
+    GROUP = 1  # velocities that form one vector
 
-    def __init__(self, name: str, rules: StreamRules) -> None:
+    def __init__(self, name: str, rules: StreamRules, slack: Array) -> None:
+        """`slack` (C,) is how far each velocity may contradict its position at any speed."""
         super().__init__(name, rules)
+        # The velocities that are differentiated although they are stated, by cause.
+        self.unfilled = self.wrong = np.zeros(len(slack), bool)
+        self.distrusted: Mask | None = None
+        self._slack = slack
         self._span_ns = 0
         self._until_noise = 0
 
@@ -41,7 +49,37 @@ class Motion(History[Knot]):
 
     def keep(self, stamp_ns: int, position: Array, velocity: Array, complete: bool = True) -> None:
         """Append a sample. Unless it is `complete`, its NaN velocities will be differentiated."""
-        self.append(stamp_ns, Knot((position, velocity), position, velocity if complete else None))
+        knot = Knot(velocity, (position, velocity), position, velocity if complete else None)
+        if self.distrusted is not None:
+            self._reject_velocity(knot, self.distrusted)
+        self.append(stamp_ns, knot)
+
+    def check_velocities(self, since_ns: int) -> Comparison | None:
+        """Compare them with the positions since then. Those that fail are rejected from then on."""
+        first = max(self.index(since_ns), 0)
+        if len(knots := self.values[first:]) < 3:
+            return None
+        rates = np.array([knot.stated for knot in knots])
+        found = compare_rates(
+            self.stamps[first:], [knot.position for knot in knots], rates, self.difference,
+            self._slack, self.GROUP,
+        )  # fmt: skip
+        before = self.unfilled | self.wrong
+        self.unfilled = found.unfilled | (self.unfilled & ~found.filled)
+        # A position that never changes is the one that was left unfilled.
+        moves = found.seen.reshape(-1, self.GROUP).any(axis=1).repeat(self.GROUP)
+        self.wrong = (found.wrong & moves & ~self.unfilled) | (self.wrong & ~found.sound)
+        if ((distrusted := self.unfilled | self.wrong) != before).any():
+            self.distrusted = distrusted if distrusted.any() else None
+            self.jumps += 1
+            for knot in knots:
+                self._reject_velocity(knot, distrusted)
+        return found
+
+    @staticmethod
+    def _reject_velocity(knot: Knot, parts: Mask) -> None:
+        knot.measured = knot.measured[0], np.where(parts, np.nan, knot.stated)
+        knot.velocity = None
 
     def at(self, stamp_ns: int, causal: bool = True) -> tuple[Array, Array] | None:
         """Position and velocity, with NaN in gaps unless `causal`. None if no sample is near."""

@@ -18,6 +18,9 @@ from centroidal_ros.settings import Settings
 # By foot: the link whose frame it is in (None: the world), and the wrench (..., 6).
 Readings = Mapping[str, tuple[str | None, Array]]
 _PULL = 0.1  # share of body weight, well above a foot's own
+# A sensor is dead if it reads exactly zero while this share of the weight is borne unseen,
+# for longer than a flight lasts.
+_UNSEEN, _LONGEST_FLIGHT_NS = 0.3, 550_000_000
 
 
 class FootForces(NamedTuple):
@@ -44,6 +47,16 @@ def contact_wrench(model: RobotModel, q: Array, com: Array, readings: Readings) 
     return FootForces(total, feet)
 
 
+def without_dead(sensed: FootForces, push: Array, weight: float) -> tuple[FootForces, Array]:
+    """Both with NaN where a sensor's zeros leave an upward push (..., 6), as a dead one's do."""
+    dead = push.T[2] > _UNSEEN * weight
+    if dead.any() and sensed.total is not None:
+        dead = dead & (sensed.feet == 0.0).all(axis=-1).any(axis=-1)
+        gap = np.where(dead, np.nan, 0.0)[..., None]
+        return FootForces(sensed.total + gap, sensed.feet + gap[..., None]), push + gap
+    return sensed, push
+
+
 def foot_forces(model: RobotModel, readings: Readings | None) -> Array | None:
     """The size (..., F) [N] of each foot's force. None unless every foot has a sensor."""
     if not readings or len(readings) < len(model.feet):
@@ -59,6 +72,8 @@ class FootSensors:
         self._model, self._rules = model, rules
         self._foot_links = {foot.name: foot.link for foot in model.feet}
         self.links: dict[str, str | None] = {}  # of the six-axis sensors
+        self._dead: set[str] = set()
+        self._alive_ns: dict[str, int] = {}  # when each last read something, or was not missed
         self._scalar: set[str] = set()  # the feet whose wrench is NaN but for fz
         self._scalars: tuple[int, Array | None] | None = None  # as last read
         self.streams: dict[str, History[Array]] = {
@@ -92,8 +107,30 @@ class FootSensors:
                 stream.forget()
                 self.links[foot] = link
             stream.append(stamp_ns, wrench)
+            if any(parts) or stamp_ns < self._alive_ns.setdefault(foot, stamp_ns):
+                self._alive_ns[foot] = stamp_ns
+                self._dead.discard(foot)
 
-    def review(self, loads: Array, weight: float) -> None:
+    def review(self, since_ns: int, weight: float) -> None:
+        """Find six-axis sensors that are dead. They count as silent until they read again."""
+        streams = {foot: each for foot in self.links if (each := self.streams[foot]).stamps}
+        if len(streams) == len(self._foot_links) and not self._dead:
+            borne = 0.0
+            for stream in streams.values():
+                forces = np.array(stream.values[max(stream.index(since_ns), 0) :])[:, :3]
+                borne += np.linalg.norm(forces, axis=1).mean() / weight
+            for foot, stream in streams.items():
+                if borne > 1.0 - _UNSEEN:
+                    self._alive_ns[foot] = stream.stamps[-1]
+                elif stream.stamps[-1] - self._alive_ns[foot] > _LONGEST_FLIGHT_NS:
+                    self._dead.add(foot)
+        text = (
+            f"The sensor of {', '.join(sorted(self._dead))} reads exactly zero while the others do "
+            "not bear the weight: it is dead, or the robot is held up. The sensors are not used."
+        )
+        self._rules.health.flag("dead sensors", self._dead and text)
+
+    def check_signs(self, loads: Array, weight: float) -> None:
         """Warn of a sensor by which the ground pulls, given the loads (F,) [N] of one instant."""
         loads = np.nan_to_num(loads)
         if loads.min() < -_PULL * weight:
@@ -118,7 +155,7 @@ class FootSensors:
 
     def at(self, stamp_ns: int) -> Readings | None:
         """Every six-axis reading. None if one is missing, since the sum would then be wrong."""
-        if self._scalar:
+        if self._scalar or self._dead:
             return None
         readings = {}
         for foot, stream in self.streams.items():

@@ -56,6 +56,7 @@ class LeggedBase(BaseEstimator):
 
     def restart(self) -> None:
         self._filter: LeggedFilter | None = None
+        self._mends = self.stream.mends
         self._motion = BaseStream("imu", self._model, self._rules)
         self._states: History[BaseState] = History("imu", self._rules)
         self._started_ns = self._done_ns = self._rough_ns = self._doubt_ns = _NEVER
@@ -64,6 +65,8 @@ class LeggedBase(BaseEstimator):
 
     def advance(self, stamp_ns: int, joints: JointMerger, loads: Loads) -> None:
         imu = self.stream
+        if imu.mends != self._mends:  # run again over the readings that it keeps
+            self.restart()
         for index in range(imu.index(self._done_ns) + 1, imu.index(stamp_ns) + 1):
             now_ns = imu.stamps[index]
             if (limbs := joints.at(now_ns)) is not None:
