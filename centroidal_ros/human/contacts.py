@@ -33,6 +33,7 @@ from centroidal_ros.settings import Settings
 SEATED = "something bears the pelvis, such as a seat"
 
 _TOLERANCES = Tolerances(height=0.025, speed=0.8, reach=0.055, level=0.05)
+_NOISE_BANDWIDTH = 20.0  # [1/s]: a foot's speed is this much noisier than its keypoints
 # A foot known only by its ankle seems to rise and move while it rolls over the toes.
 _ROLL_RISE, _ROLL_SPEED = 0.08, 0.7  # [m], [m/s]
 _SOLE_DEPTH = 0.022  # in statures, under the heel and toe keypoints
@@ -86,7 +87,8 @@ class PersonContacts(ContactDetector):
 
     def _tolerances(self, state: Any, row: Row) -> Tolerances:
         noise, (height, speed, reach, level) = state.body.noise, _TOLERANCES
-        height += noise.item(row) if isinstance(noise, np.ndarray) and noise.ndim else noise
+        noise = noise.item(row) if isinstance(noise, np.ndarray) and noise.ndim else noise
+        height, speed = height + noise, speed + _NOISE_BANDWIDTH * noise
         if any(state.body.absent[row][TOES].tolist()):
             return Tolerances(height + _ROLL_RISE, speed + _ROLL_SPEED, reach + _ROLL_RISE, level)
         return Tolerances(height, speed, reach, level)
