@@ -141,6 +141,14 @@ class RobotEstimator:
             self._estimator, self._sensors = self._start(sensors), sensors
         return [state for sample in inputs for state in self._estimator.update(sample)]
 
+    def flush(self) -> list[CentroidalState]:
+        """The instant of a surprising sample, which otherwise waits for the next to confirm it.
+
+        Call it after `update` in a loop that needs an answer at every step.
+        """
+        estimator: Any = self._estimator
+        return [] if estimator is None else list(estimator.flush())
+
     def reset(self) -> None:
         """Forget every sample, as between two episodes."""
         self._estimator, self._sensors = None, set()

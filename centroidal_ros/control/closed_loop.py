@@ -30,6 +30,7 @@ def run_trial(
         base, joints = simulation.sense(simulation.time_ns + 1)
         position = joints.position[: len(plant.rest)]
         states = estimator.update(base) + estimator.update(joints) if controller == "mpc" else []
+        states += estimator.flush()
         if states and states[-1].support.polygon:
             simulation.step(supervisor.balance(alter(feedback_of(states[-1])), position))
         else:

@@ -78,6 +78,13 @@ class StrayStamps(Generic[Sample]):
         self._usual_ns = 0.0
         self._held: tuple[int, Sample] | None = None
 
+    def release(self) -> list[Sample]:
+        """The sample that is held, if any, which is believed without the next."""
+        if self._held is None:
+            return []
+        (self._last_ns, sample), self._held = self._held, None
+        return [sample]
+
     def screen(self, stamp_ns: int, sample: Sample) -> list[Sample]:
         """The samples to go on with, in order: usually just this one."""
         last_ns = stamp_ns if self._last_ns is None else self._last_ns

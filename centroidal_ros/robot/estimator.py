@@ -40,6 +40,17 @@ class RobotEstimator(RobotChain):
         self._take(self._screen.add(sample))
         return states
 
+    @property
+    def patience(self) -> float:
+        """[s] to wait for more input before `flush`; 0 unless a surprising sample is held."""
+        return self._screen.patience
+
+    def flush(self) -> list[CentroidalState]:
+        """The states of samples that wait for the next, for a source that waits for the answer."""
+        states = self._states = []
+        self._take(self._screen.flush())
+        return states
+
     def _restart(self) -> None:
         super()._restart()
         self._wrench = MomentumFilter(self._settings.wrench_cutoff, self._rules)

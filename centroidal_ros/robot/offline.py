@@ -67,7 +67,7 @@ class _Smoother(RobotChain):
                 self._take(self._screen.add(sample))
                 while self._series:
                     yield self._series.popleft()
-        self._take(self._screen.finish())
+        self._take(self._screen.flush(ended=True))
         self._advance(self._streams.finish())
         self._answer_until(math.inf)
         self._close()

@@ -33,6 +33,7 @@ from centroidal_ros.settings import Settings
 
 QUEUE_DEPTH = 10
 MARKER_SHARE = 0.1  # of the time between two inputs, so that the next wrench finds the node idle
+FLUSH_POLL = 0.005  # [s]
 OVERLOAD_AFTER = 0.3  # [s] without rest
 LEFT_AFTER = 2.0  # [s]; someone unseen for this to twice this long has left
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
@@ -58,7 +59,11 @@ class CentroidalNode(Node):
         self._outboxes: dict[str, Outbox] = {}  # by person, or "" for the only body
         self._reported: dict[str, CentroidalState | None] = {}  # their latest at the last report
         self._drawn = False
-        self._overloaded_at = math.inf
+        self._overloaded_at = self._flush_at = math.inf
+        # A steady clock, so that a silent /clock cannot hide a silent input.
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._flush_timer = self.create_timer(FLUSH_POLL, self._flush, clock=steady)
+        self._flush_timer.cancel()
 
         importlib.import_module("scipy.optimize")  # on first use it would stall the wrench
         self._urdf = configured_urdf(settings)
@@ -70,8 +75,6 @@ class CentroidalNode(Node):
             self._start(Pipeline(settings, self._health, self._urdf))
         self._diagnostics = self.create_publisher(message_class(DIAGNOSTICS), "/diagnostics", 10)
         gc.freeze()  # or each full collection would walk every imported module, for milliseconds
-        # A steady clock, so that a silent /clock cannot hide a silent input.
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(1 / settings.diagnostics_rate, self._diagnose, clock=steady)
         if settings.follows_everyone:
             latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -137,13 +140,10 @@ class CentroidalNode(Node):
         assert pipeline is not None  # inputs are subscribed only once there is one
         try:
             states = pipeline.receive(inbox.topic, inbox.decode(data))
-            self._throughput.answered += len(states)
-            for state in states:
-                outbox = self._outboxes.get(state.person) or self._add_person(
-                    state.person, pipeline
-                )
-                outbox.publish(state, pipeline.intake.world_frame)
-                self._drawn = not state.person  # clearing would take everyone's markers away
+            self._publish(states, pipeline)
+            if patience := getattr(pipeline.estimator, "patience", 0.0):
+                self._flush_at = time.monotonic() + patience
+                self._flush_timer.reset()
             if self._drawn and not states and pipeline.intake.absent:
                 self._drawn = False
                 fields = clear_fields(pipeline.intake.world_frame)
@@ -153,6 +153,20 @@ class CentroidalNode(Node):
             detail = f"A message on {inbox.name} could not be handled:\n{traceback.format_exc()}"
             self._health.drop("unexpected error", detail)
             pipeline.estimator.reset()
+
+    def _publish(self, states: list[CentroidalState], pipeline: Pipeline) -> None:
+        self._throughput.answered += len(states)
+        for state in states:
+            outbox = self._outboxes.get(state.person) or self._add_person(state.person, pipeline)
+            outbox.publish(state, pipeline.intake.world_frame)
+            self._drawn = not state.person  # clearing would take everyone's markers away
+
+    def _flush(self) -> None:
+        """Answer a sample that waits for the next in vain, as in lock-step with a simulator."""
+        if self._pipeline is not None and time.monotonic() >= self._flush_at:
+            self._flush_timer.cancel()
+            estimator: Any = self._pipeline.estimator
+            self._publish(estimator.flush(), self._pipeline)
 
     def _add_person(self, person: str, pipeline: Pipeline) -> Outbox:
         outputs = self._outputs.of_person(person)

@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from robot_data import MS, SWING, WEIGHT, live, part, spike
+from robot_data import MS, SWING, WEIGHT, live, part, robot, spike
 
 from centroidal_ros.core.samples import JointSample
+from centroidal_ros.robot.estimator import RobotEstimator
 
 CLEAN = live(SWING)
 LEGS, ARMS = slice(12), slice(12, None)
@@ -146,3 +147,17 @@ def test_a_minor_publisher_on_another_clock_is_dropped():
     run = live(samples)
     assert set(run.health.drops) == {"other clock"}
     assert_allclose(run.force[10:, 2], WEIGHT, rtol=0.2)
+
+
+def test_a_source_that_waits_for_each_answer_gets_it_by_a_flush():
+    twist = SWING.base_twist.copy()
+    twist[100:, 2] += 0.3
+    track = replace(SWING, base_twist=twist, stamps_ns=SWING.stamps_ns.copy())
+    track.stamps_ns[200:] += 3000 * MS
+    estimator, stream, flushed = RobotEstimator(*robot()), track.samples(), []
+    for row, (base, joints) in enumerate(zip(stream, stream, strict=True)):
+        states = estimator.update(base) + estimator.update(joints)
+        assert bool(estimator.patience) != bool(states)
+        flushed += [row] * (not states)
+        assert [state.stamp_ns for state in states + estimator.flush()] == [joints.stamp_ns]
+    assert {100, 200} <= set(flushed) and len(flushed) < 8

@@ -28,7 +28,7 @@ class Gate:
         self._stamps: StrayStamps[RobotSample] = StrayStamps(name, health)
         self._courses: list[Course] = []
         self._suspect: RobotSample | None = None
-        self._step = 0.0  # [s] up to the last sample that was believed
+        self.step = 0.0  # [s] up to the last sample that was believed
         self._late = 0
 
     def add(self, sample: RobotSample) -> list[RobotSample]:
@@ -36,14 +36,20 @@ class Gate:
         passed: list[RobotSample] = []
         timely = self._stamps.screen(sample[0], sample)
         for each in timely:
-            step_ns = each[0] - self.last_ns
-            if 0 < step_ns <= RESTART_NS:
-                if self._suspect is not None:
-                    self._judge(self._suspect, each, passed)
-                self._weigh(each, passed)
-            else:
-                self._take_untimely(each, step_ns, passed)
+            self._admit(each, passed)
         self.held = self._suspect or (None if timely else sample)
+        return passed
+
+    def flush(self) -> list[RobotSample]:
+        """What waits for the next sample, believed without it."""
+        passed: list[RobotSample] = []
+        for stray in (None, *self._stamps.release()):
+            if stray is not None:
+                self._admit(stray, passed)
+            if (suspect := self._suspect) is not None:
+                self._suspect = None
+                self._weigh(suspect, passed, judged=True)
+        self.held = None
         return passed
 
     def finish(self) -> list[RobotSample]:
@@ -63,9 +69,18 @@ class Gate:
     def _pass(self, sample: RobotSample, passed: list[RobotSample]) -> None:
         passed.append(sample)
 
+    def _admit(self, sample: RobotSample, passed: list[RobotSample]) -> None:
+        step_ns = sample[0] - self.last_ns
+        if not 0 < step_ns <= RESTART_NS:
+            self._take_untimely(sample, step_ns, passed)
+            return
+        if self._suspect is not None:
+            self._judge(self._suspect, sample, passed)
+        self._weigh(sample, passed)
+
     def _weigh(self, sample: RobotSample, passed: list[RobotSample], judged: bool = False) -> None:
         step = (sample[0] - self.last_ns) / NS_PER_S
-        ratio, surprise, present = step / (self._step or step), False, []
+        ratio, surprise, present = step / (self.step or step), False, []
         for course, value in zip(self._courses, self._read(sample), strict=False):
             if value:
                 surprise |= course.surprises(value, step, ratio)
@@ -76,7 +91,7 @@ class Gate:
         fade = math.exp(-step / _MEMORY)
         for course in present:
             course.follow(fade)
-        self.last_ns, self._step, self._late = sample[0], step, 0
+        self.last_ns, self.step, self._late = sample[0], step, 0
         self._pass(sample, passed)
 
     def _take_untimely(self, sample: RobotSample, step_ns: int, passed: list[RobotSample]) -> None:
@@ -89,7 +104,7 @@ class Gate:
         self._courses = [Course(signal) for signal in self._signals]
         self.last_ns = sample.stamp_ns - 1
         self._weigh(sample, passed)
-        self._step = 0.0
+        self.step = 0.0
 
     def _judge(self, sample: RobotSample, after: RobotSample, passed: list[RobotSample]) -> None:
         self._suspect, stamp_ns, next_ns = None, sample.stamp_ns, after.stamp_ns
@@ -98,7 +113,7 @@ class Gate:
             text = f"Skipped {self._name}: its stamp, {stamp_ns / NS_PER_S:.3f} s, does not fit."
             self._health.drop(cause, text)
             return
-        steps = self._step, (stamp_ns - self.last_ns) / NS_PER_S, (next_ns - stamp_ns) / NS_PER_S
+        steps = self.step, (stamp_ns - self.last_ns) / NS_PER_S, (next_ns - stamp_ns) / NS_PER_S
         faults = []
         for course, own, value in zip(
             self._courses, self._read(sample), self._read(after), strict=False

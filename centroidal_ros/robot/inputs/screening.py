@@ -16,6 +16,7 @@ IMU = (
     Signal("angular_velocity", 10.0, 1, 0.5),
     Signal("linear_acceleration", 2.0, 0, 20.0),
 )
+_PATIENCE, _LEAST_PATIENCE = 3.0, 0.01  # periods of a stream; [s]
 _MOST_ORDERS = 256  # of names, remembered
 
 
@@ -64,9 +65,19 @@ class Screen:
             passed.append(waiting.pop(0))
         return passed
 
-    def finish(self) -> list[RobotSample]:
-        """What still waits when the input ends."""
-        rest = [sample for gate in self._gates.values() for sample in gate.finish()] + self._joints
+    @property
+    def patience(self) -> float:
+        """[s] after which what the held samples wait for is overdue; 0 if none is held."""
+        if not self._holding:
+            return 0.0
+        return max(_LEAST_PATIENCE, *(_PATIENCE * gate.step for gate in self._holding))
+
+    def flush(self, ended: bool = False) -> list[RobotSample]:
+        """All that waits. If the input has `ended`, a sample that is grossly off is left out."""
+        rest, self._joints = self._joints, []
+        for gate in self._holding:
+            rest += gate.finish() if ended else gate.flush()
+        self._holding.clear()
         return sorted(rest, key=lambda each: (each.stamp_ns, isinstance(each, JointSample)))
 
     def _order(self, names: tuple[str, ...]) -> tuple[frozenset[str], np.ndarray | None]:
