@@ -16,8 +16,7 @@
       # camera_pose: [0.0, 0.0, 1.0, -0.5, 0.5, -0.5, 0.5]
 
     # world_frame: map  # z up. Input in another frame goes through TF. Default: the input's own.
-    # ground_height: 0.0  # [m]
-    # ground_from_feet: true  # estimate the floor's height instead
+    # ground_height: 0.0  # [m] of a level floor; unset, the surface is learnt from the feet
     # ground_velocity: [-1.2, 0.0]  # [m/s] a treadmill's belt
 
     lag: 0.1  # [s] by which the outputs trail the input. Less makes the force noisier.

@@ -15,8 +15,7 @@
     # publish_base_tf: true  # broadcast the base, if nothing else does
 
     # world_frame: map  # z up. Input in another frame goes through TF. Default: the input's own.
-    # ground_height: 0.0  # [m]
-    # ground_from_feet: true  # for odometry whose zero is not on the floor
+    # ground_height: 0.0  # [m] of a level floor; unset, the surface is learnt from the feet
 
     # wrench_cutoff: 10.0  # [Hz] of the momentum rate's filter. Default: matched to the noise.
     max_input_age: 0.1  # [s] for which a missing input is bridged

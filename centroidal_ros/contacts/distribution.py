@@ -60,8 +60,8 @@ def distribute_wrench(state: CentroidalState) -> Distribution:
 def split_by_pressure(state: CentroidalState, pressure: Pressure) -> tuple[Array, Array]:
     """A person's foot wrenches (..., F, 6) about the CoM, and (...) 1 where they are feasible.
 
-    Each foot pushes from its centre of pressure towards one point above the CoM, as people do
-    (Maus et al. 2010). What that leaves of the force is shared as the load is.
+    Each foot pushes from its centre of pressure towards one point above the CoM, as people do.
+    What that leaves of the force is shared as the load is.
     """
     support, force = state.support, state.force[..., None, :]
     levers, shares = pressure.points - state.com[..., None, :], pressure.shares[..., None]

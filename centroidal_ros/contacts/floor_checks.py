@@ -7,6 +7,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.settings import Settings
 
 SUNK = 0.1  # [m] under a floor that was set
+_WORTH_A_NOTE = 0.025  # [m] between the surface and z = 0
 _LASTING_NS = {"belt": NS_PER_S, "sunk": NS_PER_S // 2, "raised": NS_PER_S // 2}
 
 
@@ -33,7 +34,7 @@ class FloorChecks:
             health.warn(self._key, f"{text} drifts. {advice}.")
         else:
             health.clear(self._key)
-        raised = ground != self._settings.floor
+        raised = abs(ground - self._settings.floor) > _WORTH_A_NOTE
         if raised or self._told:
             health.figures["ground height [m]"] = ground
         if self._lasts("raised", raised and touches, stamp_ns) and not self._told:
