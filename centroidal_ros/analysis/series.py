@@ -96,7 +96,7 @@ class _Stack:
 
     states: Sequence[CentroidalState]
 
-    def __getattr__(self, name: str) -> Array | None:
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "states":  # as copy and pickle ask
             raise AttributeError(name)
         each = [getattr(state.body, name) for state in self.states]

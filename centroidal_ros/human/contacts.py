@@ -82,6 +82,7 @@ class PersonContacts(ContactDetector):
     def _soles(self, state: Any, row: Row, depths: PerInstant) -> list[list[Corner]]:
         ends = state.body.motion[row][..., HEELS.start : TOES.stop, :6]
         points = ends.tolist() if ends.ndim == 2 else ends.transpose(1, 2, 0)
+        lowered: list[Corner]
         lowered = [(x, y, z - depths[n // 2], *v) for n, (x, y, z, *v) in enumerate(points)]
         return [lowered[0::2], lowered[1::2]]
 

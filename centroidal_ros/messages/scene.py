@@ -96,6 +96,10 @@ class Scene:
             *self._label("force", ORANGE, force.points[3:], (-0.33, -0.33, 0.06)),
             *self._label("H_G", VIOLET, turning.points[3:], (0.25, 0.25, 0.22)),
         ]
+        if state.pressure is not None:
+            cop = [*state.cop_estimate.tolist(), state.ground.height]
+            glyphs.append(self._ball("cop", WHITE, 0.02, 0.115, cop))
+            glyphs += self._label("CoP\n(estimated)", WHITE, cop, (0.3, 0.3, 0.32))
         if self._settings.has_foot_sensors or state.measured is not None:
             cop = [*state.cop.tolist(), state.ground.height]
             push = self._arrow("push", WHITE, com, state.external_wrench[:3], per_newton)
