@@ -5,7 +5,7 @@ import os
 import time
 from typing import Any
 
-from centroidal_ros.cli import demo_balance
+from centroidal_ros.cli import demo_balance, demo_walk
 from centroidal_ros.errors import CentroidalError
 from centroidal_ros.processes import private_network, python_process, ros_arguments
 
@@ -24,11 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         demo.add_argument("--speed", type=float, default=1.0, help="playback speed (default: 1)")
     summary = "a controller keeps a simulated robot on its feet from the node's topics"
     demo_balance.add_arguments(demos.add_parser("balance", help=summary, description=summary))
+    summary = "a simulated biped walks, or a quadruped trots, on the node's topics"
+    demo_walk.add_arguments(demos.add_parser("walk", help=summary, description=summary))
 
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.demo == "balance":
         return demo_balance.run(arguments)
+    if arguments.demo == "walk":
+        return demo_walk.run(arguments)
     if not arguments.speed > 0:
         raise CentroidalError(f"--speed is {arguments.speed}; it has to exceed 0.")
     # Made-up joint states must never reach a real robot on the user's network.

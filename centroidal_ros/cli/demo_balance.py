@@ -14,7 +14,9 @@ DEFAULT_PUSH = 0.8  # share of the capturable impulse, forwards
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--urdf", default="", metavar="F", help="a humanoid (default: the embedded biped)")
+    add(
+        "--urdf", default="", metavar="F", help="a biped or quadruped (default: the embedded biped)"
+    )
     add(
         "--push",
         type=float,
@@ -23,7 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"impulse [N s] on the heaviest link, over {PUSH_DURATION} s "
         f"(default: {DEFAULT_PUSH} of the capturable impulse, forwards)",
     )
-    add("--controller", choices=CONTROLLERS, default="mpc", help="hold is joint PD (default: mpc)")
+    add(
+        "--controller",
+        choices=CONTROLLERS,
+        default="mpc",
+        help="hold is joint PD, and step may step (default: mpc)",
+    )
     add_run_options(parser, f"until {RECOVERY_TIME:g} s after the push")
 
 
@@ -34,7 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
     plant = Plant.load(arguments.urdf)
     push = arguments.push or (DEFAULT_PUSH * plant.capturable_impulse((1.0, 0.0)), 0.0)
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    trial = Trial.from_parameters(given | {"push": push})
+    task = "step" if arguments.controller == "step" else "stand"
+    trial = Trial.from_parameters(given | {"push": push, "task": task})
     if arguments.duration is None:
         trial = dataclasses.replace(trial, duration=trial.verdict_time)
     elif trial.duration <= (shortest := trial.push_time + PUSH_DURATION if any(push) else 0.0):
@@ -60,6 +68,7 @@ def _print_outcome(outcome: dict[str, Any]) -> None:
         f"{outcome['capturable_impulse']:.1f}\n"
         f"CoM excursion [m]   {outcome['com_excursion']:.3f}\n"
         f"Foot travel [m]     {outcome['foot_travel']:.3f}\n"
+        f"Steps               {outcome['steps']}\n"
         f"Damped hold [s]     {outcome['hold_time']:.2f} of {outcome['time']:.2f}\n"
         f"Result              {'fell: ' + outcome['reason'] if outcome['fell'] else 'standing'}"
     )

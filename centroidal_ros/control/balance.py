@@ -1,15 +1,18 @@
 """The reference balance controller: the pendulum MPC on top of the whole-body QP."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from centroidal_ros.contacts.distribution import grasp_matrices
+from centroidal_ros.contacts.support import Point
 from centroidal_ros.control.feedback import Command, Feedback
 from centroidal_ros.control.mpc import PendulumMpc
 from centroidal_ros.control.plant import GRAVITY, Plant
 from centroidal_ros.control.reach import zmp_reach
 from centroidal_ros.control.whole_body import Goal, Plan, WholeBodyQp
-from centroidal_ros.control.wiring import PERIOD_NS
-from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.control.wiring import PERIOD
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.ground_points import moment_pivot, zero_moment_point
 from centroidal_ros.core.state import LOAD_FLOOR
 from centroidal_ros.robot.model.library import pin
@@ -27,49 +30,48 @@ class BalanceController:
         self._plant = plant
         self._mpc, self._whole_body = PendulumMpc(), WholeBodyQp(plant)
         self._centre = np.zeros(2)
-        self._reach = zmp_reach(plant) - plant.standing[:2]  # from the base
         self._posture: Array | None = None
         self._zmp_error = np.zeros(2)
         self.plan: Plan | None = None
+        self.footholds, self.fastest = np.empty((0, 4)), np.zeros(3)  # it never steps
 
-    def command(self, feedback: Feedback) -> Command:
-        """Torques for one instant. Raises `Unsolved` when the robot is past saving."""
+    def command(self, feedback: Feedback, velocity: Array) -> Command:
+        """Torques for one instant, whatever the velocity. Raises `Unsolved` when past saving."""
         plant = self._plant
-        joints = plant.indices_in(feedback.joint_names)
-        q = np.concatenate((feedback.base_pose, feedback.joint_position[joints]))
-        v = np.concatenate((feedback.base_twist, feedback.joint_velocity[joints]))
+        q, v, momentum_matrix = plant.motion_in(feedback)
         if self._posture is None:
-            self._posture = self._settle(feedback)
-        momentum_matrix = feedback.momentum_matrix[:, np.concatenate((np.arange(6), 6 + joints))]
+            self.settle(feedback.support, feedback.base_pose)
         posture_error = pin.difference(plant.model, self._posture, q)
-        self._watch_zmp(feedback)
-        wrench = self._wanted_wrench(feedback, momentum_matrix[3:] @ posture_error)
+        wrench = self.wrench(feedback, momentum_matrix[3:] @ posture_error, self.plan)
         goal = Goal(wrench, feedback.com, momentum_matrix, feedback.support, posture_error)
         self.plan = self._whole_body.solve(q, v, goal)
         return Command(self.plan.torque)
 
-    def _settle(self, feedback: Feedback) -> Array:
-        self._centre = (np.min(feedback.support, axis=0) + np.max(feedback.support, axis=0)) / 2
-        to_world = pin.XYZQUATToSE3(feedback.base_pose).homogeneous
-        reach = self._reach @ to_world[:2, :2].T + to_world[:2, 3]
-        self._mpc.confine(reach - self._centre, feedback.support - self._centre, self._plant.height)
-        return np.concatenate((feedback.base_pose, self._plant.rest))
+    def settle(self, support: Sequence[Point], base_pose: Array) -> None:
+        """Stand over the middle of this support from now on, with the base turned like that."""
+        plant = self._plant
+        self._centre = (np.min(support, axis=0) + np.max(support, axis=0)) / 2
+        to_world = pin.XYZQUATToSE3(base_pose).homogeneous
+        reach = (zmp_reach(plant) - plant.standing[:2]) @ to_world[:2, :2].T + to_world[:2, 3]
+        self._mpc.confine(reach - self._centre, support - self._centre, plant.height)
+        self._posture = np.concatenate((base_pose, plant.rest))
 
-    def _watch_zmp(self, feedback: Feedback) -> None:
+    def _watch_zmp(self, feedback: Feedback, plan: Plan | None) -> None:
         """Follow how far the ZMP achieved is from the one planned: a push, or a wrong model."""
         miss = np.zeros(2)
-        if self.plan is not None and feedback.wrench is not None:
-            grasp = grasp_matrices(self.plan.corners - feedback.com).reshape(-1, 6)
-            planned = self.plan.forces.ravel() @ grasp
+        if plan is not None and feedback.wrench is not None:
+            grasp = grasp_matrices(plan.corners - feedback.com).reshape(-1, 6)
+            planned = plan.forces.ravel() @ grasp
             miss = self._zmp(feedback.wrench, feedback.com) - self._zmp(planned, feedback.com)
-        self._zmp_error += (miss - self._zmp_error) * (PERIOD_NS / NS_PER_S / ZMP_ERROR_FILTER)
+        self._zmp_error += (miss - self._zmp_error) * (PERIOD / ZMP_ERROR_FILTER)
 
     def _zmp(self, wrench: Array, com: Array) -> Array:
         load = max(wrench[2], LOAD_FLOOR * self._plant.weight)
         return zero_moment_point(moment_pivot(com, wrench, com[2], load), wrench[3:], load)
 
-    def _wanted_wrench(self, feedback: Feedback, swing: Array) -> Array:
-        """`swing` (3,) [kg m²] is the integral of H_G that the posture stands for."""
+    def wrench(self, feedback: Feedback, swing: Array, last: Plan | None) -> Array:
+        """(6,) to ask of the contacts. `swing` (3,) [kg m²] is the posture's integral of H_G."""
+        self._watch_zmp(feedback, last)
         mass, com = feedback.mass, feedback.com
         height, frequency = self._plant.height, self._plant.frequency
         velocity, spin = feedback.momentum[:3] / mass, feedback.momentum[3:]
@@ -82,13 +84,18 @@ class BalanceController:
             )
         )
         zmp, pivot_offset = self._mpc.plan(state, feedback.support - self._centre, height)
-        lift = _damped(HEIGHT_RATE * frequency, com[2] - height, velocity[2])
-        load = mass * np.clip(GRAVITY + lift, GRAVITY / 2, 2 * GRAVITY)
+        load = vertical_force(feedback, com[2] - height, self._plant)
         lean = (state[0] - zmp - pivot_offset) / max(com[2], height / 2)
         yaw_torque = _damped(YAW_RATE * frequency, swing[2], spin[2])
         return np.array(
             (*(load * lean), load, -load * pivot_offset[1], load * pivot_offset[0], yaw_torque)
         )
+
+
+def vertical_force(feedback: Feedback, error: float, plant: Plant) -> float:
+    """[N] that bring back a CoM which is `error` [m] too high."""
+    lift = _damped(HEIGHT_RATE * plant.frequency, error, feedback.momentum[2] / feedback.mass)
+    return feedback.mass * min(max(GRAVITY + lift, GRAVITY / 2), 2 * GRAVITY)
 
 
 def _damped(rate: float, error: float, velocity: float) -> float:

@@ -32,21 +32,25 @@ class Bundle:
         self.stamp_ns = stamp_ns
         self.messages: dict[str, Any] = {}
         self.withheld: dict[str, str] = {}  # by topic: why it will not come
+        self._contacts: list[bool] = []
 
     def add(self, topic: str, message: Any) -> None:
         self.messages[topic] = message
         if topic == "status":
-            pairs = (pair for entry in message.status for pair in entry.values)
+            pairs = [pair for entry in message.status for pair in entry.values]
             self.withheld = {p.key: p.value for p in pairs if p.key in TOPICS and p.value != VALID}
+            self._contacts = [p.value == "true" for p in pairs if p.key.startswith("contact/")]
 
     @property
     def complete(self) -> bool:
+        if "momentum" in self.withheld:  # then ~/base may not come either
+            return True
         return all(topic in self.messages or topic in self.withheld for topic in TOPICS)
 
     @property
     def fault(self) -> str:
-        """Why nobody can balance on this instant, if so. The wrench may be missing."""
-        needed = (topic for topic in self.withheld if topic != "wrench")
+        """Why nobody can balance on this instant, if so. Wrench and support may be missing."""
+        needed = (topic for topic in self.withheld if topic not in ("wrench", "support"))
         return "; ".join(f"no {topic} ({self.withheld[topic]})" for topic in needed)
 
     def feedback(self) -> Feedback:
@@ -54,12 +58,16 @@ class Bundle:
         messages = self.messages
         wrench = messages["wrench"].wrench if "wrench" in messages else None
         pose, joints = messages["base"].pose.pose, messages["joint_states"]
+        corners = messages["support"].polygon.points if "support" in messages else ()
+        i = messages["inertia"].inertia
         return Feedback(
-            mass=messages["inertia"].inertia.m,
+            mass=i.m,
+            inertia=np.array(((i.ixx, i.ixy, i.ixz), (i.ixy, i.iyy, i.iyz), (i.ixz, i.iyz, i.izz))),
             com=_vectors([messages["com"].point]),
             momentum=_twist(messages["momentum"].twist),
             wrench=None if wrench is None else _vectors([wrench.force, wrench.torque]),
-            support=[(point.x, point.y) for point in messages["support"].polygon.points],
+            support=[(point.x, point.y) for point in corners],
+            contacts=self._contacts,
             base_pose=np.append(_vectors([pose.position, pose.orientation]), pose.orientation.w),
             base_twist=_twist(messages["base"].twist.twist),
             joint_names=tuple(joints.name),

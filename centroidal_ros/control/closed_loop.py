@@ -1,6 +1,6 @@
 """The same loop as the three nodes make, in one process: for tuning, searches and tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,20 +21,31 @@ def run_trial(
     trial: Trial,
     controller: str = "mpc",
     alter: Callable[[Feedback], Feedback] = lambda feedback: feedback,
+    velocity: Sequence[float] = (0.0, 0.0, 0.0),
+    watch: Callable[[Simulation, Supervisor], None] = lambda *_: None,
 ) -> Outcome:
-    """Simulate to the end. `alter` may falsify what the controller is told."""
+    """Simulate to the end. `alter` may falsify what the controller is told.
+
+    `velocity` is the command: forwards, leftwards [m/s] and turning [rad/s]. `watch` may look on.
+    """
     health = Health()
-    simulation, supervisor = Simulation(plant, trial), Supervisor(plant, health)
-    estimator = RobotEstimator(Settings(input="joint_states"), plant.robot, health)
+    simulation, supervisor = (
+        Simulation(plant, trial),
+        Supervisor(plant, health, controller == "step"),
+    )
+    supervisor.velocity = np.array(velocity)
+    estimator = RobotEstimator(Settings(input="joint_states", base=trial.base), plant.robot, health)
     while not simulation.finished:
         base, joints = simulation.sense(simulation.time_ns + 1)
-        position = joints.position[: len(plant.rest)]
-        states = estimator.update(base) + estimator.update(joints) if controller == "mpc" else []
-        states += estimator.flush()
-        if states and states[-1].support.polygon:
+        position, states = joints.position[: len(plant.rest)], []
+        if controller != "hold":
+            states = estimator.update(simulation.imu(base) if trial.base == "imu" else base)
+            states += estimator.update(joints) + estimator.flush()
+        if states and np.isfinite(states[-1].com_velocity).all():
             simulation.step(supervisor.balance(alter(feedback_of(states[-1])), position))
         else:
             simulation.step(supervisor.hold(position))
+        watch(simulation, supervisor)
     return simulation.outcome()
 
 
@@ -44,10 +55,12 @@ def feedback_of(state: CentroidalState) -> Feedback:
     wrench = np.concatenate((state.force, state.torque))
     return Feedback(
         mass=state.mass,
+        inertia=state.inertia,
         com=state.com,
         momentum=np.concatenate((state.linear_momentum, state.angular_momentum)),
         wrench=wrench if np.isfinite(wrench).all() else None,
         support=[(x, y) for x, y in np.array(state.support.polygon, np.float32).tolist()],
+        contacts=state.support.touching.tolist(),
         base_pose=np.concatenate((body.base_position, body.base_quat_xyzw)),
         base_twist=body.base_twist,
         joint_names=body.joint_names,

@@ -11,10 +11,12 @@ class Feedback(NamedTuple):
     """One instant of the node's topics. World axes; moments about the CoM."""
 
     mass: float  # [kg], from ~/inertia
+    inertia: Array  # (3, 3) [kg m²]
     com: Array  # (3,) [m]
     momentum: Array  # (6,): linear [kg m/s], then angular [kg m²/s]
     wrench: Array | None  # (6,) [N, N m]; None while the node withholds it
-    support: Sequence[Point]  # [m], counter-clockwise, on the floor at z = 0
+    support: Sequence[Point]  # [m], counter-clockwise, from above; empty in flight
+    contacts: Sequence[bool]  # whether each foot touches, from ~/status
     base_pose: Array  # (7,): position [m], then a quaternion xyzw
     base_twist: Array  # (6,), in the base frame
     joint_names: Sequence[str]

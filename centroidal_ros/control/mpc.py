@@ -47,7 +47,7 @@ class PendulumMpc:
 
         Both are counter-clockwise polygons (C, 2), measured from the goal.
         """
-        normals, reaches = _half_planes(reach, EDGE_MARGIN * height)
+        normals, reaches = half_planes(reach, EDGE_MARGIN * height)
         cutting = (support @ normals.T).max(axis=0) > reaches + SHALLOW_CUT * height
         self._fences = normals[cutting], reaches[cutting]
 
@@ -73,7 +73,7 @@ def _input_limits(
     support: Array, fences: tuple[Array, Array], height: float
 ) -> tuple[Array, Array, Array]:
     """Rows, lower and upper bounds that keep each p inside support and fences, and each u small."""
-    normals, reaches = _half_planes(support, EDGE_MARGIN * height)
+    normals, reaches = half_planes(support, EDGE_MARGIN * height)
     # A support that lies beyond a fence, as on tiptoe, keeps its middle.
     fenced = np.maximum(fences[1], fences[0] @ support.mean(axis=0) + 1e-6)
     normals, reaches = np.vstack((normals, fences[0])), np.append(reaches, fenced)
@@ -86,7 +86,7 @@ def _input_limits(
     return np.pad(rows, ((0, 0), (0, 2))), np.tile(lower, len(INTERVALS)), upper
 
 
-def _half_planes(corners: Array, margin: float) -> tuple[Array, Array]:
+def half_planes(corners: Array, margin: float) -> tuple[Array, Array]:
     """Normals (E, 2) and reaches (E,) of the shrunk polygon. A line or a point stays itself."""
     edges = np.roll(corners, -1, axis=0) - corners
     if len(corners) < 3:

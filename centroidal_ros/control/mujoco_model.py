@@ -1,7 +1,7 @@
-"""A MuJoCo model of a plant on a flat floor.
+"""A MuJoCo model of a plant on the ground.
 
 It is written from the Pinocchio model and not from the URDF, so that it needs no mesh files and
-any URDF that the node takes will do. Only the soles' corners collide, and only with the floor.
+any URDF that the node takes will do. Only the soles' corners collide, and only with the ground.
 """
 
 from typing import Any
@@ -29,8 +29,11 @@ _WORLD = f"""
 </mujoco>"""
 
 
-def build_model(plant: Plant) -> Any:
-    """An MjModel whose body i is Pinocchio's joint i, and whose joints are in the same order."""
+def build_model(plant: Plant, terrain: str = "") -> Any:
+    """An MjModel whose body i is Pinocchio's joint i, and whose joints are in the same order.
+
+    Geom 0 is the floor, and the soles' corners follow. `terrain` is the MJCF of further bodies.
+    """
     model = plant.model
     bodies = {1: Element("body")}
     SubElement(bodies[1], "freejoint")
@@ -45,14 +48,15 @@ def build_model(plant: Plant) -> Any:
         _add_joint(bodies[index], plant, index)
     for index, body in bodies.items():
         _add_inertia(body, model.inertias[index])
+    radius = plant.radius or CORNER_RADIUS
     for frame, sole in zip(plant.foot_frames, plant.soles, strict=True):
         link = model.frames[frame]
         up = plant.standing_data.oMf[frame].rotation[2]
         for corner in sole:
-            centre = link.placement.act(corner + CORNER_RADIUS * up)
-            SubElement(bodies[link.parentJoint], "geom", size=str(CORNER_RADIUS), pos=_text(centre))
+            centre = link.placement.act(corner + (radius - plant.radius) * up)
+            SubElement(bodies[link.parentJoint], "geom", size=str(radius), pos=_text(centre))
     robot = tostring(bodies[1], encoding="unicode")
-    return mujoco.MjModel.from_xml_string(_WORLD.format(robot=robot))
+    return mujoco.MjModel.from_xml_string(_WORLD.format(robot=robot + terrain))
 
 
 def _add_joint(body: Element, plant: Plant, index: int) -> None:

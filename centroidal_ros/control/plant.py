@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
 from centroidal_ros.contacts.distribution import grasp_matrices
 from centroidal_ros.contacts.support import convex_hull
-from centroidal_ros.control.feedback import Command
+from centroidal_ros.control.feedback import Command, Feedback
 from centroidal_ros.control.stance import sole_corners, standing_posture
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.demo.biped import URDF_PATH
@@ -25,7 +26,7 @@ _NO_LIMIT = 1e4
 
 
 class Plant:
-    """A robot with flat feet, and how it stands.
+    """A biped with flat feet or a quadruped with point feet, and how it stands.
 
     Joint arrays follow `joint_names`, which is Pinocchio's order. Joints that mimic or are
     mimicked, such as fingers, are `locked` at zero.
@@ -33,9 +34,14 @@ class Plant:
 
     def __init__(self, urdf_xml: str) -> None:
         robot = RobotModel(urdf_xml, Settings())
-        if len(robot.feet) < 2 or any(len(foot.sole) < 3 for foot in robot.feet):
+        self.point_feet = [len(foot.sole) for foot in robot.feet] == [1] * 4
+        flat = len(robot.feet) >= 2 and all(len(foot.sole) >= 3 for foot in robot.feet)
+        if not (flat or self.point_feet):
             found = ", ".join(foot.name for foot in robot.feet) or "none"
-            raise SettingsError(f"Balancing needs two feet with flat soles. Feet found: {found}.")
+            raise SettingsError(
+                "Balancing needs two feet with flat soles, or four point feet. "
+                f"Feet found: {found}."
+            )
         self.robot, self.root_link = robot, robot.root_link
         self.model = model = RobotModel(_lock_mimics(urdf_xml, robot), Settings()).pinocchio
         self.joint_names: tuple[str, ...] = tuple(model.names)[2:]
@@ -46,12 +52,18 @@ class Plant:
         self.speed: Array = np.minimum(model.velocityLimit[6:], _NO_LIMIT)  # [rad/s]
         self.foot_frames = [self._frame(foot.link) for foot in robot.feet]
         self.soles = [foot.sole for foot in robot.feet]
+        self.radius = robot.feet[0].radius  # [m] of a ball foot, whose sole is its centre
 
         self.standing = standing_posture(model, self.range, self.foot_frames, self.soles)
+        self.standing[2] += self.radius
         self.rest: Array = self.standing[7:]
         self.standing_data = data = model.createData()
         pin.computeAllTerms(model, data, self.standing, np.zeros(model.nv))
         pin.updateFramePlacements(model, data)
+        sole = sole_corners(data, self.foot_frames[:1], self.soles[:1])
+        self.half_sole: Array = np.ptp(sole[:, :2], axis=0) / 2  # [m] in length and width
+        self.sole_middles = [each.mean(axis=0) for each in self.soles]
+        self._forwards = [data.oMf[frame].rotation[0].copy() for frame in self.foot_frames]
         self.com: Array = data.com[0].copy()
         self.mass, self.height = robot.mass, float(self.com[2])
         self.weight = self.mass * GRAVITY
@@ -77,6 +89,25 @@ class Plant:
             return np.array([places[name] for name in self.joint_names])
         except KeyError as missing:
             raise InputError(f"the URDF's joint {missing} is missing.") from None
+
+    def motion_in(self, feedback: Feedback) -> tuple[Array, Array, Array]:
+        """Pinocchio's q and v, and the momentum matrix (6, nv) for that v."""
+        joints = self.indices_in(feedback.joint_names)
+        q = np.concatenate((feedback.base_pose, feedback.joint_position[joints]))
+        v = np.concatenate((feedback.base_twist, feedback.joint_velocity[joints]))
+        return q, v, feedback.momentum_matrix[:, np.concatenate((np.arange(6), 6 + joints))]
+
+    def foot_poses(self, data: Any) -> Array:
+        """(F, 4): x, y, z [m] under the middle of each sole, and its yaw [rad] from standing."""
+        poses = []
+        for frame, middle, forwards in zip(
+            self.foot_frames, self.sole_middles, self._forwards, strict=True
+        ):
+            pose = data.oMf[frame]
+            x, y, z = pose.act(middle)
+            ahead = pose.rotation @ forwards
+            poses.append((x, y, z - self.radius, math.atan2(ahead[1], ahead[0])))
+        return np.array(poses)
 
     def capturable_impulse(self, direction: Sequence[float]) -> float:
         """[N s] that take the standing XCoM to the support's edge along a horizontal direction."""

@@ -1,5 +1,7 @@
 """Where the drives are strong enough to put the ZMP, which weak ankles keep short of the toes."""
 
+import functools
+
 import numpy as np
 from scipy.optimize import linprog
 
@@ -13,6 +15,7 @@ from centroidal_ros.robot.model.library import pin
 _HEADINGS = (np.arange(16) + 0.5) * np.pi / 8  # off the axes, where whole edges would tie
 
 
+@functools.lru_cache(maxsize=1)
 def zmp_reach(plant: Plant) -> Array:
     """Corners (C, 2) [m], counter-clockwise, in the frame of `plant.standing`.
 

@@ -1,27 +1,30 @@
-"""A standing robot in MuJoCo: sensors out, torques in, and one push."""
+"""A legged robot in MuJoCo: sensors out, torques in, and one push."""
 
 import math
 from collections import deque
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from centroidal_ros.control.feedback import Command
 from centroidal_ros.control.mujoco_model import TIMESTEP_NS, build_model, mujoco
-from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.plant import GRAVITY, Plant
+from centroidal_ros.control.sensors import (
+    JOINT_POSITION_NOISE,
+    JOINT_VELOCITY_NOISE,
+    read_base,
+    reader,
+)
+from centroidal_ros.control.strides import Strides
+from centroidal_ros.control.terrain import RoughGround
 from centroidal_ros.control.trial import PUSH_DURATION, Trial
-from centroidal_ros.control.wiring import PERIOD_NS
+from centroidal_ros.control.wiring import PERIOD, PERIOD_NS
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.core.samples import BaseSample, JointSample
-from centroidal_ros.robot.model.library import pin
+from centroidal_ros.core.samples import BaseSample, ImuSample, JointSample
 
-# Standard deviations of white sensor noise.
-BASE_POSITION_NOISE = 1e-3  # [m]
-BASE_ORIENTATION_NOISE = 1e-3  # [rad]
-BASE_TWIST_NOISE = (0.01, 0.01, 0.01, 0.003, 0.003, 0.003)  # [m/s], then [rad/s]
-JOINT_POSITION_NOISE = 1e-4  # [rad]
-JOINT_VELOCITY_NOISE = 0.02  # [rad/s]
+# Standard deviations of white noise, besides those of `sensors`.
+EFFORT_NOISE = 0.002  # share of the joint's limit
+ACCELEROMETER_NOISE = 0.05  # [m/s²]
 
 SERVO_STIFFNESS = 2.0  # of a drive that holds, in m g h per radian
 SERVO_DAMPING = 0.3  # in stiffness / ω
@@ -29,9 +32,11 @@ SERVO_DAMPING = 0.3  # in stiffness / ω
 # What it takes to have survived.
 MAX_FOOT_TRAVEL = 0.02  # [m]
 MAX_TILT = 0.1  # [rad] of the base and of the pushed link
+MAX_WALKING_TILT = 0.3  # [rad]
 MAX_COM_SPEED = 0.02  # [m/s]
 MAX_RMS_SPEED = 0.05  # [m/s] of all the mass, from the kinetic energy
 MIN_HEIGHT = 0.9  # share of the standing CoM's
+MIN_WALKING_HEIGHT = 0.8
 _FALLEN_HEIGHT = 0.6  # share below which the run is cut short
 
 
@@ -39,7 +44,7 @@ _FALLEN_HEIGHT = 0.6  # share below which the run is cut short
 class Outcome:
     """The simulator's own truth about a run."""
 
-    fell: bool  # unless at rest and upright at the end, with no foot moved
+    fell: bool  # unless upright at the end, and as the task has it at rest and in place
     reason: str
     time: float  # [s] simulated
     impulse: float  # [N s]
@@ -49,6 +54,12 @@ class Outcome:
     com_speed: float  # [m/s] at the end
     com_excursion: float  # [m], the farthest that the CoM got
     hold_time: float  # [s] spent in the damped hold
+    velocity: tuple[
+        float, ...
+    ]  # [m/s] of the CoM, forwards and leftwards: the mean after the run-up
+    yaw_rate: float  # [rad/s], likewise
+    steps: int  # times that a foot was set down in a new place
+    foot_gap: float  # [m], the least sideways distance of left from right feet; crossed if negative
 
 
 class Simulation:
@@ -56,7 +67,8 @@ class Simulation:
 
     def __init__(self, plant: Plant, trial: Trial) -> None:
         self._plant, self._trial = plant, trial
-        self.model = build_model(plant)
+        self._rough = RoughGround(int(trial.seed)) if trial.terrain == "rough" else None
+        self.model = build_model(plant, self._rough.xml if self._rough else "")
         self.data = mujoco.MjData(self.model)
         pose = plant.standing[:7]
         self.data.qpos = np.concatenate((pose[:3], np.roll(pose[3:], 1), plant.rest))
@@ -65,9 +77,12 @@ class Simulation:
         self._random = np.random.default_rng(int(trial.seed))
         in_transit = round(trial.delay * NS_PER_S / TIMESTEP_NS)
         self._commands = deque([plant.hold] * in_transit)
-        self._start = self.data.geom_xpos[1:].copy(), self.com
+        self._corners = self.data.geom_xpos[1 : 1 + sum(map(len, plant.soles))]  # a live view
+        self._start = self._corners.copy(), self.com
         self._upright = self._verticals().copy()
         self._foot_travel = self._com_excursion = 0.0
+        self._effort, self._acceleration = plant.hold.torque, np.zeros(3)  # over the last period
+        self._strides = Strides(plant, self._corners, self.com)
 
     @property
     def com(self) -> Array:
@@ -87,45 +102,56 @@ class Simulation:
     @property
     def finished(self) -> bool:
         over = 0.0 < self._trial.duration <= self.time_ns / NS_PER_S
-        return over or not self.com[2] > _FALLEN_HEIGHT * self._plant.height
+        return over or not self._height > _FALLEN_HEIGHT
 
     def sense(self, stamp_ns: int, exact: bool = False) -> tuple[BaseSample, JointSample]:
         """What the sensors read now: all the URDF's joints, and its root link."""
         qpos, qvel = self.data.qpos, self.data.qvel
-        turn = pin.Quaternion(np.roll(qpos[3:7], -1))
-        noisy = self._trial.noise and not exact
-
-        def read(values: Array, deviation: Any) -> Array:
-            return self._random.normal(values, deviation) if noisy else values.copy()
-
-        twist = np.concatenate((qvel[:3] @ turn.matrix(), qvel[3:6]))  # MuJoCo's is half in world
-        error = pin.Quaternion(pin.exp3(read(np.zeros(3), BASE_ORIENTATION_NOISE)))
-        base = BaseSample(
-            stamp_ns,
-            read(qpos[:3], BASE_POSITION_NOISE),
-            (turn * error).coeffs().copy(),
-            read(twist, BASE_TWIST_NOISE),
-        )
-        locked = self._plant.locked
+        read = reader(self._random, self._trial.noise and not exact)
+        base = read_base(self.data, stamp_ns, read)
+        locked, effort = self._plant.locked, None
+        if self._trial.task != "stand":  # the efforts give the node each foot's load
+            noise = EFFORT_NOISE * np.minimum(
+                self._plant.effort, self._plant.weight * self._plant.height
+            )
+            effort = np.concatenate((read(self._effort, noise), np.zeros(len(locked))))
         return base, JointSample(
             stamp_ns,
             (*self._plant.joint_names, *locked),
             np.concatenate((read(qpos[7:], JOINT_POSITION_NOISE), np.zeros(len(locked)))),
             np.concatenate((read(qvel[6:], JOINT_VELOCITY_NOISE), np.zeros(len(locked)))),
+            effort,
         )
+
+    def imu(self, base: BaseSample, exact: bool = False) -> ImuSample:
+        """An IMU at the root link's origin, with the gyro that `sense` gave, and no orientation."""
+        to_world = self.data.xmat[1].reshape(3, 3)
+        felt = np.add(self._acceleration, (0.0, 0.0, GRAVITY)) @ to_world
+        felt = reader(self._random, self._trial.noise and not exact)(felt, ACCELEROMETER_NOISE)
+        return ImuSample(base.stamp_ns, None, np.asarray(base.twist)[3:], "", felt)
 
     def step(self, command: Command) -> None:
         """Advance by one control period."""
+        if self._rough:
+            self._rough.lay(self.data, self.data.qpos[:2])
+        velocity, torques = self.data.qvel[:3].copy(), []
         for _ in range(PERIOD_NS // TIMESTEP_NS):
             self._commands.append(command)
             self.data.qfrc_applied[:6] = 0.0
-            self.data.qfrc_applied[6:] = self._drive(self._commands.popleft())
+            torques.append(self._drive(self._commands.popleft()))
+            self.data.qfrc_applied[6:] = torques[-1]
             self._push()
             mujoco.mj_step(self.model, self.data)
             self.time_ns += TIMESTEP_NS
+        self._effort = np.mean(torques, axis=0)
+        self._acceleration = (self.data.qvel[:3] - velocity) / PERIOD
+        ahead = self.data.xmat[1, [0, 3]]
+        self._strides.add(
+            self._corners, self.data.contact.geom, self.com, math.atan2(ahead[1], ahead[0])
+        )
         self._held_ns += PERIOD_NS * (command.hold_at is not None)
         corners, com = self._start
-        travel = np.linalg.norm(self.data.geom_xpos[1:, :2] - corners[:, :2], axis=1).max()
+        travel = np.linalg.norm(self._corners[:, :2] - corners[:, :2], axis=1).max()
         self._foot_travel = max(self._foot_travel, float(travel))
         self._com_excursion = max(self._com_excursion, math.dist(self.com, com))
 
@@ -133,14 +159,15 @@ class Simulation:
         speed, tilt = self.com_speed, self.tilt
         mujoco.mj_energyVel(self.model, self.data)
         rms_speed = math.sqrt(2 * self.data.energy[1] / self._plant.mass)
+        stands, walks = self._trial.task == "stand", self._trial.task == "walk"
         faults = {
-            "it is down": not self.com[2] > MIN_HEIGHT * self._plant.height,
-            "a foot moved": self._foot_travel > MAX_FOOT_TRAVEL,
-            "it is not upright": tilt > MAX_TILT,
-            "it is not at rest": speed > MAX_COM_SPEED or rms_speed > MAX_RMS_SPEED,
+            "it is down": not self._height > (MIN_WALKING_HEIGHT if walks else MIN_HEIGHT),
+            "a foot moved": stands and self._foot_travel > MAX_FOOT_TRAVEL,
+            "it is not upright": tilt > (MAX_WALKING_TILT if walks else MAX_TILT),
+            "it is not at rest": not walks and (speed > MAX_COM_SPEED or rms_speed > MAX_RMS_SPEED),
         }
         reason = next((text for text, holds in faults.items() if holds), "")
-        push = self._trial.push
+        push, (*velocity, yaw_rate) = self._trial.push, self._strides.mean_twist()
         return Outcome(
             fell=bool(reason),
             reason=reason,
@@ -152,7 +179,16 @@ class Simulation:
             com_speed=speed,
             com_excursion=self._com_excursion,
             hold_time=self._held_ns / NS_PER_S,
+            velocity=tuple(velocity),
+            yaw_rate=yaw_rate,
+            steps=self._strides.steps,
+            foot_gap=self._strides.gap,
         )
+
+    @property
+    def _height(self) -> float:
+        """Of the CoM, as a share of the standing one."""
+        return float(self.com[2] / self._plant.height)
 
     def _verticals(self) -> Array:
         """(2, 3): the world's z in the axes of the base and of the pushed body."""

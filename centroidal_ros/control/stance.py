@@ -10,6 +10,7 @@ from centroidal_ros.errors import SettingsError
 from centroidal_ros.robot.model.library import pin
 
 CROUCH = 0.06  # share of the CoM's height, which keeps the knees from their singularity
+POINT_FOOT_CROUCH = 0.3  # a quadruped's, which leaves its legs room to reach
 CLEARANCE = 0.1  # share of a joint's range kept from its limits
 _TOLERANCE = 2e-3  # [m or rad]
 
@@ -31,7 +32,8 @@ def standing_posture(
     height = pin.centerOfMass(model, data, q)[2]
     room = CLEARANCE * np.minimum(np.ptp(joint_range, axis=0), np.pi)
     q[7:] = np.clip(0.0, joint_range[0] + room, joint_range[1] - room)
-    q[2] -= CROUCH * height
+    axes = 3 if len(soles[0]) == 1 else 6  # a point foot may turn
+    q[2] -= (CROUCH if axes == 6 else POINT_FOOT_CROUCH) * height
     # The base only slides horizontally, and only the legs bend.
     legs = {j for frame in frames for j in model.supports[model.frames[frame].parentJoint]}
     free = [0, 1, *(model.idx_vs[joint] for joint in sorted(legs - {0, 1}))]
@@ -41,9 +43,10 @@ def standing_posture(
         pin.framesForwardKinematics(model, data, q)
         rows = [pin.jacobianCenterOfMass(model, data, q)[:2]]
         errors = [com[:2] - data.com[0][:2]]
-        for frame, home in zip(frames, footholds, strict=True):
-            rows.append(pin.computeFrameJacobian(model, data, q, frame).copy())
-            errors.append(pin.log6(data.oMf[frame].actInv(home)).vector)
+        for frame, sole, home in zip(frames, soles, footholds, strict=True):
+            rows.append(pin.computeFrameJacobian(model, data, q, frame)[:axes].copy())
+            gap = data.oMf[frame].actInv(home)
+            errors.append(pin.log6(gap).vector if axes == 6 else gap.act(sole[0]) - sole[0])
         jacobian, error = np.vstack(rows)[:, free], np.concatenate(errors)
         step = np.zeros(model.nv)
         damped = jacobian.T @ jacobian + 1e-4 * np.eye(len(free))

@@ -1,9 +1,13 @@
 """Chooses between balancing and the damped hold, and says when that changes."""
 
+import numpy as np
+
 from centroidal_ros.control.balance import BalanceController
+from centroidal_ros.control.biped import BipedController
 from centroidal_ros.control.feedback import Command, Feedback
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.qp import Unsolved
+from centroidal_ros.control.quadruped import QuadrupedController
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
@@ -12,14 +16,21 @@ from centroidal_ros.errors import InputError
 class Supervisor:
     """Always has a command. `position` (J,) [rad] is what the encoders read, in plant order."""
 
-    def __init__(self, plant: Plant, health: Health) -> None:
+    def __init__(self, plant: Plant, health: Health, may_step: bool = False) -> None:
         self._plant, self._health = plant, health
-        self._balance = BalanceController(plant)
+        self.controller: BalanceController | BipedController | QuadrupedController
+        if plant.point_feet:
+            self.controller = QuadrupedController(plant, may_step)
+        else:
+            self.controller = BipedController(plant) if may_step else BalanceController(plant)
+        self.velocity = np.zeros(3)  # commanded: forwards, leftwards [m/s], and turning [rad/s]
         self._hold: Command | None = None
 
     def balance(self, feedback: Feedback, position: Array) -> Command:
+        if isinstance(self.controller, BalanceController) and not feedback.support:
+            return self.hold(position, "The node has no support (no foot touches)")
         try:
-            command = self._balance.command(feedback)
+            command = self.controller.command(feedback, self.velocity)
         except Unsolved:
             return self.hold(position, "No torques meet the contact and joint limits")
         except InputError as error:
@@ -36,5 +47,5 @@ class Supervisor:
             self._health.warn("hold", f"{reason}. Falling back to a damped hold.")
         if self._hold is None:
             self._hold = self._plant.hold._replace(hold_at=position)
-            self._balance.plan = None
+            self.controller.plan = None
         return self._hold

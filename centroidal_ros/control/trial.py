@@ -9,6 +9,9 @@ from centroidal_ros.parameter import Parameter
 PUSH_DURATION = 0.1  # [s]
 RECOVERY_TIME = 3.0  # [s] from the end of the push to the verdict
 OUTCOME_START = rb'{.*"fell": '  # tells a run's JSON file, which the next run may replace
+TASKS = "stand", "step", "walk"
+SENSED_BASES = "odometry", "imu"
+TERRAINS = "flat", "rough"
 
 TRIAL_PARAMETERS = (
     Parameter("push", "numbers", "x, y of the impulse", "N s", length=2, least=-1e4, most=1e4),
@@ -16,7 +19,10 @@ TRIAL_PARAMETERS = (
     Parameter("duration", "number", "Simulated time; 0 has no end", "s", least=0.0),
     Parameter("noise", "flag", "Add sensor noise"),
     Parameter("delay", "number", "From a measurement to its torque", "s", least=0.0, most=1.0),
-    Parameter("seed", "number", "Of the noise", least=0.0),
+    Parameter("seed", "number", "Of the noise and the rough ground", least=0.0),
+    Parameter("task", "text", "To end at rest in place, at rest, or upright", choices=TASKS),
+    Parameter("base", "text", "What senses the base", choices=SENSED_BASES),
+    Parameter("terrain", "text", "The ground", choices=TERRAINS),
 )
 
 
@@ -30,6 +36,9 @@ class Trial:
     noise: bool = False
     delay: float = 0.0
     seed: float = 0
+    task: str = "stand"
+    base: str = "odometry"
+    terrain: str = "flat"
 
     @classmethod
     def from_parameters(cls, values: Mapping[str, Any]) -> "Trial":

@@ -5,22 +5,24 @@ unactuated rows of the dynamics give the base's acceleration from them, so the f
 dynamics hold exactly. Tasks are ranked by weights that lie orders of magnitude apart.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
 from centroidal_ros.contacts.distribution import grasp_matrices
 from centroidal_ros.contacts.support import Point, margin
+from centroidal_ros.control.gait import FootTarget
 from centroidal_ros.control.plant import GRAVITY, Plant
 from centroidal_ros.control.qp import UNBOUNDED, RepeatedProgram
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.robot.model.kinematics import cross
 from centroidal_ros.robot.model.library import pin
 
 # Each weighs an error in units of g, of body weight, or of body weight times CoM height.
 FOOT_WEIGHT = 10.0
-ZMP_WEIGHT = 10.0
-FORCE_WEIGHT = 1.0
+SWING_WEIGHT = 0.5
 POSTURE_WEIGHT = 0.015
 CALM_WEIGHT = 0.15  # of departing from the accelerations that would be best without limits
 EFFORT_WEIGHT = 0.03
@@ -36,7 +38,19 @@ FRICTION = 0.7
 MIN_CORNER_LOAD = 0.003  # share of body weight that keeps each corner down
 TOUCH_TOLERANCE = 0.005  # [m] outside the support, within which a corner still bears load
 # |f_x| + |f_y| ≤ μ f_z, a pyramid inside the friction cone.
-_PYRAMID = np.array([(x, y, -FRICTION) for x in (1.0, -1.0) for y in (1.0, -1.0)])
+PYRAMID = np.array([(x, y, -FRICTION) for x in (1.0, -1.0) for y in (1.0, -1.0)])
+_STEERED = [0, 1, 2, 5]  # the axes of a foot that its target gives: x, y, z and yaw
+
+
+class Priorities(NamedTuple):
+    """The weights that depend on the gait. The defaults are for standing."""
+
+    # Of the force, and of the torque about `Goal.ground`, whose x and y are the ZMP.
+    momentum: tuple[float, ...] = (1.0, 1.0, 1.0, 10.0, 10.0, 1.0)
+    # Factors on the posture's weight: for the base's attitude, and for the joints.
+    trunk: float = 1.0
+    legs: float = 1.0
+    others: float = 1.0
 
 
 class Goal(NamedTuple):
@@ -45,8 +59,12 @@ class Goal(NamedTuple):
     wrench: Array  # (6,) [N, N m] of the contacts, about `com`, in world axes
     com: Array  # (3,) [m]
     momentum_matrix: Array  # (6, nv)
-    support: Sequence[Point]
+    support: Sequence[Point] | None  # on a level floor; None: all feet stand that do not swing
     posture_error: Array  # (nv,): the configuration less the standing one
+    swings: Mapping[int, FootTarget] = MappingProxyType({})  # by foot
+    priorities: Priorities = Priorities()
+    ground: float = 0.0  # [m], z
+    yaw_rate: float = 0.0  # [rad/s] of the base
 
 
 class Plan(NamedTuple):
@@ -70,7 +88,7 @@ class Affine(NamedTuple):
 
 
 class WholeBodyQp:
-    """Feet stay put, then the momentum rate is tracked, and posture comes last."""
+    """Standing feet stay put. Then come the momentum rate, the swinging feet, and posture."""
 
     def __init__(self, plant: Plant) -> None:
         self._plant = plant
@@ -80,8 +98,10 @@ class WholeBodyQp:
         # Weighing each motion by its inertia lets light limbs move first.
         self._inertias = np.sqrt(inertia / plant.mass) / GRAVITY
         self._range = _working_range(plant)
-        legs = (_leg_joints(plant, frame) for frame in plant.foot_frames)
+        legs = [_leg_joints(plant, frame) for frame in plant.foot_frames]
         self._lacks_roll = any(len(leg) < 6 for leg in legs)
+        self._parts = np.full(len(inertia), 2)  # 0 for the trunk, 1 for the legs, 2 for the others
+        self._parts[:3], self._parts[3 + np.concatenate(legs)] = 0, 1
 
     def solve(self, q: Array, v: Array, goal: Goal) -> Plan:
         """Raises `Unsolved` when the limits contradict each other."""
@@ -94,7 +114,7 @@ class WholeBodyQp:
             pin.getFrameJacobian(model, data, frame, pin.LOCAL_WORLD_ALIGNED)
             for frame in plant.foot_frames
         ]
-        corners, contact_map = self._contacts(jacobians, goal.support)
+        corners, contact_map = self._contacts(jacobians, goal)
 
         # The unknown forces are in body weights.
         joints = model.nv - 6
@@ -111,7 +131,7 @@ class WholeBodyQp:
         forces = np.eye(corners.size, effort.shape[1], joints)
 
         errors = [
-            *self._foot_errors(acceleration, jacobians, v),
+            *self._foot_errors(acceleration, jacobians, v, goal),
             self._momentum_error(acceleration, momentum_drift, goal),
             self._posture_error(acceleration, v, goal),
             Affine(EFFORT_WEIGHT * forces, np.zeros(len(forces))),
@@ -127,53 +147,75 @@ class WholeBodyQp:
         pushes = plant.weight * unknowns[joints:].reshape(-1, 3)
         return Plan(torque.at(unknowns), acceleration.at(unknowns), corners, pushes)
 
-    def _contacts(self, jacobians: list[Array], support: Sequence[Point]) -> tuple[Array, Array]:
-        """The corners (C, 3) within the support, and Jᵀ (nv, 3 C) for forces at them."""
+    def _contacts(self, jacobians: list[Array], goal: Goal) -> tuple[Array, Array]:
+        """The corners (C, 3) that may bear load, and Jᵀ (nv, 3 C) for forces at them."""
         corners, columns = [], []
         plant = self._plant
-        for frame, sole, jacobian in zip(plant.foot_frames, plant.soles, jacobians, strict=True):
+        for foot, (frame, sole) in enumerate(zip(plant.foot_frames, plant.soles, strict=True)):
+            if foot in goal.swings:
+                continue
             pose = self._data.oMf[frame]
-            levers = sole @ pose.rotation.T
-            points = levers + pose.translation
-            down = [margin(support, point) > -TOUCH_TOLERANCE for point in points[:, :2].tolist()]
-            corners.append(points[down])
-            columns.append(grasp_matrices(levers[down]).reshape(-1, 6) @ jacobian)
+            levers = sole @ pose.rotation.T - (0.0, 0.0, plant.radius)
+            if goal.support is not None:
+                points = (levers + pose.translation)[:, :2].tolist()
+                levers = levers[[margin(goal.support, at) > -TOUCH_TOLERANCE for at in points]]
+            corners.append(levers + pose.translation)
+            columns.append(grasp_matrices(levers).reshape(-1, 6) @ jacobians[foot])
         return np.concatenate(corners), np.concatenate(columns).T
 
-    def _foot_errors(self, acceleration: Affine, jacobians: list[Array], v: Array) -> list[Affine]:
-        """Each foot is to be still, flat and as low as the other. One that slid stays there."""
+    def _foot_errors(
+        self, acceleration: Affine, jacobians: list[Array], v: Array, goal: Goal
+    ) -> list[Affine]:
+        """A swinging foot follows its target. A standing one is still, even where it slid to.
+
+        Flat soles stay flat, and on a level floor as low as each other.
+        """
         plant, data = self._plant, self._data
         rate = FOOT_RATE * plant.frequency
-        weights = FOOT_WEIGHT / GRAVITY * np.diag(np.repeat((1.0, plant.height / 5), 3))
+        axes = 3 if plant.point_feet else 6
+        weights = np.diag(np.repeat((1.0, plant.height / 5), 3))[:axes] / GRAVITY
         poses = [(data.oMf[f], plant.standing_data.oMf[f]) for f in plant.foot_frames]
         heights = np.array([now.translation[2] - flat.translation[2] for now, flat in poses])
+        heights = (heights - heights.min()) * (goal.support is not None)
         tilts = np.array([now.rotation @ flat.rotation[2] for now, flat in poses])  # their normals
-        shed = np.zeros((6, 6))
-        if self._lacks_roll:
+        if self._lacks_roll and not plant.point_feet:
             # Such soles tilt with the legs and with each other. Fighting that shakes the pelvis.
             ahead, left = (poses[0][0].rotation @ poses[0][1].rotation[:2].T).T
             tilts -= np.outer((tilts - tilts.mean(axis=0)) @ left, left)
-            shed[3:, 3:] = (1.0 - RIGID_ROLL) * np.outer(ahead, ahead)
+            weights[3:, 3:] -= (1.0 - RIGID_ROLL) * weights[3:, 3:] @ np.outer(ahead, ahead)
+        places = plant.foot_poses(data) if goal.swings else np.empty((0, 4))
         errors = []
-        for frame, jacobian, (x, y, _), height in zip(
-            plant.foot_frames, jacobians, tilts, heights - heights.min(), strict=True
-        ):
-            wanted = rate**2 * np.array((0.0, 0.0, -height, y, -x, 0.0)) - 2 * rate * jacobian @ v
+        for foot, (frame, jacobian) in enumerate(zip(plant.foot_frames, jacobians, strict=True)):
             drift = pin.getFrameClassicalAcceleration(
                 plant.model, data, frame, pin.LOCAL_WORLD_ALIGNED
             ).vector
-            error = acceleration.times(jacobian, drift - wanted)
-            errors.append(error.times(weights - weights @ shed))
+            target = goal.swings.get(foot)
+            if target or plant.point_feet:  # of the sole's middle, or the point where a ball rolls
+                lever = poses[foot][0].rotation @ plant.sole_middles[foot]
+                spin = jacobian[3:] @ v
+                drift[:3] += cross(spin, cross(spin, lever))
+                shift = np.eye(6)
+                shift[:3, 3:] = -pin.skew(lever - (0.0, 0.0, 0.0 if target else plant.radius))
+                jacobian, drift = shift @ jacobian, shift @ drift
+            gap = np.array((0.0, 0.0, -heights[foot], tilts[foot, 1], -tilts[foot, 0], 0.0))
+            wanted = -2 * rate * jacobian @ v
+            if target:
+                path = np.column_stack(target)
+                gap[_STEERED] = path[0] - places[foot]
+                wanted[_STEERED] += 2 * rate * path[1] + path[2]
+            error = acceleration.times(jacobian, drift - wanted - rate**2 * gap)
+            errors.append(error.times((SWING_WEIGHT if target else FOOT_WEIGHT) * weights))
         return errors
 
     def _momentum_error(self, acceleration: Affine, drift: Array, goal: Goal) -> Affine:
         plant = self._plant
         wanted = goal.wrench - (0.0, 0.0, plant.weight, 0.0, 0.0, 0.0)
         # Taken about the ground, the torque is the ZMP, which matters most when a limit binds.
-        about_ground = np.eye(6)
-        about_ground[3, 1], about_ground[4, 0] = -goal.com[2], goal.com[2]
-        moment = np.array((ZMP_WEIGHT, ZMP_WEIGHT, FORCE_WEIGHT)) / plant.height
-        weights = np.concatenate((np.full(3, FORCE_WEIGHT), moment)) / plant.weight
+        about_ground, height = np.eye(6), goal.com[2] - goal.ground
+        about_ground[3, 1], about_ground[4, 0] = -height, height
+        weights = goal.priorities.momentum / np.repeat(
+            (plant.weight, plant.weight * plant.height), 3
+        )
         error = acceleration.times(goal.momentum_matrix, drift - wanted)
         return error.times(weights[:, None] * about_ground)
 
@@ -181,7 +223,8 @@ class WholeBodyQp:
         """Of the base's orientation and of the joints."""
         rate = POSTURE_RATE * self._plant.frequency
         wanted = -(rate**2) * goal.posture_error[3:] - 2 * rate * v[3:]
-        weights = POSTURE_WEIGHT * self._inertias
+        wanted[2] += 2 * rate * goal.yaw_rate
+        weights = POSTURE_WEIGHT * self._inertias * np.take(goal.priorities[1:], self._parts)
         return Affine(
             weights[:, None] * acceleration.matrix[3:], weights * (acceleration.offset[3:] - wanted)
         )
@@ -194,7 +237,7 @@ class WholeBodyQp:
         rate = LIMIT_RATE * plant.frequency
         allowed = np.clip(rate / 2 * (self._range - position), -plant.speed, plant.speed)
         slowest, fastest = 2 * rate * (allowed - velocity)
-        cones = (_PYRAMID @ forces.reshape(-1, 3, forces.shape[1])).reshape(-1, forces.shape[1])
+        cones = (PYRAMID @ forces.reshape(-1, 3, forces.shape[1])).reshape(-1, forces.shape[1])
         ones = np.ones(len(cones))
         return (
             np.vstack((torque.matrix, np.eye(len(position), forces.shape[1]), cones)),

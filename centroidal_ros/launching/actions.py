@@ -22,7 +22,7 @@ _SWITCHES = {"rviz": "rviz", "recorder": "record", "robot_state_publisher": "sta
 
 
 def describe(launch_file: str, share: Path) -> Any:
-    """The LaunchDescription of "demo", "human", "robot" or "balance"."""
+    """The LaunchDescription of a launch file, by its name: "demo", "human" and so on."""
     declarations = [
         DeclareLaunchArgument(each.name, default_value=each.default, description=each.description)
         for each in ARGUMENTS[launch_file]

@@ -92,6 +92,17 @@ def demo(values: Values, wiring: Wiring, config: Path) -> Plan:
 
 
 def balance(values: Values, wiring: Wiring, config: Path) -> Plan:
+    task = "step" if values["controller"] == "step" else "stand"
+    return _legged(values, wiring, {"task": task}, {"controller": values["controller"]})
+
+
+def walk(values: Values, wiring: Wiring, config: Path) -> Plan:
+    trial = {"task": "walk", "base": values["base"], "terrain": values["terrain"]}
+    control = {"controller": "step", "velocity": values["velocity"], "yaw_rate": values["yaw_rate"]}
+    return _legged(values, wiring, trial, control)
+
+
+def _legged(values: Values, wiring: Wiring, trial: Parameters, control: Parameters) -> Plan:
     parameters = _layered(
         {"urdf": str(biped.URDF_PATH), "use_sim_time": True},
         _users_file(values, wiring),
@@ -99,9 +110,8 @@ def balance(values: Values, wiring: Wiring, config: Path) -> Plan:
         _set_by_arguments(values),
     )
     robot = {"urdf": parameters["urdf"]}
-    simulation = {name: values[name] for name in ("push", "push_time", "duration", "speed")}
+    simulation = {name: values[name] for name in ("push", "push_time", "duration", "speed")} | trial
     simulation["world_frame"] = parameters.get("world_frame") or None
-    control = {"controller": values["controller"]}
     companions = [
         Program(PACKAGE, "centroidal_simulator", "simulator", parameters=robot | simulation),
         Program(PACKAGE, "centroidal_controller", "controller", parameters=robot | control),
@@ -110,7 +120,7 @@ def balance(values: Values, wiring: Wiring, config: Path) -> Plan:
 
 
 PLANS: dict[str, Callable[[Values, Wiring, Path], Plan]] = {
-    each.__name__: each for each in (demo, human, robot, balance)
+    each.__name__: each for each in (demo, human, robot, balance, walk)
 }
 
 

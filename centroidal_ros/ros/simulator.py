@@ -1,10 +1,6 @@
-"""The `simulator` node: MuJoCo, which takes a step only once its last state has been answered."""
+"""The `simulator` node: a legged robot in MuJoCo."""
 
-import dataclasses
-import json
 import sys
-import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,95 +8,42 @@ import numpy as np
 from centroidal_ros.control.feedback import Command
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.simulation import Simulation
-from centroidal_ros.control.state_log import StateLog
-from centroidal_ros.control.trial import OUTCOME_START, TRIAL_PARAMETERS, Trial
-from centroidal_ros.control.wiring import COMMAND_TOPIC, PERIOD_NS
-from centroidal_ros.core.arrays import NS_PER_S
-from centroidal_ros.core.health import Health
-from centroidal_ros.errors import CentroidalError, InputError
+from centroidal_ros.control.trial import TRIAL_PARAMETERS, Trial
+from centroidal_ros.core.samples import BaseSample
+from centroidal_ros.errors import InputError
 from centroidal_ros.messages import fields as make
-from centroidal_ros.parameter import Parameter
-from centroidal_ros.recordings.atomic import writing_text
 from centroidal_ros.ros.conversion import to_message
-from centroidal_ros.ros.lockstep import JOINT_STATE, URDF, LockStepNode
+from centroidal_ros.ros.lockstep import URDF
 from centroidal_ros.ros.runtime import run_node
+from centroidal_ros.ros.simulator_base import SimulatorBase
 
-PARAMETERS = (
-    URDF,
-    *TRIAL_PARAMETERS,
-    Parameter("speed", "number", "At most this many times real time; 0 is flat out", least=0.0),
-    Parameter("watchdog", "number", "Wall-clock wait for a command", "s", above=0.0, most=600.0),
-    Parameter("world_frame", "text", "Frame of the odometry"),
-    Parameter("json", "text", "Where to write the outcome"),
-    Parameter("log", "text", "Where to write the true state, as a robot CSV"),
-)
-ODOMETRY, CLOCK = "nav_msgs/msg/Odometry", "rosgraph_msgs/msg/Clock"
-
-# Until the first command shows that the whole loop is connected, the robot is frozen and its
-# state is repeated. Then the clock jumps to this time, which makes the other nodes start afresh,
-# so a run does not depend on how long discovery took.
-START_NS = 100 * NS_PER_S
-_ROLL_CALL = 0.05  # [s] between those repeats
-_REPORT_NS = NS_PER_S // 2
+IMU = "sensor_msgs/msg/Imu"
 
 
-class SimulatorNode(LockStepNode):
-    """Publishes `joint_states`, `odom` and `/clock`, and takes `joint_commands`."""
+class SimulatorNode(SimulatorBase):
+    """With `base: imu` it publishes `imu` in place of `odom`."""
 
     def __init__(self) -> None:
-        super().__init__("simulator", PARAMETERS)
-        self._health = Health(self.get_logger().warning)
+        super().__init__((URDF, *TRIAL_PARAMETERS))
         self._plant = Plant.load(self.given.get("urdf", ""))
-        self._simulation = Simulation(self._plant, Trial.from_parameters(self.given))
-        self._clock_outlet = self.outlet("/clock", CLOCK)
-        self._odometry = self.outlet("odom", ODOMETRY)
-        self._joints = self.outlet("joint_states", JOINT_STATE)
-        self._log = StateLog((*self._plant.joint_names, *self._plant.locked))
-        self._stamp_ns = 0
-        self._heard_at = self._due = time.monotonic()
-        self.listen(COMMAND_TOPIC, JOINT_STATE, self._on_command)
-        self.every(_ROLL_CALL, self._call_roll)
+        self._trial = Trial.from_parameters(self.given)
+        self._imu = self.outlet("imu", IMU) if self._trial.base == "imu" else None
+        self.start(Simulation(self._plant, self._trial), self._plant.root_link)
 
-    def conclude(self) -> bool:
-        """Whether the run is over; if so its outcome is written. Raises if the loop is broken."""
-        patience = self.given.get("watchdog", 30.0)
-        if time.monotonic() - self._heard_at > patience:
-            raise CentroidalError(
-                f"No command came on {self.resolve_topic_name(COMMAND_TOPIC)} for {patience:g} s. "
-                "Is the controller running?"
-            )
-        if not self._simulation.finished:
-            return False
-        outcome = self._simulation.outcome()
-        self.get_logger().info(f"Fell: {outcome.reason}." if outcome.fell else "Standing at rest.")
-        if path := self.given.get("log"):
-            self._log.write(Path(path))
-        if path := self.given.get("json"):
-            with writing_text(Path(path), OUTCOME_START) as file:
-                print(json.dumps(dataclasses.asdict(outcome), indent=2), file=file)
-        return True
+    def _success(self) -> str:
+        return "Upright." if self._trial.task == "walk" else "Standing at rest."
 
-    def _call_roll(self) -> None:
-        if self._stamp_ns < START_NS:
-            self._publish(self._stamp_ns + PERIOD_NS)
-
-    def _on_command(self, message: Any) -> None:
-        simulation = self._simulation
-        if self._stamp_ns >= START_NS:
-            if make.stamp_ns_of(message.header) != self._stamp_ns or simulation.finished:
-                return
-            try:
-                simulation.step(self._read(message))
-            except InputError as error:
-                self._health.drop("bad command", f"Skipped a command: {error}")
-                return
-            self._keep_pace()
-            self._report()
-        self._heard_at = time.monotonic()
-        if self.given.get("log"):
-            truth = simulation.sense(0, exact=True)
-            self._log.add(simulation.time_ns / NS_PER_S, simulation.com, *truth)
-        self._publish(START_NS + simulation.time_ns)
+    def _publish_base(self, base: BaseSample, exact: bool) -> None:
+        if self._imu is None:
+            return super()._publish_base(base, exact)
+        sample = self._simulation.imu(base, exact)
+        fields = {
+            "header": make.header(base.stamp_ns, self._plant.root_link),
+            "orientation_covariance": [-1.0] + [0.0] * 8,  # says that there is none
+            "angular_velocity": make.vector(sample.angular_velocity),
+            "linear_acceleration": make.vector(sample.linear_acceleration),
+        }
+        self._imu.publish(to_message(IMU, fields))
 
     def _read(self, message: Any) -> Command:
         order = self._plant.indices_in(message.name)
@@ -111,41 +54,6 @@ class SimulatorNode(LockStepNode):
         if any(len(each) != len(message.name) or not np.isfinite(each).all() for each in arrays):
             raise InputError("effort, and position if given, need a finite value for each name.")
         return Command(*(each[order] for each in arrays))
-
-    def _keep_pace(self) -> None:
-        if speed := self.given.get("speed", 1.0):
-            now = time.monotonic()
-            self._due = max(self._due + PERIOD_NS / NS_PER_S / speed, now)
-            time.sleep(self._due - now)
-
-    def _report(self) -> None:
-        simulation = self._simulation
-        if simulation.time_ns % _REPORT_NS == 0:
-            x, y, z = simulation.com
-            self.get_logger().info(
-                f"{simulation.time_ns / NS_PER_S:5.1f} s   CoM {x:+.3f} {y:+.3f} {z:.3f} m   "
-                f"speed {simulation.com_speed:.3f} m/s   tilt {np.degrees(simulation.tilt):4.1f}°"
-            )
-
-    def _publish(self, stamp_ns: int) -> None:
-        self._stamp_ns = stamp_ns
-        base, joints = self._simulation.sense(stamp_ns, exact=stamp_ns < START_NS)
-        header = make.header(stamp_ns, self.given.get("world_frame") or "odom")
-        odometry = {
-            "header": header,
-            "child_frame_id": self._plant.root_link,
-            "pose": {"pose": make.pose([*base.position, *base.quat_xyzw])},
-            "twist": {"twist": make.twist(np.asarray(base.twist))},
-        }
-        states = {
-            "header": make.header(stamp_ns, ""),
-            "name": list(joints.names),
-            "position": joints.position.tolist(),
-            "velocity": joints.velocity.tolist(),
-        }
-        self._clock_outlet.publish(to_message(CLOCK, {"clock": header["stamp"]}))
-        self._odometry.publish(to_message(ODOMETRY, odometry))
-        self._joints.publish(to_message(JOINT_STATE, states))  # last: it triggers the node
 
 
 def main() -> int:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from robot_urdfs import DRONE
 
 from centroidal_ros.control.closed_loop import run_trial
 from centroidal_ros.control.plant import Plant
@@ -109,9 +110,9 @@ def test_weak_ankles_shorten_the_reach_and_the_mpc_makes_up_for_it(data):
     assert not outcome.fell and outcome.com_excursion < 0.14, outcome
 
 
-def test_point_feet_are_refused(data):
-    with pytest.raises(SettingsError, match=r"flat soles.*FL_foot"):
-        Plant.load(data / "urdf/go2_description.urdf")
+def test_a_robot_without_feet_is_refused():
+    with pytest.raises(SettingsError, match=r"flat soles, or four point feet.*none"):
+        Plant(DRONE)
 
 
 def test_the_hold_stands_a_small_push_but_not_what_the_mpc_does(biped):

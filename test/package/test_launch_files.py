@@ -60,6 +60,7 @@ def first_wrench(watcher, node):
         ("demo", "skeleton_topic:=bodies", "use_sim_time:=true"),
         ("demo", "body:=robot", "state_publisher:=false", "world_frame:=map"),
         ("balance", "state_publisher:=false", "joint_states_topic:=joints"),
+        ("walk", "state_publisher:=false", "base:=imu", "velocity:=0.2,0"),
     ],
 )
 def test_self_contained_launches_publish_in_their_namespace(tmp_path, words):

@@ -39,6 +39,7 @@ def test_each_launch_file_has_the_promised_arguments_and_the_manual_names_them()
         "demo": {"skeleton_topic", "joint_states_topic", "odom_topic"},
         "human": {"tracker", "body_mass", "camera_xyz", "camera_rpy", "skeleton_topic"},
         "robot": {"urdf", "base", "state_publisher", "joint_states_topic", "imu_topic"},
+        "walk": {"urdf", "velocity", "yaw_rate", "base", "terrain", "imu_topic"},
         "balance": {"urdf", "state_publisher", "joint_states_topic", "odom_topic"},
     }
     assert {path.name for path in ROOT.glob("launch/*.py")} == {f"{n}.launch.py" for n in own}
@@ -201,7 +202,8 @@ def test_rviz_follows_namespace_remapping_and_world_frame(plan):
     programs = plan("robot", namespace="g1", world_frame="map", robot_description_topic="/urdf")
     manager = rviz_manager(programs)
     topics = {each["Value"] for each in topic_properties({"Visualization Manager": manager})}
-    assert topics == {"/g1/centroidal/markers", "/g1/centroidal/wrench", "/urdf"}
+    own = {"/g1/centroidal/markers", "/g1/centroidal/wrench", "/g1/controller/markers"}
+    assert topics == {*own, "/urdf"}
     assert manager["Global Options"]["Fixed Frame"] == "map"
     assert manager["Views"]["Current"]["Target Frame"] == "g1/centroidal"
     assert not programs["rviz"].prefix

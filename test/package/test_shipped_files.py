@@ -60,6 +60,7 @@ def test_rviz_is_set_to_what_the_demo_publishes(body, namespace, tmp_path):
     manager = config["Visualization Manager"]
     kinds = [DISPLAYED_TYPES.get(display["Class"]) for display in manager["Displays"]]
     displays = list(zip(topic_properties(config), filter(None, kinds), strict=True))
+    displays = [each for each in displays if "/controller/" not in each[0]["Value"]]
     assert len(displays) == (3 if body == "robot" else 2)
 
     placed = "-r", f"__ns:=/{namespace}"

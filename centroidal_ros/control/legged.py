@@ -1,0 +1,83 @@
+"""What the controllers that step have in common."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from centroidal_ros.control.course import Course
+from centroidal_ros.control.feedback import Command, Feedback
+from centroidal_ros.control.gait import Gait
+from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.whole_body import Goal, Plan, WholeBodyQp
+from centroidal_ros.control.wiring import PERIOD
+from centroidal_ros.core.arrays import Array
+from centroidal_ros.robot.model.library import pin
+
+GROUND_RATE = 2.0  # [ω] at which the body follows the height of the standing feet
+
+
+class LeggedController(ABC):
+    """Follows the feet and the command. A subclass plans the footholds and the wrench."""
+
+    FASTEST: ClassVar[tuple[float, float, float]]  # forwards and sideways [ω h], and turning [ω]
+    LIFT: ClassVar[float]  # of a swinging foot, as a share of the CoM's height
+    LANDING_SPEED: ClassVar[float]  # [ω h]
+    _course: Course
+    _feet: Array  # (F, 4): x, y, z [m] of the middle of each sole, and its yaw [rad]
+    _ground: float  # [m], z of the standing feet
+
+    def __init__(self, plant: Plant, groups: Sequence[Sequence[int]]) -> None:
+        self._plant, self._data = plant, plant.model.createData()
+        self._whole_body = WholeBodyQp(plant)
+        self._landing_speed = speed = self.LANDING_SPEED * plant.frequency * plant.height
+        self._gait = Gait(groups, self.LIFT * plant.height, speed)
+        self._started = self._stepping = False
+        self.fastest = plant.frequency * np.multiply(self.FASTEST, (plant.height, plant.height, 1))
+        # (F, 2) [m] from the CoM, in the standing posture.
+        self._stance = plant.foot_poses(plant.standing_data)[:, :2] - plant.com[:2]
+        self.plan: Plan | None = None
+        self.footholds = np.empty((0, 4))  # the poses of the steps that are planned
+
+    def command(self, feedback: Feedback, velocity: Array) -> Command:
+        """Torques for one instant. `velocity` is as in `Course`. May raise `Unsolved`."""
+        plant = self._plant
+        q, v, momentum_matrix = plant.motion_in(feedback)
+        pin.forwardKinematics(plant.model, self._data, q, v)
+        pin.updateFramePlacements(plant.model, self._data)
+        self._feet = feet = plant.foot_poses(self._data)
+        yaw = pin.rpy.matrixToRpy(self._data.oMi[1].rotation)[2]
+        ground = float(np.delete(feet[:, 2], list(self._gait.swings)).mean())
+        if not self._started:
+            self._started = True
+            self._course = Course(plant, feedback.com, yaw, self.fastest)
+            self._ground = ground
+        self._ground += GROUND_RATE * plant.frequency * PERIOD * (ground - self._ground)
+        self._course.advance(velocity, feedback.com, yaw)
+        heading = self._course.heading
+        feet[:, 3] = heading + (feet[:, 3] - heading + math.pi) % math.tau - math.pi
+
+        upright = pin.Quaternion(pin.rpy.rpyToMatrix(0.0, 0.0, heading)).coeffs()
+        error = pin.difference(plant.model, np.concatenate((q[:3], upright, plant.rest)), q)
+        goal = Goal(np.zeros(6), feedback.com, momentum_matrix, None, error)
+        # Efforts can show a load on a foot that swings fast. One that has landed sinks no further.
+        contacts = list(feedback.contacts)
+        for foot in self._gait.swings:
+            contacts[foot] &= self._climb(foot) > -self._landing_speed / 2
+        goal = goal._replace(yaw_rate=self._course.yaw_rate)
+        goal = self._goal(feedback._replace(contacts=contacts), goal)
+        self.plan = self._whole_body.solve(q, v, goal._replace(swings=self._gait.targets()))
+        return Command(self.plan.torque)
+
+    def _climb(self, foot: int) -> float:
+        """[m/s] of the corner of a sole that sinks the least."""
+        plant, frame = self._plant, self._plant.foot_frames[foot]
+        twist = pin.getFrameVelocity(plant.model, self._data, frame)
+        corners = twist.linear + plant.soles[foot] @ pin.skew(twist.angular).T
+        return float((corners @ self._data.oMf[frame].rotation[2]).max())
+
+    @abstractmethod
+    def _goal(self, feedback: Feedback, goal: Goal) -> Goal:
+        """Advance the gait, aim its swings, and fill in the wrench and the priorities."""

@@ -1,0 +1,95 @@
+"""A quadruped that stands and trots: convex MPC for the forces, Raibert's rule for the feet."""
+
+import numpy as np
+
+from centroidal_ros.control.feedback import Feedback
+from centroidal_ros.control.gait import rotation
+from centroidal_ros.control.legged import LeggedController
+from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.rigid_body_mpc import MIDDLES, RigidBodyMpc
+from centroidal_ros.control.whole_body import Goal, Priorities
+from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.robot.model.library import pin
+
+# Times are in 1/ω, which is 0.18 s for the Go2, and lengths in CoM heights.
+SWING, PAUSE = 1.15, 0.1  # of a diagonal pair, and on all four feet between two swings
+CAPTURE = 1.0  # share of the way to the XCoM by which an error of velocity moves a foothold
+FARTHEST = 0.55  # of a foothold from its place under the body
+START, STOP = 0.3, 0.08  # of the XCoM from the middle of the feet, for a trot to start or to end
+TROTTING = Priorities(momentum=(1.0, 1.0, 1.0, 3.0, 3.0, 3.0))
+
+
+class QuadrupedController(LeggedController):
+    FASTEST = 0.6, 0.25, 0.2
+    LIFT = 0.27
+    LANDING_SPEED = 0.3
+
+    def __init__(self, plant: Plant, may_step: bool = True) -> None:
+        x, y = (plant.foot_poses(plant.standing_data)[:, :2] - plant.com[:2]).T
+        super().__init__(plant, [np.flatnonzero(sign * x * y > 0).tolist() for sign in (1, -1)])
+        self._may_step, self._mpc = may_step, RigidBodyMpc()
+        self.fastest *= may_step
+        self._gait.duration = SWING / plant.frequency
+
+    def _goal(self, feedback: Feedback, goal: Goal) -> Goal:
+        plant, course, com = self._plant, self._course, feedback.com
+        height, frequency, feet = plant.height, plant.frequency, self._feet
+        velocity = feedback.momentum[:3] / feedback.mass
+        off_centre = com[:2] - feet[:, :2].mean(axis=0)
+        astray = np.linalg.norm(off_centre + velocity[:2] / frequency) / height
+        self._stepping |= self._may_step and (course.moving or astray > START)
+        if self._stepping and self._gait.advance(feet, feedback.contacts, PAUSE / frequency):
+            self._stepping = course.moving or astray > STOP
+        wanted = np.append(rotation(course.heading) @ course.velocity, 0.0)
+        places, stands = self._schedule(com, velocity, wanted)
+
+        tilt = pin.Quaternion(feedback.base_pose[3:]).matrix() @ goal.posture_error[3:6]
+        offset = *(off_centre * (not self._stepping)), com[2] - self._ground - height
+        turning = np.linalg.solve(feedback.inertia, feedback.momentum[3:]) - (0, 0, course.yaw_rate)
+        path = com + np.outer(
+            (MIDDLES - MIDDLES[0]) / frequency, (velocity + wanted) / 2 * (1, 1, 0)
+        )
+        wrench = self._mpc.plan(
+            np.concatenate((np.array(offset) / height, tilt)),
+            np.concatenate(((velocity - wanted) / height, turning)) / frequency,
+            feedback.inertia / (feedback.mass * height**2),
+            (places - path[:, None]) / height,
+            stands,
+        )
+        wrench *= plant.weight * np.repeat((1.0, height), 3)
+        return goal._replace(wrench=wrench, priorities=TROTTING, ground=com[2])
+
+    def _schedule(self, com: Array, velocity: Array, wanted: Array) -> tuple[Array, Mask]:
+        """Aim the swings. For the MPC: where each foot is (K, F, 3), and whether it stands."""
+        gait, frequency = self._gait, self._plant.frequency
+        places = np.tile(self._feet[:, :3], (len(MIDDLES), 1, 1))
+        stands = np.ones(places.shape[:2], bool)
+        self.footholds = np.empty((0, 4))
+        if not self._stepping:
+            return places, stands
+        times, lift_off = MIDDLES / frequency, gait.pause
+        times[0] = 0.0  # the first interval has the contacts of this instant
+        landing = lift_off + gait.remaining
+        for group in (list(gait.swings) or gait.groups[gait.turn], gait.groups[1 - gait.turn]):
+            footholds = self._footholds(group, landing, com, velocity, wanted)
+            self.footholds = np.vstack((self.footholds, footholds))
+            stands[np.ix_((lift_off <= times) & (times < landing), group)] = False
+            places[np.ix_(landing <= times, group)] = footholds[:, :3]
+            lift_off = landing + PAUSE / frequency
+            landing = lift_off + gait.duration
+        if gait.phase < 0.85:
+            for swing, foothold in zip(gait.swings.values(), self.footholds, strict=False):
+                swing.end = foothold
+        return places, stands
+
+    def _footholds(
+        self, feet: list[int], time: float, com: Array, velocity: Array, wanted: Array
+    ) -> Array:
+        """Poses (N, 4) for feet that land in `time` [s]: under the body halfway through stance."""
+        plant, course = self._plant, self._course
+        half_stance = (SWING / 2 + PAUSE) / plant.frequency
+        ahead = half_stance * wanted[:2] + CAPTURE * (velocity - wanted)[:2] / plant.frequency
+        ahead /= max(1.0, np.linalg.norm(ahead) / (FARTHEST * plant.height))
+        yaw = course.heading + course.yaw_rate * (time + half_stance)
+        places = com[:2] + time * velocity[:2] + ahead + self._stance[feet] @ rotation(yaw).T
+        return np.column_stack((places, np.tile((self._ground, yaw), (len(feet), 1))))
