@@ -148,9 +148,13 @@ class Rig:
 
 @contextlib.contextmanager
 def rigged(
-    command: Sequence[str], feed: Feed, topics: Mapping[str, str], namespace: str = ""
+    command: Sequence[str],
+    feed: Feed,
+    topics: Mapping[str, str],
+    namespace: str = "",
+    checkout: Path | None = None,
 ) -> Iterator[Rig]:
-    """`python -m command` and its rig, in a namespace of their own."""
+    """`python -m command` and its rig, in a namespace of their own. It runs `checkout`'s code."""
     namespace = namespace or f"bench_{next(_serial)}"
     remaps = ["--ros-args", "-r", f"__ns:=/{namespace}", "-r", "/tf:=tf"]
     remaps += "-r", "/diagnostics:=diagnostics"
@@ -158,7 +162,7 @@ def rigged(
     try:
         rig = Rig(peer, feed, topics)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with python_process(*command, *remaps, **quiet) as process:
+        with python_process(*command, *remaps, cwd=checkout, **quiet) as process:
             rig.pid = process.pid
             yield rig
     finally:

@@ -25,6 +25,7 @@ VIEWER_TOPICS = {
     "/tf": "tf2_msgs/TFMessage",
 }
 KINECT = {"input": "marker_array", "skeleton.layout": "kinect32", "body_mass": 70.0}
+OTHER = "other checkout"
 TURN_FRAMES = 1000  # at most; the rig has to hold all the answers
 SOAK_FRAMES, SOAK_BATCH = 1_000_000, 50
 HEADING = f"{'[µs]':23} CPU/frame  wrench: median     p99  all 7: median     p99  delivered  memory"
@@ -46,8 +47,20 @@ def every_topic(parameters: Mapping[str, object], feet: Sequence[str]) -> dict[s
     return topics | {"/diagnostics": "diagnostic_msgs/DiagnosticArray"}
 
 
+def _print_ratios(name: str, tally: Tally, other: Tally) -> None:
+    wrench = np.median(tally.wrench_us) / np.median(other.wrench_us)
+    core = np.median(tally.core_us) / np.median(other.core_us)
+    print(
+        f"{name}: CPU {tally.cpu_us / other.cpu_us:.2f}, "
+        f"median latency {wrench:.2f} for the wrench and {core:.2f} for all seven"
+    )
+
+
 class Bench:
-    def __init__(self, urdf: Path, tracks: list[RobotTrack], rounds: int) -> None:
+    def __init__(
+        self, urdf: Path, tracks: list[RobotTrack], rounds: int, against: Path | None
+    ) -> None:
+        self._against = against
         self._urdf, self._tracks, self._rounds = urdf, tracks, rounds
         self._parameters = {"input": "joint_states", "urdf": str(urdf)}
         self._ours = our_node(self._parameters)
@@ -64,12 +77,7 @@ class Bench:
         tallies = self._compare(feed, {"ours": (self._ours, CORE_TOPICS), **self._rivals(feed)})
         plain = tallies.pop("plain node")
         for name, tally in tallies.items():
-            wrench = np.median(tally.wrench_us) / np.median(plain.wrench_us)
-            core = np.median(tally.core_us) / np.median(plain.core_us)
-            print(
-                f"{name} / plain node: CPU {tally.cpu_us / plain.cpu_us:.2f}, "
-                f"median latency {wrench:.2f} for the wrench and {core:.2f} for all seven"
-            )
+            _print_ratios(f"{name} / plain node", tally, plain)
 
     def kilohertz(self) -> None:
         """Seven topics at 1 kHz"""
@@ -163,11 +171,14 @@ class Bench:
 
     def _compare(self, feed: feeds.Feed, contenders: Mapping[str, Contender]) -> dict[str, Tally]:
         """All run side by side and are fed in short turns, to meet the machine's moods alike."""
+        if self._against and "ours" in contenders:
+            contenders = {OTHER: contenders["ours"], **contenders}
         tallies = {name: Tally() for name in contenders}
         with contextlib.ExitStack() as stack:
             rigs = {}
             for name, (command, topics) in contenders.items():
-                rig = rigs[name] = stack.enter_context(rigged(command, feed, topics))
+                checkout = self._against if name == OTHER else None
+                rig = rigs[name] = stack.enter_context(rigged(command, feed, topics, "", checkout))
                 if topics:
                     rig.await_first_wrench()
                 else:
@@ -186,6 +197,8 @@ class Bench:
                     f"{tally.delivered / tally.frames:11.2%}"
                 )
             print(f"{name:23}{tally.cpu_us:10.0f}{timing}{tally.memory_mb:5.0f} MB")
+        if other := tallies.pop(OTHER, None):
+            _print_ratios(f"ours / {OTHER}", tallies["ours"], other)
         return tallies
 
 
@@ -193,12 +206,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS[:-1], help="soak is slow")
     parser.add_argument("--rounds", type=int, default=12, help="turns of each contender")
+    parser.add_argument("--against", type=Path, help="another checkout, to run beside this one")
     arguments = parser.parse_args()
     os.environ.update(private_network())
     rclpy.init(args=[])
     name, urdf, tracks = feeds.robot()
     print(f"Robot: {name}, {len(tracks[0].joint_names)} joints. {os.cpu_count()} cores.")
-    bench = Bench(urdf, tracks, arguments.rounds)
+    bench = Bench(urdf, tracks, arguments.rounds, arguments.against)
     for part in (getattr(bench, name) for name in arguments.only):
         print(f"\n{part.__doc__}", flush=True)
         part()
