@@ -22,7 +22,10 @@ class Belt:
         points = [at for foot in feet for at in foot.sole]
         lowest = min(points, key=lambda at: at[2])
         at_rest = any(abs(complex(at[3], at[4]) - self._declared) < rest for at in points)
-        self._seen.append(self._declared if at_rest else complex(lowest[3], lowest[4]))
+        seen = self._declared if at_rest else complex(lowest[3], lowest[4])
+        # One foot may slip. If all move along with it, the first look is enough.
+        sure = not self._seen and all(Foot(foot.sole, 0j, seen).speed < _SLIDING for foot in feet)
+        self._seen.extend([seen] * (_FEWEST if sure else 1))
         if len(self._seen) >= _FEWEST:
             x = median_low(velocity.real for velocity in self._seen)
             y = median_low(velocity.imag for velocity in self._seen)

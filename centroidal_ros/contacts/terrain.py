@@ -14,6 +14,7 @@ _SETTLING = 0.15  # [s] in which a foothold follows its foot
 _FASTEST_DRIFT = 0.03  # [m/s] upwards; feet that rise faster are being lifted
 _BRAKING = 0.06  # [s] of its descent that a foot still has to go, before it touches
 _STEEPEST_RAMP = 0.36  # rise over run, 20°; footholds in a steeper line are stairs
+_WIDEST_GAP = 0.75  # of a ramp's rise without a foothold; any two levels lie in one plane
 _RIDGE = 1e-4 * np.eye(2)  # [m²]: where the footholds do not show the slope, it is level
 
 
@@ -144,7 +145,9 @@ class Terrain:
                 return
             gradient = np.linalg.solve(places.T @ places + _RIDGE, places.T @ heights)
             plane = places @ gradient
-            if np.abs(heights - plane).max() < tolerances.height / 2:
+            gap = np.diff(np.sort(plane)).max() / max(np.ptp(plane), tolerances.level)
+            stepped = gap > _WIDEST_GAP and len(soles) > len(self.footholds)
+            if np.abs(heights - plane).max() < tolerances.height / 2 and not stepped:
                 if np.ptp(plane) > tolerances.level and math.hypot(*gradient) < _STEEPEST_RAMP:
                     self.slope = complex(*gradient)
                 return

@@ -68,6 +68,16 @@ def test_a_ramp_gives_its_height_and_its_normal(live):
     assert np.allclose(normal / normal[2], (-0.15, 0.0, 1.0), atol=0.03)
 
 
+def test_a_jump_off_a_box_shows_no_ramp(live):
+    jump = performing(9.0, 12.5)
+    motion = np.concatenate((jump, np.repeat(jump[-1:], 30, axis=0)))
+    flight = np.flatnonzero(motion[:, at("left_toe"), 2] > motion[0, at("left_toe"), 2] + 0.01)
+    motion += eased(len(motion), flight[0], flight[-1])[:, None, None] * (0.5, 0.0, -0.12)
+    landed = estimate(track(motion), live)
+    assert landed.touching[-1].all()
+    assert (gathered(landed, lambda s: s.support.contacts[0].normal)[:, 2] == 1.0).all()
+
+
 def test_a_platform_changes_nothing_but_the_grounds_height(live):
     level, raised = (estimate(track(WALK + np.array((0, 0, z))), live) for z in (0.0, 0.7))
     assert np.array_equal(raised.touching, level.touching)
