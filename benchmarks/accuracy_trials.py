@@ -3,106 +3,144 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.analysis.run import estimate
-from centroidal_ros.analysis.series import instants, stack
+from centroidal_ros.analysis.series import distribute_series, instants, stack
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.tracks import RobotTrack, SkeletonTrack
-from centroidal_ros.human.estimator import HumanEstimator
-from centroidal_ros.human.offline import smooth_person
+from centroidal_ros.estimators import live_estimator, smooth
 from centroidal_ros.recordings.formats import open_recording
 from centroidal_ros.recordings.recording import ReadOptions, Recording
-from centroidal_ros.robot.estimator import RobotEstimator
-from centroidal_ros.robot.offline import smooth_robot
 
-LOADED = 0.3  # share of body weight above which the measured CoP is trusted
+# Shares of body weight on the plates: over which their CoP is trusted, and under which nothing
+# touches them.
+LOADED, UNLOADED = 0.3, 0.05
 
 
-@dataclass
+class Truth(NamedTuple):
+    """What was measured at N instants. NaN where nothing was."""
+
+    force: Array  # (N, 3) in body weights
+    cop: Array  # (N, 2) [m]
+    feet: Array  # (N, 2, 3) in body weights
+    measured: Mask  # the plates carry the whole body
+    scored: Mask  # and the recording's ends are far enough
+
+    @property
+    def loaded(self) -> Mask:
+        return self.scored & (self.force[:, 2] > LOADED)
+
+
+@dataclass(eq=False)
 class Trial:
-    """A recording, with the ground's force and centre of pressure at each of its frames."""
+    """A recording with the ground's forces. Errors are RMS, in % of body weight or in mm."""
 
     name: str
     activity: str
+    subject: str
     recording: Recording
     track: Any
-    truth: Any  # time [s] -> force (3) [N], CoP (2) [m], measured (0 or 1), scored (0 or 1)
+    _time: Array  # (S,) [s]
+    _columns: Array  # (13, S): the fields of `Truth`, with forces in N
 
-    def estimate(self, track: Any, live: bool, lag: float | None = None) -> CentroidalState:
-        """One series, by the node's estimator or the whole-recording one, with default settings."""
-        settings = replace(self.recording.settings, lag=lag)
+    def estimate(self, track: Any, live: bool, **parameters: Any) -> CentroidalState:
+        """One series, by the node's estimator or the whole-recording one."""
+        settings = replace(self.recording.settings, **parameters)
         body: Any = self.recording.model if settings.is_robot else self.recording.layout
         if not live:
-            smooth: Any = smooth_robot if settings.is_robot else smooth_person
             (series,) = smooth(settings, body, [track], Health())
             return series
-        kind = RobotEstimator if settings.is_robot else HumanEstimator
-        estimator = kind(settings, body, Health())
+        estimator = live_estimator(settings, body, Health())
         return stack([state for sample in track.samples() for state in estimator.update(sample)])
 
+    def truth(self, series: CentroidalState) -> Truth:
+        # Unlike scipy's, this keeps a landing's first CoP, whose neighbour in flight is NaN.
+        rows = np.column_stack(
+            [np.interp(series.time, self._time, each, np.nan, np.nan) for each in self._columns]
+        )
+        force, feet = rows[:, :3] / series.weight, rows[:, 5:11].reshape(-1, 2, 3) / series.weight
+        return Truth(force, rows[:, 3:5], feet, rows[:, 11] > 0.999, rows[:, 12] > 0.999)
+
     def errors(self, series: CentroidalState) -> Array:
-        """RMS of vertical and horizontal force [% of weight] and of the ZMP [mm]."""
-        return self._errors(series, series.force, series.zmp)
+        """Of the vertical force, the horizontal force and the ZMP."""
+        return self._errors(series, series.force / series.weight, series.zmp)
 
     def baseline(self, series: CentroidalState) -> Array:
         """The same for assuming body weight, pressing under the CoM."""
-        still = np.tile((0.0, 0.0, series.weight), (len(series.com), 1))
-        return self._errors(series, still, series.com[:, :2])
+        return self._errors(series, np.array((0.0, 0.0, 1.0)), series.com[:, :2])
+
+    def prior_errors(self, series: CentroidalState) -> Array:
+        """The same with `cop_estimate` in place of the ZMP."""
+        return self._errors(series, series.force / series.weight, series.cop_estimate)
+
+    def foot_errors(self, series: CentroidalState) -> Array:
+        """Of a foot's vertical and horizontal force. NaN if both feet are on one plate."""
+        truth = self.truth(series)
+        if np.isnan(truth.feet).all():
+            return np.full(2, np.nan)
+        forces = distribute_series(series)[0][..., :3] / series.weight
+        miss = 100 * (forces - truth.feet)[truth.scored].reshape(-1, 3)
+        return np.array((_rms(miss[:, 2:]), _rms(miss[:, :2])))
+
+    def wrong_flags(self, series: CentroidalState) -> float:
+        """[%] of the feet's contact flags that their plates contradict."""
+        truth = self.truth(series)
+        loads, flags = truth.feet[truth.scored, :, 2], series.support.touching[truth.scored]
+        return 100 * _share((flags != (loads > UNLOADED))[np.isfinite(loads)])
 
     def contacts(self, series: CentroidalState) -> dict[str, float]:
         """Shares of the loaded frames, and of those in flight, in which our contacts say so."""
-        truth, feet = self.truth(series.stamp_ns / NS_PER_S), series.support
-        load, measured = truth[:, 2] / series.weight, truth[:, 5] > 0.999
-        loaded, flying = measured & (load > LOADED), measured & (load < 0.05)
-        touching = feet.touching.sum(axis=1)
+        truth, feet = self.truth(series), series.support
+        load, touching = truth.force[:, 2], feet.touching.sum(axis=1)
+        loaded, flying = truth.measured & (load > LOADED), truth.measured & (load < UNLOADED)
         return {
-            "CoP within 3 cm": _share(feet.margins(truth[:, None, 3:5])[loaded, 0] > -0.03),
+            "CoP within 3 cm": _share(feet.margins(truth.cop[:, None])[loaded, 0] > -0.03),
             "one foot": _share(touching[loaded] == 1),
             "both feet": _share(touching[loaded] == 2),
             "flight found": _share(touching[flying] == 0),
         }
 
     def _errors(self, series: CentroidalState, force: Array, point: Array) -> Array:
-        truth = self.truth(series.stamp_ns / NS_PER_S)
-        scored = truth[:, 6] > 0.999
-        loaded = scored & (truth[:, 2] > LOADED * series.weight)
-        miss = 100 * (force - truth[:, :3])[scored] / series.weight
-        misses = miss[:, 2:], miss[:, :2], 1000 * (point - truth[:, 3:5])[loaded]
+        truth = self.truth(series)
+        miss = 100 * (force - truth.force)[truth.scored]
+        misses = miss[:, 2:], miss[:, :2], 1000 * (point - truth.cop)[truth.loaded]
         return np.array([_rms(each) for each in misses])
 
 
-def load_trials(data: Path, pattern: str = "*/*") -> list[Trial]:
-    """Every trial under `data` that has a `truth.csv` with forces."""
-    return [_load(path.parent) for path in sorted(data.glob(f"{pattern}/truth.csv"))]
+def load_trials(data: Path, pattern: str) -> list[Trial]:
+    """One for each table of measured forces that matches, such as `gait/*/plates.csv`."""
+    return [_load(path) for path in sorted(data.glob(pattern))]
 
 
-def _load(folder: Path) -> Trial:
-    meta = json.loads((folder / "meta.json").read_text())
-    table = np.genfromtxt(folder / "truth.csv", delimiter=",", names=True, deletechars="")
-    time = table["time"]
+def read_columns(path: Path) -> dict[str, Array]:
+    table = np.genfromtxt(path, delimiter=",", names=True, deletechars="")
+    return {name: table[name] for name in table.dtype.names or ()}
+
+
+def _load(path: Path) -> Trial:
+    folder, table = path.parent, read_columns(path)
+    meta, time = json.loads((folder / "meta.json").read_text()), table["time"]
     if "mass_kg" in meta:
         file, parameters = "keypoints.csv", {"body_mass": meta["mass_kg"]}
+        parameters["ground_velocity"] = meta.get("ground_velocity", [0.0, 0.0])
         names, measured = ["fx", "fy", "fz", "cop_x", "cop_y"], table["valid"] > 0
         scored = measured & (time <= time[-1] - 0.15)
     else:
         file, parameters = "state.csv", {"urdf": str(folder / "robot.urdf")}
         names = [*(f"contact_force.{axis}" for axis in "xyz"), "cop.x", "cop.y"]
         measured = scored = time < meta["phases"]["push"][0]
-    columns = np.column_stack([*(table[name] for name in names), measured, scored & (time >= 0.3)])
+    feet = [table.get(f"{s}_f{axis}", time * np.nan) for s in ("left", "right") for axis in "xyz"]
+    columns = np.array([*(table[name] for name in names), *feet, measured, scored & (time >= 0.3)])
     recording = open_recording(str(folder / file), ReadOptions(parameters), Health())
-
-    def truth(at: Array) -> Array:
-        # Unlike scipy's, this keeps a landing's first CoP, whose neighbour in flight is NaN.
-        return np.column_stack([np.interp(at, time, each, np.nan, np.nan) for each in columns.T])
-
-    return Trial(folder.name, meta.get("activity", "robot"), recording, _whole(recording), truth)
+    activity, subject = meta.get("activity", "robot"), meta.get("subject", folder.name)
+    return Trial(folder.name, activity, subject, recording, _whole(recording), time, columns)
 
 
 def _whole(recording: Recording) -> Any:
@@ -158,14 +196,15 @@ def with_sensor_noise(track: RobotTrack, seed: int) -> RobotTrack:
 
 
 def noisy_errors(
-    trial: Trial, live: bool, seeds: range, faults: bool = False, lag: float | None = None
+    trial: Trial, live: bool, seeds: range, faults: bool = False, **parameters: Any
 ) -> Array:
     """`Trial.errors` on degraded input, averaged over the seeds."""
     degrade: Any = with_sensor_noise if trial.activity == "robot" else as_camera
     tracks = [degrade(trial.track, seed) for seed in seeds]
     if faults:
         tracks = [with_faults(track, seed) for track, seed in zip(tracks, seeds, strict=True)]
-    return np.mean([trial.errors(trial.estimate(track, live, lag)) for track in tracks], axis=0)
+    estimates = (trial.estimate(track, live, **parameters) for track in tracks)
+    return np.mean([trial.errors(series) for series in estimates], axis=0)
 
 
 def velocity_coverage(trial: Trial, seeds: range) -> float:

@@ -27,7 +27,7 @@ from centroidal_ros.human.model.proportions import (
     facing,
     stature,
 )  # fmt: skip
-from centroidal_ros.human.pressure import apply_gait_prior
+from centroidal_ros.human.pressure import Stance, apply_gait_prior
 from centroidal_ros.settings import Settings
 
 SEATED = "something bears the pelvis, such as a seat"
@@ -62,8 +62,14 @@ class PersonContacts(ContactDetector):
         self._tipped = self._upright = 0
 
     def follow(self, state: CentroidalState) -> None:
+        stance = self.find_stance(state)
+        if self._settings.gait_prior:
+            apply_gait_prior(state, stance)
+
+    def find_stance(self, state: CentroidalState) -> Stance:
+        """`follow`, short of the gait prior."""
+        motion = state.body.motion  # type: ignore[attr-defined]
         if not self._stature:
-            motion = state.body.motion  # type: ignore[attr-defined]
             self._fit_soles(float(stature(motion.reshape(-1, *motion.shape[-2:])[0, :, :3])))
         footing = self._place(state)
         soles = self._soles(state, (), footing.depths)
@@ -71,8 +77,9 @@ class PersonContacts(ContactDetector):
         # Noise can show some force in flight. With both feet up, that must not give a ZMP.
         light = components(state.force)[2] < FIRM_LOAD * state.weight
         state.airborne = where(touching[0] | touching[1], False, light)
-        if self._settings.gait_prior:
-            apply_gait_prior(state, soles, touching, footing, _stature(footing))
+        xs, ys = components(motion[..., ANKLES, 0]), components(motion[..., ANKLES, 1])
+        ankles = [xs[0] + 1j * ys[0], xs[1] + 1j * ys[1]]
+        return Stance(soles, ankles, touching, footing, _stature(footing))
 
     def _fit_soles(self, size: float) -> None:
         """For a stature [m], and the heel's lift as it has been seen."""

@@ -1,13 +1,17 @@
 """Against force plates. Each limit is on the RMS of vertical and horizontal force, and ZMP."""
 
+import numpy as np
 import pytest
 
+from benchmarks.accuracy_prior import Fit, Run
 from benchmarks.accuracy_trials import (
+    as_camera,
     load_trials,
     markerless_scatter,
     noisy_errors,
     velocity_coverage,
 )
+from centroidal_ros.human.pressure import FITTED
 
 WALKS = ("walk_overground_opencap4", "walk_overground_rajagopal", "walk_treadmill_gait2354")
 TRIALS = (*WALKS, "run_treadmill_hamner", "dropjump_opencap4", "squat_opencap4", "stand_opencap4")
@@ -22,7 +26,7 @@ LIMITS = {  # % of weight, % of weight and mm: on marker data, then at 30 Hz wit
 
 @pytest.fixture(scope="module")
 def trials(data):
-    return {trial.name: trial for trial in load_trials(data, "human/*")}
+    return {trial.name: trial for trial in load_trials(data, "human/*/truth.csv")}
 
 
 @pytest.mark.parametrize("name", TRIALS)
@@ -61,3 +65,20 @@ def test_the_velocity_interval_is_honest(trials, name):
 
 def test_real_markerless_balancing_gives_a_steady_force(data, live):
     assert markerless_scatter(data, live)[2] < 10.0
+
+
+def test_the_benchmark_applies_the_prior_as_the_estimator_does(trials, live):
+    trial = trials["walk_treadmill_gait2354"]
+    ours, theirs = (
+        Run(trial, 0, live).refined(FITTED),
+        trial.estimate(as_camera(trial.track, 0), live),
+    )
+    assert np.allclose(ours.cop_estimate, theirs.cop_estimate, equal_nan=True)
+    assert np.allclose(ours.force, theirs.force, equal_nan=True)
+
+
+def test_a_subject_who_is_left_out_has_no_say_in_the_fit(data):
+    runs = [Run(trial, 0) for trial in load_trials(data, "gait/walk_arnold*/plates.csv")]
+    others = Fit([run for run in runs if run.trial.subject != "arnold18"]).without(None)
+    assert np.allclose(Fit(runs).without("arnold18"), others)
+    assert not np.allclose(Fit(runs).without(None), others)
