@@ -7,7 +7,6 @@ instant, on first use. Level vectors are complex: x + 1j y.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import partial
 from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
@@ -17,8 +16,7 @@ from centroidal_ros.contacts.belt import Belt
 from centroidal_ros.contacts.contact import UP, Contact
 from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.statics import Statics
-from centroidal_ros.contacts.support import Support
-from centroidal_ros.contacts.terrain import Foot, Terrain, rise
+from centroidal_ros.contacts.terrain import Foot, Terrain
 from centroidal_ros.contacts.touch import (
     FIRM_LOAD,
     STANCE_LOAD,
@@ -67,21 +65,9 @@ class ContactDetector(ABC):
         self._learnt_ns, self._step_ns = -math.inf, 0
         self._footing: Footing
 
+    @abstractmethod
     def follow(self, state: CentroidalState) -> None:
-        """Give an instant or a series its ground and its support."""
-        self._place(state)
-
-    def _place(self, state: CentroidalState) -> Footing:
-        if state.com.ndim == 1:
-            self._advance(state, (), state.stamp_ns)
-            footing = self._footing
-        else:
-            stamps = state.stamp_ns.tolist()
-            footing = _series([self._advance(state, *each) for each in enumerate(stamps)])
-        settings = self._settings
-        state.ground = Ground(settings.gravity, footing.ground, settings.ground_velocity)
-        state.find_support = partial(self._support, footing)
-        return footing
+        """Give an instant or a series its ground and its support, by `_place` and `_touches`."""
 
     @abstractmethod
     def _soles(self, state: CentroidalState, row: Row, depths: PerInstant) -> list[list[Corner]]:
@@ -95,26 +81,33 @@ class ContactDetector(ABC):
     def _lies(self, state: CentroidalState, row: Row, surface: float) -> bool:
         """Whether a part that is no foot is low enough to rest on a surface at that z [m]."""
 
-    @abstractmethod
-    def _support(self, footing: Footing, state: CentroidalState) -> Support:
-        """The contacts, with the help of `_touches`."""
-
     def _foot_loads(self, state: CentroidalState, row: Row) -> list[PerInstant] | None:
         """Each foot's measured share of body weight; NaN where it is not measured."""
         return None
+
+    def _place(self, state: CentroidalState) -> Footing:
+        """Learn from a state, and set its ground."""
+        if state.com.ndim == 1:
+            footing = self._advance(state, (), state.stamp_ns)
+        else:
+            stamps = state.stamp_ns.tolist()
+            footing = _series([self._advance(state, *each) for each in enumerate(stamps)])
+        if footing.ground is not state.ground.height:
+            state.ground = Ground(state.ground.gravity, footing.ground, state.ground.velocity)
+        return footing
 
     def _touches(
         self, state: CentroidalState, soles: list[list[Corner]], footing: Footing
     ) -> tuple[list[PerInstant], list[list[PerInstant]]]:
         """Whether each foot touches, and the heights [m] of its points over the surface."""
+        along_x, along_y = footing.slope.real, footing.slope.imag
         heights = [
-            [z - plane - rise(footing.slope, x + 1j * y) for x, y, z, *_ in sole]
+            [at[2] - plane - along_x * at[0] - along_y * at[1] for at in sole]
             for sole, plane in zip(soles, footing.planes, strict=True)
         ]
         # A foot that rolls over its heel or toe has one edge at rest.
         speeds = [smallest(point_speeds(sole, footing.belt)) for sole in soles]
-        force = state.force if state.pressure is None else state.pressure.motion_force
-        load = components(force)[2] / state.weight
+        load = components(state.force)[2] / state.weight
         clearances = [smallest(each) for each in heights]
         touching = feet_in_contact(clearances, speeds, load, footing.tolerances)
         return overruled(touching, self._foot_loads(state, ())), heights

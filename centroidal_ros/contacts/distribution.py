@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.contacts.support import Support
-from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.core.arrays import Array, Mask, components, where
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState, Pressure
 
 Cone = tuple[float, ...]  # x, y, z of the normal, then the coefficient of friction
@@ -63,22 +63,28 @@ def split_by_pressure(state: CentroidalState, pressure: Pressure) -> tuple[Array
     Each foot pushes from its centre of pressure towards one point above the CoM, as people do.
     What that leaves of the force is shared as the load is.
     """
-    support, force = state.support, state.force[..., None, :]
-    levers, shares = pressure.points - state.com[..., None, :], pressure.shares[..., None]
-    aims = (0.0, 0.0, _PIVOT_HEIGHT) - levers
-    forces = shares * force[..., 2:] * aims / aims[..., 2:]
-    forces += shares * (force - forces.sum(axis=-2, keepdims=True))
-    wrenches = (forces[..., None, :] @ grasp_matrices(levers))[..., 0, :]
-    wrenches[~support.touching] = 0.0
-    feasible = np.linalg.norm(state.force - wrenches[..., :3].sum(axis=-2), axis=-1)
-    feasible = feasible < MIN_LOAD * state.weight
+    (x, y, z), (fx, fy, fz) = components(state.com), components(state.force)
+    points = pressure.points.tolist() if state.com.ndim == 1 else pressure.points.transpose(1, 2, 0)
+    levers = [(px - x, py - y, pz - z) for px, py, pz in points]
+    shares = components(pressure.shares)
+    aimed = [
+        share * fz * (lx + 1j * ly) * (1 / (lz - _PIVOT_HEIGHT))
+        for share, (lx, ly, lz) in zip(shares, levers, strict=True)
+    ]
+    rest, support = fx + 1j * fy - sum(aimed), state.support
+    known = (fz == fz) & (support.elsewhere == "")
+    feasible = (fz < MIN_LOAD * state.weight) | np.isfinite(pressure.cop[..., 0])
+    wrenches, idle = [], where(known, 0.0, math.nan)
     for foot, contact in enumerate(support.contacts):
-        push = wrenches[..., foot, :3]
-        most = (push * contact.normal).sum(axis=-1) * math.hypot(1.0, contact.friction)
-        feasible &= np.linalg.norm(push, axis=-1) <= most
-    unknown = np.isnan(state.force[..., 2]) | (np.asarray(support.elsewhere) != "")
-    wrenches[unknown] = np.nan
-    return wrenches, np.where(unknown, np.nan, feasible)
+        (lx, ly, lz), (nx, ny, nz) = levers[foot], components(contact.normal)
+        level, up = aimed[foot] + shares[foot] * rest, shares[foot] * fz
+        ahead, aside, bears = level.real, level.imag, known & contact.active.any(axis=-1)
+        torque = ly * up - lz * aside, lz * ahead - lx * up, lx * aside - ly * ahead
+        wrenches.append([where(bears, part, idle) for part in (ahead, aside, up, *torque)])
+        most = (ahead * nx + aside * ny + up * nz) * math.hypot(1.0, contact.friction)
+        feasible &= where(bears, (abs(level) ** 2 + up**2) ** 0.5 <= most, True)
+    by_foot = np.array(wrenches) if state.com.ndim == 1 else np.transpose(wrenches, (2, 0, 1))
+    return by_foot, where(known, feasible * 1.0, math.nan)
 
 
 def distribute(

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from functools import partial
 from statistics import median_low
 from typing import Any
 
@@ -73,7 +74,8 @@ class PersonContacts(ContactDetector):
             self._fit_soles(float(stature(motion.reshape(-1, *motion.shape[-2:])[0, :, :3])))
         footing = self._place(state)
         soles = self._soles(state, (), footing.depths)
-        touching, _ = self._touches(state, soles, footing)
+        touching, heights = self._touches(state, soles, footing)
+        state.find_support = partial(self._support, footing, soles, touching, heights)
         # Noise can show some force in flight. With both feet up, that must not give a ZMP.
         light = components(state.force)[2] < FIRM_LOAD * state.weight
         state.airborne = where(touching[0] | touching[1], False, light)
@@ -150,10 +152,15 @@ class PersonContacts(ContactDetector):
         else:
             self._health.clear("body sideways")
 
-    def _support(self, footing: Footing, state: Any) -> Support:
-        motion, soles = state.body.motion, self._soles(state, (), footing.depths)
-        forward, size = facing(motion), _stature(footing)
-        touching, heights = self._touches(state, soles, footing)
+    def _support(
+        self,
+        footing: Footing,
+        soles: list[list[Corner]],
+        touching: list[PerInstant],
+        heights: list[list[PerInstant]],
+        state: Any,
+    ) -> Support:
+        forward, size = facing(state.body.motion), _stature(footing)
         contacts = []
         for foot, (ends, over) in enumerate(zip(soles, heights, strict=True)):
             lowest = smallest(over)

@@ -1,5 +1,6 @@
 """A robot's contacts."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from centroidal_ros.contacts.support import Support
 from centroidal_ros.contacts.touch import Corner, Tolerances
 from centroidal_ros.core.arrays import PerInstant, components, smallest
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.state import CentroidalState, Ground
+from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.robot.model.kinematics import figure_points
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -32,9 +33,9 @@ class RobotContacts(ContactDetector):
 
     def follow(self, state: CentroidalState) -> None:
         if self._model.feet:
-            return super().follow(state)
+            state.find_support = partial(self._support, self._place(state))
+            return
         settings, body = self._settings, state.body
-        state.ground = Ground(settings.gravity, settings.floor, settings.ground_velocity)
         if settings.base != "fixed":
             points = figure_points(self._model, body.q)[..., self._model.stick_figure[0] > 0, 2]  # type: ignore[attr-defined]
             state.airborne = points.min(axis=-1) > settings.floor + _CLEARANCE
