@@ -35,7 +35,8 @@ class FrameClock:
         self.typical_step = sorted(self._steps)[(len(self._steps) - 1) // 2]
         regular = self._fit(stamped)
         if abs(regular - stamped) < _NO_JITTER * stamped:
-            regular = stamped
+            # Rounded stamps give steps that flicker, with which the filter's gains never settle.
+            regular = regular if self._count == _SETTLED else stamped
         elif self._last[0]:
             self._weigh(positions, stamped, regular)
         self._positions, self._last = (self._positions[1], positions), (stamped, regular)
@@ -49,7 +50,7 @@ class FrameClock:
             return stamped
         count = self._count = min(self._count + 1, _SETTLED)
         elapsed = stamped + self._behind
-        if abs(elapsed - self._period) < _ROUNDING:
+        if abs(stamped - self._period) + abs(self._behind) < _ROUNDING:
             return stamped
         # Reluctant to see a lost frame, or the fit could lock on to a period that is too short.
         frames = max(int(elapsed / self._period + 0.25), 1)

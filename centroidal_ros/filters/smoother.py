@@ -20,6 +20,7 @@ MEMORY = 0.75  # [s] over which a model's record fades
 # frame or two when motion starts; a calm one must not, just because its error passes through zero.
 _BEHIND_CALMER = 15.0
 _BEHIND_BEST = 150.0
+_FORGOTTEN = 4 * MEMORY  # [s]
 _TAILS = 15.0  # degrees of freedom of a Student's t: one bad frame must not condemn a model
 
 
@@ -64,9 +65,9 @@ class Bank:
         return Estimate(mean, within + between)
 
 
-def _remember(record: Array, misfit: Array, step: float) -> Array:
-    """The models' records (M, G) after one more sample, relative to the best."""
-    record = record * math.exp(-step / MEMORY) + misfit
+def _remember(record: Array, misfit: Array, fade: PerInstant) -> Array:
+    """The models' records (M, ...) after one more sample, relative to the best."""
+    record = record * fade + misfit
     best_so_far = np.minimum.accumulate(record)
     record = np.minimum(record, best_so_far + _BEHIND_CALMER)
     return np.minimum(record - best_so_far[-1], _BEHIND_BEST)
@@ -106,7 +107,7 @@ class Smoother(ABC):
         """Take the measurement (C,) of the predicted instant; `noise` is its standard deviation."""
         gain, innovation = self._gain, measured - self._prior[:, 0]
         misfit = self._bank.misfit(innovation, gain.innovation_variance, noise)
-        record = _remember(self._last.record, misfit, gain.step)
+        record = _remember(self._last.record, misfit, math.exp(-gain.step / MEMORY))
         state = self._prior + gain.gain * innovation[:, None]
         self.accept([_Filtered(state, record, gain, innovation, misfit)])
 
@@ -127,7 +128,7 @@ class Smoother(ABC):
         variances = np.array([gain.innovation_variance for gain in gains])
         misfits = self._bank.misfit(innovations, variances, noise[:, None, None])
         for misfit, gain in zip(misfits, gains, strict=True):
-            records.append(_remember(records[-1], misfit, gain.step))
+            records.append(_remember(records[-1], misfit, math.exp(-gain.step / MEMORY)))
         weights = self._bank.weights(np.array(records[:-1]))
         expected = np.einsum("nmc,nmkc->nkc", weights, priors)
         return expected, list(map(_Filtered, states, records[1:], gains, innovations, misfits))
@@ -203,9 +204,11 @@ def _backward_pass(filtered: list[_Filtered]) -> tuple[Array, Array, Array]:
     """
     states = np.array([each.state for each in filtered])
     records = np.array([each.record for each in filtered])
+    if len(filtered) > 1:
+        records[-2::-1] += _records_along(filtered[:0:-1])
     covariances = np.array([each.gain.covariance for each in filtered])
     # The innovation is the adjoint's fourth row, as the measurement is in `try_batch`.
-    adjoint, record = np.zeros((states.shape[1], 4, states.shape[3])), 0.0 * records[0]
+    adjoint = np.zeros((states.shape[1], 4, states.shape[3]))
     informations, current, settled = np.zeros_like(covariances), None, False
     for row in range(len(filtered) - 2, -1, -1):
         later, known = filtered[row + 1], informations[row + 1]
@@ -219,7 +222,22 @@ def _backward_pass(filtered: list[_Filtered]) -> tuple[Array, Array, Array]:
         states[row] += covariances[row] @ adjoint[:, :3]
         informations[row] = known if settled else back[..., :3] @ known @ closed_loop + gained
         settled = settled or (row % 64 == 0 and np.allclose(informations[row], known, 1e-6, 0.0))
-        record = _remember(record, later.misfit, later.gain.step)
-        records[row] += record
     smoothed = covariances - covariances @ informations @ covariances
     return states, np.maximum(smoothed.diagonal(axis1=2, axis2=3), 0.0), records
+
+
+def _records_along(instants: list[_Filtered]) -> Array:
+    """(N, M, G): the records after each of these instants, starting from none.
+
+    Records fade, so stretches of them can be worked out side by side, each after a run-up.
+    """
+    steps = np.array([each.gain.step for each in instants])
+    count = len(steps)
+    stretch = min(math.ceil(_FORGOTTEN / np.median(steps)), count)
+    rows = np.arange(-stretch, stretch)[:, None] + np.arange(0, count, stretch)
+    inside, rows = (rows >= 0) & (rows < count), rows.clip(0, count - 1)
+    misfits = np.array([each.misfit for each in instants])[rows] * inside[..., None, None]
+    records = np.ascontiguousarray(misfits.swapaxes(1, 2))  # (2 stretch, M, stretches, G)
+    for row, fades in enumerate(np.exp(-steps[rows, None] / MEMORY)):
+        records[row] = _remember(records[row - 1] if row else 0.0 * records[0], records[row], fades)
+    return records[stretch:].transpose(2, 0, 1, 3).reshape(-1, *misfits.shape[2:])[:count]

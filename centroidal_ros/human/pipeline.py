@@ -19,8 +19,8 @@ from centroidal_ros.human.person import Person
 from centroidal_ros.human.root_relative import StanceCheck
 from centroidal_ros.human.tracking import Lost, Tracker
 
-CHUNK = 3000  # instants in a series, so that memory stays flat
-_OVERLAP_NS = 4 * NS_PER_S  # of frames after a series; even the slowest model forgets by then
+CHUNK = 2000  # instants in a series, so that memory stays flat
+_OVERLAP_NS = 3 * NS_PER_S  # of frames after a series; even the slowest model forgets by then
 _ROUNDING_NS = 2_000  # stamps in files are rounded to microseconds
 _WARM_UP_NS = 95_000_000  # of input, before velocities and the wrench mean anything
 _FALSE_STARTS = 3  # in a row, after which the motion is taken to be that rough
