@@ -11,12 +11,18 @@ from centroidal_ros.robot.model.robot_model import RobotModel
 
 AT_ORIGIN = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
 AT_REST = np.zeros(6)
+_SKEW = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2).reshape(3, 9)
 
 
 def cross(a: Array, b: Array) -> Array:
     """`np.cross` for (..., 3), at a fifth of its cost on small arrays."""
     ahead, behind = (1, 2, 0), (2, 0, 1)
     return a.take(ahead, -1) * b.take(behind, -1) - a.take(behind, -1) * b.take(ahead, -1)
+
+
+def skew(vectors: Array) -> Array:
+    """(3 K, 3): the cross-product matrices of vectors (K, 3), stacked."""
+    return np.asarray(vectors.dot(_SKEW).reshape(-1, 3))
 
 
 def link_motion(model: RobotModel, q: Array, v: Array, links: Sequence[str]) -> tuple[Array, Array]:

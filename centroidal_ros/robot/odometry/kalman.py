@@ -24,12 +24,6 @@ _SPEED_AT_START = 0.3  # [m/s]
 _ALIASING = 0.1
 
 _EYE = np.eye(3)
-_SKEW = np.cross(_EYE[:, None], _EYE).swapaxes(1, 2).reshape(3, 9)
-
-
-def skew(vectors: Array) -> Array:
-    """(3 K, 3): the cross-product matrices of vectors (K, 3) or (3,), stacked."""
-    return vectors.dot(_SKEW).reshape(-1, 3)
 
 
 class Measurement(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.model.kinematics import root_from_link
+from centroidal_ros.robot.model.kinematics import root_from_link, skew
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.odometry.kalman import (
@@ -15,7 +15,6 @@ from centroidal_ros.robot.odometry.kalman import (
     VELOCITY,
     InertialFilter,
     Measurement,
-    skew,
 )
 from centroidal_ros.robot.odometry.leg_velocity import LegVelocity
 from centroidal_ros.robot.odometry.stance import FIRM, FootMotion, Stance, foot_motion
@@ -30,7 +29,7 @@ _FLOOR_NOISE = 2e-3  # [leg lengths √s] of a standing foot's height over a flo
 _UNLOADED = 0.1  # share of the weight under which the feet's loads mean a flight
 _LONGEST_FLIGHT = 1.0  # [s]; after that, the robot lies, hangs or has dead sensors
 _LONGEST_SLIP = 0.5  # [s] for which all feet may slide while something bears the body
-_MOST_ERROR = 0.25  # [leg lengths / s], a standard deviation
+_MOST_ERROR = 0.3  # [leg lengths / s], a standard deviation
 # Slip and soft ground are not in the model, and show as corrections that lean one way. The error
 # is about this many times their sum over the first time [s], as an RMS over the second.
 _LEAN_FACTOR, _LEAN_TIME, _LEAN_MEMORY = 5.0, 0.03, 0.5

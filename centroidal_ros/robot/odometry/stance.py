@@ -20,6 +20,7 @@ _ROLLING_ERROR = 0.03  # share of the rolling speed: the radius and the pivot ar
 _SLIP_TIME = 0.008  # [s] over which a slip is forgotten, as a swing has instants of rest
 _FIRM_LOAD = 0.5  # of an even share of the load; a foot with less is trusted less
 FIRM = 10.0  # the surprise up to which a foot may be standing
+_SWING_FROUDE = 0.15  # a speed over √(g × leg length)
 _SWINGING = 1e7  # the largest factor on a standing foot's variance
 
 
@@ -64,6 +65,11 @@ def leg_length(model: RobotModel) -> float:
         height = -data.oMf[model.frames[foot.link]].act(sole)[2]
         lengths.append(max(np.linalg.norm(links, axis=1).sum(), height) + foot.radius)
     return max(float(np.mean(lengths or [0.0])), 0.01)
+
+
+def swing_speed(model: RobotModel, gravity: float) -> float:
+    """[m/s] above which a foot is surely in swing."""
+    return _SWING_FROUDE * math.sqrt(gravity * leg_length(model))
 
 
 class Stance:

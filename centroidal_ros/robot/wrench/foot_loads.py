@@ -10,7 +10,7 @@ from centroidal_ros.robot.inputs.history import History, StreamRules
 from centroidal_ros.robot.inputs.sensors import FootForces, foot_forces
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.odometry.stance import foot_motion, leg_length
+from centroidal_ros.robot.odometry.stance import foot_motion, swing_speed
 from centroidal_ros.robot.streams import RobotStreams
 from centroidal_ros.robot.wrench.efforts import EffortModel
 from centroidal_ros.robot.wrench.scalar_sensors import ScalarSensors
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from centroidal_ros.robot.chain import Snapshot
 
 _EFFORT_PERIOD_NS, _CALIBRATION_PERIOD_NS = 3_900_000, 19_000_000  # at least
-_SWING_SPEED = 0.1  # of √(g × leg length)
-_LEAST_LOAD = 0.03  # share of the weight; what efforts show below it is the joints' friction
 # Efforts are believed once they have borne the weight, within this share, over this time [s].
 _WEIGHT_TOLERANCE, _WEIGHT_TIME = 0.25, 1.0
 
@@ -30,7 +28,6 @@ class _Interval(NamedTuple):
     """The start of an interval over which the efforts are averaged."""
 
     stamp_ns: int
-    q: Array
     v: Array  # its linear part in world axes, and without a filter's corrections
 
 
@@ -46,7 +43,7 @@ class FootLoads:
         self._stands = bool(model.feet) and settings.base != "fixed"
         self._scalars = ScalarSensors(len(model.feet))
         self._calibrated_ns: int | None = None
-        self._swing_speed = _SWING_SPEED * math.sqrt(settings.gravity * leg_length(model))
+        self._swing_speed = swing_speed(model, settings.gravity)
         self._dynamics: EffortModel | None = None
         self._start: _Interval | None = None
         self._efforts: list[Array] = []  # since that start
@@ -127,19 +124,16 @@ class FootLoads:
         if motion.base.correction is not None:
             v[:3] -= motion.base.correction
         start, efforts = self._start, self._efforts
-        self._start, self._efforts = _Interval(motion.stamp_ns, motion.q, v), []
+        self._start, self._efforts = _Interval(motion.stamp_ns, v), []
         if self._dynamics is None or self._dynamics.model is not self.model:
-            self._dynamics = EffortModel(self.model, self._settings.gravity)
+            self._dynamics = EffortModel(self.model, self._settings)
         effort = (sum(efforts[1:], efforts[0]) / len(efforts))[self._dynamics.joints]
         if start is None or math.isnan(sum(effort.tolist())):
             return
         step = (motion.stamp_ns - start.stamp_ns) / NS_PER_S
-        wrenches = self._dynamics.wrenches(
-            motion.q, v.copy(), (v - start.v) / step, effort, motion.com
-        )
-        loads = (wrenches[:, 2] / self._weight).tolist()
-        if self._believed or self._bears_weight(step, sum(loads)):
-            wrenches[[load < _LEAST_LOAD for load in loads]] = 0.0
+        a = (v - start.v) / step
+        wrenches = self._dynamics.wrenches(motion.q, motion.v, a, effort, motion.com)
+        if self._believed or self._bears_weight(step, wrenches[:, 2].sum() / self._weight):
             self._wrenches.append((start.stamp_ns + motion.stamp_ns) // 2, wrenches)
 
     def _bears_weight(self, step: float, load: float) -> bool:
