@@ -2,8 +2,9 @@
 
 import os
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import interp1d
@@ -23,6 +24,7 @@ from centroidal_ros.settings import Settings
 
 CAMERA_NOISE = 0.01  # [m]
 _ROBOT_SPAN = 1.0, 3.0  # [s] of the recording, played there and back
+_STRIDES = 2.2, 3.96  # [s]: four strides of the Go2's straight trot, which follow from each other
 _START_NS = 100 * NS_PER_S
 _STAMP = struct.Struct("<iI")
 _BLANK_NS = 0x5EC07A31 * NS_PER_S + 0x2B3C4D5E  # stands in for the stamp until a frame is sent
@@ -79,6 +81,30 @@ def robot_feed(tracks: list[RobotTrack], rate: float) -> Feed:
         quats / np.linalg.norm(quats, axis=1, keepdims=True),
         sign * resampled("base_twist"),
     )
+    return _serialised(track, rate)
+
+
+def trot(rate: float) -> tuple[Path, Feed] | None:
+    """The simulated Go2's URDF, and its IMU and joints with efforts. None without the test data."""
+    data = Path(os.environ.get("CENTROIDAL_TEST_DATA", ""))
+    path, urdf = data / "legged/go2_trot_simulated/sensors.csv", data / "urdf/go2_description.urdf"
+    if not path.is_file():
+        return None
+    tracks = list(open_recording(str(path), ReadOptions({"urdf": str(urdf)}), Health()).tracks())
+    seconds = np.concatenate([track.stamps_ns for track in tracks]) / NS_PER_S
+    times = np.arange(*_STRIDES, 1 / rate)
+    signals: dict[str, Any] = {
+        name: interp1d(seconds, np.concatenate([vars(t)[name] for t in tracks]), axis=0)(times)
+        for name, value in vars(tracks[0]).items()
+        if np.ndim(value) == 2
+    }
+    stamps_ns = np.full(len(times), _BLANK_NS)
+    track = replace(tracks[0], stamps_ns=stamps_ns, foot_wrenches={}, **signals)
+    return urdf, _serialised(track, rate)
+
+
+def _serialised(track: RobotTrack, rate: float) -> Feed:
+    """For a track with two messages an instant."""
     messages = [to_message(sample) for sample in track.samples()]
     data = [serialize(kind, fields) for _, kind, fields in messages]
     cycle = [data[start : start + 2] for start in range(0, len(data), 2)]

@@ -19,7 +19,7 @@ from centroidal_ros.processes import private_network, ros_arguments
 from centroidal_ros.ros.conversion import serialize
 from centroidal_ros.settings import Settings
 
-PARTS = ("robot", "kilohertz", "kinect", "people", "offline", "start", "overload", "soak")
+PARTS = ("robot", "kilohertz", "trot", "kinect", "people", "offline", "start", "overload", "soak")
 VIEWER_TOPICS = {
     "centroidal/markers": "visualization_msgs/MarkerArray",
     "/tf": "tf2_msgs/TFMessage",
@@ -87,6 +87,23 @@ class Bench:
         }
         feed = feeds.robot_feed(self._tracks, 1000)
         self._compare(feed, contenders | self._rivals(feed))
+
+    def trot(self) -> None:
+        """A trotting Go2 on its IMU and joints, seven topics at 1 kHz"""
+        if (found := feeds.trot(1000)) is None:
+            print("Skipped: set CENTROIDAL_TEST_DATA.")
+            return
+        urdf, feed = found
+        given = {"input": "joint_states", "urdf": str(urdf), "base": "imu"}
+        contenders = {
+            "ours": (our_node(given), CORE_TOPICS),
+            "ours, without efforts": (
+                our_node(given | {"forces_from_efforts": False}),
+                CORE_TOPICS,
+            ),
+            "transport floor": transport_floor(feed, CORE_TOPICS),
+        }
+        self._compare(feed, contenders)
 
     def kinect(self) -> None:
         """A 32-joint MarkerArray at 30 Hz, every topic and marker out"""

@@ -5,6 +5,7 @@ over all the samples since, which is what makes the filter cheap.
 """
 
 import math
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ _SPEED_AT_START = 0.3  # [m/s]
 _ALIASING = 0.1
 
 _EYE = np.eye(3)
+
+Quaternion = tuple[float, ...]  # x, y, z, w
 
 
 class Measurement(NamedTuple):
@@ -48,12 +51,11 @@ class InertialFilter:
     def __init__(self, rotation: Array, tilt_error: float, feet: int, gravity: float) -> None:
         """`rotation` (3, 3) takes the IMU's axes to the world's, within `tilt_error` [rad]."""
         size = IMU_STATES + 3 * feet
-        self.rotation = rotation
+        self.turn_to(rotation)
         self.mean = np.zeros(size)  # its attitude part stays zero
         self.position, self.velocity = self.mean[POSITION], self.mean[VELOCITY]
-        self.accel_bias, self.gyro_bias = self.mean[ACCEL_BIAS], self.mean[GYRO_BIAS]
         self.feet = self.mean[IMU_STATES:].reshape(-1, 3)
-        self.force = [0.0, 0.0, gravity]  # [m/s²], specific, world axes, at the last sample
+        self.force = 0.0, 0.0, gravity  # [m/s²], specific, world axes, at the last sample
         self.elapsed = 0.0  # [s] by which the mean is ahead of the covariance
         spread = np.repeat(
             (1e-3, _SPEED_AT_START, tilt_error, ACCEL_BIAS_AT_START, GYRO_BIAS_AT_START), 3
@@ -70,20 +72,44 @@ class InertialFilter:
         self._densities = np.append(np.repeat(densities, 3) ** 2, np.zeros(3 * feet))
         self._gain = self._transition
 
+    @property
+    def rotation(self) -> Array:
+        """(3, 3) from the IMU's axes to the world's."""
+        x, y, z, w = self._quat
+        return np.asarray(pin.Quaternion(w, x, y, z).matrix())
+
+    def turn_to(self, rotation: Array) -> None:
+        self._quat: Quaternion = tuple(pin.Quaternion(rotation).normalized().coeffs().tolist())
+
+    def placement(self, gyro: Array) -> tuple[Array, Array]:
+        """The IMU's pose (7,) in the world, and its twist (6,) in its own axes."""
+        mean, (x, y, z, w) = self.mean[:IMU_STATES].tolist(), self._quat
+        linear = _rotated((x, y, z, -w), *mean[VELOCITY])
+        both = np.array(
+            (*mean[POSITION], x, y, z, w, *linear, *map(sub, gyro.tolist(), mean[GYRO_BIAS]))
+        )
+        return both[:7], both[7:]
+
     def integrate(self, step: float, gyro: Array, specific_force: Array) -> None:
-        """Move the mean over `step` [s] with the readings at its end, in the IMU's axes."""
-        half_turn = pin.exp3((gyro - self.gyro_bias) * (step / 2))
-        midway = self.rotation.dot(half_turn)
-        self.rotation = midway.dot(half_turn)
+        """Move the mean over `step` [s] with the readings at its end, in the IMU's axes.
+
+        This runs at the IMU's rate, so it uses plain floats, which are quicker at this size.
+        """
+        mean = self.mean[:IMU_STATES].tolist()
+        x, y, z = map(sub, gyro.tolist(), mean[GYRO_BIAS])
+        rate = math.hypot(x, y, z) or 1.0e-9
+        sine = math.sin(rate * step / 4) / rate
+        half_turn = x * sine, y * sine, z * sine, math.cos(rate * step / 4)
+        midway = _product(self._quat, half_turn)
+        self._quat = _product(midway, half_turn)
         self.elapsed += step
-        force = midway.dot(specific_force - self.accel_bias).tolist()
+        force = _rotated(midway, *map(sub, specific_force.tolist(), mean[ACCEL_BIAS]))
         self._missed += (_ALIASING * math.dist(force, self.force) * step) ** 2
         self.force = force
-        # Plain floats are quicker than numpy at this size.
         dx, dy, dz = force[0] * step, force[1] * step, force[2] * step
         self._impulse = self._impulse[0] + dx, self._impulse[1] + dy, self._impulse[2] + dz
         dz -= self._gravity * step
-        x, y, z, vx, vy, vz = self.mean[:6].tolist()
+        x, y, z, vx, vy, vz = mean[:6]
         x, y, z = x + (vx + dx / 2) * step, y + (vy + dy / 2) * step, z + (vz + dz / 2) * step
         self.mean[:6] = x, y, z, vx + dx, vy + dy, vz + dz
 
@@ -140,10 +166,26 @@ class InertialFilter:
         self.covariance = (covariance + covariance.T) * 0.5
         self.mean += correction
         self.mean[ATTITUDE] = 0.0
-        self.rotation = pin.exp3(correction[ATTITUDE]).dot(self.rotation)
+        self.turn_to(pin.exp3(correction[ATTITUDE]).dot(self.rotation))
         if self.steps is not None:
             self.steps.append(Step(stamp_ns, self._gain, correction))
         return np.asarray(correction)
+
+
+def _product(first: Quaternion, second: Quaternion) -> Quaternion:
+    (x, y, z, w), (a, b, c, d) = first, second
+    return (
+        w * a + x * d + y * c - z * b,
+        w * b - x * c + y * d + z * a,
+        w * c + x * b - y * a + z * d,
+        w * d - x * a - y * b - z * c,
+    )
+
+
+def _rotated(quat: Quaternion, a: float, b: float, c: float) -> tuple[float, float, float]:
+    x, y, z, w = quat
+    u, v, t = 2 * (y * c - z * b), 2 * (z * a - x * c), 2 * (x * b - y * a)
+    return a + w * u + y * t - z * v, b + w * v + z * u - x * t, c + w * t + x * v - y * u
 
 
 def backward_pass(steps: list[Step], stamps_ns: Stamps) -> Array:

@@ -70,7 +70,7 @@ class LeggedBase(BaseEstimator):
         for index in range(imu.index(self._done_ns) + 1, imu.index(stamp_ns) + 1):
             now_ns = imu.stamps[index]
             if (limbs := joints.at(now_ns)) is not None:
-                self._take(now_ns, imu.values[index], limbs[:2], loads(now_ns))
+                self._take(now_ns, imu.values[index], limbs[:2], loads)
                 self._done_ns = now_ns
 
     def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
@@ -105,7 +105,7 @@ class LeggedBase(BaseEstimator):
 
     def _take(
         self, stamp_ns: int, reading: ImuReading, joints: tuple[Array, Array],
-        loads: list[float] | None,
+        loads: Loads,
     ) -> None:  # fmt: skip
         quat, gyro, force = reading
         if force is not None:
@@ -140,7 +140,7 @@ class LeggedBase(BaseEstimator):
             lost = STARTING
         else:
             self._warn(stamp_ns, withheld, lost)
-        pose, twist = estimate.placement(gyro)
+        pose, twist = estimate.kalman.placement(gyro)
         self._motion.keep(stamp_ns, pose, twist)
         state = pose, twist, estimate.link, estimate.correction, withheld, lost
         self._states.append(stamp_ns, BaseState(*state, estimate.covariances, noise))

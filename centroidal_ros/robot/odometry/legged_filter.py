@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.robot.base import Loads
 from centroidal_ros.robot.model.kinematics import root_from_link, skew
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -27,7 +28,7 @@ _TILT_GIVEN, _TILT_FROM_GRAVITY = 0.01, 0.1  # [rad] at the start
 _ORIENTATION_JUMP = 0.2  # [rad]; further from ours, the IMU has reset its own
 _FLOOR_NOISE = 2e-3  # [leg lengths √s] of a standing foot's height over a floor that is given
 _UNLOADED = 0.1  # share of the weight under which the feet's loads mean a flight
-_LONGEST_FLIGHT = 1.0  # [s]; after that, the robot lies, hangs or has dead sensors
+_LONGEST_FLIGHT_NS = NS_PER_S  # after that, the robot lies, hangs or has dead sensors
 _LONGEST_SLIP = 0.5  # [s] for which all feet may slide while something bears the body
 _MOST_ERROR = 0.3  # [leg lengths / s], a standard deviation
 # Slip and soft ground are not in the model, and show as corrections that lean one way. The error
@@ -51,7 +52,7 @@ class LeggedFilter:
         self._level = settings.ground_height is not None and not settings.ground_from_feet
         self._settings, self._model = settings, model
         self._belt = np.array((*settings.ground_velocity, 0.0))
-        self._unloaded = 0.0  # [s] for which the feet have shown no load
+        self._loaded_ns = -(2**63)  # when the feet last showed a load
         self._lean, self._lean_variance = np.zeros(3), np.zeros(3)
         # The rows: each foot's position, then the floor's height, then the orientation.
         rows = 3 * len(model.feet)
@@ -86,7 +87,7 @@ class LeggedFilter:
         self.kalman = kalman = InertialFilter(rotation, tilt, count, self._settings.gravity)
         if quat_xyzw is None:
             x, y, _ = pin.XYZQUATToSE3(self._robot(gyro, joints)[0][:7]).rotation[:, 0]
-            kalman.rotation = pin.exp3(-math.atan2(y, x) * _UP).dot(rotation)
+            kalman.turn_to(pin.exp3(-math.atan2(y, x) * _UP).dot(rotation))
         q, v = self._robot(gyro, joints)
         feet = foot_motion(model, q, v, self._belt)
         kalman.position[:] = -q[0], -q[1], self._settings.floor - feet.pivots[:, 2].min()
@@ -101,19 +102,18 @@ class LeggedFilter:
 
     def update(
         self, stamp_ns: int, gyro: Array, specific_force: Array | None, quat_xyzw: Array | None,
-        joints: tuple[Array, Array], loads: list[float] | None,
+        joints: tuple[Array, Array], loads: Loads,
     ) -> None:  # fmt: skip
         """Take a sample with a specific force, an orientation or both, in the IMU's axes.
 
-        `joints` are positions and velocities, and `loads` (F,) are shares of the weight.
+        `joints` are positions and velocities.
         """
         kalman, model = self.kalman, self._model
         step, self.stamp_ns = (stamp_ns - self.stamp_ns) / NS_PER_S, stamp_ns
-        self._unloaded = self._unloaded + step if loads and sum(loads) < _UNLOADED else 0.0
         if specific_force is not None:
             kalman.integrate(step, gyro, specific_force)
         else:
-            kalman.rotation = pin.Quaternion(quat_xyzw).matrix()
+            kalman.turn_to(pin.Quaternion(quat_xyzw).matrix())
             q, v = self._robot(gyro, joints)
             com = pin.centerOfMass(model.pinocchio, model.scratch, q, v)
             com_velocity = model.scratch.vcom[0].copy()
@@ -125,25 +125,24 @@ class LeggedFilter:
             feet = foot_motion(model, *self._robot(gyro, joints), self._belt)
             self._correct(feet, quat_xyzw, self._shares(loads), specific_force is not None)
 
-    def placement(self, gyro: Array) -> tuple[Array, Array]:
-        """The IMU's pose (7,) in the world, and its twist (6,) in its own axes."""
-        kalman = self.kalman
-        pose = pin.SE3ToXYZQUAT(pin.SE3(kalman.rotation, kalman.position))
-        return pose, np.concatenate((kalman.velocity.dot(kalman.rotation), gyro - kalman.gyro_bias))
-
     def _robot(self, gyro: Array, joints: tuple[Array, Array]) -> tuple[Array, Array]:
         """Pinocchio's q and v. A velocity that is not known yet counts as zero."""
         model, (position, velocity) = self._model, joints
         if math.isnan(sum(velocity.tolist())):
             velocity = np.nan_to_num(velocity)
-        pose, twist = root_from_link(model, self.link, *self.placement(gyro), position, velocity)
+        pose, twist = root_from_link(
+            model, self.link, *self.kalman.placement(gyro), position, velocity
+        )
         return model.configuration(pose, position), model.velocity(twist, velocity)
 
-    def _shares(self, loads: list[float] | None) -> list[float] | None:
-        if loads is None or self._unloaded > _LONGEST_FLIGHT:
+    def _shares(self, loads: Loads) -> list[float] | None:
+        """Each foot's share of their load; zeros in a flight, and None if the loads say nothing."""
+        if (borne := loads(self.stamp_ns)) is None:
             return None
-        scale = 0.0 if self._unloaded else 1.0 / sum(loads)
-        return [load * scale for load in loads]
+        if (total := sum(borne)) >= _UNLOADED:
+            self._loaded_ns = self.stamp_ns
+            return [load / total for load in borne]
+        return [0.0] * len(borne) if self.stamp_ns - self._loaded_ns < _LONGEST_FLIGHT_NS else None
 
     def _correct(
         self, feet: FootMotion, quat_xyzw: Array | None, shares: list[float] | None, inertial: bool
