@@ -13,6 +13,7 @@ from centroidal_ros.robot.inputs.joints import JointMerger
 from centroidal_ros.robot.model.kinematics import AT_ORIGIN, AT_REST
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.smoothing import smoothed_twist
+from centroidal_ros.robot.wrench.noise import Roughness
 from centroidal_ros.settings import Settings
 
 Loads = Callable[[int], list[float] | None]  # each foot's share of the weight at a stamp
@@ -29,8 +30,7 @@ class BaseState(NamedTuple):
     withheld: PerInstant = ""  # why there can be no wrench; in a series, whether
     lost: PerInstant = ""  # why the velocity is not to be believed; in a series, whether
     covariances: Array | None = None  # (..., 2, 3, 3) of position and velocity, beyond white noise
-    # [m/s] to assume of the vertical and the horizontal velocity, however smooth they are.
-    least_noise: tuple[float, float] | None = None
+    roughness: Roughness | None = None  # in a series, (N, 3)
     # (..., 3) [m/s]: the integral of an accelerometer, whose rate replaces that of its link's.
     imu_velocity: Array | None = None
     imu_link: str = ""

@@ -96,6 +96,29 @@ def test_the_robot_estimator_gives_the_commands_rows(robot_file, tmp_path, base)
     assert_states(states, analyzed(tmp_path, robot_file, *flags))
 
 
+def test_a_robot_needs_no_orientation_and_takes_efforts_and_scalar_sensors(tmp_path):
+    from quadruped import simulated
+
+    trial = simulated("stand", duration=1.6, push=0.2)
+    (tmp_path / "robot.urdf").write_text(trial.urdf)
+    robot, track = cr.RobotEstimator(tmp_path / "robot.urdf", imu_link="imu"), trial.track
+    for row in range(600):
+        positions, velocities, efforts = (
+            dict(zip(track.joint_names, each[row], strict=True))
+            for each in (track.joint_position, track.joint_velocity, track.joint_effort)
+        )
+        imu = {
+            "angular_velocity": track.imu_angular_velocity[row],
+            "linear_acceleration": track.imu_linear_acceleration[row],
+        }
+        counts = {foot: wrench[row, 2] for foot, wrench in track.foot_wrenches.items()}
+        states = robot.update(
+            row / 500, positions, velocities, imu=imu, foot_wrenches=counts, joint_efforts=efforts
+        )
+    assert states[-1].com == pytest.approx(trial.com[599], abs=0.01)
+    assert states[-1].external_wrench[1] == pytest.approx(0.2 * trial.weight, rel=0.2)
+
+
 def test_a_base_and_foot_sensors_that_join_late_are_used(caplog):
     robot, (first, *rest) = cr.RobotEstimator(URDF_PATH), list(robot_samples())[:30]
     robot.update(first["time"], first["joint_positions"])

@@ -70,7 +70,9 @@ def test_a_persons_bag_gives_the_rows_of_its_csv(data, tmp_path, storage, lag):
 def test_a_robots_bag_gives_the_rows_of_its_csv(data, tmp_path, robot, lag):
     csv, urdf = data / "robot" / robot / "state.csv", data / "robot" / robot / "robot.urdf"
     description = *DESCRIPTION[:3], serialize(STRING, {"data": urdf.read_text()})
-    bag = write_bag(tmp_path / "bag", [description, *messages_of(csv)])
+    bag = write_bag(
+        tmp_path / "bag", [description, *messages_of(csv, parameters={"urdf": str(urdf)})]
+    )
     assert_same_rows(analyzed(tmp_path, bag, *lag), analyzed(tmp_path, csv, "--urdf", urdf, *lag))
 
 

@@ -14,8 +14,10 @@ from centroidal_ros.robot.inputs.base import QUATERNION_TOLERANCE, BaseStream
 from centroidal_ros.robot.inputs.history import LARGEST, History, StreamRules
 from centroidal_ros.robot.inputs.imu_checks import ImuChecks
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.wrench.noise import Roughness
 
-_SHAKE_TIME = 0.3  # [s]
+_ROUGHNESS_TIME = 0.3  # [s]
+_BODY_SHARE = 0.15  # of a change in the reading is the CoM's along one axis; most is vibration
 
 
 class ImuReading(NamedTuple):
@@ -32,8 +34,7 @@ class ImuStream(History[ImuReading]):
     def __init__(self, model: RobotModel, rules: StreamRules) -> None:
         super().__init__("imu", rules)
         self.link = model.root_link
-        # [m/s]: what samples miss of a vibration, as their mean change times their spacing.
-        self.shake = 0.0
+        self.roughness = Roughness(0.0, 0.0, 0.0)  # of the acceleration, lately
         self._model = model
         self._quiet = replace(rules, before_restart=lambda stamp_ns: None)
         self._orientations = BaseStream("imu", model, self._quiet)
@@ -67,7 +68,7 @@ class ImuStream(History[ImuReading]):
             self._checks.add(stamp_ns, link, quat, rate, force)
             quat, rate, force = self._believed(stamp_ns, ImuReading(quat, rate, force))
             if self.values and force is not None:
-                self._follow_shake(stamp_ns, force)
+                self._follow_roughness(stamp_ns, force)
             self.append(stamp_ns, ImuReading(quat, rate, force))
 
     def review(self, since_ns: int) -> None:
@@ -104,11 +105,14 @@ class ImuStream(History[ImuReading]):
             rate = np.radians(rate)
         return ImuReading(quat, rate, force)
 
-    def _follow_shake(self, stamp_ns: int, force: Array) -> None:
+    def _follow_roughness(self, stamp_ns: int, force: Array) -> None:
         if (before := self.values[-1].linear_acceleration) is not None:
             step = (stamp_ns - self.stamps[-1]) / NS_PER_S
-            missed = math.dist(force.tolist(), before.tolist()) * step
-            self.shake += (missed - self.shake) * min(step / _SHAKE_TIME, 1.0)
+            jolt, (missed, _, wander) = math.dist(force.tolist(), before.tolist()), self.roughness
+            share = min(step / _ROUGHNESS_TIME, 1.0)
+            missed += (jolt * step - missed) * share  # of a vibration, between two samples
+            wander += ((_BODY_SHARE * jolt) ** 2 / step - wander) * share
+            self.roughness = Roughness(missed, missed, wander)
 
     def _missing_rate(self, stamp_ns: int, quat_xyzw: Array | None) -> Array:
         rate = np.full(3, np.nan)

@@ -14,6 +14,7 @@ from centroidal_ros.robot.inputs.imu import ImuStream
 from centroidal_ros.robot.inputs.joints import JointMerger
 from centroidal_ros.robot.model.kinematics import link_motion, root_from_link
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.wrench.noise import Roughness
 from centroidal_ros.settings import Settings
 
 _BIAS_TIME, _FIRST_BIAS_TIME = 2.0, 0.25  # [s] over which the bias is averaged; at least
@@ -69,8 +70,8 @@ class AidedBase(MeasuredBase):
         integral = self._integrals.interpolate(stamp_ns)
         covariances = np.array((np.zeros((3, 3)), np.diag(self._variance)))
         integral = _UNKNOWN if integral is None else integral
-        shake = 0.0 if math.isnan(integral.item(0)) else self.imu.shake
-        return BaseState(*base[:-4], covariances, (shake, shake), integral, self.imu.link)
+        roughness = Roughness(0, 0, 0) if math.isnan(integral.item(0)) else self.imu.roughness
+        return BaseState(*base[:-4], covariances, roughness, integral, self.imu.link)
 
     def _integrate(self, stamp_ns: int, force: Array, rotation: Array, velocity: Array) -> None:
         step_ns, self._stamp_ns = stamp_ns - self._stamp_ns, stamp_ns

@@ -20,6 +20,8 @@ IMU_STATES = 15
 # Densities per √Hz, SI, of a MEMS IMU at rest.
 ACCEL_NOISE, GYRO_NOISE, ACCEL_BIAS_WALK, GYRO_BIAS_WALK = 2e-3, 2e-4, 7e-4, 4e-5
 ACCEL_BIAS_AT_START, GYRO_BIAS_AT_START = 0.1, 0.003  # [m/s²], [rad/s]
+_LEVEL_BIAS_SHARE = 0.2  # of that, across gravity, where it cannot be told from a guessed tilt
+_LEVELLING_NOISE, _LEVELLING_TIME = 3e-5, 0.5  # [rad²/s or m²/s], fading over this time [s]
 _SPEED_AT_START = 0.3  # [m/s]
 # Samples miss part of an impact or a vibration: this share of each step in acceleration.
 _ALIASING = 0.1
@@ -56,6 +58,7 @@ class InertialFilter:
         self.position, self.velocity = self.mean[POSITION], self.mean[VELOCITY]
         self.feet = self.mean[IMU_STATES:].reshape(-1, 3)
         self.force = 0.0, 0.0, gravity  # [m/s²], specific, world axes, at the last sample
+        self.levelling = 0.0  # [s] for which a guessed tilt, and so the height, stay loose
         self.elapsed = 0.0  # [s] by which the mean is ahead of the covariance
         spread = np.repeat(
             (1e-3, _SPEED_AT_START, tilt_error, ACCEL_BIAS_AT_START, GYRO_BIAS_AT_START), 3
@@ -80,6 +83,13 @@ class InertialFilter:
 
     def turn_to(self, rotation: Array) -> None:
         self._quat: Quaternion = tuple(pin.Quaternion(rotation).normalized().coeffs().tolist())
+
+    def distrust_tilt(self, up: Array) -> None:
+        """Keep the errors of a guessed tilt out of the bias across `up` (3,), in the IMU's axes."""
+        along = np.outer(up, up)
+        self.covariance[ACCEL_BIAS, ACCEL_BIAS] *= _LEVEL_BIAS_SHARE**2
+        self.covariance[ACCEL_BIAS, ACCEL_BIAS] += ACCEL_BIAS_AT_START**2 * along
+        self.levelling = _LEVELLING_TIME
 
     def placement(self, gyro: Array) -> tuple[Array, Array]:
         """The IMU's pose (7,) in the world, and its twist (6,) in its own axes."""
@@ -143,6 +153,9 @@ class InertialFilter:
         else:
             transition[VELOCITY] = transition[POSITION, VELOCITY] = 0.0
             noise[POSITION], noise[VELOCITY] = self._followed * step * step, self._followed
+        if self.levelling:
+            noise[[2, 6, 7]] += _LEVELLING_NOISE * self.levelling / _LEVELLING_TIME * step
+            self.levelling = max(self.levelling - step, 0.0)
         if upset is not None:
             noise[3:9] += np.repeat(upset, 3) ** 2
             noise[IMU_STATES:] += upset[1] ** 2  # at about 1 m from the IMU

@@ -17,13 +17,14 @@ from centroidal_ros.robot.inputs.joints import JointMerger
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.odometry.kalman import ATTITUDE, POSITION, VELOCITY, backward_pass
 from centroidal_ros.robot.odometry.legged_filter import LeggedFilter
+from centroidal_ros.robot.wrench.noise import Roughness
 from centroidal_ros.settings import Settings
 
 NO_VELOCITY = "the feet slip or do not stand, so the legs cannot tell the velocity"
 STARTING = "the velocity needs a few more samples"
 NO_WRENCH = "the feet slip, fly or land, and no accelerometer tells the body's motion"
 
-_LEGS_NOISE = 0.005, 0.03  # [m/s], vertical and horizontal: a change of stance must make no spike
+_LEGS_ROUGHNESS = Roughness(0.005, 0.03, 0.0)  # a change of stance must make no spike
 _RECOVERY_NS = NS_PER_S // 10  # for the wrench filter to forget a wrong velocity
 _WARNING_NS = 2 * NS_PER_S  # a warning outlasts its cause, so that /diagnostics shows it
 _GRAVITY_TIME = 3.0  # [s] over which the accelerometer has to average to gravity, within half
@@ -131,7 +132,7 @@ class LeggedBase(BaseEstimator):
         else:
             estimate.update(stamp_ns, gyro, force, quat, joints, loads)
         self._inertial = force is not None
-        noise = (self.stream.shake,) * 2 if self._inertial else _LEGS_NOISE
+        roughness = self.stream.roughness if self._inertial else _LEGS_ROUGHNESS
         if force is None and not estimate.legs.smooth:
             self._rough_ns = stamp_ns
         withheld = NO_WRENCH if stamp_ns <= self._rough_ns + _RECOVERY_NS else ""
@@ -143,7 +144,7 @@ class LeggedBase(BaseEstimator):
         pose, twist = estimate.kalman.placement(gyro)
         self._motion.keep(stamp_ns, pose, twist)
         state = pose, twist, estimate.link, estimate.correction, withheld, lost
-        self._states.append(stamp_ns, BaseState(*state, estimate.covariances, noise))
+        self._states.append(stamp_ns, BaseState(*state, estimate.covariances, roughness))
 
     def _shows_gravity(self, stamp_ns: int, force: Array, quat_xyzw: Array | None) -> bool:
         """Whether the accelerometer reads about +g upwards on average, as any real one does."""

@@ -24,9 +24,10 @@ from centroidal_ros.settings import Settings
 CORRECTION_PERIOD = 0.0075  # [s] at least. Feet drift far more slowly, so faster gains nothing.
 # [rad √s] of an IMU's own orientation. Its tilt comes from the same readings, so it adds little.
 _ORIENTATION_NOISE = np.array((3e-3, 3e-3, 5e-4))
-_TILT_GIVEN, _TILT_FROM_GRAVITY = 0.01, 0.1  # [rad] at the start
+_TILT_GIVEN, _TILT_GUESSED = 0.01, 0.1  # [rad] at the start
+_AT_REST = 0.03  # share of gravity within which an accelerometer is taken to point up
 _ORIENTATION_JUMP = 0.2  # [rad]; further from ours, the IMU has reset its own
-_FLOOR_NOISE = 2e-3  # [leg lengths √s] of a standing foot's height over a floor that is given
+_FLOOR_NOISE = 3e-4  # [leg lengths √s] of a standing foot's height over a floor that is given
 _UNLOADED = 0.1  # share of the weight under which the feet's loads mean a flight
 _LONGEST_FLIGHT_NS = NS_PER_S  # after that, the robot lies, hangs or has dead sensors
 _LONGEST_SLIP = 0.5  # [s] for which all feet may slide while something bears the body
@@ -72,22 +73,17 @@ class LeggedFilter:
         )
 
     def start(
-        self, stamp_ns: int, gyro: Array, up: Array | None, quat_xyzw: Array | None,
+        self, stamp_ns: int, gyro: Array, specific_force: Array | None, quat_xyzw: Array | None,
         joints: tuple[Array, Array],
     ) -> None:  # fmt: skip
-        """Stand the robot on the ground at the origin.
-
-        Without `quat_xyzw`, `up` (3,) in the IMU's axes gives the tilt, and the root faces along x.
-        """
-        model, count = self._model, len(self._model.feet)
-        if quat_xyzw is None:
-            rotation, tilt = pin.Quaternion.FromTwoVectors(up, _UP).matrix(), _TILT_FROM_GRAVITY
-        else:
-            rotation, tilt = pin.Quaternion(quat_xyzw).matrix(), _TILT_GIVEN
-        self.kalman = kalman = InertialFilter(rotation, tilt, count, self._settings.gravity)
-        if quat_xyzw is None:
-            x, y, _ = pin.XYZQUATToSE3(self._robot(gyro, joints)[0][:7]).rotation[:, 0]
-            kalman.turn_to(pin.exp3(-math.atan2(y, x) * _UP).dot(rotation))
+        """Stand the robot on the ground at the origin. Without an orientation it faces along x."""
+        model, gravity = self._model, self._settings.gravity
+        tilt = _TILT_GUESSED if quat_xyzw is None else _TILT_GIVEN
+        self.kalman = kalman = InertialFilter(np.eye(3), tilt, len(model.feet), gravity)
+        if quat_xyzw is not None:
+            kalman.turn_to(pin.Quaternion(quat_xyzw).matrix())
+        elif specific_force is not None:
+            self._level_roughly(specific_force, *self._robot(gyro, joints))
         q, v = self._robot(gyro, joints)
         feet = foot_motion(model, q, v, self._belt)
         kalman.position[:] = -q[0], -q[1], self._settings.floor - feet.pivots[:, 2].min()
@@ -97,7 +93,7 @@ class LeggedFilter:
         )
         self.stamp_ns, self._rolling = stamp_ns, feet.rolling
         self._report(0.0)
-        if up is None:
+        if specific_force is None:
             self.speed_error = math.sqrt(self.legs.variance)
 
     def update(
@@ -124,6 +120,17 @@ class LeggedFilter:
         if kalman.elapsed >= CORRECTION_PERIOD:
             feet = foot_motion(model, *self._robot(gyro, joints), self._belt)
             self._correct(feet, quat_xyzw, self._shares(loads), specific_force is not None)
+
+    def _level_roughly(self, specific_force: Array, q: Array, v: Array) -> None:
+        """Up is where the accelerometer points, or in mid-stride from the feet to the CoM."""
+        model, up = self._model, specific_force
+        if abs(math.hypot(*up) / self._settings.gravity - 1.0) > _AT_REST:
+            feet = foot_motion(model, q, v, self._belt).centres.mean(axis=0)
+            up = pin.centerOfMass(model.pinocchio, model.scratch, q) - feet
+        level = pin.Quaternion.FromTwoVectors(up, _UP).matrix()
+        x, y, _ = level.dot(pin.Quaternion(q[3:7]).matrix()[:, 0])
+        self.kalman.turn_to(pin.exp3(-math.atan2(y, x) * _UP).dot(level))
+        self.kalman.distrust_tilt(level[2])
 
     def _robot(self, gyro: Array, joints: tuple[Array, Array]) -> tuple[Array, Array]:
         """Pinocchio's q and v. A velocity that is not known yet counts as zero."""
@@ -156,7 +163,7 @@ class LeggedFilter:
         else:
             self.unheld += step * min(math.hypot(*kalman.force) / self._settings.gravity, 1.0)
             if self.unheld > _LONGEST_SLIP:  # it is the estimate that slid, so widen the gate
-                upset = np.linalg.norm(feet.slip, axis=1).min(), _TILT_FROM_GRAVITY / 2
+                upset = np.linalg.norm(feet.slip, axis=1).min(), _TILT_GUESSED / 2
         if quat_xyzw is not None:
             turn = pin.log3(pin.Quaternion(quat_xyzw).matrix().dot(kalman.rotation.T))
             if (angle := math.hypot(*turn.tolist())) > _ORIENTATION_JUMP:
@@ -170,7 +177,7 @@ class LeggedFilter:
         jacobian[:rows, ATTITUDE] = skew(feet.centres - kalman.position)
         innovation[:rows] = (feet.centres - kalman.feet).ravel()
         innovation[rows:], noise[rows:] = 0.0, 1e9
-        if self._level:
+        if self._level or kalman.levelling:
             lowest = feet.pivots[:, 2].argmin()
             innovation[rows] = self._settings.floor - feet.pivots[lowest, 2]
             noise[rows] = (_FLOOR_NOISE * stance.length) ** 2 * factors[lowest] / step

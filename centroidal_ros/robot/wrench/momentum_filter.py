@@ -35,7 +35,7 @@ class MomentumFilter:
     """
 
     def __init__(self, cutoff: float | None, rules: StreamRules) -> None:
-        self._tipping_noise = 0.0
+        self._tipping_noise = self._wander = 0.0
         self.vertical = RateFilter(1, rules, _VERTICAL_WIDENING)
         self.tipping = RateFilter(5, rules, _TIPPING_WIDENING)
         self.push = PushObserver(rules)
@@ -96,11 +96,12 @@ class MomentumFilter:
         del self._recent[: -count * _COLUMNS]
         table = np.array(self._recent).reshape(-1, _COLUMNS)
         self._until_noise = min(len(table), max(round(_NOISE_EVERY / self.step), 4))
-        self.noise, self.retuned = momentum_noise(table[:, 0], table[:, 1:], mass), True
+        *least, self._wander = motion.base.roughness or (0.0, 0.0, 0.0)
+        self.noise = momentum_noise(table[:, 0], table[:, 1:], mass, self._wander)
+        self.retuned = True
         if self._cutoff is not None:
             return
         vertical, tipping, radius = speed_noises(self.noise, mass, motion.inertia)
-        least = motion.base.least_noise or (0.0, 0.0)
         vertical = max(vertical, least[0])
         self._tipping_noise = tipping = max(tipping, _RELEASE * self._tipping_noise, least[1])
         self._push_bandwidth = push_bandwidth(momentum_bandwidth(max(vertical, tipping), self.step))
@@ -108,6 +109,6 @@ class MomentumFilter:
         self._tune(self.tipping, tipping, [mass * math.sqrt(2) * r for r in (1, 1, *[radius] * 3)])
 
     def _tune(self, part: RateFilter, noise: float, scales: list[float]) -> None:
-        bandwidth = _CALM_SHARE * momentum_bandwidth(noise, self.step)
+        bandwidth = _CALM_SHARE * momentum_bandwidth(noise, self.step, self._wander)
         wide_open = bandwidth * self.step >= math.pi
         part.tune(bandwidth, None if wide_open else [noise * scale for scale in scales])

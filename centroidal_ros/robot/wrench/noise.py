@@ -1,6 +1,7 @@
 """How noisy a signal is, and the bandwidth that suits that noise. Shared by live and offline."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,14 @@ _QUANTILE, _QUANTILE_IN_SIGMAS = 0.75, 1.15  # of the absolute value of a normal
 # [rad/s]. Sampled forces miss part of every impact, so the push needs a filter on any input.
 _MOST_PUSH_BANDWIDTH = 2 * math.pi * 10.0
 _JUMP_SPEED, _JUMP_ACCELERATION = 2.0, 200.0  # [m/s], [m/s²]
+
+
+class Roughness(NamedTuple):
+    """What a source of the base knows of its velocity, beyond what the momentum shows."""
+
+    vertical: float  # [m/s] of noise, at least
+    horizontal: float  # [m/s]
+    wander: float  # [m²/s⁵] of its rate, as `FORCE_WANDER`
 
 
 def is_jump(change: PerInstant, step: PerInstant) -> PerInstant:
@@ -42,17 +51,18 @@ def noise_level(time: Array, values: Array, stride: int = 1) -> Array:
     return np.asarray(np.partition(rough, rank)[:, rank] / _QUANTILE_IN_SIGMAS)
 
 
-def momentum_noise(time: Array, values: Array, mass: float) -> Array:
+def momentum_noise(time: Array, values: Array, mass: float, wander: float = 0.0) -> Array:
     """`noise_level` of values (N, 6 or more) that begin with a momentum, shaking included.
 
     Shaking, and noise that a driver has filtered, are smooth from one sample to the next. They
     show at a longer stride, as more roughness than the CoM's horizontal motion can have.
     A trot is as rough at that stride, but from clean input it is far smoother between samples.
     A landing is just as rough vertically, so the horizontal figure stands in for that axis too.
+    With an accelerometer, which gives a `wander`, such roughness is true motion.
     """
     noise = noise_level(time, values)
     stride = round(_SHAKE_SPAN * (len(time) - 1) / (time[-1] - time[0]))
-    if stride > 1 and len(time) > 4 * stride:
+    if not wander and stride > 1 and len(time) > 4 * stride:
         skip = max(stride // 3, 1)  # neighbours would only repeat each other
         rough = noise_level(time[::skip], values[::skip, :2], stride // skip)
         shaking = rough - mass * _MOTION_ROUGHNESS
@@ -70,9 +80,9 @@ def speed_noises(noise: Array, mass: float, inertia: Array) -> tuple[float, floa
     return max(z / mass, 1e-12), max(tipping / mass, 1e-12), radius
 
 
-def momentum_bandwidth(noise: float, step: float) -> float:
+def momentum_bandwidth(noise: float, step: float, wander: float = 0.0) -> float:
     """Bandwidth [rad/s] of the Kalman filter for a speed with this noise [m/s] and step [s]."""
-    matched = (FORCE_WANDER / (noise**2 * step)) ** 0.25
+    matched = (max(wander, FORCE_WANDER) / (noise**2 * step)) ** 0.25
     return float(min(max(matched, MIN_BANDWIDTH), 4 * math.pi / step))
 
 

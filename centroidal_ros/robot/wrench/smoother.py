@@ -40,13 +40,14 @@ class MomentumSmoother:
         if jumps.any() and not jumps.all():
             rates = interpolated(time[1:], ~jumps, (gains / steps[:, None])[~jumps])
             momentum[1:] = momentum[0] + np.cumsum(rates * steps[:, None], axis=0)
-        noise = momentum_noise(time, momentum, mass) if len(time) >= MIN_SAMPLES else np.zeros(6)
-        vertical, tipping, _ = speed_noises(noise, mass, motion.inertia[0])
-        step, speeds = typical_step(time), np.array((vertical, tipping))
-        if motion.base.least_noise is not None:
-            speeds = np.maximum(speeds, np.quantile(motion.base.least_noise, 0.75, axis=0))
+        roughness, noise = motion.base.roughness, np.zeros(6)
+        *least, wander = (0, 0, 0) if roughness is None else np.quantile(roughness, 0.75, axis=0)
+        if len(time) >= MIN_SAMPLES:
+            noise = momentum_noise(time, momentum, mass, wander)
+        speeds = np.maximum(speed_noises(noise, mass, motion.inertia[0])[:2], least)
+        step = typical_step(time)
         self._bandwidths = [math.tau * self._cutoff] * 2 if self._cutoff else [
-            momentum_bandwidth(speed, step) for speed in speeds
+            momentum_bandwidth(speed, step, wander) for speed in speeds
         ]  # fmt: skip
         self.figures["wrench cutoff [Hz]"] = min(min(self._bandwidths) / math.tau, 0.5 / step)
 
