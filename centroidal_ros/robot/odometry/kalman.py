@@ -216,4 +216,5 @@ def backward_pass(steps: list[Step], stamps_ns: Stamps) -> Array:
     following = np.minimum(last + 1, len(steps) - 1)
     span_ns = times_ns[following] - times_ns[last]
     share = np.where(span_ns > 0, (stamps_ns - times_ns[last]) / np.maximum(span_ns, 1), 0.0)
-    return np.asarray(after[last] + share.clip(0.0)[:, None] * (before[following] - after[last]))
+    errors = after[last] + share[:, None] * (before[following] - after[last])
+    return np.where((stamps_ns < times_ns[0])[:, None], before[0], errors)
