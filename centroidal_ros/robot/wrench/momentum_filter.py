@@ -97,7 +97,7 @@ class MomentumFilter:
         table = np.array(self._recent).reshape(-1, _COLUMNS)
         self._until_noise = min(len(table), max(round(_NOISE_EVERY / self.step), 4))
         *least, self._wander = motion.base.roughness or (0.0, 0.0, 0.0)
-        self.noise = momentum_noise(table[:, 0], table[:, 1:], mass, self._wander)
+        self.noise = momentum_noise(table[:, 0], table[:, 1:], mass)
         self.retuned = True
         if self._cutoff is not None:
             return

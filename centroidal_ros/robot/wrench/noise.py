@@ -51,18 +51,17 @@ def noise_level(time: Array, values: Array, stride: int = 1) -> Array:
     return np.asarray(np.partition(rough, rank)[:, rank] / _QUANTILE_IN_SIGMAS)
 
 
-def momentum_noise(time: Array, values: Array, mass: float, wander: float = 0.0) -> Array:
+def momentum_noise(time: Array, values: Array, mass: float) -> Array:
     """`noise_level` of values (N, 6 or more) that begin with a momentum, shaking included.
 
     Shaking, and noise that a driver has filtered, are smooth from one sample to the next. They
     show at a longer stride, as more roughness than the CoM's horizontal motion can have.
     A trot is as rough at that stride, but from clean input it is far smoother between samples.
     A landing is just as rough vertically, so the horizontal figure stands in for that axis too.
-    With an accelerometer, which gives a `wander`, such roughness is true motion.
     """
     noise = noise_level(time, values)
     stride = round(_SHAKE_SPAN * (len(time) - 1) / (time[-1] - time[0]))
-    if not wander and stride > 1 and len(time) > 4 * stride:
+    if stride > 1 and len(time) > 4 * stride:
         skip = max(stride // 3, 1)  # neighbours would only repeat each other
         rough = noise_level(time[::skip], values[::skip, :2], stride // skip)
         shaking = rough - mass * _MOTION_ROUGHNESS

@@ -43,7 +43,7 @@ class MomentumSmoother:
         roughness, noise = motion.base.roughness, np.zeros(6)
         *least, wander = (0, 0, 0) if roughness is None else np.quantile(roughness, 0.75, axis=0)
         if len(time) >= MIN_SAMPLES:
-            noise = momentum_noise(time, momentum, mass, wander)
+            noise = momentum_noise(time, momentum, mass)
         speeds = np.maximum(speed_noises(noise, mass, motion.inertia[0])[:2], least)
         step = typical_step(time)
         self._bandwidths = [math.tau * self._cutoff] * 2 if self._cutoff else [
