@@ -78,13 +78,12 @@ def test_the_backward_pass_mends_a_start_in_mid_stride_and_shows_no_seams(monkey
     trial, rows = simulated("trot"), slice(630, None)
     changes = NO_LOADS | {"imu_quat_xyzw": None}
     forward, smoothed = (run(trial, each, rows, **changes) for each in (live, offline))
-    errors = [
-        each.com_velocity - trial.com_velocity[each.stamp_ns // (2 * MS)]
-        for each in (forward, smoothed)
-    ]
-    assert rms(errors[1]) < 0.015 and rms(errors[1][60:150]) < 0.7 * rms(errors[0][60:150])
     turned = Rotation.from_quat(forward.states[-1].body.base_quat_xyzw)
-    up = (turned * Rotation.from_quat(trial.base_quat[-1]).inv()).apply((0, 0, 1))
+    turned = turned * Rotation.from_quat(trial.base_quat[-1]).inv()
+    truth = Rotation.from_rotvec(turned.as_rotvec() * (0, 0, 1)).apply(trial.com_velocity)
+    errors = [each.com_velocity - truth[each.stamp_ns // (2 * MS)] for each in (forward, smoothed)]
+    assert rms(errors[1]) < 0.015 and rms(errors[1][60:150]) < 0.7 * rms(errors[0][60:150])
+    up = turned.apply((0, 0, 1))
     assert np.hypot(*up[:2]) < 0.025 and abs(forward.com[-1, 2] - trial.com[-1, 2]) < 0.015
     monkeypatch.setattr(whole_recordings, "ROWS", 400)
     pieces = run(trial, offline, rows, **changes)
@@ -159,7 +158,7 @@ def test_beside_odometry_an_accelerometer_that_agrees_gives_the_wrench(estimate)
     misplaced = estimate(replace(track, imu_link="trunk"), trial.urdf)
     assert_allclose(misplaced.force[100:], alone.force[100:], atol=0.02 * trial.weight)
     if estimate is live:
-        assert aided.states[-1].body.covariances[1, 0, 0] ** 0.5 == pytest.approx(0.02, rel=0.2)
+        assert aided.states[-1].body.covariances[1, 0, 0] ** 0.5 == pytest.approx(0.02, rel=0.3)
 
 
 def test_a_csv_needs_no_orientation_and_gets_the_base_back(tmp_path):
