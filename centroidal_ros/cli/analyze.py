@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -69,6 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    gc.set_threshold(50_000)  # a window of samples is many small objects, none of them in a cycle
     command = _Command(arguments)
     if len(arguments.files) == 1 and not is_folder_of_trials(Path(arguments.files[0])):
         command.run_one()

@@ -83,7 +83,11 @@ class RobotBody:
     @cached_property
     def bones(self) -> Array:
         """(..., B, 2, 3) [m]: the ends of the lines of a stick figure."""
-        return figure_points(self.model, self.q).take(self.model.stick_figure[2], axis=-2)
+        return self.bones_at(slice(None))
+
+    def bones_at(self, rows: slice) -> Array:
+        """`bones` of some rows of a series."""
+        return figure_points(self.model, self.q[rows]).take(self.model.stick_figure[2], axis=-2)
 
     @cached_property
     def covariances(self) -> Array:

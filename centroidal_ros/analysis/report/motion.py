@@ -71,19 +71,21 @@ class Motion:
         self._mass, self._feet, self._joints = series.mass, feet.names, tuple(joints)
         self._curves = list(values)
         self._envelope.add(np.column_stack((times, *values.values(), feet.contact)))
+        body: Any = series.body
+        rows = self._poses.next_rows
+        bones = body.bones_at(rows) if hasattr(body, "bones_at") else body.bones[rows]
         self._poses.add({
             "time": times,
             "ground": np.broadcast_to(series.ground.height, times.shape),
             "load": series.force / series.weight,
             "push": series.external_wrench[:, :3] / series.weight,
-            "bones": series.body.bones,
             "joints": np.reshape(list(joints.values()), (-1, len(times), 3)).swapaxes(0, 1),
             "soles": feet.soles,
             "touching": feet.touching,
             "cop": measured.cop,
             "cop_estimate": series.cop_estimate,
             **{name: getattr(series, name) for name in ("com", "inertia", "xcom", "cmp", "zmp")},
-        })  # fmt: skip
+        }, bones=bones)  # fmt: skip
 
     def data(self, doubts: Mapping[str, str]) -> dict[str, Any]:
         """For the page's script. `doubts` are as `Summary.doubts`. Undefined is null."""

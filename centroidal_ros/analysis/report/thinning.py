@@ -14,12 +14,17 @@ class EveryNth:
         self._capacity = capacity
         self._seen = 0
 
-    def add(self, chunk: dict[str, np.ndarray]) -> None:
-        first = -self._seen % self.stride
+    @property
+    def next_rows(self) -> slice:
+        """Those that will be kept of the next chunk."""
+        return slice(-self._seen % self.stride, None, self.stride)
+
+    def add(self, chunk: dict[str, np.ndarray], **thinned: np.ndarray) -> None:
+        """Arrays that are costly may come `thinned` to `next_rows`."""
+        rows = self.next_rows
         self._seen += len(next(iter(chunk.values())))
-        for name, values in chunk.items():
-            earlier = self.rows.get(name, values[:0])
-            self.rows[name] = np.concatenate((earlier, values[first :: self.stride]))
+        for name, values in ({name: each[rows] for name, each in chunk.items()} | thinned).items():
+            self.rows[name] = np.concatenate((self.rows.get(name, values[:0]), values))
         while len(next(iter(self.rows.values()))) > self._capacity:
             self.stride *= 2
             self.rows = {name: values[::2].copy() for name, values in self.rows.items()}

@@ -7,7 +7,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.robot.inputs.history import History, StreamRules
-from centroidal_ros.robot.inputs.rates import Comparison, compare_rates
+from centroidal_ros.robot.inputs.rates import Comparison, agree, compare_rates
 from centroidal_ros.robot.wrench.noise import MIN_SAMPLES, difference_span, noise_level
 
 _NOISE_WINDOW = 48  # [samples]
@@ -36,7 +36,7 @@ class Motion(History[Knot]):
         # The velocities that are differentiated although they are stated, by cause.
         self.unfilled = self.wrong = np.zeros(len(slack), bool)
         self.distrusted: Mask | None = None
-        self._slack = slack
+        self._slack, self._doubted = slack, False
         self._span_ns = 0
         self._until_noise = 0
 
@@ -60,6 +60,9 @@ class Motion(History[Knot]):
         if len(knots := self.values[first:]) < 3:
             return None
         rates = np.array([knot.stated for knot in knots])
+        travel = self.difference(knots[0].position, knots[-1].position)
+        if not self._doubted and agree(self.stamps[first:], travel, rates, self._slack):
+            return None
         found = compare_rates(
             self.stamps[first:], [knot.position for knot in knots], rates, self.difference,
             self._slack, self.GROUP,
@@ -74,6 +77,7 @@ class Motion(History[Knot]):
             self.jumps += 1
             for knot in knots:
                 self._reject_velocity(knot, distrusted)
+        self._doubted = bool((distrusted | found.wrong).any())
         return found
 
     @staticmethod

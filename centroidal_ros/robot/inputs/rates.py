@@ -22,6 +22,14 @@ class Comparison(NamedTuple):
     sound: Mask  # (C,): right, and fast enough to show it
 
 
+def agree(stamps_ns: Sequence[int], travel: Array, rates: Array, slack: Array) -> bool:
+    """Whether rates (N, C) explain the travel (C,) so well that `compare_rates` finds no fault."""
+    steps = np.diff(stamps_ns) / NS_PER_S
+    stated = (steps @ rates[1:] + steps @ rates[:-1]) / 2
+    allowed = np.where(stated == 0.0, _MOVED, slack * (steps.sum() / 2))
+    return not (np.abs(stated - travel) > allowed).any()
+
+
 def compare_rates(
     stamps_ns: Sequence[int], positions: Sequence[Array], rates: Array,
     difference: Callable[[Array, Array], Array], slack: Array, group: int = 1,

@@ -79,5 +79,5 @@ def figure_points(model: RobotModel, q: Array) -> Array:
         pin.forwardKinematics(robot, data, row)
         points.append([pose.homogeneous for pose in data.oMi])
     joints, offsets, _ = model.stick_figure
-    placed = np.array(points)[:, joints, :3] @ offsets[..., None]
+    placed = np.reshape(points, (-1, robot.njoints, 4, 4))[:, joints, :3] @ offsets[..., None]
     return np.asarray(placed.reshape(*q.shape[:-1], len(joints), 3))
