@@ -4,8 +4,8 @@ import math
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
-from operator import attrgetter
+from itertools import repeat
+from operator import attrgetter, ne
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.robot.base import BaseState
+from centroidal_ros.robot.batching import Stretch, quiet_reviews
 from centroidal_ros.robot.chain import RobotChain
 from centroidal_ros.robot.inputs.sensors import FootForces, Readings, contact_wrench, without_dead
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -24,6 +25,7 @@ from centroidal_ros.robot.wrench.smoother import MomentumSmoother
 from centroidal_ros.settings import Settings
 
 ROWS = 8192  # in a series. Its window has up to half as many more on either side
+BATCH = 512  # rows that pass the checks together, if they are quiet
 _OVERLAP_NS = NS_PER_S  # the narrowest smoother forgets all but 0.1% in this time
 _LOOK_AHEAD_NS = NS_PER_S // 4  # late and slow streams have caught up by then
 _NO_READING = np.full(6, np.nan)
@@ -44,11 +46,12 @@ class _Row(NamedTuple):
     base: BaseState
     joint_position: Array
     joint_velocity: Array
-    sources: tuple[object, int]  # of the joints and the base; they change at a jump
-    measured_ns: int | None  # the stamp of the base
-    readings: Readings | None
-    forces: FootForces | None  # from scalar sensors or efforts
-    too_slow: bool
+    joints_jumped: bool = False  # they do not follow from those of the row before
+    base_jumped: bool = False
+    measured: bool = True  # the base has a new sample
+    readings: Readings | None = None
+    forces: FootForces | None = None  # from scalar sensors or efforts
+    too_slow: bool = False
 
 
 class _Smoother(RobotChain):
@@ -59,22 +62,70 @@ class _Smoother(RobotChain):
         self._start = 0  # the rows before this one have been answered
         self._frames: tuple[object, dict[str, str | None]] = "", {}  # of the base and the sensors
         self._series: deque[CentroidalState] = deque()
+        self._sources: tuple[object, ...] = None, None, None  # behind the last row's three flags
+        self._before: Stretch | None = None  # the last rows of the input, if they were one
+        self._reviews: list[int] = []  # the stamps of the last reviews, while in a batch
+        self._replaying = False  # rows of a batch, which have their answer
         super().__init__(settings, model, health, _LOOK_AHEAD_NS)
 
     def run(self, inputs: Iterable[RobotTrack | RobotSample]) -> Iterator[CentroidalState]:
         for each in inputs:
-            for sample in each.samples() if isinstance(each, RobotTrack) else (each,):
-                self._take(self._screen.add(sample))
-                while self._series:
-                    yield self._series.popleft()
+            if not isinstance(each, RobotTrack):
+                self._take_samples((each,))
+            elif (stretch := Stretch.of(each, self.model)) is None:
+                self._take_samples(each.samples())
+            else:
+                for start in range(0, len(each.stamps_ns), BATCH):
+                    self._take_stretch(stretch.rows(slice(start, start + BATCH)))
+                    yield from self._finished()
+            yield from self._finished()
+        self._take_samples(())
         self._take(self._screen.flush(ended=True))
         self._advance(self._streams.finish())
         self._answer_until(math.inf)
         self._close()
         yield from self._series
 
+    def _finished(self) -> Iterator[CentroidalState]:
+        while self._series:
+            yield self._series.popleft()
+
+    def _take_stretch(self, stretch: Stretch) -> None:
+        """As one batch if no rule has anything to do there, or else sample by sample."""
+        streams, before, reviews = self._streams, self._before, None
+        known = self._reviews or [streams.reviewed_ns]
+        if before and self._rows and not (streams.sensors.streams or self._screen.patience):
+            reviews = quiet_reviews(before, stretch, known[-1], streams, self._longest_step)
+        if not reviews:
+            self._take_samples(stretch.track(self.model).samples())
+        else:
+            self._answer_until(math.inf)
+            self._reviews = reviews
+            stamps_ns, pose, twist, position, velocity = stretch
+            pose = pose.copy()
+            pose[:, 3:] /= np.linalg.norm(pose[:, 3:], axis=1, keepdims=True)
+            bases = map(BaseState, pose, twist, repeat(self.model.root_link))
+            for row in map(_Row, stamps_ns.tolist(), bases, position, velocity):
+                self._append(row)
+        self._before = stretch
+
+    def _take_samples(self, samples: Iterable[RobotSample]) -> None:
+        before, self._before = self._before, None
+        if self._reviews and before:  # the stages catch up on the end of a batch
+            replay = before.rows(slice(before.stamps_ns.searchsorted(self._reviews[0]), None))
+            contacts, self._replaying, self._reviews = self._contacts, True, []
+            self.reset()
+            self._contacts = contacts
+            self._take_samples(replay.track(self.model).samples())
+            self._take(self._screen.flush())
+            self._answer_until(math.inf)
+            self._replaying = False
+        for sample in samples:
+            self._take(self._screen.add(sample))
+
     def _restart(self) -> None:
-        self._close()
+        if not self._replaying:
+            self._close()
         super()._restart()
         self._streams.base.expect_smoothing()
 
@@ -87,10 +138,16 @@ class _Smoother(RobotChain):
         if (links, sensors.links) != self._frames:
             self._close()
             self._frames = links, dict(sensors.links)
-        readings = sensors.at(stamp_ns) if sensors.streams else None
-        rows, measured_ns = self._rows, streams.measured_stamp(stamp_ns)
-        forces = self._feet.at(stamp_ns)
-        rows.append(_Row(stamp_ns, *aligned, measured_ns, readings, forces, bool(self._too_slow)))
+        last, self._sources = self._sources, (*aligned[3], streams.measured_stamp(stamp_ns))
+        if not self._replaying:
+            changes = map(ne, last, self._sources) if self._rows else (True, True, True)
+            readings = sensors.at(stamp_ns) if sensors.streams else None
+            rest = readings, self._feet.at(stamp_ns), bool(self._too_slow)
+            self._append(_Row._make((stamp_ns, *aligned[:3], *changes, *rest)))
+
+    def _append(self, row: _Row) -> None:
+        rows, stamp_ns = self._rows, row.stamp_ns
+        rows.append(row)
         stop = self._start + ROWS
         if len(rows) > stop:
             edge_ns = rows[stop].stamp_ns
@@ -108,18 +165,19 @@ class _Smoother(RobotChain):
 
     def _smooth(self, own: slice) -> None:
         """The backward pass over the window, of which these rows become a series."""
-        stamps, bases, positions, velocities, sources, measured_ns, readings, forces, slow = zip(
+        stamps, bases, positions, velocities, *flags, readings, forces, slow = zip(
             *self._rows, strict=True
         )
         stamps_ns, too_slow = np.array(stamps), np.array(slow)
+        joints_jumped, jumps, measured = np.array(flags)
+        measured[0] = True
         too_slow[:-1] |= too_slow[1:]  # a step is known only at its end
         time = (stamps_ns - stamps_ns[0]) / NS_PER_S
-        measured, jumps = _changes(measured_ns), _changes([base for _, base in sources])
         base = self._streams.base.smooth(stamps_ns, _stacked(bases), measured, jumps)
         joints = smoothed_joints(time, np.array(positions), np.array(velocities))
         motion = self._snapshot(stamps_ns, base, *joints)
         smoother = MomentumSmoother(
-            time, motion, measured, _changes(sources), self.model.mass, self._settings,
+            time, motion, measured, joints_jumped | jumps, self.model.mass, self._settings,
         )  # fmt: skip
         self._health.figures.update(smoother.figures)
         wrench = push = np.where((too_slow | base.withheld)[:, None], np.nan, smoother.wrench())
@@ -139,11 +197,6 @@ class _Smoother(RobotChain):
             push = smoother.push(sensed.total)
         motion, sensed = _select(motion, own), _select(sensed, own)
         self._series.append(self._state(motion, wrench[own], sensed, push[own]))
-
-
-def _changes(values: Any) -> np.ndarray:
-    """(N,): the first of N values, and those that differ from the one before."""
-    return np.array([True, *(a != b for a, b in pairwise(values))])
 
 
 def _stacked(bases: tuple[BaseState, ...]) -> BaseState:

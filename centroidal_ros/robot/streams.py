@@ -3,9 +3,12 @@
 from collections import deque
 from collections.abc import Callable
 
-from centroidal_ros.core.arrays import NS_PER_S
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.samples import FootWrenchSample, JointSample, RobotSample
 from centroidal_ros.robot.base import BaseEstimator, FixedBase
+from centroidal_ros.robot.inputs.base import BaseStream
 from centroidal_ros.robot.inputs.history import History, StreamRules
 from centroidal_ros.robot.inputs.joints import JointMerger
 from centroidal_ros.robot.inputs.sensors import FootSensors
@@ -35,7 +38,7 @@ class RobotStreams:
         self._weight = model.mass * settings.gravity
         self._waiting_ns: int | None = None
         self._earlier_ns: tuple[int, ...] = ()
-        self._reviewed_ns = 0
+        self.reviewed_ns = 0
         self._leads_ns: deque[int] = deque(maxlen=2)  # of the base over the joints, when reviewed
         self._restarts = 0
 
@@ -59,8 +62,21 @@ class RobotStreams:
 
     def finish(self) -> list[int]:
         """The instant that still waits when the input ends, if any."""
-        self.joints.review(self._reviewed_ns)
+        self.joints.review(self.reviewed_ns)
         return [] if self._waiting_ns is None else [self._release(self._waiting_ns)]
+
+    def would_pass(
+        self, stamps_ns: Stamps, pose: Array, twist: Array, position: Array, velocity: Array
+    ) -> bool:
+        """Whether a review of N rows of the base and all the joints would find nothing."""
+        base, joints, stamps = self.base.stream, self.joints.streams, stamps_ns.tolist()
+        pose = np.hstack((pose[:, :3], pose[:, 3:] / np.linalg.norm(pose[:, 3:], axis=1)[:, None]))
+        return (
+            isinstance(base, BaseStream)
+            and len(joints) == 1
+            and base.would_pass(stamps, pose, twist)
+            and joints[0].would_pass(stamps, position, velocity)
+        )
 
     def measured_stamp(self, stamp_ns: int) -> int | None:
         """The newest stamp, up to this one, at which the base was measured and not carried."""
@@ -70,16 +86,16 @@ class RobotStreams:
 
     def _release(self, stamp_ns: int) -> int:
         if not self._earlier_ns:
-            self._reviewed_ns = stamp_ns
+            self.reviewed_ns = stamp_ns
             self.joints.check_units()
-        elif stamp_ns >= self._reviewed_ns + REVIEW_NS:
-            self.joints.review(self._reviewed_ns)
+        elif stamp_ns >= self.reviewed_ns + REVIEW_NS:
+            self.joints.review(self.reviewed_ns)
             if self.sensors.links:
-                self.sensors.review(self._reviewed_ns, self._weight)
+                self.sensors.review(self.reviewed_ns, self._weight)
             if self.base.stream is not None:
-                self.base.stream.review(self._reviewed_ns)
+                self.base.stream.review(self.reviewed_ns)
                 self._check_clocks(self.base.stream, stamp_ns)
-            self._reviewed_ns = stamp_ns
+            self.reviewed_ns = stamp_ns
         self._waiting_ns, self._earlier_ns = None, (*self._earlier_ns[-1:], stamp_ns)
         return stamp_ns
 

@@ -16,7 +16,7 @@ QUATERNION_TOLERANCE = 0.1  # of its norm; further off, it is not a rounded unit
 _SLACK = np.repeat((0.05, 0.15), 3)  # [m/s, rad/s] between the twist and the pose's rate
 _PARTS = np.array([f"{kind}.{axis}" for kind in ("linear", "angular") for axis in "xyz"])
 # A pose this far from its course [m or rad, and per s²] was relocalised.
-_JUMP, _JUMP_ACCELERATION = 0.05, 100.0
+JUMP, _JUMP_ACCELERATION = 0.05, 100.0
 _FASTEST = 30.0  # [m/s or rad/s] that is believed of a first step, which has no course
 
 _FREE_BODY = pin.Model()
@@ -101,7 +101,7 @@ class BaseStream(Motion):
             surprise = math.hypot(*(travel - course * step).tolist())
             if math.isnan(surprise):
                 surprise = math.hypot(*travel.tolist()) - _FASTEST * step
-            if surprise <= _JUMP + _JUMP_ACCELERATION * step**2:
+            if surprise <= JUMP + _JUMP_ACCELERATION * step**2:
                 self._course = stamp_ns, travel / step
             else:
                 if len(self.stamps) > 1:  # a twist is handed on only once, as it may be the fault

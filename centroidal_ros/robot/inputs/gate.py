@@ -11,9 +11,8 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, JointSample, RobotSample
 from centroidal_ros.filters.timeline import RESTART_NS, StrayStamps
 from centroidal_ros.robot.inputs.history import LARGEST
-from centroidal_ros.robot.inputs.outliers import Course, Signal, Vector
+from centroidal_ros.robot.inputs.outliers import MEMORY, Course, Signal, Vector
 
-_MEMORY = 0.2  # [s] over which the peak of the innovations fades
 _MOST_LATE = 3  # samples in a row, after which it is the stream that has stepped back
 _CONFLICT, _CONFLICT_TIME = 2.5, 1.0  # gross jumps and returns, fading over this time [s]
 
@@ -88,7 +87,7 @@ class Gate:
         if surprise and not judged:
             self._suspect = sample
             return
-        fade = math.exp(-step / _MEMORY)
+        fade = math.exp(-step / MEMORY)
         for course in present:
             course.follow(fade)
         self.last_ns, self.step, self._late = sample[0], step, 0

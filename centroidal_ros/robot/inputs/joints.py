@@ -59,7 +59,7 @@ class JointMerger:
         self._model = model
         self._rules = rules
         self._rest = np.zeros(len(self._names))  # where joints without a stream stay
-        self._reach = np.maximum(-model.lower_limits, model.upper_limits) + math.pi
+        self.reach = np.maximum(-model.lower_limits, model.upper_limits) + math.pi
         self.fault = ""  # why the joints cannot be believed
         self._stray_since: tuple[int | None, int] = None, 0  # our stamp then, and the stray one
         self._unseen = set(range(len(self._names)))
@@ -165,7 +165,7 @@ class JointMerger:
         self.fault = ""
         for stream in self.streams:
             sizes = np.abs(stream.values[-1].position if stream.values else [0.0])
-            for place in np.flatnonzero(sizes > self._reach[stream.columns])[:1]:
+            for place in np.flatnonzero(sizes > self.reach[stream.columns])[:1]:
                 name = self._names[stream.columns[place]]
                 self.fault = f"{name} is at {sizes[place]:.3g}, far beyond its limits"
         advice = "Joint positions have to be in radians or metres."
@@ -204,7 +204,7 @@ class JointMerger:
         if stream is None and (columns or not self._names):
             if len(self.streams) > len(self._names) + 8:
                 self._retire(min(self.streams, key=lambda each: each.stamps[-1:]))
-            self.streams.append(stream := JointStream(columns, self._rules, np.isinf(self._reach)))
+            self.streams.append(stream := JointStream(columns, self._rules, np.isinf(self.reach)))
         if len(self._orders) >= _MOST_ORDERS:
             self._orders.clear()
         take = np.array([places[self._names[column]] for column in columns], int)

@@ -1,6 +1,7 @@
 """A stream of positions with velocities: differentiated, interpolated and carried forward."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,6 +80,17 @@ class Motion(History[Knot]):
                 self._reject_velocity(knot, distrusted)
         self._doubted = bool((distrusted | found.wrong).any())
         return found
+
+    def would_pass(self, stamps_ns: Sequence[int], positions: Array, rates: Array) -> bool:
+        """Whether `check_velocities` would leave everything as it is, given these N samples."""
+        if self._doubted or len(rates) < 3:
+            return not self._doubted
+        if agree(stamps_ns, self.difference(positions[0], positions[-1]), rates, self._slack):
+            return True
+        found = compare_rates(
+            stamps_ns, list(positions), rates, self.difference, self._slack, self.GROUP
+        )
+        return not (found.wrong | found.unfilled).any()
 
     @staticmethod
     def _reject_velocity(knot: Knot, parts: Mask) -> None:

@@ -7,8 +7,12 @@ not return to its old course. So a surprising sample waits for the next, and no 
 from math import dist, sqrt
 from typing import NamedTuple
 
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.robot.inputs.history import LARGEST
 
+MEMORY = 0.2  # [s] over which the peak of the innovations fades
 _MARGIN = 2.5  # a surprise exceeds the recent peak of the innovations by this factor
 _GROWTH = 2.0  # times the limit: the most that one innovation counts for
 _RETURN = 0.25  # of its departure: how near the old course the sample after an outlier lies
@@ -103,3 +107,33 @@ class Course:
         if self.signal.quaternion and dist(value[-4:], last[-4:]) > sqrt(2.0):
             value[-4:] = [-each for each in value[-4:]]
         return value
+
+
+def may_hold_outliers(signal: Signal, steps: Array, values: Array, first: int) -> bool:
+    """False only if a `Course` would pass all the values (N, C) from row `first`, unchanged.
+
+    `steps` (N − 1,) [s] lie between them. The last must not even wait for another.
+    """
+    if np.isnan(values).any() or len(values) < 4:
+        return not np.isnan(values).all()
+    if signal.quaternion and (np.linalg.norm(np.diff(values[:, -4:], axis=0), axis=1) > 1.0).any():
+        return True
+    slopes = np.diff(values, axis=0) / steps[:, None]
+    bends = np.diff(slopes, axis=0)  # row i is that of value i + 2
+    innovations = np.linalg.norm(bends, axis=1) * 2 * steps[1:] / (1 + steps[1:] / steps[:-1])
+    most, peak = 10.0 * signal.gross if signal.order == 2 else np.inf, 0.0
+    floors, fades = signal.least * steps[1:] ** signal.order, np.exp(-steps[1:] / MEMORY)
+    rows = zip(innovations.tolist(), floors.tolist(), fades.tolist(), strict=True)
+    for row, (innovation, floor, fade) in enumerate(rows, start=2):
+        usual, peak = _MARGIN * peak, fade * peak
+        if innovation > peak:
+            limit = floor + min(usual, most)
+            peak = min(innovation, _GROWTH * limit)
+            if innovation > limit and row >= first:
+                if row + 1 == len(values):
+                    return True
+                span = steps[row - 1] + steps[row]
+                missed = dist(values[row + 1], values[row - 1] + slopes[row - 2] * span)
+                if missed < 2.0 * max(_RETURN * 1.5 * innovation, limit):
+                    return True
+    return False
