@@ -20,8 +20,11 @@ from centroidal_ros.robot.model.library import pin
 SWING, QUICKEST_SWING = 1.3, 0.9
 DOUBLE_SUPPORT, WEIGHT_SHIFT = 0.2, 1.2  # between two steps, and before the first of a walk
 URGENT = 0.04  # the MPC's cost from which steps are hurried
-STEP_MARGIN = -0.01  # of the XCoM in the support, below which standing is given up
-STOP_MARGIN = 0.04  # above which it is taken up again
+OVERSHOOT, LOST = (
+    0.01,
+    0.05,
+)  # of the XCoM past the toes or heels, or any edge, that calls for a step
+STOP_MARGIN = 0.04  # of the XCoM inside the support, from which it can stand again
 TIDY = 0.08  # how far from side by side the feet may then be
 STOOP = 0.35  # the CoM sinks by this times the square of a step's length, to keep it in reach
 # With the ZMP and the load given, the trunk's attitude decides the horizontal force.
@@ -49,10 +52,7 @@ class BipedController(LeggedController):
         velocity = (feedback.momentum[:2] + spin) / feedback.mass
         xcom = (feedback.com[:2] + velocity / plant.frequency) / plant.height
         if not self._stepping:
-            # Sideways, a step that may not cross gains little, so the trunk is tried to the end.
-            left = rotation(self._course.heading)[:, 1]
-            point = plant.height * xcom - left * (left @ spin) / (feedback.mass * plant.frequency)
-            if margin(self._outline(0, 1), point) < STEP_MARGIN * plant.height:
+            if self._must_step(feedback, plant.height * xcom):
                 self._start(xcom, 0.0, QUICKEST_SWING)
             elif self._course.moving:
                 self._start(xcom, WEIGHT_SHIFT, SWING)
@@ -79,6 +79,17 @@ class BipedController(LeggedController):
         wrench = self._standing.wrench(feedback, swing, plan)
         return goal._replace(wrench=wrench, ground=self._ground)
 
+    def _must_step(self, feedback: Feedback, xcom: Array) -> bool:
+        """Sideways, a step that may not cross gains little, so the trunk is tried to the end."""
+        plant, outline = self._plant, self._outline(0, 1)
+        middle, ahead = np.mean(outline, axis=0), rotation(self._course.heading)[:, 0]
+        fore_aft = middle + ahead * (ahead @ (xcom - middle))
+        plain = feedback.com[:2] + feedback.momentum[:2] / (feedback.mass * plant.frequency)
+        return (
+            margin(outline, fore_aft) < -OVERSHOOT * plant.height
+            or margin(outline, plain) < -LOST * plant.height
+        )
+
     def _start(self, xcom: Array, pause: float, swing: float) -> None:
         """Begin with the foot whose plan costs less."""
         gait, frequency = self._gait, self._plant.frequency
@@ -101,8 +112,7 @@ class BipedController(LeggedController):
         places = plant.height * steps.footholds
         self.footholds = np.column_stack((places, np.full(STEPS, stance[2]), yaws[1:]))
         for swing in gait.swings.values():
-            if gait.phase < 0.85:
-                swing.end = self.footholds[0]
+            swing.end = self.footholds[0]
         reach = np.vstack((self._feet[gait.turn, :2], places[0])) - stance[:2]
         stoop = STOOP * ((reach**2).sum(axis=1).max() / plant.height**2 - self._width**2)
         height = com[2] - self._ground

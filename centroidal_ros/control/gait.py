@@ -16,6 +16,7 @@ from centroidal_ros.core.arrays import Array
 
 EARLIEST = 0.65  # share of a swing before which a contact is the lift-off, or a scuff
 LATEST = 1.7  # share after which a foot is taken to stand, whatever the node says
+SEARCH = 5.0  # [m/s²] by which a late foot speeds up its descent
 _ARRIVAL = 0.9  # share by which the foot is over its foothold
 
 # Coefficients of 1, s, ... s⁵ for the share s of a swing, and of the first two derivatives.
@@ -47,7 +48,7 @@ class Swing:
     end: Array
 
     def at(self, phase: float, duration: float, lift: float, landing_speed: float) -> FootTarget:
-        """Past a `phase` of 1 the foot goes on down at `landing_speed` [m/s], to find ground."""
+        """Past a `phase` of 1 the foot goes on down, from `landing_speed` [m/s]."""
         travel = _evaluate(_TRAVEL, phase / _ARRIVAL, duration * _ARRIVAL)
         motion = np.outer(travel, self.end - self.start)
         motion[0] += self.start
@@ -56,7 +57,9 @@ class Swing:
                 lift * _ARCH + landing_speed * duration * _PRESS, phase, duration
             )
         else:
-            motion[:2, 2] -= landing_speed * np.array(((phase - 1.0) * duration, 1.0))
+            late = (phase - 1.0) * duration
+            motion[:, 2] -= landing_speed * np.array((late, 1.0, 0.0))
+            motion[:, 2] -= SEARCH * np.array((late**2 / 2, late, 1.0))
         return FootTarget(motion[:, :3], motion[:, 3])
 
 
@@ -74,7 +77,7 @@ class Gait:
     @property
     def remaining(self) -> float:
         """[s] of the swing that is under way or next. A late foot is expected at any moment."""
-        return max((1.0 - self.phase) * self.duration, 2 * PERIOD)
+        return max((1.0 - self.phase) * self.duration, 0.08 * self.duration)
 
     def advance(self, feet: Array, contacts: Sequence[bool], pause: float) -> bool:
         """Go on by one control period, and say whether that ends a swing.

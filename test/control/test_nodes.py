@@ -18,7 +18,7 @@ from centroidal_ros.control.bundle import TOPICS, Bundler
 from centroidal_ros.control.closed_loop import run_trial
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.trial import Trial
-from centroidal_ros.control.wiring import COMMAND_TOPIC, NODE_PARAMETERS
+from centroidal_ros.control.wiring import COMMAND_TOPIC, NODE_PARAMETERS, PLAN_TOPIC, VELOCITY_TOPIC
 from centroidal_ros.demo.biped import URDF_PATH
 from centroidal_ros.processes import python_process, ros_arguments
 
@@ -235,3 +235,37 @@ def test_the_minimal_subscriber_prints_the_state_of_the_standing_robot():
     joints = plant.rest[[plant.joint_names.index(name) for name in plant.robot.joint_names]]
     np.testing.assert_allclose(ocs2, [*[0] * 6, *plant.standing[:3], 0, 0, 0, *joints], atol=0.02)
     np.testing.assert_allclose(convex_mpc, [0, 0, 0, *plant.com, *[0] * 6, -9.81], atol=0.02)
+
+
+def test_a_walk_is_logged_as_a_robot_csv_from_its_first_instant(tmp_path):
+    log, out = tmp_path / "walk.csv", tmp_path / "out.json"
+    options = "--velocity", 0.3, 0, "--base", "imu", "--duration", 1.5
+    result = centroidal("demo", "walk", *options, "--log", log, "--json", out)
+    assert result.returncode == 0, result.stderr
+    outcome = json.loads(out.read_text())
+    assert not outcome["fell"] and outcome["steps"] >= 2
+    truth = np.genfromtxt(log, delimiter=",", skip_header=1)
+    assert (truth[0, 0], truth[-1, 0]) == (0.0, 1.5)
+    table = tmp_path / "table.csv"
+    assert centroidal("analyze", log, "--urdf", URDF_PATH, "-o", table).returncode == 0
+    found = np.genfromtxt(table, delimiter=",", names=True, deletechars="")
+    np.testing.assert_allclose(found["com.x"], truth[:, 1], atol=0.002)
+
+
+def test_cmd_vel_starts_a_walk_and_its_plan_is_drawn():
+    markers = f"/{PLAN_TOPIC}"
+    with (
+        running_node(BIPED_NODE) as node,
+        started("controller", controller="step"),
+        started("simulator", task="walk"),
+    ):
+        node.listen({markers: "visualization_msgs/msg/MarkerArray"})
+        node.wait(lambda: node.count(markers))
+        steps, forces = node.messages(markers)[-1].markers
+        assert (len(steps.points), len(forces.points)) == (0, 16)
+        node.send(f"/{VELOCITY_TOPIC}", "geometry_msgs/msg/Twist", {"linear": {"x": 0.3}})
+        while not any(point.x > 0.4 for point in steps.points):
+            assert node.count(markers) < 1000, "no step was planned that far ahead"
+            more = node.count(markers) + 10
+            node.wait(lambda more=more: node.count(markers) > more)
+            steps = node.messages(markers)[-1].markers[0]
