@@ -26,6 +26,7 @@ NO_WRENCH = "the feet slip, fly or land, and no accelerometer tells the body's m
 
 _LEGS_ROUGHNESS = Roughness(0.005, 0.03, 0.0)  # a change of stance must make no spike
 _RECOVERY_NS = NS_PER_S // 10  # for the wrench filter to forget a wrong velocity
+_START_NS = 3 * NS_PER_S // 10  # for which an unsure velocity is no fault
 _WARNING_NS = 2 * NS_PER_S  # a warning outlasts its cause, so that /diagnostics shows it
 _GRAVITY_TIME = 3.0  # [s] over which the accelerometer has to average to gravity, within half
 _UNSET = [0.0, 0.0, 0.0, 1.0]  # the orientation of a message whose driver has none
@@ -137,7 +138,7 @@ class LeggedBase(BaseEstimator):
             self._rough_ns = stamp_ns
         withheld = NO_WRENCH if stamp_ns <= self._rough_ns + _RECOVERY_NS else ""
         lost = NO_VELOCITY if estimate.lost else ""
-        if lost and stamp_ns < self._started_ns + _RECOVERY_NS:
+        if lost and stamp_ns < self._started_ns + _START_NS:
             lost = STARTING
         else:
             self._warn(stamp_ns, withheld, lost)

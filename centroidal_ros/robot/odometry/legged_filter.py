@@ -35,6 +35,7 @@ _MOST_ERROR = 0.3  # [leg lengths / s], a standard deviation
 # Slip and soft ground are not in the model, and show as corrections that lean one way. The error
 # is about this many times their sum over the first time [s], as an RMS over the second.
 _LEAN_FACTOR, _LEAN_TIME, _LEAN_MEMORY = 5.0, 0.03, 0.5
+_FIRST_STEP_TIME = 0.08  # [s] in which a start among moving feet finds those that stand
 _UP = np.array((0.0, 0.0, 1.0))
 
 
@@ -92,6 +93,7 @@ class LeggedFilter:
             feet, pin.centerOfMass(model.pinocchio, model.scratch, q)
         )
         self.stamp_ns, self._rolling = stamp_ns, feet.rolling
+        self._start_variance = 0.0 if specific_force is None else float((feet.slip**2).mean())
         self._report(0.0)
         if specific_force is None:
             self.speed_error = math.sqrt(self.legs.variance)
@@ -194,7 +196,10 @@ class LeggedFilter:
     def _report(self, step: float) -> None:
         lean = (_LEAN_FACTOR * self._lean) ** 2
         self._lean_variance += (lean - self._lean_variance) * min(step / _LEAN_MEMORY, 1.0)
+        self._start_variance *= math.exp(-step / _FIRST_STEP_TIME)
         covariance = self.kalman.covariance
-        velocity = covariance[VELOCITY, VELOCITY] + np.diag(self._lean_variance)
+        velocity = covariance[VELOCITY, VELOCITY] + np.diag(
+            self._lean_variance + self._start_variance
+        )
         self.covariances = np.array((covariance[POSITION, POSITION], velocity))
         self.speed_error = math.sqrt(max(velocity.diagonal().tolist()))
