@@ -146,7 +146,10 @@ class Footfalls:
         # A jump may land on one foot and then the other, and shuffle.
         leapt = landings[0].gait == "walk" and any(each.flight >= MIN_SWING for each in landings)
         # A laboratory's short trial is all gait, though it may show only two steps.
-        throughout = self._extent(landings, 0) == (0, len(self.times) - 1)
+        throughout = self._extent(landings, 0) == (
+            landings[0].piece.start,
+            landings[-1].piece.stop - 1,
+        )
         singly = self._pairs and landings[0].gait not in _BY_PAIR.values()  # four steps a stride
         return len(landings) >= MIN_STEPS * (2 if singly else 1) + leapt - throughout
 
@@ -163,13 +166,14 @@ class Footfalls:
         return "run" if self._in_air[landing.step].mean() > RUNNING_AIR else "walk"
 
     def _extent(self, landings: list[_Landing], earliest: int) -> tuple[int, int]:
-        """The rows from the first lift-off to the last landing, or to an end that cuts the gait."""
+        """The rows from the first lift-off to the last landing, or to a gap or end close by."""
         first, last = landings[0], landings[-1]
         start = min(stance.lift_off or first.piece.start for stance in first.stances)
-        end, final = last.stances[-1].start, len(self.times) - 1
-        if last.step and last.gait in STEPPING:
-            reach = 1.5 * (self.times[last.row] - self.times[last.step.start])
-            start = 0 if self.times[first.row] - self.times[0] < reach else start
+        end, opening, final = last.stances[-1].start, first.piece.start, last.piece.stop - 1
+        step = next((each.step for each in reversed(landings) if each.step), None)
+        if step and last.gait in STEPPING:
+            reach = 1.5 * (self.times[step.stop] - self.times[step.start])
+            start = opening if self.times[first.row] - self.times[opening] < reach else start
             end = final if self.times[final] - self.times[end] < reach else end
         return max(start, earliest), end
 

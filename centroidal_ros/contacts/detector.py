@@ -39,6 +39,7 @@ CARRIED = "the body is carried"
 _UNEVEN_STEP_NS, _LEVEL_STEP_NS = 19_000_000, 79_000_000  # between two looks at the terrain
 _REVIEW_NS = 190_000_000  # between two looks at what else may bear the body
 _LONGEST_STEP_NS = 2_500_000_000  # after a longer gap, the body may be anywhere
+_FORESEEN = 9  # looks at the belt, over the first 0.8 s of a series
 _LASTING_NS = 300_000_000  # for which a sign of other support must hold
 
 
@@ -138,6 +139,8 @@ class ContactDetector(ABC):
             tolerances = self._tolerances(state, row)
             if not 0 <= step_ns < _LONGEST_STEP_NS:
                 self._start(soles, tolerances)
+                if row != ():
+                    self._foresee_belt(state, row, tolerances)
                 step_ns = 0
             self._learnt_ns = stamp_ns
             feet = [Foot(sole, self._terrain.slope, self._belt.velocity) for sole in soles]
@@ -153,6 +156,14 @@ class ContactDetector(ABC):
         self._com_height = math.nan  # [m], one step ago
         self._review_ns = self._sign_ns = -math.inf
         self._sign = self._elsewhere = ""
+
+    def _foresee_belt(self, series: CentroidalState, row: int, tolerances: Tolerances) -> None:
+        """A series shows the belt before its first steps are judged, which go wrong without."""
+        ahead = series.stamp_ns[row] + _REVIEW_NS // 2 * np.arange(_FORESEEN)
+        for each in sorted({*np.searchsorted(series.stamp_ns, ahead).tolist()} - {len(series.com)}):
+            if not series.force[each, 2] < FIRM_LOAD * series.weight:
+                soles = self._soles(series, each, self._depths)
+                self._belt.watch([Foot(sole, 0j, 0j) for sole in soles], tolerances.rest)
 
     def _learn(
         self,

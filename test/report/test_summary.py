@@ -72,6 +72,17 @@ def test_a_treadmill_s_margin_is_marked_until_the_belt_is_given(tmp_path, capsys
     assert summary_of(tmp_path, *treadmill, "-p", "ground_velocity:=[-0.5,0.0]")["doubts"] == {}
 
 
+@pytest.mark.parametrize("start", [0.4, 0.7, 1.3])
+def test_a_real_treadmill_s_cadence_survives_a_gap_without_the_belt(start, data, tmp_path):
+    header, *rows = (data / "human/walk_treadmill_gait2354/keypoints.csv").read_text().splitlines()
+    kept = [row for row in rows if not 0 < float(row.partition(",")[0]) - start < 1]
+    (tmp_path / "in.csv").write_text("\n".join((header, *kept, "")))
+    (walk,) = [
+        b for b in summary_of(tmp_path, tmp_path / "in.csv", "--mass", 72.6)["bouts"] if b["steps"]
+    ]
+    assert (walk["gait"], walk["cadence"]) == ("walk", pytest.approx(97.2, abs=3))  # the plates'
+
+
 def test_every_warning_that_casts_doubt_is_raised_somewhere():
     files = Path(centroidal_ros.__file__).parent.rglob("*.py")
     source = "".join(file.read_text("utf-8") for file in files if file.name != "quantities.py")
