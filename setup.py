@@ -64,6 +64,8 @@ setup(
             f"centroidal_node = {NAME}.ros.executables:node",
             f"centroidal_simulator = {NAME}.ros.executables:simulator",
             f"centroidal_controller = {NAME}.ros.executables:controller",
+            f"centroidal_flight_simulator = {NAME}.ros.executables:flight_simulator",
+            f"centroidal_flight_controller = {NAME}.ros.executables:flight_controller",
         ]
     },
 )

@@ -5,7 +5,7 @@ import os
 import time
 from typing import Any
 
-from centroidal_ros.cli import demo_balance, demo_walk
+from centroidal_ros.cli import demo_balance, demo_hover, demo_walk
 from centroidal_ros.errors import CentroidalError
 from centroidal_ros.processes import private_network, python_process, ros_arguments
 
@@ -26,6 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     demo_balance.add_arguments(demos.add_parser("balance", help=summary, description=summary))
     summary = "a simulated biped walks, or a quadruped trots, on the node's topics"
     demo_walk.add_arguments(demos.add_parser("walk", help=summary, description=summary))
+    summary = "a simulated quadrotor hovers on the node's topics while its arm swings"
+    demo_hover.add_arguments(demos.add_parser("hover", help=summary, description=summary))
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -33,6 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
         return demo_balance.run(arguments)
     if arguments.demo == "walk":
         return demo_walk.run(arguments)
+    if arguments.demo == "hover":
+        return demo_hover.run(arguments)
     if not arguments.speed > 0:
         raise CentroidalError(f"--speed is {arguments.speed}; it has to exceed 0.")
     # Made-up joint states must never reach a real robot on the user's network.

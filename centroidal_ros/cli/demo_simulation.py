@@ -29,12 +29,12 @@ def add_run_options(parser: argparse.ArgumentParser, default_duration: str) -> N
     add("--log", metavar="F", help="write the simulator's true state there, as a robot CSV")
 
 
-def require_simulator() -> None:
+def require_simulator(solver: bool = True) -> None:
     """Call before importing anything that needs ROS, MuJoCo or ProxSuite."""
     # Made-up torques must never reach a real robot on the user's network.
     os.environ.update(private_network())
     require("rclpy", "The demo", "source your ROS 2 installation, or run `make setup`")
-    for module in ("mujoco", "proxsuite"):
+    for module in ("mujoco", "proxsuite") if solver else ("mujoco",):
         require(module, "The demo", f"pip install {module}")
 
 

@@ -31,12 +31,12 @@ class Support:
     @lazy
     def points(self) -> Array:
         """(..., F, P, 3) [m], world frame."""
-        return self._stacked([contact.points for contact in self.contacts], (0, 3))
+        return self._stacked([contact.points for contact in self.contacts], (1, 3))
 
     @lazy
     def active(self) -> Mask:
         """(..., F, P): the points that can bear load."""
-        return self._stacked([contact.active for contact in self.contacts], (0,)).astype(bool)
+        return self._stacked([contact.active for contact in self.contacts], (1,)).astype(bool)
 
     @lazy
     def touching(self) -> Mask:

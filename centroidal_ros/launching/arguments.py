@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from centroidal_ros.control.flight.options import FLIGHT_CONTROLLERS
 from centroidal_ros.control.trial import SENSED_BASES, TERRAINS
 from centroidal_ros.control.wiring import CONTROLLERS, COURSE_PARAMETERS
 from centroidal_ros.errors import SettingsError
@@ -92,10 +93,11 @@ _STATE_PUBLISHER = _argument(
     "state_publisher", "flag", "Start robot_state_publisher, so that RViz draws the robot", "true"
 )
 _SPEED = _argument("speed", "number", "Pace, as a multiple of real time", "1", above=0.0)
+_DURATION = _argument("duration", "number", "When to end, if not at Ctrl-C", unit="s", above=0.0)
 _SIMULATED = (
     _argument("push", "numbers", "x and y of an impulse on the robot", unit="N s", length=2),
     _argument("push_time", "number", "When it comes", "5", unit="s", least=0.0),
-    _argument("duration", "number", "When to end; by default at Ctrl-C", unit="s", above=0.0),
+    _DURATION,
     _SPEED,
     _STATE_PUBLISHER,
 )
@@ -136,6 +138,11 @@ ARGUMENTS = {
         _argument("base", "text", "What senses the base", "odometry", choices=SENSED_BASES),
         _argument("terrain", "text", "The ground", "flat", choices=TERRAINS),
         *_SIMULATED, *_topics("imu"),
+        *_topics("joint_states", "odom", "robot_description"), *_COMMON,
+    ),
+    "hover": (
+        _argument("controller", "text", "Which one", "centroidal", choices=FLIGHT_CONTROLLERS),
+        _DURATION, _SPEED, _STATE_PUBLISHER,
         *_topics("joint_states", "odom", "robot_description"), *_COMMON,
     ),
 }

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from centroidal_ros.control.flight import airframe
 from centroidal_ros.control.wiring import NODE_PARAMETERS
 from centroidal_ros.demo import biped, person
 from centroidal_ros.errors import SettingsError, closest
@@ -103,12 +104,7 @@ def walk(values: Values, wiring: Wiring, config: Path) -> Plan:
 
 
 def _legged(values: Values, wiring: Wiring, trial: Parameters, control: Parameters) -> Plan:
-    parameters = _layered(
-        {"urdf": str(biped.URDF_PATH), "use_sim_time": True},
-        _users_file(values, wiring),
-        {_rewired(name, wiring): value for name, value in NODE_PARAMETERS.items()},
-        _set_by_arguments(values),
-    )
+    parameters = _lock_step_node(values, wiring)
     robot = {"urdf": parameters["urdf"]}
     simulation = {name: values[name] for name in ("push", "push_time", "duration", "speed")} | trial
     simulation["world_frame"] = parameters.get("world_frame") or None
@@ -119,9 +115,30 @@ def _legged(values: Values, wiring: Wiring, trial: Parameters, control: Paramete
     return Plan(wiring, parameters, companions)
 
 
+def hover(values: Values, wiring: Wiring, config: Path) -> Plan:
+    parameters = _lock_step_node({**values, "urdf": str(airframe.URDF_PATH)}, wiring)
+    simulation = {name: values[name] for name in ("duration", "speed")}
+    simulation["world_frame"] = parameters.get("world_frame") or None
+    control = {"controller": values["controller"]}
+    companions = [
+        Program(PACKAGE, "centroidal_flight_simulator", "simulator", parameters=simulation),
+        Program(PACKAGE, "centroidal_flight_controller", "controller", parameters=control),
+    ]
+    return Plan(wiring, parameters, companions)
+
+
 PLANS: dict[str, Callable[[Values, Wiring, Path], Plan]] = {
-    each.__name__: each for each in (demo, human, robot, balance, walk)
+    each.__name__: each for each in (demo, human, robot, balance, walk, hover)
 }
+
+
+def _lock_step_node(values: Values, wiring: Wiring) -> Parameters:
+    return _layered(
+        {"urdf": str(biped.URDF_PATH), "use_sim_time": True},
+        _users_file(values, wiring),
+        {_rewired(name, wiring): value for name, value in NODE_PARAMETERS.items()},
+        _set_by_arguments(values),
+    )
 
 
 def _layered(*layers: Mapping[str, Any]) -> Parameters:

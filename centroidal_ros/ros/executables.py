@@ -19,6 +19,14 @@ def controller() -> int:
     return _run("controller")
 
 
+def flight_simulator() -> int:
+    return _run("flight_simulator")
+
+
+def flight_controller() -> int:
+    return _run("flight_controller")
+
+
 def _run(name: str) -> int:
     # Nothing needs closing until `ros_session` takes these over. An exception would not do:
     # compiled modules turn it into an ImportError.

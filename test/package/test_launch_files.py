@@ -61,6 +61,7 @@ def first_wrench(watcher, node):
         ("demo", "body:=robot", "state_publisher:=false", "world_frame:=map"),
         ("balance", "state_publisher:=false", "joint_states_topic:=joints"),
         ("walk", "state_publisher:=false", "base:=imu", "velocity:=0.2,0"),
+        ("hover", "state_publisher:=false", "odom_topic:=base"),
     ],
 )
 def test_self_contained_launches_publish_in_their_namespace(tmp_path, words):

@@ -41,6 +41,7 @@ def test_each_launch_file_has_the_promised_arguments_and_the_manual_names_them()
         "robot": {"urdf", "base", "state_publisher", "joint_states_topic", "imu_topic"},
         "walk": {"urdf", "velocity", "yaw_rate", "base", "terrain", "imu_topic"},
         "balance": {"urdf", "state_publisher", "joint_states_topic", "odom_topic"},
+        "hover": {"controller", "state_publisher", "joint_states_topic", "odom_topic"},
     }
     assert {path.name for path in ROOT.glob("launch/*.py")} == {f"{n}.launch.py" for n in own}
     manual = (ROOT / "docs/launch.md").read_text()
@@ -217,6 +218,17 @@ def test_the_balance_loop_stays_reliable_and_on_its_own_clock_in_a_namespace(pla
     assert (simulator["world_frame"], simulator["push"]) == ("map", (3.0, 0.0))
     assert "use_sim_time" not in simulator
     assert programs["rviz"].parameters["use_sim_time"] is True
+
+
+def test_the_hover_launch_gives_the_node_the_drone_whatever_the_params_file_says(plan, params_file):
+    mine = params_file({"urdf": str(URDF_PATH)})
+    programs = plan("hover", controller="rigid", duration=3, namespace="sim", params_file=mine)
+    node = programs["centroidal"].parameters
+    assert node["urdf"].endswith("drone.urdf")
+    assert node["qos_overrides./sim/odom.subscription.reliability"] == "reliable"
+    assert "rotor_front_left" in programs["robot_state_publisher"].parameters["robot_description"]
+    assert programs["controller"].parameters == {"controller": "rigid"}
+    assert programs["simulator"].parameters["duration"] == 3.0
 
 
 def test_only_the_loops_own_nodes_end_the_launch(plan):

@@ -1,0 +1,1 @@
+"""A quadrotor that hovers on the node's topics while its arm swings."""
