@@ -12,7 +12,9 @@ from centroidal_ros.core.lazy import lazy
 
 Point = tuple[float, float]
 
-_BATCH = 256  # instants whose margins are found at once, which fit in the CPU's cache
+_GRID = 2.0**-20  # [m]; on a grid, two corners are either the same or clearly apart
+_SAME_POINT = _GRID / 2
+_ROUNDING = 1e-9  # breaks ties on a straight edge
 
 
 @dataclass
@@ -59,13 +61,11 @@ class Support:
         count = len(points)
         if not self.names or not count:
             return np.full(points.shape[:-1], np.nan)
-        alone = np.reshape(np.asarray(self.elsewhere) == "", (-1, 1, 1))
-        corners = self.points.reshape(count, -1, 3)[..., :2]
-        active = self.active.reshape(count, -1, 1) & alone
-        any_one = np.take_along_axis(corners, active.argmax(axis=1)[:, None], axis=1)
-        corners = np.where(active, corners, np.where(active.any(1, keepdims=True), any_one, np.nan))
-        batches = (np.array_split(x.T.copy(), 1 + count // _BATCH, 2) for x in (corners, points))
-        return np.hstack(list(map(_series_margins, *batches))).T
+        snapped = np.rint(self.points[..., :2] / _GRID) * _GRID
+        corners = (snapped[..., 0] + 1j * snapped[..., 1]).reshape(count, -1)
+        alone = np.reshape(np.asarray(self.elsewhere) == "", (-1, 1))
+        hulls = _wrap_hulls(corners, self.active.reshape(count, -1) & alone)
+        return _series_margins(hulls, points[..., 0] + 1j * points[..., 1])
 
     def at(self, row: int) -> "Support":
         """One instant of a series."""
@@ -131,23 +131,47 @@ def margin(polygon: Sequence[Point], point: Sequence[float]) -> float:
     return math.sqrt(nearest) if inside else -math.sqrt(nearest)
 
 
-def _series_margins(corners: Array, points: Array) -> Array:
-    """`margin` (M, N) for N sets of corners (2, C, N) and of points (2, M, N).
+def _wrap_hulls(corners: np.ndarray, touching: Mask) -> np.ndarray:
+    """Gift-wrap N sets of complex points at once: (H + 1, N) closed rings, NaN where empty.
 
-    It needs no hull. The margin is the least, over all directions, by which the corners reach
-    past the point, and that direction is normal to two corners or leads from one to the point.
+    A ring that closes early repeats its first vertex. `convex_hull` row by row would take most
+    of a long recording's time.
     """
-    first, second = np.triu_indices(corners.shape[1], 1)
-    x, y = _unit(corners[:, first] - corners[:, second])
-    along, at = (np.einsum("kcn,kdn->cdn", each, (-y, x)) for each in (corners, points))
-    past_edges = np.minimum(along.max(axis=0) - at, at - along.min(axis=0)).min(1, initial=np.inf)
-    offsets = corners[:, :, None] - points[:, None]
-    past_corners = np.einsum("kcmn,kdmn->cdmn", offsets, -_unit(offsets)).max(axis=0).min(axis=0)
-    return np.asarray(np.minimum(past_edges, past_corners))
+    rows = np.arange(len(corners))
+    inner = np.where(touching.any(axis=1), corners[rows, touching.argmax(axis=1)], np.nan)
+    corners = np.where(touching, corners, inner[:, None])
+    # The farthest point from any other is a true corner, never the middle of a straight edge.
+    start = corners[rows, np.abs(corners - inner[:, None]).argmax(axis=1)]
+    ring, heading = [start], _direction(1j * (start - inner))
+    open_ = ~np.isnan(start)
+    for _ in range(corners.shape[1]):
+        ahead = (corners - ring[-1][:, None]) * heading.conj()[:, None]
+        # The next vertex needs the least left turn; this pseudo-angle orders turns without atan2.
+        size = np.abs(ahead.real) + np.abs(ahead.imag)
+        straightness = ahead.real / np.maximum(size, _SAME_POINT) + _ROUNDING * size
+        straightness[size < _SAME_POINT] = -2.0
+        vertex = corners[rows, straightness.argmax(axis=1)]
+        open_ &= np.abs(vertex - start) > _SAME_POINT
+        heading = _direction(vertex - ring[-1])
+        ring.append(np.where(open_, vertex, start))
+        if not open_.any():
+            break
+    ring[-1] = start
+    return np.array(ring)
 
 
-def _unit(vectors: Array) -> Array:
-    """Along the first axis. A zero vector becomes (1, 0)."""
-    x, y = vectors
-    length = np.sqrt(x * x + y * y)
-    return np.array((x + (length == 0.0), y)) / (length + (length == 0.0))
+def _direction(edges: np.ndarray) -> np.ndarray:
+    return edges * (1 / np.maximum(np.abs(edges), _SAME_POINT))
+
+
+def _series_margins(rings: np.ndarray, points: np.ndarray) -> Array:
+    """`margin` for closed rings (H + 1, N) and complex points (N, M)."""
+    edges = np.diff(rings, axis=0)[:, None]
+    lengths = np.abs(edges)
+    real = lengths > _SAME_POINT
+    directions = np.where(real, edges, 1.0) * (1 / np.where(real, lengths, 1.0))
+    local = (points.T - rings[:-1, None]) * directions.conj()
+    beyond = local.real - np.clip(local.real, 0.0, lengths)
+    nearest = np.sqrt((beyond**2 + local.imag**2).min(axis=0))
+    inside = ((local.imag > _ROUNDING) | ~real).all(axis=0) & real.any(axis=0)
+    return np.where(inside, nearest, -nearest).T
