@@ -139,7 +139,7 @@ def test_foot_loads_of_the_simulated_g1(data):
         pose = columns("base.position.{}", "xyz"), columns("base.orientation.{}", "xyzw")
         estimator.update(BaseSample(stamp_ns, *pose, np.concatenate(twist)))
         motion = columns("{}.position", joints), columns("{}.velocity", joints)
-        states = estimator.update(JointSample(stamp_ns, joints, *motion))
+        states = estimator.update(JointSample(stamp_ns, joints, *motion)) + estimator.flush()
         if row["time"] >= 0.3:
             loads = [true[f"{foot.link}.normal_force"] for foot in model.feet]
             errors.append(distribute_wrench(states[0]).wrenches[:, 2] - loads)

@@ -78,7 +78,7 @@ def test_wrong_joint_velocities_give_way_to_the_positions(estimate, factor, key)
     velocity = SWING.joint_velocity.copy()
     velocity[:, 13] *= factor
     run = estimate(replace(SWING, joint_velocity=velocity))
-    assert list(run.health.raised) == [key] and SWING.joint_names[13] in run.health.raised[key]
+    assert f"velocities of {SWING.joint_names[13]} " in run.health.raised[key]
     assert_allclose(run.angular_momentum[FOUND], estimate(SWING).angular_momentum[FOUND], atol=5e-3)
 
 

@@ -79,17 +79,16 @@ class Gate:
 
     def _weigh(self, sample: RobotSample, passed: list[RobotSample], judged: bool = False) -> None:
         step = (sample[0] - self.last_ns) / NS_PER_S
-        ratio, surprise, present = step / (self.step or step), False, []
+        ratio, surprise = step / (self.step or step), False
+        fade = math.exp(-step / MEMORY)
         for course, value in zip(self._courses, self._read(sample), strict=False):
-            if value:
-                surprise |= course.surprises(value, step, ratio)
-                present.append(course)
+            if value and course.surprises(value, step, ratio, fade):
+                surprise = True
         if surprise and not judged:
             self._suspect = sample
             return
-        fade = math.exp(-step / MEMORY)
-        for course in present:
-            course.follow(fade)
+        for course in self._courses:
+            course.believed = course.newest
         self.last_ns, self.step, self._late = sample[0], step, 0
         self._pass(sample, passed)
 
@@ -111,6 +110,8 @@ class Gate:
             cause = "repeated stamp" if next_ns == stamp_ns else "stray stamp"
             text = f"Skipped {self._name}: its stamp, {stamp_ns / NS_PER_S:.3f} s, does not fit."
             self._health.drop(cause, text)
+            for course in self._courses:
+                course.newest = course.believed
             return
         steps = self.step, (stamp_ns - self.last_ns) / NS_PER_S, (next_ns - stamp_ns) / NS_PER_S
         faults = []
@@ -119,7 +120,9 @@ class Gate:
         ):
             if own and (mended := course.mended(value, steps)):
                 sample = self._write(sample, course.signal.field, mended)
-                faults += [course.signal] * (math.dist(mended, course.value) > course.signal.gross)
+                faults += [course.signal] * (
+                    math.dist(mended, course.newest[1]) > course.signal.gross
+                )
         if faults:
             self._report(faults[0], sample)
         self._weigh(sample, passed, judged=True)
@@ -173,14 +176,12 @@ class JointGate(Gate):
     def _read(self, sample: JointSample) -> list[Vector]:
         if sample.names != self._names:
             self._names, self._take = sample.names, self._places(sample.names)
-        take, count = self._take, len(sample.names)
-        values: list[Vector] = []
-        for each in sample[2:]:
-            if each is None or len(each) != count:
-                values.append([])
-            else:
-                values.append((each if take is None else each.take(take)).tolist())
-        return values
+        _, names, position, velocity, effort = sample
+        take, count = self._take, len(names)
+        if take is None and effort is None and len(position) == len(velocity) == count:
+            return [position.tolist(), velocity.tolist()]
+        arrays = (None if each is None or len(each) != count else each for each in sample[2:])
+        return [[] if a is None else (a if take is None else a.take(take)).tolist() for a in arrays]
 
     def _write(self, sample: JointSample, field: str, value: Vector) -> JointSample:
         array, take = getattr(sample, field).copy(), self._places(sample.names)
@@ -194,10 +195,11 @@ class JointGate(Gate):
 
     def _pass(self, sample: RobotSample, passed: list[RobotSample]) -> None:
         course = self._courses[0]
-        returns = course.near > 2.0 * (course.limit + course.far + course.signal.gross)
+        _, limit, near, far = course.found
+        returns = near > 2.0 * (limit + far + course.signal.gross)
         conflict = (returns or self._jumps) and self._count_jump(sample.stamp_ns, returns)
         # Neither jumping back nor standing dead still between outliers is the robot's doing.
-        if conflict and (returns or not course.near):
+        if conflict and (returns or not near):
             self._health.drop("two publishers", self._health.warnings["two publishers"])
             return
         passed.append(sample)

@@ -15,6 +15,7 @@ from centroidal_ros.robot.inputs.history import LARGEST
 MEMORY = 0.2  # [s] over which the peak of the innovations fades
 _MARGIN = 2.5  # a surprise exceeds the recent peak of the innovations by this factor
 _GROWTH = 2.0  # times the limit: the most that one innovation counts for
+_WIDEST = 10.0  # times `gross`: positions have a known scale, however faulty their stream
 _RETURN = 0.25  # of its departure: how near the old course the sample after an outlier lies
 
 Vector = list[float]
@@ -33,76 +34,76 @@ class Signal(NamedTuple):
 class Course:
     """The last two values of one signal. The innovation is the distance from their line."""
 
+    __slots__ = "believed", "found", "newest", "signal"
+
     def __init__(self, signal: Signal) -> None:
         self.signal = signal
-        self.value: Vector = []  # the newest, which has yet to be believed
-        self.near = self.far = 0.0  # its distances from the last two
-        self.limit = 0.0  # the largest innovation that would have been no surprise
-        self._last: Vector = []
-        self._before: Vector = []
-        self._travel = 0.0  # between those two
-        self._innovation = self._peak = 0.0  # of the newest value, and of the recent ones
-        self._count = 0
+        # Two values, the distance between them, the recent peak of the innovations, and a count.
+        self.believed: tuple[Vector, Vector, float, float, int] = [], [], 0.0, 0.0, 0
+        self.newest = self.believed  # the same, should the newest value be believed too
+        # The newest innovation, the most that is no surprise, and the distances from the two.
+        self.found = 0.0, 0.0, 0.0, 0.0
 
-    def surprises(self, value: Vector, step: float, ratio: float, cleaned: bool = False) -> bool:
-        """Weigh a value that comes a step [s] after the last, `ratio` times as late as that."""
-        if len(value) != len(self._last):
-            self.value = self._last = self._before = [v if abs(v) < LARGEST else 0.0 for v in value]
-            self._count, self._travel = 0, 0.0
-            return self.surprises(self.value, step, ratio)
+    def surprises(
+        self, value: Vector, step: float, ratio: float, fade: float, usable: bool = False
+    ) -> bool:
+        """Weigh a value that comes a step [s] after the last, `ratio` times as late as that.
+
+        `fade` is what is left of the peak by then.
+        """
+        before, last, travel, peak, count = self.believed
+        if len(value) != len(last):
+            value = [each if abs(each) < LARGEST else 0.0 for each in value]
+            self.newest = value, value, 0.0, 0.0, 1
+            return False
         _, least, order, gross, _ = self.signal
-        usual = _MARGIN * self._peak
-        if order == 2 and usual > 10.0 * gross:
-            usual = 10.0 * gross  # positions have a known scale, however faulty their stream
-        self.limit = limit = least * step**order + usual
-        self.value, travel = value, self._travel
-        self.near, self.far = near, far = dist(value, self._last), dist(value, self._before)
+        usual = _MARGIN * peak
+        if order == 2 and usual > _WIDEST * gross:
+            usual = _WIDEST * gross
+        limit, near, far = least * step**order + usual, dist(value, last), dist(value, before)
         # Stewart's theorem gives the distance from the line without a loop over the parts.
         square = (1.0 + ratio) * (near * near + ratio * travel * travel) - ratio * far * far
-        self._innovation = innovation = 2.0 * sqrt(abs(square)) / (1.0 + ratio)
-        if innovation <= limit:
-            return False
-        return (
-            self._count > 1 if cleaned else self.surprises(self._usable(value), step, ratio, True)
+        innovation, peak = 2.0 * sqrt(abs(square)) / (1.0 + ratio), fade * peak
+        if not (usable or innovation <= limit):
+            return self.surprises(self._usable(value), step, ratio, fade, usable=True)
+        if innovation > peak and count > 1:
+            # The first innovation, that of the third value, has no peak to be held to.
+            peak = min(innovation, gross if count == 2 else _GROWTH * limit)
+        self.newest, self.found = (
+            (last, value, near, peak, count + 1),
+            (innovation, limit, near, far),
         )
+        return innovation > limit and count > 1
 
     @property
     def is_gross(self) -> bool:
         """Whether the newest value is so far off that it is not believed without the next."""
-        return self._innovation > self.limit + self.signal.gross
-
-    def follow(self, fade: float) -> None:
-        """Believe the newest value. `fade` is what is left of the peak since the last."""
-        if self._innovation > (peak := fade * self._peak):
-            # The first innovation, that of the third value, has no peak to be held to.
-            most = self.signal.gross if self._count == 2 else _GROWTH * self.limit
-            peak = min(self._innovation, most) if self._count > 1 else 0.0
-        self._before, self._last, self._travel, self._peak = self._last, self.value, self.near, peak
-        self._count += 1
+        return self.found[0] > self.found[1] + self.signal.gross
 
     def mended(self, after: Vector, steps: tuple[float, float, float]) -> Vector | None:
         """What the newest value should have been if, by the one after it, it is an outlier.
 
         `steps` [s] lead to the last value, to the newest, and to that after it.
         """
-        if not after or len(after) != len(self._last) or self._innovation <= self.limit:
+        (before, last, *_), (innovation, limit, *_) = self.believed, self.found
+        if not after or len(after) != len(last) or innovation <= limit:
             return None
         earlier, step, later = steps
         span, after = step + later, self._usable(after)
-        slopes = [(b - a) / earlier for a, b in zip(self._before, self._last, strict=True)]
-        ahead = [last + slope * span for last, slope in zip(self._last, slopes, strict=True)]
+        slopes = [(b - a) / earlier for a, b in zip(before, last, strict=True)]
+        ahead = [each + slope * span for each, slope in zip(last, slopes, strict=True)]
         bend = step * (step + earlier) / (span * (span + earlier))  # of the parabola through all
         between = [
             line - slope * later + bend * (seen - line)
             for line, slope, seen in zip(ahead, slopes, after, strict=True)
         ]
-        departure = dist(self.value, between)
-        returns = dist(after, ahead) < max(_RETURN * departure, self.limit)
-        return between if departure > self.limit and returns else None
+        departure = dist(self.newest[1], between)
+        returns = dist(after, ahead) < max(_RETURN * departure, limit)
+        return between if departure > limit and returns else None
 
     def _usable(self, value: Vector) -> Vector:
         """With missing and infinite parts as they last were: other rules deal with those."""
-        last = self._last
+        last = self.believed[1]
         value = [new if abs(new) < LARGEST else old for new, old in zip(value, last, strict=True)]
         if self.signal.quaternion and dist(value[-4:], last[-4:]) > sqrt(2.0):
             value[-4:] = [-each for each in value[-4:]]
@@ -121,7 +122,7 @@ def may_hold_outliers(signal: Signal, steps: Array, values: Array, first: int) -
     slopes = np.diff(values, axis=0) / steps[:, None]
     bends = np.diff(slopes, axis=0)  # row i is that of value i + 2
     innovations = np.linalg.norm(bends, axis=1) * 2 * steps[1:] / (1 + steps[1:] / steps[:-1])
-    most, peak = 10.0 * signal.gross if signal.order == 2 else np.inf, 0.0
+    most, peak = _WIDEST * signal.gross if signal.order == 2 else np.inf, 0.0
     floors, fades = signal.least * steps[1:] ** signal.order, np.exp(-steps[1:] / MEMORY)
     rows = zip(innovations.tolist(), floors.tolist(), fades.tolist(), strict=True)
     for row, (innovation, floor, fade) in enumerate(rows, start=2):

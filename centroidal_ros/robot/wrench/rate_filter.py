@@ -54,18 +54,18 @@ class RateFilter:
             self.value, self._covariance, self._trail = values, (1.0, 0.0, wander), 0.0
             self._count = 1
             return
-        errors = [values[axis] - value[axis] - rate[axis] * step for axis in range(len(values))]
         self.bandwidth = bandwidth = self._calm_bandwidth
         if self._noise is not None and self.settled:
-            self.bandwidth = bandwidth = bandwidth * self._widening(errors, self._noise, step)
+            self.bandwidth = bandwidth = bandwidth * self._widening(values, self._noise, step)
         wander += bandwidth**4 * step * step
         own += step * (2.0 * shared + step * wander)
         shared += step * wander
         keep = 1.0 / (own + 1.0)
         gain = shared * keep
         self._covariance = 1.0 - keep, gain, wander - gain * shared
-        for axis, error in enumerate(errors):
-            value[axis] = values[axis] - keep * error
+        for axis, measured in enumerate(values):
+            error = measured - value[axis] - rate[axis] * step
+            value[axis] = measured - keep * error
             rate[axis] += gain * error
         # The errors that these gains would leave of a rate that grows by 1 each second.
         trail = self._trail + step * (self.delay + step / 2)
@@ -85,9 +85,11 @@ class RateFilter:
         rate = past.interpolate(stamp_ns)
         return list(past.values[max(past.index(stamp_ns), 0)] if rate is None else rate)
 
-    def _widening(self, errors: list[float], noise: list[float], step: float) -> float:
+    def _widening(self, values: list[float], noise: list[float], step: float) -> float:
         share, bias = -math.expm1(-step / _BIAS_TIME), self._bias
-        for axis, error in enumerate(errors):
+        value, rate = self.value, self.rate
+        for axis, measured in enumerate(values):
+            error = measured - value[axis] - rate[axis] * step
             bias[axis] += share * (error / noise[axis] - bias[axis])
         surprise = math.hypot(*bias) ** 2 * (2.0 - share) / share - _CHANCE
         self._activity = max(self._activity * math.exp(-step / _CALM_TIME), surprise)
