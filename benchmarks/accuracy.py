@@ -35,7 +35,7 @@ from centroidal_ros.human.pressure import GaitPrior
 Priors = dict[str, GaitPrior]  # by subject
 
 SEEDS = range(3)
-LAGS = (0.0, 0.03, 0.1, 0.2)  # [s]: at 30 Hz, no frame, one, three and six
+LAGS = (0.0, 0.1, 0.2)  # [s]: at 30 Hz, no frame, three and six
 THREE_FRAMES = 0.083  # [s] of lag that take in three frames whether or not the stamps jitter
 VERTICAL, HORIZONTAL = "Vertical force [%]", "Horizontal force [%]"
 
