@@ -58,7 +58,8 @@ class Axes {
   // The grid and its labels, with `content` cut off at the axes.
   draw(content, yTicks = ticks(...this.yRange, (this.bottom - this.top) / 18)) {
     const { left, right, top, bottom } = this, [width, height] = [right - left, bottom - top];
-    const room = 7 * (this.xRange[1].toFixed(0).length + this.xUnit.length) + 26;
+    const longest = ticks(...this.xRange, 10).at(-1)[1].length;
+    const room = 8 * (longest + this.xUnit.length) + 18; // [px] for one label
     const xTicks = ticks(...this.xRange, width / room);
     const across = (value) => [[left, this.y(value)], [right, this.y(value)]];
     const anchor = (value) => (this.x(value) > this.width - room / 3 ? "end" : "middle");
