@@ -5,6 +5,7 @@ unactuated rows of the dynamics give the base's acceleration from them, so the f
 dynamics hold exactly. Tasks are ranked by weights that lie orders of magnitude apart.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
@@ -202,6 +203,7 @@ class WholeBodyQp:
             if target:
                 path = np.column_stack(target)
                 gap[_STEERED] = path[0] - places[foot]
+                gap[5] = math.remainder(gap[5], math.tau)
                 wanted[_STEERED] += 2 * rate * path[1] + path[2]
             error = acceleration.times(jacobian, drift - wanted - rate**2 * gap)
             errors.append(error.times((SWING_WEIGHT if target else FOOT_WEIGHT) * weights))

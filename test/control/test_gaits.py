@@ -108,6 +108,11 @@ def test_the_biped_walks_and_turns(biped):
     assert (*outcome.velocity, outcome.yaw_rate) == pytest.approx((0.4, 0, 0.3), abs=0.04)
 
 
+def test_the_biped_turns_past_half_a_circle(biped):
+    outcome = walk(biped, (0.0, 0.0, 0.75), 5.0)
+    assert not outcome.fell and outcome.yaw_rate == pytest.approx(0.75, rel=0.05), outcome
+
+
 def test_the_biped_stops_when_the_command_does(biped):
     def stop(simulation, supervisor):
         supervisor.velocity *= simulation.time_ns < 1e9
