@@ -46,11 +46,11 @@ def find_pushes(
     """
     size, noise = np.zeros((2, len(times)), force.dtype)
     force = force.copy()
-    for rows in (stepping, ~stepping):
-        if rows.any():
-            force[rows] -= np.median(force[rows], axis=0)
-            size[rows] = np.linalg.norm(force[rows], axis=1)
-            noise[rows] = np.median(size[rows])
+    for alike in (stepping, ~stepping):
+        if alike.any():
+            force[alike] -= np.median(force[alike], axis=0)
+            size[alike] = np.linalg.norm(force[alike], axis=1)
+            noise[alike] = np.median(size[alike])
     least, pushes = MIN_FORCE * mass * gravity, []
     for start, stop in runs(size > np.maximum(_EDGE * least, _NOISE_EDGE * noise)).tolist():
         peak = start + int(size[start:stop].argmax())
