@@ -82,7 +82,7 @@ def _transforms(sample: BaseSample, world: str, base_frame: str) -> Fields:
 
 
 def _imu(sample: ImuSample) -> Fields:
-    content = {
+    content: Fields = {
         "header": fields.header(sample.stamp_ns, sample.link),
         "angular_velocity": fields.vector(sample.angular_velocity),
     }

@@ -202,7 +202,7 @@ class _Smoother(RobotChain):
 def _stacked(bases: tuple[BaseState, ...]) -> BaseState:
     fields = dict(zip(BaseState._fields, zip(*bases, strict=True), strict=True))
     arrays: Any = {name: np.array(each) for name, each in fields.items() if np.ndim(each[0])}
-    masks = {name: np.array(list(map(bool, fields[name]))) for name in ("withheld", "lost")}
+    masks: Any = {name: np.array(list(map(bool, fields[name]))) for name in ("withheld", "lost")}
     return bases[0]._replace(**arrays, **masks)
 
 
@@ -211,8 +211,8 @@ def _stacked_forces(rows: tuple[FootForces | None, ...], feet: int) -> FootForce
     totals, wrenches = zip(*(row or unknown for row in rows), strict=True)
     if all(total is None for total in totals):
         return FootForces(None, np.array(wrenches))
-    totals = [_NO_READING if total is None else total for total in totals]
-    return FootForces(np.array(totals), np.array(wrenches))
+    filled = [_NO_READING if total is None else total for total in totals]
+    return FootForces(np.array(filled), np.array(wrenches))
 
 
 def _select(series: Any, rows: slice) -> Any:

@@ -81,7 +81,8 @@ class LeggedBase(BaseEstimator):
             return states.values[-1]
         if (motion := self._motion.at(stamp_ns)) is None:
             return None
-        return BaseState(*motion, *states.values[max(states.index(stamp_ns), 0)][2:])
+        state = states.values[max(states.index(stamp_ns), 0)]
+        return state._replace(pose=motion[0], twist=motion[1])
 
     def smooth(self, stamps_ns: Stamps, base: BaseState, measured: Mask, jumps: Mask) -> BaseState:
         from scipy.spatial.transform import Rotation

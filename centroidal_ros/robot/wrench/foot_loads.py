@@ -114,8 +114,8 @@ class FootLoads:
         self._calibrated_ns = stamp_ns
         slips = foot_motion(self.model, motion.q, motion.v, belt).slip.tolist()
         swinging = [math.hypot(*slip) > self._swing_speed for slip in slips]
-        readings = self._streams.sensors.scalars_at(stamp_ns)
-        self._scalars.calibrate(step_ns / NS_PER_S, readings, swinging)
+        if (readings := self._streams.sensors.scalars_at(stamp_ns)) is not None:
+            self._scalars.calibrate(step_ns / NS_PER_S, readings, swinging)
 
     def _solve(self, motion: "Snapshot") -> None:
         """The mean wrenches since the last solve, from the mean efforts and acceleration."""
