@@ -17,6 +17,7 @@ from centroidal_ros.settings import Settings
 
 _SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream
 _NOISE_FRAMES = 64
+_NOISE_FALL = 0.9  # at most, per look: real trackers err in bursts, and a lull is no promise
 _VOTES = 15  # frames that it takes at most to change our mind about a skeleton's origin
 _MOVING = 0.2  # [m/s]
 _HARDEST_STOP = 6.0  # [m/s²] of a body that comes to rest in every joint at once
@@ -74,7 +75,8 @@ class Intake:
             self._recent.append(points)
             self._count += 1
             if self._count <= 8 or self._count == 16 or self._count % (_NOISE_FRAMES // 2) == 0:
-                self._noise = keypoint_noise(np.array(self._recent), period)
+                least = _NOISE_FALL * self._noise if self._count >= _NOISE_FRAMES else 0.0
+                self._noise = max(keypoint_noise(np.array(self._recent), period), least)
         if self._anchor:
             points = self._anchor.place(points, step, self._noise)
             if self._count == _VOTES and not self._told:
