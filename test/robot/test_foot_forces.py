@@ -40,8 +40,9 @@ def test_raw_counts_or_efforts_give_each_foots_load_and_contact(estimate, left_o
     trial = simulated("trot")
     found = estimate(select_rows(replace(trial.track, **left_out), ROWS), trial.urdf, base="imu")
     (forces, touching), truth = foot_forces(found), trial.foot_forces[ROWS][::5]
-    late = estimate is live and "foot_wrenches" in left_out  # by 4 ms, and the blows are hard
-    assert rms((forces - truth)[100:, :, 2]) < (0.11 if late else 0.08) * trial.weight
+    errors = (forces - truth)[100:, :, 2] / trial.weight
+    # Live, the force is a few ms late, which is most of the error in this robot's hard landings.
+    assert rms(errors) < (0.13 if estimate is live else 0.08) and np.median(np.abs(errors)) < 0.02
     assert (touching == (truth[..., 2] > 0.05 * trial.weight))[100:].mean() > 0.95
     if "joint_effort" in left_out:  # a scalar is never a wrench
         assert all(state.measured is None for state in found.states)

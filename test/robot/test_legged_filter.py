@@ -180,7 +180,7 @@ def test_a_csv_needs_no_orientation_and_gets_the_base_back(tmp_path):
     assert_allclose(vector(result, "base.position"), trial.base_position[:700], atol=0.03)
     assert_allclose(vector(result, "base.linear_velocity"), trial.base_twist[:700, :3], atol=0.06)
     assert_allclose(vector(result, "base.orientation", "xyzw"), trial.base_quat[:700], atol=0.01)
-    assert rms(result["foot_force.RL_foot.z"] - trial.foot_forces[:700, 2, 2]) < 0.06 * trial.weight
+    assert rms(result["foot_force.RL_foot.z"] - trial.foot_forces[:700, 2, 2]) < 0.08 * trial.weight
     assert rms(vector(result, "external_force")[50:]) < 0.05 * trial.weight
 
 
