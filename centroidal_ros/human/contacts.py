@@ -98,7 +98,7 @@ class PersonContacts(ContactDetector):
     def _tolerances(self, state: Any, row: Row) -> Tolerances:
         noise, (height, speed, reach, level) = state.body.noise, _TOLERANCES
         noise = noise.item(row) if isinstance(noise, np.ndarray) and noise.ndim else noise
-        height, speed = height + noise, speed + _NOISE_BANDWIDTH * noise
+        height, speed = height + 2 * noise, speed + _NOISE_BANDWIDTH * noise
         if any(state.body.absent[row][TOES].tolist()):
             return Tolerances(height + _ROLL_RISE, speed + _ROLL_SPEED, reach + _ROLL_RISE, level)
         return Tolerances(height, speed, reach, level)
