@@ -50,7 +50,7 @@ class Stretch(NamedTuple):
         return cls(track.stamps_ns, pose, twist, position, velocity)
 
     def rows(self, rows: slice) -> "Stretch":
-        return Stretch(*(each[rows] for each in self))  # type: ignore[arg-type]
+        return Stretch._make(each[rows] for each in self)
 
     def track(self, model: RobotModel) -> RobotTrack:
         stamps_ns, pose, twist, position, velocity = self
@@ -65,7 +65,7 @@ def quiet_reviews(
 
     `before` are the rows that lead up to them, which hold the last review, at `reviewed_ns`.
     """
-    both = Stretch(*map(np.concatenate, zip(before, rows, strict=True)))
+    both = Stretch._make(np.concatenate(pair) for pair in zip(before, rows, strict=True))
     stamps_ns, pose, twist, position, velocity = both
     steps = np.diff(stamps_ns) / NS_PER_S
     known = [each for each in (twist, velocity) if not np.isnan(each).all()]

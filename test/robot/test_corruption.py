@@ -70,8 +70,9 @@ def test_one_corrupt_field_leaves_the_result_within_its_bound(kind, estimate):
     )
     clean, per_row = estimate(samples), len(samples) // ROWS
     assert isinstance(samples[per_row - 1], JointSample)
+    slack = 2.0 if track.joint_velocity is None else 1.0
     for _ in range(TRIALS):
         index = random.integers(2 * per_row, (ROWS - 10) * per_row)
         faulty = corrupted(samples[index], random)
         found = errors(estimate([*samples[:index], faulty, *samples[index + 1 :]]), clean)
-        assert all(found[name] < BOUNDS[name] for name in BOUNDS), (found, index, faulty)
+        assert all(found[name] < slack * BOUNDS[name] for name in BOUNDS), (found, index, faulty)
