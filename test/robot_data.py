@@ -40,7 +40,8 @@ def robot(urdf=BIPED, **parameters):
 
 
 def feed(estimator, samples):
-    return [state for sample in samples for state in estimator.update(sample)]
+    states = [state for sample in samples for state in estimator.update(sample)]
+    return states + estimator.flush(ended=True)
 
 
 def live(samples, urdf=BIPED, **parameters):

@@ -67,7 +67,14 @@ def estimate(recording: Recording, live: bool) -> Iterator[CentroidalState]:
     if not live:
         return smooth(settings, body, recording.tracks(), health)
     estimator = live_estimator(settings, body, health)
-    states = (state for sample in recording.samples() for state in estimator.update(sample))
+
+    def answers() -> Iterator[CentroidalState]:
+        for sample in recording.samples():
+            yield from estimator.update(sample)
+        if hasattr(estimator, "flush"):  # a robot's last sample may wait for another
+            yield from estimator.flush(ended=True)
+
+    states = answers()
     return map(stack, iter(lambda: list(itertools.islice(states, _LIVE_CHUNK)), []))
 
 

@@ -45,10 +45,13 @@ class RobotEstimator(RobotChain):
         """[s] to wait for more input before `flush`; 0 unless a surprising sample is held."""
         return self._screen.patience
 
-    def flush(self) -> list[CentroidalState]:
-        """The states of samples that wait for the next, for a source that waits for the answer."""
+    def flush(self, ended: bool = False) -> list[CentroidalState]:
+        """The states of samples that wait for the next, for a source that waits for the answer.
+
+        If the input has `ended`, a sample that is grossly off is skipped instead.
+        """
         states = self._states = []
-        self._take(self._screen.flush())
+        self._take(self._screen.flush(ended))
         return states
 
     def _restart(self) -> None:
