@@ -20,10 +20,8 @@ from centroidal_ros.robot.model.library import pin
 SWING, QUICKEST_SWING = 1.3, 0.9
 DOUBLE_SUPPORT, WEIGHT_SHIFT = 0.2, 1.2  # between two steps, and before the first of a walk
 URGENT = 0.04  # the MPC's cost from which steps are hurried
-OVERSHOOT, LOST = (
-    0.01,
-    0.05,
-)  # of the XCoM past the toes or heels, or any edge, that calls for a step
+OVERSHOOT = 0.01  # of the XCoM past the toes or heels, which calls for a step
+LOST = 0.05  # past any edge, likewise
 STOP_MARGIN = 0.04  # of the XCoM inside the support, from which it can stand again
 TIDY = 0.08  # how far from side by side the feet may then be
 STOOP = 0.35  # the CoM sinks by this times the square of a step's length, to keep it in reach
@@ -66,7 +64,7 @@ class BipedController(LeggedController):
     def _stand(self, feedback: Feedback, goal: Goal) -> Goal:
         """As `mpc` does, from the level of the feet, and with both even if one bears nothing."""
         plant, lowered = self._plant, feedback.com - (0.0, 0.0, self._ground)
-        feedback = feedback._replace(com=lowered, support=self._outline(0, 1))
+        feedback = feedback._replace(com=lowered, support=self._outline())
         if self._standing is None:
             self.footholds = np.empty((0, 4))
             self._course.heading = heading = self._feet[:, 3].mean()
@@ -81,13 +79,13 @@ class BipedController(LeggedController):
 
     def _must_step(self, feedback: Feedback, xcom: Array) -> bool:
         """Sideways, a step that may not cross gains little, so the trunk is tried to the end."""
-        plant, outline = self._plant, self._outline(0, 1)
+        plant, outline = self._plant, self._outline()
         middle, ahead = np.mean(outline, axis=0), rotation(self._course.heading)[:, 0]
         fore_aft = middle + ahead * (ahead @ (xcom - middle))
         plain = feedback.com[:2] + feedback.momentum[:2] / (feedback.mass * plant.frequency)
         return (
-            margin(outline, fore_aft) < -OVERSHOOT * plant.height
-            or margin(outline, plain) < -LOST * plant.height
+            margin(outline, fore_aft.tolist()) < -OVERSHOOT * plant.height
+            or margin(outline, plain.tolist()) < -LOST * plant.height
         )
 
     def _start(self, xcom: Array, pause: float, swing: float) -> None:
@@ -101,7 +99,8 @@ class BipedController(LeggedController):
         height = self._plant.height
         apart = (self._feet[0, :2] - self._feet[1, :2]) @ rotation(self._course.heading) / height
         tidy = abs(apart[0]) < TIDY and abs(abs(apart[1]) - self._width) < TIDY
-        return tidy and margin(self._outline(0, 1), height * xcom) > STOP_MARGIN * height
+        inside = margin(self._outline(), (height * xcom).tolist())
+        return tidy and inside > STOP_MARGIN * height
 
     def _step(self, feedback: Feedback, goal: Goal, xcom: Array) -> Goal:
         plant, gait, com = self._plant, self._gait, feedback.com
@@ -133,7 +132,7 @@ class BipedController(LeggedController):
             stance=stance[:2] / plant.height,
             side=np.sign(self._stance[foot, 1] - self._stance[1 - foot, 1]),
             yaws=yaws,
-            support=np.array(self._outline(0, 1) if gait.pause else sole) / plant.height,
+            support=np.array(self._outline() if gait.pause else sole) / plant.height,
             pause=gait.pause * frequency,
             remaining=gait.remaining * frequency,
             timing=(DOUBLE_SUPPORT, gait.duration * frequency),
@@ -141,8 +140,7 @@ class BipedController(LeggedController):
         )
         return self._mpc.plan(xcom, walk), yaws
 
-    def _outline(self, *feet: int) -> list[Point]:
-        frames, soles = (
-            [each[f] for f in feet] for each in (self._plant.foot_frames, self._plant.soles)
-        )
-        return convex_hull([(x, y) for x, y, _ in sole_corners(self._data, frames, soles).tolist()])
+    def _outline(self) -> list[Point]:
+        """Of both soles, from above."""
+        corners = sole_corners(self._data, self._plant.foot_frames, self._plant.soles)
+        return convex_hull([(x, y) for x, y, _ in corners.tolist()])

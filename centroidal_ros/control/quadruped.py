@@ -1,5 +1,7 @@
 """A quadruped that stands and trots: convex MPC for the forces, Raibert's rule for the feet."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from centroidal_ros.control.feedback import Feedback
@@ -83,7 +85,7 @@ class QuadrupedController(LeggedController):
         return places, stands
 
     def _footholds(
-        self, feet: list[int], time: float, com: Array, velocity: Array, wanted: Array
+        self, feet: Sequence[int], time: float, com: Array, velocity: Array, wanted: Array
     ) -> Array:
         """Poses (N, 4) for feet that land in `time` [s]: under the body halfway through stance."""
         plant, course = self._plant, self._course
@@ -91,5 +93,5 @@ class QuadrupedController(LeggedController):
         ahead = half_stance * wanted[:2] + CAPTURE * (velocity - wanted)[:2] / plant.frequency
         ahead /= max(1.0, np.linalg.norm(ahead) / (FARTHEST * plant.height))
         yaw = course.heading + course.yaw_rate * (time + half_stance)
-        places = com[:2] + time * velocity[:2] + ahead + self._stance[feet] @ rotation(yaw).T
+        places = com[:2] + time * velocity[:2] + ahead + self._stance[list(feet)] @ rotation(yaw).T
         return np.column_stack((places, np.tile((self._ground, yaw), (len(feet), 1))))

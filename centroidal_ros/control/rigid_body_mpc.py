@@ -50,7 +50,7 @@ class RigidBodyMpc:
         intervals, _ = np.nonzero(stands)
         count = len(intervals)
         grasp = grasp_matrices(levers[stands])
-        effects = np.zeros((count, 3, len(INTERVALS), 6))
+        effects: Array = np.zeros((count, 3, len(INTERVALS), 6))
         effects[np.arange(count), :, intervals] = grasp
         effects[..., 3:] = effects[..., 3:] @ np.linalg.inv(inertia)
         effects = effects.reshape(3 * count, -1)
