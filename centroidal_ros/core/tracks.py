@@ -82,4 +82,4 @@ class RobotTrack:
 
 def _recorded(signal: Array | None) -> list[bool]:
     """The rows of a signal (N, C) that are not empty, as those of a slower sensor are."""
-    return [] if signal is None else (~np.isnan(signal).all(axis=1)).tolist()
+    return [] if signal is None else np.ravel(~np.isnan(signal).all(axis=1)).tolist()
