@@ -210,6 +210,15 @@ def test_rviz_follows_namespace_remapping_and_world_frame(plan):
     assert not programs["rviz"].prefix
 
 
+def test_a_walk_tells_node_simulator_and_controller_the_same(plan):
+    programs = plan("walk", base="imu", terrain="rough", velocity="0.3,0")
+    node, simulator = programs["centroidal"].parameters, programs["simulator"].parameters
+    assert (node["base"], simulator["base"], simulator["terrain"]) == ("imu", "imu", "rough")
+    assert node["qos_overrides./imu.subscription.reliability"] == "reliable"
+    controller = programs["controller"].parameters
+    assert (controller["controller"], controller["velocity"]) == ("step", (0.3, 0.0))
+
+
 def test_the_balance_loop_stays_reliable_and_on_its_own_clock_in_a_namespace(plan):
     programs = plan("balance", namespace="sim", odom_topic="base", world_frame="map", push="3,0")
     node, simulator = programs["centroidal"].parameters, programs["simulator"].parameters
