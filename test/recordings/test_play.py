@@ -115,10 +115,11 @@ def test_rclpy_accepts_the_messages_of_each_source_of_the_base(data, base, topic
     folder = data / "robot/icub_walking"
     parameters = {"urdf": str(folder / "robot.urdf"), "base": base}
     publications = opened(folder / "state.csv", parameters=parameters).publications()
-    first = [next(publications) for _ in range(2)]
-    assert [each.topic for each in first] == [topic, "joint_states"]
-    messages = [to_message(each.type_name, each.content) for each in first]
-    assert messages[1].position[messages[1].name.index("l_knee")] == -0.577928673
+    topics = list(dict.fromkeys((topic, "imu", "joint_states")))  # the IMU serves the wrench too
+    first = [next(publications) for _ in topics]
+    assert [each.topic for each in first] == topics
+    *_, joints = (to_message(each.type_name, each.content) for each in first)
+    assert joints.position[joints.name.index("l_knee")] == -0.577928673
 
 
 def test_quiet_silences_notes_but_not_errors(walk):
