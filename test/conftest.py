@@ -10,7 +10,9 @@ from centroidal_ros.processes import private_network
 os.environ.update(private_network(), ROS_PYTHON_CHECK_FIELDS="1")
 
 STARTS_PROCESSES = re.compile(r"^(import|from) (subprocess|running_node|released_interface)", re.M)
-LONG_RUNS = re.compile(r"control/|clips/|faults|trackers_agree")  # in the path of a test's file
+LONG_RUNS = re.compile(  # in the path of a test's file
+    r"control/|clips/|faults|corruption|contradictions|trackers_agree|legged_filter|browser"
+)
 
 
 def pytest_itemcollected(item):
