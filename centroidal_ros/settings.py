@@ -186,6 +186,11 @@ class Settings:
         return self.has_foot_sensors or (self.forces_from_efforts and self.base != "fixed")
 
     @property
+    def has_level_floor(self) -> bool:
+        """Whether the floor is level at `ground_height`, and not learnt from the feet."""
+        return self.ground_height is not None and not self.ground_from_feet
+
+    @property
     def floor(self) -> float:
         """z [m] of the floor on which the body is expected."""
         return self.ground_height or 0.0

@@ -61,7 +61,7 @@ class ContactDetector(ABC):
 
     def __init__(self, settings: Settings, checks: FloorChecks) -> None:
         self._settings, self._checks = settings, checks
-        self._fixed = settings.ground_height is not None and not settings.ground_from_feet
+        self._fixed = settings.has_level_floor
         self._depths = 0.0, 0.0
         self._learnt_ns, self._step_ns = -math.inf, 0
         self._footing: Footing

@@ -51,7 +51,7 @@ class LeggedFilter:
         self.covariances = np.zeros((2, 3, 3))  # of the position and velocity, world axes
         self.speed_error = 0.0  # [m/s], a standard deviation along the worst axis
         self.unheld = 0.0  # [s] since a foot last stood, less any time in free fall
-        self._level = settings.ground_height is not None and not settings.ground_from_feet
+        self._level = settings.has_level_floor
         self._settings, self._model = settings, model
         self._belt = np.array((*settings.ground_velocity, 0.0))
         self._loaded_ns = -(2**63)  # when the feet last showed a load
