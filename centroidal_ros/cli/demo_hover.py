@@ -5,8 +5,8 @@ import math
 
 from centroidal_ros.cli.demo_simulation import add_run_options, require_simulator, run_processes
 from centroidal_ros.control.flight.airframe import URDF_PATH
-from centroidal_ros.control.flight.options import FLIGHT_CONTROLLERS, FLIGHT_PARAMETERS
-from centroidal_ros.control.wiring import NODE_PARAMETERS
+from centroidal_ros.control.trial import FLIGHT_PARAMETERS
+from centroidal_ros.control.wiring import FLIGHT_CONTROLLERS, NODE_PARAMETERS
 from centroidal_ros.errors import CentroidalError
 
 DEFAULT_DURATION = 10.0  # [s]

@@ -11,8 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from centroidal_ros.control.state_log import LOG_START
-from centroidal_ros.control.trial import OUTCOME_START
+from centroidal_ros.control.trial import LOG_START, OUTCOME_START
 from centroidal_ros.errors import CentroidalError, require
 from centroidal_ros.processes import private_network, python_process, ros_arguments
 from centroidal_ros.recordings.atomic import check_distinct, writing_text

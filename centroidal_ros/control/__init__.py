@@ -1,1 +1,1 @@
-"""The reference balance controller and the simulation that it is tried in."""
+"""The reference controllers, and the simulations that they are tried in."""

@@ -1,28 +1,21 @@
 """A legged robot in MuJoCo: sensors out, torques in, and one push."""
 
 import math
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
 from centroidal_ros.control.feedback import Command
-from centroidal_ros.control.mujoco_model import TIMESTEP_NS, build_model, mujoco
+from centroidal_ros.control.mujoco_model import TIMESTEP_NS, RoughGround, build_model, mujoco
 from centroidal_ros.control.plant import GRAVITY, Plant
-from centroidal_ros.control.sensors import (
-    JOINT_POSITION_NOISE,
-    JOINT_VELOCITY_NOISE,
-    read_base,
-    reader,
-)
-from centroidal_ros.control.strides import Strides
-from centroidal_ros.control.terrain import RoughGround
+from centroidal_ros.control.simulation_base import SimulationBase
 from centroidal_ros.control.trial import PUSH_DURATION, Trial
+from centroidal_ros.control.walk_meter import WalkMeter
 from centroidal_ros.control.wiring import PERIOD, PERIOD_NS
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.samples import BaseSample, ImuSample, JointSample
 
-# Standard deviations of white noise, besides those of `sensors`.
+# Standard deviations of white noise, besides those of `simulation_base`.
 EFFORT_NOISE = 0.002  # share of the joint's limit
 ACCELEROMETER_NOISE = 0.05  # [m/s²]
 
@@ -54,45 +47,30 @@ class Outcome:
     com_speed: float  # [m/s] at the end
     com_excursion: float  # [m], the farthest that the CoM got
     hold_time: float  # [s] spent in the damped hold
-    velocity: tuple[
-        float, ...
-    ]  # [m/s] of the CoM, forwards and leftwards: the mean after the run-up
+    velocity: tuple[float, ...]  # [m/s] of the CoM, forwards and leftwards: mean after the run-up
     yaw_rate: float  # [rad/s], likewise
     steps: int  # times that a foot was set down in a new place
     foot_gap: float  # [m], the least sideways distance of left from right feet; crossed if negative
 
 
-class Simulation:
+class Simulation(SimulationBase):
     """Call `sense` and `step` in turn until `finished`."""
 
     def __init__(self, plant: Plant, trial: Trial) -> None:
-        self._plant, self._trial = plant, trial
+        self._plant = plant
         self._rough = RoughGround(int(trial.seed)) if trial.terrain == "rough" else None
-        self.model = build_model(plant, self._rough.xml if self._rough else "")
-        self.data = mujoco.MjData(self.model)
+        model = build_model(plant, self._rough.xml if self._rough else "")
+        super().__init__(model, trial, plant.hold)
         pose = plant.standing[:7]
         self.data.qpos = np.concatenate((pose[:3], np.roll(pose[3:], 1), plant.rest))
         mujoco.mj_forward(self.model, self.data)
-        self.time_ns = self._held_ns = 0
-        self._random = np.random.default_rng(int(trial.seed))
-        in_transit = round(trial.delay * NS_PER_S / TIMESTEP_NS)
-        self._commands = deque([plant.hold] * in_transit)
+        self._held_ns = 0
         self._corners = self.data.geom_xpos[1 : 1 + sum(map(len, plant.soles))]  # a live view
         self._start = self._corners.copy(), self.com
         self._upright = self._verticals().copy()
         self._foot_travel = self._com_excursion = 0.0
         self._effort, self._acceleration = plant.hold.torque, np.zeros(3)  # over the last period
-        self._strides = Strides(plant, self._corners, self.com)
-
-    @property
-    def com(self) -> Array:
-        return np.array(self.data.subtree_com[1])
-
-    @property
-    def com_speed(self) -> float:
-        """[m/s]"""
-        mujoco.mj_subtreeVel(self.model, self.data)
-        return math.hypot(*self.data.subtree_linvel[1])
+        self._meter = WalkMeter(plant, self._corners, self.com)
 
     @property
     def tilt(self) -> float:
@@ -101,52 +79,39 @@ class Simulation:
 
     @property
     def finished(self) -> bool:
-        over = 0.0 < self._trial.duration <= self.time_ns / NS_PER_S
-        return over or not self._height > _FALLEN_HEIGHT
+        return 0.0 < self._trial.duration <= self.time or not self._height > _FALLEN_HEIGHT
 
     def sense(self, stamp_ns: int, exact: bool = False) -> tuple[BaseSample, JointSample]:
         """What the sensors read now: all the URDF's joints, and its root link."""
-        qpos, qvel = self.data.qpos, self.data.qvel
-        read = reader(self._random, self._trial.noise and not exact)
-        base = read_base(self.data, stamp_ns, read)
-        locked, effort = self._plant.locked, None
+        plant, base, effort = self._plant, self._read_base(stamp_ns, exact), None
+        locked = np.zeros(len(plant.locked))
         if self._trial.task != "stand":  # the efforts give the node each foot's load
-            noise = EFFORT_NOISE * np.minimum(
-                self._plant.effort, self._plant.weight * self._plant.height
-            )
-            effort = np.concatenate((read(self._effort, noise), np.zeros(len(locked))))
-        return base, JointSample(
-            stamp_ns,
-            (*self._plant.joint_names, *locked),
-            np.concatenate((read(qpos[7:], JOINT_POSITION_NOISE), np.zeros(len(locked)))),
-            np.concatenate((read(qvel[6:], JOINT_VELOCITY_NOISE), np.zeros(len(locked)))),
-            effort,
-        )
+            noise = EFFORT_NOISE * np.minimum(plant.effort, plant.weight * plant.height)
+            effort = np.append(self._read(self._effort, noise, exact), locked)
+        position, velocity = (np.append(each, locked) for each in self._read_encoders(exact))
+        names = *plant.joint_names, *plant.locked
+        return base, JointSample(stamp_ns, names, position, velocity, effort)
 
     def imu(self, base: BaseSample, exact: bool = False) -> ImuSample:
         """An IMU at the root link's origin, with the gyro that `sense` gave, and no orientation."""
         to_world = self.data.xmat[1].reshape(3, 3)
-        felt = np.add(self._acceleration, (0.0, 0.0, GRAVITY)) @ to_world
-        felt = reader(self._random, self._trial.noise and not exact)(felt, ACCELEROMETER_NOISE)
-        return ImuSample(base.stamp_ns, None, np.asarray(base.twist)[3:], "", felt)
+        specific_force = np.add(self._acceleration, (0.0, 0.0, GRAVITY)) @ to_world
+        specific_force = self._read(specific_force, ACCELEROMETER_NOISE, exact)
+        return ImuSample(base.stamp_ns, None, np.asarray(base.twist)[3:], "", specific_force)
 
     def step(self, command: Command) -> None:
         """Advance by one control period."""
         if self._rough:
             self._rough.lay(self.data, self.data.qpos[:2])
         velocity, torques = self.data.qvel[:3].copy(), []
-        for _ in range(PERIOD_NS // TIMESTEP_NS):
-            self._commands.append(command)
-            self.data.qfrc_applied[:6] = 0.0
-            torques.append(self._drive(self._commands.popleft()))
-            self.data.qfrc_applied[6:] = torques[-1]
+        for delayed in self._physics_steps(command):
+            torques.append(self._drive(delayed))
+            self.data.qfrc_applied = np.append(np.zeros(6), torques[-1])
             self._push()
-            mujoco.mj_step(self.model, self.data)
-            self.time_ns += TIMESTEP_NS
         self._effort = np.mean(torques, axis=0)
         self._acceleration = (self.data.qvel[:3] - velocity) / PERIOD
         ahead = self.data.xmat[1, [0, 3]]
-        self._strides.add(
+        self._meter.add(
             self._corners, self.data.contact.geom, self.com, math.atan2(ahead[1], ahead[0])
         )
         self._held_ns += PERIOD_NS * (command.hold_at is not None)
@@ -167,11 +132,11 @@ class Simulation:
             "it is not at rest": not walks and (speed > MAX_COM_SPEED or rms_speed > MAX_RMS_SPEED),
         }
         reason = next((text for text, holds in faults.items() if holds), "")
-        push, (*velocity, yaw_rate) = self._trial.push, self._strides.mean_twist()
+        push, (*velocity, yaw_rate) = self._trial.push, self._meter.mean_twist()
         return Outcome(
             fell=bool(reason),
             reason=reason,
-            time=self.time_ns / NS_PER_S,
+            time=self.time,
             impulse=math.hypot(*push),
             capturable_impulse=self._plant.capturable_impulse(push if any(push) else (1.0, 0.0)),
             foot_travel=self._foot_travel,
@@ -181,8 +146,8 @@ class Simulation:
             hold_time=self._held_ns / NS_PER_S,
             velocity=tuple(velocity),
             yaw_rate=yaw_rate,
-            steps=self._strides.steps,
-            foot_gap=self._strides.gap,
+            steps=self._meter.steps,
+            foot_gap=self._meter.gap,
         )
 
     @property

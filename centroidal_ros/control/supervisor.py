@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from centroidal_ros.control.balance import BalanceController
-from centroidal_ros.control.biped import BipedController
 from centroidal_ros.control.feedback import Command, Feedback
+from centroidal_ros.control.legged.balance import BalanceController
+from centroidal_ros.control.legged.biped import BipedController
+from centroidal_ros.control.legged.qp import Unsolved
+from centroidal_ros.control.legged.quadruped import QuadrupedController
 from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.qp import Unsolved
-from centroidal_ros.control.quadruped import QuadrupedController
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError

@@ -8,7 +8,8 @@ from centroidal_ros.parameter import Parameter
 
 PUSH_DURATION = 0.1  # [s]
 RECOVERY_TIME = 3.0  # [s] from the end of the push to the verdict
-OUTCOME_START = rb'{.*"fell": '  # tells a run's JSON file, which the next run may replace
+# How a run's JSON file and log begin. The next run may replace such a file.
+OUTCOME_START, LOG_START = rb'{.*"fell": ', rb"time,true_com\.x,"
 TASKS = "stand", "step", "walk"
 SENSED_BASES = "odometry", "imu"
 TERRAINS = "flat", "rough"
@@ -23,6 +24,9 @@ TRIAL_PARAMETERS = (
     Parameter("task", "text", "To end at rest in place, at rest, or upright", choices=TASKS),
     Parameter("base", "text", "What senses the base", choices=SENSED_BASES),
     Parameter("terrain", "text", "The ground", choices=TERRAINS),
+)
+FLIGHT_PARAMETERS = tuple(
+    each for each in TRIAL_PARAMETERS if each.name in ("duration", "noise", "seed", "delay")
 )
 
 

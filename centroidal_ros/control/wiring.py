@@ -8,6 +8,7 @@ PERIOD = PERIOD_NS / 1e9  # [s]
 VELOCITY_TOPIC = "cmd_vel"  # Twist
 PLAN_TOPIC = "controller/markers"  # MarkerArray
 CONTROLLERS = ("mpc", "hold", "step")
+FLIGHT_CONTROLLERS = ("centroidal", "rigid")
 COURSE_PARAMETERS = (
     Parameter(
         "velocity", "numbers", "Forwards and leftwards, until cmd_vel comes", "m/s", length=2

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from centroidal_ros.control.flight.options import FLIGHT_CONTROLLERS
 from centroidal_ros.control.trial import SENSED_BASES, TERRAINS
-from centroidal_ros.control.wiring import CONTROLLERS, COURSE_PARAMETERS
+from centroidal_ros.control.wiring import CONTROLLERS, COURSE_PARAMETERS, FLIGHT_CONTROLLERS
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.parameter import Parameter
 from centroidal_ros.settings import BASES, ROBOT_INPUTS

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.control.flight.airframe import ACTUATORS, ROOT_LINK
-from centroidal_ros.control.flight.options import FLIGHT_PARAMETERS
 from centroidal_ros.control.flight.simulation import FlightSimulation
-from centroidal_ros.control.trial import Trial
+from centroidal_ros.control.trial import FLIGHT_PARAMETERS, Trial
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import InputError
 from centroidal_ros.ros.runtime import run_node

@@ -27,7 +27,7 @@ class SimulatorNode(SimulatorBase):
         super().__init__((URDF, *TRIAL_PARAMETERS))
         self._plant = Plant.load(self.given.get("urdf", ""))
         self._trial = Trial.from_parameters(self.given)
-        self._imu = self.outlet("imu", IMU) if self._trial.base == "imu" else None
+        self._imu = self.publisher_of("imu", IMU) if self._trial.base == "imu" else None
         self.start(Simulation(self._plant, self._trial), self._plant.root_link)
 
     def _success(self) -> str:
@@ -47,10 +47,9 @@ class SimulatorNode(SimulatorBase):
 
     def _read(self, message: Any) -> Command:
         order = self._plant.indices_in(message.name)
-        arrays = [
-            np.array(message.effort),
-            *([np.array(message.position)] * bool(message.position)),
-        ]
+        arrays = [np.array(message.effort)]
+        if message.position:
+            arrays.append(np.array(message.position))
         if any(len(each) != len(message.name) or not np.isfinite(each).all() for each in arrays):
             raise InputError("effort, and position if given, need a finite value for each name.")
         return Command(*(each[order] for each in arrays))

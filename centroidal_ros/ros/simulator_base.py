@@ -1,5 +1,6 @@
 """A simulator node, which takes a step only once its last state has been answered."""
 
+import csv
 import dataclasses
 import json
 import time
@@ -9,11 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.control.state_log import StateLog
-from centroidal_ros.control.trial import OUTCOME_START
+from centroidal_ros.control.trial import LOG_START, OUTCOME_START
 from centroidal_ros.control.wiring import COMMAND_TOPIC, PERIOD_NS
-from centroidal_ros.core.arrays import NS_PER_S
-from centroidal_ros.core.health import Health
+from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.samples import BaseSample
 from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.messages import fields as make
@@ -35,8 +34,15 @@ ODOMETRY, CLOCK = "nav_msgs/msg/Odometry", "rosgraph_msgs/msg/Clock"
 # state is repeated. Then the clock jumps to this time, which makes the other nodes start afresh,
 # so a run does not depend on how long discovery took.
 START_NS = 100 * NS_PER_S
-_ROLL_CALL = 0.05  # [s] between those repeats
+_REPEAT_PERIOD = 0.05  # [s] between those repeats
 _REPORT_NS = NS_PER_S // 2
+_LOGGED_VECTORS = {
+    "true_com": "xyz",
+    "base.position": "xyz",
+    "base.orientation": "xyzw",
+    "base.linear_velocity": "xyz",
+    "base.angular_velocity": "xyz",
+}
 
 
 class SimulatorBase(LockStepNode):
@@ -49,16 +55,15 @@ class SimulatorBase(LockStepNode):
         super().__init__("simulator", (*parameters, *RUN_PARAMETERS))
 
     def start(self, simulation: Any, root_link: str) -> None:
-        self._health = Health(self.get_logger().warning)
         self._simulation, self._root_link = simulation, root_link
-        self._clock_outlet = self.outlet("/clock", CLOCK)
-        self._odometry = self.outlet("odom", ODOMETRY)
-        self._joints = self.outlet("joint_states", JOINT_STATE)
-        self._log = StateLog(simulation.sense(0, exact=True)[1].names)
+        self._clock_publisher = self.publisher_of("/clock", CLOCK)
+        self._odometry = self.publisher_of("odom", ODOMETRY)
+        self._joints = self.publisher_of("joint_states", JOINT_STATE)
+        self._log: list[Array] = []  # a row of the true state for each instant
         self._stamp_ns = 0
         self._heard_at = self._due = time.monotonic()
         self.listen(COMMAND_TOPIC, JOINT_STATE, self._on_command)
-        self.every(_ROLL_CALL, self._call_roll)
+        self.every(_REPEAT_PERIOD, self._repeat_until_answered)
 
     def conclude(self) -> bool:
         """Whether the run is over; if so its outcome is written. Raises if the loop is broken."""
@@ -73,7 +78,7 @@ class SimulatorBase(LockStepNode):
         outcome = self._simulation.outcome()
         self.get_logger().info(f"Fell: {outcome.reason}." if outcome.fell else self._success())
         if path := self.given.get("log"):
-            self._log.write(Path(path))
+            self._write_log(Path(path))
         if path := self.given.get("json"):
             with writing_text(Path(path), OUTCOME_START) as file:
                 print(json.dumps(dataclasses.asdict(outcome), indent=2), file=file)
@@ -87,7 +92,7 @@ class SimulatorBase(LockStepNode):
         """What to log at the end of a run without a fall."""
         raise NotImplementedError
 
-    def _call_roll(self) -> None:
+    def _repeat_until_answered(self) -> None:
         if self._stamp_ns < START_NS:
             self._publish(self._stamp_ns + PERIOD_NS)
 
@@ -105,9 +110,19 @@ class SimulatorBase(LockStepNode):
             self._report()
         self._heard_at = time.monotonic()
         if self.given.get("log"):
-            truth = simulation.sense(0, exact=True)
-            self._log.add(simulation.time_ns / NS_PER_S, simulation.com, *truth)
+            base, joints = simulation.sense(0, exact=True)
+            truth = simulation.com, base.position, base.quat_xyzw, base.twist
+            self._log.append(np.hstack((simulation.time, *truth, joints.position, joints.velocity)))
         self._publish(START_NS + simulation.time_ns)
+
+    def _write_log(self, path: Path) -> None:
+        """As a robot CSV, which `centroidal analyze` reads."""
+        joints = self._simulation.sense(0, exact=True)[1].names
+        names = [f"{name}.{axis}" for name, axes in _LOGGED_VECTORS.items() for axis in axes]
+        names += [f"{joint}.{kind}" for kind in ("position", "velocity") for joint in joints]
+        with writing_text(path, LOG_START) as file:
+            csv.writer(file, lineterminator="\n").writerow(["time", *names])
+            np.savetxt(file, self._log, "%.9g", ",")
 
     def _keep_pace(self) -> None:
         if speed := self.given.get("speed", 1.0):
@@ -120,7 +135,7 @@ class SimulatorBase(LockStepNode):
         if simulation.time_ns % _REPORT_NS == 0:
             x, y, z = simulation.com
             self.get_logger().info(
-                f"{simulation.time_ns / NS_PER_S:5.1f} s   CoM {x:+.3f} {y:+.3f} {z:.3f} m   "
+                f"{simulation.time:5.1f} s   CoM {x:+.3f} {y:+.3f} {z:.3f} m   "
                 f"speed {simulation.com_speed:.3f} m/s   tilt {np.degrees(simulation.tilt):4.1f}°"
             )
 
@@ -135,7 +150,7 @@ class SimulatorBase(LockStepNode):
             "velocity": joints.velocity.tolist(),
             "effort": [] if joints.effort is None else joints.effort.tolist(),
         }
-        self._clock_outlet.publish(to_message(CLOCK, {"clock": header["stamp"]}))
+        self._clock_publisher.publish(to_message(CLOCK, {"clock": header["stamp"]}))
         self._publish_base(base, exact)
         self._joints.publish(to_message(JOINT_STATE, states))  # last: it triggers the node
 

@@ -5,8 +5,8 @@ import pytest
 from robot_urdfs import DRONE
 
 from centroidal_ros.control.closed_loop import run_trial
+from centroidal_ros.control.legged.balance import zmp_reach
 from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.reach import zmp_reach
 from centroidal_ros.control.simulation import Simulation
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.errors import SettingsError

@@ -13,10 +13,10 @@ from running_node import PATIENCE, running_node
 from centroidal_ros.control.flight.airframe import URDF_PATH
 from centroidal_ros.control.flight.closed_loop import fly
 from centroidal_ros.control.flight.controller import FlightController
-from centroidal_ros.control.flight.markers import ARROW_SCALE
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.control.wiring import NODE_PARAMETERS
 from centroidal_ros.processes import python_process, ros_arguments
+from centroidal_ros.ros.flight_controller import ARROW_SCALE
 
 
 def centroidal(*words):

@@ -1,7 +1,6 @@
 """The drone in MuJoCo: sensors out, rotor thrusts and joint torques in."""
 
 import math
-from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +9,8 @@ import numpy as np
 from centroidal_ros.control.flight import airframe
 from centroidal_ros.control.mujoco_model import TIMESTEP_NS, mujoco
 from centroidal_ros.control.plant import GRAVITY
-from centroidal_ros.control.sensors import (
-    JOINT_POSITION_NOISE,
-    JOINT_VELOCITY_NOISE,
-    read_base,
-    reader,
-)
+from centroidal_ros.control.simulation_base import SimulationBase
 from centroidal_ros.control.trial import Trial
-from centroidal_ros.control.wiring import PERIOD_NS
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.samples import BaseSample, JointSample
 
@@ -42,31 +35,18 @@ class FlightOutcome:
     arm_travel: float  # [m], the farthest that the gripper got, as seen from the base
 
 
-class FlightSimulation:
+class FlightSimulation(SimulationBase):
     """Call `sense` and `step` in turn until `finished`. It starts in a steady hover."""
 
     def __init__(self, trial: Trial) -> None:
-        self._trial = trial
-        self.model = build_model()
-        self.data = data = mujoco.MjData(self.model)
-        hover = np.zeros(self.model.nu)
-        hover[:4] = data.act[:] = self.model.body_mass.sum() * GRAVITY / 4
-        mujoco.mj_forward(self.model, data)
-        self.time_ns = 0
-        self._random = np.random.default_rng(int(trial.seed))
-        self._commands = deque([hover] * round(trial.delay * NS_PER_S / TIMESTEP_NS))
+        model = build_model()
+        hover = np.zeros(model.nu)
+        hover[:4] = model.body_mass.sum() * GRAVITY / 4
+        super().__init__(model, trial, hover)
+        self.data.act[:] = hover[:4]
+        mujoco.mj_forward(model, self.data)
         self._start = self._points()
         self._farthest, self._max_tilt = np.zeros(3), 0.0
-
-    @property
-    def com(self) -> Array:
-        return np.array(self.data.subtree_com[1])
-
-    @property
-    def com_speed(self) -> float:
-        """[m/s]"""
-        mujoco.mj_subtreeVel(self.model, self.data)
-        return math.hypot(*self.data.subtree_linvel[1])
 
     @property
     def tilt(self) -> float:
@@ -75,24 +55,16 @@ class FlightSimulation:
 
     @property
     def finished(self) -> bool:
-        return 0.0 < self._trial.duration <= self.time_ns / NS_PER_S or bool(self._fault())
+        return 0.0 < self._trial.duration <= self.time or bool(self._fault())
 
     def sense(self, stamp_ns: int, exact: bool = False) -> tuple[BaseSample, JointSample]:
-        data, read = self.data, reader(self._random, self._trial.noise and not exact)
-        return read_base(data, stamp_ns, read), JointSample(
-            stamp_ns,
-            airframe.JOINTS,
-            read(data.qpos[7:], JOINT_POSITION_NOISE),
-            read(data.qvel[6:], JOINT_VELOCITY_NOISE),
-        )
+        base = self._read_base(stamp_ns, exact)
+        return base, JointSample(stamp_ns, airframe.JOINTS, *self._read_encoders(exact))
 
     def step(self, command: Array) -> None:
         """Advance by one control period. MuJoCo holds each actuator to its limits."""
-        for _ in range(PERIOD_NS // TIMESTEP_NS):
-            self._commands.append(command)
-            self.data.ctrl = self._commands.popleft()
-            mujoco.mj_step(self.model, self.data)
-            self.time_ns += TIMESTEP_NS
+        for delayed in self._physics_steps(command):
+            self.data.ctrl = delayed
         mujoco.mj_forward(self.model, self.data)  # a step leaves the bodies' poses one step old
         distances = np.linalg.norm(self._points() - self._start, axis=1)
         self._farthest = np.maximum(self._farthest, distances)
@@ -100,8 +72,7 @@ class FlightSimulation:
 
     def outcome(self) -> FlightOutcome:
         reason, (base, com, arm) = self._fault(), self._farthest.tolist()
-        time = self.time_ns / NS_PER_S
-        return FlightOutcome(bool(reason), reason, time, base, com, self._max_tilt, arm)
+        return FlightOutcome(bool(reason), reason, self.time, base, com, self._max_tilt, arm)
 
     def _points(self) -> Array:
         """(3, 3) [m]: base and CoM in the world, and the gripper in the base's frame."""

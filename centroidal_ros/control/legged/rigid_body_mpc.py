@@ -10,8 +10,8 @@ is linear in the forces. Time is in 1/ω, lengths in CoM heights, and forces in 
 import numpy as np
 
 from centroidal_ros.contacts.distribution import grasp_matrices
-from centroidal_ros.control.qp import UNBOUNDED, RepeatedProgram
-from centroidal_ros.control.whole_body import FRICTION, PYRAMID
+from centroidal_ros.control.legged.qp import UNBOUNDED, RepeatedProgram
+from centroidal_ros.control.legged.whole_body import FRICTION, PYRAMID
 from centroidal_ros.core.arrays import Array, Mask
 
 INTERVALS = np.array((0.15, 0.25, 0.3, 0.3, 0.4, 0.4))  # about 0.3 s for the Go2

@@ -3,14 +3,14 @@
 import numpy as np
 
 from centroidal_ros.contacts.support import Point, convex_hull, margin
-from centroidal_ros.control.balance import BalanceController, vertical_force
 from centroidal_ros.control.feedback import Feedback
-from centroidal_ros.control.footstep_mpc import STEPS, FootstepMpc, Steps, Walk
-from centroidal_ros.control.gait import rotation
-from centroidal_ros.control.legged import LeggedController
+from centroidal_ros.control.legged.balance import BalanceController, vertical_force
+from centroidal_ros.control.legged.footstep_mpc import STEPS, FootstepMpc, Steps, Walk
+from centroidal_ros.control.legged.gait import rotation
+from centroidal_ros.control.legged.stepping import SteppingController
+from centroidal_ros.control.legged.whole_body import Goal, Priorities
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.stance import sole_corners
-from centroidal_ros.control.whole_body import Goal, Priorities
 from centroidal_ros.control.wiring import PERIOD
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import SettingsError
@@ -29,7 +29,7 @@ STOOP = 0.35  # the CoM sinks by this times the square of a step's length, to ke
 WALKING = Priorities(momentum=(0.0, 0.0, 1.0, 10.0, 10.0, 0.1), trunk=30.0, legs=0.3, others=5.0)
 
 
-class BipedController(LeggedController):
+class BipedController(SteppingController):
     FASTEST = 0.25, 0.08, 0.2
     LIFT = 0.08
     LANDING_SPEED = 0.08

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from centroidal_ros.control.feedback import Feedback
-from centroidal_ros.control.gait import rotation
-from centroidal_ros.control.legged import LeggedController
+from centroidal_ros.control.legged.gait import rotation
+from centroidal_ros.control.legged.rigid_body_mpc import MIDDLES, RigidBodyMpc
+from centroidal_ros.control.legged.stepping import SteppingController
+from centroidal_ros.control.legged.whole_body import Goal, Priorities
 from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.rigid_body_mpc import MIDDLES, RigidBodyMpc
-from centroidal_ros.control.whole_body import Goal, Priorities
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.robot.model.library import pin
 
@@ -21,7 +21,7 @@ START, STOP = 0.3, 0.08  # of the XCoM from the middle of the feet, for a trot t
 TROTTING = Priorities(momentum=(1.0, 1.0, 1.0, 3.0, 3.0, 3.0))
 
 
-class QuadrupedController(LeggedController):
+class QuadrupedController(SteppingController):
     FASTEST = 0.6, 0.25, 0.2
     LIFT = 0.27
     LANDING_SPEED = 0.3
@@ -38,10 +38,10 @@ class QuadrupedController(LeggedController):
         height, frequency, feet = plant.height, plant.frequency, self._feet
         velocity = feedback.momentum[:3] / feedback.mass
         off_centre = com[:2] - feet[:, :2].mean(axis=0)
-        astray = np.linalg.norm(off_centre + velocity[:2] / frequency) / height
-        self._stepping |= self._may_step and (course.moving or astray > START)
+        xcom_distance = np.linalg.norm(off_centre + velocity[:2] / frequency) / height
+        self._stepping |= self._may_step and (course.moving or xcom_distance > START)
         if self._stepping and self._gait.advance(feet, feedback.contacts, PAUSE / frequency):
-            self._stepping = course.moving or astray > STOP
+            self._stepping = course.moving or xcom_distance > STOP
         wanted = np.append(rotation(course.heading) @ course.velocity, 0.0)
         places, stands = self._schedule(com, velocity, wanted)
 

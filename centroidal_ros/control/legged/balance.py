@@ -1,16 +1,18 @@
 """The reference balance controller: the pendulum MPC on top of the whole-body QP."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import linprog
 
 from centroidal_ros.contacts.distribution import grasp_matrices
-from centroidal_ros.contacts.support import Point
+from centroidal_ros.contacts.support import Point, convex_hull
 from centroidal_ros.control.feedback import Command, Feedback
-from centroidal_ros.control.mpc import PendulumMpc
+from centroidal_ros.control.legged.mpc import PendulumMpc
+from centroidal_ros.control.legged.whole_body import Goal, Plan, WholeBodyQp
 from centroidal_ros.control.plant import GRAVITY, Plant
-from centroidal_ros.control.reach import zmp_reach
-from centroidal_ros.control.whole_body import Goal, Plan, WholeBodyQp
+from centroidal_ros.control.stance import sole_corners
 from centroidal_ros.control.wiring import PERIOD
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.ground_points import moment_pivot, zero_moment_point
@@ -21,6 +23,8 @@ HEIGHT_RATE = 2.0  # of the critically damped return to height, in multiples of 
 YAW_RATE = 1.5
 ZMP_ERROR_FILTER = 0.03  # [s], time constant
 ZMP_ERROR_MEMORY = 0.2  # [1/ω] for which a miss of the ZMP is expected to last
+
+_HEADINGS = (np.arange(16) + 0.5) * np.pi / 8  # off the axes, where whole edges would tie
 
 
 class BalanceController:
@@ -100,3 +104,29 @@ def vertical_force(feedback: Feedback, error: float, plant: Plant) -> float:
 
 def _damped(rate: float, error: float, velocity: float) -> float:
     return -(rate**2) * error - 2 * rate * velocity
+
+
+@functools.lru_cache(maxsize=1)
+def zmp_reach(plant: Plant) -> Array:
+    """Corners (C, 2) [m], counter-clockwise, of where the drives can put the ZMP.
+
+    Weak ankles keep it short of the toes. The frame is that of `plant.standing`. The weight is
+    shared among the soles' corners in any way that the torque limits allow in that posture. A
+    robot that cannot carry its weight there gets its whole soles.
+    """
+    data, columns = plant.standing_data, []
+    corners = sole_corners(data, plant.foot_frames, plant.soles)[:, :2]
+    for frame, sole in zip(plant.foot_frames, plant.soles, strict=True):
+        jacobian = pin.getFrameJacobian(plant.model, data, frame, pin.LOCAL_WORLD_ALIGNED)
+        columns.append(grasp_matrices(sole @ data.oMf[frame].rotation.T)[:, 2] @ jacobian[:, 6:])
+    torques, gravity = plant.weight * np.concatenate(columns).T, data.g[6:]
+    limits = (
+        np.vstack((torques, -torques)),
+        np.append(plant.effort + gravity, plant.effort - gravity),
+    )
+    farthest = []
+    for heading in _HEADINGS:
+        ahead = corners @ (np.cos(heading), np.sin(heading))
+        shares = linprog(-ahead, *limits, np.ones((1, len(corners))), [1.0])
+        farthest.append(shares.x @ corners if shares.success else corners[ahead.argmax()])
+    return np.array(convex_hull([(x, y) for x, y in np.round(farthest, 5).tolist()]))

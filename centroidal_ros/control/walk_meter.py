@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from centroidal_ros.control.gait import rotation
+from centroidal_ros.control.legged.gait import rotation
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.wiring import PERIOD
 from centroidal_ros.core.arrays import Array
@@ -13,7 +13,7 @@ RUN_UP = 2.0  # [s] that the mean velocity leaves out; half of a shorter run
 LEAST_LIFT = 0.02  # [m] of a whole sole, that makes a step
 
 
-class Strides:
+class WalkMeter:
     """`corners` (C, 3) [m] are those of all soles, which are MuJoCo's geoms 1 to C."""
 
     def __init__(self, plant: Plant, corners: Array, com: Array) -> None:

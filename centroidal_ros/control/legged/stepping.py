@@ -1,4 +1,4 @@
-"""What the controllers that step have in common."""
+"""What the controllers that step have in common: following the command, and the feet."""
 
 import math
 from abc import ABC, abstractmethod
@@ -7,19 +7,58 @@ from typing import ClassVar
 
 import numpy as np
 
-from centroidal_ros.control.course import Course
 from centroidal_ros.control.feedback import Command, Feedback
-from centroidal_ros.control.gait import Gait
-from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.whole_body import Goal, Plan, WholeBodyQp
+from centroidal_ros.control.legged.gait import Gait, rotation
+from centroidal_ros.control.legged.whole_body import Goal, Plan, WholeBodyQp
+from centroidal_ros.control.plant import GRAVITY, Plant
 from centroidal_ros.control.wiring import PERIOD
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.robot.model.library import pin
 
+ACCELERATION = 0.06  # [g]
+CATCH_UP = 0.3  # [ω]: the rate at which lost ground is made up, so the mean speed is right
+MAX_LAG = 0.15  # share of the CoM's height: ground lost beyond this, as to a push, is given up
+MAX_YAW_LAG = 0.4  # [rad], likewise
+
 GROUND_RATE = 2.0  # [ω] at which the body follows the height of the standing feet
 
 
-class LeggedController(ABC):
+class Course:
+    """A point that moves as commanded, and that the CoM follows."""
+
+    def __init__(self, plant: Plant, com: Array, heading: float, fastest: Array) -> None:
+        """`fastest` (3,) bounds the command."""
+        self._plant = plant
+        self._fastest = fastest
+        self._point = com[:2].copy()
+        self._twist = np.zeros(3)
+        self.heading = heading  # [rad]
+        self.velocity = np.zeros(2)  # [m/s], in the heading's axes
+
+    @property
+    def moving(self) -> bool:
+        return bool(self._twist.any())
+
+    @property
+    def yaw_rate(self) -> float:
+        return float(self._twist[2])
+
+    def advance(self, command: Array, com: Array, yaw: float) -> None:
+        """By one period. `command` (3,) is forwards, leftwards [m/s] and the turn rate [rad/s]."""
+        plant = self._plant
+        most = ACCELERATION * GRAVITY * PERIOD * np.array((1.0, 1.0, 1.0 / plant.height))
+        wanted = np.clip(command, -self._fastest, self._fastest)
+        self._twist = np.clip(wanted, self._twist - most, self._twist + most)
+        self.heading += PERIOD * self.yaw_rate
+        ahead = math.remainder(self.heading - yaw, math.tau) * self.moving
+        self.heading += min(max(ahead, -MAX_YAW_LAG), MAX_YAW_LAG) - ahead
+        to_world, max_lag = rotation(self.heading), MAX_LAG * plant.height * self.moving
+        behind = np.clip((self._point - com[:2]) @ to_world, -max_lag, max_lag)
+        self._point = com[:2] + to_world @ (behind + PERIOD * self._twist[:2])
+        self.velocity = self._twist[:2] + CATCH_UP * plant.frequency * behind
+
+
+class SteppingController(ABC):
     """Follows the feet and the command. A subclass plans the footholds and the wrench."""
 
     FASTEST: ClassVar[tuple[float, float, float]]  # forwards and sideways [ω h], and turning [ω]

@@ -11,7 +11,7 @@ over m h: how far the limbs and trunk have been thrown. All four are in metres.
 import numpy as np
 from scipy.linalg import block_diag, solve_discrete_are
 
-from centroidal_ros.control.qp import UNBOUNDED, RepeatedProgram
+from centroidal_ros.control.legged.qp import UNBOUNDED, RepeatedProgram
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.pendulum import pendulum_transition
 
@@ -40,16 +40,16 @@ class PendulumMpc:
             np.column_stack((swings[:, 4:], -np.ones(len(swings)))), np.eye(2)
         )
         self._program = RepeatedProgram()
-        self._fences = np.empty((0, 2)), np.empty(0)
+        self._torque_limits = np.empty((0, 2)), np.empty(0)
 
     def confine(self, reach: Array, support: Array, height: float) -> None:
         """From now on, keep the ZMP behind those edges of `reach` that cut into this `support`.
 
         Both are counter-clockwise polygons (C, 2), measured from the goal.
         """
-        normals, reaches = half_planes(reach, EDGE_MARGIN * height)
-        cutting = (support @ normals.T).max(axis=0) > reaches + SHALLOW_CUT * height
-        self._fences = normals[cutting], reaches[cutting]
+        normals, offsets = half_planes(reach, EDGE_MARGIN * height)
+        cutting = (support @ normals.T).max(axis=0) > offsets + SHALLOW_CUT * height
+        self._torque_limits = normals[cutting], offsets[cutting]
 
     def plan(self, state: Array, support: Array, height: float) -> tuple[Array, Array]:
         """The ZMP (2,) and the CMP's offset from it (2,) to apply now [m].
@@ -57,7 +57,7 @@ class PendulumMpc:
         `state` (4, 2) holds c, ċ/ω, s and ṡ/ω. c and the counter-clockwise `support` (C, 2) are
         measured from the goal.
         """
-        input_rows, lower, upper = _input_limits(support, self._fences, height)
+        input_rows, lower, upper = _input_limits(support, self._torque_limits, height)
         room = FREE_SWING * height - (self._coasting_swings @ state).ravel()
         inputs = self._program.solve(
             self._hessian,
@@ -70,32 +70,32 @@ class PendulumMpc:
 
 
 def _input_limits(
-    support: Array, fences: tuple[Array, Array], height: float
+    support: Array, torque_limits: tuple[Array, Array], height: float
 ) -> tuple[Array, Array, Array]:
-    """Rows, lower and upper bounds that keep each p inside support and fences, and each u small."""
-    normals, reaches = half_planes(support, EDGE_MARGIN * height)
-    # A support that lies beyond a fence, as on tiptoe, keeps its middle.
-    fenced = np.maximum(fences[1], fences[0] @ support.mean(axis=0) + 1e-6)
-    normals, reaches = np.vstack((normals, fences[0])), np.append(reaches, fenced)
+    """Rows, lower and upper bounds: each p inside the support and torque limits, each u small."""
+    normals, offsets = half_planes(support, EDGE_MARGIN * height)
+    # A support that lies beyond such a limit, as on tiptoe, keeps its middle.
+    limit_offsets = np.maximum(torque_limits[1], torque_limits[0] @ support.mean(axis=0) + 1e-6)
+    normals, offsets = np.vstack((normals, torque_limits[0])), np.append(offsets, limit_offsets)
     rows = np.kron(np.eye(len(INTERVALS)), block_diag(normals, np.eye(2)))
     most = np.full(2, MAX_PIVOT_OFFSET * height)
-    lower = np.append(np.full(len(reaches), -UNBOUNDED), -most)
-    from_middle = reaches - normals @ support.mean(axis=0)
+    lower = np.append(np.full(len(offsets), -UNBOUNDED), -most)
+    from_middle = offsets - normals @ support.mean(axis=0)
     reserves = RESERVE * np.minimum(np.cumsum((0.0, *INTERVALS[:-1])), 1.0)
-    upper = np.concatenate([(*(reaches - share * from_middle), *most) for share in reserves])
+    upper = np.concatenate([(*(offsets - share * from_middle), *most) for share in reserves])
     return np.pad(rows, ((0, 0), (0, 2))), np.tile(lower, len(INTERVALS)), upper
 
 
 def half_planes(corners: Array, margin: float) -> tuple[Array, Array]:
-    """Normals (E, 2) and reaches (E,) of the shrunk polygon. A line or a point stays itself."""
+    """The shrunk polygon as normals (E, 2) @ x ≤ offsets (E,). A line or a point stays itself."""
     edges = np.roll(corners, -1, axis=0) - corners
     if len(corners) < 3:
         along = edges[0] if edges[0].any() else np.array((1.0, 0.0))
         across = np.array((-along[1], along[0]))
         edges = np.array((along, across, -along, -across))
     normals = edges[:, ::-1] * (1.0, -1.0) / np.linalg.norm(edges, axis=1, keepdims=True)
-    reaches = (corners @ normals.T).max(axis=0)
-    return normals, np.maximum(reaches - margin, normals @ corners.mean(axis=0) + 1e-6)
+    offsets = (corners @ normals.T).max(axis=0)
+    return normals, np.maximum(offsets - margin, normals @ corners.mean(axis=0) + 1e-6)
 
 
 def _step(interval: float) -> tuple[Array, Array]:

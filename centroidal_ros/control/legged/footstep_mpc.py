@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.control.gait import rotation
-from centroidal_ros.control.mpc import half_planes
-from centroidal_ros.control.qp import UNBOUNDED, RepeatedProgram
+from centroidal_ros.control.legged.gait import rotation
+from centroidal_ros.control.legged.mpc import half_planes
+from centroidal_ros.control.legged.qp import UNBOUNDED, RepeatedProgram
 from centroidal_ros.core.arrays import Array
 
 STEPS = 3
 ZMP_WEIGHT = 10.0  # of its offset, for each unit of time; a foothold's departure weighs 1
-XCOM_WEIGHT = 1e4  # of not being caught
+XCOM_WEIGHT = 1e4  # of the XCoM's distance from the future ZMP's mean
 SOLE_SHARE = 0.85, 0.5  # of a sole that the ZMP may use: now, and in the phases to come
 LONGEST, WIDEST = 0.7, 0.65  # of a step
 GAP = 0.06  # between the soles, so that the legs never cross
@@ -54,20 +54,20 @@ class FootstepMpc:
     def plan(self, xcom: Array, walk: Walk) -> Steps:
         # Each point is a linear form of the unknowns, measured from the foot that stays.
         # The unknowns are the steps, then the ZMP's offsets, in the axes of the foot before.
-        turns = [rotation(yaw) for yaw in walk.yaws]
+        rotations = [rotation(yaw) for yaw in walk.yaws]
         unknowns = np.eye(4 * STEPS + 4).reshape(-1, 2, 4 * STEPS + 4)
-        feet = np.cumsum([turns[k] @ unknowns[k] for k in range(STEPS)], axis=0)
-        now, first = unknowns[STEPS], turns[0] @ unknowns[STEPS + 1]
+        feet = np.cumsum([rotations[k] @ unknowns[k] for k in range(STEPS)], axis=0)
+        now, first = unknowns[STEPS], rotations[0] @ unknowns[STEPS + 1]
         phases = [(walk.pause, now), (walk.remaining, first if walk.pause else now)]
         for k, foot in enumerate(feet):
             before = feet[k - 1] if k else 0.0
             phases.append((walk.timing[0], (before + foot) / 2))
-            phases.append((walk.timing[1], foot + turns[k + 1] @ unknowns[STEPS + 2 + k]))
-        caught, weight = np.zeros_like(now), 1.0
+            phases.append((walk.timing[1], foot + rotations[k + 1] @ unknowns[STEPS + 2 + k]))
+        mean_zmp, weight = np.zeros_like(now), 1.0
         for duration, zmp in phases:
-            caught += weight * (1.0 - math.exp(-duration)) * zmp
+            mean_zmp += weight * (1.0 - math.exp(-duration)) * zmp
             weight *= math.exp(-duration)
-        caught += weight * feet[-1]
+        mean_zmp += weight * feet[-1]
 
         steps, shortest, longest = self._steps(walk)
         middle = walk.support.mean(axis=0) - walk.stance
@@ -75,17 +75,17 @@ class FootstepMpc:
         times = (walk.pause / 10 or walk.remaining, walk.remaining, *[walk.timing[1]] * STEPS)
         weights = np.repeat((*[1.0] * STEPS, *ZMP_WEIGHT * np.array(times)), 2)
         nominal = np.concatenate((steps.ravel(), middle, np.zeros(2 * STEPS + 2)))
-        error = xcom - walk.stance - caught @ nominal
-        normals, reaches = half_planes(SOLE_SHARE[0] * (walk.support - walk.stance - middle), 0.0)
+        error = xcom - walk.stance - mean_zmp @ nominal
+        normals, offsets = half_planes(SOLE_SHARE[0] * (walk.support - walk.stance - middle), 0.0)
         room = np.tile(SOLE_SHARE[1] * self._half_sole, STEPS + 1)
         change = self._program.solve(
-            np.diag(weights) + XCOM_WEIGHT * caught.T @ caught,
-            -XCOM_WEIGHT * error @ caught,
+            np.diag(weights) + XCOM_WEIGHT * mean_zmp.T @ mean_zmp,
+            -XCOM_WEIGHT * error @ mean_zmp,
             np.vstack((*unknowns[:STEPS], *unknowns[STEPS + 1 :], normals @ now)),
-            np.concatenate(((shortest - steps).ravel(), -room, np.full(len(reaches), -UNBOUNDED))),
-            np.concatenate(((longest - steps).ravel(), room, reaches)),
+            np.concatenate(((shortest - steps).ravel(), -room, np.full(len(offsets), -UNBOUNDED))),
+            np.concatenate(((longest - steps).ravel(), room, offsets)),
         )
-        cost = weights @ change**2 + XCOM_WEIGHT * np.sum((caught @ change - error) ** 2)
+        cost = weights @ change**2 + XCOM_WEIGHT * np.sum((mean_zmp @ change - error) ** 2)
         best = nominal + change
         return Steps(walk.stance + now @ best, walk.stance + feet @ best, float(cost))
 
@@ -93,7 +93,7 @@ class FootstepMpc:
         """Each step (STEPS, 2) as the velocity has it, and its lower and upper bounds."""
         sides = walk.side * (-1.0) ** np.arange(STEPS)
         forwards, leftwards = sum(walk.timing) * walk.velocity
-        # A sole that is turned reaches further towards the other.
+        # A sole that is turned offsets further towards the other.
         narrowest = self._narrowest + self._half_sole[0] * np.abs(np.sin(np.diff(walk.yaws)))
         width = np.maximum(self._width, narrowest + abs(leftwards))
         across = np.sort(sides * np.array((narrowest, np.full(STEPS, WIDEST))), axis=0)
