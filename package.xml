@@ -34,7 +34,6 @@
   <exec_depend>rosbag2_storage_default_plugins</exec_depend>
   <exec_depend>rosbag2_storage_mcap</exec_depend>  <!-- no default plugin on Humble -->
   <exec_depend>rviz2</exec_depend>
-  <exec_depend>tf_transformations</exec_depend>
 
   <!-- What is optional and only on PyPI is listed in docs/install.md, since rosdep cannot use pip
        unaided on Ubuntu 24.04. rosdep's proxsuite is built without its Python module. -->

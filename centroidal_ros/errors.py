@@ -20,7 +20,7 @@ class InputError(CentroidalError):
     """A message or recording is unusable."""
 
 
-def print_failure(error: Exception) -> None:
+def print_failure(error: Exception | str) -> None:
     """Say it on stderr, in one line."""
     print("centroidal:", *str(error).split(), file=sys.stderr)
 

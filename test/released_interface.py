@@ -25,9 +25,9 @@ from recording_helpers import analyzed, write_robot_csv
 from running_node import PATIENCE, lossless, running_node
 
 import centroidal_ros
-from centroidal_ros.cli.demo import node_parameters
 from centroidal_ros.cli.main import main
 from centroidal_ros.core.pendulum import rigid_body_state
+from centroidal_ros.demo import node_parameters
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
 from centroidal_ros.demo.person import person_track
 from centroidal_ros.launching.arguments import ARGUMENTS

@@ -14,15 +14,12 @@ from centroidal_ros.estimators import live_estimator, smooth
 from centroidal_ros.messages.inputs.pose_array import warn_of_unused_id
 from centroidal_ros.messages.inputs.skeleton import person_name
 from centroidal_ros.recordings.axes import METRES_PER_UNIT, UP_AXES
-from centroidal_ros.recordings.clips.options import ClipOptions
 from centroidal_ros.recordings.formats import open_recording
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.timed_table import NS_PER_TIME_UNIT
 
 _LIVE_CHUNK = 2048  # states gathered into one series
-_CLIP_OPTIONS = [each.name for each in fields(ClipOptions) if each.name != "up"]
-_READ_OPTIONS = [e.name for e in fields(ReadOptions) if e.name not in ("parameters", "clips")]
-OPTIONS = (*_READ_OPTIONS, *_CLIP_OPTIONS)  # what a file may leave unsaid
+OPTIONS = [each.name for each in fields(ReadOptions) if each.name != "parameters"]
 CHOICES: dict[str, Any] = {"unit": METRES_PER_UNIT, "up": UP_AXES, "time_unit": NS_PER_TIME_UNIT}
 
 
@@ -45,10 +42,7 @@ def open_file(
         ("/" + role if role in ("tf", "tf_static") else role, topic)
         for role, topic in (topics.items() if isinstance(topics, Mapping) else topics)
     ]
-    clips = ClipOptions(**{option: given.pop(option) for option in _CLIP_OPTIONS & given.keys()})
-    recording = open_recording(
-        name, ReadOptions({**parameters, **body}, clips=clips, **given), health
-    )
+    recording = open_recording(name, ReadOptions({**parameters, **body}, **given), health)
     if recording.settings.is_robot and "body_mass" in body:
         raise SettingsError(f"{name} shows a robot, so give --urdf and not --mass.")
     if not recording.settings.is_robot and "urdf" in body:

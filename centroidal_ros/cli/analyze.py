@@ -30,15 +30,20 @@ from centroidal_ros.analysis.trials import (
     is_folder_of_trials,
     plan_outputs,
 )
-from centroidal_ros.cli.parameter_options import given_parameters
-from centroidal_ros.cli.recording_options import (
+from centroidal_ros.cli.options import (
     add_recording_arguments,
     given_body,
     given_options,
+    given_parameters,
     say,
 )
 from centroidal_ros.errors import CentroidalError, print_failure
-from centroidal_ros.recordings.atomic import Earlier, check_distinct, check_replaceable, together
+from centroidal_ros.recordings.atomic import (
+    Earlier,
+    check_distinct,
+    check_outputs,
+    together,
+)
 from centroidal_ros.recordings.recording import Recording
 from centroidal_ros.settings import Settings
 
@@ -79,27 +84,6 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if command.failures else 0
 
 
-def _checked_overviews(arguments: argparse.Namespace) -> list[Path]:
-    """The files that cover every recording. They are written last, so a bad one is refused now."""
-    kinds: list[tuple[Path | None, Earlier]] = [
-        (arguments.report, destinations.is_page),
-        (arguments.steps, STEPS_START),
-        (arguments.json, JSON_START),
-    ]
-    given = [(path, earlier) for path, earlier in kinds if path]
-    check_distinct(
-        [path for path, _ in given],
-        [Path(file) for file in arguments.files if Path(file).is_file()],
-    )
-    for path, earlier in given:
-        if path.is_dir() or not path.parent.is_dir():
-            raise CentroidalError(
-                f"Cannot write {path}: it has to be a file in an existing folder."
-            )
-        check_replaceable(path, earlier)
-    return [path for path, _ in given]
-
-
 class _Command:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.summaries: list[Summary] = []  # one for each body in each file
@@ -107,7 +91,13 @@ class _Command:
         self._motions: list[Motion] = []  # the same, with --report
         self._share = 1.0  # of the page, for each of them
         self._arguments = arguments
-        self._overviews = _checked_overviews(arguments)
+        overviews: list[tuple[Path | None, Earlier]] = [  # the files that cover every recording
+            (arguments.report, destinations.is_page),
+            (arguments.steps, STEPS_START),
+            (arguments.json, JSON_START),
+        ]
+        check_outputs(overviews, [Path(file) for file in arguments.files if Path(file).is_file()])
+        self._overviews = [path for path, _ in overviews if path]
         self._body, self._options = given_body(arguments), given_options(arguments)
         self._parameters = given_parameters(arguments)
         if arguments.lag is not None:
@@ -122,7 +112,7 @@ class _Command:
         with together(), tqdm(unit=" instants", unit_scale=True, leave=False, disable=None) as bar:
             done = self._analyze(file, self._options, self._arguments.output, bar.update)
             self._write_overviews()
-        self._tell(*done, title="")
+        self._print_summaries(*done, title="")
 
     def run_several(self) -> None:
         """A recording that fails costs only itself."""
@@ -148,10 +138,10 @@ class _Command:
                 text = str(error) if expected else f"unexpected {error!r}"
                 self.failures.append((file, text if file in text else f"{file}: {text}"))
                 with tqdm.external_write_mode():
-                    print_failure(CentroidalError(self.failures[-1][1]))
+                    print_failure(self.failures[-1][1])
             else:
                 with tqdm.external_write_mode():
-                    self._tell(*done, title=file)
+                    self._print_summaries(*done, title=file)
         with together():
             self._write_overviews()
         print(f"Analysed {len(trials) - len(self.failures)} of {len(trials)} recordings.")
@@ -171,7 +161,7 @@ class _Command:
         for output in outputs if make_folders else ():
             output.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
-            takers = [stack.enter_context(self._destination(path, recording)) for path in outputs]
+            writers = [stack.enter_context(self._destination(path, recording)) for path in outputs]
             for body in analysis.runs(self._live):
                 measured = Comparison(body.recording.plates, body.recording.events)
                 summaries.append(Summary(file, body.log, body.person, analysis.warnings, measured))
@@ -181,7 +171,7 @@ class _Command:
                     motions.append(Motion(self._share, None if shared else body.recording.plates))
                     own.append(motions[-1].add)
                 for series in body.series:
-                    for add in (*own, *takers):
+                    for add in (*own, *writers):
                         add(series)
                     progress(len(series.stamp_ns))
         self.summaries += summaries
@@ -204,9 +194,8 @@ class _Command:
         tables = [each.segment_table for each in settings.people.values()]
         named = [recording.name, settings.urdf, settings.segment_table, settings.layout, *tables]
         named += recording.options.static, recording.options.plates, recording.options.marker_set
-        return [
-            Path(name) for name in named if name and Path(name).exists()
-        ] + self._arguments.params
+        files = [Path(name) for name in named if name and Path(name).exists()]
+        return [*files, *self._arguments.params]
 
     def _destination(
         self, path: Path, recording: Recording
@@ -217,7 +206,9 @@ class _Command:
             return destinations.table_at(path, recording, self._arguments.foot_forces)
         return destinations.bag_at(path, recording, self._arguments.storage)
 
-    def _tell(self, summaries: Sequence[Summary], warnings: Sequence[str], title: str) -> None:
+    def _print_summaries(
+        self, summaries: Sequence[Summary], warnings: Sequence[str], title: str
+    ) -> None:
         """Said last, so that a failure is the only line that a file prints.
 
         With a `title`, as one of several, it has no table of figures.

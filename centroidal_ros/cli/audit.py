@@ -18,10 +18,18 @@ from centroidal_ros.analysis.audit.batch import (
 )
 from centroidal_ros.analysis.destinations import is_page
 from centroidal_ros.analysis.report.clips import write_report
-from centroidal_ros.cli.clip_options import add_clip_options, clip_options
-from centroidal_ros.cli.parameter_options import add_parameter_options, given_parameters
-from centroidal_ros.errors import CentroidalError, InputError, SettingsError
-from centroidal_ros.recordings.atomic import check_distinct, check_replaceable, together
+from centroidal_ros.cli.options import (
+    add_clip_options,
+    add_parameter_options,
+    clip_options,
+    given_parameters,
+)
+from centroidal_ros.errors import InputError, SettingsError, print_failure
+from centroidal_ros.recordings.atomic import (
+    check_distinct,
+    check_outputs,
+    together,
+)
 from centroidal_ros.recordings.clips.files import kind_by_name
 from centroidal_ros.recordings.clips.options import UP_TURNS
 from centroidal_ros.robot.model.urdf import read_urdf
@@ -64,12 +72,14 @@ def run(arguments: argparse.Namespace) -> int:
         raise SettingsError("--retime-factor has to be 0.1 to 10, and needs --retime OUT.")
     files = find_clip_files(arguments.clips)
     targets = _retime_targets(arguments, files) if arguments.retime else {}
-    _check_outputs(arguments, files, targets)
+    inputs = [*files, *arguments.params, Path(arguments.urdf)]
+    check_outputs([(arguments.json, outputs.JSON_START), (arguments.report, is_page)], inputs)
+    check_distinct([*filter(None, (arguments.json, arguments.report)), *targets.values()], inputs)
 
     workers = arguments.jobs or available_cores()
     results, failures = audit_files(list(files), auditor, workers, _show_progress)
     for failure in failures:
-        print("centroidal:", *failure.error.split(), file=sys.stderr)
+        print_failure(failure.error)
     if not results:
         return 1
     retimings: list[str] = []
@@ -101,24 +111,6 @@ def _retime_targets(arguments: argparse.Namespace, files: dict[Path, Path]) -> d
     if kind_by_name(out) or out.is_file():
         raise InputError(f"--retime needs a folder for several files, not {out}.")
     return {path: out / name for path, name in files.items()}
-
-
-def _check_outputs(
-    arguments: argparse.Namespace, files: dict[Path, Path], targets: dict[Path, Path]
-) -> None:
-    """Refuse before the work, not after it."""
-    pages = [path for path in (arguments.json, arguments.report) if path]
-    for path in pages:
-        if path.is_dir() or not path.parent.is_dir():
-            raise CentroidalError(
-                f"Cannot write {path}: it has to be a file in an existing folder."
-            )
-    inputs = [*files, *arguments.params, Path(arguments.urdf)]
-    check_distinct([*pages, *targets.values()], inputs)
-    if arguments.json:
-        check_replaceable(arguments.json, outputs.JSON_START)
-    if arguments.report:
-        check_replaceable(arguments.report, is_page)
 
 
 def _show_progress(done: int, total: int) -> None:

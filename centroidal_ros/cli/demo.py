@@ -3,9 +3,13 @@
 import argparse
 import os
 import time
-from typing import Any
 
-from centroidal_ros.cli import demo_balance, demo_hover, demo_walk
+from centroidal_ros.cli.demo_simulation import (
+    add_balance_arguments,
+    add_hover_arguments,
+    add_walk_arguments,
+)
+from centroidal_ros.demo import node_parameters
 from centroidal_ros.errors import CentroidalError
 from centroidal_ros.processes import private_network, python_process, ros_arguments
 
@@ -23,20 +27,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         demo = demos.add_parser(name, help=summary, description=summary.capitalize())
         demo.add_argument("--speed", type=float, default=1.0, help="playback speed (default: 1)")
     summary = "a controller keeps a simulated robot on its feet from the node's topics"
-    demo_balance.add_arguments(demos.add_parser("balance", help=summary, description=summary))
+    add_balance_arguments(demos.add_parser("balance", help=summary, description=summary))
     summary = "a simulated biped walks, or a quadruped trots, on the node's topics"
-    demo_walk.add_arguments(demos.add_parser("walk", help=summary, description=summary))
+    add_walk_arguments(demos.add_parser("walk", help=summary, description=summary))
     summary = "a simulated quadrotor hovers on the node's topics while its arm swings"
-    demo_hover.add_arguments(demos.add_parser("hover", help=summary, description=summary))
+    add_hover_arguments(demos.add_parser("hover", help=summary, description=summary))
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.demo == "balance":
-        return demo_balance.run(arguments)
-    if arguments.demo == "walk":
-        return demo_walk.run(arguments)
-    if arguments.demo == "hover":
-        return demo_hover.run(arguments)
+    """The synthetic person or biped. A simulated demo sets a `run` of its own."""
     if not arguments.speed > 0:
         raise CentroidalError(f"--speed is {arguments.speed}; it has to exceed 0.")
     # Made-up joint states must never reach a real robot on the user's network.
@@ -66,14 +65,3 @@ def run(arguments: argparse.Namespace) -> int:
             raise CentroidalError("The demo did not run to its end; the lines above say why.")
     print(f"Received {monitor.instants} instants.")
     return 0
-
-
-def node_parameters(body: str) -> dict[str, Any]:
-    """What the node needs to know of the embedded motion, "human" or "robot"."""
-    if body == "robot":
-        from centroidal_ros.demo.biped import URDF_PATH
-
-        return {"input": "joint_states", "urdf": str(URDF_PATH)}
-    from centroidal_ros.demo.person import KEYPOINTS, MASS
-
-    return {"input": "pose_array", "body_mass": MASS, "skeleton.keypoints": list(KEYPOINTS)}

@@ -2,15 +2,15 @@
 
 import argparse
 import functools
+import math
 import shlex
 
 from centroidal_ros.analysis.run import open_file
-from centroidal_ros.cli.parameter_options import given_parameters
-from centroidal_ros.cli.recording_options import (
+from centroidal_ros.cli.options import (
     add_recording_arguments,
     given_body,
     given_options,
-    positive,
+    given_parameters,
     say,
 )
 from centroidal_ros.core.health import Health
@@ -23,7 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     playback = parser.add_argument_group("playback")
     playback.add_argument("--loop", action="store_true", help="start again at the end")
     playback.add_argument(
-        "--speed", type=positive, default=1.0, metavar="X", help="pace; the stamps stay as they are"
+        "--speed",
+        type=_positive,
+        default=1.0,
+        metavar="X",
+        help="pace; the stamps stay as they are",
     )
     playback.add_argument(
         "--restamp", action="store_true", help="shift the stamps so that each pass starts now"
@@ -77,3 +81,9 @@ def node_command(recording: Recording) -> str:
         parameters["body_mass"] = recording.settings.body_mass or "KG"
     given = {name: value for name, value in parameters.items() if value is not None}
     return shlex.join(["centroidal_node", *ros_arguments(given)])
+
+
+def _positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not above zero")
+    return float(text)

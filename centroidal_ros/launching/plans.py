@@ -4,16 +4,17 @@ The node's parameters come in layers, of which the later win: the shipped file, 
 file, `params_file`, and the arguments that were set.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from scipy.spatial.transform import Rotation
+
 from centroidal_ros.control.flight import airframe
 from centroidal_ros.control.wiring import NODE_PARAMETERS
-from centroidal_ros.demo import biped, person
+from centroidal_ros.demo import biped, node_parameters
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.launching.arguments import Values
-from centroidal_ros.launching.camera import camera_pose
 from centroidal_ros.launching.plan import PACKAGE, Plan, Program, Wiring
 from centroidal_ros.recordings.parameter_file import read_parameter_file
 from centroidal_ros.settings import ROBOT_INPUTS, SKELETON_INPUTS
@@ -21,6 +22,7 @@ from centroidal_ros.settings import ROBOT_INPUTS, SKELETON_INPUTS
 Parameters = dict[str, Any]
 
 _LAYOUT = ("skeleton.layout", "skeleton.keypoints")  # two ways to say one thing
+_OPTICAL_TO_HOUSING = Rotation.from_euler("xyz", (-90, 0, -90), degrees=True)  # REP 103
 _ZED_TOPIC = "/zed/zed_node/body_trk/skeletons"
 _DRIVER_TOPICS = {
     "kinect": "/body_tracking_data",
@@ -49,7 +51,7 @@ def human(values: Values, wiring: Wiring, config: Path) -> Plan:
         if optical is None:
             optical = parameters["input"] != "zed" and parameters.get(_LAYOUT[0]) != "xsens23"
         xyz, rpy = (values[name] or (0.0, 0.0, 0.0) for name in ("camera_xyz", "camera_rpy"))
-        parameters["skeleton.camera_pose"] = camera_pose(xyz, rpy, optical)
+        parameters["skeleton.camera_pose"] = _camera_pose(xyz, rpy, optical)
     if topic := _DRIVER_TOPICS.get(values["tracker"]):
         wiring = Wiring(wiring.namespace, {"skeleton": topic, **wiring.remappings})
     return Plan(wiring, parameters)
@@ -68,16 +70,9 @@ def robot(values: Values, wiring: Wiring, config: Path) -> Plan:
 
 def demo(values: Values, wiring: Wiring, config: Path) -> Plan:
     body = values["body"]
-    own: Parameters = {"input": "joint_states", "urdf": str(biped.URDF_PATH)}
-    if body == "human":
-        own = {"input": "pose_array", "skeleton.keypoints": person.KEYPOINTS}
-    parameters = _layered(
-        {"body_mass": person.MASS if body == "human" else None},
-        _users_file(values, wiring),
-        own,
-        _set_by_arguments(values),
-    )
-
+    own = node_parameters(body)
+    mass = {"body_mass": own.pop("body_mass", None)}  # the one value that the user may change
+    parameters = _layered(mass, _users_file(values, wiring), own, _set_by_arguments(values))
     # Stamps that run on keep RViz's TF buffer valid from one pass to the next.
     arguments = ["play", f"demo:{body}", "--restamp", "--speed", str(values["speed"])]
     if values["loop"]:
@@ -94,37 +89,18 @@ def demo(values: Values, wiring: Wiring, config: Path) -> Plan:
 
 def balance(values: Values, wiring: Wiring, config: Path) -> Plan:
     task = "step" if values["controller"] == "step" else "stand"
-    return _legged(values, wiring, {"task": task}, {"controller": values["controller"]})
+    return _simulated(values, wiring, {"task": task}, {"controller": values["controller"]})
 
 
 def walk(values: Values, wiring: Wiring, config: Path) -> Plan:
     trial = {"task": "walk", "base": values["base"], "terrain": values["terrain"]}
     control = {"controller": "step", "velocity": values["velocity"], "yaw_rate": values["yaw_rate"]}
-    return _legged(values, wiring, trial, control)
-
-
-def _legged(values: Values, wiring: Wiring, trial: Parameters, control: Parameters) -> Plan:
-    parameters = _lock_step_node(values, wiring)
-    robot = {"urdf": parameters["urdf"]}
-    simulation = {name: values[name] for name in ("push", "push_time", "duration", "speed")} | trial
-    simulation["world_frame"] = parameters.get("world_frame") or None
-    companions = [
-        Program(PACKAGE, "centroidal_simulator", "simulator", parameters=robot | simulation),
-        Program(PACKAGE, "centroidal_controller", "controller", parameters=robot | control),
-    ]
-    return Plan(wiring, parameters, companions)
+    return _simulated(values, wiring, trial, control)
 
 
 def hover(values: Values, wiring: Wiring, config: Path) -> Plan:
-    parameters = _lock_step_node({**values, "urdf": str(airframe.URDF_PATH)}, wiring)
-    simulation = {name: values[name] for name in ("duration", "speed")}
-    simulation["world_frame"] = parameters.get("world_frame") or None
-    control = {"controller": values["controller"]}
-    companions = [
-        Program(PACKAGE, "centroidal_flight_simulator", "simulator", parameters=simulation),
-        Program(PACKAGE, "centroidal_flight_controller", "controller", parameters=control),
-    ]
-    return Plan(wiring, parameters, companions)
+    values = {**values, "urdf": str(airframe.URDF_PATH)}
+    return _simulated(values, wiring, {}, {"controller": values["controller"]}, flies=True)
 
 
 PLANS: dict[str, Callable[[Values, Wiring, Path], Plan]] = {
@@ -132,13 +108,36 @@ PLANS: dict[str, Callable[[Values, Wiring, Path], Plan]] = {
 }
 
 
-def _lock_step_node(values: Values, wiring: Wiring) -> Parameters:
-    return _layered(
+def _simulated(
+    values: Values, wiring: Wiring, trial: Parameters, control: Parameters, flies: bool = False
+) -> Plan:
+    """The node in lock-step with a simulator and a controller, which get those parameters."""
+    parameters = _layered(
         {"urdf": str(biped.URDF_PATH), "use_sim_time": True},
         _users_file(values, wiring),
         {_rewired(name, wiring): value for name, value in NODE_PARAMETERS.items()},
         _set_by_arguments(values),
     )
+    robot = {} if flies else {"urdf": parameters["urdf"]}
+    names = ("push", "push_time", "duration", "speed")
+    simulation = {name: values[name] for name in names if name in values} | trial
+    simulation["world_frame"] = parameters.get("world_frame") or None
+    prefix = "centroidal_flight" if flies else "centroidal"
+    companions = [
+        Program(PACKAGE, f"{prefix}_simulator", "simulator", parameters=robot | simulation),
+        Program(PACKAGE, f"{prefix}_controller", "controller", parameters=robot | control),
+    ]
+    return Plan(wiring, parameters, companions)
+
+
+def _camera_pose(xyz: Sequence[float], rpy: Sequence[float], optical: bool) -> list[float]:
+    """Pose of the keypoints' frame in the world: x, y, z [m], then a quaternion xyzw.
+
+    `rpy` [rad] turns a frame with x along the line of sight and z up, about the world's fixed
+    x, y and z as in a URDF. An `optical` frame has x right, y down and z along the line of sight.
+    """
+    housing = Rotation.from_euler("xyz", rpy)
+    return [*xyz, *(housing * _OPTICAL_TO_HOUSING if optical else housing).as_quat().tolist()]
 
 
 def _layered(*layers: Mapping[str, Any]) -> Parameters:

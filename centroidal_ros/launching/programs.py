@@ -3,12 +3,10 @@
 import sys
 from pathlib import Path
 
-import yaml
-
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.launching.arguments import Values
 from centroidal_ros.launching.plan import PACKAGE, Plan, Program, Wiring
-from centroidal_ros.launching.rviz_config import adapted
+from centroidal_ros.launching.rviz_config import write_rviz_config
 from centroidal_ros.messages.pipeline import configured_urdf
 from centroidal_ros.settings import Settings
 
@@ -29,13 +27,18 @@ def programs(plan: Plan, values: Values, share: Path, scratch: Path) -> list[Pro
     if values["record"]:
         extras.append(_recorder(settings, plan.wiring, values["bag"], sim_time))
     if values["rviz"]:
+        prefix = []
         if values["rviz_config"]:
-            arguments, prefix = ["-d", str(_existing(values["rviz_config"]))], []
+            if not (config := Path(values["rviz_config"]).expanduser()).is_file():
+                raise SettingsError(f"The rviz_config {config} is not a file.")
         else:
-            arguments = ["-d", str(_write_rviz_config(settings, plan.wiring, share, scratch))]
-            prefix = [] if settings.world_frame else _frame_follower(plan.wiring)
+            config = write_rviz_config(settings, plan.wiring, share, scratch)
+            if not settings.world_frame:  # RViz then starts through a finder of the input's frame
+                com = plan.wiring.resolve("~/com")
+                prefix = [sys.executable, "-m", "centroidal_ros.ros.follow_frame", com]
         clock = {"use_sim_time": sim_time}
-        extras.append(Program("rviz2", "rviz2", "rviz", arguments, clock, False, prefix))
+        extras.append(Program("rviz2", "rviz2", "rviz", ["-d", str(config)], clock, False, prefix))
+
     node = Program(PACKAGE, "centroidal_node", "centroidal", parameters=parameters)
     return [node, *plan.companions, *extras]
 
@@ -69,22 +72,3 @@ def _recorder(settings: Settings, wiring: Wiring, bag: str | None, sim_time: boo
         arguments += ["--output", str(folder)]
     arguments += ["--use-sim-time"] * sim_time
     return Program(None, "ros2", "recorder", arguments, essential=False)
-
-
-def _write_rviz_config(settings: Settings, wiring: Wiring, share: Path, scratch: Path) -> Path:
-    name = "robot.rviz" if settings.is_robot else "human.rviz"
-    config = adapted(yaml.safe_load((share / "rviz" / name).read_text()), settings, wiring)
-    path = scratch / name
-    path.write_text(yaml.safe_dump(config))
-    return path
-
-
-def _frame_follower(wiring: Wiring) -> list[str]:
-    return [sys.executable, "-m", "centroidal_ros.ros.follow_frame", wiring.resolve("~/com")]
-
-
-def _existing(rviz_config: str) -> Path:
-    path = Path(rviz_config).expanduser()
-    if not path.is_file():
-        raise SettingsError(f"The rviz_config {path} is not a file.")
-    return path

@@ -1,8 +1,10 @@
 """A shipped RViz configuration, made to fit a launch's names and frames."""
 
-import copy
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
+
+import yaml
 
 from centroidal_ros.launching.plan import Wiring
 from centroidal_ros.messages.inputs.intake import DEFAULT_WORLD
@@ -11,9 +13,10 @@ from centroidal_ros.settings import Settings
 Config = dict[str, Any]
 
 
-def adapted(config: Config, settings: Settings, wiring: Wiring) -> Config:
+def write_rviz_config(settings: Settings, wiring: Wiring, share: Path, scratch: Path) -> Path:
     """The shipped files are for a node without namespace or remappings."""
-    config = copy.deepcopy(config)
+    name = "robot.rviz" if settings.is_robot else "human.rviz"
+    config = yaml.safe_load((share / "rviz" / name).read_text())
     for topic in topic_properties(config):
         topic["Value"] = wiring.resolve(topic["Value"].lstrip("/"))
     manager = config["Visualization Manager"]
@@ -26,7 +29,8 @@ def adapted(config: Config, settings: Settings, wiring: Wiring) -> Config:
     for display in manager["Displays"]:
         if display["Class"].endswith("/Grid"):
             display["Offset"]["Z"] = settings.floor
-    return config
+    (scratch / name).write_text(yaml.safe_dump(config))
+    return scratch / name
 
 
 def topic_properties(config: Config) -> Iterator[Config]:

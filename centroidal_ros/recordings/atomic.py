@@ -102,6 +102,18 @@ def blaming(path: Path, kind: type[Exception] = OSError) -> Iterator[None]:
         raise _failure(path, error) from None
 
 
+def check_outputs(outputs: Sequence[tuple[Path | None, Earlier]], inputs: Sequence[Path]) -> None:
+    """Refuse bad files before the work that they are written after. None is one not asked for."""
+    given = [(path, earlier) for path, earlier in outputs if path]
+    check_distinct([path for path, _ in given], inputs)
+    for path, earlier in given:
+        if path.is_dir() or not path.parent.is_dir():
+            raise CentroidalError(
+                f"Cannot write {path}: it has to be a file in an existing folder."
+            )
+        check_replaceable(path, earlier)
+
+
 def check_replaceable(path: Path, earlier: Earlier) -> None:
     """Refuse a file or folder that holds data, unless it is an earlier output of this kind."""
     if path.is_dir() and not callable(earlier):

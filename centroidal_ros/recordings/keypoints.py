@@ -198,7 +198,7 @@ def _open_standing(options: ReadOptions, person: str) -> KeypointRecording | Non
         "skeleton.person_id": person,
         "skeleton.scale": options.parameters.get("skeleton.scale"),
     }
-    own = ReadOptions(parameters, options.unit, marker_set=options.marker_set, clips=options.clips)
+    own = ReadOptions(parameters, options.unit, marker_set=options.marker_set, fps=options.fps)
     try:
         standing = open_recording(str(options.static), own, Health())
     except CentroidalError as error:

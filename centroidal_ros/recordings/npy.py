@@ -12,13 +12,12 @@ from centroidal_ros.errors import InputError
 from centroidal_ros.human.inputs.layouts import load_layout
 from centroidal_ros.recordings.frame_rate import stamps_at
 from centroidal_ros.recordings.keypoints import KeypointRecording
-from centroidal_ros.recordings.limits import CHUNK_ROWS, MAX_FRAMES, MAX_KEYPOINTS, check_file
+from centroidal_ros.recordings.limits import CHUNK_ROWS, MAX_FRAMES, MAX_KEYPOINTS
 from centroidal_ros.recordings.npy_header import read_npy_header
-from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.recordings.recording import USUAL_FPS, ReadOptions, with_usual_fps
 from centroidal_ros.recordings.unnamed_points import assume_layout
 from centroidal_ros.settings import Settings
 
-_USUAL_FPS = 30.0
 _HOLISTIC_SIZES = (75, 543, 553)  # MediaPipe's 33 body points, then hands, then the face
 _METRES_BELOW = 10.0  # a body that spans less than this is not in millimetres
 
@@ -31,7 +30,7 @@ class NpyRecording(KeypointRecording):
         self._frames, size = _checked_shape(path)
         given = Settings.from_parameters(options.parameters)
         body_size = 33 if size in _HOLISTIC_SIZES else size
-        self._fps, self._size = options.fps or _USUAL_FPS, body_size
+        self._fps, self._size = options.fps or USUAL_FPS, body_size
         named = given
         if not given.layout and not given.keypoints:
             first = next(self._chunks())[1]
@@ -42,10 +41,9 @@ class NpyRecording(KeypointRecording):
         if len(names) not in (size, body_size):
             raise InputError(f"{path} has {size} points a frame, but the layout has {len(names)}.")
         self._size = len(names)
-        if not options.fps:
-            health.inform(f"Assumed {_USUAL_FPS:g} frames a second (--fps); forces depend on it.")
+        options = with_usual_fps(options, health)
         unit = options.unit or ("m" if given.scale != 1.0 else self._find_unit(health))
-        super().__init__(str(path), names, unit, options, health, {})
+        super().__init__(str(path), names, unit, options, health)
 
     def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
         for first in range(0, self._frames, CHUNK_ROWS):
@@ -67,7 +65,6 @@ class NpyRecording(KeypointRecording):
 
 def _checked_shape(path: Path) -> tuple[int, int]:
     """Frames and points, from the header alone."""
-    check_file(path)
     with path.open("rb") as file:
         try:
             shape, _, dtype = read_npy_header(file)

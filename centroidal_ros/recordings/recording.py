@@ -24,15 +24,18 @@ if TYPE_CHECKING:
     from centroidal_ros.robot.model.robot_model import RobotModel
 
 Track = SkeletonTrack | RobotTrack
+USUAL_FPS = 30.0  # of cameras
 
 
 @dataclass(frozen=True)
-class ReadOptions:
-    """What a file may leave unsaid, and the node parameters that the user gave."""
+class ReadOptions(ClipOptions):
+    """What a file may leave unsaid, and the node parameters that the user gave.
+
+    `fps` and `up` are for keypoints too. `fps` overrides a file's own times.
+    """
 
     parameters: Mapping[str, Any] = field(default_factory=dict)
     unit: str | None = None  # of keypoints
-    up: str | None = None  # of keypoints
     static: str | None = None  # path of a standing trial, for markers
     marker_set: str | None = None  # name or path
     plates: str | None = None  # path of OpenSim external loads
@@ -40,12 +43,6 @@ class ReadOptions:
     imu_link: str | None = None
     topics: Sequence[tuple[str, str]] = ()  # an input of the node, and a bag's topic for it
     clip: str | None = None  # which one, in a file of several
-    clips: ClipOptions = field(default_factory=ClipOptions)
-
-    @property
-    def fps(self) -> float | None:
-        """The frame rate, for any format. It overrides a file's own times."""
-        return self.clips.fps
 
 
 class Recording(ABC):
@@ -62,8 +59,8 @@ class Recording(ABC):
         self, name: str, implied: Mapping[str, Any], options: ReadOptions, health: Health
     ) -> None:
         """`implied` are the node parameters that suit the file. The user's override them."""
-        for option, value in (vars(options.clips) | vars(options)).items():
-            if value and option not in ("parameters", "clips", *self.takes):
+        for option, value in vars(options).items():
+            if value and option not in ("parameters", *self.takes):
                 flag = "topic" if option == "topics" else option.replace("_", "-")
                 raise SettingsError(f"--{flag} does not apply to a recording such as {name}.")
         self.name = name
@@ -127,3 +124,10 @@ class Recording(ABC):
         from centroidal_ros.robot.model.robot_model import RobotModel
 
         return RobotModel(self.urdf_xml, self.settings)
+
+
+def with_usual_fps(options: ReadOptions, health: Health) -> ReadOptions:
+    """For a camera's file that has no times."""
+    if not options.fps:
+        health.inform(f"Assumed {USUAL_FPS:g} frames a second (--fps); forces depend on it.")
+    return replace(options, fps=options.fps or USUAL_FPS)

@@ -1,7 +1,6 @@
 """One robot motion clip, as a recording."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from centroidal_ros.core.health import Health
@@ -23,8 +22,7 @@ class ClipRecording(Recording):
             raise InputError(f"{path} has no clip '{name}'. {closest(name, entries)}")
         if len(entries) > 1 and not options.clip:
             health.inform(f"Assumed '{name}', the first of {len(entries)} clips (--clip).")
-        clips = replace(options.clips, up=options.up)
-        self._clip = read_clip(path, entries[name], self.model, clips)
+        self._clip = read_clip(path, entries[name], self.model, options)
         for assumption in self._clip.assumptions:
             health.inform(assumption)
         for number, problem in enumerate(self._clip.problems):

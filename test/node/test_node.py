@@ -21,8 +21,8 @@ from running_node import PATIENCE, lossless, running_node
 from std_msgs.msg import String
 from visualization_msgs.msg import Marker
 
-from centroidal_ros.cli.demo import node_parameters
 from centroidal_ros.core.samples import SkeletonSample
+from centroidal_ros.demo import node_parameters
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
 from centroidal_ros.demo.person import MASS, person_track
 from centroidal_ros.messages.fields import header, stamp_ns_of

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from recording_helpers import opened
 from running_node import lossless, running_node
 
-from centroidal_ros.cli.demo import node_parameters
+from centroidal_ros.demo import node_parameters
 from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.processes import python_process
 

@@ -9,7 +9,7 @@ import pytest
 from launch_plans import ROOT
 from running_node import PATIENCE
 
-from centroidal_ros.cli.demo import node_parameters
+from centroidal_ros.demo import node_parameters
 from centroidal_ros.processes import ros_arguments
 
 ENTRIES = re.findall(r"(centroidal\w*) = {NAME}(\S+):(\w+)", (ROOT / "setup.py").read_text())

@@ -119,7 +119,6 @@ def test_lists_are_read_however_they_are_written(text):
     ],
 )
 def test_a_camera_that_looks_along_y_and_down(plan, given, right, ahead):
-    pytest.importorskip("tf_transformations")
     camera = {"camera_xyz": "0 -3 1", "camera_rpy": f"0 0.1 {np.pi / 2}"}
     node = plan("human", body_mass=70, **camera, **given)["centroidal"]
     pose = node.parameters["skeleton.camera_pose"]

@@ -11,7 +11,6 @@ from centroidal_ros.delimited import MAX_LINE_LENGTH
 from centroidal_ros.errors import InputError, SettingsError
 from centroidal_ros.human.inputs.layouts import load_layout
 from centroidal_ros.recordings import limits
-from centroidal_ros.recordings.clips import ClipOptions
 from centroidal_ros.settings import Settings
 
 ROWS = keypoint_rows()
@@ -145,7 +144,7 @@ def test_options_supply_what_a_csv_leaves_unsaid(tmp_path):
     y_up_cm = POSITIONS[..., [0, 2, 1]] * (100, 100, -100)
     rows = [ROWS[0][1:], *(map(repr, row.ravel().tolist()) for row in y_up_cm)]
     path = saved(tmp_path, as_text(rows))
-    assert_is_the_motion(path, unit="cm", up="y", clips=ClipOptions(fps=50.0))
+    assert_is_the_motion(path, unit="cm", up="y", fps=50.0)
 
 
 def test_columns_are_matched_to_a_given_layout_by_name(tmp_path):
@@ -281,7 +280,7 @@ def test_an_array_of_ones_own_points_needs_their_names(tmp_path):
     with pytest.raises(InputError, match=r"12 unnamed points.*skeleton\.keypoints"):
         opened(tmp_path / "body.npy")
     parameters = {"skeleton.keypoints": NAMES}
-    assert_is_the_motion(tmp_path / "body.npy", parameters=parameters, clips=ClipOptions(fps=50.0))
+    assert_is_the_motion(tmp_path / "body.npy", parameters=parameters, fps=50.0)
 
 
 @pytest.mark.parametrize(

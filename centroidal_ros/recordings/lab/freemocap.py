@@ -1,16 +1,13 @@
 """FreeMoCap's body CSV: MediaPipe's landmarks as `body_nose_x`, with no unit and no time."""
 
 import re
-from dataclasses import replace
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row, is_number
 from centroidal_ros.recordings.keypoint_csv import KeypointCsv
 from centroidal_ros.recordings.number_table import is_time
-from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.recordings.recording import ReadOptions, with_usual_fps
 from centroidal_ros.recordings.timed_table import column_key
-
-_FPS = 30.0
 
 
 def is_freemocap_header(row: Row) -> bool:
@@ -29,8 +26,7 @@ class FreeMoCapCsv(KeypointCsv):
     ) -> None:
         times = [place for place, name in enumerate(header.cells) if is_time(column_key(name))]
         last = file.head[-1].cells  # one export has a column for stamps, which it may leave empty
-        if not options.fps and not (times and is_number("".join(last[times[0] :][:1]))):
-            health.inform(f"Assumed {_FPS:g} frames a second (--fps); forces depend on it.")
-            options = replace(options, clips=replace(options.clips, fps=_FPS))
+        if not (times and is_number("".join(last[times[0] :][:1]))):
+            options = with_usual_fps(options, health)
         cells = [re.sub(r"(?i)^body[\W_]+", "", cell) for cell in header.cells]
         super().__init__(file, Row(header.number, cells), options, health)

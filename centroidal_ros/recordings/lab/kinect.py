@@ -10,12 +10,11 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row, is_number, parse_number
 from centroidal_ros.human.inputs.layouts import load_layout
 from centroidal_ros.recordings.keypoints import KeypointRecording
-from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.recordings.recording import USUAL_FPS, ReadOptions, with_usual_fps
 from centroidal_ros.recordings.timed_table import NS_PER_TIME_UNIT, TimedTable
 from centroidal_ros.settings import Settings
 
 _VALUES = 4 * 25
-_FPS = 30.0
 _NOT_TRACKED, _STATES = 0, {0, 1, 2}  # then inferred, and tracked
 
 
@@ -52,9 +51,8 @@ class KinectCsv(KeypointRecording):
             columns.insert(0, "time")
             if not options.time_unit and not options.fps:
                 timing = replace(options, time_unit=_find_time_unit(rows, health))
-        elif not options.fps:
-            health.inform(f"Assumed {_FPS:g} frames a second (--fps); forces depend on it.")
-            timing = replace(options, clips=replace(options.clips, fps=_FPS))
+        else:
+            timing = with_usual_fps(options, health)
         self._table = TimedTable(file, Row(rows[0].number - 1, columns), timing, health)
         super().__init__(str(file.path), joints, "m", options, health)
 
@@ -67,8 +65,10 @@ class KinectCsv(KeypointRecording):
 def _find_time_unit(rows: list[Row], health: Health) -> str:
     """The unit in which the frames come closest to the sensor's one rate."""
     steps = np.diff([parse_number(row.cells[0]) for row in rows if is_number(row.cells[0])])
-    step = np.median(steps[steps > 0]) if (steps > 0).any() else 1e7 / _FPS
-    misfits = {name: abs(np.log(step * ns * _FPS / 1e9)) for name, ns in NS_PER_TIME_UNIT.items()}
+    step = np.median(steps[steps > 0]) if (steps > 0).any() else 1e7 / USUAL_FPS
+    misfits = {
+        name: abs(np.log(step * ns * USUAL_FPS / 1e9)) for name, ns in NS_PER_TIME_UNIT.items()
+    }
     unit = min(misfits, key=misfits.__getitem__)
     health.inform(f"Assumed that the stamps are in {unit}, from their steps (--time-unit).")
     return unit

@@ -1,14 +1,15 @@
-"""The arguments that `analyze` and `play` share, and opening the recording that they name."""
+"""The arguments that `analyze`, `play` and `audit` share, and what they stand for."""
 
 import argparse
-import math
 import sys
+from pathlib import Path
 from typing import Any
 
 from centroidal_ros.analysis.run import CHOICES, OPTIONS
-from centroidal_ros.cli.clip_options import add_clip_options, clip_options
-from centroidal_ros.cli.parameter_options import add_parameter_options
+from centroidal_ros.delimited import open_text
 from centroidal_ros.errors import SettingsError
+from centroidal_ros.recordings.clips.options import JOINT_ORDERS, QUAT_ORDERS, ClipOptions
+from centroidal_ros.recordings.parameter_file import parse_override, read_parameter_file
 
 
 def add_recording_arguments(parser: argparse.ArgumentParser, several: bool = False) -> None:
@@ -42,12 +43,6 @@ def add_recording_arguments(parser: argparse.ArgumentParser, several: bool = Fal
     add_clip_options(parser)
 
 
-def positive(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise argparse.ArgumentTypeError(f"{text} is not above zero")
-    return float(text)
-
-
 def given_body(arguments: argparse.Namespace) -> dict[str, Any]:
     """The node parameters that --mass and --urdf stand for."""
     flags = {"body_mass": arguments.mass, "urdf": arguments.urdf}
@@ -69,3 +64,47 @@ def _parse_topic(text: str) -> tuple[str, str]:
 
 def say(text: str) -> None:
     print(*text.split(), file=sys.stderr, flush=True)
+
+
+def add_clip_options(parser: argparse.ArgumentParser) -> Any:
+    """Returns their group."""
+    group = parser.add_argument_group("what a motion clip may not state")
+    group.add_argument("--fps", type=float, metavar="HZ", help="frames per second")
+    group.add_argument("--quat-order", choices=QUAT_ORDERS, help="of the root's quaternion")
+    group.add_argument(
+        "--joint-order",
+        metavar="ORDER",
+        help=f"{', '.join(JOINT_ORDERS)}, names separated by commas, or a text file of names",
+    )
+    return group
+
+
+def clip_options(arguments: argparse.Namespace) -> ClipOptions:
+    order = arguments.joint_order or ""
+    if "," in order:
+        order = tuple(order.replace(",", " ").split())
+    elif order not in JOINT_ORDERS and Path(order).is_file():
+        with open_text(Path(order)) as file:
+            order = tuple(file.read().replace(",", " ").split())
+    return ClipOptions(
+        fps=arguments.fps, quat_order=arguments.quat_order or "", joint_order=order, up=arguments.up
+    )
+
+
+def add_parameter_options(group: "argparse._ArgumentGroup") -> None:
+    group.add_argument(
+        "--params", type=Path, action="append", default=[], metavar="FILE",
+        help="a parameter file of the node",
+    )  # fmt: skip
+    group.add_argument(
+        "-p", dest="overrides", action="append", default=[], metavar="NAME:=VALUE",
+        help="one parameter of the node, such as friction:=0.5",
+    )  # fmt: skip
+
+
+def given_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
+    """From --params, then -p. Later ones win."""
+    parameters: dict[str, Any] = {}
+    for path in arguments.params:
+        parameters |= read_parameter_file(path)
+    return parameters | dict(map(parse_override, arguments.overrides))
