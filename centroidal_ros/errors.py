@@ -4,7 +4,7 @@ import difflib
 import importlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import ModuleType
 
 
@@ -31,6 +31,10 @@ def closest(name: str, valid: Iterable[str]) -> str:
     if match := difflib.get_close_matches(name, names, n=1):
         return f"Closest: '{match[0]}'."
     return f"Choose from: {', '.join(names[:12])}{', ...' if len(names) > 12 else '.'}"
+
+
+def first_few(items: Sequence[str], most: int = 8) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if items[most:] else "")
 
 
 def require(module: str, feature: str, install: str) -> ModuleType:

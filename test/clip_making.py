@@ -7,10 +7,11 @@ import numpy as np
 import pinocchio as pin
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.analysis.audit.measure import audit_clip
+from centroidal_ros.analysis.audit.measure import Audit
 from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
-from centroidal_ros.recordings.clips import ClipOptions, read_clip
 from centroidal_ros.recordings.clips.files import Entry, open_clip_file
+from centroidal_ros.recordings.clips.interpret import read_clip
+from centroidal_ros.recordings.clips.options import ClipOptions
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
@@ -133,7 +134,7 @@ def read(fields, **options):
 
 
 def audit(fields, settings=SETTINGS):
-    return audit_clip(read(fields), MODEL, settings)
+    return Audit(read(fields), MODEL, settings)
 
 
 @functools.cache

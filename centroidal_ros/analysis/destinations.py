@@ -1,51 +1,35 @@
-"""Where the states of a recording go: a table, a bag or a report. Each appears only when whole."""
+"""Where the states of a recording go: a table, OpenSim's loads or a bag."""
 
 import contextlib
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
+from centroidal_ros.analysis.external_loads import loads_at
 from centroidal_ros.analysis.series import instants
-from centroidal_ros.analysis.table import TableWriter
+from centroidal_ros.analysis.table import STANDARD_OUTPUT, AddSeries, Columns, table_at
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import CentroidalError
-from centroidal_ros.recordings.atomic import starts_like, writing_text
 from centroidal_ros.recordings.recording import Recording
 
-STANDARD_OUTPUT = Path("-"), Path("/dev/stdout")
-TABLE_START = rb"[^\n]*time,(person,)?com\.x,[^\n]*,ellipsoid\.a,"
-AddSeries = Callable[[CentroidalState], None]
 
-
-def is_table(path: Path) -> bool:
-    """Whether an output of this name is CSV; otherwise it is a bag."""
+def destination(
+    path: Path, recording: Recording, foot_forces: bool, storage: str
+) -> contextlib.AbstractContextManager[AddSeries]:
+    """The writer that the name asks for. Its output appears only when whole."""
+    if path.suffix.lower() == ".mot":
+        return loads_at(path, recording)
     if path in STANDARD_OUTPUT or path.suffix.lower() in (".csv", ".txt") or path.is_char_device():
-        return True
+        return table_at(path, Columns(recording, foot_forces))
     if path.suffix in (".mcap", ".db3") or path.is_dir() or not (path.suffix or path.exists()):
-        return False
+        return _bag_at(path, recording, storage)
     raise CentroidalError(
         f"Cannot tell what to write to {path}. End it in .csv, .mot, .mcap or .db3, "
         "or name a new folder, without a suffix, for a rosbag2."
     )
 
 
-def is_page(path: Path) -> bool:
-    """Whether a report may replace this file."""
-    named = path.suffix.lower() in (".html", ".htm")
-    return path.is_file() and (named or starts_like(path, rb"<!doctype html>"))
-
-
 @contextlib.contextmanager
-def table_at(path: Path, recording: Recording, foot_forces: bool) -> Iterator[AddSeries]:
-    if path in STANDARD_OUTPUT:
-        yield TableWriter(sys.stdout, recording.settings, foot_forces, recording.plates).add
-        return
-    with writing_text(path, TABLE_START) as file:
-        yield TableWriter(file, recording.settings, foot_forces, recording.plates).add
-
-
-@contextlib.contextmanager
-def bag_at(path: Path, recording: Recording, storage: str) -> Iterator[AddSeries]:
+def _bag_at(path: Path, recording: Recording, storage: str) -> Iterator[AddSeries]:
     from centroidal_ros.messages.outputs import Outputs
     from centroidal_ros.recordings.bags.types import serialize
     from centroidal_ros.recordings.bags.writer import writing_bag

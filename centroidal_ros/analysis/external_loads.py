@@ -3,18 +3,18 @@
 import contextlib
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from centroidal_ros.analysis.series import distribute_series
-from centroidal_ros.analysis.table import format_time
+from centroidal_ros.analysis.table import AddSeries, format_time
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import CentroidalError
-from centroidal_ros.recordings.atomic import blaming, writing_text
+from centroidal_ros.recordings.atomic import naming_errors, writing_text
 from centroidal_ros.recordings.recording import Recording
 from centroidal_ros.recordings.timed_table import column_key
 
@@ -24,7 +24,7 @@ _LIGHT = 1e-3  # share of body weight, below which a foot has no centre of press
 
 
 @contextlib.contextmanager
-def loads_at(path: Path, recording: Recording) -> Iterator[Callable[[CentroidalState], None]]:
+def loads_at(path: Path, recording: Recording) -> Iterator[AddSeries]:
     """The header counts the rows, so they wait in a temporary file."""
     with writing_text(path, _TITLE.encode()) as file, tempfile.TemporaryFile("w+") as rows:
         writer = _RowWriter(path, rows, recording)
@@ -72,7 +72,7 @@ class _RowWriter:
                 f"{self._path} has no rows where the feet's forces are unknown, as in sitting, "
                 "or the clock steps back. OpenSim interpolates across those times.",
             )
-        with blaming(self._path):
+        with naming_errors(self._path):
             for stamp_ns, row in zip(series.stamp_ns[kept].tolist(), values[kept], strict=True):
                 print(format_time(stamp_ns), *map("{:.9g}".format, row), sep="\t", file=self._file)
         self.count += int(kept.sum())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from centroidal_ros.analysis.clock import MIN_GAP
-from centroidal_ros.analysis.stances import runs
+from centroidal_ros.analysis.gait.stances import runs
 from centroidal_ros.core.arrays import Array, Mask
 
 MIN_FORCE = 0.03  # share of body weight that a push reaches

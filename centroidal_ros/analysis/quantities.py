@@ -81,7 +81,7 @@ def doubts(warnings: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-class Spread:
+class RunningStatistics:
     """Running statistics of the defined values of one quantity."""
 
     def __init__(self) -> None:

@@ -13,8 +13,8 @@ from centroidal_ros.errors import CentroidalError, SettingsError, closest
 from centroidal_ros.estimators import live_estimator, smooth
 from centroidal_ros.messages.inputs.pose_array import warn_of_unused_id
 from centroidal_ros.messages.inputs.skeleton import person_name
-from centroidal_ros.recordings.axes import METRES_PER_UNIT, UP_AXES
 from centroidal_ros.recordings.formats import open_recording
+from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, UP_AXES
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.timed_table import NS_PER_TIME_UNIT
 

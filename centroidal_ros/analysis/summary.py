@@ -9,16 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal_ros.analysis.bouts import Bout
 from centroidal_ros.analysis.clock import Clock
 from centroidal_ros.analysis.comparison import Comparison
-from centroidal_ros.analysis.feet import feet_of
-from centroidal_ros.analysis.footfalls import Footfalls
+from centroidal_ros.analysis.gait.feet import feet_of
+from centroidal_ros.analysis.gait.footfalls import Bout, Footfalls
+from centroidal_ros.analysis.gait.steps import Step, StepMeter, list_steps
 from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.analysis.pushes import Push, find_pushes
-from centroidal_ros.analysis.quantities import QUANTITIES, Spread, doubts
-from centroidal_ros.analysis.step_table import Step, list_steps
-from centroidal_ros.analysis.steps import StepMeter
+from centroidal_ros.analysis.quantities import QUANTITIES, RunningStatistics, doubts
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.pendulum import leg_stiffness
 from centroidal_ros.core.state import CentroidalState
@@ -57,30 +55,32 @@ class Summary:
         self._log, self._file_warnings = log, file_warnings
         self._comparison = comparison or Comparison()
         self._clock, self._meter = Clock(), StepMeter()
-        self._spreads = {key: Spread() for key in QUANTITIES}
+        self._statistics = {key: RunningStatistics() for key in QUANTITIES}
         self._rows: list[tuple[np.ndarray, ...]] = []
         self._external: list[tuple[Array, Array]] = []
         self._places: Array | None = None
         self._stiffnesses: list[float] = []
         self._judged = self._unsupported = 0
-        self._blind = False
+        self._no_velocity = False
 
     def add(self, series: CentroidalState) -> None:
         times, after_gap = self._clock.advance(series.stamp_ns)
         feet = feet_of(series)
         if not self.count:
-            self._blind = bool(np.isnan(series.com_velocity[0, 0]))
+            self._no_velocity = bool(np.isnan(series.com_velocity[0, 0]))
             self.mass, self._gravity = series.mass, series.ground.gravity
             self.foot_names, self._places = feet.names, feet.soles[0, ..., :2].mean(axis=1)
         self.count += len(times)
         self._comparison.add(series)
         for key, quantity in QUANTITIES.items():
-            self._spreads[key].add(quantity.of(series), times)
+            self._statistics[key].add(quantity.of(series), times)
         # Contacts found without a velocity, as just after a gap, are no evidence of a step.
-        blind = np.isnan(series.com_velocity[:, 0])
-        breaks = after_gap | np.diff(blind, prepend=self._blind)
-        self._blind = blind[-1]
-        feet = feet._replace(contact=feet.contact & ~blind[:, None], resting=feet.resting | blind)
+        no_velocity = np.isnan(series.com_velocity[:, 0])
+        breaks = after_gap | np.diff(no_velocity, prepend=self._no_velocity)
+        self._no_velocity = no_velocity[-1]
+        feet = feet._replace(
+            contact=feet.contact & ~no_velocity[:, None], resting=feet.resting | no_velocity
+        )
         self._rows.append((times, breaks, feet.contact, feet.resting, feet.seated))
         self._meter.add(series, feet, times, breaks)
         external = series.external_wrench[:, :3]
@@ -128,7 +128,9 @@ class Summary:
     @property
     def quantities(self) -> dict[str, dict[str, float]]:
         """Statistics by the keys of QUANTITIES, for those that are ever defined."""
-        return {key: each.figures(self.count) for key, each in self._spreads.items() if each.count}
+        return {
+            key: each.figures(self.count) for key, each in self._statistics.items() if each.count
+        }
 
     @property
     def warnings(self) -> list[str]:

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from centroidal_ros.analysis.gait.steps import COLUMNS
 from centroidal_ros.analysis.quantities import QUANTITIES
-from centroidal_ros.analysis.step_table import COLUMNS
 from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.analysis.table import text_cell
 from centroidal_ros.recordings.atomic import writing_text

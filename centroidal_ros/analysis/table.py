@@ -1,10 +1,13 @@
 """The centroidal state as a table with one row an instant."""
 
+import contextlib
 import csv
 import re
+import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any, TextIO
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,23 +15,25 @@ from centroidal_ros.analysis.series import distribute_series
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.recordings.lab.plates import Plates
-from centroidal_ros.settings import Settings
+from centroidal_ros.recordings.atomic import writing_text
+from centroidal_ros.recordings.recording import Recording
 
+STANDARD_OUTPUT = Path("-"), Path("/dev/stdout")
+TABLE_START = rb"[^\n]*time,(person,)?com\.x,[^\n]*,ellipsoid\.a,"
 _DIGITS = "%.12g"
-_UPPER = np.triu_indices(3)
+_UPPER, _INERTIA_PARTS = np.triu_indices(3), ("xx", "xy", "xz", "yy", "yz", "zz")
 
 Group = tuple[str, Sequence[str], Array]  # a quantity's name, its parts, and values (N, parts)
+AddSeries = Callable[[CentroidalState], None]
 
 
 class Columns:
     """The table's columns after `time`, for the CSV and the Python API alike."""
 
-    def __init__(
-        self, settings: Settings, foot_forces: bool = False, plates: Plates | None = None
-    ) -> None:
+    def __init__(self, recording: Recording, foot_forces: bool) -> None:
         self.names: list[str] = []  # known once there has been a series
-        self._settings, self._foot_forces, self._plates = settings, foot_forces, plates
+        self._settings, self._plates = recording.settings, recording.plates
+        self._foot_forces = foot_forces
         self._axes: dict[str, PrincipalAxes] = defaultdict(PrincipalAxes)  # by person
         self._measured = False
 
@@ -41,17 +46,12 @@ class Columns:
         return values
 
     def _groups(self, series: CentroidalState) -> Iterator[Group]:
-        for name in ("com", "com_velocity", "force", "torque"):
+        for name in ("com", "com_velocity", "force", "torque", "angular_momentum"):
             yield name, "xyz", getattr(series, name)
-        yield "angular_momentum", "xyz", series.angular_momentum
         yield "angular_velocity", "xyz", series.angular_velocity
         for name in ("xcom", "cmp", "zmp"):
             yield name, "xy", getattr(series, name)
-        yield (
-            "inertia",
-            ("xx", "xy", "xz", "yy", "yz", "zz"),
-            series.inertia[:, _UPPER[0], _UPPER[1]],
-        )
+        yield "inertia", _INERTIA_PARTS, series.inertia[:, _UPPER[0], _UPPER[1]]
         moments, axes = self._axes[series.person].follow(series.inertia)
         yield "ellipsoid", "abc", semi_axes(moments, series.mass, self._settings.ellipsoid_scaling)
         yield "ellipsoid.orientation", "xyzw", _quaternions(axes)
@@ -95,31 +95,26 @@ class Columns:
         yield "foot_forces", ("feasible",), feasible[:, None]
 
 
-class TableWriter:
+@contextlib.contextmanager
+def table_at(path: Path, columns: Columns) -> Iterator[AddSeries]:
     """Writes consecutive series as CSV under one header. An undefined value is an empty cell."""
 
-    def __init__(
-        self,
-        file: TextIO,
-        settings: Settings,
-        foot_forces: bool = False,
-        plates: Plates | None = None,
-    ) -> None:
-        self._file, self._columns = file, Columns(settings, foot_forces, plates)
-        self._row_format = ""
-
-    def add(self, series: CentroidalState) -> None:
-        values, names = self._columns.values(series), self._columns.names
-        if not self._row_format:
+    def add(series: CentroidalState) -> None:
+        is_first, values = not columns.names, columns.values(series)
+        if is_first:
             # Each name starts with a word of ours, so a spreadsheet never takes it for a formula.
-            header = ["time", *["person"] * bool(series.person), *names]
-            csv.writer(self._file, lineterminator="\n").writerow(header)
-            self._row_format = f",{_DIGITS}" * len(names) + "\n"
+            header = ["time", *["person"] * bool(series.person), *columns.names]
+            csv.writer(file, lineterminator="\n").writerow(header)
         person = series.person and f",{text_cell(series.person)}"
-        self._file.writelines(
-            format_time(time) + person + (self._row_format % tuple(row)).replace("nan", "")
+        row_format = f",{_DIGITS}" * len(columns.names) + "\n"
+        file.writelines(
+            format_time(time) + person + (row_format % tuple(row)).replace("nan", "")
             for time, row in zip(series.stamp_ns.tolist(), values.tolist(), strict=True)
         )
+
+    piped = path in STANDARD_OUTPUT
+    with contextlib.nullcontext(sys.stdout) if piped else writing_text(path, TABLE_START) as file:
+        yield add
 
 
 def text_cell(text: str) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from centroidal_ros.analysis.destinations import TABLE_START
+from centroidal_ros.analysis.table import TABLE_START
 from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.recordings.atomic import starts_like
 from centroidal_ros.recordings.formats import SUFFIXES

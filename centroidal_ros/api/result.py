@@ -92,7 +92,7 @@ def analyze(
     """
     parameters, body = merged(parameters, {"lag": lag}), {"body_mass": mass, "urdf": urdf}
     analysis = Analysis(os.fspath(file), merged(None, body), parameters, **merged(None, options))
-    columns = Columns(analysis.recording.settings, foot_forces, analysis.recording.plates)
+    columns = Columns(analysis.recording, foot_forces)
     stamps, people, values, warnings = [], [], [], []
     for run in analysis.runs(live=parameters.get("lag") is not None):
         for series in run.series:

@@ -10,10 +10,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from centroidal_ros.analysis import destinations
 from centroidal_ros.analysis.comparison import Comparison
-from centroidal_ros.analysis.external_loads import loads_at
+from centroidal_ros.analysis.destinations import destination
 from centroidal_ros.analysis.report.motion import Motion, share_of_page
+from centroidal_ros.analysis.report.page import is_page
 from centroidal_ros.analysis.report.recordings import write_report
 from centroidal_ros.analysis.run import Analysis
 from centroidal_ros.analysis.summary import Summary
@@ -24,6 +24,7 @@ from centroidal_ros.analysis.summary_outputs import (
     write_json,
     write_steps,
 )
+from centroidal_ros.analysis.table import STANDARD_OUTPUT
 from centroidal_ros.analysis.trials import (
     PLACEHOLDER,
     find_trials,
@@ -38,12 +39,7 @@ from centroidal_ros.cli.options import (
     say,
 )
 from centroidal_ros.errors import CentroidalError, print_failure
-from centroidal_ros.recordings.atomic import (
-    Earlier,
-    check_distinct,
-    check_outputs,
-    together,
-)
+from centroidal_ros.recordings.atomic import Earlier, check_distinct, check_outputs, together
 from centroidal_ros.recordings.recording import Recording
 from centroidal_ros.settings import Settings
 
@@ -92,7 +88,7 @@ class _Command:
         self._share = 1.0  # of the page, for each of them
         self._arguments = arguments
         overviews: list[tuple[Path | None, Earlier]] = [  # the files that cover every recording
-            (arguments.report, destinations.is_page),
+            (arguments.report, is_page),
             (arguments.steps, STEPS_START),
             (arguments.json, JSON_START),
         ]
@@ -105,7 +101,7 @@ class _Command:
         self._live = arguments.lag is not None or any(
             each.startswith("lag:=") for each in arguments.overrides
         )
-        self._piped = any(path in destinations.STANDARD_OUTPUT for path in arguments.output)
+        self._piped = any(path in STANDARD_OUTPUT for path in arguments.output)
 
     def run_one(self) -> None:
         (file,) = self._arguments.files
@@ -161,7 +157,8 @@ class _Command:
         for output in outputs if make_folders else ():
             output.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
-            writers = [stack.enter_context(self._destination(path, recording)) for path in outputs]
+            form = recording, self._arguments.foot_forces, self._arguments.storage
+            writers = [stack.enter_context(destination(p, *form)) for p in outputs]
             for body in analysis.runs(self._live):
                 measured = Comparison(body.recording.plates, body.recording.events)
                 summaries.append(Summary(file, body.log, body.person, analysis.warnings, measured))
@@ -196,15 +193,6 @@ class _Command:
         named += recording.options.static, recording.options.plates, recording.options.marker_set
         files = [Path(name) for name in named if name and Path(name).exists()]
         return [*files, *self._arguments.params]
-
-    def _destination(
-        self, path: Path, recording: Recording
-    ) -> contextlib.AbstractContextManager[destinations.AddSeries]:
-        if path.suffix.lower() == ".mot":
-            return loads_at(path, recording)
-        if destinations.is_table(path):
-            return destinations.table_at(path, recording, self._arguments.foot_forces)
-        return destinations.bag_at(path, recording, self._arguments.storage)
 
     def _print_summaries(
         self, summaries: Sequence[Summary], warnings: Sequence[str], title: str

@@ -16,8 +16,8 @@ from centroidal_ros.analysis.audit.batch import (
     available_cores,
     find_clip_files,
 )
-from centroidal_ros.analysis.destinations import is_page
 from centroidal_ros.analysis.report.clips import write_report
+from centroidal_ros.analysis.report.page import is_page
 from centroidal_ros.cli.options import (
     add_clip_options,
     add_parameter_options,
@@ -25,11 +25,7 @@ from centroidal_ros.cli.options import (
     given_parameters,
 )
 from centroidal_ros.errors import InputError, SettingsError, print_failure
-from centroidal_ros.recordings.atomic import (
-    check_distinct,
-    check_outputs,
-    together,
-)
+from centroidal_ros.recordings.atomic import check_distinct, check_outputs, together
 from centroidal_ros.recordings.clips.files import kind_by_name
 from centroidal_ros.recordings.clips.options import UP_TURNS
 from centroidal_ros.robot.model.urdf import read_urdf

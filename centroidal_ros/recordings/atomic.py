@@ -63,7 +63,7 @@ def replacing(path: str | os.PathLike[str], earlier: Earlier) -> Iterator[Path]:
     target = Path(os.path.realpath(path))  # write through a link, as open() would
     with together():
         stack, finished = _batch.get()
-        with blaming(path):
+        with naming_errors(path):
             scratch = tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=target.parent)
             result = Path(stack.enter_context(scratch), target.name)
         try:
@@ -81,18 +81,18 @@ def writing_text(path: Path, earlier: Earlier) -> Iterator[TextIO]:
 
     class Named(io.FileIO):
         def write(self, data: Any) -> Any:
-            with blaming(path):
+            with naming_errors(path):
                 return super().write(data)
 
     with replacing(path, earlier) as result:
-        with blaming(path):
+        with naming_errors(path):
             raw = Named(result, "w")
         with io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", "replace", newline="") as file:
             yield file
 
 
 @contextlib.contextmanager
-def blaming(path: Path, kind: type[Exception] = OSError) -> Iterator[None]:
+def naming_errors(path: Path, kind: type[Exception] = OSError) -> Iterator[None]:
     """Turn an error of this `kind` into one line that names the output."""
     try:
         yield
@@ -158,7 +158,7 @@ def _identity(path: Path) -> object:
 
 
 def _move(result: Path, target: Path) -> None:
-    with blaming(target):
+    with naming_errors(target):
         if target.is_dir():
             target.rename(f"{result}.old")
         elif target.exists():

@@ -5,18 +5,21 @@ from pathlib import Path
 from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.clips import is_clip
+from centroidal_ros.recordings.clips.files import is_clip
 from centroidal_ros.recordings.demo import DemoRecording
-from centroidal_ros.recordings.keypoint_csv import KeypointCsv, is_keypoint_header
 from centroidal_ros.recordings.lab.bvh import BvhRecording
-from centroidal_ros.recordings.lab.freemocap import FreeMoCapCsv, is_freemocap_header
+from centroidal_ros.recordings.lab.keypoint_csv import (
+    FreeMoCapCsv,
+    KeypointCsv,
+    is_freemocap_header,
+    is_keypoint_header,
+)
 from centroidal_ros.recordings.lab.kinect import KinectCsv, is_kinect_table
+from centroidal_ros.recordings.lab.npy import NpyRecording
+from centroidal_ros.recordings.lab.trc import TrcRecording, is_trc_header
 from centroidal_ros.recordings.limits import check_file
-from centroidal_ros.recordings.npy import NpyRecording
 from centroidal_ros.recordings.recording import ReadOptions, Recording
-from centroidal_ros.recordings.robot_clip import ClipRecording
 from centroidal_ros.recordings.robot_csv import RobotCsv, is_robot_header
-from centroidal_ros.recordings.trc import TrcRecording, is_trc_header
 
 # What counts as a trial in a folder. A .txt may be one too, but is more often a note.
 SUFFIXES = (
@@ -64,7 +67,7 @@ def open_recording(name: str, options: ReadOptions, health: Health) -> Recording
     if suffix == ".bvh":
         return BvhRecording(path, options, health)
     if suffix not in _TEXT_SUFFIXES and is_clip(path):
-        return ClipRecording(path, options, health)
+        return _open_clip(path, options, health)
     if suffix in _ADVICE:
         raise InputError(f"{path} is {_ADVICE[suffix]} first.")
     return _open_text(path, options, health)
@@ -79,7 +82,7 @@ def _open_text(path: Path, options: ReadOptions, health: Health) -> Recording:
     if is_kinect_table(file):
         return KinectCsv(file, options, health)
     if is_clip(path):  # before keypoints, as "root pos x" could be one
-        return ClipRecording(path, options, health)
+        return _open_clip(path, options, health)
     if header := next(filter(is_keypoint_header, file.head), None):
         reader = FreeMoCapCsv if is_freemocap_header(header) else KeypointCsv
         return reader(file, header, options, health)
@@ -87,3 +90,9 @@ def _open_text(path: Path, options: ReadOptions, health: Health) -> Recording:
         f"{path} has no header that names keypoints (left_hip_x, ...), joints "
         "(knee.position, ...) or TRC markers (Frame#, Time, ...)."
     )
+
+
+def _open_clip(path: Path, options: ReadOptions, health: Health) -> Recording:
+    from centroidal_ros.recordings.clips.recording import ClipRecording  # it needs Pinocchio
+
+    return ClipRecording(path, options, health)

@@ -1,7 +1,8 @@
-"""The numbers under a header row, streamed a block at a time."""
+"""The numbers under a header row, streamed a block at a time, and the units that it states."""
 
 import contextlib
 import itertools
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -12,10 +13,20 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.delimited import DelimitedFile, Row, is_comment, is_number, parse_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.limits import CHUNK_ROWS
-from centroidal_ros.recordings.units import in_si, split_unit
 
 _MAX_NOTES = 3  # rows of units or descriptions below a header
 TIME = re.compile(r"(?:time|t|time_?stamp|stamp)(?:_(s|sec|seconds|ms|us|ns))?")
+
+_IN_SI = {
+    **dict.fromkeys(("", "-", "1", "unitless", "m", "meter", "metre", "rad", "radian"), 1.0),
+    **dict.fromkeys(("s", "sec", "second", "n", "newton", "nm"), 1.0),  # nm is N m
+    **dict.fromkeys(("mm", "millimeter", "millimetre", "ms", "nmm"), 1e-3),
+    # A degree sign in a Windows code page is read as the replacement character.
+    **dict.fromkeys(("deg", "degree", "°", "\ufffd"), math.pi / 180),
+    **{"cm": 0.01, "in": 0.0254, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "kn": 1e3},
+    **{"rev": math.tau, "rpm": math.tau / 60, "g": 9.80665},
+}
+_BRACKETED = re.compile(r"(.*\S)\s*[\[(]([^\[\]()]*)[\])]")
 
 
 class Block(NamedTuple):
@@ -122,3 +133,15 @@ def _is_note(row: Row) -> bool:
     """Whether a row has no numbers, but for the 1 that a row of units has for a pure number."""
     numbers = {cell for cell in row.cells if is_number(cell)}
     return not numbers or (numbers == {"1"} and _has_units(row))
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """A column's label and unit: "knee.position [deg]" gives "knee.position" and "deg"."""
+    match = _BRACKETED.fullmatch(name)
+    return (match[1], match[2].strip()) if match else (name, "")
+
+
+def in_si(unit: str) -> float | None:
+    """The factor to SI units and radians; None for what is no known unit."""
+    plain = re.sub(r"[\s*·.\[\]()]|/\s*s(ec)?(\^?2|²|\ufffd)?", "", unit.lower())
+    return _IN_SI.get(plain) or _IN_SI.get(plain.removesuffix("s") or plain)

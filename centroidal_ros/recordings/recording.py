@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import Sample
 from centroidal_ros.core.tracks import RobotTrack, SkeletonTrack
@@ -131,3 +131,8 @@ def with_usual_fps(options: ReadOptions, health: Health) -> ReadOptions:
     if not options.fps:
         health.inform(f"Assumed {USUAL_FPS:g} frames a second (--fps); forces depend on it.")
     return replace(options, fps=options.fps or USUAL_FPS)
+
+
+def stamps_at(fps: float, first: int, count: int) -> Stamps:
+    """The stamps of `count` frames, from frame `first`."""
+    return np.rint(np.arange(first, first + count) * (NS_PER_S / fps)).astype(np.int64)

@@ -12,10 +12,8 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row, plain_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import RESTART_NS
-from centroidal_ros.recordings.frame_rate import stamps_at
-from centroidal_ros.recordings.number_table import TIME, Block, NumberTable
-from centroidal_ros.recordings.recording import ReadOptions
-from centroidal_ros.recordings.units import in_si
+from centroidal_ros.recordings.number_table import TIME, Block, NumberTable, in_si
+from centroidal_ros.recordings.recording import ReadOptions, stamps_at
 
 NS_PER_TIME_UNIT = {"s": NS_PER_S, "ms": 1_000_000, "us": 1_000, "100ns": 100, "ns": 1}
 

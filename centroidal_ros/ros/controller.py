@@ -12,11 +12,7 @@ from centroidal_ros.control.feedback import Command
 from centroidal_ros.control.legged.whole_body import Plan
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.supervisor import Supervisor
-from centroidal_ros.control.wiring import (
-    CONTROLLERS,
-    COURSE_PARAMETERS,
-    VELOCITY_TOPIC,
-)
+from centroidal_ros.control.wiring import CONTROLLERS, COURSE_PARAMETERS, VELOCITY_TOPIC
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import Step, Timeline
 from centroidal_ros.messages.fields import Fields, stamp_ns_of

@@ -7,9 +7,9 @@ import pytest
 from clip_making import SETTINGS, model_of, read_clips
 
 from centroidal_ros.analysis.audit.findings import findings
-from centroidal_ros.analysis.audit.measure import audit_clip
+from centroidal_ros.analysis.audit.measure import Audit
 from centroidal_ros.cli.main import main
-from centroidal_ros.recordings.clips import ClipOptions
+from centroidal_ros.recordings.clips.options import ClipOptions
 
 G1, ASAP = "robot/g1_simulated/robot.urdf", "clips/asap/robot.urdf"
 PI = "clips/beyondmimic/pi_plus_20dof.urdf"
@@ -19,7 +19,7 @@ SLOW_JUMPS = "slow_jumps/slow_jumps.pkl"
 def audit(data, name, urdf, **changes):
     model = model_of(data / urdf)
     (clip,) = read_clips(data / "clips" / name, model)
-    return audit_clip(dataclasses.replace(clip, **changes), model, SETTINGS)
+    return Audit(dataclasses.replace(clip, **changes), model, SETTINGS)
 
 
 def test_slow_jumps(data):

@@ -21,7 +21,8 @@ from clip_making import (
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.errors import InputError, SettingsError
-from centroidal_ros.recordings.clips import ClipOptions, is_clip
+from centroidal_ros.recordings.clips.files import is_clip
+from centroidal_ros.recordings.clips.options import ClipOptions
 
 NAMES = MODEL.joint_names
 # Isaac Lab's order for the demo biped: level by level, and siblings by name.

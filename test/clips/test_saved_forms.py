@@ -6,7 +6,8 @@ from clip_making import FPS, MODEL, STEPS, gmr, read, read_clips, rows, standing
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.clips import ClipOptions, is_clip
+from centroidal_ros.recordings.clips.files import is_clip
+from centroidal_ros.recordings.clips.options import ClipOptions
 
 ROWS = rows(gmr(STEPS))[:60]
 JOINTS = len(MODEL.joint_names)

@@ -11,9 +11,9 @@ from sensed_g1 import write_sensed_g1
 
 import centroidal_ros
 from centroidal_ros.analysis.clock import Clock
+from centroidal_ros.analysis.gait.steps import COLUMNS
 from centroidal_ros.analysis.pushes import find_pushes
 from centroidal_ros.analysis.quantities import DOUBTED_BY
-from centroidal_ros.analysis.step_table import COLUMNS
 
 DEMO_CADENCE = 60 / 0.58
 

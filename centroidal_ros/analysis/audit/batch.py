@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 
 from centroidal_ros.analysis.audit.findings import FAULT, Finding, findings
 from centroidal_ros.analysis.audit.kinematics import JointLimits
-from centroidal_ros.analysis.audit.measure import audit_clip
+from centroidal_ros.analysis.audit.measure import Audit
 from centroidal_ros.errors import CentroidalError, InputError
-from centroidal_ros.recordings.clips import ClipOptions, read_clip
 from centroidal_ros.recordings.clips.files import Entry, kind_by_name, open_clip_file
+from centroidal_ros.recordings.clips.interpret import read_clip
+from centroidal_ros.recordings.clips.options import ClipOptions
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
@@ -61,7 +62,7 @@ class Auditor:
             if entry is None:
                 return [o for e in open_clip_file(path).entries() for o in self.run((path, e))]
             clip = read_clip(path, entry, self.model, self.options)
-            audit = audit_clip(clip, self.model, self.settings)
+            audit = Audit(clip, self.model, self.settings)
             return [Result(path, entry.key, audit.figures(), findings(audit), audit.limits)]
         except (CentroidalError, OSError) as error:
             return [Failure(path, str(error))]

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from centroidal_ros.analysis.audit.geometry import Geometry
-from centroidal_ros.analysis.stances import runs
+from centroidal_ros.analysis.gait.stances import runs
 from centroidal_ros.contacts.touch import Tolerances, feet_in_contact
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.clips import Clip
+from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.recordings.clips.fields import CONTACTS, find_key, numbers
 
 FALLING = 0.25  # share of gravity from which the CoM counts as falling

@@ -13,7 +13,7 @@ from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState
-from centroidal_ros.recordings.clips import Clip
+from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.offline import smooth_robot
 from centroidal_ros.settings import Settings

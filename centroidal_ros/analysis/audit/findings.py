@@ -9,6 +9,7 @@ from centroidal_ros.analysis.audit.kinematics import penetration_depth
 from centroidal_ros.analysis.audit.measure import GRAVITY_TOLERANCE, Audit
 from centroidal_ros.analysis.audit.places import Place, find_places, worst_of_each
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.errors import first_few
 
 FAULT, OK, NOTE = "fault", "ok", "note"
 MINOR_SHARE = 0.05  # of frames: less sliding or infeasibility is noted, and not called a fault
@@ -30,13 +31,8 @@ def findings(audit: Audit) -> list[Finding]:
     if audit.clip.checks and not audit.problems:
         found.append(Finding(OK, f"Format checks pass: {', '.join(audit.clip.checks)}."))
     source = "the clip's" if audit.contact_source == "clip" else "from geometry"
-    found.append(Finding(NOTE, f"{audit.gait.describe()} Contacts are {source}."))
+    found.append(Finding(NOTE, f"{audit.gait.sentence} Contacts are {source}."))
     return sorted(found, key=lambda finding: (FAULT, OK, NOTE).index(finding.level))
-
-
-def too_fast(shares: dict[str, float], most: int = 8) -> str:
-    """Joints with their peak speeds, as shares of their limits."""
-    return _first_few([f"{name} {share:.0%}" for name, share in shares.items()], most)
 
 
 def _gravity(audit: Audit) -> Iterator[Finding]:
@@ -82,7 +78,8 @@ def _momentum(audit: Audit) -> Iterator[Finding]:
 
 
 def _wrench(audit: Audit) -> Iterator[Finding]:
-    share, cones = audit.share("infeasible wrench"), f"friction cones (μ = {audit.friction:g})"
+    share = audit.share("infeasible wrench")
+    cones = f"friction cones (μ = {audit.settings.friction:g})"
     if not audit.wrench_known:
         yield Finding(NOTE, "The wrench is not judged: the clip is too short or its rate too low.")
     elif share:
@@ -153,7 +150,7 @@ def _limits(audit: Audit) -> Iterator[Finding]:
         if worst := worst_of_each(places):
             listed = [f"{name} {amounts[name]} ({place.frames})" for name, place in worst.items()]
             text = f"{kind} limits are broken at {_count(len(worst), 'joint')}{unit}"
-            yield Finding(FAULT, f"{text}: {_first_few(listed)}.", places)
+            yield Finding(FAULT, f"{text}: {first_few(listed)}.", places)
     if not beyond and not speeds:
         peak = max(limits.speed_share.values(), default=None)
         peaks = "" if peak is None else f"; speeds peak at {peak:.0%} of theirs"
@@ -190,7 +187,3 @@ def _percent(share: float) -> str:
 
 def _count(number: int, thing: str) -> str:
     return f"{number} {thing}{'s' * (number != 1)}"
-
-
-def _first_few(items: list[str], most: int = 8) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if items[most:] else "")

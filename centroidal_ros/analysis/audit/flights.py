@@ -6,7 +6,7 @@ import numpy as np
 
 from centroidal_ros.analysis.audit.contacts import FALLING, geometric_contacts, lift, on_other_parts
 from centroidal_ros.analysis.audit.geometry import Geometry
-from centroidal_ros.analysis.stances import runs
+from centroidal_ros.analysis.gait.stances import runs
 from centroidal_ros.core.arrays import Array, Mask
 
 MIN_FRAMES = 4

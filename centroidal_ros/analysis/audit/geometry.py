@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.recordings.clips import Clip
+from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.robot.contacts import joints_above_the_feet
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -27,7 +27,7 @@ class Geometry:
     com: Array  # (N, 3) [m]
     soles: Array  # (N, F, P, 3) [m]
     lowest_joint: Array  # (N,) [m]: the height of the lowest joint that is not part of a foot
-    sole_doubt: float = 0.0  # [m] by which the depth of a guessed sole may be off
+    sole_uncertainty: float = 0.0  # [m] by which the depth of a guessed sole may be off
     lowest_joint_names: Sequence[str] = ()  # (N,): which joint that is
 
     @cached_property
@@ -49,7 +49,7 @@ class Geometry:
         return round(seconds * self.fps)
 
 
-def place(clip: Clip, model: RobotModel, settings: Settings) -> Geometry:
+def clip_geometry(clip: Clip, model: RobotModel, settings: Settings) -> Geometry:
     """Run the forward kinematics over a clip."""
     tree, data = model.pinocchio, model.scratch
     corners = max((len(foot.sole) for foot in model.feet), default=1)
@@ -78,5 +78,5 @@ def place(clip: Clip, model: RobotModel, settings: Settings) -> Geometry:
         soles[:, index] = sole @ rotation.transpose(0, 2, 1) + origin - (0.0, 0.0, foot.radius)
     reach = np.linalg.norm(com - soles.mean(axis=(1, 2)), axis=1) if model.feet else com[:, 2]
     size = max(float(np.median(reach)), _MIN_SIZE)
-    doubt = _GUESSED_SOLE * size * any(foot.guessed for foot in model.feet)
-    return Geometry(clip.fps, settings.gravity, size, com, soles, lowest_joint, doubt, lowest_names)
+    error = _GUESSED_SOLE * size * any(foot.guessed for foot in model.feet)
+    return Geometry(clip.fps, settings.gravity, size, com, soles, lowest_joint, error, lowest_names)

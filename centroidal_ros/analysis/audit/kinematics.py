@@ -7,9 +7,9 @@ import numpy as np
 from centroidal_ros.analysis.audit.contacts import smoothed
 from centroidal_ros.analysis.audit.geometry import Geometry
 from centroidal_ros.analysis.audit.places import Place, find_places
-from centroidal_ros.analysis.stances import runs
+from centroidal_ros.analysis.gait.stances import runs
 from centroidal_ros.core.arrays import Array, Mask
-from centroidal_ros.recordings.clips import Clip
+from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 POSITION_SLACK = 1e-3  # [rad or m]: retargeters clamp to limits that were rounded
@@ -64,21 +64,16 @@ def check_joint_limits(clip: Clip, model: RobotModel) -> JointLimits:
 
 def hovering(geometry: Geometry, flying: Mask) -> Mask:
     """(N,): the whole body stays clear of the floor without `flying` (N,)."""
-    clear = (geometry.lowest > HOVER_HEIGHT * geometry.size + geometry.sole_doubt) & ~flying
+    clear = (geometry.lowest > HOVER_HEIGHT * geometry.size + geometry.sole_uncertainty) & ~flying
     for start, stop in runs(clear):
         if stop - start < geometry.frames_in(HOVER_DURATION):
             clear[start:stop] = False
     return clear
 
 
-def penetrating(geometry: Geometry) -> Mask:
-    """(N,): a sole or joint is well under the floor."""
-    return penetration_depth(geometry, geometry.lowest) > 0.0
-
-
 def penetration_depth(geometry: Geometry, heights: Array) -> Array:
     """[m] by which `heights` are deeper than is tolerated."""
-    return -heights - PENETRATION * geometry.size - geometry.sole_doubt
+    return -heights - PENETRATION * geometry.size - geometry.sole_uncertainty
 
 
 def slip_speeds(geometry: Geometry, contact: Mask) -> Array:

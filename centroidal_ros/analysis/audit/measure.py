@@ -1,6 +1,6 @@
 """Every measurement of one clip."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -8,47 +8,74 @@ import numpy as np
 from centroidal_ros.analysis.audit import contacts, kinematics
 from centroidal_ros.analysis.audit.dynamics import estimate_dynamics, infeasible_frames
 from centroidal_ros.analysis.audit.flights import (
-    Flight,
     find_flights,
     find_slow_motion,
     flights_agree,
     gravity_ratio,
 )
-from centroidal_ros.analysis.audit.geometry import Geometry, place
-from centroidal_ros.analysis.gait import Gait, measure_gait
-from centroidal_ros.analysis.stances import runs
+from centroidal_ros.analysis.audit.gait import Gait
+from centroidal_ros.analysis.audit.geometry import clip_geometry
+from centroidal_ros.analysis.gait.stances import runs
 from centroidal_ros.core.arrays import Mask
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.clips import Clip
+from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
 GRAVITY_TOLERANCE = 0.05  # share
 
 
-@dataclass
 class Audit:
-    """Masks are by frame, and shares are of all frames."""
+    """Masks are by frame, (N,) or by foot too (N, F). Shares are of all frames."""
 
-    clip: Clip
-    mass: float  # [kg]
-    inertia: float  # [kg m²], the mean principal moment
-    friction: float
-    ground_height: float  # [m]
-    geometry: Geometry
-    contact: Mask  # (N, F)
-    contact_source: str  # "clip" or "geometry"
-    on_other_parts: Mask  # the body may rest on more than its feet
-    gait: Gait
-    flights: list[Flight]
-    limits: kinematics.JointLimits
-    sliding_speed: float  # [m/s], the mean over all contacts
-    sliding: Mask  # (N, F)
-    feet: tuple[str, ...]
-    wrench_known: bool
-    faults: dict[str, Mask]
-    assumptions: list[str]
-    problems: list[str]  # of the format
+    def __init__(self, clip: Clip, model: RobotModel, settings: Settings) -> None:
+        self.clip, self.settings, self.mass = clip, settings, model.mass  # [kg]
+        self.feet = tuple(foot.name for foot in model.feet)
+        self.assumptions = [*clip.assumptions, *model.warnings.values()]
+        self.problems = list(clip.problems)  # of the format
+        self.geometry = geometry = clip_geometry(clip, model, settings)
+        dynamics = estimate_dynamics(clip, model, settings)
+        self.inertia = dynamics.inertia  # [kg m²], the mean principal moment
+        self.wrench_known = bool(np.isfinite(dynamics.wrench).any())
+
+        try:
+            stated = contacts.stated_contacts(clip, self.feet, geometry)
+        except InputError as error:
+            stated = None
+            self.problems.append(f"Contacts are taken from geometry, because {error}")
+        self.contact_source = "geometry" if stated is None else "clip"
+        contact = contacts.geometric_contacts(geometry) if stated is None else stated
+        self.on_other_parts = contacts.on_other_parts(geometry)  # more than the feet may bear it
+        feet_only, momentum = ~self.on_other_parts, dynamics.angular_momentum
+        self.flights = find_flights(geometry, ~contact.any(axis=1) & feet_only, momentum)
+        if not self.flights:
+            contact, self.flights = find_slow_motion(geometry, stated, momentum) or (contact, [])
+        self.contact, in_air = contact, ~contact.any(axis=1) & feet_only
+        places = geometry.soles[0, ..., :2].mean(axis=1)
+        self.gait = Gait(clip.times, contact, self.feet, in_air, places)
+
+        flying, off_gravity = np.zeros((2, clip.frames), dtype=bool)
+        for flight in self.flights:
+            span = slice(flight.start, flight.start + flight.frames)
+            miss = abs(flight.vertical_acceleration + settings.gravity)
+            flying[span] = True
+            off_gravity[span] = miss > GRAVITY_TOLERANCE * settings.gravity + 2 * flight.uncertainty
+        if stated is None:
+            flying |= in_air  # geometry finds no flight in which the CoM does not fall
+
+        slip = kinematics.slip_speeds(geometry, contact)
+        self.sliding = slip > kinematics.SLIDING_SPEED * geometry.natural_speed
+        self.sliding_speed = float(slip.sum() / max(contact.sum(), 1))  # [m/s], mean in contact
+        self.limits = kinematics.check_joint_limits(clip, model)
+        infeasible = infeasible_frames(geometry, dynamics, contact, model.mass, settings.friction)
+        self.faults: dict[str, Mask] = {
+            "wrong gravity": off_gravity,
+            "infeasible wrench": infeasible & feet_only,
+            "hovering": kinematics.hovering(geometry, flying) & feet_only,
+            "penetration": kinematics.penetration_depth(geometry, geometry.lowest) > 0.0,
+            "sliding": np.asarray(self.sliding.any(axis=1)),
+            "joint limits": self.limits.broken,
+        }
 
     @property
     def gravity_ratio(self) -> float | None:
@@ -92,7 +119,7 @@ class Audit:
             "frames": clip.frames,
             "fps": clip.fps,
             "mass": self.mass,
-            "first_com": (self.geometry.com[0] + (0.0, 0.0, self.ground_height)).tolist(),
+            "first_com": (self.geometry.com[0] + (0.0, 0.0, self.settings.floor)).tolist(),
             "faults_per_frame": self.faults_per_frame,
             "flights": [asdict(flight) for flight in self.flights],
             "gravity_ratio": self.gravity_ratio,
@@ -119,66 +146,3 @@ class Audit:
             "fault_frames": {name: runs(mask).tolist() for name, mask in self.faults.items()},
             "assumptions": self.assumptions,
         }
-
-
-def audit_clip(clip: Clip, model: RobotModel, settings: Settings) -> Audit:
-    geometry = place(clip, model, settings)
-    dynamics = estimate_dynamics(clip, model, settings)
-    feet = tuple(foot.name for foot in model.feet)
-    problems = list(clip.problems)
-    try:
-        stated = contacts.stated_contacts(clip, feet, geometry)
-    except InputError as error:
-        stated = None
-        problems.append(f"Contacts are taken from geometry, because {error}")
-    contact = contacts.geometric_contacts(geometry) if stated is None else stated
-    on_other_parts = contacts.on_other_parts(geometry)
-    momentum = dynamics.angular_momentum
-    flights = find_flights(geometry, ~contact.any(axis=1) & ~on_other_parts, momentum)
-    if not flights:
-        contact, flights = find_slow_motion(geometry, stated, momentum) or (contact, [])
-    in_air = ~contact.any(axis=1) & ~on_other_parts
-
-    flying, off_gravity = np.zeros((2, clip.frames), dtype=bool)
-    for flight in flights:
-        span = slice(flight.start, flight.start + flight.frames)
-        miss = abs(flight.vertical_acceleration + settings.gravity)
-        flying[span] = True
-        off_gravity[span] = miss > GRAVITY_TOLERANCE * settings.gravity + 2 * flight.uncertainty
-    if stated is None:
-        flying |= in_air  # geometry finds no flight in which the CoM does not fall
-    slip = kinematics.slip_speeds(geometry, contact)
-    limits = kinematics.check_joint_limits(clip, model)
-    infeasible = infeasible_frames(geometry, dynamics, contact, model.mass, settings.friction)
-    sliding = slip > kinematics.SLIDING_SPEED * geometry.natural_speed
-    faults = {
-        "wrong gravity": off_gravity,
-        "infeasible wrench": infeasible & ~on_other_parts,
-        "hovering": kinematics.hovering(geometry, flying) & ~on_other_parts,
-        "penetration": kinematics.penetrating(geometry),
-        "sliding": np.asarray(sliding.any(axis=1)),
-        "joint limits": limits.broken,
-    }
-    return Audit(
-        clip=clip,
-        mass=model.mass,
-        inertia=dynamics.inertia,
-        friction=settings.friction,
-        ground_height=settings.floor,
-        geometry=geometry,
-        contact=contact,
-        contact_source="geometry" if stated is None else "clip",
-        on_other_parts=on_other_parts,
-        gait=measure_gait(
-            clip.times, contact, feet, in_air, geometry.soles[0, ..., :2].mean(axis=1)
-        ),
-        flights=flights,
-        limits=limits,
-        sliding_speed=float(slip.sum() / max(contact.sum(), 1)),
-        sliding=sliding,
-        feet=feet,
-        wrench_known=bool(np.isfinite(dynamics.wrench).any()),
-        faults=faults,
-        assumptions=[*clip.assumptions, *model.warnings.values()],
-        problems=problems,
-    )

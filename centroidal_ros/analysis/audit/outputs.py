@@ -1,4 +1,4 @@
-"""What an audit writes: JSON, the HTML report and retimed clips."""
+"""What an audit writes: JSON, the rows of its ranking, and retimed clips."""
 
 import json
 from collections import Counter, defaultdict
@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from centroidal_ros.analysis.audit.batch import Auditor, Failure, Result
-from centroidal_ros.analysis.audit.findings import too_fast
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.atomic import writing_text
-from centroidal_ros.recordings.clips import Clip, read_clip
+from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.recordings.clips.fields import printable
 from centroidal_ros.recordings.clips.files import ClipFile, open_clip_file
+from centroidal_ros.recordings.clips.interpret import read_clip
 from centroidal_ros.recordings.clips.retime import retimed
 
 JSON_START = rb'{\s*"clips": \[\s*(]|{\s*"name": .*"faults_per_frame")'
@@ -74,9 +74,7 @@ def write_retimed(
 ) -> Iterator[str]:
     """Write each file with a clip whose factor is known or `given`, and say what that does."""
     flown = [result for result in results if given or result.figures["retime_factor"]]
-    left = (
-        [] if given else [result.figures for result in results if result.figures["why_not_retime"]]
-    )
+    left = [r.figures for r in results if r.figures["why_not_retime"] and not given]
     reasons = [f"{each['name']}: {each['why_not_retime']}" for each in left[:_MAX_REASONS]]
     reasons += [f"and {len(left) - len(reasons)} more"] * (len(left) > len(reasons))
     why = f"{'; '.join(reasons)}. --retime-factor X sets a speed of your own."
@@ -94,13 +92,10 @@ def write_retimed(
             rate = f"resampled at {clip.fps:g}" if resample else f"now {clip.fps * factor:.2f}"
             broken = result.limits.too_fast(factor)
             result.figures["retimed_velocity_limits"] = broken
+            peaks = ", ".join(f"{name} {share:.0%}" for name, share in broken.items())
             yield (
                 f"Retimed {clip.name} by {factor:.3f} ({rate} fps) to {targets[file.path]}. "
-                + (
-                    f"It breaks velocity limits: {too_fast(broken, len(broken))}."
-                    if broken
-                    else "It breaks no velocity limit."
-                )
+                f"It breaks {f'velocity limits: {peaks}' if broken else 'no velocity limit'}."
             )
     if left:
         yield f"Not retimed: {len(left)} of {len(results)} clips. {why}"
@@ -116,7 +111,5 @@ def reread(
     for path, wanted in by_file.items():
         file = open_clip_file(path)
         entries = [entry for entry in file.entries() if entry.key in wanted]
-        yield (
-            file,
-            [(wanted[e.key], read_clip(path, e, auditor.model, auditor.options)) for e in entries],
-        )
+        clips = [read_clip(path, entry, auditor.model, auditor.options) for entry in entries]
+        yield file, [(wanted[e.key], clip) for e, clip in zip(entries, clips, strict=True)]

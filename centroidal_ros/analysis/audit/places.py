@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.analysis.stances import runs
+from centroidal_ros.analysis.gait.stances import runs
 
 MAX_PLACES = 50  # of one finding, beside the worst of each part
 

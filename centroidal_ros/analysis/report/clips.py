@@ -8,13 +8,13 @@ from typing import Any
 from centroidal_ros.analysis.audit.batch import Auditor, Failure, Result
 from centroidal_ros.analysis.audit.dynamics import states_with_contacts
 from centroidal_ros.analysis.audit.findings import FAULT, NOTE
-from centroidal_ros.analysis.audit.measure import audit_clip
+from centroidal_ros.analysis.audit.measure import Audit
 from centroidal_ros.analysis.audit.outputs import headline, reread, titles
 from centroidal_ros.analysis.audit.places import Place as Frames
 from centroidal_ros.analysis.report.motion import Motion, share_of_page
 from centroidal_ros.analysis.report.page import Place, Section, Statement, Strip, Tile, write_page
 from centroidal_ros.analysis.report.plots import foot_label
-from centroidal_ros.recordings.clips import Clip
+from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.robot.model.kinematics import figure_points
 
 MAX_ANIMATED = 12
@@ -71,7 +71,7 @@ def _motion(result: Result, clip: Clip, auditor: Auditor, share: float) -> dict[
     parts = {place.part for finding in result.findings for place in finding.places}
     joints = {name: model.pinocchio.getJointId(name) for name in model.joint_names}
     joints = {name: j for name, j in (joints | {model.root_link: 1}).items() if name in parts}
-    audit = audit_clip(clip, model, auditor.settings)
+    audit = Audit(clip, model, auditor.settings)
     for series in states_with_contacts(clip, model, auditor.settings, audit.contact):
         body: Any = series.body
         points = figure_points(model, body.q)

@@ -6,15 +6,9 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.analysis.clock import Clock
-from centroidal_ros.analysis.feet import feet_of, with_shares
-from centroidal_ros.analysis.report.page import listed
-from centroidal_ros.analysis.report.plots import (
-    PLOTS,
-    Curve,
-    Measured,
-    curves,
-    foot_label,
-)
+from centroidal_ros.analysis.gait.feet import feet_of, with_shares
+from centroidal_ros.analysis.report.page import json_numbers
+from centroidal_ros.analysis.report.plots import PLOTS, Curve, Measured, curves, foot_label
 from centroidal_ros.analysis.report.thinning import Envelope, EveryNth
 from centroidal_ros.contacts.support import convex_hull
 from centroidal_ros.core.arrays import Array
@@ -98,15 +92,15 @@ class Motion:
             if np.isfinite(values).any():
                 plot = plots[curve.plot]
                 plot["curves"].append(
-                    {**curve._asdict(), "values": listed(values, plot["digits"] + 1)}
+                    {**curve._asdict(), "values": json_numbers(values, plot["digits"] + 1)}
                 )
         return {
             "span": [round(time[0], 5), round(max(time[-1], time[0] + 1e-3), 5)],
             "gaps": self._clock.gaps,
             "feet": list(map(foot_label, self._feet)),
             "thinned": self._envelope.stride,
-            "time": listed(time, 5),
-            "contact": [listed(each) for each in columns[len(self._curves) :]],
+            "time": json_numbers(time, 5),
+            "contact": [json_numbers(each) for each in columns[len(self._curves) :]],
             "plots": [plot for plot in plots.values() if plot["curves"]],
             "poses": self._pose_data(),
         }
@@ -119,27 +113,27 @@ class Motion:
         joints = 1000 * (poses["joints"] - com[:, None])
         moments, axes = np.linalg.eigh(poses["inertia"])
         ellipsoids = axes.swapaxes(1, 2) * semi_axes(moments, self._mass)[..., None]
-        outlines = [listed(sole[:, _outline(sole)]) for sole in soles.swapaxes(0, 1)]
+        outlines = [json_numbers(sole[:, _outline(sole)]) for sole in soles.swapaxes(0, 1)]
         data = {
-            "time": listed(poses["time"], 5),
-            "com": listed(1000 * com),
-            "ground": listed(1000 * (poses["ground"] - com[:, 2])),
-            "load": listed(poses["load"], 3),
-            "bones": listed(bones),
-            "joints": dict(zip(self._joints, listed(joints.swapaxes(0, 1)), strict=True)),
+            "time": json_numbers(poses["time"], 5),
+            "com": json_numbers(1000 * com),
+            "ground": json_numbers(1000 * (poses["ground"] - com[:, 2])),
+            "load": json_numbers(poses["load"], 3),
+            "bones": json_numbers(bones),
+            "joints": dict(zip(self._joints, json_numbers(joints.swapaxes(0, 1)), strict=True)),
             "soles": [[outline[row] for outline in outlines] for row in range(len(com))],
             "contact": poses["touching"].any(axis=-1).astype(int).tolist(),
-            "ellipsoid": listed(1000 * ellipsoids),
+            "ellipsoid": json_numbers(1000 * ellipsoids),
             "support": [
                 convex_hull([(round(x), round(y)) for x, y, _ in corners[touching].tolist()])
                 for corners, touching in zip(soles, poses["touching"], strict=True)
             ],
         }
         if np.isfinite(poses["push"]).any():
-            data["push"] = listed(poses["push"], 3)
+            data["push"] = json_numbers(poses["push"], 3)
         for name in _GROUND_POINTS:
             if np.isfinite(poses[name]).any():
-                data[name] = listed(1000 * (poses[name] - com[:, :2]))
+                data[name] = json_numbers(1000 * (poses[name] - com[:, :2]))
         return data
 
 

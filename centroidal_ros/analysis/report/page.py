@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros import __version__
-from centroidal_ros.analysis.destinations import is_page
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.recordings.atomic import replacing
+from centroidal_ros.recordings.atomic import replacing, starts_like
 
 # In the order in which they run, as one script.
 _SCRIPTS = "dom player chart figure table timeline camera floor scene above gait findings main"
@@ -76,6 +75,12 @@ class Section:
     gait: dict[str, Any] | None = None  # from `strides.gait_data`
 
 
+def is_page(path: Path) -> bool:
+    """Whether a report may replace this file."""
+    named = path.suffix.lower() in (".html", ".htm")
+    return path.is_file() and (named or starts_like(path, rb"<!doctype html>"))
+
+
 def write_page(
     path: Path, title: str, noun: str, sections: Sequence[Section], remark: str = ""
 ) -> None:
@@ -100,7 +105,7 @@ def write_page(
         partial.write_text(page, encoding="utf-8", errors="replace")
 
 
-def listed(values: Array, decimals: int = 0) -> Any:
+def json_numbers(values: Array, decimals: int = 0) -> Any:
     """Nested lists of short numbers, with None where JSON has no number."""
     defined = np.abs(values) < 1e15
     rounded = np.round(np.where(defined, values, 0.0), decimals)

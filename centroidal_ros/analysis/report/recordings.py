@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from centroidal_ros.analysis.bouts import STEPPING, main_bout
+from centroidal_ros.analysis.gait.footfalls import STEPPING, main_bout
 from centroidal_ros.analysis.report.motion import Motion, share_of_page
 from centroidal_ros.analysis.report.page import Place, Section, Statement, Strip, Tile, write_page
 from centroidal_ros.analysis.report.strides import gait_data
@@ -14,9 +14,7 @@ MAX_REMARKS = 100  # of one kind
 
 
 def write_report(
-    path: Path,
-    analysed: Sequence[tuple[Summary, Motion]],
-    failures: Sequence[tuple[str, str]] = (),
+    path: Path, analysed: Sequence[tuple[Summary, Motion]], failures: Sequence[tuple[str, str]] = ()
 ) -> None:
     """`failures` are the files that gave nothing, each with the reason."""
     paths = {summary.file for summary, _ in analysed} | {file for file, _ in failures}

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.analysis.bouts import STEPPING, main_bout
-from centroidal_ros.analysis.report.page import listed
+from centroidal_ros.analysis.gait.footfalls import STEPPING, main_bout
+from centroidal_ros.analysis.gait.steps import CURVES, PLANES, Step
+from centroidal_ros.analysis.report.page import json_numbers
 from centroidal_ros.analysis.report.plots import foot_label
-from centroidal_ros.analysis.step_table import Step
-from centroidal_ros.analysis.steps import CURVES, PLANES
 from centroidal_ros.analysis.summary import Summary
 
 MAX_BOUTS = 20  # those with the most steps
@@ -93,8 +92,8 @@ def _plots(
             {
                 "name": f"{foot_label(feet[foot])} (n = {len(each)})",
                 "colour": foot,
-                "mean": listed(each[:, index].mean(axis=0).filled(np.nan).astype(float), 4),
-                "sd": listed(each[:, index].std(axis=0, ddof=1).filled(0.0).astype(float), 4),
+                "mean": json_numbers(each[:, index].mean(axis=0).filled(np.nan).astype(float), 4),
+                "sd": json_numbers(each[:, index].std(axis=0, ddof=1).filled(0.0).astype(float), 4),
             }
             for foot, each in enumerate(strides)
             if len(each) and each[:, index].count()

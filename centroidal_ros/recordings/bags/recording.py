@@ -20,9 +20,9 @@ from centroidal_ros.recordings.bags.bag import Bag
 from centroidal_ros.recordings.bags.storage import RawMessage
 from centroidal_ros.recordings.bags.survey import Survey
 from centroidal_ros.recordings.bags.types import decoder
+from centroidal_ros.recordings.lab.unnamed_points import assume_layout
 from centroidal_ros.recordings.limits import CHUNK_ROWS
 from centroidal_ros.recordings.recording import ReadOptions, Recording, Track
-from centroidal_ros.recordings.unnamed_points import assume_layout
 from centroidal_ros.settings import Settings
 
 _CHECKED_FRAMES = 300  # to check an assumed layout with
@@ -57,8 +57,8 @@ class BagRecording(Recording):
         return list(dict.fromkeys(person_name(sample.person_id) for sample in samples))
 
     def _first_frames(self, layout: Layout) -> Array:
-        unheard = Health()
-        samples = self._read(skeleton_intake(self.settings, layout, unheard), unheard)
+        silent = Health()
+        samples = self._read(skeleton_intake(self.settings, layout, silent), silent)
         positions = [each.positions for each in itertools.islice(samples, _CHECKED_FRAMES)]
         return np.reshape(positions, (-1, len(layout.names), 3))
 

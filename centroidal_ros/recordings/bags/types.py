@@ -45,7 +45,7 @@ def decoder(kind: MessageType, fast: bool = False) -> Callable[[bytes], Any]:
             raise InputError(f"Its bytes are not a {kind.name}: {error}") from None
 
     def schema(type_name: str) -> dict[str, str]:
-        return {name: _spelt(field) for name, field in store.fielddefs[type_name][1]}
+        return {name: _idl_name(field) for name, field in store.fielddefs[type_name][1]}
 
     return fast_paths.decoder(kind.name, schema, decode) if fast else decode
 
@@ -82,12 +82,12 @@ def _add_installed(store: Any, type_name: str) -> None:
     )
 
 
-def _spelt(kind: Any) -> str:
+def _idl_name(kind: Any) -> str:
     """A field's type as rclpy spells it."""
     node, detail = kind
     if node in (_Nodetype.NAME, _Nodetype.BASE):
         return str(detail if node == _Nodetype.NAME else _IDL_NAMES.get(detail[0], detail[0]))
-    item = _spelt(detail[0])
+    item = _idl_name(detail[0])
     return f"{item}[{detail[1]}]" if node == _Nodetype.ARRAY else f"sequence<{item}>"
 
 

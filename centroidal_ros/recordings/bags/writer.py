@@ -7,7 +7,7 @@ from typing import Any
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import CentroidalError, InputError, require
-from centroidal_ros.recordings.atomic import blaming, replacing, starts_like
+from centroidal_ros.recordings.atomic import naming_errors, replacing, starts_like
 from centroidal_ros.recordings.bags.bag import METADATA, Bag
 from centroidal_ros.recordings.bags.types import standard_types
 
@@ -25,7 +25,7 @@ class BagWriter:
     def write(self, time_ns: int, topic: str, type_name: str, data: bytes) -> None:
         if time_ns < 0:
             raise CentroidalError("A bag cannot hold times before zero. Write CSV instead.")
-        with blaming(self._path, Exception):  # SQLite's errors are no OSError
+        with naming_errors(self._path, Exception):  # SQLite's errors are no OSError
             if topic not in self._connections:
                 self._connections[topic] = self._writer.add_connection(
                     topic, type_name, typestore=standard_types()
@@ -40,7 +40,7 @@ def writing_bag(path: Path, storage: str = "mcap") -> Iterator[BagWriter]:
     with replacing(path, _is_earlier_bag) as result:
         folder = result.with_suffix(".folder") if path.suffix in _STORAGES else result
         writer = _rosbag2.Writer(folder, version=_VERSION, storage_plugin=plugin)
-        with blaming(path, Exception):
+        with naming_errors(path, Exception):
             writer.open()
         try:
             yield BagWriter(writer, path)
@@ -48,7 +48,7 @@ def writing_bag(path: Path, storage: str = "mcap") -> Iterator[BagWriter]:
             with contextlib.suppress(Exception):  # the first failure is the one to tell
                 writer.close()
             raise
-        with blaming(path, Exception):
+        with naming_errors(path, Exception):
             writer.close()
         if folder != result:
             next(folder.glob(f"*{path.suffix}")).rename(result)

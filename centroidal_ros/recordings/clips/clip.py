@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.recordings.clips.fields import Fields
 from centroidal_ros.recordings.clips.joint_order import JointOrder
 from centroidal_ros.recordings.clips.options import UP_TURNS
-from centroidal_ros.recordings.frame_rate import stamps_at
 from centroidal_ros.recordings.limits import CHUNK_ROWS
+from centroidal_ros.recordings.recording import stamps_at
+from centroidal_ros.robot.model.robot_model import RobotModel
 
 CHECKED_FRAMES = 20_000
 
@@ -61,8 +63,6 @@ class Clip:
         xyzw = quaternion if self.quat_order == "xyzw" else np.roll(quaternion, -1, axis=1)
         if self.up == "z":
             return np.hstack((self.stored.position[frames], xyzw))
-        from scipy.spatial.transform import Rotation
-
         turn = Rotation.from_rotvec(np.multiply(UP_TURNS[self.up], np.pi / 2))
         position = self.stored.position[frames] @ turn.as_matrix().T
         return np.hstack((position, (turn * Rotation.from_quat(xyzw)).as_quat()))
@@ -70,6 +70,10 @@ class Clip:
     def joint_position(self, frames: slice = slice(None)) -> Array:
         """(n, J) [rad or m], in the order of `joint_names`."""
         return self.joint_order.arrange(self.stored.joints[frames], self.joint_names)
+
+    def configurations(self, model: RobotModel, frames: slice) -> Array:
+        """(n, nq): Pinocchio's q."""
+        return model.configuration(self.base_pose(frames), self.joint_position(frames))
 
     def tracks(self) -> Iterator[RobotTrack]:
         """The poses alone: stored velocities are in axes that no format states."""

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.recordings.clips.fields import (
@@ -22,7 +21,7 @@ from centroidal_ros.robot.model.robot_model import RobotModel
 
 ANGLE_TOLERANCE = 0.02  # [rad]
 LENGTH_TOLERANCE = 0.01  # [m]
-JOINT_WITNESSES = ("pose_aa_joints", "com_pos", BODY_POSITIONS, "local_body_pos")
+JOINT_CHECKS = ("pose_aa_joints", "com_pos", BODY_POSITIONS, "local_body_pos")
 _FEW_FRAMES = 32
 
 
@@ -97,7 +96,7 @@ def _check_com(clip: Clip, key: str, model: RobotModel) -> Iterator[Mismatch]:
     stored = numbers(clip.fields, key, clip.frames, 3)[clip.sample()]
     ours = [
         pin.centerOfMass(model.pinocchio, model.scratch, q, False).copy()
-        for q in _configurations(clip, model, clip.sample())
+        for q in clip.configurations(model, clip.sample())
     ]
     error = float(np.linalg.norm(stored - ours, axis=1).max())
     text = f"com_pos is up to {100 * error:.1f} cm from the CoM that the poses and the URDF give."
@@ -107,7 +106,7 @@ def _check_com(clip: Clip, key: str, model: RobotModel) -> Iterator[Mismatch]:
 def _check_bodies(clip: Clip, key: str, model: RobotModel) -> Iterator[Mismatch]:
     sampled = clip.sample(_FEW_FRAMES)
     stored = numbers(clip.fields, key, clip.frames, None, 3)[sampled]
-    configurations = _configurations(clip, model, sampled)
+    configurations = clip.configurations(model, sampled)
     if key != BODY_POSITIONS:
         configurations[:, :7] = (0, 0, 0, 0, 0, 0, 1)
     links = np.empty((len(configurations), len(model.frames), 3))
@@ -124,7 +123,3 @@ def _check_bodies(clip: Clip, key: str, model: RobotModel) -> Iterator[Mismatch]
         error = float(distances.min(axis=1).mean())
         text = f"{key} is on average {100 * error:.1f} cm from where the poses put the links."
         yield Mismatch(key, error, LENGTH_TOLERANCE, text)
-
-
-def _configurations(clip: Clip, model: RobotModel, frames: slice) -> Array:
-    return model.configuration(clip.base_pose(frames), clip.joint_position(frames))

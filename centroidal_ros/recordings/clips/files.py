@@ -13,7 +13,7 @@ import numpy as np
 
 from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.recordings import limits
-from centroidal_ros.recordings.atomic import blaming, replacing
+from centroidal_ros.recordings.atomic import naming_errors, replacing
 from centroidal_ros.recordings.clips.fields import (
     JOINTS,
     Fields,
@@ -75,7 +75,7 @@ class ClipFile:
             content = {**content, **changed}
         else:
             content = type(content)(changed.get(key, each) for key, each in enumerate(content))
-        with replacing(path, self._is_retimed_at) as partial, blaming(path, Exception):
+        with replacing(path, self._is_retimed_at) as partial, naming_errors(path, Exception):
             if self.kind == "csv":
                 dump_table(partial, content)
             elif self.kind == "npz":
@@ -121,7 +121,7 @@ def is_clip(path: str | os.PathLike[str]) -> bool:
 def open_clip_file(path: Path) -> ClipFile:
     limits.check_file(path)
     kind = kind_by_name(path)
-    with _blaming(path):
+    with _naming_errors(path):
         limits.check_bytes(path.stat().st_size, limits.MAX_CLIP_FILE_BYTES, "it")
         if kind == "csv":
             return ClipFile(path, kind, load_table(path))
@@ -159,7 +159,7 @@ def _refuse_lookalikes(path: Path, kind: str) -> None:
 
 
 @contextlib.contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _naming_errors(path: Path) -> Iterator[None]:
     """Turn any failure into one line that names the file."""
     try:
         yield

@@ -5,6 +5,7 @@ the file's other contents, such as `pose_aa` or `body_pos_w`, fit another readin
 """
 
 import itertools
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips import fields as keys
 from centroidal_ros.recordings.clips.clip import Clip, Stored
 from centroidal_ros.recordings.clips.cross_checks import (
-    JOINT_WITNESSES,
+    JOINT_CHECKS,
     Mismatch,
     axis_angles,
     cross_check,
@@ -28,8 +29,7 @@ from centroidal_ros.recordings.clips.joint_order import (
     usual_orders,
 )
 from centroidal_ros.recordings.clips.options import MAX_FPS, MIN_FPS, QUAT_ORDERS, ClipOptions
-from centroidal_ros.recordings.clips.plausibility import implausibilities
-from centroidal_ros.recordings.clips.up_axis import settle_up_axis
+from centroidal_ros.recordings.clips.plausibility import implausibilities, settle_up_axis
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 DEFAULT_FPS = 30.0  # of PHC's retargeting, and of BeyondMimic's CSV input
@@ -45,7 +45,16 @@ class _Reading(NamedTuple):
         return max((each.excess for each in self.mismatches if each.error < np.inf), default=0.0)
 
 
-def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
+def read_clip(path: Path, entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
+    """One entry of the file at `path`."""
+    try:
+        return _interpret(entry, model, options)
+    except InputError as error:
+        where = path if entry.key is None else f"{path}, clip '{entry.name}'"
+        raise InputError(f"{where}: {error}") from None
+
+
+def _interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
     fields = entry.fields
     position, quaternion, quat_key = _root(fields, model)
     fps, assumptions = _rate(fields, options)
@@ -61,8 +70,8 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
     chosen = customary = read(quat_orders[0], joint_orders[0])
     hint = ""
     if customary.excess > 1.0:
-        rivals = itertools.starmap(read, itertools.product(quat_orders, joint_orders))
-        best = min(rivals, key=lambda reading: reading.excess)
+        others = itertools.starmap(read, itertools.product(quat_orders, joint_orders))
+        best = min(others, key=lambda reading: reading.excess)
         if best.excess < customary.excess / 3:
             if quat_stated and best.clip.quat_order != quat_orders[0]:
                 hint = f" It fits {best.clip.quat_order}, not the stated {quat_orders[0]}: "
@@ -77,7 +86,7 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
         assumptions.append(f"Quaternions are taken as {clip.quat_order}{proof} (--quat-order).")
     if not joints_stated:
         order = clip.joint_order.description
-        proof = _confirmation(chosen, *JOINT_WITNESSES)
+        proof = _confirmation(chosen, *JOINT_CHECKS)
         assumptions.append(f"Joints are taken {order}{proof} (--joint-order).")
     if clip.quat_order != quat_orders[0]:
         clip.problems.append(
@@ -94,9 +103,9 @@ def interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
     return clip
 
 
-def _confirmation(reading: _Reading, *witnesses: str) -> str:
+def _confirmation(reading: _Reading, *checks: str) -> str:
     passed = [each.key for each in reading.mismatches if each.excess <= 1.0]
-    key = next((key for key in witnesses if key in passed), "")
+    key = next((key for key in checks if key in passed), "")
     return key and f", which fits {key.removesuffix('_root').removesuffix('_joints')}"
 
 

@@ -1,21 +1,17 @@
 """Which of the URDF's joints each column of a clip is."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.errors import InputError, closest
+from centroidal_ros.errors import InputError, closest, first_few
 from centroidal_ros.recordings.clips.fields import BODY_NAMES, Fields, find_key, printable, texts
-
-if TYPE_CHECKING:
-    from centroidal_ros.robot.model.description import Joint
-    from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.model.description import Joint
+from centroidal_ros.robot.model.robot_model import RobotModel
 
 
 class JointOrder(NamedTuple):
@@ -85,16 +81,12 @@ def unmatched_joints(order: JointOrder, model: RobotModel) -> list[str]:
     """A sentence about the joints that only the clip or only the URDF has, if there are any."""
     parts = []
     if unknown := [name for name in order.names if name not in model.joint_names]:
-        parts.append(f"Ignored, as the URDF cannot drive them: {_some(unknown)}.")
+        parts.append(f"Ignored, as the URDF cannot drive them: {first_few(unknown, 6)}.")
     if absent := [name for name in model.joint_names if name not in order.names]:
-        parts.append(f"Held at zero, as the clip lacks them: {_some(absent)}.")
+        parts.append(f"Held at zero, as the clip lacks them: {first_few(absent, 6)}.")
     counts = f"The clip has {len(order.names)} joints and the URDF {len(model.joint_names)}."
     return [" ".join([counts, *parts])] if parts else []
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]|(joint|link)$", "", name.lower())
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")

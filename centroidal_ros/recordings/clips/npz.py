@@ -9,7 +9,6 @@ import numpy as np
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips.allow_list import make_array, plain_dtype
 from centroidal_ros.recordings.clips.pickles import LimitedStream, load_pickle
-from centroidal_ros.recordings.npy_header import read_npy_header
 
 
 def load_npz(path: Path) -> tuple[dict[str, Any], bool]:
@@ -41,3 +40,10 @@ def _load_npy(file: IO[bytes]) -> Any:
     if dtype.hasobject:
         return load_pickle(stream)
     return make_array(stream.read_array(count * dtype.itemsize), dtype, shape, "CF"[fortran])
+
+
+def read_npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Shape, whether in Fortran order, and dtype. Leaves `file` at the data."""
+    npy = np.lib.format
+    first_version = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)

@@ -5,22 +5,77 @@ from dataclasses import replace
 
 import numpy as np
 
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips.clip import Clip
-from centroidal_ros.recordings.clips.cross_checks import JOINT_WITNESSES
+from centroidal_ros.recordings.clips.cross_checks import JOINT_CHECKS
 from centroidal_ros.recordings.clips.fields import JOINT_VELOCITY, find_key, numbers
 from centroidal_ros.recordings.clips.joint_order import JointOrder, usual_orders
-from centroidal_ros.recordings.clips.options import JOINT_ORDERS
-from centroidal_ros.recordings.clips.up_axis import FEW_FRAMES, UPRIGHT, sole_corners, uprightness
+from centroidal_ros.recordings.clips.options import JOINT_ORDERS, QUAT_ORDERS, UP_TURNS
+from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
+
+FEW_FRAMES = 200
+UPRIGHT = 0.8  # cosine between the root's z and the vertical
+_NEAR_FLOOR = 0.25  # share of the leg's length; retargeted feet float by up to 0.2
+_ON_FLOOR = 0.05
 
 NORM_TOLERANCE = 1e-3
 MASS_TOLERANCE = 0.01  # share
 VELOCITY_TOLERANCE = 0.1  # share; stored velocities are often low-passed
 _MAX_HEIGHT = 20.0  # [m]
-_RESTLESS = 0.1  # [m/s] of the stiller foot
+_SLIDING = 0.1  # [m/s] of the stiller foot
 _STEP = 0.07  # [s] over which a foot's speed is taken, so that jitter does not count
 _FAR_BEYOND = 0.05  # [rad] past a joint's limit
+
+
+def settle_up_axis(clip: Clip, model: RobotModel) -> None:
+    """Take another axis for up if the robot stands along it, and cannot be lying with z up.
+
+    No format states it, and animation tools have y up.
+    """
+    if not model.feet or _uprightness(clip) > 0.5:
+        return
+    readings = (replace(clip, up=up) for up in UP_TURNS)
+    standing = next((each for each in readings if _stands(each, model)), None)
+    if not standing or any(_stands(replace(clip, quat_order=o), model) for o in QUAT_ORDERS):
+        return
+    above = np.median(clip.base_pose(clip.sample())[:, 2]) > 0.0
+    if above and (np.abs(_feet_heights(clip, model)) < _ON_FLOOR).mean() > 0.5:
+        clip.problems.append(
+            f"The robot lies on the floor with z up, and stands on it with {standing.up} up. "
+            f"Say which: --up=z or --up={standing.up}."
+        )
+    else:
+        clip.up = standing.up
+        clip.assumptions.append(f"{clip.up} is up, as the robot stands along it (--up).")
+
+
+def _uprightness(clip: Clip) -> float:
+    """The median cosine between the root's z and the world's."""
+    return float(np.median(1 - 2 * (clip.base_pose(clip.sample())[:, 3:5] ** 2).sum(axis=1)))
+
+
+def _sole_corners(clip: Clip, model: RobotModel, frames: slice) -> Array:
+    """(n, corners of all feet, 3) [m], world frame."""
+    corners = []
+    for q in clip.configurations(model, frames):
+        pin.framesForwardKinematics(model.pinocchio, model.scratch, q)
+        placed = [(model.scratch.oMf[model.frames[foot.link]], foot.sole) for foot in model.feet]
+        corners.append([frame.act(corner) for frame, sole in placed for corner in sole])
+    return np.array(corners)
+
+
+def _stands(clip: Clip, model: RobotModel) -> bool:
+    upright = _uprightness(clip) > UPRIGHT
+    return upright and abs(float(np.median(_feet_heights(clip, model)))) < _NEAR_FLOOR
+
+
+def _feet_heights(clip: Clip, model: RobotModel) -> Array:
+    """(n,): the height of the lowest corner, as a share of the soles' distance from the root."""
+    frames = clip.sample(FEW_FRAMES)
+    corners, root = _sole_corners(clip, model, frames), clip.base_pose(frames)[:, None, :3]
+    return np.asarray(corners[..., 2].min(axis=1) / np.linalg.norm(corners - root, axis=2).max())
 
 
 def implausibilities(clip: Clip, model: RobotModel) -> Iterator[str]:
@@ -49,9 +104,11 @@ def _check_quat_order(clip: Clip, model: RobotModel) -> Iterator[str]:
         return
     other = replace(clip, quat_order="wxyz" if clip.quat_order == "xyzw" else "xyzw")
     gains = []
-    if uprightness(clip) < 0.5 and uprightness(other) > UPRIGHT:
+    if _uprightness(clip) < 0.5 and _uprightness(other) > UPRIGHT:
         gains.append("the root would be upright, not mostly sideways or upside down")
-    if (ours := _unrest(clip, model)) > _RESTLESS and (theirs := _unrest(other, model)) < ours / 2:
+    if (ours := _stillest_foot_speed(clip, model)) > _SLIDING and (
+        theirs := _stillest_foot_speed(other, model)
+    ) < ours / 2:
         gains.append(
             f"the stiller foot would move at {100 * theirs:.0f} cm/s, not {100 * ours:.0f}"
         )
@@ -64,7 +121,7 @@ def _check_quat_order(clip: Clip, model: RobotModel) -> Iterator[str]:
 
 def _check_joint_order(clip: Clip, model: RobotModel) -> Iterator[str]:
     """Suggest another usual order if it keeps within the limits that this one breaks."""
-    if not clip.joint_order.kind or clip.checks.keys() & set(JOINT_WITNESSES):
+    if not clip.joint_order.kind or clip.checks.keys() & set(JOINT_CHECKS):
         return
 
     def beyond(order: JointOrder) -> float:
@@ -83,14 +140,14 @@ def _check_joint_order(clip: Clip, model: RobotModel) -> Iterator[str]:
             return
 
 
-def _unrest(clip: Clip, model: RobotModel) -> float:
+def _stillest_foot_speed(clip: Clip, model: RobotModel) -> float:
     """The mean speed [m/s] of the stillest corner of any sole; zero without feet."""
     if not model.feet:
         return 0.0
     step = min(max(round(_STEP * clip.fps), 1), clip.frames - 1)
     stride = clip.sample(FEW_FRAMES).step
-    before = sole_corners(clip, model, slice(0, -step, stride))
-    after = sole_corners(clip, model, slice(step, None, stride))
+    before = _sole_corners(clip, model, slice(0, -step, stride))
+    after = _sole_corners(clip, model, slice(step, None, stride))
     moves = np.linalg.norm(after - before, axis=-1)
     return float(moves.min(axis=1).mean()) * clip.fps / step
 

@@ -16,8 +16,7 @@ from centroidal_ros.delimited import DelimitedFile, Row, is_number, parse_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips.fields import TABLE, TIMES, Fields
-from centroidal_ros.recordings.number_table import NumberTable, is_time
-from centroidal_ros.recordings.units import split_unit
+from centroidal_ros.recordings.number_table import NumberTable, is_time, split_unit
 
 POSE_COLUMNS = 7
 _MAX_LEADING = 3  # columns before the pose

@@ -1,1 +1,1 @@
-"""The files of a motion laboratory: markers, animation skeletons and force plates."""
+"""Files of people: keypoints, markers, animation skeletons and force plates."""

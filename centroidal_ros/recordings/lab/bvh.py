@@ -12,11 +12,10 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row, is_number, parse_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.human.data_files import DATA
-from centroidal_ros.recordings.frame_rate import stamps_at
-from centroidal_ros.recordings.keypoints import KeypointRecording
+from centroidal_ros.recordings.lab.keypoints import KeypointRecording
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
 from centroidal_ros.recordings.number_table import NumberTable
-from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.recordings.recording import ReadOptions, stamps_at
 
 _CHANNEL = re.compile("[xyz](position|rotation)")
 

@@ -10,13 +10,12 @@ from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
 from centroidal_ros.human.data_files import squeeze
-from centroidal_ros.recordings.axes import unit_called
-from centroidal_ros.recordings.frame_rate import stamps_at
-from centroidal_ros.recordings.keypoints import KeypointRecording
+from centroidal_ros.recordings.lab.axes import unit_called
 from centroidal_ros.recordings.lab.c3d_file import C3dFile
 from centroidal_ros.recordings.lab.c3d_plates import read_c3d_plates
+from centroidal_ros.recordings.lab.keypoints import KeypointRecording
 from centroidal_ros.recordings.lab.plates import Event, Plates
-from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.recordings.recording import ReadOptions, stamps_at
 
 # An event's context and label together, squeezed: Vicon's "Left" "Foot Strike", or "RTO".
 _EVENT = re.compile(

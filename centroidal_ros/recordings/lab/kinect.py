@@ -9,7 +9,7 @@ from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row, is_number, parse_number
 from centroidal_ros.human.inputs.layouts import load_layout
-from centroidal_ros.recordings.keypoints import KeypointRecording
+from centroidal_ros.recordings.lab.keypoints import KeypointRecording
 from centroidal_ros.recordings.recording import USUAL_FPS, ReadOptions, with_usual_fps
 from centroidal_ros.recordings.timed_table import NS_PER_TIME_UNIT, TimedTable
 from centroidal_ros.settings import Settings

@@ -10,7 +10,7 @@ from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.axes import UP_AXES, axis_along
+from centroidal_ros.recordings.lab.axes import UP_AXES, axis_along
 from centroidal_ros.recordings.lab.plates import LOADED, Plates
 from centroidal_ros.recordings.limits import MAX_PLATE_SAMPLES, check_file
 from centroidal_ros.recordings.recording import ReadOptions

@@ -8,8 +8,8 @@ from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row, is_number
 from centroidal_ros.errors import InputError, closest
-from centroidal_ros.recordings.axes import METRES_PER_UNIT, unit_called
-from centroidal_ros.recordings.keypoints import KeypointRecording
+from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, unit_called
+from centroidal_ros.recordings.lab.keypoints import KeypointRecording
 from centroidal_ros.recordings.recording import ReadOptions
 from centroidal_ros.recordings.timed_table import TimedTable, column_key
 

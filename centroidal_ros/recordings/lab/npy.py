@@ -10,12 +10,11 @@ from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
 from centroidal_ros.human.inputs.layouts import load_layout
-from centroidal_ros.recordings.frame_rate import stamps_at
-from centroidal_ros.recordings.keypoints import KeypointRecording
+from centroidal_ros.recordings.clips.npz import read_npy_header
+from centroidal_ros.recordings.lab.keypoints import KeypointRecording
+from centroidal_ros.recordings.lab.unnamed_points import assume_layout
 from centroidal_ros.recordings.limits import CHUNK_ROWS, MAX_FRAMES, MAX_KEYPOINTS
-from centroidal_ros.recordings.npy_header import read_npy_header
-from centroidal_ros.recordings.recording import USUAL_FPS, ReadOptions, with_usual_fps
-from centroidal_ros.recordings.unnamed_points import assume_layout
+from centroidal_ros.recordings.recording import USUAL_FPS, ReadOptions, stamps_at, with_usual_fps
 from centroidal_ros.settings import Settings
 
 _HOLISTIC_SIZES = (75, 543, 553)  # MediaPipe's 33 body points, then hands, then the face

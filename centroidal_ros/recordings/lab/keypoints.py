@@ -16,14 +16,18 @@ from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.human.inputs.clusters import fullest_frame, is_seen, without_lost
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, unseen_segments
 from centroidal_ros.human.inputs.marker_sets import Markers, is_same_set, load_marker_sets
-from centroidal_ros.recordings import axes
-from centroidal_ros.recordings.axes import METRES_PER_UNIT, UP_AXES
+from centroidal_ros.recordings.lab import axes
+from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, UP_AXES
 from centroidal_ros.recordings.lab.marker_trial import MarkerTrial
 from centroidal_ros.recordings.lab.plates import Plates
+from centroidal_ros.recordings.lab.point_names import (
+    InLayout,
+    choose_subject,
+    find_subjects,
+    interpret,
+)
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
-from centroidal_ros.recordings.point_names import InLayout, interpret
 from centroidal_ros.recordings.recording import ReadOptions, Recording
-from centroidal_ros.recordings.subjects import choose_subject, find_subjects
 from centroidal_ros.settings import Settings
 
 
@@ -149,7 +153,7 @@ class KeypointRecording(Recording):
         return points
 
     @cached_property
-    def _first_sight(self) -> Array | None:
+    def _first_whole_body(self) -> Array | None:
         """The body's points in the first chunk that shows it whole, in no certain unit."""
         metres = METRES_PER_UNIT[self._unit or "m"]
         for _, positions in self._keypoints(metres, None):
@@ -161,9 +165,9 @@ class KeypointRecording(Recording):
 
     @cached_property
     def _metres(self) -> float:
-        if self._unit or self._first_sight is None:
+        if self._unit or self._first_whole_body is None:
             return METRES_PER_UNIT[self._unit or "m"]
-        return axes.find_scale(self._first_sight, self.health)
+        return axes.find_scale(self._first_whole_body, self.health)
 
     @cached_property
     def _up(self) -> str:
@@ -171,9 +175,9 @@ class KeypointRecording(Recording):
         if self.settings.camera_pose is not None:
             return given or "z"
         direction, lean = np.zeros(3), 180.0
-        if (points := self._first_sight) is not None:
+        if (points := self._first_whole_body) is not None:
             z_is_likely = (given or self.usual_up or "z") == "z"
-            direction, lean = axes.stance(axes.upright_frames(points) if z_is_likely else points)
+            direction, lean = axes.body_axis(axes.upright_frames(points) if z_is_likely else points)
             if self._trial and not self._trial.trunk_seen:
                 lean *= 2  # legs lean more than the whole body
         along = axes.axis_along(direction)

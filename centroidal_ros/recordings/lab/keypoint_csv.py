@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
-from centroidal_ros.delimited import DelimitedFile, Row
+from centroidal_ros.delimited import DelimitedFile, Row, is_number
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.axes import METRES_PER_UNIT, unit_called
-from centroidal_ros.recordings.keypoints import KeypointRecording
-from centroidal_ros.recordings.recording import ReadOptions
+from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, unit_called
+from centroidal_ros.recordings.lab.keypoints import KeypointRecording
+from centroidal_ros.recordings.number_table import is_time
+from centroidal_ros.recordings.recording import ReadOptions, with_usual_fps
 from centroidal_ros.recordings.timed_table import TimedTable, column_key
 
 _COLUMN = re.compile(
@@ -59,3 +60,27 @@ class KeypointCsv(KeypointRecording):
     def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
         for stamps_ns, values in self._table.read(self._columns):
             yield stamps_ns, values.reshape(len(values), -1, 3)
+
+
+def is_freemocap_header(row: Row) -> bool:
+    """Early versions leave out `body_`, and are told by MediaPipe's names without a time."""
+    keys = set(map(column_key, row.cells))
+    timed = any(map(is_time, keys))
+    return "body_left_hip_x" in keys or ("left_foot_index_x" in keys and not timed)
+
+
+class FreeMoCapCsv(KeypointCsv):
+    """FreeMoCap's body CSV: MediaPipe's landmarks as `body_nose_x`, with no unit and no time."""
+
+    usual_up = "z"
+    usual_unit = None
+
+    def __init__(
+        self, file: DelimitedFile, header: Row, options: ReadOptions, health: Health
+    ) -> None:
+        times = [place for place, name in enumerate(header.cells) if is_time(column_key(name))]
+        last = file.head[-1].cells  # one export has a column for stamps, which it may leave empty
+        if not (times and is_number("".join(last[times[0] :][:1]))):
+            options = with_usual_fps(options, health)
+        cells = [re.sub(r"(?i)^body[\W_]+", "", cell) for cell in header.cells]
+        super().__init__(file, Row(header.number, cells), options, health)

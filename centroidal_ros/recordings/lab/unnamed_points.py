@@ -42,7 +42,7 @@ def _is_a_person(layout: Layout, positions: Array) -> bool:
     """False if the limbs have no human proportions. What was not seen counts for nothing."""
 
     def length(side: str, *ends: str) -> float:
-        one, other = (point_of(layout, f"{side}_{end}", positions) for end in ends)
+        one, other = (positions[:, list(layout.sources[f"{side}_{e}"])].mean(axis=1) for e in ends)
         lengths = np.linalg.norm(one - other, axis=1)
         seen = np.isfinite(lengths) & one.any(axis=1) & other.any(axis=1)
         return float(np.median(lengths[seen])) if seen.any() else np.nan
@@ -53,8 +53,3 @@ def _is_a_person(layout: Layout, positions: Array) -> bool:
         for ends, (least, most) in _PARTS.items():
             misfits += [length(side, *ends) < least * thigh, length(side, *ends) > most * thigh]
     return not any(misfits)
-
-
-def point_of(layout: Layout, point: str, positions: Array) -> Array:
-    """(N, 3): one of our points, from a tracker's (N, K, 3)."""
-    return np.asarray(positions[:, list(layout.sources[point])].mean(axis=1))

@@ -60,7 +60,7 @@ def upright_frames(points: Array) -> Array:
     return points[upright] if lying and upright.mean() > _A_WHILE else points
 
 
-def stance(points: Array) -> tuple[Array, float]:
+def body_axis(points: Array) -> tuple[Array, float]:
     """The usual direction (3,) from the ankles to the trunk, and its natural lean [°].
 
     The most stretched frames count. A body that only sits or crouches does not show where up is.
@@ -81,7 +81,7 @@ def axis_along(direction: Array) -> str:
 
 
 def check_tilt(direction: Array, lean: float, up: str, turned: bool, health: Health) -> None:
-    """Warn of a `stance` far from `up`. `turned`: a camera's pose would come after `--up`."""
+    """Warn of a `body_axis` far from `up`. `turned`: a camera's pose would come after `--up`."""
     upright = UP_AXES[up] @ direction
     tilt = np.degrees(np.arccos(np.clip(upright[2], -1.0, 1.0)))
     if tilt > lean and abs(tilt - 90.0) > _LYING:

@@ -5,14 +5,18 @@ The margins are Hof's: from the XCoM to the edge of the base of support, positiv
 towards the side of the stepping foot.
 """
 
+import bisect
 import itertools
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal_ros.analysis.feet import FeetTrack
-from centroidal_ros.analysis.stances import (
+from centroidal_ros.analysis.gait.feet import FeetTrack
+from centroidal_ros.analysis.gait.footfalls import Bout, Footfalls
+from centroidal_ros.analysis.gait.stances import (
     MAX_STEP,
     TOGETHER,
     Stance,
@@ -35,9 +39,17 @@ CURVES = (
 _HEEL = 0.15  # the rearmost share of a sole
 _CONTEXT = MAX_STRIDE + 0.5  # [s] on either side of a touch-down that its figures may rest on
 
+COLUMNS = (
+    *("side", "bout", "gait", "contact_time", "toe_off_time"),
+    *("step_time", "stride_time", "stance_time", "swing_time"),
+    *("step_length", "step_width", "stride_length", "speed"),
+    *("margin.ap", "margin.ml", "margin.ml_min"),
+    *(f"angular_momentum_range.{plane}" for plane in PLANES),
+)
+
 
 @dataclass
-class StepShape:
+class StepGeometry:
     """What the states around one touch-down give. A figure that they do not give is left out."""
 
     figures: dict[str, float] = field(default_factory=dict)  # by column of the table
@@ -65,7 +77,7 @@ class StepMeter:
     """Measures steps as the series go by, and keeps only a few seconds of them."""
 
     def __init__(self) -> None:
-        self._shapes: dict[tuple[int, float], StepShape] = {}
+        self._steps: dict[tuple[int, float], StepGeometry] = {}
         self._window: _Window | None = None
         self._measured_to = -np.inf  # [s]
         self._partners: dict[int, int] = {}
@@ -101,12 +113,12 @@ class StepMeter:
             kept = np.searchsorted(piece.times, piece.times[-1] - 2 * _CONTEXT)
             self._window = piece.rows(slice(kept, None))
 
-    def finish(self) -> dict[tuple[int, float], StepShape]:
+    def finish(self) -> dict[tuple[int, float], StepGeometry]:
         """Every step so far, by foot and time of touch-down [s]."""
         if self._window is not None:
             self._measure(self._window, self._window.times[-1])
         self._window = None
-        return self._shapes
+        return self._steps
 
     def _measure(self, window: _Window, until: float) -> None:
         window = window._replace(contact=without_chatter(window.times, window.contact))
@@ -118,20 +130,22 @@ class StepMeter:
         for stance in stances:
             if self._measured_to < (time := float(window.times[stance.start])) <= until:
                 other = self._partners[stance.foot]
-                self._shapes[stance.foot, time] = _shape(window, stance, other, starts[other])
+                self._steps[stance.foot, time] = _measure_step(window, stance, other, starts[other])
         self._measured_to = max(self._measured_to, until)
 
 
-def _shape(window: _Window, stance: Stance, other: int, other_starts: np.ndarray) -> StepShape:
+def _measure_step(
+    window: _Window, stance: Stance, other: int, other_starts: np.ndarray
+) -> StepGeometry:
     """`other_starts` are the rows at which the `other` foot of the pair touches down."""
     times, row, foot = window.times, stance.start, stance.foot
     waits = times[row] - times[other_starts]
     earlier = other_starts[(waits > TOGETHER) & (waits <= MAX_STEP)]
     later = other_starts[(waits < -TOGETHER) & (waits >= -MAX_STEP)]
-    shape, before = StepShape(), None  # the row at which the other foot's place is taken
+    result, before = StepGeometry(), None  # the row at which the other foot's place is taken
     if len(earlier) and earlier[-1] > (stance.previous or 0):
         before = earlier[-1]
-        shape.figures["step_time"] = times[row] - times[before]
+        result.figures["step_time"] = times[row] - times[before]
     elif stance.lift_off is not None and window.contact[stance.lift_off : row, other].all():
         before = stance.lift_off  # the first step, from standing
 
@@ -141,7 +155,7 @@ def _shape(window: _Window, stance: Stance, other: int, other_starts: np.ndarray
     apart = middles[:, 0] - middles[:, 1]
     ahead = apart[-1] - apart[0]
     if not np.linalg.norm(ahead) >= MIN_TRAVEL:
-        return shape
+        return result
     ahead /= np.linalg.norm(ahead)
     left = np.array((-ahead[1], ahead[0]))
     side = 1.0 if (apart @ left).mean() >= 0.0 else -1.0
@@ -149,39 +163,39 @@ def _shape(window: _Window, stance: Stance, other: int, other_starts: np.ndarray
 
     if before is not None:
         step = _heel(window.soles[row, foot] @ axes) - _heel(window.soles[before, other] @ axes)
-        shape.figures["step_length"], shape.figures["step_width"] = step
+        result.figures["step_length"], result.figures["step_width"] = step
     whole = stance.next is not None and times[stance.next] - times[row] <= MAX_STRIDE
     end = stance.next if whole and stance.next else later[0] if len(later) else row
     stride = window.rows(slice(row, end + 1))
     edges = np.where(stride.contact[..., None], (stride.soles @ axes).max(axis=2), np.nan)
     margins = np.fmax.reduce(edges, axis=1) - stride.xcom @ axes
-    shape.figures["margin.ap"], shape.figures["margin.ml"] = margins[0]
+    result.figures["margin.ap"], result.figures["margin.ml"] = margins[0]
     if len(later) and later[0] <= end:
-        shape.figures["margin.ml_min"] = np.fmin.reduce(margins[: later[0] - row, 1])
+        result.figures["margin.ml_min"] = np.fmin.reduce(margins[: later[0] - row, 1])
     if whole:
-        _add_stride(shape, stride, foot, axes, side, margins)
-    return shape
+        _add_stride(result, stride, foot, axes, side, margins)
+    return result
 
 
 def _add_stride(
-    shape: StepShape, stride: _Window, foot: int, axes: Array, side: float, margins: Array
+    result: StepGeometry, stride: _Window, foot: int, axes: Array, side: float, margins: Array
 ) -> None:
     duration = stride.times[-1] - stride.times[0]
     heels = [_heel(stride.soles[row, foot] @ axes) for row in (0, -1)]
     speed = np.linalg.norm(stride.com[-1] - stride.com[0]) / duration
-    shape.figures |= {"stride_length": float(np.linalg.norm(heels[1] - heels[0])), "speed": speed}
+    result.figures |= {"stride_length": float(np.linalg.norm(heels[1] - heels[0])), "speed": speed}
     # A right stride is the mirror image of a left one, in which an axial vector changes sign.
     momentum = side * np.column_stack((stride.momentum[:, :2] @ axes, stride.momentum[:, 2]))
     momentum /= speed * stride.height.mean() if speed >= MIN_SPEED else np.nan
     for plane, extent in zip(PLANES, np.ptp(momentum, axis=0), strict=True):
-        shape.figures[f"angular_momentum_range.{plane}"] = extent
+        result.figures[f"angular_momentum_range.{plane}"] = extent
     own = stride.foot_forces[:, foot]
     curves = np.column_stack((
         own[:, 2], own[:, :2] @ axes[:, 0], stride.force[:, 2], stride.force[:, :2] @ axes,
         margins, momentum,
     ))  # fmt: skip
     at = np.linspace(stride.times[0], stride.times[-1], STRIDE_POINTS)
-    shape.curves = np.array([np.interp(at, stride.times, each) for each in curves.T], np.float32)
+    result.curves = np.array([np.interp(at, stride.times, each) for each in curves.T], np.float32)
 
 
 def _heel(sole: Array) -> Array:
@@ -192,3 +206,39 @@ def _heel(sole: Array) -> Array:
 
 def _row_before(times: Array, row: int) -> int:
     return int(np.searchsorted(times, times[row] - MAX_STEP))
+
+
+class Step(NamedTuple):
+    row: dict[str, Any]  # by COLUMNS; None where undefined
+    curves: Array | None  # as in `StepGeometry`
+
+
+def list_steps(
+    footfalls: Footfalls, bouts: Sequence[Bout], measured: Mapping[tuple[int, float], StepGeometry]
+) -> list[Step]:
+    """In order of time. A stride runs to the same foot's next touch-down, within one bout."""
+    times, ends, steps = footfalls.times, [bout.end for bout in bouts], []
+    for stance in footfalls.stances:
+        time = float(times[stance.start])
+        place = min(bisect.bisect_left(ends, time), len(bouts) - 1)
+        result = measured.get((stance.foot, time), StepGeometry())
+        figures: dict[str, Any] = {"contact_time": time, **result.figures}
+        if stance.stop is not None:
+            figures["toe_off_time"] = times[stance.stop]
+            figures["stance_time"] = times[stance.stop] - time
+        whole = stance.next is not None and times[stance.next] <= min(
+            ends[place], time + MAX_STRIDE
+        )
+        if whole:
+            figures["stride_time"] = times[stance.next] - time
+            figures["swing_time"] = times[stance.next] - times[stance.stop]
+        row: dict[str, Any] = dict.fromkeys(COLUMNS)
+        row |= {
+            name: round(float(value), 6)
+            for name, value in figures.items()
+            if math.isfinite(value)
+            and (whole or not name.startswith(("stride", "speed", "angular")))
+        }
+        row |= {"side": footfalls.foot_names[stance.foot], "bout": place, "gait": bouts[place].gait}
+        steps.append(Step(row, result.curves if whole else None))
+    return steps

@@ -6,8 +6,8 @@ from pathlib import Path
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.errors import InputError, closest
-from centroidal_ros.recordings.clips import read_clip
 from centroidal_ros.recordings.clips.files import open_clip_file
+from centroidal_ros.recordings.clips.interpret import read_clip
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 
 

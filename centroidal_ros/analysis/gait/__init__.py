@@ -1,0 +1,1 @@
+"""From the feet's contacts to stances, then bouts of one gait, then each step's figures."""
