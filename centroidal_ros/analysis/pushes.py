@@ -9,7 +9,7 @@ from centroidal_ros.analysis.gait.stances import runs
 from centroidal_ros.core.arrays import Array, Mask
 
 MIN_FORCE = 0.03  # share of body weight that a push reaches
-MIN_KICK = 0.05  # [m/s]: its impulse over the mass
+MIN_VELOCITY_CHANGE = 0.05  # [m/s]: its least impulse, over the mass
 _EDGE = 0.05  # share of its peak at which a push begins and ends
 _NOISE_EDGE, _NOISE_PEAK = 2.0, 5.0  # the same two levels, in medians of the force's size
 _RINGING = 0.05  # [s] on either side, in which a filter's overshoot gives back what an impact added
@@ -60,7 +60,7 @@ def find_pushes(
         rows = slice(*np.searchsorted(times, (times[first] - _RINGING, times[last] + _RINGING)))
         waits = np.diff(times[rows])
         impulse = (waits * (waits <= MIN_GAP)) @ (force[rows][1:] + force[rows][:-1]) / 2
-        if (total := float(np.linalg.norm(impulse))) >= MIN_KICK * mass:
+        if (total := float(np.linalg.norm(impulse))) >= MIN_VELOCITY_CHANGE * mass:
             span = float(times[first]), float(times[last])
             direction = (impulse / total).tolist()
             pushes.append(Push(*span, total, direction, float(size[peak]), float(times[peak])))

@@ -16,7 +16,7 @@ _STATISTICS = ("mean", "sd", "min", "max")
 _IN_DOUBT = " ?"
 
 
-def summary_lines(summary: Summary, table: bool = True) -> list[str]:
+def summary_lines(summary: Summary, table: bool) -> list[str]:
     """A line, a `table` of statistics, then sentences. Warnings and notes are the caller's."""
     lines, doubts = [summary.about], summary.doubts
     if table:
@@ -34,7 +34,7 @@ def summary_lines(summary: Summary, table: bool = True) -> list[str]:
 
 
 def write_json(
-    path: Path, summaries: Sequence[Summary], failures: Sequence[tuple[str, str]] = ()
+    path: Path, summaries: Sequence[Summary], failures: Sequence[tuple[str, str]]
 ) -> None:
     """`failures` are the files that gave nothing, each with the reason."""
     content = {

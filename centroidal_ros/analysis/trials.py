@@ -1,25 +1,24 @@
 """Which recordings some files and folders stand for, and where the results of each go."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from centroidal_ros.analysis.table import TABLE_START
 from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.recordings.atomic import starts_like
+from centroidal_ros.recordings.bags.storage import METADATA, PART
 from centroidal_ros.recordings.formats import SUFFIXES
 
 PLACEHOLDER = "{name}"
-_BAG_PART = re.compile(r"(.*?)(?:_\d+)?\.(?:mcap|db3)(?:\.zstd)?")
 _OUR_TABLES = TABLE_START + rb"|file,(person,)?side,"  # of instants, or of steps
 
 
 def is_folder_of_trials(path: Path) -> bool:
     """A folder that is not itself one bag."""
-    if not path.is_dir() or (path / "metadata.yaml").exists():
+    if not path.is_dir() or (path / METADATA).exists():
         return False
-    return len({part[1] for each in os.listdir(path) if (part := _BAG_PART.fullmatch(each))}) != 1
+    return len({part[1] for each in os.listdir(path) if (part := PART.fullmatch(each))}) != 1
 
 
 def find_trials(given: Sequence[str]) -> dict[str, str]:

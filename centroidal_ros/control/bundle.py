@@ -1,4 +1,4 @@
-"""Gathers the node's messages of one instant. They are duck-typed, so rclpy is not needed."""
+"""Synchronises the node's topics by stamp. Messages are duck-typed, so rclpy is not needed."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -22,7 +22,7 @@ TOPICS = {
     "joint_states": "sensor_msgs/msg/JointState",
     "momentum_matrix": "sensor_msgs/msg/MultiDOFJointState",
 }
-_OPEN_INSTANTS = 20
+_OPEN_INSTANTS = 20  # incomplete bundles that are kept
 
 
 class Bundle:

@@ -29,10 +29,8 @@ def run_trial(
     `velocity` is the command: forwards, leftwards [m/s] and turning [rad/s]. `watch` may look on.
     """
     health = Health()
-    simulation, supervisor = (
-        Simulation(plant, trial),
-        Supervisor(plant, health, controller == "step"),
-    )
+    simulation = Simulation(plant, trial)
+    supervisor = Supervisor(plant, health, may_step=controller == "step")
     supervisor.velocity = np.array(velocity)
     estimator = RobotEstimator(Settings(input="joint_states", base=trial.base), plant.robot, health)
     while not simulation.finished:

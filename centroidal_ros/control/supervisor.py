@@ -16,7 +16,7 @@ from centroidal_ros.errors import InputError
 class Supervisor:
     """Always has a command. `position` (J,) [rad] is what the encoders read, in plant order."""
 
-    def __init__(self, plant: Plant, health: Health, may_step: bool = False) -> None:
+    def __init__(self, plant: Plant, health: Health, may_step: bool) -> None:
         self._plant, self._health = plant, health
         self.controller: BalanceController | BipedController | QuadrupedController
         if plant.point_feet:

@@ -1,1 +1,1 @@
-"""What the launch files do. Only `actions` imports launch; the rest runs without it."""
+"""What the launch files do: `arguments` to `plans` to `programs`, then launch's `actions`."""

@@ -25,8 +25,8 @@ _START_BYTES = 2**16
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".yaml")
 _RESULT_SUFFIXES = (".csv", ".json", ".mot", ".mcap", ".db3")
-_PLACEHOLDER = rb"[A-Za-z .]{0,40}\s*\Z"  # a script's "pending" is no table or bag
-_ENDINGS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+_PLACEHOLDER = rb"[A-Za-z .]{0,40}\s*\Z"  # a file of a few words, such as "pending"
+_FATAL_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 # What removes the scratch folders, and the (result, target) of each finished output.
 _batch: ContextVar[tuple[contextlib.ExitStack, list[tuple[Path, Path]]]] = ContextVar("outputs")
 
@@ -38,7 +38,7 @@ def together() -> Iterator[None]:
         yield
         return
     finished: list[tuple[Path, Path]] = []
-    fatal = [each for each in _ENDINGS if signal.getsignal(each) == signal.SIG_DFL]
+    fatal = [each for each in _FATAL_SIGNALS if signal.getsignal(each) == signal.SIG_DFL]
     with contextlib.ExitStack() as stack:
         stack.enter_context(_handling(fatal, lambda number, _: sys.exit(128 + number)))
         stack.callback(_batch.reset, _batch.set((stack, finished)))

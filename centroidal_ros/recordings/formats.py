@@ -5,6 +5,7 @@ from pathlib import Path
 from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile
 from centroidal_ros.errors import InputError
+from centroidal_ros.recordings.bags.storage import BAG_SUFFIXES, METADATA
 from centroidal_ros.recordings.clips.files import is_clip
 from centroidal_ros.recordings.demo import DemoRecording
 from centroidal_ros.recordings.lab.bvh import BvhRecording
@@ -22,19 +23,7 @@ from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.robot_csv import RobotCsv, is_robot_header
 
 # What counts as a trial in a folder. A .txt may be one too, but is more often a note.
-SUFFIXES = (
-    ".c3d",
-    ".trc",
-    ".bvh",
-    ".csv",
-    ".tsv",
-    ".npy",
-    ".npz",
-    ".pkl",
-    ".mcap",
-    ".db3",
-    ".zstd",
-)
+SUFFIXES = (".c3d", ".trc", ".bvh", ".csv", ".tsv", ".npy", ".npz", ".pkl", *BAG_SUFFIXES)
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".trc")
 _ADVICE = {
     ".bag": "a ROS 1 bag. Convert it with rosbags-convert",
@@ -53,7 +42,7 @@ def open_recording(name: str, options: ReadOptions, health: Health) -> Recording
         return DemoRecording(name, options, health)
     path = Path(name)
     suffix = path.suffix.lower()
-    if path.is_dir() or suffix in (".mcap", ".db3", ".zstd") or path.name == "metadata.yaml":
+    if path.is_dir() or suffix in BAG_SUFFIXES or path.name == METADATA:
         from centroidal_ros.recordings.bags.recording import BagRecording
 
         return BagRecording(path, options, health)

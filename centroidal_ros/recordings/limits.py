@@ -58,7 +58,7 @@ def checked_count(shape: Sequence[int], itemsize: int) -> int:
     return math.prod(shape)
 
 
-def check_loose(count: int) -> None:
+def check_list_items(count: int) -> None:
     if count > MAX_LOOSE_VALUES:
         raise InputError(
             f"it is over the limit of {MAX_LOOSE_VALUES} values in lists. "

@@ -14,7 +14,7 @@ MIN_DURATION = 0.1  # [s] that the flight would last under true gravity
 MAX_UNCERTAINTY = 0.1  # of the fitted acceleration, as a share of it
 CLEAN_UNCERTAINTY = 0.02
 CLEAR_LIFT = 0.1  # share of the size by which the feet rise; less could be drift under a kick
-MODEL_ERROR = 0.02  # of the acceleration: a URDF's masses bend a parabola without roughening it
+MODEL_ERROR = 0.02  # of the acceleration: wrong masses bias it, but leave no residual
 SPEED_UPS = (2.0, 4.0, 8.0)
 
 

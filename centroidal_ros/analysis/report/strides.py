@@ -15,6 +15,7 @@ from centroidal_ros.analysis.summary import Summary
 MAX_BOUTS = 20  # those with the most steps
 MAX_STEPS = 4000  # in the tables; the curves are of all
 
+_MARGINS = "margins are the XCoM's at contact, positive inside"
 # Title, unit, and what it rests on, as in `Summary.doubts`.
 _CURVES = {
     "foot_force.up": ("Foot force, vertical", "% weight", "gait"),
@@ -45,7 +46,7 @@ _COLUMNS = {
 }
 
 
-def gait_data(summary: Summary, share: float = 1.0) -> dict[str, Any] | None:
+def gait_data(summary: Summary, share: float) -> dict[str, Any] | None:
     """None without steps. `share` scales the limits down, for a page of several recordings."""
     by_bout: dict[int, list[Step]] = defaultdict(list)
     for step in summary.steps:
@@ -62,14 +63,12 @@ def gait_data(summary: Summary, share: float = 1.0) -> dict[str, Any] | None:
             [foot_label(row[name]) if name == "side" else row[name] for name in _COLUMNS]
             for row, _ in steps[: max(round(kept * len(steps)), 1)]
         ]
-        cut = f"; the first {len(rows)} of {len(steps)}: --steps writes all" * (
-            len(rows) < len(steps)
-        )
+        cut = f"; the first {len(rows)} of {len(steps)}: --steps writes all"
         bouts.append({
             "name": bout.title(),
             "plots": list(_plots(steps, summary.foot_names, doubts)),
             "steps": rows,
-            "remark": f"margins are the XCoM's at contact, positive inside{cut}",
+            "remark": _MARGINS + (cut if len(rows) < len(steps) else ""),
         })  # fmt: skip
     columns = [
         {"label": label, "unit": unit, "digits": digits, "doubt": doubts.get(figure)}

@@ -8,8 +8,8 @@ from centroidal_ros.core.arrays import Array
 class EveryNth:
     """Evenly spaced rows of named arrays. The spacing doubles whenever there are too many."""
 
-    def __init__(self, capacity: int, stride: int = 1) -> None:
-        self.stride = stride
+    def __init__(self, capacity: int) -> None:
+        self.stride = 1
         self.rows: dict[str, np.ndarray] = {}
         self._capacity = capacity
         self._seen = 0

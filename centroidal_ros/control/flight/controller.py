@@ -93,7 +93,7 @@ class FlightController:
         acceleration /= max(1.0, np.linalg.norm(acceleration) / MAX_ACCELERATION)
         force = feedback.mass * (acceleration + GRAVITY * _UP)
 
-        # The thrust points along the force, so it has to turn as the sway changes.
+        # The thrust points along the force, so the base has to turn as the sway changes.
         turn = pin.log3(to_world.T @ _attitude(force, setpoint.position[3]))
         wanted_spin = np.cross(_UP, self._jerk_of(sway)) / GRAVITY + setpoint.velocity[3] * _UP
         spin_rate = _spring(ATTITUDE_FREQUENCY, turn, wanted_spin @ to_world - spin)

@@ -19,12 +19,12 @@ from centroidal_ros.robot.model.library import pin
 # Times are in 1/ω, which is 0.26 s for the G1, and lengths in CoM heights.
 SWING, QUICKEST_SWING = 1.3, 0.9
 DOUBLE_SUPPORT, WEIGHT_SHIFT = 0.2, 1.2  # between two steps, and before the first of a walk
-URGENT = 0.04  # the MPC's cost from which steps are hurried
+URGENT_COST = 0.04  # the MPC's cost from which steps are hurried
 OVERSHOOT = 0.01  # of the XCoM past the toes or heels, which calls for a step
-LOST = 0.05  # past any edge, likewise
+FAR_OVERSHOOT = 0.05  # past any edge, likewise
 STOP_MARGIN = 0.04  # of the XCoM inside the support, from which it can stand again
-TIDY = 0.08  # how far from side by side the feet may then be
-STOOP = 0.35  # the CoM sinks by this times the square of a step's length, to keep it in reach
+ALIGNMENT = 0.08  # how far from side by side the feet may then be
+CROUCH = 0.35  # the CoM sinks by this times the square of a step's length, to keep it in reach
 # With the ZMP and the load given, the trunk's attitude decides the horizontal force.
 WALKING = Priorities(momentum=(0.0, 0.0, 1.0, 10.0, 10.0, 0.1), trunk=30.0, legs=0.3, others=5.0)
 
@@ -62,7 +62,7 @@ class BipedController(SteppingController):
         return self._step(feedback, goal, xcom) if self._stepping else self._stand(feedback, goal)
 
     def _stand(self, feedback: Feedback, goal: Goal) -> Goal:
-        """As `mpc` does, from the level of the feet, and with both even if one bears nothing."""
+        """Balance in place, at the level of the feet, and on both even if one is unloaded."""
         plant, lowered = self._plant, feedback.com - (0.0, 0.0, self._ground)
         feedback = feedback._replace(com=lowered, support=self._outline())
         if self._standing is None:
@@ -78,14 +78,14 @@ class BipedController(SteppingController):
         return goal._replace(wrench=wrench, ground=self._ground)
 
     def _must_step(self, feedback: Feedback, xcom: Array) -> bool:
-        """Sideways, a step that may not cross gains little, so the trunk is tried to the end."""
+        """Sideways it steps later: the legs may not cross, so a step gains little there."""
         plant, outline = self._plant, self._outline()
         middle, ahead = np.mean(outline, axis=0), rotation(self._course.heading)[:, 0]
         fore_aft = middle + ahead * (ahead @ (xcom - middle))
         plain = feedback.com[:2] + feedback.momentum[:2] / (feedback.mass * plant.frequency)
         return (
             margin(outline, fore_aft.tolist()) < -OVERSHOOT * plant.height
-            or margin(outline, plain.tolist()) < -LOST * plant.height
+            or margin(outline, plain.tolist()) < -FAR_OVERSHOOT * plant.height
         )
 
     def _start(self, xcom: Array, pause: float, swing: float) -> None:
@@ -98,24 +98,24 @@ class BipedController(SteppingController):
     def _can_stop(self, xcom: Array) -> bool:
         height = self._plant.height
         apart = (self._feet[0, :2] - self._feet[1, :2]) @ rotation(self._course.heading) / height
-        tidy = abs(apart[0]) < TIDY and abs(abs(apart[1]) - self._width) < TIDY
+        aligned = abs(apart[0]) < ALIGNMENT and abs(abs(apart[1]) - self._width) < ALIGNMENT
         inside = margin(self._outline(), (height * xcom).tolist())
-        return tidy and inside > STOP_MARGIN * height
+        return aligned and inside > STOP_MARGIN * height
 
     def _step(self, feedback: Feedback, goal: Goal, xcom: Array) -> Goal:
         plant, gait, com = self._plant, self._gait, feedback.com
         steps, yaws = self._plan(xcom, gait.turn)
         stance = self._feet[1 - gait.turn]
-        if steps.cost > URGENT:
+        if steps.cost > URGENT_COST:
             gait.duration = max(gait.duration - PERIOD, QUICKEST_SWING / plant.frequency)
         places = plant.height * steps.footholds
         self.footholds = np.column_stack((places, np.full(STEPS, stance[2]), yaws[1:]))
         for swing in gait.swings.values():
             swing.end = self.footholds[0]
         reach = np.vstack((self._feet[gait.turn, :2], places[0])) - stance[:2]
-        stoop = STOOP * ((reach**2).sum(axis=1).max() / plant.height**2 - self._width**2)
+        crouch = CROUCH * ((reach**2).sum(axis=1).max() / plant.height**2 - self._width**2)
         height = com[2] - self._ground
-        load = vertical_force(feedback, height - plant.height * (1.0 - max(stoop, 0.0)), plant)
+        load = vertical_force(feedback, height - plant.height * (1.0 - max(crouch, 0.0)), plant)
         lean = (com[:2] - plant.height * steps.zmp) / max(com[2] - stance[2], plant.height / 2)
         wrench = load * np.array((*lean, 1.0, 0.0, 0.0, 0.0))
         return goal._replace(wrench=wrench, priorities=WALKING, ground=stance[2])

@@ -14,9 +14,9 @@ import numpy as np
 from centroidal_ros.control.wiring import PERIOD
 from centroidal_ros.core.arrays import Array
 
-EARLIEST = 0.65  # share of a swing before which a contact is the lift-off, or a scuff
+EARLIEST = 0.65  # share of a swing before which a contact is the lift-off, or a stumble
 LATEST = 1.7  # share after which a foot is taken to stand, whatever the node says
-SEARCH = 5.0  # [m/s²] by which a late foot speeds up its descent
+LATE_DESCENT = 5.0  # [m/s²] by which a late foot speeds up its descent
 _ARRIVAL = 0.9  # share by which the foot is over its foothold
 
 # Coefficients of 1, s, ... s⁵ for the share s of a swing, and of the first two derivatives.
@@ -59,7 +59,7 @@ class Swing:
         else:
             late = (phase - 1.0) * duration
             motion[:, 2] -= landing_speed * np.array((late, 1.0, 0.0))
-            motion[:, 2] -= SEARCH * np.array((late**2 / 2, late, 1.0))
+            motion[:, 2] -= LATE_DESCENT * np.array((late**2 / 2, late, 1.0))
         return FootTarget(motion[:, :3], motion[:, 3])
 
 

@@ -26,7 +26,7 @@ class QuadrupedController(SteppingController):
     LIFT = 0.27
     LANDING_SPEED = 0.3
 
-    def __init__(self, plant: Plant, may_step: bool = True) -> None:
+    def __init__(self, plant: Plant, may_step: bool) -> None:
         x, y = (plant.foot_poses(plant.standing_data)[:, :2] - plant.com[:2]).T
         super().__init__(plant, [np.flatnonzero(sign * x * y > 0).tolist() for sign in (1, -1)])
         self._may_step, self._mpc = may_step, RigidBodyMpc()
@@ -48,9 +48,8 @@ class QuadrupedController(SteppingController):
         tilt = pin.Quaternion(feedback.base_pose[3:]).matrix() @ goal.posture_error[3:6]
         offset = *(off_centre * (not self._stepping)), com[2] - self._ground - height
         turning = np.linalg.solve(feedback.inertia, feedback.momentum[3:]) - (0, 0, course.yaw_rate)
-        path = com + np.outer(
-            (MIDDLES - MIDDLES[0]) / frequency, (velocity + wanted) / 2 * (1, 1, 0)
-        )
+        level_velocity = (velocity + wanted) / 2 * (1, 1, 0)
+        path = com + np.outer((MIDDLES - MIDDLES[0]) / frequency, level_velocity)
         wrench = self._mpc.plan(
             np.concatenate((np.array(offset) / height, tilt)),
             np.concatenate(((velocity - wanted) / height, turning)) / frequency,

@@ -101,16 +101,16 @@ class SteppingController(ABC):
         upright = pin.Quaternion(pin.rpy.rpyToMatrix(0.0, 0.0, heading)).coeffs()
         error = pin.difference(plant.model, np.concatenate((q[:3], upright, plant.rest)), q)
         goal = Goal(np.zeros(6), feedback.com, momentum_matrix, None, error)
-        # Efforts can show a load on a foot that swings fast. One that has landed sinks no further.
+        # A fast swing can pass for a load in the efforts, so a landed foot must also be still.
         contacts = list(feedback.contacts)
         for foot in self._gait.swings:
-            contacts[foot] &= self._climb(foot) > -self._landing_speed / 2
+            contacts[foot] &= self._vertical_speed(foot) > -self._landing_speed / 2
         goal = goal._replace(yaw_rate=self._course.yaw_rate)
         goal = self._goal(feedback._replace(contacts=contacts), goal)
         self.plan = self._whole_body.solve(q, v, goal._replace(swings=self._gait.targets()))
         return Command(self.plan.torque)
 
-    def _climb(self, foot: int) -> float:
+    def _vertical_speed(self, foot: int) -> float:
         """[m/s] of the corner of a sole that sinks the least."""
         plant, frame = self._plant, self._plant.foot_frames[foot]
         twist = pin.getFrameVelocity(plant.model, self._data, frame)

@@ -25,7 +25,7 @@ from centroidal_ros.robot.model.library import pin
 FOOT_WEIGHT = 10.0
 SWING_WEIGHT = 0.5
 POSTURE_WEIGHT = 0.015
-CALM_WEIGHT = 0.15  # of departing from the accelerations that would be best without limits
+DEPARTURE_WEIGHT = 0.15  # of departing from the accelerations that would be best without limits
 EFFORT_WEIGHT = 0.03
 RIGID_ROLL = 0.3  # share of its weight that a sole's roll keeps on a leg with no joint for it
 
@@ -34,7 +34,7 @@ FOOT_RATE = 6.0
 POSTURE_RATE = 2.5
 LIMIT_RATE = 4.0
 
-STRAIGHTEST = 0.2  # share of its standing angle that a knee keeps
+MIN_KNEE_BEND = 0.2  # share of its standing angle that a knee keeps
 FRICTION = 0.7
 MIN_CORNER_LOAD = 0.003  # share of body weight that keeps each corner down
 TOUCH_TOLERANCE = 0.005  # [m] outside the support, within which a corner still bears load
@@ -141,9 +141,9 @@ class WholeBodyQp:
         limits = self._limits(torque, forces, plant.rest + goal.posture_error[6:], v[6:])
         hessian = matrix.T @ matrix
         best = np.linalg.solve(hessian, -matrix.T @ offset)
-        # When a limit binds, giving up some momentum rate beats flailing the other joints for it.
-        calm = CALM_WEIGHT * self._inertias[:, None] * acceleration.matrix[3:]
-        hessian += calm.T @ calm
+        # When a limit binds, give up some momentum rate rather than swing the other joints hard.
+        departure = DEPARTURE_WEIGHT * self._inertias[:, None] * acceleration.matrix[3:]
+        hessian += departure.T @ departure
         unknowns = self._program.solve(hessian, -hessian @ best, *limits)
         pushes = plant.weight * unknowns[joints:].reshape(-1, 3)
         return Plan(torque.at(unknowns), acceleration.at(unknowns), corners, pushes)
@@ -262,5 +262,5 @@ def _working_range(plant: Plant) -> Array:
     for frame in plant.foot_frames:
         leg = _leg_joints(plant, frame)
         knee = leg[np.abs(plant.rest[leg]).argmax()]
-        joint_range[int(plant.rest[knee] < 0.0), knee] = STRAIGHTEST * plant.rest[knee]
+        joint_range[int(plant.rest[knee] < 0.0), knee] = MIN_KNEE_BEND * plant.rest[knee]
     return np.clip(joint_range, *plant.range)

@@ -1,6 +1,5 @@
 """A bag as one stream of messages, however it is stored, split and compressed."""
 
-import re
 import shutil
 import tempfile
 import weakref
@@ -14,13 +13,18 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError, require
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.bags.sqlite import SqliteFile
-from centroidal_ros.recordings.bags.storage import MessageType, RawMessage, decompress, unpacked
+from centroidal_ros.recordings.bags.storage import (
+    METADATA,
+    PART,
+    MessageType,
+    RawMessage,
+    decompress,
+    unpacked,
+)
 from centroidal_ros.recordings.bags.types import decoder
 from centroidal_ros.recordings.compression import ZSTD_MAGIC
 
-METADATA = "metadata.yaml"
 MCAP_MAGIC, SQLITE_MAGIC = b"\x89MCAP0\r\n", b"SQLite f"
-_PART = re.compile(r"(.*?)(?:_(\d+))?\.(?:mcap|db3)(\.zstd)?")
 
 
 class Bag:
@@ -61,7 +65,7 @@ class Bag:
                 self._health.warn("bag files", f"{self.path} lacks some of the files it lists.")
             if files:
                 return files
-        parts = [match for file in self.path.iterdir() if (match := _PART.fullmatch(file.name))]
+        parts = [match for file in self.path.iterdir() if (match := PART.fullmatch(file.name))]
         if not parts:
             raise InputError(f"{self.path} is a folder, but no bag: it has no .mcap or .db3 file.")
         if len(names := sorted({part[1] for part in parts})) > 1:

@@ -1,7 +1,8 @@
-"""What the two storage formats of rosbag2 share: their messages, and unpacking up to a limit."""
+"""What the two storage formats of rosbag2 share: file names, messages, and limited unpacking."""
 
 import contextlib
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -10,6 +11,9 @@ from centroidal_ros.errors import InputError
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.compression import unpacking
 
+METADATA = "metadata.yaml"
+BAG_SUFFIXES = (".mcap", ".db3", ".zstd")
+PART = re.compile(r"(.*?)(?:_(\d+))?\.(?:mcap|db3)(\.zstd)?")  # bag's name, number, compression
 # The time at which it was recorded [ns], its topic, and its CDR bytes.
 RawMessage = tuple[int, str, bytes]
 

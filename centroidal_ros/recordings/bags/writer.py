@@ -8,7 +8,8 @@ from typing import Any
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import CentroidalError, InputError, require
 from centroidal_ros.recordings.atomic import naming_errors, replacing, starts_like
-from centroidal_ros.recordings.bags.bag import METADATA, Bag
+from centroidal_ros.recordings.bags.bag import Bag
+from centroidal_ros.recordings.bags.storage import METADATA
 from centroidal_ros.recordings.bags.types import standard_types
 
 _rosbag2 = require("rosbags.rosbag2", "A rosbag", "pip install rosbags")
@@ -34,7 +35,7 @@ class BagWriter:
 
 
 @contextlib.contextmanager
-def writing_bag(path: Path, storage: str = "mcap") -> Iterator[BagWriter]:
+def writing_bag(path: Path, storage: str) -> Iterator[BagWriter]:
     """A single file if `path` ends in .mcap or .db3, else a folder with its metadata."""
     plugin = _rosbag2.StoragePlugin[_STORAGES.get(path.suffix, storage).upper()]
     with replacing(path, _is_earlier_bag) as result:

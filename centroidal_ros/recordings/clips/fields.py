@@ -96,7 +96,7 @@ def _from_lists(value: Sequence[Any], key: str) -> Any:
     level: list[Any] = [value]
     while level and all(isinstance(item, list | tuple) for item in level):
         shape.append(len(level[0]))
-        limits.check_loose(limits.checked_count(shape, np.dtype(float).itemsize))
+        limits.check_list_items(limits.checked_count(shape, np.dtype(float).itemsize))
         if any(len(item) != shape[-1] for item in level):
             raise InputError(f"{key} has rows of different lengths.")
         level = [part for item in level for part in item]

@@ -1,7 +1,7 @@
 """From a clip's stored arrays to poses of a robot.
 
-The options come first, then what the file states, then its format's custom. Custom gives way when
-the file's other contents, such as `pose_aa` or `body_pos_w`, fit another reading.
+The options come first, then what the file states, then its format's convention. That gives way
+when the file's other contents, such as `pose_aa` or `body_pos_w`, fit another reading.
 """
 
 import itertools
@@ -67,12 +67,12 @@ def _interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
         clip = Clip(entry.name, fps, fields, stored, quat_order, order, model.joint_names)
         return _Reading(clip, cross_check(clip, model))
 
-    chosen = customary = read(quat_orders[0], joint_orders[0])
+    chosen = usual = read(quat_orders[0], joint_orders[0])
     hint = ""
-    if customary.excess > 1.0:
+    if usual.excess > 1.0:
         others = itertools.starmap(read, itertools.product(quat_orders, joint_orders))
         best = min(others, key=lambda reading: reading.excess)
-        if best.excess < customary.excess / 3:
+        if best.excess < usual.excess / 3:
             if quat_stated and best.clip.quat_order != quat_orders[0]:
                 hint = f" It fits {best.clip.quat_order}, not the stated {quat_orders[0]}: "
                 hint += f"try --quat-order {best.clip.quat_order}."
@@ -220,9 +220,9 @@ def _joint_orders(
             f"the clip has {columns} joints and the URDF {len(model.joint_names)}. Check --urdf, "
             "or name the clip's joints with --joint-order."
         )
-    custom = "urdf" if find_key(fields, keys.POSITION) else "breadth-first"
+    usual_kind = "urdf" if find_key(fields, keys.POSITION) else "breadth-first"
     distinct: dict[tuple[str, ...], JointOrder] = {}
-    for order in sorted(orders, key=lambda order: order.kind != custom):
+    for order in sorted(orders, key=lambda order: order.kind != usual_kind):
         distinct.setdefault(order.names, order)
     return list(distinct.values()), bool(wanted)
 

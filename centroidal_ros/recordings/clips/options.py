@@ -16,7 +16,7 @@ MIN_FPS, MAX_FPS = 1.0, 100_000.0
 
 @dataclass(frozen=True, kw_only=True)
 class ClipOptions:
-    """Each overrides what a file states. Empty leaves it to the file, or to its format's custom."""
+    """Each overrides what a file states. Empty leaves it to the file, or to its format."""
 
     fps: float | None = None
     quat_order: str = ""

@@ -106,7 +106,7 @@ class _Reader:
         self._stack: list[Any] = []
         self._marked: list[list[Any]] = []  # the stacks below each MARK
         self._memo: dict[int, Any] = {}
-        self._steps = self._loose = 0
+        self._steps = self._list_items = 0
 
     def load(self) -> Any:
         while (opcode := self._next_opcode()).name != "STOP":
@@ -118,7 +118,7 @@ class _Reader:
                     "Split it into several files."
                 )
             if len(self._stack) > limits.MAX_LOOSE_VALUES:  # a tuple's items wait here
-                limits.check_loose(len(self._stack))
+                limits.check_list_items(len(self._stack))
             if opcode.name in _LITERALS:
                 self._stack.append(argument)
             elif opcode.name in _CONSTANTS:
@@ -184,8 +184,8 @@ class _Reader:
     def _collect(self, opcode: str, items: list[Any]) -> None:
         stack = self._stack
         if opcode in ("APPENDS", "LIST"):
-            self._loose += len(items)
-            limits.check_loose(self._loose)
+            self._list_items += len(items)
+            limits.check_list_items(self._list_items)
         if opcode == "DICT":
             stack.append({})
         if opcode in ("DICT", "SETITEMS"):
@@ -218,9 +218,9 @@ class _Reader:
         count = limits.checked_count(shape, dtype.itemsize)
         if dtype.hasobject:
             inner = _Reader(self._stream)
-            inner._steps, inner._loose = self._steps, self._loose
+            inner._steps, inner._list_items = self._steps, self._list_items
             array = inner.load()
-            self._steps, self._loose = inner._steps, inner._loose
+            self._steps, self._list_items = inner._steps, inner._list_items
             return array
         if header.get("numpy_array_alignment_bytes") is not None:
             self._stream.read(self._stream.read(1)[0])

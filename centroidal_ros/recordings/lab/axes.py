@@ -25,7 +25,7 @@ _STATURES = (1.0, 1.7, 2.3)  # [m]: least, usual and greatest. No two units fit 
 # by less than this [°]: in standing or walking, in running, and otherwise.
 _LEANS = ((0.96, 0.5, 8.0), (0.9, 0.1, 16.0), (0.0, 0.0, 180.0))
 _UPRIGHT = 0.85  # cosine between the body and an axis, above which that axis counts as up
-_A_WHILE = 0.03  # share of the frames
+_MIN_UPRIGHT_SHARE = 0.03  # share of the frames
 _LYING = 15.0  # [°] from level, within which a body is taken to lie
 
 
@@ -57,7 +57,7 @@ def upright_frames(points: Array) -> Array:
     spans = (points[:, SHOULDERS] - points[:, ANKLES]).mean(axis=1)
     upright = spans[:, 2] > _UPRIGHT * _length(spans)
     lying = np.median(spans[:, 2] / np.maximum(_length(spans), 1e-12)) < 0.5
-    return points[upright] if lying and upright.mean() > _A_WHILE else points
+    return points[upright] if lying and upright.mean() > _MIN_UPRIGHT_SHARE else points
 
 
 def body_axis(points: Array) -> tuple[Array, float]:

@@ -16,7 +16,7 @@ from centroidal_ros.human.inputs.layouts import ESSENTIAL, Layout, load_layout
 from centroidal_ros.human.inputs.marker_sets import Markers, MarkerSet, find_markers
 from centroidal_ros.settings import Settings
 
-Meaning = Markers | Layout  # of names that explain themselves
+Meaning = Markers | Layout  # what the file's names are, without a layout from the user
 
 _FEWEST_POINTS = 8
 

@@ -13,7 +13,7 @@ from centroidal_ros.settings import Settings
 
 # Each part's least and greatest length, in thighs. These are loose: they only catch a wrong order.
 _PARTS = {("knee", "ankle"): (0.6, 1.6), ("hip", "shoulder"): (0.7, 2.2)}
-_LOPSIDED = 1.4  # one thigh over the other
+_MAX_ASYMMETRY = 1.4  # one thigh over the other
 
 
 def assume_layout(
@@ -48,7 +48,7 @@ def _is_a_person(layout: Layout, positions: Array) -> bool:
         return float(np.median(lengths[seen])) if seen.any() else np.nan
 
     thighs = [length(side, "hip", "knee") for side in SIDES]
-    misfits = [thighs[0] > _LOPSIDED * thighs[1], thighs[1] > _LOPSIDED * thighs[0]]
+    misfits = [thighs[0] > _MAX_ASYMMETRY * thighs[1], thighs[1] > _MAX_ASYMMETRY * thighs[0]]
     for side, thigh in zip(SIDES, thighs, strict=True):
         for ends, (least, most) in _PARTS.items():
             misfits += [length(side, *ends) < least * thigh, length(side, *ends) > most * thigh]
