@@ -40,6 +40,12 @@ class Foothold:
     surveyed: bool = False  # the sole has been seen flat on it
     moved: float = 0.0  # [m] by which the height has changed under the planted foot
     peak: float = math.inf  # [m], z of the foot's middle at its highest since it left
+    raised: float = 0.0  # [m] over the known surface, if the body came down here from the air
+
+    @property
+    def drift(self) -> float:
+        """[m]. Sinking back to the known surface is none: the body was still being lowered."""
+        return self.moved + min(max(-self.moved, 0.0), self.raised)
 
 
 class Terrain:
@@ -56,7 +62,7 @@ class Terrain:
     @property
     def drift(self) -> float:
         """[m] by which all the planted feet have risen since they came to stand."""
-        return min((each.moved for each in self.footholds if each.planted), key=abs, default=0.0)
+        return min((each.drift for each in self.footholds if each.planted), key=abs, default=0.0)
 
     @property
     def relief(self) -> float:
@@ -125,14 +131,17 @@ class Terrain:
             foothold.planted &= touching[index]
             if foothold.planted or foot.speed >= rest:
                 continue
+            from_the_air = not any(touching)
             if not touching[index]:
                 # A body that is being lifted has no foot down, and moves them all alike.
-                stepped = abs(foot.place - foothold.place) > 2 * tolerances.reach and any(touching)
-                left = not any(touching) and any(each.speed > tolerances.speed for each in feet)
+                if from_the_air:
+                    stepped = any(each.speed > tolerances.speed for each in feet)
+                else:
+                    stepped = abs(foot.place - foothold.place) > 2 * tolerances.reach
                 landed = foothold.peak - middle > tolerances.height / 2
-                touching[index] = (landed or stepped or left) and is_needed(index)
+                touching[index] = (landed or stepped) and is_needed(index)
             if touching[index]:
-                self._plant(index, foot, middle)
+                self._plant(index, foot, middle, from_the_air)
 
     def survey(self, sole: Sequence[Corner], tolerances: Tolerances) -> None:
         """Take a sole that lies at rest, and fit a plane through as many of the latest as fit."""
@@ -153,13 +162,16 @@ class Terrain:
                 return
             soles.pop()
 
-    def _plant(self, index: int, foot: Foot, middle: float) -> None:
+    def _plant(self, index: int, foot: Foot, middle: float, from_the_air: bool) -> None:
         height = min(foot.height, self._ceiling)
         if self._untrodden:  # the first foothold tells more than the floor that was expected
             self._untrodden = False
             for foothold in self.footholds:
                 foothold.height = height
-        self.footholds[index] = Foothold(foot.place, height, planted=True, peak=middle)
+        raised = max(height - self.height_under(index, foot.place), 0.0) if from_the_air else 0.0
+        self.footholds[index] = Foothold(
+            foot.place, height, planted=True, peak=middle, raised=raised
+        )
 
 
 def rise(slope: PerInstant, run: PerInstant) -> PerInstant:

@@ -142,3 +142,9 @@ def test_someone_who_is_lifted_is_carried(live):
     assert not result.touching[75:].any()
     assert set(gathered(result, lambda s: s.support.elsewhere)[75:]) == {"the body is carried"}
     assert "carried" in result.health.warnings["body off the floor"]
+
+
+def test_being_lowered_back_to_the_floor_is_no_drift(live):
+    lift = 0.3 * (eased(260, 30, 75) - eased(260, 120, 220))
+    result = estimate(track(standing(260) + lift[:, None, None] * (0, 0, 1)), live)
+    assert result.touching[-20:].all() and not result.health.warnings
