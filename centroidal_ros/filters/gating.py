@@ -3,6 +3,7 @@
 An innovation is a measurement less the filter's prediction of it. One that is improbable is
 rejected, and the next sample shows what it was: an outlier if that is back at the prediction,
 motion if it has gone further the same way, and otherwise a step in the measurement's offset.
+Most steps are undone soon after. The way back is expected, so it need not be improbable.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ GATE = 7.0  # times the mean square: χ² > 21 with three degrees of freedom, or
 _LEARNING = 0.1  # per sample, of the mean square
 _SAME_OFFSET = 0.4  # share by which a step's two innovations may differ; in motion it is over half
 _FURTHEST_MOTION = 6.0  # gate radii by the second sample
+_RETURN_SAMPLES = 15  # after a step, in which its way back is expected
 _ONES = np.ones(3)
 
 
@@ -49,6 +51,7 @@ class Gate:
         self._floor = least_radius**2
         self._mean_square = self._last_square = self._floor / 3
         self._rejected: dict[int, Array] = {}
+        self._steps: dict[int, tuple[Array, int]] = {}  # by row: the latest, and samples left
 
     def compare(self, innovations: Array, manoeuvre: Callable[[], Array]) -> Comparison:
         """Of `innovations` (R, 3), which are NaN where nothing was measured. Changes nothing.
@@ -65,22 +68,31 @@ class Gate:
     def judge(self, comparison: Comparison) -> Verdict:
         """Take the next sample."""
         (innovations, squares, limits, outside), before = comparison, self._rejected
-        self._rejected = {row: innovations[row] for row in outside if row not in before}
+        returned = self._returns(innovations) if self._steps else []
+        self._rejected = {
+            row: innovations[row] for row in outside if row not in before and row not in returned
+        }
 
         stepped, outliers = [], 0
         for row, first in before.items():
-            change = innovations[row] - first
-            if change @ change < _SAME_OFFSET**2 * squares[row]:
+            turned_back = (innovations[row] - first) @ first < 0.0
+            if row in returned:
+                outliers += 1
+            elif _is_same(innovations[row], first):
                 stepped.append(row)
             elif row not in outside:
                 outliers += 1
-            elif change @ first < 0.0 or squares[row] > _FURTHEST_MOTION**2 * limits[row]:
+            elif turned_back or squares[row] > _FURTHEST_MOTION**2 * limits[row]:
                 stepped.append(row)
+        stepped += returned
+        for row in stepped:
+            self._steps[row] = innovations[row], _RETURN_SAMPLES
 
         self._last_square = np.where(squares >= 0.0, np.minimum(squares, limits), self._mean_square)
+        # Faults are not noise. If they widened the gate, it would let the next one through.
+        if faults := [*self._rejected, *stepped]:
+            self._last_square[faults] = self._mean_square[faults]
         self._mean_square = self._mean_square + _LEARNING * (self._last_square - self._mean_square)
-        if self._rejected or stepped:
-            self._last_square[[*self._rejected, *stepped]] = 0.0
         return Verdict(list(self._rejected), stepped, outliers)
 
     def accept_batch(self, innovations: Array, manoeuvre: Array) -> int:
@@ -90,10 +102,23 @@ class Gate:
         means = np.vstack((self._mean_square, _LEARNING * squares[1:] / fading[1:]))
         means = means.cumsum(axis=0) * fading
         inside = (squares[1:] <= self._limits(means[:-1], squares[:-1]) + manoeuvre).all(axis=1)
-        count = 0 if self._rejected else int(np.append(inside, False).argmin())
+        count = 0 if self._rejected or self._steps else int(np.append(inside, False).argmin())
         self._mean_square, self._last_square = means[count], squares[count]
         return count
+
+    def _returns(self, innovations: Array) -> list[int]:
+        """The rows that undo their latest step. Old steps are forgotten."""
+        rows = [row for row, (step, _) in self._steps.items() if _is_same(innovations[row], -step)]
+        self._steps = {
+            row: (step, left - 1) for row, (step, left) in self._steps.items() if left > 1
+        }
+        return rows
 
     def _limits(self, mean_square: Array, last_square: Array) -> Array:
         # The last one counts too: a filter that lags, or has followed a small glitch, errs again.
         return np.maximum(GATE * np.maximum(mean_square, last_square), self._floor)
+
+
+def _is_same(innovation: Array, offset: Array) -> bool:
+    change = innovation - offset
+    return bool(change @ change < _SAME_OFFSET**2 * (innovation @ innovation))

@@ -8,6 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -73,14 +74,15 @@ def _remember(record: Array, misfit: Array, fade: PerInstant) -> Array:
     return np.minimum(record - best_so_far[-1], _BEHIND_BEST)
 
 
-class _Filtered(NamedTuple):
+@dataclass(slots=True)
+class Filtered:
     """The forward pass at one instant."""
 
     state: Array  # (M, 3, C)
     record: Array  # (M, G)
     gain: Gain
-    innovation: Array = np.empty(0)  # (M, C)
-    misfit: Array = np.empty(0)  # (M, G)
+    innovation: Array  # (M, C)
+    misfit: Array  # (M, G)
 
 
 class Smoother(ABC):
@@ -90,8 +92,9 @@ class Smoother(ABC):
         self._bank = bank
         state = np.zeros((bank.models.count, 3, len(first)))
         state[:, 0] = first
-        self._last = _Filtered(state, np.zeros_like(bank.bias), bank.models.first_gain)
-        self._weights = bank.weights(self._last.record)
+        even = np.zeros_like(bank.bias)
+        self._last = Filtered(state, even, bank.models.first_gain, 0.0 * state[:, 0], even)
+        self._weights = bank.weights(even)
 
     def predict(self, step: float) -> Array:
         """The position and velocity (2, C) that are expected `step` [s] after the last sample."""
@@ -103,17 +106,31 @@ class Smoother(ABC):
         """Move the predicted signals by `offset` (C,) without any velocity."""
         self._prior[:, 0] += offset
 
-    def update(self, measured: Array, noise: float) -> None:
+    def update(self, measured: Array, noise: float) -> Filtered:
         """Take the measurement (C,) of the predicted instant; `noise` is its standard deviation."""
         gain, innovation = self._gain, measured - self._prior[:, 0]
         misfit = self._bank.misfit(innovation, gain.innovation_variance, noise)
         record = _remember(self._last.record, misfit, math.exp(-gain.step / MEMORY))
         state = self._prior + gain.gain * innovation[:, None]
-        self.accept([_Filtered(state, record, gain, innovation, misfit)])
+        self.accept([Filtered(state, record, gain, innovation, misfit)])
+        return self._last
+
+    def reweigh(self, instants: Sequence[Filtered], noise: float) -> None:
+        """Judge the models again on all the `instants` so far, by a better estimate of the noise.
+
+        The gains do not depend on the noise, so each model's states stay as they are.
+        """
+        record = np.zeros_like(self._bank.bias)
+        for each in instants:
+            each.misfit = self._bank.misfit(each.innovation, each.gain.innovation_variance, noise)
+            each.record = record = _remember(
+                record, each.misfit, math.exp(-each.gain.step / MEMORY)
+            )
+        self._weights = self._bank.weights(record)
 
     def try_batch(
         self, steps: Sequence[float], measured: Array, noise: Array
-    ) -> tuple[Array, list[_Filtered]]:
+    ) -> tuple[Array, list[Filtered]]:
         """`predict` and `update` for N samples: (N, 2, C), and the instants to `accept` or not."""
         # Each state has the next measurement as a fourth row, so that a step is one product.
         work = np.empty((len(steps) + 1, self._bank.models.count, 4, measured.shape[1]))
@@ -131,9 +148,9 @@ class Smoother(ABC):
             records.append(_remember(records[-1], misfit, math.exp(-gain.step / MEMORY)))
         weights = self._bank.weights(np.array(records[:-1]))
         expected = np.einsum("nmc,nmkc->nkc", weights, priors)
-        return expected, list(map(_Filtered, states, records[1:], gains, innovations, misfits))
+        return expected, list(map(Filtered, states, records[1:], gains, innovations, misfits))
 
-    def accept(self, instants: list[_Filtered]) -> None:
+    def accept(self, instants: list[Filtered]) -> None:
         """Move on by these instants."""
         for instant in instants:
             self._keep(instant)
@@ -141,7 +158,7 @@ class Smoother(ABC):
         self._weights = self._bank.weights(self._last.record)
 
     @abstractmethod
-    def _keep(self, instant: _Filtered) -> None: ...
+    def _keep(self, instant: Filtered) -> None: ...
 
     @abstractmethod
     def take(self, noise: PerInstant) -> Estimate:
@@ -159,7 +176,7 @@ class FixedLagSmoother(Smoother):
         self._variances = self._cross.diagonal(axis1=1, axis2=2)
         self._lagged_gains = deque([self._cross[:, :0, :1]])  # of each one's innovation, likewise
 
-    def _keep(self, instant: _Filtered) -> None:
+    def _keep(self, instant: Filtered) -> None:
         gain, cross = instant.gain, self._cross @ instant.gain.transition.swapaxes(1, 2)
         shared = cross[:, :, :1]
         lagged_gain = shared / gain.innovation_variance[:, None]
@@ -188,7 +205,7 @@ class FixedIntervalSmoother(Smoother):
         super().__init__(bank, first)
         self._waiting = [self._last]
 
-    def _keep(self, instant: _Filtered) -> None:
+    def _keep(self, instant: Filtered) -> None:
         self._waiting.append(instant)
 
     def take(self, noise: PerInstant) -> Estimate:
@@ -197,7 +214,7 @@ class FixedIntervalSmoother(Smoother):
         return self._bank.mix(states, variances, self._bank.weights(records), noise[:, None, None])
 
 
-def _backward_pass(filtered: list[_Filtered]) -> tuple[Array, Array, Array]:
+def _backward_pass(filtered: list[Filtered]) -> tuple[Array, Array, Array]:
     """Smoothed states (N, M, 3, C), their variances (N, M, 3), and two-sided records (N, M, G).
 
     This is the Bryson–Frazier form, which inverts no matrix.
@@ -226,7 +243,7 @@ def _backward_pass(filtered: list[_Filtered]) -> tuple[Array, Array, Array]:
     return states, np.maximum(smoothed.diagonal(axis1=2, axis2=3), 0.0), records
 
 
-def _records_along(instants: list[_Filtered]) -> Array:
+def _records_along(instants: list[Filtered]) -> Array:
     """(N, M, G): the records after each of these instants, starting from none.
 
     Records fade, so stretches of them can be worked out side by side, each after a run-up.

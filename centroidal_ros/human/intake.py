@@ -11,12 +11,11 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.filters.frame_clock import FrameClock
 from centroidal_ros.filters.timeline import RESTART_NS, Step, StrayStamps, Timeline
 from centroidal_ros.human.inputs.layouts import ESSENTIAL
-from centroidal_ros.human.noise import MIN_NOISE, keypoint_noise
+from centroidal_ros.human.noise import MIN_NOISE, NOISE_FRAMES, keypoint_noise
 from centroidal_ros.human.root_relative import ANCHORED, StanceAnchor, is_root_relative
 from centroidal_ros.settings import Settings
 
 _SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream
-_NOISE_FRAMES = 64
 _NOISE_FALL = 0.9  # at most, per look: real trackers err in bursts, and a lull is no promise
 _VOTES = 15  # frames that it takes at most to change our mind about a skeleton's origin
 _MOVING = 0.2  # [m/s]
@@ -67,15 +66,15 @@ class Intake:
             # Frames so far apart that each is a fresh start are still a stream, and a slow one.
             slow = order is Step.RESTART and self._count == 1 and 0 < stamped < _SLOWEST_STEP
             step, period = 0.0, stamped * slow
-            self._clock, self._recent = FrameClock(points), deque([points], _NOISE_FRAMES)
+            self._clock, self._recent = FrameClock(points), deque([points], NOISE_FRAMES)
             self._count, self._noise = 1, MIN_NOISE
             self._anchor = self._anchor and StanceAnchor(self._settings)
         else:
             step, period = self._clock.advance(stamped, points), self._clock.typical_step
             self._recent.append(points)
             self._count += 1
-            if self._count <= 8 or self._count == 16 or self._count % (_NOISE_FRAMES // 2) == 0:
-                least = _NOISE_FALL * self._noise if self._count >= _NOISE_FRAMES else 0.0
+            if self._count <= 8 or self._count == 16 or self._count % (NOISE_FRAMES // 2) == 0:
+                least = _NOISE_FALL * self._noise if self._count >= NOISE_FRAMES else 0.0
                 self._noise = max(keypoint_noise(np.array(self._recent), period), least)
         if self._anchor:
             points = self._anchor.place(points, step, self._noise)

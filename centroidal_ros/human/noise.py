@@ -7,6 +7,7 @@ from centroidal_ros.filters.gating import squared_norm
 from centroidal_ros.human.model.proportions import PARENTS
 
 MIN_NOISE = 0.002  # [m]; skin moves over bone by this much, however good the tracker
+NOISE_FRAMES = 64  # the window from which the noise is estimated
 _UPPER_QUARTILE = 1.1503  # of a unit normal's magnitude
 _WINDOW = 0.067  # [s]; noise that lasts this long is what passes for acceleration
 _RIGID = np.array([1, 4, 5, 6, 7, 8, 9, 10, 11])  # each keeps its distance from its parent

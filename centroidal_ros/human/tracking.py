@@ -11,10 +11,11 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Mask, PerInstant
 from centroidal_ros.core.health import Health
 from centroidal_ros.filters.gating import GATE, Comparison, Gate, squared_norm
-from centroidal_ros.filters.smoother import Smoother
+from centroidal_ros.filters.smoother import Filtered, Smoother
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS
 from centroidal_ros.human.intake import Frame
 from centroidal_ros.human.model.proportions import PARENTS, fill_absent
+from centroidal_ros.human.noise import NOISE_FRAMES
 from centroidal_ros.human.rebuilding import LONGEST_REBUILD, Rebuilder
 from centroidal_ros.human.signals import signals_for
 
@@ -63,6 +64,8 @@ class Tracker:
         self._rebuilder = Rebuilder()
         self._swapped_for = self._skipped = 0.0  # [s]
         self._frames = self._clean_frames = 0
+        self._early: list[Filtered] = []  # the instants before the noise is well known
+        self._early_noise = first.noise
 
     @property
     def is_young(self) -> bool:
@@ -104,14 +107,14 @@ class Tracker:
             self._mend(points, predicted[:, :3], compared.innovations, verdict.rejected, stepped)
         else:
             fill_absent(points, self.absent)
-        self.smoother.update(self._signals.from_points(points), frame.noise)
+        self._update(points, frame.noise)
         return True
 
     def advance_batch(self, frames: list[Frame], start: int) -> int:
         """Take the frames from `start` on in which `advance` would mend nothing: how many."""
         # Work past a fault is wasted, so a batch is as long as the clean stretch before it.
         batch = frames[start : start + min(self._clean_frames, _BATCHES[1])]
-        if len(batch) < _BATCHES[0]:
+        if len(batch) < _BATCHES[0] or len(self._early) < NOISE_FRAMES:
             return 0
         _, steps, _, noise, seen, *_ = zip(*batch, strict=True)
         points = np.array(seen)
@@ -132,6 +135,18 @@ class Tracker:
         self.smoother.accept(instants[:count])
         self._clean_frames += count
         return count
+
+    def _update(self, points: Array, noise: float) -> None:
+        """The first frames show too little of a noise that persists, and would pass it for motion.
+
+        So they are weighed again with each new estimate, until that has its full window.
+        """
+        instant = self.smoother.update(self._signals.from_points(points), noise)
+        if len(self._early) < NOISE_FRAMES:
+            self._early.append(instant)
+            if noise != self._early_noise:
+                self._early_noise = noise
+                self.smoother.reweigh(self._early, noise)
 
     def _manoeuvre(self, predicted: Array, step: PerInstant) -> Array:
         """(..., P + 2): the square of how far [m] true motion can leave the prediction."""

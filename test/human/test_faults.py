@@ -193,6 +193,16 @@ def test_a_keypoint_that_jumps_10_cm_makes_no_spike(name, frames, live):
         assert np.abs(result.com - clean.com).max() < 1e-3
 
 
+@pytest.mark.parametrize("frames", [2, 3, 6])
+@pytest.mark.parametrize("name", ["left_hip", "right_shoulder"])
+def test_a_keypoint_that_flickers_between_two_places_makes_no_force(name, frames, live):
+    pose = standing(150, noise=0.004)
+    clean = estimate(track(pose.copy(), 60.0), live)
+    for first in range(70, 130, 2 * frames):
+        pose[first : first + frames, at(name)] += (0.05, 0.0, 0.05)
+    assert np.abs(estimate(track(pose, 60.0), live).force - clean.force).max() < 0.01 * WEIGHT
+
+
 @pytest.mark.parametrize("frame", range(4))
 @pytest.mark.parametrize("name", ["left_hip", "right_shoulder", "left_knee"])
 def test_an_outlier_in_the_first_frames_makes_no_spike(name, frame, live):

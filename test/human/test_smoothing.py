@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from people import estimate, performing, standing, track
+from people import WEIGHT, estimate, performing, standing, track
 from scipy.linalg import expm
+from scipy.signal import lfilter
 
 from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.filters.motion_models import MotionModels
@@ -73,6 +74,15 @@ def test_more_lag_is_more_accurate():
 def test_the_noise_is_found(noise, live):
     result = estimate(track(noisy(performing(1.0, 5.0), noise)), live)
     assert result.health.figures["noise [m]"] == pytest.approx(noise, rel=0.15)
+
+
+def test_persistent_noise_makes_little_more_force_at_the_start_of_a_recording_than_later():
+    errors = []
+    for seed in range(8):
+        white = np.random.default_rng(seed).normal(0.0, 0.01, standing(190).shape)
+        pose = standing(160) + lfilter([0.6], [1.0, -0.8], white, axis=0)[30:]
+        errors.append(estimate(track(pose, 60.0), live=False).force - (0.0, 0.0, WEIGHT))
+    assert np.std(np.array(errors)[:, :30]) < 1.35 * np.std(np.array(errors)[:, 80:])
 
 
 def test_noise_is_found_when_a_rigid_skeleton_shakes(live):
