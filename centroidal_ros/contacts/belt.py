@@ -1,33 +1,66 @@
 """How the ground moves under the feet. Level vectors are complex: x + 1j y."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
-from statistics import median_low
+from statistics import median
 
-from centroidal_ros.contacts.terrain import Foot
+from centroidal_ros.contacts.touch import Corner, Tolerances, point_speeds
 
-_SAMPLES, _FEWEST = 21, 3
+_PERIOD_NS = 75_000_000  # between two samples
+_SAMPLES = 21  # in the median
+_FEWEST = 9  # samples that outlast a landing, a hop or a turn
 _SLIDING = 0.4  # [m/s] off the declared velocity, from which the ground is taken to move otherwise
+_SLIDING_SHARE = 0.2  # of the declared speed, if that is more: smoothing blurs a runner's stance
+_IN_PLACE = 3.0  # the belt's speed over the CoM's, at least, of a body that stays in place
 
 
 class Belt:
-    """A treadmill's velocity [m/s]: as declared, unless the standing foot keeps showing another."""
+    """A treadmill's velocity [m/s]: as declared, unless the standing foot keeps showing another.
+
+    Where none is declared, a body that stays in place while that foot moves shows one at once.
+    """
 
     def __init__(self, declared: complex) -> None:
         self.velocity = self._declared = declared
-        self._seen: deque[complex] = deque(maxlen=_SAMPLES)
+        self._samples: deque[complex] = deque(maxlen=_SAMPLES)
+        self._due_ns = -math.inf
 
-    def watch(self, feet: Sequence[Foot], rest: float) -> None:
-        """Take the feet of a body that stands on them. `rest` [m/s] counts as not moving."""
-        points = [at for foot in feet for at in foot.sole]
-        lowest = min(points, key=lambda at: at[2])
-        at_rest = any(abs(complex(at[3], at[4]) - self._declared) < rest for at in points)
-        seen = self._declared if at_rest else complex(lowest[3], lowest[4])
-        # One foot may slip. If all move along with it, the first look is enough.
-        sure = not self._seen and all(Foot(foot.sole, 0j, seen).speed < _SLIDING for foot in feet)
-        self._seen.extend([seen] * (_FEWEST if sure else 1))
-        if len(self._seen) >= _FEWEST:
-            x = median_low(velocity.real for velocity in self._seen)
-            y = median_low(velocity.imag for velocity in self._seen)
-            moves = abs(complex(x, y) - self._declared) > _SLIDING
-            self.velocity = complex(x, y) if moves else self._declared
+    def watch(
+        self,
+        stamp_ns: float,
+        soles: Sequence[Sequence[Corner]],
+        com_speed: float,
+        tolerances: Tolerances,
+    ) -> None:
+        """Take the soles of a body that stands on them, and its CoM's level speed [m/s]."""
+        if stamp_ns < self._due_ns:
+            return
+        self._due_ns = stamp_ns + _PERIOD_NS
+        declared, samples = self._declared, self._samples
+        if not declared and len(samples) < _FEWEST and not self.velocity:
+            sample = _standing_velocity(soles, tolerances)
+            if abs(sample) > _SLIDING and abs(sample) > _IN_PLACE * com_speed:
+                self.velocity = sample
+        as_declared = self.velocity == declared
+        resting = [s for s in soles if min(point_speeds(s, self.velocity)) < tolerances.rest]
+        if resting and as_declared:
+            return samples.append(declared)
+        samples.append(_standing_velocity(resting or soles, tolerances))
+        if len(samples) >= _FEWEST or not as_declared:
+            seen = complex(median(v.real for v in samples), median(v.imag for v in samples))
+            differs = abs(seen - declared) > max(_SLIDING, _SLIDING_SHARE * abs(declared))
+            self.velocity = seen if differs else declared
+
+
+def _standing_velocity(soles: Sequence[Sequence[Corner]], tolerances: Tolerances) -> complex:
+    """[m/s] of the foot that is low and neither rises nor turns: signs that hold on any belt."""
+
+    def cost(sole: Sequence[Corner]) -> float:
+        turning = max(math.dist(at[3:], sole[0][3:]) for at in sole)
+        rising = min(abs(at[5]) for at in sole)
+        height = min(at[2] for at in sole)
+        return float(height / tolerances.height + (turning + rising) / tolerances.speed)
+
+    pivot = min(min(soles, key=cost), key=lambda at: abs(at[5]))
+    return complex(pivot[3], pivot[4])

@@ -39,7 +39,6 @@ CARRIED = "the body is carried"
 _UNEVEN_STEP_NS, _LEVEL_STEP_NS = 19_000_000, 79_000_000  # between two looks at the terrain
 _REVIEW_NS = 190_000_000  # between two looks at what else may bear the body
 _LONGEST_STEP_NS = 2_500_000_000  # after a longer gap, the body may be anywhere
-_FORESEEN = 9  # looks at the belt, over the first 0.8 s of a series
 _LASTING_NS = 300_000_000  # for which a sign of other support must hold
 
 
@@ -139,12 +138,9 @@ class ContactDetector(ABC):
             tolerances = self._tolerances(state, row)
             if not 0 <= step_ns < _LONGEST_STEP_NS:
                 self._start(soles, tolerances)
-                if row != ():
-                    self._foresee_belt(state, row, tolerances)
                 step_ns = 0
             self._learnt_ns = stamp_ns
-            feet = [Foot(sole, self._terrain.slope, self._belt.velocity) for sole in soles]
-            self._learn(state, row, feet, tolerances, step_ns / NS_PER_S)
+            self._learn(state, row, soles, tolerances, step_ns / NS_PER_S)
         return self._footing
 
     def _start(self, soles: list[list[Corner]], tolerances: Tolerances) -> None:
@@ -157,24 +153,19 @@ class ContactDetector(ABC):
         self._review_ns = self._sign_ns = -math.inf
         self._sign = self._elsewhere = ""
 
-    def _foresee_belt(self, series: CentroidalState, row: int, tolerances: Tolerances) -> None:
-        """A series shows the belt before its first steps are judged, which go wrong without."""
-        ahead = series.stamp_ns[row] + _REVIEW_NS // 2 * np.arange(_FORESEEN)
-        for each in sorted({*np.searchsorted(series.stamp_ns, ahead).tolist()} - {len(series.com)}):
-            if not series.force[each, 2] < FIRM_LOAD * series.weight:
-                soles = self._soles(series, each, self._depths)
-                self._belt.watch([Foot(sole, 0j, 0j) for sole in soles], tolerances.rest)
-
     def _learn(
         self,
         state: CentroidalState,
         row: Row,
-        feet: list[Foot],
+        soles: list[list[Corner]],
         tolerances: Tolerances,
         step: float,
     ) -> None:
         terrain, floor = self._terrain, self._settings.floor
         body = Statics(state, row, self._ground, self._belt.velocity)
+        if not body.load < FIRM_LOAD:
+            self._belt.watch(self._learnt_ns, soles, body.speed, tolerances)
+        feet = [Foot(sole, terrain.slope, self._belt.velocity) for sole in soles]
         leap = body.com[2] - self._com_height - body.climb * step
         self._com_height = body.com[2]
         if abs(leap) > tolerances.reach + tolerances.speed * step:  # the frame was relocalised
@@ -250,8 +241,6 @@ class ContactDetector(ABC):
             self._sign_ns = now_ns
         self._sign = sign
         self._elsewhere = sign if lies or now_ns - self._sign_ns > _LASTING_NS else ""
-        if not body.load < FIRM_LOAD:
-            self._belt.watch(feet, tolerances.rest)
         if body.moves:
             gap = min(foot.height - under for foot, under in zip(feet, surfaces, strict=True))
             checks.belt(now_ns, self._belt.velocity)

@@ -24,7 +24,8 @@ class Statics:
         self.com: list[float] = state.com[row].tolist()
         self._height = max(self.com[2] - ground, 0.0)
         self.load: float = state.force[row].item(2) / state.weight  # NaN if unknown
-        climb = state.com_velocity[row].item(2)
+        x, y, climb = state.com_velocity[row].tolist()
+        self.speed = math.hypot(x, y)  # [m/s], level; NaN if unknown
         self.moves = not math.isnan(climb)  # the velocity is known
         self.climb: float = climb if self.moves else 0.0  # [m/s]
 

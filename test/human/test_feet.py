@@ -57,3 +57,11 @@ def test_a_treadmill_equals_walking_over_the_ground(live):
     undeclared = estimate(track(motion + carried[:, None]), live)
     assert np.mean(undeclared.touching == overground.touching) > 0.95
     assert "[-0.8" in undeclared.health.warnings["feet slide"]
+
+
+@pytest.mark.parametrize("start", [2.2, 2.35, 2.5, 2.65])
+def test_an_undeclared_belt_gives_the_right_contacts_from_the_first_step(start, live):
+    motion = performing(start, start + 1.0)
+    carried = np.arange(len(motion))[:, None, None] / 30 * (-0.86, 0.0, 0.0)
+    overground, treadmill = (estimate(track(each), live) for each in (motion, motion + carried))
+    assert np.mean(treadmill.touching.any(axis=2) == overground.touching.any(axis=2)) > 0.95

@@ -11,6 +11,9 @@ from benchmarks.accuracy_trials import (
     noisy_errors,
     velocity_coverage,
 )
+from centroidal_ros.analysis.series import instants
+from centroidal_ros.core.health import Health
+from centroidal_ros.human.contacts import PersonContacts
 from centroidal_ros.human.pressure import FITTED
 
 WALKS = ("walk_overground_opencap4", "walk_overground_rajagopal", "walk_treadmill_gait2354")
@@ -64,7 +67,15 @@ def test_the_velocity_interval_is_honest(trials, name):
 
 
 def test_real_markerless_balancing_gives_a_steady_force(data, live):
-    assert markerless_scatter(data, live)[2] < 10.0
+    assert markerless_scatter(data, live)[2] < (7.0 if live else 5.0)
+
+
+def test_noisy_jumps_show_no_belt(data, live):
+    for trial in load_trials(data, "gait/jump_*/plates.csv"):
+        for seed in range(4):
+            series = trial.estimate(as_camera(trial.track, seed), live)
+            contacts = PersonContacts(trial.recording.settings, Health())
+            assert not any(contacts.find_stance(each).footing.belt for each in instants(series))
 
 
 def test_the_benchmark_applies_the_prior_as_the_estimator_does(trials, live):
