@@ -53,6 +53,11 @@ class Gate:
         self._rejected: dict[int, Array] = {}
         self._steps: dict[int, tuple[Array, int]] = {}  # by row: the latest, and samples left
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether no rejected sample awaits its verdict, and no step its way back."""
+        return not (self._rejected or self._steps)
+
     def compare(self, innovations: Array, manoeuvre: Callable[[], Array]) -> Comparison:
         """Of `innovations` (R, 3), which are NaN where nothing was measured. Changes nothing.
 
@@ -96,13 +101,16 @@ class Gate:
         return Verdict(list(self._rejected), stepped, outliers)
 
     def accept_batch(self, innovations: Array, manoeuvre: Array) -> int:
-        """Take the first samples of (N, R, 3) in which `judge` would reject nothing: how many."""
+        """Take the first samples of (N, R, 3) in which `judge` would reject nothing: how many.
+
+        The gate has to be clear.
+        """
         squares = np.vstack((self._last_square, squared_norm(innovations)))
         fading = (1 - _LEARNING) ** np.arange(len(squares))[:, None]
         means = np.vstack((self._mean_square, _LEARNING * squares[1:] / fading[1:]))
         means = means.cumsum(axis=0) * fading
         inside = (squares[1:] <= self._limits(means[:-1], squares[:-1]) + manoeuvre).all(axis=1)
-        count = 0 if self._rejected or self._steps else int(np.append(inside, False).argmin())
+        count = int(np.append(inside, False).argmin())
         self._mean_square, self._last_square = means[count], squares[count]
         return count
 

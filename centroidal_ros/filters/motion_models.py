@@ -30,9 +30,27 @@ class Gain:
 
     @lazy
     def closed_loop(self) -> Array:
-        """(M, 3, 4): the new state from the last one and the measurement."""
-        kept = self.transition - self.gain * self.transition[:, :1]
-        return np.concatenate((kept, self.gain), axis=2)
+        """(M, 3, 3): what the new state keeps of the last one."""
+        return self.transition - self.gain * self.transition[:, :1]
+
+    @lazy
+    def forward(self) -> Array:
+        """(M, 5, 4): a whole step as one product.
+
+        From the last state and the measurement, to the innovation, the predicted velocity and the
+        new state.
+        """
+        step = np.zeros((len(self.gain), 5, 4))
+        step[:, 0, :3], step[:, 0, 3] = -self.transition[:, 0], 1.0
+        step[:, 1, :3] = self.transition[:, 1]
+        step[:, 2:, :3], step[:, 2:, 3:] = self.closed_loop, self.gain
+        return step
+
+    @lazy
+    def backward(self) -> Array:
+        """(M, 3, 4): the smoother's adjoint before this step, from that after and the innovation."""
+        seen = self.transition[:, 0, :, None] / self.innovation_variance[:, None]
+        return np.concatenate((self.closed_loop.swapaxes(1, 2), seen), axis=2)
 
 
 class MotionModels:

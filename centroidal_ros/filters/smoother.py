@@ -7,8 +7,9 @@ lately predicted the signal's group, so a still body is smoothed hard and a land
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ MEMORY = 0.75  # [s] over which a model's record fades
 _BEHIND_CALMER = 15.0
 _BEHIND_BEST = 150.0
 _FORGOTTEN = 4 * MEMORY  # [s]
+_BLOCK = 32  # instants that are smoothed and mixed at a time, so that they stay in the cache
 _TAILS = 15.0  # degrees of freedom of a Student's t: one bad frame must not condemn a model
 
 
@@ -132,22 +134,22 @@ class Smoother(ABC):
         self, steps: Sequence[float], measured: Array, noise: Array
     ) -> tuple[Array, list[Filtered]]:
         """`predict` and `update` for N samples: (N, 2, C), and the instants to `accept` or not."""
-        # Each state has the next measurement as a fourth row, so that a step is one product.
-        work = np.empty((len(steps) + 1, self._bank.models.count, 4, measured.shape[1]))
-        work[0, :, :3], work[:-1, :, 3] = self._last.state, measured[:, None]
-        gain, gains, records, states = self._last.gain, [], [self._last.record], work[1:, :, :3]
-        for step, before, state in zip(steps, work, states, strict=False):
+        # An instant's rows are the five that `Gain.forward` gives, and the next measurement.
+        work = np.empty((len(steps) + 1, self._bank.models.count, 6, measured.shape[1]))
+        work[0, :, 2:5], work[:-1, :, 5] = self._last.state, measured[:, None]
+        gain, gains, records = self._last.gain, [], [self._last.record]
+        for step, before, after in zip(steps, work[:-1, :, 2:], work[1:, :, :5], strict=True):
             gain = self._bank.models.next_gain(gain, step)
-            np.matmul(gain.closed_loop, before, out=state)
+            np.matmul(gain.forward, before, out=after)
             gains.append(gain)
-        priors = np.array([gain.transition for gain in gains])[:, :, :2] @ work[:-1, :, :3]
-        innovations = measured[:, None] - priors[:, :, 0]
+        innovations, states = work[1:, :, 0], work[1:, :, 2:5]
         variances = np.array([gain.innovation_variance for gain in gains])
         misfits = self._bank.misfit(innovations, variances, noise[:, None, None])
         for misfit, gain in zip(misfits, gains, strict=True):
             records.append(_remember(records[-1], misfit, math.exp(-gain.step / MEMORY)))
         weights = self._bank.weights(np.array(records[:-1]))
-        expected = np.einsum("nmc,nmkc->nkc", weights, priors)
+        expected = np.einsum("nmc,nmkc->nkc", weights, work[1:, :, :2])
+        expected[:, 0] = measured - expected[:, 0]
         return expected, list(map(Filtered, states, records[1:], gains, innovations, misfits))
 
     def accept(self, instants: list[Filtered]) -> None:
@@ -209,38 +211,58 @@ class FixedIntervalSmoother(Smoother):
         self._waiting.append(instant)
 
     def take(self, noise: PerInstant) -> Estimate:
-        states, variances, records = (part[: len(noise)] for part in _backward_pass(self._waiting))
-        del self._waiting[: len(noise)]
-        return self._bank.mix(states, variances, self._bank.weights(records), noise[:, None, None])
+        waiting, self._waiting = self._waiting, self._waiting[len(noise) :]
+        records = np.array([each.record for each in waiting])
+        if len(waiting) > 1:
+            records[-2::-1] += _records_along(waiting[:0:-1])
+        variances = _smoothed_variances([each.gain for each in waiting])
+        noises = np.pad(noise, (0, len(self._waiting)))[:, None, None]
+        blocks = [
+            self._bank.mix(states, variances[rows], self._bank.weights(records[rows]), noises[rows])
+            for rows, states in _smoothed_states(waiting)
+        ]
+        return Estimate(
+            *(np.concatenate(part)[: len(noise)] for part in zip(*blocks[::-1], strict=True))
+        )
 
 
-def _backward_pass(filtered: list[Filtered]) -> tuple[Array, Array, Array]:
-    """Smoothed states (N, M, 3, C), their variances (N, M, 3), and two-sided records (N, M, G).
+def _smoothed_states(filtered: list[Filtered]) -> Iterator[tuple[slice, Array]]:
+    """Blocks of rows with their states (B, M, 3, C), the last block first.
 
-    This is the Bryson–Frazier form, which inverts no matrix.
+    This is the Bryson–Frazier backward pass, which inverts no matrix.
     """
-    states = np.array([each.state for each in filtered])
-    records = np.array([each.record for each in filtered])
-    if len(filtered) > 1:
-        records[-2::-1] += _records_along(filtered[:0:-1])
-    covariances = np.array([each.gain.covariance for each in filtered])
-    # The innovation is the adjoint's fourth row, as the measurement is in `try_batch`.
-    adjoint = np.zeros((states.shape[1], 4, states.shape[3]))
-    informations, current, settled = np.zeros_like(covariances), None, False
-    for row in range(len(filtered) - 2, -1, -1):
-        later, known = filtered[row + 1], informations[row + 1]
-        if later.gain is not current:
-            current, closed_loop = later.gain, later.gain.closed_loop[..., :3]
-            seen = current.transition[:, 0, :, None] / current.innovation_variance[:, None]
-            back = np.concatenate((closed_loop.swapaxes(1, 2), seen), axis=2)
-            gained, settled = seen * current.transition[:, :1], False
-        adjoint[:, 3] = later.innovation
-        adjoint[:, :3] = back @ adjoint
-        states[row] += covariances[row] @ adjoint[:, :3]
-        informations[row] = known if settled else back[..., :3] @ known @ closed_loop + gained
-        settled = settled or (row % 64 == 0 and np.allclose(informations[row], known, 1e-6, 0.0))
-    smoothed = covariances - covariances @ informations @ covariances
-    return states, np.maximum(smoothed.diagonal(axis1=2, axis2=3), 0.0), records
+    models, _, signals = filtered[0].state.shape
+    inputs, adjoint = np.zeros((models, 4, signals)), np.zeros((models, 3, signals))
+    for start in reversed(range(0, len(filtered), _BLOCK)):
+        block = filtered[start : start + _BLOCK]
+        states = np.empty((len(block), models, 3, signals))
+        for instant, state in zip(block[::-1], states[::-1], strict=True):
+            np.matmul(instant.gain.covariance, adjoint, out=state)
+            state += instant.state
+            if instant is not filtered[0]:
+                inputs[:, :3], inputs[:, 3] = adjoint, instant.innovation
+                np.matmul(instant.gain.backward, inputs, out=adjoint)
+        yield slice(start, start + len(block)), states
+
+
+def _smoothed_variances(gains: list[Gain]) -> Array:
+    """(N, M, 3), in units of the noise's variance. At a steady rate they soon stop changing."""
+    variances = [gains[-1].covariance.diagonal(0, 1, 2)]
+    information, steady = np.zeros_like(gains[0].covariance), None
+    for row, (later, gain) in enumerate(pairwise(reversed(gains))):
+        if later is gain is steady:
+            variances.append(variances[-1])
+            continue
+        seen = later.backward[..., 3:] * later.transition[:, :1]
+        known, information = (
+            information,
+            later.backward[..., :3] @ information @ later.closed_loop + seen,
+        )
+        settled = later is gain and row % 16 == 0 and np.allclose(information, known, 1e-6, 0.0)
+        steady = gain if settled else None
+        smoothed = gain.covariance - gain.covariance @ information @ gain.covariance
+        variances.append(smoothed.diagonal(0, 1, 2))
+    return np.maximum(variances[::-1], 0.0)
 
 
 def _records_along(instants: list[Filtered]) -> Array:

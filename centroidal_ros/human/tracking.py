@@ -34,7 +34,7 @@ _JITTER = 0.025  # [s] by which a stamp may be off
 _PAIRED = POINTS.index("head")  # the points before it are left, right, left, ...
 _SWAP_FIT = 0.4  # of a pair's squared innovations at most, once it is swapped back
 _LONGEST_SWAP = 1.0  # [s], after which the tracker is taken to have corrected itself
-_BATCHES = (8, 256)  # frames, the fewest and the most
+_BATCHES = (12, 64)  # frames, the fewest and the most
 _BODY_AXES = np.array([(1.0, 1.0, 0.0), (0.0, 0.0, 1.0)])
 
 
@@ -112,9 +112,9 @@ class Tracker:
 
     def advance_batch(self, frames: list[Frame], start: int) -> int:
         """Take the frames from `start` on in which `advance` would mend nothing: how many."""
-        # Work past a fault is wasted, so a batch is as long as the clean stretch before it.
-        batch = frames[start : start + min(self._clean_frames, _BATCHES[1])]
-        if len(batch) < _BATCHES[0] or len(self._early) < NOISE_FRAMES:
+        # Work past a fault is wasted, so batches grow with the clean stretch before them.
+        batch = frames[start : start + min(4 * self._clean_frames, _BATCHES[1])]
+        if len(batch) < _BATCHES[0] or len(self._early) < NOISE_FRAMES or not self._gate.is_clear:
             return 0
         _, steps, _, noise, seen, *_ = zip(*batch, strict=True)
         points = np.array(seen)
