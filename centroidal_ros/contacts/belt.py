@@ -28,7 +28,7 @@ class Belt:
 
     def watch(
         self,
-        stamp_ns: float,
+        stamp_ns: int,
         soles: Sequence[Sequence[Corner]],
         com_speed: float,
         tolerances: Tolerances,

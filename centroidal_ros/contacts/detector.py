@@ -1,45 +1,39 @@
 """The last stage of both pipelines: the surface, the contacts, and what else bears the body.
 
-The terrain is learnt at a limited rate of the stamps. Which feet touch follows from it at each
+The surface is learnt in looks, 12 to 50 a second. Which feet touch follows from it at each
 instant, on first use. Level vectors are complex: x + 1j y.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import compress, pairwise
+from itertools import pairwise
+from operator import sub
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal_ros.contacts.belt import Belt
 from centroidal_ros.contacts.contact import UP, Contact
 from centroidal_ros.contacts.floor_checks import FloorChecks
+from centroidal_ros.contacts.other_support import CARRIED, OtherSupport
 from centroidal_ros.contacts.statics import Statics
-from centroidal_ros.contacts.terrain import Foot, Terrain
+from centroidal_ros.contacts.surface import Surface
 from centroidal_ros.contacts.touch import (
-    FIRM_LOAD,
-    STANCE_LOAD,
     Corner,
     Tolerances,
     feet_in_contact,
     overruled,
     point_speeds,
 )
-from centroidal_ros.core.arrays import NS_PER_S, Array, PerInstant, components, smallest
+from centroidal_ros.core.arrays import Array, PerInstant, components, smallest
 from centroidal_ros.core.state import CentroidalState, Ground
 from centroidal_ros.settings import Settings
 
 Row = Any  # of a series, or () for a state of one instant: `state.com[row]` is (3,) either way
 
-LYING = "more of the body than its feet is on the ground"
-LEANING = "the feet alone cannot bear the body where it is"
-CARRIED = "the body is carried"
-
-_UNEVEN_STEP_NS, _LEVEL_STEP_NS = 19_000_000, 79_000_000  # between two looks at the terrain
+_UNEVEN_STEP_NS, _LEVEL_STEP_NS = 19_000_000, 79_000_000  # between two looks at the surface
 _REVIEW_NS = 190_000_000  # between two looks at what else may bear the body
 _LONGEST_STEP_NS = 2_500_000_000  # after a longer gap, the body may be anywhere
-_LASTING_NS = 300_000_000  # for which a sign of other support must hold
 
 
 class Footing(NamedTuple):
@@ -60,10 +54,9 @@ class ContactDetector(ABC):
 
     def __init__(self, settings: Settings, checks: FloorChecks) -> None:
         self._settings, self._checks = settings, checks
-        self._fixed = settings.has_level_floor
-        self._depths = 0.0, 0.0
-        self._learnt_ns, self._step_ns = -math.inf, 0
-        self._footing: Footing
+        self._depths = 0.0, 0.0  # as in `Footing`
+        self._look_ns, self._step_ns = -math.inf, 0  # the last look, and the time to the next
+        self._review_ns = -math.inf  # the next
 
     @abstractmethod
     def follow(self, state: CentroidalState) -> None:
@@ -84,6 +77,14 @@ class ContactDetector(ABC):
     def _foot_loads(self, state: CentroidalState, row: Row) -> list[PerInstant] | None:
         """Each foot's measured share of body weight; NaN where it is not measured."""
         return None
+
+    def _flat_sole(self, sole: Sequence[Corner], slope: complex) -> Sequence[Corner]:
+        """Of a sole that lies at rest on a new foothold, the points that show the surface."""
+        return sole
+
+    def _borne_by(self, state: CentroidalState, row: Row, body: Statics) -> str:
+        """What else bears the body, as in `Support.elsewhere`."""
+        return self._other_support.reason
 
     def _place(self, state: CentroidalState) -> Footing:
         """Learn from a state, and set its ground."""
@@ -122,133 +123,45 @@ class ContactDetector(ABC):
         friction = self._settings.friction
         return Contact(name, points, normal, friction, active, footing.surfaces[foot])
 
-    def _survey(self, foot: Foot, tolerances: Tolerances) -> None:
-        """Take a foot that lies at rest on a new foothold."""
-        if not self._fixed:
-            self._terrain.survey(foot.sole, tolerances)
-
-    def _borne_by(self, state: CentroidalState, row: Row, feet: list[Foot], body: Statics) -> str:
-        """What else bears the body now."""
-        return self._elsewhere
-
     def _advance(self, state: CentroidalState, row: Row, stamp_ns: int) -> Footing:
-        step_ns = stamp_ns - self._learnt_ns
-        if not 0 <= step_ns < self._step_ns:
-            soles = self._soles(state, row, self._depths)
-            tolerances = self._tolerances(state, row)
-            if not 0 <= step_ns < _LONGEST_STEP_NS:
-                self._start(soles, tolerances)
-                step_ns = 0
-            self._learnt_ns = stamp_ns
-            self._learn(state, row, soles, tolerances, step_ns / NS_PER_S)
+        if not 0 <= stamp_ns - self._look_ns < self._step_ns:
+            self._footing = self._look(state, row, stamp_ns)
         return self._footing
 
-    def _start(self, soles: list[list[Corner]], tolerances: Tolerances) -> None:
-        floor = self._settings.floor
-        ceiling = floor + tolerances.level if self._fixed else math.inf
-        self._terrain = Terrain([complex(*sole[0][:2]) for sole in soles], floor, ceiling)
-        self._belt = Belt(complex(*self._settings.ground_velocity))
-        self._ground, self._on_floor = floor, [True] * len(soles)
-        self._com_height = math.nan  # [m], one step ago
-        self._review_ns = self._sign_ns = -math.inf
-        self._sign = self._elsewhere = ""
-
-    def _learn(
-        self,
-        state: CentroidalState,
-        row: Row,
-        soles: list[list[Corner]],
-        tolerances: Tolerances,
-        step: float,
-    ) -> None:
-        terrain, floor = self._terrain, self._settings.floor
-        body = Statics(state, row, self._ground, self._belt.velocity)
-        if not body.load < FIRM_LOAD:
-            self._belt.watch(self._learnt_ns, soles, body.speed, tolerances)
-        feet = [Foot(sole, terrain.slope, self._belt.velocity) for sole in soles]
-        leap = body.com[2] - self._com_height - body.climb * step
-        self._com_height = body.com[2]
-        if abs(leap) > tolerances.reach + tolerances.speed * step:  # the frame was relocalised
-            terrain.shift(leap)
-        touching = self._step_on(feet, body, self._foot_loads(state, row), tolerances, step)
-
-        surfaces, planes = [], []
-        for index, foot in enumerate(feet):
-            surface, plane = terrain.surface_under(index, foot, tolerances)
-            near = tolerances.level * (1.2 if self._on_floor[index] else 0.8)
-            self._on_floor[index] = self._fixed or abs(surface - floor) < near
-            surfaces.append(floor if self._on_floor[index] else surface)
-            planes.append(plane)
-        down = list(compress(zip(feet, surfaces, strict=True), touching))
-        self._ground = body.ground_between(down) if down else min(self._ground, *surfaces)
-        if self._learnt_ns >= self._review_ns:
-            lies = self._lies(state, row, min(*surfaces, *(foot.height for foot in feet)))
-            self._review(feet, surfaces, [foot for foot, _ in down], body, lies, tolerances)
-        self._footing = Footing(
-            self._ground, surfaces, planes, terrain.slope, self._belt.velocity, tolerances,
-            self._depths, self._borne_by(state, row, feet, body),
+    def _look(self, state: CentroidalState, row: Row, stamp_ns: int) -> Footing:
+        soles, tolerances = self._soles(state, row, self._depths), self._tolerances(state, row)
+        if not 0 <= stamp_ns - self._look_ns < _LONGEST_STEP_NS:
+            self._surface = Surface(self._settings, soles, tolerances.level, self._flat_sole)
+            self._other_support, self._review_ns = OtherSupport(), stamp_ns
+        surface = self._surface
+        body = Statics(state, row, surface.ground, surface.belt.velocity)
+        surface.learn(stamp_ns, soles, body, self._foot_loads(state, row), tolerances)
+        calm = surface.standing and surface.is_level(tolerances.level)
+        self._look_ns, self._step_ns = stamp_ns, _LEVEL_STEP_NS if calm else _UNEVEN_STEP_NS
+        if stamp_ns >= self._review_ns:
+            self._review_ns = stamp_ns + _REVIEW_NS
+            self._review(state, row, stamp_ns, body)
+        return Footing(
+            surface.ground, surface.heights, surface.planes, surface.terrain.slope,
+            surface.belt.velocity, tolerances, self._depths, self._borne_by(state, row, body),
         )  # fmt: skip
-        level = max(terrain.relief, max(surfaces) - min(surfaces)) < tolerances.level
-        self._step_ns = _LEVEL_STEP_NS if level and down else _UNEVEN_STEP_NS
 
-    def _step_on(
-        self,
-        feet: list[Foot],
-        body: Statics,
-        loads: list[float] | None,
-        tolerances: Tolerances,
-        step: float,
-    ) -> list[bool]:
-        """Let the terrain learn from the feet, and say which touch."""
-        terrain, speeds, rest = self._terrain, [foot.speed for foot in feet], tolerances.rest
-        if body.load > FIRM_LOAD:  # a runner's foot is never seen quite at rest
-            rest = max(rest, min(1.001 * min(speeds), tolerances.speed))
-        terrain.settle(feet, rest, step)
-        clearances = [
-            foot.height - terrain.height_under(index, foot.place) for index, foot in enumerate(feet)
-        ]
-        touching = overruled(feet_in_contact(clearances, speeds, body.load, tolerances), loads)
-
-        def is_needed(index: int) -> bool:
-            if self._fixed or body.load < STANCE_LOAD or (loads and not math.isnan(loads[index])):
-                return False
-            others = list(compress(feet, touching))
-            return not body.can_stop_on(others, tolerances.reach + tolerances.level)
-
-        terrain.step_on(feet, touching, rest, tolerances, is_needed)
-        for foot, foothold in zip(feet, terrain.footholds, strict=True):
-            if foothold.planted and not foothold.surveyed and max(foot.speeds) < rest:
-                foothold.surveyed = True
-                self._survey(foot, tolerances)
-        return touching
-
-    def _review(
-        self,
-        feet: list[Foot],
-        surfaces: list[float],
-        down: list[Foot],
-        body: Statics,
-        lies: bool,
-        tolerances: Tolerances,
-    ) -> None:
-        """Look for other support and for a belt, and have the floor checked."""
-        now_ns, checks = self._learnt_ns, self._checks
-        self._review_ns = now_ns + _REVIEW_NS
-        sign = LYING if lies else ""
-        if body.load > FIRM_LOAD and not lies:
-            sign = CARRIED if not down else LEANING if body.is_beyond(down) else ""
-        if not (sign and self._sign):
-            self._sign_ns = now_ns
-        self._sign = sign
-        self._elsewhere = sign if lies or now_ns - self._sign_ns > _LASTING_NS else ""
+    def _review(self, state: CentroidalState, row: Row, stamp_ns: int, body: Statics) -> None:
+        """Look for other support, and have the floor checked."""
+        surface, other, checks = self._surface, self._other_support, self._checks
+        soles = [foot.height for foot in surface.feet]
+        lies = self._lies(state, row, min(*surface.heights, *soles))
+        other.judge(stamp_ns, body, surface.standing, lies)
         if body.moves:
-            gap = min(foot.height - under for foot, under in zip(feet, surfaces, strict=True))
-            checks.belt(now_ns, self._belt.velocity)
-            checks.drift(self._terrain.drift, tolerances.reach + tolerances.level)
-            checks.height(now_ns, gap, self._ground, bool(down), self._elsewhere == CARRIED)
+            tolerances, gap = self._tolerances(state, row), min(map(sub, soles, surface.heights))
+            checks.belt(stamp_ns, surface.belt.velocity)
+            checks.drift(surface.terrain.drift, tolerances.reach + tolerances.level)
+            carried = other.reason == CARRIED
+            checks.height(stamp_ns, gap, surface.ground, bool(surface.standing), carried)
 
 
 def _series(instants: list[Footing]) -> Footing:
+    """One for all instants. Those between two looks are one object, which is converted once."""
     changes = [True] + [now is not last for last, now in pairwise(instants)]
     rows = np.cumsum(changes) - 1
     learnt = [footing for footing, changed in zip(instants, changes, strict=True) if changed]

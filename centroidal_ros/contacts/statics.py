@@ -13,7 +13,7 @@ from centroidal_ros.contacts.touch import FIRM_LOAD
 from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
 from centroidal_ros.core.state import CentroidalState
 
-_OUTSIDE = 0.17  # [m] from the feet: no error of the ZMP lasts that is as large
+_OUTSIDE = 0.17  # [m] outside the feet: more than any lasting error of the ZMP
 
 
 class Statics:
@@ -55,13 +55,13 @@ class Statics:
         zmp = self.zmp
         return margin(outline, (zmp.real, zmp.imag)) < -_OUTSIDE
 
-    def ground_between(self, surfaces: Sequence[tuple[Foot, float]]) -> float:
-        """z [m] between those under some feet, nearer to that under the foot at the ZMP."""
-        if len({z for _, z in surfaces}) == 1:
-            return surfaces[0][1]
+    def ground_between(self, feet: Sequence[Foot], heights: Sequence[float]) -> float:
+        """z [m] between the `heights` under some feet, nearer to that of the foot at the ZMP."""
+        if min(heights) == max(heights):
+            return heights[0]
         zmp = self.zmp
-        weighted = [(1.0 / (abs(foot.place - zmp) ** 2 + 1e-4), z) for foot, z in surfaces]
-        return sum(weight * z for weight, z in weighted) / sum(weight for weight, _ in weighted)
+        weights = [1.0 / (abs(foot.place - zmp) ** 2 + 1e-4) for foot in feet]
+        return sum(w * z for w, z in zip(weights, heights, strict=True)) / sum(weights)
 
 
 def _outline(feet: Sequence[Foot]) -> list[tuple[float, float]]:

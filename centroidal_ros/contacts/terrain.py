@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
@@ -14,16 +15,17 @@ _SETTLING = 0.15  # [s] in which a foothold follows its foot
 _FASTEST_DRIFT = 0.03  # [m/s] upwards; feet that rise faster are being lifted
 _BRAKING = 0.06  # [s] of its descent that a foot still has to go, before it touches
 _STEEPEST_RAMP = 0.36  # rise over run, 20°; footholds in a steeper line are stairs
-_WIDEST_GAP = 0.75  # of a ramp's rise without a foothold; any two levels lie in one plane
+_WIDEST_GAP = 0.75  # share of a ramp's rise without a foothold; with more, it is two levels
 _RIDGE = 1e-4 * np.eye(2)  # [m²]: where the footholds do not show the slope, it is level
+_HEIGHT = itemgetter(2)  # of a corner
 
 
 class Foot:
     """One foot at one instant, over a surface of some slope and velocity [m/s]."""
 
     def __init__(self, sole: Sequence[Corner], slope: complex, belt: complex) -> None:
-        heights = [at[2] - slope.real * at[0] - slope.imag * at[1] for at in sole]
-        x, y, z, *_ = sole[heights.index(min(heights))]
+        over_slope = (lambda at: at[2] - rise(slope, complex(at[0], at[1]))) if slope else _HEIGHT
+        x, y, z, _, _, _ = min(sole, key=over_slope)
         self.sole = sole
         self.place, self.height = complex(x, y), z  # [m] of its lowest point
         self.speeds = point_speeds(sole, belt)
@@ -75,7 +77,11 @@ class Terrain:
         known = self.footholds[index]
         if not known.planted:
             known = min(self.footholds, key=lambda foothold: abs(foothold.place - place))
-        return known.height + rise(self.slope, place - known.place)
+        return known.height + rise(self.slope, place - known.place) if self.slope else known.height
+
+    def clearance(self, index: int, foot: Foot) -> float:
+        """[m] of a foot over the surface."""
+        return foot.height - self.height_under(index, foot.place)
 
     def surface_under(self, index: int, foot: Foot, tolerances: Tolerances) -> tuple[float, float]:
         """z [m] of the surface, and z at x = y = 0 of the plane on which the foot would touch."""
@@ -93,7 +99,7 @@ class Terrain:
         A foothold sinks with its foot. It rises only if all do, and slowly, as with drift.
         """
         standing = [
-            (foothold, foot, foot.height - self.height_under(index, foot.place))
+            (foothold, foot, self.clearance(index, foot))
             for index, (foothold, foot) in enumerate(zip(self.footholds, feet, strict=True))
             if foothold.planted and foot.speed < rest
         ]
@@ -126,15 +132,14 @@ class Terrain:
         """
         for index in sorted(range(len(feet)), key=lambda index: feet[index].height):
             foot, foothold = feet[index], self.footholds[index]
-            middle = sum(at[2] for at in foot.sole) / len(foot.sole)
+            middle = sum(map(_HEIGHT, foot.sole)) / len(foot.sole)
             foothold.peak = middle if foothold.planted else max(foothold.peak, middle)
             foothold.planted &= touching[index]
             if foothold.planted or foot.speed >= rest:
                 continue
             from_the_air = not any(touching)
             if not touching[index]:
-                # A body that is being lifted has no foot down, and moves them all alike.
-                if from_the_air:
+                if from_the_air:  # a body that is being lifted moves all its feet alike
                     stepped = any(each.speed > tolerances.speed for each in feet)
                 else:
                     stepped = abs(foot.place - foothold.place) > 2 * tolerances.reach

@@ -48,7 +48,7 @@ class Gain:
 
     @lazy
     def backward(self) -> Array:
-        """(M, 3, 4): the smoother's adjoint before this step, from that after and the innovation."""
+        """(M, 3, 4): the adjoint before this step, from that after it and the innovation."""
         seen = self.transition[:, 0, :, None] / self.innovation_variance[:, None]
         return np.concatenate((self.closed_loop.swapaxes(1, 2), seen), axis=2)
 

@@ -1,7 +1,7 @@
 """A person's contacts: the feet, and a seat."""
 
-import math
 from collections import deque
+from collections.abc import Sequence
 from functools import partial
 from statistics import median_low
 from typing import Any
@@ -12,26 +12,16 @@ from centroidal_ros.contacts.detector import ContactDetector, Footing, Row
 from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.statics import Statics
 from centroidal_ros.contacts.support import Support
-from centroidal_ros.contacts.terrain import Foot, rise
+from centroidal_ros.contacts.terrain import rise
 from centroidal_ros.contacts.touch import FIRM_LOAD, Corner, Tolerances
 from centroidal_ros.core.arrays import PerInstant, at_least, components, smallest, where
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.human.feet import ENDS, FEET, sole_outline
-from centroidal_ros.human.model.proportions import (
-    ANKLES,
-    HEELS,
-    HIPS,
-    KNEES,
-    SHOULDERS,
-    TOES,
-    facing,
-    stature,
-)  # fmt: skip
+from centroidal_ros.human.model.proportions import ANKLES, HEELS, KNEES, TOES, facing, stature
+from centroidal_ros.human.posture import SEATED, Seat, UprightCheck
 from centroidal_ros.human.pressure import Stance, apply_gait_prior
 from centroidal_ros.settings import Settings
-
-SEATED = "something bears the pelvis, such as a seat"
 
 _TOLERANCES = Tolerances(height=0.025, speed=0.8, reach=0.055, level=0.05)
 _NOISE_BANDWIDTH = 20.0  # [1/s]: a foot's speed is this much noisier than its keypoints
@@ -43,11 +33,6 @@ _HEEL_LIFT = 0.04  # [m] at most between those two keypoints, on a flat foot
 # Toes get more: a shoe curves up at the front, and a landing foot flattens within two frames.
 _FLAT = 0.04, 0.075
 _LIMB_RADIUS = 0.075  # in statures: a knee, hip or shoulder this low rests on the ground
-_SEATED_THIGH = 0.15  # in statures, of the hips over the knees at most: a high stool
-_SEATED_CLIMB = 0.2  # [m/s] of the pelvis at most
-_BEHIND = 0.04  # [m] of the ZMP behind the heels at least
-_SEAT_GIVE = 0.035  # [m] by which a seated pelvis rises and sinks
-_SIDEWAYS_REVIEWS = 5
 
 
 class PersonContacts(ContactDetector):
@@ -56,11 +41,9 @@ class PersonContacts(ContactDetector):
     def __init__(self, settings: Settings, health: Health) -> None:
         source = "the camera's pose (TF or skeleton.camera_pose)"
         super().__init__(settings, FloorChecks(settings, health, "body off the floor", source))
-        self._health = health
-        self._stature = 0.0
-        self._seat = math.nan  # [m], z of the pelvis when it sat down
-        self._heel_lifts: deque[float] = deque(maxlen=15)
-        self._tipped = self._upright = 0
+        self._stature = 0.0  # [m]
+        self._heel_lifts: deque[float] = deque(maxlen=15)  # [m], of the latest flat feet
+        self._seat, self._upright = Seat(), UprightCheck(health)
 
     def follow(self, state: CentroidalState) -> None:
         stance = self.find_stance(state)
@@ -103,54 +86,27 @@ class PersonContacts(ContactDetector):
             return Tolerances(height + _ROLL_RISE, speed + _ROLL_SPEED, reach + _ROLL_RISE, level)
         return Tolerances(height, speed, reach, level)
 
-    def _survey(self, foot: Foot, tolerances: Tolerances) -> None:
-        """Trackers differ in how high they put the heel and the toe."""
-        heel, toe = foot.sole
+    def _flat_sole(self, sole: Sequence[Corner], slope: complex) -> Sequence[Corner]:
+        """Its middle alone, since trackers differ in how high they put the heel and the toe."""
+        heel, toe = sole
         run = complex(heel[0] - toe[0], heel[1] - toe[1])
-        lift = heel[2] + self._depths[0] - toe[2] - self._depths[1] - rise(self._terrain.slope, run)
+        lift = heel[2] + self._depths[0] - toe[2] - self._depths[1] - rise(slope, run)
         self._heel_lifts.append(min(max(lift, -_HEEL_LIFT), _HEEL_LIFT))
-        middle = [(back + front) / 2 for back, front in zip(heel, toe, strict=True)]
-        super()._survey(Foot([middle], 0j, 0j), tolerances)
+        return [[(back + front) / 2 for back, front in zip(heel, toe, strict=True)]]
 
-    def _borne_by(self, state: Any, row: Row, feet: list[Foot], body: Statics) -> str:
-        """The pelvis is on a seat from when it rests behind the feet's reach until it leaves.
+    def _borne_by(self, state: Any, row: Row, body: Statics) -> str:
+        seated = self._seat.bears(state.body.motion[row], self._stature, self._surface.feet, body)
+        return SEATED if seated else self._other_support.reason
 
-        In a squat the thighs are as level, but the CoM and the ZMP stay over the feet.
-        """
-        motion = state.body.motion[row]
-        left, right, _, _, left_knee, right_knee = motion[: KNEES.stop, :6].tolist()
-        pelvis, climb = (left[2] + right[2]) / 2, (left[5] + right[5]) / 2
-        if not abs(pelvis - self._seat) < _SEAT_GIVE:
-            self._seat = math.nan
-            thighs_rise = pelvis - (left_knee[2] + right_knee[2]) / 2
-            if thighs_rise < _SEATED_THIGH * self._stature and abs(climb) < _SEATED_CLIMB:
-                back = -facing(motion).conjugate()
-                heels = max((complex(*at[:2]) * back).real for foot in feet for at in foot.sole)
-                com, zmp = ((at * back).real - heels for at in (complex(*body.com[:2]), body.zmp))
-                if com > 0.0 and zmp > _BEHIND:
-                    self._seat = pelvis
-        return self._elsewhere if math.isnan(self._seat) else SEATED
-
-    def _lies(self, state: Any, row: Row, surface: float) -> bool:
+    def _review(self, state: Any, row: Row, stamp_ns: int, body: Statics) -> None:
         points = state.body.motion[row][: ANKLES.stop, :3]
         self._fit_soles(0.8 * self._stature + 0.2 * float(stature(points)))
-        if self._upright < _SIDEWAYS_REVIEWS:
-            self._check_upright(points)
-        return bool(points[: KNEES.stop, 2].min() < surface + _LIMB_RADIUS * self._stature)
+        self._upright.check(points)
+        super()._review(state, row, stamp_ns, body)
 
-    def _check_upright(self, points: np.ndarray) -> None:
-        """Someone who has hardly been seen upright is more likely in turned axes than lying."""
-        ups = [(points[SHOULDERS] - points[lower]).sum(axis=0) for lower in (HIPS, ANKLES)]
-        tipped = all(z < 0.5 * (x * x + y * y + z * z) ** 0.5 for x, y, z in map(list, ups))
-        self._tipped, self._upright = self._tipped + tipped, self._upright + (not tipped)
-        if self._upright < _SIDEWAYS_REVIEWS <= self._tipped:
-            self._health.warn(
-                "body sideways",
-                "The body stays sideways or upside down, so the input's z is likely not up. "
-                "Give the camera's pose (TF or skeleton.camera_pose).",
-            )
-        else:
-            self._health.clear("body sideways")
+    def _lies(self, state: Any, row: Row, surface: float) -> bool:
+        lowest: float = min(state.body.motion[row][: KNEES.stop, 2].tolist())
+        return lowest < surface + _LIMB_RADIUS * self._stature
 
     def _support(
         self,

@@ -1,0 +1,111 @@
+"""The ground under one body, and which feet stand on it. Level vectors are complex: x + 1j y."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import compress
+
+from centroidal_ros.contacts.belt import Belt
+from centroidal_ros.contacts.statics import Statics
+from centroidal_ros.contacts.terrain import Foot, Terrain
+from centroidal_ros.contacts.touch import (
+    FIRM_LOAD,
+    STANCE_LOAD,
+    Corner,
+    Tolerances,
+    feet_in_contact,
+    overruled,
+)
+from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.settings import Settings
+
+# Of a sole that lies at rest on a slope, the points that show the surface.
+FlatSole = Callable[[Sequence[Corner], complex], Sequence[Corner]]
+
+
+class Surface:
+    """Learnt look by look, during one unbroken run."""
+
+    def __init__(
+        self, settings: Settings, soles: list[list[Corner]], level: float, flat_sole: FlatSole
+    ) -> None:
+        """Starts as the floor. A floor that was set may be up to `level` [m] higher."""
+        self._floor, self._fixed = settings.floor, settings.has_level_floor
+        self._flat_sole = flat_sole
+        ceiling = self._floor + level if self._fixed else math.inf
+        self.terrain = Terrain([complex(*sole[0][:2]) for sole in soles], self._floor, ceiling)
+        self.belt = Belt(complex(*settings.ground_velocity))
+        # As of the last look:
+        self.feet: list[Foot] = []
+        self.standing: list[Foot] = []
+        self.ground = self._floor  # [m], z under the loaded feet
+        self.heights: list[float] = []  # [m], z under each foot
+        self.planes: list[float] = []  # as in `Footing`
+        self._on_floor = [True] * len(soles)
+        self._stamp_ns: int | None = None
+        self._com_height = math.nan  # [m]
+
+    def learn(
+        self,
+        stamp_ns: int,
+        soles: list[list[Corner]],
+        body: Statics,
+        loads: list[float] | None,
+        tolerances: Tolerances,
+    ) -> None:
+        """Take one look. `loads` are the feet's measured shares of body weight, or NaN."""
+        step = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / NS_PER_S
+        leap = body.com[2] - self._com_height - body.climb * step
+        self._stamp_ns, self._com_height = stamp_ns, body.com[2]
+        if abs(leap) > tolerances.reach + tolerances.speed * step:  # the frame was relocalised
+            self.terrain.shift(leap)
+        if not body.load < FIRM_LOAD:  # or unknown
+            self.belt.watch(stamp_ns, soles, body.speed, tolerances)
+        self.feet = [Foot(sole, self.terrain.slope, self.belt.velocity) for sole in soles]
+        touching = self._step_on(body, loads, tolerances, step)
+        self.standing = list(compress(self.feet, touching))
+        self._find_heights(tolerances)
+        if self.standing:
+            self.ground = body.ground_between(self.standing, list(compress(self.heights, touching)))
+        else:
+            self.ground = min(self.ground, *self.heights)
+
+    def is_level(self, tolerance: float) -> bool:
+        """Whether the footholds, and the surfaces under the feet, agree that closely [m]."""
+        return max(self.terrain.relief, max(self.heights) - min(self.heights)) < tolerance
+
+    def _step_on(
+        self, body: Statics, loads: list[float] | None, tolerances: Tolerances, step: float
+    ) -> list[bool]:
+        """Let the terrain learn from the feet, and say which touch."""
+        terrain, feet, rest = self.terrain, self.feet, tolerances.rest
+        speeds = [foot.speed for foot in feet]
+        if body.load > FIRM_LOAD:  # a runner's foot is never seen quite at rest
+            rest = max(rest, min(1.001 * min(speeds), tolerances.speed))
+        terrain.settle(feet, rest, step)
+        clearances = [terrain.clearance(index, foot) for index, foot in enumerate(feet)]
+        touching = overruled(feet_in_contact(clearances, speeds, body.load, tolerances), loads)
+
+        def is_needed(index: int) -> bool:
+            if self._fixed or body.load < STANCE_LOAD or (loads and not math.isnan(loads[index])):
+                return False
+            others = list(compress(feet, touching))
+            return not body.can_stop_on(others, tolerances.reach + tolerances.level)
+
+        terrain.step_on(feet, touching, rest, tolerances, is_needed)
+        for foot, foothold in zip(feet, terrain.footholds, strict=True):
+            if foothold.planted and not foothold.surveyed and max(foot.speeds) < rest:
+                foothold.surveyed = True
+                points = self._flat_sole(foot.sole, terrain.slope)
+                if not self._fixed:
+                    terrain.survey(points, tolerances)
+        return touching
+
+    def _find_heights(self, tolerances: Tolerances) -> None:
+        """A surface near the floor counts as the floor, with some hysteresis."""
+        self.heights, self.planes = [], []
+        for index, foot in enumerate(self.feet):
+            height, plane = self.terrain.surface_under(index, foot, tolerances)
+            near = tolerances.level * (1.2 if self._on_floor[index] else 0.8)
+            self._on_floor[index] = self._fixed or abs(height - self._floor) < near
+            self.heights.append(self._floor if self._on_floor[index] else height)
+            self.planes.append(plane)
