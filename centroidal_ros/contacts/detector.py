@@ -118,8 +118,8 @@ class ContactDetector(ABC):
     ) -> Contact:
         normal, slope = UP, footing.slope
         if points.ndim > 2 or slope:
-            normal = (np.array((-slope.real, -slope.imag, 1.0 + 0 * slope.real))
-                      / (1.0 + abs(slope) ** 2) ** 0.5).T  # fmt: skip
+            z = (1.0 + abs(slope) ** 2) ** -0.5
+            normal = np.array((-slope.real * z, -slope.imag * z, z)).T
         friction = self._settings.friction
         return Contact(name, points, normal, friction, active, footing.surfaces[foot])
 
@@ -131,11 +131,12 @@ class ContactDetector(ABC):
     def _look(self, state: CentroidalState, row: Row, stamp_ns: int) -> Footing:
         soles, tolerances = self._soles(state, row, self._depths), self._tolerances(state, row)
         if not 0 <= stamp_ns - self._look_ns < _LONGEST_STEP_NS:
-            self._surface = Surface(self._settings, soles, tolerances.level, self._flat_sole)
+            self._surface = Surface(self._settings, soles, tolerances.level)
             self._other_support, self._review_ns = OtherSupport(), stamp_ns
         surface = self._surface
         body = Statics(state, row, surface.ground, surface.belt.velocity)
-        surface.learn(stamp_ns, soles, body, self._foot_loads(state, row), tolerances)
+        loads = self._foot_loads(state, row)
+        surface.learn(stamp_ns, soles, body, loads, tolerances, self._flat_sole)
         calm = surface.standing and surface.is_level(tolerances.level)
         self._look_ns, self._step_ns = stamp_ns, _LEVEL_STEP_NS if calm else _UNEVEN_STEP_NS
         if stamp_ns >= self._review_ns:

@@ -6,7 +6,7 @@ from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
 from centroidal_ros.settings import Settings
 
-SUNK = 0.1  # [m] under a floor that was set
+_SUNK = 0.1  # [m] under a floor that was set
 _WORTH_A_NOTE = 0.025  # [m] between the surface and z = 0
 _LASTING_NS = {"belt": NS_PER_S, "sunk": NS_PER_S // 2, "raised": NS_PER_S // 2}
 
@@ -27,9 +27,9 @@ class FloorChecks:
         advice = f"Check {self._source}"
         if self._settings.ground_height is not None:
             advice += " and ground_height, or leave that unset"
-        if self._lasts("sunk", gap < -SUNK, stamp_ns):
+        if self._lasts("sunk", gap < -_SUNK, stamp_ns):
             health.warn(self._key, f"The body reaches {-gap:.2f} m below the floor. {advice}.")
-        elif carried and gap > SUNK / 2:
+        elif carried and gap > _SUNK / 2:
             text = f"The feet hang {gap:.2f} m above the floor: the body is carried, or its height"
             health.warn(self._key, f"{text} drifts. {advice}.")
         else:

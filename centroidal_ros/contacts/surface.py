@@ -25,12 +25,9 @@ FlatSole = Callable[[Sequence[Corner], complex], Sequence[Corner]]
 class Surface:
     """Learnt look by look, during one unbroken run."""
 
-    def __init__(
-        self, settings: Settings, soles: list[list[Corner]], level: float, flat_sole: FlatSole
-    ) -> None:
+    def __init__(self, settings: Settings, soles: list[list[Corner]], level: float) -> None:
         """Starts as the floor. A floor that was set may be up to `level` [m] higher."""
         self._floor, self._fixed = settings.floor, settings.has_level_floor
-        self._flat_sole = flat_sole
         ceiling = self._floor + level if self._fixed else math.inf
         self.terrain = Terrain([complex(*sole[0][:2]) for sole in soles], self._floor, ceiling)
         self.belt = Belt(complex(*settings.ground_velocity))
@@ -51,6 +48,7 @@ class Surface:
         body: Statics,
         loads: list[float] | None,
         tolerances: Tolerances,
+        flat_sole: FlatSole,
     ) -> None:
         """Take one look. `loads` are the feet's measured shares of body weight, or NaN."""
         step = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / NS_PER_S
@@ -61,7 +59,12 @@ class Surface:
         if not body.load < FIRM_LOAD:  # or unknown
             self.belt.watch(stamp_ns, soles, body.speed, tolerances)
         self.feet = [Foot(sole, self.terrain.slope, self.belt.velocity) for sole in soles]
-        touching = self._step_on(body, loads, tolerances, step)
+        rest = tolerances.rest
+        if body.load > FIRM_LOAD:  # a runner's foot is never seen quite at rest
+            rest = max(rest, min(1.001 * min(foot.speed for foot in self.feet), tolerances.speed))
+        self.terrain.settle(self.feet, rest, step)
+        touching = self._step_on(body, loads, tolerances, rest)
+        self._survey(flat_sole, tolerances, rest)
         self.standing = list(compress(self.feet, touching))
         self._find_heights(tolerances)
         if self.standing:
@@ -74,14 +77,10 @@ class Surface:
         return max(self.terrain.relief, max(self.heights) - min(self.heights)) < tolerance
 
     def _step_on(
-        self, body: Statics, loads: list[float] | None, tolerances: Tolerances, step: float
+        self, body: Statics, loads: list[float] | None, tolerances: Tolerances, rest: float
     ) -> list[bool]:
-        """Let the terrain learn from the feet, and say which touch."""
-        terrain, feet, rest = self.terrain, self.feet, tolerances.rest
-        speeds = [foot.speed for foot in feet]
-        if body.load > FIRM_LOAD:  # a runner's foot is never seen quite at rest
-            rest = max(rest, min(1.001 * min(speeds), tolerances.speed))
-        terrain.settle(feet, rest, step)
+        """Which feet touch. Those slower than `rest` [m/s] get a foothold."""
+        terrain, feet, speeds = self.terrain, self.feet, [foot.speed for foot in self.feet]
         clearances = [terrain.clearance(index, foot) for index, foot in enumerate(feet)]
         touching = overruled(feet_in_contact(clearances, speeds, body.load, tolerances), loads)
 
@@ -92,13 +91,16 @@ class Surface:
             return not body.can_stop_on(others, tolerances.reach + tolerances.level)
 
         terrain.step_on(feet, touching, rest, tolerances, is_needed)
-        for foot, foothold in zip(feet, terrain.footholds, strict=True):
+        return touching
+
+    def _survey(self, flat_sole: FlatSole, tolerances: Tolerances, rest: float) -> None:
+        """Fit the slope anew when a sole first lies at rest on its foothold."""
+        for foot, foothold in zip(self.feet, self.terrain.footholds, strict=True):
             if foothold.planted and not foothold.surveyed and max(foot.speeds) < rest:
                 foothold.surveyed = True
-                points = self._flat_sole(foot.sole, terrain.slope)
+                points = flat_sole(foot.sole, self.terrain.slope)
                 if not self._fixed:
-                    terrain.survey(points, tolerances)
-        return touching
+                    self.terrain.survey(points, tolerances)
 
     def _find_heights(self, tolerances: Tolerances) -> None:
         """A surface near the floor counts as the floor, with some hysteresis."""

@@ -11,9 +11,9 @@ from centroidal_ros.core.state import MIN_LOAD
 
 Corner = Sequence[PerInstant]  # a point of a sole: x, y, z [m], then its velocity [m/s]
 
-FIRM_LOAD = 0.5  # share of body weight that no noise shows in flight
+FIRM_LOAD = 0.5  # share of body weight: more than noise can fake in flight
 SENSED_LOAD = 0.05  # share of body weight on a foot that means contact
-_SURE_LOAD = 0.3  # of an even share, on a foot that seems to swing: its inertia passes for less
+_SURE_LOAD = 0.3  # of an even share, for a foot that seems to swing: less may be its inertia
 STANCE_LOAD = 0.25  # share of body weight over which some foot must touch, if one is in reach
 _SLIDING_COST = 2.0  # at most, or a foot that slides would lose to a still one in the air
 _GRAZING = 0.1  # share of the height's tolerance within which an unloaded foot still touches
@@ -47,7 +47,7 @@ def feet_in_contact(
     """
     heights = [at_least(clearance, 0.0) / tolerances.height for clearance in clearances]
     rates = [speed / tolerances.speed for speed in speeds]
-    best = gap = slip = float("inf")
+    best = gap = slip = float("inf")  # the cost, height and speed of the bearing foot
     for height, rate in zip(heights, rates, strict=True):
         cost = height + where(rate < _SLIDING_COST, rate, _SLIDING_COST)
         wins = cost < best

@@ -23,10 +23,10 @@ class FrameClock:
     def __init__(self, positions: Array) -> None:
         self.typical_step = 0.0  # [s], the median of the last few
         self._steps: deque[float] = deque(maxlen=9)
-        self._period = self._behind = 0.0
+        self._period = self._behind = 0.0  # [s]; the clock is that far behind the last stamp
         self._count = 0
         self._positions = positions, positions
-        self._last = (0.0, 0.0)
+        self._last = (0.0, 0.0)  # [s], the last step by the stamps and by the clock
         self._for_stamps = 0.0
 
     def advance(self, stamped: float, positions: Array) -> float:

@@ -81,11 +81,9 @@ class Gate:
         stepped, outliers = [], 0
         for row, first in before.items():
             turned_back = (innovations[row] - first) @ first < 0.0
-            if row in returned:
-                outliers += 1
-            elif _is_same(innovations[row], first):
+            if _is_same(innovations[row], first) and row not in returned:
                 stepped.append(row)
-            elif row not in outside:
+            elif row not in outside or row in returned:
                 outliers += 1
             elif turned_back or squares[row] > _FURTHEST_MOTION**2 * limits[row]:
                 stepped.append(row)
@@ -106,6 +104,7 @@ class Gate:
         The gate has to be clear.
         """
         squares = np.vstack((self._last_square, squared_norm(innovations)))
+        # The running mean square after each sample, in closed form.
         fading = (1 - _LEARNING) ** np.arange(len(squares))[:, None]
         means = np.vstack((self._mean_square, _LEARNING * squares[1:] / fading[1:]))
         means = means.cumsum(axis=0) * fading

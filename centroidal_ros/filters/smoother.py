@@ -17,12 +17,12 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, PerInstant
 from centroidal_ros.filters.motion_models import Gain, MotionModels
 
-MEMORY = 0.75  # [s] over which a model's record fades
+_MEMORY = 0.75  # [s] over which a model's record fades
 # How far a record may fall behind, in log-likelihood. An agile model has to take over within a
 # frame or two when motion starts; a calm one must not, just because its error passes through zero.
 _BEHIND_CALMER = 15.0
 _BEHIND_BEST = 150.0
-_FORGOTTEN = 4 * MEMORY  # [s]
+_FORGOTTEN = 4 * _MEMORY  # [s]
 _BLOCK = 32  # instants that are smoothed and mixed at a time, so that they stay in the cache
 _TAILS = 15.0  # degrees of freedom of a Student's t: one bad frame must not condemn a model
 
@@ -38,7 +38,7 @@ class Bank:
     """The models, calmest first, and how C signals in G groups judge them."""
 
     def __init__(self, models: MotionModels, votes: Array, noise_share: Array, bias: Array) -> None:
-        """`votes` (C, G) is each signal's say in its one group, `noise_share` (C,) its noise
+        """`votes` (C, G) is each signal's weight in its one group, `noise_share` (C,) its noise
         variance over the common one, and `bias` (M, G) each model's log prior."""
         self.models = models
         self._noise_share = noise_share
@@ -66,6 +66,10 @@ class Bank:
         within = variances[..., :2].swapaxes(-1, -2) @ weights * (noise**2 * self._noise_share)
         between = np.einsum("...mc,...mkc->...kc", weights, np.square(apart, out=apart))
         return Estimate(mean, within + between)
+
+
+def _fade(gain: Gain) -> float:
+    return math.exp(-gain.step / _MEMORY)
 
 
 def _remember(record: Array, misfit: Array, fade: PerInstant) -> Array:
@@ -112,7 +116,7 @@ class Smoother(ABC):
         """Take the measurement (C,) of the predicted instant; `noise` is its standard deviation."""
         gain, innovation = self._gain, measured - self._prior[:, 0]
         misfit = self._bank.misfit(innovation, gain.innovation_variance, noise)
-        record = _remember(self._last.record, misfit, math.exp(-gain.step / MEMORY))
+        record = _remember(self._last.record, misfit, _fade(gain))
         state = self._prior + gain.gain * innovation[:, None]
         self.accept([Filtered(state, record, gain, innovation, misfit)])
         return self._last
@@ -125,9 +129,7 @@ class Smoother(ABC):
         record = np.zeros_like(self._bank.bias)
         for each in instants:
             each.misfit = self._bank.misfit(each.innovation, each.gain.innovation_variance, noise)
-            each.record = record = _remember(
-                record, each.misfit, math.exp(-each.gain.step / MEMORY)
-            )
+            each.record = record = _remember(record, each.misfit, _fade(each.gain))
         self._weights = self._bank.weights(record)
 
     def try_batch(
@@ -146,7 +148,7 @@ class Smoother(ABC):
         variances = np.array([gain.innovation_variance for gain in gains])
         misfits = self._bank.misfit(innovations, variances, noise[:, None, None])
         for misfit, gain in zip(misfits, gains, strict=True):
-            records.append(_remember(records[-1], misfit, math.exp(-gain.step / MEMORY)))
+            records.append(_remember(records[-1], misfit, _fade(gain)))
         weights = self._bank.weights(np.array(records[:-1]))
         expected = np.einsum("nmc,nmkc->nkc", weights, work[1:, :, :2])
         expected[:, 0] = measured - expected[:, 0]
@@ -173,10 +175,11 @@ class FixedLagSmoother(Smoother):
     def __init__(self, bank: Bank, first: Array) -> None:
         super().__init__(bank, first)
         self._waiting = deque([self._last])
-        # Three rows for each that waits, newest first: covariance with the present, own variance.
+        # Each waiting instant has three rows in these, newest first: its covariance with the
+        # present state, and its own variance.
         self._cross = self._last.gain.covariance
         self._variances = self._cross.diagonal(axis1=1, axis2=2)
-        self._lagged_gains = deque([self._cross[:, :0, :1]])  # of each one's innovation, likewise
+        self._lagged_gains = deque([self._cross[:, :0, :1]])  # by instant: its gain on earlier ones
 
     def _keep(self, instant: Filtered) -> None:
         gain, cross = instant.gain, self._cross @ instant.gain.transition.swapaxes(1, 2)
@@ -212,7 +215,7 @@ class FixedIntervalSmoother(Smoother):
 
     def take(self, noise: PerInstant) -> Estimate:
         waiting, self._waiting = self._waiting, self._waiting[len(noise) :]
-        records = np.array([each.record for each in waiting])
+        records = np.array([each.record for each in waiting])  # from before, and then from after
         if len(waiting) > 1:
             records[-2::-1] += _records_along(waiting[:0:-1])
         variances = _smoothed_variances([each.gain for each in waiting])
@@ -221,9 +224,8 @@ class FixedIntervalSmoother(Smoother):
             self._bank.mix(states, variances[rows], self._bank.weights(records[rows]), noises[rows])
             for rows, states in _smoothed_states(waiting)
         ]
-        return Estimate(
-            *(np.concatenate(part)[: len(noise)] for part in zip(*blocks[::-1], strict=True))
-        )
+        mean, variance = map(np.concatenate, zip(*reversed(blocks), strict=True))
+        return Estimate(mean[: len(noise)], variance[: len(noise)])
 
 
 def _smoothed_states(filtered: list[Filtered]) -> Iterator[tuple[slice, Array]]:
@@ -254,10 +256,8 @@ def _smoothed_variances(gains: list[Gain]) -> Array:
             variances.append(variances[-1])
             continue
         seen = later.backward[..., 3:] * later.transition[:, :1]
-        known, information = (
-            information,
-            later.backward[..., :3] @ information @ later.closed_loop + seen,
-        )
+        known = information
+        information = later.backward[..., :3] @ known @ later.closed_loop + seen
         settled = later is gain and row % 16 == 0 and np.allclose(information, known, 1e-6, 0.0)
         steady = gain if settled else None
         smoothed = gain.covariance - gain.covariance @ information @ gain.covariance
@@ -277,6 +277,6 @@ def _records_along(instants: list[Filtered]) -> Array:
     inside, rows = (rows >= 0) & (rows < count), rows.clip(0, count - 1)
     misfits = np.array([each.misfit for each in instants])[rows] * inside[..., None, None]
     records = np.ascontiguousarray(misfits.swapaxes(1, 2))  # (2 stretch, M, stretches, G)
-    for row, fades in enumerate(np.exp(-steps[rows, None] / MEMORY)):
+    for row, fades in enumerate(np.exp(-steps[rows, None] / _MEMORY)):
         records[row] = _remember(records[row - 1] if row else 0.0 * records[0], records[row], fades)
     return records[stretch:].transpose(2, 0, 1, 3).reshape(-1, *misfits.shape[2:])[:count]

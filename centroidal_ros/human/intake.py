@@ -16,7 +16,7 @@ from centroidal_ros.human.root_relative import ANCHORED, StanceAnchor, is_root_r
 from centroidal_ros.settings import Settings
 
 _SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream
-_NOISE_FALL = 0.9  # at most, per look: real trackers err in bursts, and a lull is no promise
+_NOISE_FALL = 0.9  # share of the last estimate that is kept at least: trackers err in bursts
 _VOTES = 15  # frames that it takes at most to change our mind about a skeleton's origin
 _MOVING = 0.2  # [m/s]
 _HARDEST_STOP = 6.0  # [m/s²] of a body that comes to rest in every joint at once
@@ -47,7 +47,9 @@ class Intake:
         self._strays: StrayStamps[_Skeleton] = StrayStamps("skeleton", health)
         self._timeline = Timeline("skeleton", health)
         self._anchor: StanceAnchor | None = None
-        self._count = self._agreed = 0
+        self._count = 0  # frames since the fresh start
+        self._agreed = 0  # the lead of the frames that agree with `_anchor`
+        self._noise = MIN_NOISE
         self._told = False
 
     def admit(self, stamp_ns: int, keypoints: Array, picked: Array, points: Array) -> list[Frame]:
@@ -65,17 +67,14 @@ class Intake:
         if self._changes_origin(keypoints, picked) or order is Step.RESTART:
             # Frames so far apart that each is a fresh start are still a stream, and a slow one.
             slow = order is Step.RESTART and self._count == 1 and 0 < stamped < _SLOWEST_STEP
-            step, period = 0.0, stamped * slow
+            step, period = 0.0, stamped if slow else 0.0
             self._clock, self._recent = FrameClock(points), deque([points], NOISE_FRAMES)
             self._count, self._noise = 1, MIN_NOISE
             self._anchor = self._anchor and StanceAnchor(self._settings)
         else:
             step, period = self._clock.advance(stamped, points), self._clock.typical_step
-            self._recent.append(points)
             self._count += 1
-            if self._count <= 8 or self._count == 16 or self._count % (NOISE_FRAMES // 2) == 0:
-                least = _NOISE_FALL * self._noise if self._count >= NOISE_FRAMES else 0.0
-                self._noise = max(keypoint_noise(np.array(self._recent), period), least)
+            self._follow_noise(points, period)
         if self._anchor:
             points = self._anchor.place(points, step, self._noise)
             if self._count == _VOTES and not self._told:
@@ -83,9 +82,16 @@ class Intake:
                 self._health.inform(ANCHORED)
         return Frame(stamp_ns, step, period, self._noise, points, picked, bool(self._anchor))
 
+    def _follow_noise(self, points: Array, period: float) -> None:
+        """Estimate it at each of the first frames, and later twice in each window."""
+        self._recent.append(points)
+        if self._count <= 8 or self._count == 16 or self._count % (NOISE_FRAMES // 2) == 0:
+            least = _NOISE_FALL * self._noise if self._count >= NOISE_FRAMES else 0.0
+            self._noise = max(keypoint_noise(np.array(self._recent), period), least)
+
     def _changes_origin(self, keypoints: Array, picked: Array) -> bool:
         """Whether the frames have voted that the skeleton is now root-relative, or no longer is."""
-        if self._agreed == _VOTES and self._count % 8:
+        if self._agreed == _VOTES and self._count % 8:  # once sure, check only now and then
             return False
         if (relative := is_root_relative(keypoints, picked)) is None:
             return False

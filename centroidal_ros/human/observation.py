@@ -6,12 +6,12 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask, PerInstant
 from centroidal_ros.core.health import Health
+from centroidal_ros.human.inputs.clusters import HUGE, is_measured
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, Layout
 from centroidal_ros.human.model.proportions import ANKLES, SHOULDERS, stature
 from centroidal_ros.settings import Settings
 
 STATURES = (0.7, 2.8)  # [m], from a toddler to the tallest, with room for noise
-_WILD = 1e9  # a coordinate beyond this, in any unit, is garbage
 
 
 class Observer:
@@ -32,10 +32,9 @@ class Observer:
         """Points (N, P, 3) in the tracker's frame and unit, NaN where they were not seen."""
         if len(keypoints) == 1:
             values = keypoints.ravel().tolist()
-            if all(values) and math.hypot(*values) < _WILD:  # the usual live frame
+            if all(values) and math.hypot(*values) < HUGE:  # the usual live frame
                 return self._means @ keypoints + self._lacking
-        size = np.abs(keypoints).max(axis=-1, keepdims=True)
-        seen = (size > 0.0) & (size < _WILD)
+        seen = is_measured(keypoints)
         points = self._means @ np.where(seen, keypoints, 0.0)
         return np.where(self._means @ seen > 0.999, points, np.nan)
 
@@ -45,7 +44,7 @@ class Observer:
         points = points * self._scale
         if pose is None:
             return points
-        pose = np.where((np.abs(pose) < _WILD).all(axis=(-1, -2), keepdims=True), pose, np.nan)
+        pose = np.where((np.abs(pose) < HUGE).all(axis=(-1, -2), keepdims=True), pose, np.nan)
         return points @ pose[..., :3, :3].swapaxes(-1, -2) + pose[..., None, :3, 3]
 
     def fits(self, shape: tuple[int, ...], health: Health, count: int = 1) -> bool:

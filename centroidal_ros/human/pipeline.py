@@ -66,7 +66,7 @@ class HumanPipeline:
     def end_run(self, period: float = 0.0) -> Iterator[CentroidalState]:
         """Stop following the body. Live, the instants that wait for their lag are dropped.
 
-        A lone frame is not, if the next has come `period` [s] later and too late to join it.
+        Given the `period` [s] of a stream so slow that each frame starts afresh, they are kept.
         """
         if self._tracker and self._waiting and (self._whole or period):
             yield self._take(len(self._waiting), self._tracker, period)
@@ -80,7 +80,8 @@ class HumanPipeline:
                     self._wait([frame], self._tracker)
                 else:
                     self._skipped = frame
-                self._false_starts *= self._tracker.is_young
+                if not self._tracker.is_young:
+                    self._false_starts = 0
                 return
             except Lost as lost:
                 self._health.drop("lost the body", f"Starting afresh: {lost}.")

@@ -7,7 +7,6 @@ Level vectors are complex numbers, x + 1j y. Each rule works on one instant and 
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +15,6 @@ from centroidal_ros.contacts.detector import Footing
 from centroidal_ros.contacts.touch import Corner
 from centroidal_ros.core.arrays import PerInstant, at_least, components, where
 from centroidal_ros.core.state import CentroidalState, Pressure
-
-Tanh = Callable[[PerInstant], PerInstant]  # numpy's for a series, and math's quicker one otherwise
 
 
 class GaitPrior(NamedTuple):
@@ -62,16 +59,15 @@ _NOWHERE = complex(math.nan, math.nan)
 
 def apply_gait_prior(state: CentroidalState, stance: Stance, prior: GaitPrior = FITTED) -> None:
     """Set the state's `pressure`, and make its force agree with that."""
-    tanh: Tanh = np.tanh if state.com.ndim > 1 else math.tanh
     x, y, _ = components(state.com)
     com, (left_down, right_down) = x + 1j * y, stance.touching
     both, on_left = left_down & right_down, 1.0 * left_down
     stands = (left_down | right_down) & (stance.footing.elsewhere == "") & (state.height > 0.0)
 
     zmp_variance = _zmp_variance(state, stance.footing.belt, prior)
-    moving = tanh(zmp_variance / prior.lively**2)
-    left, right = _foot_cops(stance, com, moving, prior, tanh)
-    share = where(both, _likely_left_share(stance, com, left, right, prior, tanh), on_left)
+    moving = _tanh(zmp_variance / prior.lively**2)
+    left, right = _foot_cops(stance, com, moving, prior)
+    share = where(both, _likely_left_share(stance, com, left, right, prior), on_left)
 
     span = left - right
     variance = _FOOT_DEVIATION**2 + (prior.share_deviation * share * (1 - share) * abs(span)) ** 2
@@ -95,7 +91,7 @@ def _zmp_variance(state: CentroidalState, belt: PerInstant, prior: GaitPrior) ->
 
 
 def _foot_cops(
-    stance: Stance, com: PerInstant, moving: PerInstant, prior: GaitPrior, tanh: Tanh
+    stance: Stance, com: PerInstant, moving: PerInstant, prior: GaitPrior
 ) -> list[PerInstant]:
     """Where each foot would press [m]. `moving` goes from 0 at rest to 1."""
     ahead = prior.ahead_at_rest + moving * (prior.ahead_moving - prior.ahead_at_rest)
@@ -104,29 +100,24 @@ def _foot_cops(
     for (heel, toe), ankle, outwards in zip(stance.soles, stance.ankles, _OUTWARDS, strict=True):
         back, front = heel[0] + 1j * heel[1], toe[0] + 1j * toe[1]
         forward = (front - back) / (abs(front - back) + 1e-9)
-        lean = tanh(((com - ankle) * forward.conjugate()).real / (_FULL_LEAN * stature))
-        heel_lift = tanh((heel[2] - toe[2]) / (_FULL_HEEL_LIFT * stature))
+        lean = _tanh(((com - ankle) * forward.conjugate()).real / (_FULL_LEAN * stature))
+        heel_lift = _tanh((heel[2] - toe[2]) / (_FULL_HEEL_LIFT * stature))
         offset = ahead + by_lean * lean + prior.on_toes * heel_lift + outwards
         cops.append(0.4 * ankle + 0.3 * (back + front) + stature * forward * offset)
     return cops
 
 
 def _likely_left_share(
-    stance: Stance,
-    com: PerInstant,
-    left: PerInstant,
-    right: PerInstant,
-    prior: GaitPrior,
-    tanh: Tanh,
+    stance: Stance, com: PerInstant, left: PerInstant, right: PerInstant, prior: GaitPrior
 ) -> PerInstant:
     """Of the load in double support: more is on the stiller foot, and on that under the CoM."""
     belt, odds = stance.footing.belt, []
     for heel, toe in stance.soles:
-        heel_moves = tanh(abs(heel[3] + 1j * heel[4] - belt)) - tanh(heel[5])
-        toe_moves = tanh(abs(toe[3] + 1j * toe[4] - belt))
+        heel_moves = _tanh(abs(heel[3] + 1j * heel[4] - belt)) - _tanh(heel[5])
+        toe_moves = _tanh(abs(toe[3] + 1j * toe[4] - belt))
         odds.append(-prior.heel_moves * heel_moves - prior.toe_moves * toe_moves)
     log_odds = odds[0] - odds[1] + prior.under_com * (_left_share(com, left, right) - 0.5)
-    return 0.5 + 0.5 * tanh(log_odds / 2)
+    return 0.5 + 0.5 * _tanh(log_odds / 2)
 
 
 def _left_share(point: PerInstant, left: PerInstant, right: PerInstant) -> PerInstant:
@@ -169,3 +160,7 @@ def _correct_force(
     level = where(stands, level + gain * (implied - level), level)
     kept = where(state.airborne, 0.0, 1.0)
     state.force = np.array((kept * level.real, kept * level.imag, kept * fz)).T
+
+
+def _tanh(value: PerInstant) -> PerInstant:
+    return math.tanh(value) if isinstance(value, float) else np.tanh(value)

@@ -55,7 +55,7 @@ class Rebuilder:
     def choose(self, missing: Mask, before_too: Mask, predicted: Array) -> list[int]:
         """The `missing` (P,) points that can be rebuilt. `predicted` (P, 3) is the filter's.
 
-        That prediction is the better guess unless a point was missing in the frame `before_too`.
+        Only those that were missing in the frame `before_too`: for one, predicting is better.
         """
         before, self._holds = self._holds, {}
         for point in (missing & before_too).nonzero()[0].tolist():

@@ -37,11 +37,9 @@ _PARTS = (0, 1, 1, 1, 1, 2, 2, 3, 3, 2, 2, 2, 2, 3, 3, 3, 3, 1)
 _MOST_AGILE = np.array([(7.3, 8.2), (5.7, 7.3), (6.4, 7.3), (7.3, 7.3)])
 _RELUCTANCE = 140.0  # log-likelihood that it takes to go beyond, as in a pirouette or a somersault
 _BOUNCING = 1  # the one group that has a rhythm: the centre's height
-_POINT_VOTE = 0.25  # the points of one part move together, so they are not independent witnesses
-_CAUTION = 1.3  # on the noise's variance: a derivative suffers more from too little smoothing
-_MOST_AGILE_ANCHORED = (
-    5.7  # of the centre's level motion: what is quicker comes from a change of foot
-)
+_POINT_VOTE = 0.25  # a point's weight in choosing a model: those of one part are not independent
+_CAUTION = 1.3  # times the noise's variance: too little smoothing costs more than too much
+_MOST_AGILE_ANCHORED = 5.7  # of the centre's level motion: anything quicker is a change of foot
 _ANCHOR_NOISE = 0.7  # of a keypoint's variance, which the stance foot passes on to all points
 
 

@@ -23,7 +23,7 @@ _POINT_RADIUS, _BODY_RADIUS = 0.05, 0.03  # [m]; a smaller innovation is never i
 _REACH = 2.5  # [m]; no point is further than this from the rest of its body
 _LONGEST_STEP = 0.2  # [m]; a body that has jumped further may be another
 _CORE = 6  # the first points, hips, shoulders and knees, tell where the whole body is
-_TORN = 0.3  # [m]; none of those can take a new place further off
+_TORN = 0.3  # [m]; one of those that jumps further is treated as missing
 _BLIND_FRAMES = 2  # after the first; until then the velocity is unknown
 _ANY_SPEED = 8.0  # [m/s], allowed meanwhile
 _JOLT = 30.0  # [m/s²] that a hip, shoulder or knee reaches in running
@@ -35,6 +35,7 @@ _PAIRED = POINTS.index("head")  # the points before it are left, right, left, ..
 _SWAP_FIT = 0.4  # of a pair's squared innovations at most, once it is swapped back
 _LONGEST_SWAP = 1.0  # [s], after which the tracker is taken to have corrected itself
 _BATCHES = (12, 64)  # frames, the fewest and the most
+_OUTLIER = "outlier keypoint", "Ignored a keypoint's jump."
 _BODY_AXES = np.array([(1.0, 1.0, 0.0), (0.0, 0.0, 1.0)])
 
 
@@ -64,7 +65,7 @@ class Tracker:
         self._rebuilder = Rebuilder()
         self._swapped_for = self._skipped = 0.0  # [s]
         self._frames = self._clean_frames = 0
-        self._early: list[Filtered] = []  # the instants before the noise is well known
+        self._early: list[Filtered] | None = []  # the instants before the noise is well known
         self._early_noise = first.noise
 
     @property
@@ -79,7 +80,7 @@ class Tracker:
         run is given up when its first frames disagree.
         """
         step, skipped, self._skipped = frame.step + self._skipped, self._skipped, 0.0
-        self._frames += not skipped
+        self._frames += 0 if skipped else 1
         self._clean_frames += 1
         predicted = self._signals.to_motion(self.smoother.predict(step))
         points = frame.points.copy()
@@ -98,7 +99,7 @@ class Tracker:
             raise Lost("a keypoint jumped in the first frames", false_start=True)
         verdict = self._gate.judge(compared)
         if outliers := verdict.outliers + bool(skipped):
-            self._health.drop("outlier keypoint", "Ignored a keypoint's jump.", outliers)
+            self._health.drop(*_OUTLIER, outliers)
         stepped = verdict.stepped
         if faulty := self._bridging or (missing != self.absent).any():
             stepped = stepped + self._note_missing(missing, predicted[:, :3], step)
@@ -114,7 +115,7 @@ class Tracker:
         """Take the frames from `start` on in which `advance` would mend nothing: how many."""
         # Work past a fault is wasted, so batches grow with the clean stretch before them.
         batch = frames[start : start + min(4 * self._clean_frames, _BATCHES[1])]
-        if len(batch) < _BATCHES[0] or len(self._early) < NOISE_FRAMES or not self._gate.is_clear:
+        if len(batch) < _BATCHES[0] or self._early is not None or not self._gate.is_clear:
             return 0
         _, steps, _, noise, seen, *_ = zip(*batch, strict=True)
         points = np.array(seen)
@@ -142,11 +143,14 @@ class Tracker:
         So they are weighed again with each new estimate, until that has its full window.
         """
         instant = self.smoother.update(self._signals.from_points(points), noise)
-        if len(self._early) < NOISE_FRAMES:
-            self._early.append(instant)
-            if noise != self._early_noise:
-                self._early_noise = noise
-                self.smoother.reweigh(self._early, noise)
+        if self._early is None:
+            return
+        self._early.append(instant)
+        if noise != self._early_noise:
+            self._early_noise = noise
+            self.smoother.reweigh(self._early, noise)
+        if len(self._early) == NOISE_FRAMES:
+            self._early = None
 
     def _manoeuvre(self, predicted: Array, step: PerInstant) -> Array:
         """(..., P + 2): the square of how far [m] true motion can leave the prediction."""
@@ -173,17 +177,15 @@ class Tracker:
 
     def _unswap(self, points: Array, predicted: Array, step: float) -> bool:
         """Swap back, in place, the left and right points that are each where the other belongs."""
-        pairs, expected = (
-            points[:_PAIRED].reshape(-1, 2, 3),
-            predicted[:_PAIRED, :3].reshape(-1, 2, 3),
-        )
+        pairs = points[:_PAIRED].reshape(-1, 2, 3)
+        expected = predicted[:_PAIRED, :3].reshape(-1, 2, 3)
         given, swapped = (
             np.nansum(squared_norm(each - expected), axis=1) for each in (pairs, pairs[:, ::-1])
         )
         wrong = (swapped < _SWAP_FIT * given) & ~self.absent[:_PAIRED].reshape(-1, 2).any(axis=1)
         if not wrong.any():
             return False
-        self._swapped_for = step + self._swapped_for * (self._clean_frames == 1)
+        self._swapped_for = self._swapped_for + step if self._clean_frames == 1 else step
         if self._swapped_for > _LONGEST_SWAP:
             raise Lost("left and right have stayed swapped")
         self._health.drop("left and right swapped", "Swapped the tracker's left and right back.")
@@ -199,7 +201,7 @@ class Tracker:
         ]
         if torn:
             points[torn] = np.nan
-            self._health.drop("outlier keypoint", "Ignored a keypoint's jump.", len(torn))
+            self._health.drop(*_OUTLIER, len(torn))
         return bool(torn)
 
     def _note_missing(self, missing: Mask, predicted: Array, step: float) -> list[int]:
@@ -219,7 +221,10 @@ class Tracker:
     def _mend(
         self, points: Array, predicted: Array, rows: Array, rejected: list[int], stepped: list[int]
     ) -> None:
-        """Fill `points` in place, and move the smoother by the steps, which are not motion."""
+        """Fill `points` in place, and move the smoother by the steps, which are not motion.
+
+        A rejected or missing point takes its prediction, moved by half of its parent's innovation.
+        """
         kept, moved = np.ones(len(rows), bool), np.zeros(len(rows), bool)
         kept[rejected], kept[stepped], moved[stepped] = False, True, True
         body = rows[-2:]

@@ -11,18 +11,24 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Mask
 
 _MAX_CARRIERS = 7  # of a segment's markers, the most often seen
-_HUGE = 1e9  # in any unit
-_THINNEST = 0.01  # [m]: a lower triangle leaves the turn about its base unknown
+HUGE = 1e9  # a coordinate beyond this, in any unit, is garbage
+_THINNEST = 0.01  # [m]: a flatter triangle leaves the turn about its base unknown
 
 
 def is_seen(track: Array) -> Mask:
     return np.isfinite(track[..., 0])
 
 
+def is_measured(positions: Array) -> Mask:
+    """(..., 1): false for the points (..., 3) marked as lost by NaN, zeros or a huge number."""
+    x, y, z = np.split(np.abs(positions), 3, axis=-1)
+    size = np.maximum(np.maximum(x, y), z)  # far quicker than `max` along a short axis
+    return np.asarray((size > 0.0) & (size < HUGE))
+
+
 def without_lost(positions: Array) -> Array:
-    """With NaN for the points (..., 3) that a program marks as lost by zeros or a huge number."""
-    size = np.abs(positions).max(axis=-1, keepdims=True)
-    return np.where((size > 0.0) & (size < _HUGE), positions, np.nan)
+    """With NaN for the points (..., 3) that are marked as lost."""
+    return np.where(is_measured(positions), positions, np.nan)
 
 
 def unit(vectors: Array) -> Array:
