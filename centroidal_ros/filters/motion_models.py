@@ -48,9 +48,14 @@ class Gain:
 
     @lazy
     def backward(self) -> Array:
-        """(M, 3, 4): the adjoint before this step, from that after it and the innovation."""
-        seen = self.transition[:, 0, :, None] / self.innovation_variance[:, None]
-        return np.concatenate((self.closed_loop.swapaxes(1, 2), seen), axis=2)
+        """(M, 6, 4): a step of the backward pass as one product.
+
+        From the adjoint and the innovation, to the state's correction and the adjoint before it.
+        """
+        step = np.zeros((len(self.gain), 6, 4))
+        step[:, :3, :3], step[:, 3:, :3] = self.covariance, self.closed_loop.swapaxes(1, 2)
+        step[:, 3:, 3] = self.transition[:, 0] / self.innovation_variance
+        return step
 
 
 class MotionModels:
@@ -76,7 +81,8 @@ class MotionModels:
         self._orders = np.arange(_TERMS)
         covariance = np.tile(np.diag([1.0, _UNKNOWN_VELOCITY, 0.0]), (self.count, 1, 1))
         covariance[:, 2, 2] = agility * decay / 2
-        self.first_gain = Gain(np.empty(0), np.empty(0), np.empty(0), covariance)
+        nothing = np.zeros_like(covariance)  # comes before the first sample
+        self.first_gain = Gain(nothing, nothing[..., :1], np.ones((self.count, 1)), covariance)
 
     def next_gain(self, last: Gain, step: float) -> Gain:
         """For a measurement `step` [s] after the last. At a steady rate it soon costs nothing."""

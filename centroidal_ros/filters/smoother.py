@@ -49,7 +49,7 @@ class Bank:
 
     def misfit(self, innovation: Array, variance: Array, noise: PerInstant) -> Array:
         """Negative log-likelihood (..., M, G) of innovations (..., M, C)."""
-        spread = (innovation * innovation) @ self._pool
+        spread = _product(innovation * innovation, self._pool)
         surprise = np.log1p(spread / (variance * noise**2))
         return surprise * (0.5 * _TAILS + self._size) + np.log(variance) * self._size
 
@@ -57,7 +57,7 @@ class Bank:
         """Each model's weight (..., M, C) from its accumulated misfit (..., M, G)."""
         score = self.bias - record
         odds = np.exp(score - score.max(axis=-2, keepdims=True))
-        return (odds / odds.sum(axis=-2, keepdims=True)) @ self._members
+        return _product(odds / odds.sum(axis=-2, keepdims=True), self._members)
 
     def mix(self, states: Array, variances: Array, weights: Array, noise: PerInstant) -> Estimate:
         """One estimate from the models' states (..., M, 3, C) and variances (..., M, 3)."""
@@ -66,6 +66,13 @@ class Bank:
         within = variances[..., :2].swapaxes(-1, -2) @ weights * (noise**2 * self._noise_share)
         between = np.einsum("...mc,...mkc->...kc", weights, np.square(apart, out=apart))
         return Estimate(mean, within + between)
+
+
+def _product(rows: Array, matrix: Array) -> Array:
+    """`rows @ matrix`, in one product for a series instead of one for each instant."""
+    if rows.ndim == 2:
+        return rows @ matrix
+    return (rows.reshape(-1, len(matrix)) @ matrix).reshape(*rows.shape[:-1], -1)
 
 
 def _fade(gain: Gain) -> float:
@@ -234,17 +241,19 @@ def _smoothed_states(filtered: list[Filtered]) -> Iterator[tuple[slice, Array]]:
     This is the Bryson–Frazier backward pass, which inverts no matrix.
     """
     models, _, signals = filtered[0].state.shape
-    inputs, adjoint = np.zeros((models, 4, signals)), np.zeros((models, 3, signals))
-    for start in reversed(range(0, len(filtered), _BLOCK)):
-        block = filtered[start : start + _BLOCK]
-        states = np.empty((len(block), models, 3, signals))
-        for instant, state in zip(block[::-1], states[::-1], strict=True):
-            np.matmul(instant.gain.covariance, adjoint, out=state)
-            state += instant.state
-            if instant is not filtered[0]:
-                inputs[:, :3], inputs[:, 3] = adjoint, instant.innovation
-                np.matmul(instant.gain.backward, inputs, out=adjoint)
-        yield slice(start, start + len(block)), states
+    # An instant's rows are the six that `Gain.backward` gives, and the innovation before it.
+    work = np.zeros((_BLOCK + 1, models, 7, signals))
+    inputs, outputs = list(work[:-1, :, 3:]), list(work[1:, :, :6])
+    for stop in range(len(filtered), 0, -_BLOCK):
+        rows = slice(max(stop - _BLOCK, 0), stop)
+        block = filtered[rows][::-1]
+        work[: len(block), :, 6] = [each.innovation for each in block]
+        for instant, after, before in zip(block, inputs, outputs, strict=False):
+            np.matmul(instant.gain.backward, after, out=before)
+        states = np.array([each.state for each in filtered[rows]])
+        states += work[len(block) : 0 : -1, :, :3]
+        work[0] = work[-1]
+        yield rows, states
 
 
 def _smoothed_variances(gains: list[Gain]) -> Array:
@@ -255,9 +264,8 @@ def _smoothed_variances(gains: list[Gain]) -> Array:
         if later is gain is steady:
             variances.append(variances[-1])
             continue
-        seen = later.backward[..., 3:] * later.transition[:, :1]
-        known = information
-        information = later.backward[..., :3] @ known @ later.closed_loop + seen
+        known, gained = information, later.backward[:, 3:, 3:] * later.transition[:, :1]
+        information = later.closed_loop.swapaxes(1, 2) @ known @ later.closed_loop + gained
         settled = later is gain and row % 16 == 0 and np.allclose(information, known, 1e-6, 0.0)
         steady = gain if settled else None
         smoothed = gain.covariance - gain.covariance @ information @ gain.covariance
