@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Sequence
 from statistics import median
 
-from centroidal_ros.contacts.touch import Corner, Tolerances, point_speeds
+from centroidal_ros.contacts.terrain import Foot
+from centroidal_ros.contacts.touch import Tolerances
 
 _PERIOD_NS = 75_000_000  # between two samples
 _SAMPLES = 21  # in the median
@@ -27,40 +28,35 @@ class Belt:
         self._due_ns = -math.inf
 
     def watch(
-        self,
-        stamp_ns: int,
-        soles: Sequence[Sequence[Corner]],
-        com_speed: float,
-        tolerances: Tolerances,
+        self, stamp_ns: int, feet: Sequence[Foot], com_speed: float, tolerances: Tolerances
     ) -> None:
-        """Take the soles of a body that stands on them, and its CoM's level speed [m/s]."""
+        """Take feet that bear a body, with speeds over this belt, and its CoM's speed [m/s]."""
         if stamp_ns < self._due_ns:
             return
         self._due_ns = stamp_ns + _PERIOD_NS
         declared, samples = self._declared, self._samples
         if not declared and len(samples) < _FEWEST and not self.velocity:
-            sample = _standing_velocity(soles, tolerances)
+            sample = _standing_velocity(feet, tolerances)
             if abs(sample) > _SLIDING and abs(sample) > _IN_PLACE * com_speed:
-                self.velocity = sample
+                self.velocity, feet = sample, [Foot(foot.sole, 0j, sample) for foot in feet]
         as_declared = self.velocity == declared
-        resting = [s for s in soles if min(point_speeds(s, self.velocity)) < tolerances.rest]
+        resting = [foot for foot in feet if foot.speed < tolerances.rest]
         if resting and as_declared:
             return samples.append(declared)
-        samples.append(_standing_velocity(resting or soles, tolerances))
+        samples.append(_standing_velocity(resting or feet, tolerances))
         if len(samples) >= _FEWEST or not as_declared:
             seen = complex(median(v.real for v in samples), median(v.imag for v in samples))
             differs = abs(seen - declared) > max(_SLIDING, _SLIDING_SHARE * abs(declared))
             self.velocity = seen if differs else declared
 
 
-def _standing_velocity(soles: Sequence[Sequence[Corner]], tolerances: Tolerances) -> complex:
+def _standing_velocity(feet: Sequence[Foot], tolerances: Tolerances) -> complex:
     """[m/s] of the foot that is low and neither rises nor turns: signs that hold on any belt."""
 
-    def cost(sole: Sequence[Corner]) -> float:
-        turning = max(math.dist(at[3:], sole[0][3:]) for at in sole)
-        rising = min(abs(at[5]) for at in sole)
-        height = min(at[2] for at in sole)
-        return float(height / tolerances.height + (turning + rising) / tolerances.speed)
+    def cost(foot: Foot) -> float:
+        turning = max(math.dist(at[3:], foot.sole[0][3:]) for at in foot.sole)
+        rising = min(abs(at[5]) for at in foot.sole)
+        return float(foot.height / tolerances.height + (turning + rising) / tolerances.speed)
 
-    pivot = min(min(soles, key=cost), key=lambda at: abs(at[5]))
+    pivot = min(min(feet, key=cost).sole, key=lambda at: abs(at[5]))
     return complex(pivot[3], pivot[4])

@@ -49,6 +49,9 @@ class Statics:
 
     def is_beyond(self, feet: Sequence[Foot]) -> bool:
         """Whether the body is so far from those feet that it should fall, and yet does not."""
+        com = complex(*self.com[:2])
+        if any(abs(foot.place - com) < _OUTSIDE for foot in feet):  # which spares the hull
+            return False
         outline = _outline(feet)
         if margin(outline, self.com[:2]) > -_OUTSIDE:
             return False

@@ -56,9 +56,12 @@ class Surface:
         self._stamp_ns, self._com_height = stamp_ns, body.com[2]
         if abs(leap) > tolerances.reach + tolerances.speed * step:  # the frame was relocalised
             self.terrain.shift(leap)
+        slope, belt = self.terrain.slope, self.belt.velocity
+        self.feet = [Foot(sole, slope, belt) for sole in soles]
         if not body.load < FIRM_LOAD:  # or unknown
-            self.belt.watch(stamp_ns, soles, body.speed, tolerances)
-        self.feet = [Foot(sole, self.terrain.slope, self.belt.velocity) for sole in soles]
+            self.belt.watch(stamp_ns, self.feet, body.speed, tolerances)
+        if self.belt.velocity != belt:
+            self.feet = [Foot(sole, slope, self.belt.velocity) for sole in soles]
         rest = tolerances.rest
         if body.load > FIRM_LOAD:  # a runner's foot is never seen quite at rest
             rest = max(rest, min(1.001 * min(foot.speed for foot in self.feet), tolerances.speed))
