@@ -34,8 +34,8 @@ class Statics:
         """[m], or the CoM's projection while the wrench is unknown."""
         state, row = self._state, self._row
         load = max(self.load, FIRM_LOAD) * state.weight
-        pivot = moment_pivot(state.com[row], state.force[row], self._height, load)
-        x, y = zero_moment_point(pivot, state.torque[row], load).tolist()
+        pivot = moment_pivot(self.com, state.force[row].tolist(), self._height, load)
+        x, y = zero_moment_point(pivot, state.torque[row].tolist(), load)
         return complex(*self.com[:2]) if math.isnan(x + y) else complex(x, y)
 
     def can_stop_on(self, feet: Sequence[Foot], slack: float) -> bool:
@@ -43,8 +43,7 @@ class Statics:
         state, point = self._state, self.com[:2]
         if self.moves:
             velocity = state.com_velocity[self._row][:2] - (self._belt.real, self._belt.imag)
-            xcom = capture_point(state.com[self._row], velocity, self._height, state.ground.gravity)
-            point = xcom.tolist()
+            point = [*capture_point(point, velocity.tolist(), self._height, state.ground.gravity)]
         return margin(_outline(feet), point) > -slack
 
     def is_beyond(self, feet: Sequence[Foot]) -> bool:

@@ -14,12 +14,13 @@ Mask = NDArray[np.bool_]
 Stamps = NDArray[np.int64]
 # A plain number for one instant, an (N,) array for a series.
 PerInstant = Any
+Components = Any  # x, y, z of a vector, each per instant
 
 NS_PER_S = 1_000_000_000
 _RIDGE = 1e-12
 
 
-def components(vector: np.ndarray) -> PerInstant:
+def components(vector: np.ndarray) -> Components:
     """The K components of (..., K), each a float or an (N,) array."""
     return vector.tolist() if vector.ndim == 1 else vector.T
 

@@ -1,34 +1,34 @@
-"""Points on flat ground that describe balance. Each is (..., 2) [m] in the world frame.
+"""Points on level ground that describe balance, as x and y [m] in the world frame.
 
-`height` is that of the CoM above the ground, and torques are about the CoM in world axes.
+Vectors are given by component, for one instant or a series. `height` is that of the CoM above the
+ground, and torques are about the CoM in world axes.
 """
 
-import numpy as np
+from centroidal_ros.core.arrays import Components, PerInstant
 
-from centroidal_ros.core.arrays import Array, PerInstant, components
+Point = tuple[PerInstant, PerInstant]
 
 
-def capture_point(com: Array, velocity: Array, height: PerInstant, gravity: float) -> Array:
+def capture_point(
+    com: Components, velocity: Components, height: PerInstant, gravity: float
+) -> Point:
     """XCoM: where to put the CoP to come to rest (Hof et al. 2005, Pratt et al. 2006).
 
-    Holds for constant height. `velocity` (..., 2 or 3) [m/s] is relative to the ground.
+    Holds for constant height. `velocity` [m/s] is relative to the ground.
     """
-    at, rate = components(com), components(velocity)
     time_constant = (height / gravity) ** 0.5
-    return np.array((at[0] + rate[0] * time_constant, at[1] + rate[1] * time_constant)).T
+    return com[0] + velocity[0] * time_constant, com[1] + velocity[1] * time_constant
 
 
-def moment_pivot(com: Array, force: Array, height: PerInstant, load: PerInstant) -> Array:
+def moment_pivot(com: Components, force: Components, height: PerInstant, load: PerInstant) -> Point:
     """CMP: where the line through the CoM along `force` meets the ground (Popovic et al. 2005).
 
     `load` [N] is the vertical force to divide by.
     """
-    at, push = components(com), components(force)
     reach = height / load
-    return np.array((at[0] - push[0] * reach, at[1] - push[1] * reach)).T
+    return com[0] - force[0] * reach, com[1] - force[1] * reach
 
 
-def zero_moment_point(pivot: Array, torque: Array, load: PerInstant) -> Array:
+def zero_moment_point(pivot: Point, torque: Components, load: PerInstant) -> Point:
     """ZMP: where the wrench has no horizontal moment, from the CMP and the torque [N m]."""
-    at, moment = components(pivot), components(torque)
-    return np.array((at[0] - moment[1] / load, at[1] + moment[0] / load)).T
+    return pivot[0] - torque[1] / load, pivot[1] + torque[0] / load

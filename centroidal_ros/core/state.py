@@ -21,7 +21,7 @@ from centroidal_ros.core.arrays import (
     inverse_inertia,
     where,
 )
-from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
+from centroidal_ros.core.ground_points import Point, capture_point, moment_pivot, zero_moment_point
 from centroidal_ros.core.lazy import lazy
 
 MIN_LOAD = 0.1  # share of body weight below which CMP, ZMP and CoP are undefined
@@ -136,23 +136,32 @@ class CentroidalState:
         return where(height > 0.0, height, math.nan)
 
     @lazy
+    def ground_points(self) -> tuple[Point, Point, Point]:
+        """The XCoM, CMP and ZMP by component, which spares a control loop their arrays."""
+        gravity, _, (belt_x, belt_y) = self.ground
+        com, velocity, height = components(self.com), components(self.com_velocity), self.height
+        xcom = capture_point(com, (velocity[0] - belt_x, velocity[1] - belt_y), height, gravity)
+        force = components(self.force if self.pressure is None else self.pressure.motion_force)
+        vertical, weight = force[2], self.mass * gravity
+        loaded = where(self.airborne, False, vertical >= MIN_LOAD * weight)
+        load = where(loaded, at_least(vertical, LOAD_FLOOR * weight), math.nan)
+        cmp = moment_pivot(com, force, height, load)
+        return xcom, cmp, zero_moment_point(cmp, components(self.torque), load)
+
+    @lazy
     def xcom(self) -> Array:
         """(..., 2) [m]: the capture point, from the velocity relative to the ground."""
-        velocity = self.com_velocity
-        if any(self.ground.velocity):
-            velocity = velocity[..., :2] - self.ground.velocity
-        return capture_point(self.com, velocity, self.height, self.ground.gravity)
+        return np.array(self.ground_points[0]).T
 
     @lazy
     def cmp(self) -> Array:
         """(..., 2) [m]: the centroidal moment pivot."""
-        force = self.force if self.pressure is None else self.pressure.motion_force
-        return moment_pivot(self.com, force, self.height, self._load)
+        return np.array(self.ground_points[1]).T
 
     @lazy
     def zmp(self) -> Array:
         """(..., 2) [m]: the CoP as estimated from motion. A push displaces it too."""
-        return zero_moment_point(self.cmp, self.torque, self._load)
+        return np.array(self.ground_points[2]).T
 
     @property
     def cop_estimate(self) -> Array:
@@ -164,11 +173,10 @@ class CentroidalState:
         """(..., 2) [m]: the CoP as the foot sensors measure it."""
         if self.measured is None:
             return np.full_like(self.com[..., :2], np.nan)
-        wrench = self.measured.wrench
-        vertical = components(wrench)[2]
-        load = where(vertical >= MIN_LOAD * self.weight, vertical, math.nan)
-        pivot = moment_pivot(self.com, wrench, self.height, load)
-        return zero_moment_point(pivot, wrench[..., 3:], load)
+        wrench = components(self.measured.wrench)
+        load = where(wrench[2] >= MIN_LOAD * self.weight, wrench[2], math.nan)
+        pivot = moment_pivot(components(self.com), wrench, self.height, load)
+        return np.array(zero_moment_point(pivot, wrench[3:], load)).T
 
     @lazy
     def external_wrench(self) -> Array:
@@ -181,9 +189,3 @@ class CentroidalState:
         """(..., 3) [m]: how far inside the support the XCoM, ZMP and CoM projection are."""
         points = np.array((self.xcom, self.zmp, self.com[..., :2]))
         return self.support.margins(points.swapaxes(0, -2))
-
-    @lazy
-    def _load(self) -> PerInstant:
-        vertical, weight = components(self.force)[2], self.weight
-        loaded = where(self.airborne, False, vertical >= MIN_LOAD * weight)
-        return where(loaded, at_least(vertical, LOAD_FLOOR * weight), math.nan)

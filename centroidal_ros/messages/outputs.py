@@ -85,11 +85,11 @@ class Outputs:
         yield self._wrench("~/wrench", lambda s: s.force.tolist() + s.torque.tolist())
         yield self._twist("~/momentum", _momentum_numbers)
         yield self._point("~/com", lambda s: s.com.tolist())
-        yield self._ground_point("~/xcom", lambda s: s.xcom)
-        yield self._ground_point("~/zmp", lambda s: s.zmp)
+        yield self._point("~/xcom", lambda s: (*s.ground_points[0], s.ground.height))
+        yield self._point("~/zmp", lambda s: (*s.ground_points[2], s.ground.height))
         if self._settings.gait_prior and not self._settings.is_robot:
             yield self._ground_point("~/cop_estimate", lambda s: s.cop_estimate)
-        yield self._ground_point("~/cmp", lambda s: s.cmp)
+        yield self._point("~/cmp", lambda s: (*s.ground_points[1], s.ground.height))
         yield self._ground_point("~/com_projection", lambda s: s.com[:2])
         yield self._twist(
             "~/momentum_rate", lambda s: s.linear_momentum_rate.tolist() + s.torque.tolist()
