@@ -33,6 +33,16 @@ class PosePoints(NamedTuple):
     positions: Array  # (K, 3)
 
 
+def xyz(vector: Any) -> tuple[float, float, float]:
+    """The fields of a Point or Vector3."""
+    return vector.x, vector.y, vector.z
+
+
+def xyzw(quaternion: Any) -> tuple[float, float, float, float]:
+    """The fields of a Quaternion."""
+    return quaternion.x, quaternion.y, quaternion.z, quaternion.w
+
+
 def stamp_ns_of(header: Any) -> int:
     return int(header.stamp.sec) * NS_PER_S + int(header.stamp.nanosec)
 

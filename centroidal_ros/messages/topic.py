@@ -1,8 +1,8 @@
 """An output topic: which numbers of a state it carries, and where they go in its message."""
 
 import functools
-import math
 from collections.abc import Callable, Hashable, Sequence
+from math import isfinite
 from typing import Any, NamedTuple, Protocol
 
 from centroidal_ros.core.state import CentroidalState
@@ -64,10 +64,13 @@ class InstantTopic:
         self.name, self.type_name = name, type_name
         self._numbers, self._shape = numbers, shape
         self._template = templates(type_name, serialize, fields)
+        self._key: tuple[str, int, Hashable] | None = None  # of the template behind `_write`
 
     def encode(self, state: CentroidalState, world_frame: str) -> bytes | None:
         numbers = self._numbers(state)
-        if not math.isfinite(sum(numbers)):
+        if not isfinite(sum(numbers)):
             return None
-        shape = self._shape and self._shape(state)
-        return self._template(world_frame, len(numbers), shape).write(state.stamp_ns, numbers)
+        key = world_frame, len(numbers), self._shape and self._shape(state)
+        if key != self._key:
+            self._write, self._key = self._template(*key).write, key
+        return self._write(state.stamp_ns, numbers)

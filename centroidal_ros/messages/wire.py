@@ -9,14 +9,18 @@ import itertools
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from centroidal_ros.core.arrays import NS_PER_S
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
 
 # From a type name to its fields' types, spelt as in rclpy: {"position": "sequence<double>"}.
 Schema = Callable[[str], Mapping[str, str]]
 Ordinary = Callable[[int, Sequence[float]], bytes]
+Convert = Callable[[tuple[int, ...], Array], Any]  # from the wanted integers and doubles
 Slot = tuple[str, int]  # a struct code, and an index into (sec, nanosec, *numbers)
 
 _LITTLE_ENDIAN_CDR = b"\x00\x01"
@@ -30,13 +34,15 @@ _probe_starts = itertools.cycle(range(0x81_0101, 0xFF_0000, 0x1_0000))
 
 
 class Template:
-    """Writes messages that differ only in their stamp and `count` numbers."""
+    """Writes messages that differ only in their stamp and `count` numbers.
+
+    `write(stamp_ns, numbers)` gives the bytes. Numbers for integer fields have to be `int`.
+    """
 
     def __init__(self, ordinary: Ordinary, count: int) -> None:
         """`ordinary(stamp_ns, numbers)` serialises one, and has to copy each number unchanged."""
-        self._ordinary = ordinary
         (sample, slots), (second, second_slots) = _probe(ordinary, count), _probe(ordinary, count)
-        self._constants: list[bytes] = []
+        constants: list[bytes] = []
         codes, order = "<", []
         offset = start = 0
         while offset < len(sample):
@@ -46,21 +52,26 @@ class Template:
                 continue
             if offset > start:
                 codes += f"{offset - start}s"
-                order.append(2 + count + len(self._constants))
-                self._constants.append(sample[start:offset])
+                order.append(2 + count + len(constants))
+                constants.append(sample[start:offset])
             codes += slot[0]
             order.append(slot[1])
             offset = start = offset + struct.calcsize(slot[0])
         self.is_fast = sample.startswith(_LITTLE_ENDIAN_CDR) and set(order) >= set(range(2 + count))
-        self._constants.append(sample[start:])
-        self._arrange = itemgetter(*order, -1)
-        self._pack = struct.Struct(f"{codes}{len(sample) - start}s").pack
+        constants.append(sample[start:])
+        arrange, pack = itemgetter(*order, -1), struct.Struct(f"{codes}{len(sample) - start}s").pack
 
-    def write(self, stamp_ns: int, numbers: Sequence[float]) -> bytes:
-        """The serialised message. Numbers for integer fields have to be `int`."""
-        if not self.is_fast:
-            return self._ordinary(stamp_ns, numbers)
-        return self._pack(*self._arrange([*divmod(stamp_ns, NS_PER_S), *numbers, *self._constants]))
+        def write(stamp_ns: int, numbers: Sequence[float]) -> bytes:
+            return pack(*arrange([*divmod(stamp_ns, NS_PER_S), *numbers, *constants]))
+
+        if order == [2 + count, 0, 1, 3 + count, *range(2, 2 + count)]:  # a header, then numbers
+            preamble, frame, rest = constants
+
+            def write(stamp_ns: int, numbers: Sequence[float]) -> bytes:
+                sec, nanosec = divmod(stamp_ns, NS_PER_S)
+                return pack(preamble, sec, nanosec, frame, *numbers, rest)
+
+        self.write: Ordinary = write if self.is_fast else ordinary
 
 
 def _probe(ordinary: Ordinary, count: int) -> tuple[bytes, dict[bytes, Slot]]:
@@ -79,40 +90,46 @@ def _slot_at(data: bytes, offset: int, slots: Mapping[bytes, Slot]) -> Slot | No
     return slots.get(data[offset : offset + 8]) or slots.get(data[offset : offset + 4])
 
 
-class Layout(NamedTuple):
+@dataclass(slots=True)
+class Layout:
     """All of a message but its numbers. Paths name fields, such as "markers.pose.position.x"."""
 
     texts: Mapping[str, tuple[str, ...]]  # every string at a path, in order
     lengths: Mapping[str, tuple[int, ...]]  # the length of every sequence at a path
     size: int  # bytes, less any that follow the last field
     frame: struct.Struct  # picks the lengths and strings, which fix where all else lies
-    expected: tuple[Any, ...]
-    numbers: struct.Struct
+    expected: bytes
+    integers: struct.Struct  # picks the wanted numbers that are no doubles
+    doubles: struct.Struct  # picks the bytes of those that are
 
 
-class Reader:
-    """Reads some of the numbers of messages of one type."""
+def reader(
+    schema: Schema, type_name: str, wanted: Collection[str], prepare: Callable[[Layout], Convert],
+    ordinary: Callable[[bytes], Any],
+) -> Callable[[bytes], Any]:  # fmt: skip
+    """Reads messages of one type, or has `ordinary` read those that it does not recognise.
 
-    def __init__(self, schema: Schema, type_name: str, wanted: Collection[str]) -> None:
-        """`wanted` holds paths; "pose.position" stands for all the numbers below it."""
-        self._schema = schema
-        self._type_name = type_name
-        self._wanted = tuple(f"{path}." for path in wanted)
-        self._layouts: dict[int, list[Layout]] = {}  # by the message's size
+    `wanted` holds paths; "pose.position" stands for all the numbers below it. For each layout,
+    `prepare` gives the function that makes the result from them, or None to refuse.
+    """
+    paths = tuple(f"{path}." for path in wanted)
+    known: dict[int, list[tuple[Layout, Convert]]] = {}  # by the message's size
 
-    def read(self, data: bytes) -> tuple[Layout, tuple[Any, ...]] | None:
-        """The layout, and the wanted numbers in the message's order; None if not recognised."""
-        for layout in self._layouts.get(len(data), ()):
-            if layout.frame.unpack_from(data) == layout.expected:
-                return layout, layout.numbers.unpack_from(data)
+    def read(data: bytes) -> Any:
+        for layout, convert in known.get(len(data), ()):
+            if b"".join(layout.frame.unpack_from(data)) == layout.expected:
+                doubles = np.frombuffer(b"".join(layout.doubles.unpack_from(data)))
+                return convert(layout.integers.unpack_from(data), doubles) or ordinary(data)
         try:
-            layout = _Survey(self._schema, self._wanted, data).layout(self._type_name)
+            layout = _Survey(schema, paths, data).layout(type_name)
         except (KeyError, ValueError, struct.error):
-            return None
-        if sum(map(len, self._layouts.values())) >= _MAX_LAYOUTS:
-            self._layouts.clear()
-        self._layouts.setdefault(len(data), []).append(layout)
-        return layout, layout.numbers.unpack_from(data)
+            return ordinary(data)
+        if sum(map(len, known.values())) >= _MAX_LAYOUTS:
+            known.clear()
+        known.setdefault(len(data), []).append((layout, prepare(layout)))
+        return read(data)
+
+    return read
 
 
 def trimmed(schema: Schema, type_name: str, data: bytes) -> bytes:
@@ -130,22 +147,24 @@ class _Survey:
         self._offset = _PREAMBLE
         self._texts: dict[str, list[str]] = defaultdict(list)
         self._lengths: dict[str, list[int]] = defaultdict(list)
-        self._frame = [(0, "2s")]
-        self._numbers: list[tuple[int, str]] = []
+        self._frame = [(0, len(_LITTLE_ENDIAN_CDR))]  # spans of bytes
+        self._integers: list[tuple[int, str]] = []
+        self._doubles: list[tuple[int, int]] = []
 
     def layout(self, type_name: str) -> Layout:
         if not self._data.startswith(_LITTLE_ENDIAN_CDR):
             raise ValueError("another encoding")
         for name, kind in self._schema(type_name).items():
             self._walk(name, kind)
-        frame = _picker(self._frame)
+        frame = _span_picker(self._frame)
         return Layout(
             {path: tuple(texts) for path, texts in self._texts.items()},
             {path: tuple(lengths) for path, lengths in self._lengths.items()},
             self._offset,
             frame,
-            frame.unpack_from(self._data),
-            _picker(self._numbers),
+            b"".join(frame.unpack_from(self._data)),
+            _picker(self._integers),
+            _span_picker(self._doubles),
         )
 
     def _walk(self, path: str, kind: str) -> None:
@@ -163,28 +182,40 @@ class _Survey:
             for name, inner in list(self._schema(kind).items()) * count:
                 self._walk(f"{path}.{name}", inner)
         elif count:
-            place = self._take(_CODES[kind], count)
-            if f"{path}.".startswith(self._wanted):
-                self._numbers.append(place)
+            start = self._take(_CODES[kind], count)
+            if not f"{path}.".startswith(self._wanted):
+                return
+            if kind == "double":
+                self._doubles.append((start, self._offset))
+            else:
+                self._integers.append((start, f"{count}{_CODES[kind]}"))
 
-    def _take(self, code: str, count: int = 1) -> tuple[int, str]:
+    def _take(self, code: str, count: int = 1) -> int:
         size = struct.calcsize(code)
         start = self._offset + (_PREAMBLE - self._offset) % size
         self._offset = start + size * count
         if self._offset > len(self._data):
             raise ValueError("cut short")
-        return start, f"{count}{code}"
+        return start
 
     def _take_length(self) -> int:
-        self._frame.append(self._take("I"))
-        (length,) = struct.unpack_from("<I", self._data, self._frame[-1][0])
+        self._frame.append((start := self._take("I"), self._offset))
+        (length,) = struct.unpack_from("<I", self._data, start)
         if length > len(self._data):
             raise ValueError("cut short")
         return int(length)
 
     def _take_text(self) -> str:
-        self._frame.append(self._take("s", self._take_length()))
-        return self._data[self._frame[-1][0] : self._offset].partition(b"\0")[0].decode()
+        self._frame.append((start := self._take("s", self._take_length()), self._offset))
+        return self._data[start : self._offset].partition(b"\0")[0].decode()
+
+
+def _span_picker(spans: Sequence[tuple[int, int]]) -> struct.Struct:
+    """A struct that reads these spans of bytes, with those that adjoin as one."""
+    runs: list[tuple[int, int]] = []
+    for start, stop in spans:
+        runs.append((runs.pop()[0] if runs and runs[-1][1] == start else start, stop))
+    return _picker([(start, f"{stop - start}s") for start, stop in runs])
 
 
 def _picker(places: Sequence[tuple[int, str]]) -> struct.Struct:

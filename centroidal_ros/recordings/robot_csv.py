@@ -9,10 +9,10 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
+from centroidal_ros.core.poses import multiply
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.delimited import DelimitedFile, Row
 from centroidal_ros.errors import InputError, closest
-from centroidal_ros.messages.inputs.poses import multiply
 from centroidal_ros.messages.playback import foot_topic
 from centroidal_ros.recordings.number_table import split_unit
 from centroidal_ros.recordings.recording import ReadOptions, Recording

@@ -140,15 +140,13 @@ class CentroidalNode(Node):
         assert pipeline is not None  # inputs are subscribed only once there is one
         try:
             states = pipeline.receive(inbox.topic, inbox.decode(data))
-            self._publish(states, pipeline)
+            if states:
+                self._publish(states, pipeline)
+            elif self._drawn and pipeline.intake.absent:
+                self._clear_markers(pipeline.intake.world_frame)
             if patience := getattr(pipeline.estimator, "patience", 0.0):
                 self._flush_at = time.monotonic() + patience
                 self._flush_timer.reset()
-            if self._drawn and not states and pipeline.intake.absent:
-                self._drawn = False
-                fields = clear_fields(pipeline.intake.world_frame)
-                message = to_message(MarkerTopic.type_name, fields)
-                self._outlets[MarkerTopic.name].publish(message)
         except Exception:  # whatever one message does, the controller needs the next
             detail = f"A message on {inbox.name} could not be handled:\n{traceback.format_exc()}"
             self._health.drop("unexpected error", detail)
@@ -160,6 +158,11 @@ class CentroidalNode(Node):
             outbox = self._outboxes.get(state.person) or self._add_person(state.person, pipeline)
             outbox.publish(state, pipeline.intake.world_frame)
             self._drawn = not state.person  # clearing would take everyone's markers away
+
+    def _clear_markers(self, world_frame: str) -> None:
+        self._drawn = False
+        message = to_message(MarkerTopic.type_name, clear_fields(world_frame))
+        self._outlets[MarkerTopic.name].publish(message)
 
     def _flush(self) -> None:
         """Answer a sample that waits for the next in vain, as in lock-step with a simulator."""

@@ -59,7 +59,7 @@ class Outbox:
         turns = {f"{self.outputs.prefix}wrench": 0, MarkerTopic.name: 2}
         bursts: list[Burst] = [[], [], []]
         for topic, publisher in self._topics:
-            if publisher.get_subscription_count():
+            if publisher.handle.get_subscription_count():
                 # Publisher.publish(bytes) ends in this call, and takes twice as long.
                 bursts[turns.get(topic.name, 1)].append(
                     (topic.encode, publisher.handle.publish_raw)

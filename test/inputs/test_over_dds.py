@@ -9,8 +9,7 @@ from running_node import lossless, running_node
 from tracker_drivers import CONFIG, DRIVERS, motion_of, parameters_of, states_of
 
 from centroidal_ros.demo.person import KEYPOINTS, person_track
-from centroidal_ros.messages.fields import stamp_ns_of
-from centroidal_ros.messages.inputs.poses import xyz
+from centroidal_ros.messages.fields import stamp_ns_of, xyz
 
 COM = {"/centroidal/com": "geometry_msgs/msg/PointStamped"}
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

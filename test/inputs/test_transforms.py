@@ -3,8 +3,8 @@ import pytest
 from input_messages import edge, matrix_of, ns, placement, seven, tf_message
 from scipy.spatial.transform import Rotation
 
+from centroidal_ros.core import poses
 from centroidal_ros.errors import InputError
-from centroidal_ros.messages.inputs import poses
 from centroidal_ros.messages.inputs.transforms import TransformBuffer
 
 

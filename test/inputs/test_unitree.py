@@ -15,9 +15,8 @@ from running_node import lossless, running_node
 import centroidal_ros as cr
 from centroidal_ros.cli.main import main
 from centroidal_ros.errors import InputError, SettingsError
-from centroidal_ros.messages.fields import stamp_ns_of
+from centroidal_ros.messages.fields import stamp_ns_of, xyz
 from centroidal_ros.messages.inputs import robot_intake
-from centroidal_ros.messages.inputs.poses import xyz
 from centroidal_ros.messages.low_state import GO, HG, TickClock, read_low_state
 from centroidal_ros.robot.model.urdf import read_urdf
 from centroidal_ros.ros.conversion import message_class

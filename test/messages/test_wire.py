@@ -17,6 +17,7 @@ from centroidal_ros.messages.inputs import (
     pose_points,
     transforms_of,
 )
+from centroidal_ros.messages.inputs.robot import imu_sample
 from centroidal_ros.messages.wire import Template
 from centroidal_ros.ros.conversion import message_class, schema, serialize, to_message
 
@@ -54,6 +55,21 @@ def odometry(shape, random):
         "pose": {"pose": make.pose(floats(random, 7)), "covariance": floats(random, 36)},
         "twist": {"twist": make.twist(floats(random, 6))},
     }
+
+
+def imu(shape, random):
+    """Any signal may be marked as not measured, and the orientation may be left at zero."""
+    fields = {
+        "header": header(random, text(shape)),
+        "orientation": dict(
+            zip("xyzw", floats(random, 4) if random.random() < 0.8 else [0.0] * 4, strict=True)
+        ),
+        "angular_velocity": make.vector(floats(random, 3)),
+        "linear_acceleration": make.vector(floats(random, 3)),
+    }
+    for signal in list(fields)[1:]:
+        fields[f"{signal}_covariance"] = [random.choice((-1.0, 0.0, 0.1)), *floats(random, 8)]
+    return fields
 
 
 def poses(shape, random):
@@ -96,6 +112,7 @@ def markers(shape, random):
     [
         (JOINTS, joints, joint_sample),
         (ODOMETRY, odometry, base_sample),
+        ("sensor_msgs/msg/Imu", imu, imu_sample),
         (MARKERS, markers, marker_points),
         ("geometry_msgs/msg/PoseArray", poses, pose_points),
         ("tf2_msgs/msg/TFMessage", transforms, transforms_of),

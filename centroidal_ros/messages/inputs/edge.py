@@ -3,9 +3,9 @@
 from bisect import bisect_left, bisect_right
 
 from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.core.poses import Pose, interpolate, is_valid
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import RESTART_NS
-from centroidal_ros.messages.inputs.poses import Pose, interpolate, is_valid
 
 _HISTORY_NS = 2 * NS_PER_S  # longer than any tracker's latency
 _MOST_POSES = 2000

@@ -7,8 +7,8 @@ from typing import Any
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
+from centroidal_ros.core.poses import Pose
 from centroidal_ros.core.samples import Sample
-from centroidal_ros.messages.inputs.poses import Pose
 from centroidal_ros.messages.inputs.transforms import TransformBuffer
 from centroidal_ros.settings import Settings
 

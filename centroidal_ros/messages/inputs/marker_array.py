@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.poses import IDENTITY, as_matrix, is_valid, make_pose
 from centroidal_ros.core.samples import Sample
 from centroidal_ros.errors import InputError
-from centroidal_ros.messages.fields import ADD, SPHERE, MarkerPoints, stamp_ns_of
-from centroidal_ros.messages.inputs.poses import IDENTITY, as_matrix, is_valid, make_pose, xyz, xyzw
+from centroidal_ros.messages.fields import ADD, SPHERE, MarkerPoints, stamp_ns_of, xyz, xyzw
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
 
 _POINT_LISTS = (6, 7, 8)  # CUBE_LIST, SPHERE_LIST, POINTS

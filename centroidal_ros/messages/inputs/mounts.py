@@ -1,7 +1,7 @@
 """Where a sensor's frame sits on the robot."""
 
+from centroidal_ros.core.poses import Pose
 from centroidal_ros.errors import InputError, closest
-from centroidal_ros.messages.inputs.poses import Pose
 from centroidal_ros.messages.inputs.transforms import TransformBuffer
 
 _MOST_REMEMBERED = 64

@@ -6,8 +6,7 @@ import numpy as np
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import Sample
-from centroidal_ros.messages.fields import PosePoints, stamp_ns_of
-from centroidal_ros.messages.inputs.poses import xyz
+from centroidal_ros.messages.fields import PosePoints, stamp_ns_of, xyz
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake, person_name
 from centroidal_ros.settings import EVERYONE, Settings
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.core import poses
+from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
+from centroidal_ros.core.poses import Pose
 from centroidal_ros.core.samples import BaseSample, FootWrenchSample, ImuSample, JointSample, Sample
 from centroidal_ros.errors import InputError, SettingsError
-from centroidal_ros.messages.fields import stamp_ns_of
-from centroidal_ros.messages.inputs import poses
+from centroidal_ros.messages.fields import stamp_ns_of, xyz, xyzw
 from centroidal_ros.messages.inputs.intake import DEFAULT_WORLD, TF, TF_STATIC, TF_TYPE, Intake
 from centroidal_ros.messages.inputs.mounts import Mounts
-from centroidal_ros.messages.inputs.poses import Pose, xyz, xyzw
 from centroidal_ros.messages.inputs.tf_base import TfBase
 from centroidal_ros.messages.inputs.transforms import transforms_of
 from centroidal_ros.settings import Settings
@@ -36,23 +36,32 @@ def joint_sample(message: Any) -> JointSample:
 
 def imu_sample(message: Any) -> ImuSample:
     """An Imu as it came, in its own frame."""
-    fields = (
-        (*xyzw(message.orientation), message.orientation_covariance[0]),
-        (*xyz(message.angular_velocity), message.angular_velocity_covariance[0]),
-        (*xyz(message.linear_acceleration), message.linear_acceleration_covariance[0]),
+    signals = (
+        xyzw(message.orientation),
+        xyz(message.angular_velocity),
+        xyz(message.linear_acceleration),
     )
-    return imu_of(stamp_ns_of(message.header), message.header.frame_id, *fields)
+    variances = (
+        message.orientation_covariance[0],
+        message.angular_velocity_covariance[0],
+        message.linear_acceleration_covariance[0],
+    )
+    arrays = [np.array(each, dtype=float) for each in signals]
+    return imu_of(stamp_ns_of(message.header), message.header.frame_id, arrays, variances)
 
 
-def imu_of(stamp_ns: int, frame: str, *fields: Sequence[float]) -> ImuSample:
-    """From an Imu's three fields, each followed by the first number of its covariance."""
-    orientation, rate, force = (
-        None if each[-1] == _NOT_MEASURED else np.array(each[:-1], dtype=float) for each in fields
-    )
-    if not any(fields[0][:4]):  # left unset
-        orientation = None
+def imu_of(
+    stamp_ns: int, frame: str, signals: Sequence[Array], variances: Sequence[float]
+) -> ImuSample:
+    """From an Imu's three signals, and the first number of the covariance of each."""
+    orientation, rate, force = signals
+    oriented = variances[0] != _NOT_MEASURED and any(orientation.tolist())  # zeros: left unset
     return ImuSample(
-        stamp_ns, orientation, np.full(3, np.nan) if rate is None else rate, frame, force
+        stamp_ns,
+        orientation if oriented else None,
+        np.full(3, np.nan) if variances[1] == _NOT_MEASURED else rate,
+        frame,
+        None if variances[2] == _NOT_MEASURED else force,
     )
 
 
@@ -77,6 +86,7 @@ class RobotIntake(Intake):
     ) -> None:
         super().__init__(settings, health)
         self._mounts = Mounts(root_link, links, self._transforms)
+        self._links = {"", *links}  # an empty name means the root
         self._tf_base: TfBase | None = None
         self._last_rate = 0, np.full(3, np.nan)  # a stamp, and the gyro's reading then
         self._readers: dict[str, Callable[[Any], list[Sample]]] = {}
@@ -129,6 +139,8 @@ class RobotIntake(Intake):
 
     def _read_odometry(self, message: Any) -> list[Sample]:
         sample = message if isinstance(message, BaseSample) else base_sample(message)
+        if sample.frame and sample.frame == self.world_frame and sample.link in self._links:
+            return [sample]
         return [self._resolved(sample, "The odometry's child_frame_id")]
 
     def _bases(self, samples: list[BaseSample]) -> list[Sample]:

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
+from centroidal_ros.core.poses import as_matrix
 from centroidal_ros.core.samples import Sample, SkeletonSample
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.messages.inputs.intake import DEFAULT_WORLD, TF, TF_STATIC, TF_TYPE, Intake
-from centroidal_ros.messages.inputs.poses import as_matrix
 from centroidal_ros.settings import Settings
 
 _PATIENCE = 0.5  # [s] that a person may be hidden before a bystander takes their place

@@ -6,8 +6,8 @@ from collections import Counter
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.poses import Pose, compose
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.messages.inputs.poses import Pose, compose
 from centroidal_ros.messages.inputs.transforms import TransformBuffer
 
 _PLAIN = "{name}"

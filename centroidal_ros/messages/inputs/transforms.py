@@ -3,18 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from centroidal_ros.core.poses import IDENTITY, Pose, compose, invert, make_pose
 from centroidal_ros.errors import InputError
-from centroidal_ros.messages.fields import stamp_ns_of
+from centroidal_ros.messages.fields import stamp_ns_of, xyz, xyzw
 from centroidal_ros.messages.inputs.edge import Edge
-from centroidal_ros.messages.inputs.poses import (
-    IDENTITY,
-    Pose,
-    compose,
-    invert,
-    make_pose,
-    xyz,
-    xyzw,
-)
 
 ODOM = "odom"
 # Some trackers coin new frames for each person, for ever.

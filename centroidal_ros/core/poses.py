@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,16 +14,6 @@ Pose = tuple[float, ...]
 
 IDENTITY: Pose = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
 _NORM_TOLERANCE = 0.1  # rounded digits pass; Euler angles in a quaternion's fields mostly do not
-
-
-def xyz(vector: Any) -> Vector:
-    """The fields of a Point or Vector3."""
-    return vector.x, vector.y, vector.z
-
-
-def xyzw(quaternion: Any) -> Quaternion:
-    """The fields of a Quaternion."""
-    return quaternion.x, quaternion.y, quaternion.z, quaternion.w
 
 
 def make_pose(position: Sequence[float], quaternion: Sequence[float]) -> Pose:
