@@ -20,6 +20,9 @@ class Step(Enum):
     RESTART = auto()  # also the very first sample
 
 
+NEXT, SKIP, RESTART = Step  # a member is slow to look up in its class
+
+
 class Timeline:
     """The stamps of one input stream."""
 
@@ -34,14 +37,14 @@ class Timeline:
         latest_ns = self.latest_ns
         if latest_ns is not None and 0 < stamp_ns - latest_ns <= RESTART_NS:
             self.latest_ns, self._late_ns = stamp_ns, []
-            return Step.NEXT
+            return NEXT
         if (
             latest_ns is None
             or abs(stamp_ns - latest_ns) > RESTART_NS
             or self._has_stepped_back(stamp_ns, latest_ns)
         ):
             self.latest_ns, self._late_ns = stamp_ns, []
-            return Step.RESTART
+            return RESTART
         seconds = stamp_ns / NS_PER_S
         if stamp_ns < latest_ns:
             late_ms = (latest_ns - stamp_ns) / 1e6
@@ -54,7 +57,7 @@ class Timeline:
         else:
             cause, detail = "repeated stamp", f"two messages have the stamp {seconds:.3f} s"
         self._health.drop(cause, f"Skipped {self._name}: {detail}.")
-        return Step.SKIP
+        return SKIP
 
     def _has_stepped_back(self, stamp_ns: int, latest_ns: int) -> bool:
         """Whether the stream runs on far behind `latest_ns`, as after one stamp from the future."""
@@ -98,12 +101,13 @@ class StrayStamps(Generic[Sample]):
                 f"Skipped {self._name}: stamp {held_ns / NS_PER_S:.3f} s is "
                 f"{(held_ns - last_ns) / NS_PER_S:+.3f} s from those around it.",
             )
-        step_ns = stamp_ns - last_ns
-        if self._usual_ns and not -RESTART_NS <= step_ns <= _STRAY_STEPS * self._usual_ns:
+        step_ns, usual_ns = stamp_ns - last_ns, self._usual_ns
+        if usual_ns and (step_ns > _STRAY_STEPS * usual_ns or step_ns < -RESTART_NS):
             self._held = stamp_ns, sample
             return []
         if 0 < step_ns <= RESTART_NS:
-            self._usual_ns += (0.25 if self._usual_ns else 1.0) * (step_ns - self._usual_ns)
-        if not -RESTART_NS <= step_ns < 0:
-            self._last_ns = stamp_ns
+            self._usual_ns = 0.75 * usual_ns + 0.25 * step_ns if usual_ns else step_ns
+        elif -RESTART_NS <= step_ns < 0:
+            return [sample]
+        self._last_ns = stamp_ns
         return [sample]

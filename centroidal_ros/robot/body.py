@@ -1,11 +1,11 @@
 """The detail behind a robot's state, worked out on first use from its own q and v."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.core.arrays import Array, Components, Mask
+from centroidal_ros.core.lazy import lazy
 from centroidal_ros.robot.model.kinematics import figure_points, sole_motion
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -24,9 +24,9 @@ class RobotBody:
     joint_position: Array  # (..., J), in the order of `joint_names`
     joint_velocity: Array  # (..., J)
     noise: Array | None = None  # (9,) standard deviations of linear momentum, H_G and the CoM
+    base_covariances: Array | None = None  # (..., 2, 3, 3) of its position and velocity
     foot_loads: Array | None = None  # (..., F) [N], vertical; NaN for a foot without a sensor
     foot_wrenches: Array | None = None  # (..., F, 6) about the CoM; NaN where not measured
-    base_covariances: Array | None = None  # (..., 2, 3, 3) of its position and velocity
     lost: Mask | None = None  # (..., 1): the base's linear velocity is not known
 
     @property
@@ -54,7 +54,7 @@ class RobotBody:
             return self.v[..., :6]
         return np.where(self.lost & (np.arange(6) < 3), np.nan, self.v[..., :6])
 
-    @cached_property
+    @lazy
     def momentum_matrix(self) -> Array:
         """A_G (..., 6, 6 + J): momentum in world axes is A_G [base_twist, joint_velocity]."""
         model = self.model
@@ -65,7 +65,7 @@ class RobotBody:
         matrix = np.reshape(matrices, (*self.q.shape[:-1], 6, model.pinocchio.nv))
         return matrix if model.in_file_order else matrix @ model.velocity_map
 
-    @cached_property
+    @lazy
     def spin_momentum(self) -> Array:
         """(..., 3) [kg m²/s]: the part of H_G from links turning about their own CoMs."""
         robot, data = self.model.spin_model
@@ -75,12 +75,21 @@ class RobotBody:
         ]
         return np.reshape(spins, (*self.q.shape[:-1], 6))[..., 3:]
 
-    @cached_property
-    def sole_motion(self) -> tuple[Array, Array]:
-        """Positions [m] and velocities [m/s] of the soles' corners, (..., F, P, 3), world frame."""
-        return sole_motion(self.model, self.q, self.v)
+    @lazy
+    def soles(self) -> list[list[Components]]:
+        """Each foot's corners in the world frame: x, y, z [m], then the velocity [m/s]."""
+        return [sole.corners for sole in sole_motion(self.model, self.q, self.v)]
 
-    @cached_property
+    @lazy
+    def sole_motion(self) -> tuple[Array, Array]:
+        """The same as arrays: positions and velocities, each (..., F, P, 3)."""
+        table: Array = np.reshape(
+            self.soles, (*self.model.sole_corners[0].shape[:2], 6, *self.q.shape[:-1])
+        )
+        table = np.moveaxis(table, range(3), range(-3, 0))
+        return table[..., :3], table[..., 3:]
+
+    @lazy
     def bones(self) -> Array:
         """(..., B, 2, 3) [m]: the ends of the lines of a stick figure."""
         return self.bones_at(slice(None))
@@ -89,7 +98,7 @@ class RobotBody:
         """`bones` of some rows of a series."""
         return figure_points(self.model, self.q[rows]).take(self.model.stick_figure[2], axis=-2)
 
-    @cached_property
+    @lazy
     def covariances(self) -> Array:
         """(..., 3, 3, 3) of the CoM, its velocity and the angular velocity."""
         white = self._white_covariances()

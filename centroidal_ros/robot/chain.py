@@ -8,12 +8,11 @@ import math
 import statistics
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array, PerInstant
+from centroidal_ros.core.arrays import NS_PER_S, Array, PerInstant, components
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
@@ -89,21 +88,23 @@ class RobotChain(ABC):
     def _take(self, samples: list[RobotSample]) -> None:
         """Take samples that have passed the screen."""
         for sample in samples:
-            if ready := self._streams.add(sample):
-                self._advance(ready)
+            for now_ns in self._streams.add(sample):
+                self._advance(now_ns)
 
-    def _advance(self, stamps_ns: Iterable[int]) -> None:
-        """The forward pass over instants that have become ready."""
+    def _advance(self, now_ns: int) -> None:
+        """The forward pass over an instant that has become ready."""
         streams = self._streams
-        for now_ns in stamps_ns:
-            if self._restarts != streams.joints.restarts:
-                self._restart()
-            streams.base.advance(now_ns, streams.joints, self._feet.shares)
-            if self._feet.take(now_ns):
-                self._feet.follow((now := self._motion(now_ns)) and now[0])
-            self._filter(now_ns, self._new_measurement(now_ns))
+        if self._restarts != streams.joints.restarts:
+            self._restart()
+        streams.base.advance(now_ns, streams.joints, self._feet.shares)
+        if (streams.joints.has_efforts or streams.sensors.streams) and self._feet.take(now_ns):
+            self._feet.follow((now := self._motion(now_ns)) and now[0])
+        self._filter(now_ns, self._new_measurement(now_ns))
+        if lag_ns := self._rules.lag_ns:
             self._pending.append(now_ns)
-            self._answer_until(now_ns - self._rules.lag_ns)
+            self._answer_until(now_ns - lag_ns)
+        else:
+            self._answer(now_ns)
 
     def _answer_until(self, stamp_ns: float) -> None:
         pending = self._pending
@@ -137,15 +138,16 @@ class RobotChain(ABC):
         if fault := streams.joints.fault:
             base = base._replace(withheld=fault, lost=fault)
         inertial = base.imu_velocity is not None and not math.isnan(base.imu_velocity.item(0))
-        sources = (joints[2], inertial), getattr(streams.base.stream, "jumps", 0)
-        return base, joints[0], joints[1], sources
+        (position, velocity, source), stream = joints, streams.base.stream
+        return base, position, velocity, ((source, inertial), stream and stream.jumps)
 
     def _motion(self, stamp_ns: int) -> tuple[Snapshot, object] | None:
         """One instant from the samples up to now, and a value that changes at a jump."""
         if self._last is None or self._last[0].stamp_ns != stamp_ns:
             if (aligned := self._align(stamp_ns, causal=True)) is None:
                 return None
-            self._last = self._snapshot(stamp_ns, *aligned[:3]), aligned[3]
+            base, position, velocity, sources = aligned
+            self._last = self._snapshot(stamp_ns, base, position, velocity), sources
         return self._last
 
     def _report_unanswered(self, stamp_ns: int) -> None:
@@ -172,8 +174,9 @@ class RobotChain(ABC):
             measured = (poses[..., 0, :3, :3] @ twists[..., 0, :3, None])[..., 0]
             correction = np.where(np.isnan(base.imu_velocity), 0.0, measured - base.imu_velocity)
         if correction is not None:
-            impulse = momentum.copy()
-            impulse[..., :3] -= model.mass * correction
+            (x, y, z, *angular), (i, j, k) = components(momentum), components(correction)
+            mass = model.mass
+            impulse = np.array((x - mass * i, y - mass * j, z - mass * k, *angular)).T
         return Snapshot(stamp_ns, base, q, v, position, velocity, com, inertia, momentum, impulse)
 
     def _state(
@@ -182,14 +185,15 @@ class RobotChain(ABC):
     ) -> CentroidalState:  # fmt: skip
         """From the wrench and the push (..., 6), and what the feet feel."""
         stamp_ns, base, q, v, position, velocity, com, inertia, momentum, _ = motion
-        model, ground = self.model, self._ground
-        body = RobotBody(model, q, v, position, velocity, noise)
+        body = RobotBody(self.model, q, v, position, velocity, noise, base.covariances)
+        mass, series = self.model.mass, q.ndim > 1
+        x, y, z, *_ = components(momentum)
+        com_velocity = np.array((x / mass, y / mass, z / mass)).T
         state = CentroidalState(
-            stamp_ns, model.mass, com, momentum[..., :3] / model.mass, inertia, momentum[..., 3:],
-            wrench[..., :3], wrench[..., 3:], ground, body, False, withheld,
+            stamp_ns, mass, com, com_velocity, inertia, momentum[..., 3:],
+            wrench[..., :3], wrench[..., 3:], self._ground, body, False, withheld,
         )  # fmt: skip
-        body.base_covariances = base.covariances
-        if base.lost.any() if q.ndim > 1 else base.lost:
+        if base.lost.any() if series else base.lost:
             body.lost = np.asarray(base.lost, bool)[..., None]
             state.com_velocity = np.where(body.lost, np.nan, state.com_velocity)
         if sensed is not None:
@@ -199,7 +203,7 @@ class RobotChain(ABC):
             if sensed.total is not None:
                 state.measured = MeasuredContact(sensed.total, wrench - push)
         self._contacts.follow(state)
-        if q.ndim > 1 or self._review_ns is None or stamp_ns >= self._review_ns:
+        if series or self._review_ns is None or stamp_ns >= self._review_ns:
             self._review(state, body)
         return state
 

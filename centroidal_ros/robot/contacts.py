@@ -9,7 +9,7 @@ from centroidal_ros.contacts.detector import ContactDetector, Footing, Row
 from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.support import Support
 from centroidal_ros.contacts.touch import Corner, Tolerances
-from centroidal_ros.core.arrays import PerInstant, components, smallest
+from centroidal_ros.core.arrays import PerInstant, components, smallest, where
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.robot.model.kinematics import figure_points
@@ -47,10 +47,10 @@ class RobotContacts(ContactDetector):
             )
 
     def _soles(self, state: Any, row: Row, depths: PerInstant) -> list[list[Corner]]:
-        points, velocities = state.body.sole_motion
-        motion = np.concatenate((points[row], velocities[row]), axis=-1)
-        motion[np.isnan(motion)] = 0.0  # unknown speeds count as rest
-        return motion.tolist() if motion.ndim == 3 else list(motion.transpose(1, 2, 3, 0))
+        soles = state.body.soles
+        if row != ():
+            soles = [[[part.item(row) for part in corner] for corner in sole] for sole in soles]
+        return [[_at_rest_if_unknown(corner) for corner in sole] for sole in soles]
 
     def _tolerances(self, state: CentroidalState, row: Row) -> Tolerances:
         return _TOLERANCES
@@ -74,6 +74,12 @@ class RobotContacts(ContactDetector):
             points = state.body.sole_motion[0][..., index, :, :]
             contacts.append(self._contact(foot.name, index, points, active, footing))
         return Support(contacts, footing.elsewhere)
+
+
+def _at_rest_if_unknown(corner: Corner) -> Corner:
+    x, y, z, vx, vy, vz = corner
+    known = (speed := vx + vy + vz) == speed
+    return corner if known is True else (x, y, z, *(where(known, each, 0.0) for each in corner[3:]))
 
 
 def joints_above_the_feet(model: RobotModel) -> tuple[list[int], float]:

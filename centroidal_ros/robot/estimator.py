@@ -85,7 +85,7 @@ class RobotEstimator(RobotChain):
             self._report_unanswered(stamp_ns)
             return
         motion, source, mass = instant[0], self._wrench, self.model.mass
-        sensed = self._sense(motion)
+        sensed = self._sense(motion) if self._streams.sensors.streams or self._feet.active else None
         withheld = motion.base.withheld or self._too_slow
         if math.isnan(motion.momentum.item(3)):
             withheld = "velocities need a second sample"

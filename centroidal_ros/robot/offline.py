@@ -81,7 +81,8 @@ class _Smoother(RobotChain):
             yield from self._finished()
         self._take_samples(())
         self._take(self._screen.flush(ended=True))
-        self._advance(self._streams.finish())
+        for stamp_ns in self._streams.finish():
+            self._advance(stamp_ns)
         self._answer_until(math.inf)
         self._close()
         yield from self._series

@@ -6,7 +6,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.samples import BaseSample
-from centroidal_ros.filters.timeline import Step
+from centroidal_ros.filters.timeline import SKIP
 from centroidal_ros.robot.inputs.history import LARGEST, StreamRules
 from centroidal_ros.robot.inputs.motion import Motion
 from centroidal_ros.robot.model.library import pin
@@ -53,7 +53,7 @@ class BaseStream(Motion):
             self._drop("bad orientation", f"its quaternion has a norm of {norm:.3g}, not 1.")
         elif not math.hypot(x, y, z) < LARGEST or speed >= LARGEST:
             self._drop("bad base value", "it holds a NaN position or an infinite value.")
-        elif (frame == self._frame or self._follow(frame)) and self.admit(stamp_ns) != Step.SKIP:
+        elif (frame == self._frame or self._follow(frame)) and self.admit(stamp_ns) is not SKIP:
             pose = np.array((x, y, z, qx / norm, qy / norm, qz / norm, qw / norm))
             if twist is None or math.isnan(speed) or self.distrusted is not None:
                 self._add_pose(stamp_ns, pose, _NO_TWIST if twist is None else twist)

@@ -46,7 +46,7 @@ class Gate:
             if stray is not None:
                 self._admit(stray, passed)
             if (suspect := self._suspect) is not None:
-                self._suspect = None
+                self._take_back()
                 self._weigh(suspect, passed, judged=True)
         self.held = None
         return passed
@@ -81,14 +81,13 @@ class Gate:
         step = (sample[0] - self.last_ns) / NS_PER_S
         ratio, surprise = step / (self.step or step), False
         fade = math.exp(-step / MEMORY)
-        for course, value in zip(self._courses, self._read(sample), strict=False):
-            if value and course.surprises(value, step, ratio, fade):
+        values = self._read(sample)
+        for course in self._courses:
+            if course.surprises(values.pop(0), step, ratio, fade):
                 surprise = True
         if surprise and not judged:
             self._suspect = sample
             return
-        for course in self._courses:
-            course.believed = course.newest
         self.last_ns, self.step, self._late = sample[0], step, 0
         self._pass(sample, passed)
 
@@ -105,13 +104,12 @@ class Gate:
         self.step = 0.0
 
     def _judge(self, sample: RobotSample, after: RobotSample, passed: list[RobotSample]) -> None:
-        self._suspect, stamp_ns, next_ns = None, sample.stamp_ns, after.stamp_ns
+        stamp_ns, next_ns = sample.stamp_ns, after.stamp_ns
         if next_ns <= stamp_ns:
             cause = "repeated stamp" if next_ns == stamp_ns else "stray stamp"
             text = f"Skipped {self._name}: its stamp, {stamp_ns / NS_PER_S:.3f} s, does not fit."
             self._health.drop(cause, text)
-            for course in self._courses:
-                course.newest = course.believed
+            self._take_back()
             return
         steps = self.step, (stamp_ns - self.last_ns) / NS_PER_S, (next_ns - stamp_ns) / NS_PER_S
         faults = []
@@ -125,7 +123,13 @@ class Gate:
                 )
         if faults:
             self._report(faults[0], sample)
+        self._take_back()
         self._weigh(sample, passed, judged=True)
+
+    def _take_back(self) -> None:
+        self._suspect = None
+        for course in self._courses:
+            course.take_back()
 
     def _release(self) -> list[RobotSample]:
         """The suspect at the end of a stream, unless it is grossly off."""
@@ -174,14 +178,17 @@ class JointGate(Gate):
         self._jumps, self._jump_ns = 0.0, 0
 
     def _read(self, sample: JointSample) -> list[Vector]:
-        if sample.names != self._names:
-            self._names, self._take = sample.names, self._places(sample.names)
         _, names, position, velocity, effort = sample
+        if names != self._names:
+            self._names, self._take = names, self._places(names)
         take, count = self._take, len(names)
-        if take is None and effort is None and len(position) == len(velocity) == count:
-            return [position.tolist(), velocity.tolist()]
-        arrays = (None if each is None or len(each) != count else each for each in sample[2:])
-        return [[] if a is None else (a if take is None else a.take(take)).tolist() for a in arrays]
+        values: list[Vector] = []
+        for each in position, velocity, effort:
+            if each is None or len(each) != count:
+                values.append([])
+            else:
+                values.append((each if take is None else each.take(take)).tolist())
+        return values
 
     def _write(self, sample: JointSample, field: str, value: Vector) -> JointSample:
         array, take = getattr(sample, field).copy(), self._places(sample.names)

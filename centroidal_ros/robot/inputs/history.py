@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
+from centroidal_ros.filters.timeline import RESTART, RESTART_NS, Step, Timeline
 
 Value = TypeVar("Value")
 
@@ -44,7 +44,7 @@ class History(Generic[Value]):
     def admit(self, stamp_ns: int) -> Step:
         """Say what to do with the next sample. On a restart the earlier ones are forgotten."""
         step = self._timeline.advance(stamp_ns)
-        if step is Step.RESTART:
+        if step is RESTART:
             self.forget()
         return step
 
@@ -72,7 +72,9 @@ class History(Generic[Value]):
 
     def index(self, stamp_ns: int) -> int:
         """Of the newest sample that is not after this stamp; −1 if there is none."""
-        return bisect_right(self.stamps, stamp_ns) - 1
+        stamps = self.stamps
+        newest = stamps and stamps[-1] <= stamp_ns
+        return (len(stamps) if newest else bisect_right(stamps, stamp_ns)) - 1
 
     def locate(self, stamp_ns: int) -> tuple[int, float | None] | None:
         """Where a stamp falls: an index and the share of the way to the next sample.

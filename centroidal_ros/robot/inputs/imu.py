@@ -9,7 +9,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.samples import BaseSample, ImuSample
-from centroidal_ros.filters.timeline import Step
+from centroidal_ros.filters.timeline import SKIP
 from centroidal_ros.robot.inputs.base import QUATERNION_TOLERANCE, BaseStream
 from centroidal_ros.robot.inputs.history import LARGEST, History, StreamRules
 from centroidal_ros.robot.inputs.imu_checks import ImuChecks
@@ -64,7 +64,7 @@ class ImuStream(History[ImuReading]):
         if link != self.link:
             self.forget()
             self.link = link
-        if self.admit(stamp_ns) is not Step.SKIP:
+        if self.admit(stamp_ns) is not SKIP:
             self._checks.add(stamp_ns, link, quat, rate, force)
             quat, rate, force = self._believed(stamp_ns, ImuReading(quat, rate, force))
             if self.values and force is not None:

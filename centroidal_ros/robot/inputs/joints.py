@@ -8,7 +8,7 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.samples import JointSample
 from centroidal_ros.errors import closest
-from centroidal_ros.filters.timeline import RESTART_NS, Step
+from centroidal_ros.filters.timeline import RESTART, RESTART_NS, SKIP
 from centroidal_ros.robot.inputs.history import LARGEST, StreamRules
 from centroidal_ros.robot.inputs.motion import Motion
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -64,6 +64,9 @@ class JointMerger:
         self._stray_since: tuple[int | None, int] = None, 0  # our stamp then, and the stray one
         self._unseen = set(range(len(self._names)))
         self._orders: dict[tuple[str, ...], _Order] = {}
+        self._last_names: tuple[str, ...] | None = None
+        self._order: _Order = None, None  # of those
+        self.has_efforts = False
 
     def add(self, sample: JointSample) -> bool:
         """Take a message. True if its stamp is a new instant."""
@@ -75,7 +78,10 @@ class JointMerger:
                 f"{len(velocity)} velocities.",
             )
             return False
-        stream, take = self._orders.get(names) or self._learn(names)
+        if names is not self._last_names:  # hashing them would take longer
+            self._order = self._orders.get(names) or self._learn(names)
+            self._last_names = names
+        stream, take = self._order
         if stream is None:
             return False
         if not len(velocity):
@@ -98,6 +104,7 @@ class JointMerger:
             stream.keep(stamp_ns, position, velocity, complete)
         if effort is not None and len(effort) == len(names):
             stream.values[-1].effort = effort if take is None else effort.take(take)
+            self.has_efforts = True
         if self.latest_ns is not None and stamp_ns <= self.latest_ns:
             return False
         self.latest_ns = stamp_ns
@@ -214,11 +221,11 @@ class JointMerger:
     def _admit(self, stream: JointStream, stamp_ns: int) -> bool:
         known = bool(stream.stamps)
         step = stream.admit(stamp_ns)
-        if step is Step.SKIP:
+        if step is SKIP:
             return False
         if self.latest_ns is None or abs(stamp_ns - self.latest_ns) <= RESTART_NS:
             return True
-        if not (known and step is Step.RESTART) and self._is_stray(stream, stamp_ns):
+        if not (known and step is RESTART) and self._is_stray(stream, stamp_ns):
             self._rules.health.drop(
                 "other clock",
                 f"Skipped joint_states of {self._listed(stream.columns.tolist())}: their stamp is "
@@ -249,6 +256,7 @@ class JointMerger:
             self._rest[stream.columns] = stream.values[-1].position
         self.streams.remove(stream)
         self._orders.clear()
+        self._last_names = None
 
     def _report_missing(self) -> None:
         running = [each for each in self.streams if each.stamps]

@@ -4,7 +4,7 @@ One sample cannot tell a glitch from an impact, but the next can: after an impac
 not return to its old course. So a surprising sample waits for the next, and no other does.
 """
 
-from math import dist, sqrt
+from math import dist, inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -30,37 +30,42 @@ class Signal(NamedTuple):
     gross: float  # an outlier above this is a fault, and is reported
     quaternion: bool = False  # it ends in one, whose sign means nothing
 
+    @property
+    def widest(self) -> float:
+        """The most by which recent innovations may raise the limit."""
+        return _WIDEST * self.gross if self.order == 2 else inf
+
 
 class Course:
     """The last two values of one signal. The innovation is the distance from their line."""
 
-    __slots__ = "believed", "found", "newest", "signal"
+    __slots__ = "_least", "_order", "_widest", "believed", "found", "newest", "signal"
 
     def __init__(self, signal: Signal) -> None:
-        self.signal = signal
+        self.signal, self._least, self._order = signal, signal.least, signal.order
+        self._widest = signal.widest
         # Two values, the distance between them, the recent peak of the innovations, and a count.
-        self.believed: tuple[Vector, Vector, float, float, int] = [], [], 0.0, 0.0, 0
-        self.newest = self.believed  # the same, should the newest value be believed too
+        self.newest: tuple[Vector, Vector, float, float, int] = [], [], 0.0, 0.0, 0
+        self.believed = self.newest  # the same, before the newest value
         # The newest innovation, the most that is no surprise, and the distances from the two.
         self.found = 0.0, 0.0, 0.0, 0.0
 
     def surprises(
         self, value: Vector, step: float, ratio: float, fade: float, usable: bool = False
     ) -> bool:
-        """Weigh a value that comes a step [s] after the last, `ratio` times as late as that.
+        """Take a value that comes a step [s] after the last, `ratio` times as late as that.
 
-        `fade` is what is left of the peak by then.
+        `fade` is what is left of the peak by then. An empty value was not measured.
         """
-        before, last, travel, peak, count = self.believed
+        before, last, travel, peak, count = self.believed = self.newest
+        if not value:
+            return False
         if len(value) != len(last):
             value = [each if abs(each) < LARGEST else 0.0 for each in value]
             self.newest = value, value, 0.0, 0.0, 1
             return False
-        _, least, order, gross, _ = self.signal
-        usual = _MARGIN * peak
-        if order == 2 and usual > _WIDEST * gross:
-            usual = _WIDEST * gross
-        limit, near, far = least * step**order + usual, dist(value, last), dist(value, before)
+        usual, near, far = _MARGIN * peak, dist(value, last), dist(value, before)
+        limit = self._least * step**self._order + (usual if usual < self._widest else self._widest)
         # Stewart's theorem gives the distance from the line without a loop over the parts.
         square = (1.0 + ratio) * (near * near + ratio * travel * travel) - ratio * far * far
         innovation, peak = 2.0 * sqrt(abs(square)) / (1.0 + ratio), fade * peak
@@ -68,12 +73,15 @@ class Course:
             return self.surprises(self._usable(value), step, ratio, fade, usable=True)
         if innovation > peak and count > 1:
             # The first innovation, that of the third value, has no peak to be held to.
-            peak = min(innovation, gross if count == 2 else _GROWTH * limit)
-        self.newest, self.found = (
-            (last, value, near, peak, count + 1),
-            (innovation, limit, near, far),
-        )
+            most = self.signal.gross if count == 2 else _GROWTH * limit
+            peak = innovation if innovation < most else most
+        self.newest = last, value, near, peak, count + 1
+        self.found = innovation, limit, near, far
         return innovation > limit and count > 1
+
+    def take_back(self) -> None:
+        """Forget the newest value."""
+        self.newest = self.believed
 
     @property
     def is_gross(self) -> bool:
@@ -122,8 +130,10 @@ def may_hold_outliers(signal: Signal, steps: Array, values: Array, first: int) -
     slopes = np.diff(values, axis=0) / steps[:, None]
     bends = np.diff(slopes, axis=0)  # row i is that of value i + 2
     innovations = np.linalg.norm(bends, axis=1) * 2 * steps[1:] / (1 + steps[1:] / steps[:-1])
-    most, peak = _WIDEST * signal.gross if signal.order == 2 else np.inf, 0.0
+    most, peak = signal.widest, 0.0
     floors, fades = signal.least * steps[1:] ** signal.order, np.exp(-steps[1:] / MEMORY)
+    if (innovations <= floors)[max(first - 2, 0) :].all():
+        return False
     rows = zip(innovations.tolist(), floors.tolist(), fades.tolist(), strict=True)
     for row, (innovation, floor, fade) in enumerate(rows, start=2):
         usual, peak = _MARGIN * peak, fade * peak

@@ -9,7 +9,7 @@ import numpy as np
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.samples import FootWrenchSample
 from centroidal_ros.errors import closest
-from centroidal_ros.filters.timeline import Step
+from centroidal_ros.filters.timeline import SKIP
 from centroidal_ros.robot.inputs.history import LARGEST, History, StreamRules
 from centroidal_ros.robot.model.kinematics import cross, link_motion
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -98,7 +98,7 @@ class FootSensors:
             return
         if (stream := self.streams.get(foot)) is None:
             stream = self.streams[foot] = History(f"the wrench of {foot}", self._rules)
-        if stream.admit(stamp_ns) is not Step.SKIP:
+        if stream.admit(stamp_ns) is not SKIP:
             if scalar:
                 self._scalar.add(foot)
                 self._scalars = None

@@ -2,16 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.arrays import Array, Components
+from centroidal_ros.core.poses import compose, move_screw
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 AT_ORIGIN = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
 AT_REST = np.zeros(6)
 _SKEW = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2).reshape(3, 9)
+
+
+class Sole(NamedTuple):
+    """Of one foot."""
+
+    corners: list[Components]  # x, y, z [m], then the velocity [m/s] of the foot there
+    angular_velocity: Components  # [rad/s]
 
 
 def cross(a: Array, b: Array) -> Array:
@@ -25,18 +34,20 @@ def skew(vectors: Array) -> Array:
     return np.asarray(vectors.dot(_SKEW).reshape(-1, 3))
 
 
-def link_motion(model: RobotModel, q: Array, v: Array, links: Sequence[str]) -> tuple[Array, Array]:
-    """Poses (..., L, 4, 4) of links in the world, and their twists (..., L, 6) in own axes."""
+def link_motion(
+    model: RobotModel, q: Array, v: Array, links: Sequence[str], axes: object = pin.LOCAL
+) -> tuple[Array, Array]:
+    """Poses (..., L, 4, 4) of links in the world, and their twists (..., L, 6) in `axes`."""
     robot, data = model.pinocchio, model.scratch
     frames = [model.frames[link] for link in links]
     shape = (*q.shape[:-1], len(links))
     poses, twists = np.empty((math.prod(shape), 4, 4)), np.empty((math.prod(shape), 6))
     done = 0
-    for row_q, row_v in zip(np.atleast_2d(q), np.atleast_2d(v), strict=True):
+    for row_q, row_v in zip(q, v, strict=True) if q.ndim > 1 else ((q, v),):
         pin.forwardKinematics(robot, data, row_q, row_v)
         for frame in frames:
             poses[done] = pin.updateFramePlacement(robot, data, frame).homogeneous
-            twists[done] = pin.getFrameVelocity(robot, data, frame).vector
+            twists[done] = pin.getFrameVelocity(robot, data, frame, axes).vector
             done += 1
     return poses.reshape(*shape, 4, 4), twists.reshape(*shape, 6)
 
@@ -50,7 +61,9 @@ def root_from_link(
         poses, twists = zip(*(root_from_link(model, link, *row) for row in rows), strict=True)
         return np.array(poses), np.array(twists)
     if mount := model.rigid_mounts.get(link):
-        return pin.SE3ToXYZQUAT(pin.XYZQUATToSE3(pose) * mount[0]), mount[1].dot(twist)
+        parts = twist.tolist()
+        angular, linear = move_screw(mount[0], parts[3:], parts[:3])
+        return np.array(compose(pose.tolist(), mount[1])), np.array(linear + angular)
     robot, data, frame = model.pinocchio, model.scratch, model.frames[link]
     q, v = model.configuration(AT_ORIGIN, position), model.velocity(AT_REST, velocity)
     pin.forwardKinematics(robot, data, q, v)
@@ -60,15 +73,25 @@ def root_from_link(
     return pin.SE3ToXYZQUAT(root_to_world), link_to_root.act(carried).vector.copy()
 
 
-def sole_motion(model: RobotModel, q: Array, v: Array) -> tuple[Array, Array]:
-    """Positions [m] and velocities [m/s] of the soles' corners, (..., F, P, 3), world frame."""
-    poses, twists = link_motion(model, q, v, [foot.link for foot in model.feet])
+def sole_motion(model: RobotModel, q: Array, v: Array) -> list[Sole]:
+    """Each sole in the world frame, by component. That of a ball or wheel is its lowest point."""
+    links = link_motion(model, q, v, [foot.link for foot in model.feet], pin.LOCAL_WORLD_ALIGNED)
+    poses, twists = (each.tolist() if q.ndim == 1 else np.moveaxis(each, 0, -1) for each in links)
     corners, radii = model.sole_corners
-    to_world = poses[..., :3, :3].swapaxes(-1, -2)
-    arms = corners @ to_world
-    arms[..., 2] -= radii[:, None]
-    turned = twists.reshape(*twists.shape[:-1], 2, 3) @ to_world
-    return poses[..., None, :3, 3] + arms, turned[..., :1, :] + cross(turned[..., 1:, :], arms)
+    return list(map(_sole, poses, twists, corners.tolist(), radii.tolist()))
+
+
+def _sole(pose: Components, twist: Components, corners: list[list[float]], radius: float) -> Sole:
+    (xx, xy, xz, x), (yx, yy, yz, y), (zx, zy, zz, z), _ = pose
+    vx, vy, vz, wx, wy, wz = twist
+    points = []
+    for a, b, c in corners:
+        dx = xx * a + xy * b + xz * c
+        dy = yx * a + yy * b + yz * c
+        dz = zx * a + zy * b + zz * c - radius
+        velocity = vx + wy * dz - wz * dy, vy + wz * dx - wx * dz, vz + wx * dy - wy * dx
+        points.append((x + dx, y + dy, z + dz, *velocity))
+    return Sole(points, (wx, wy, wz))
 
 
 def figure_points(model: RobotModel, q: Array) -> Array:

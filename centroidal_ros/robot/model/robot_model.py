@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.poses import Pose, invert
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.robot.model.checks import model_warnings
 from centroidal_ros.robot.model.description import MOVABLE, Description, Joint, parse_urdf
@@ -68,7 +69,7 @@ class RobotModel:
             joint_position = joint_position.take(self._columns, axis=-1)
             if self._has_mimics:
                 joint_position = joint_position * self._multipliers + self._offsets
-        return np.concatenate((base_pose, joint_position), axis=-1)
+        return _joined(base_pose, joint_position)
 
     def velocity(self, base_twist: Array, joint_velocity: Array) -> Array:
         """Pinocchio's v (..., nv) from the root's twist (..., 6) in its own axes, and joints."""
@@ -76,12 +77,12 @@ class RobotModel:
             joint_velocity = joint_velocity.take(self._columns, axis=-1)
             if self._has_mimics:
                 joint_velocity = joint_velocity * self._multipliers
-        return np.concatenate((base_twist, joint_velocity), axis=-1)
+        return _joined(base_twist, joint_velocity)
 
     def centroidal_terms(self, q: Array, v: Array) -> tuple[Array, Array, Array]:
         """CoM (3,), I_G (3, 3) and momentum (6,) of one instant, in world axes."""
         pin.ccrba(self.pinocchio, self.scratch, q, v)
-        return self._read_com(), self.scratch.Ig.inertia, self._read_momentum()
+        return self._read_terms()
 
     @cached_property
     def velocity_map(self) -> Array:
@@ -90,14 +91,15 @@ class RobotModel:
         return self.velocity(unit[:, :6], unit[:, 6:]).T
 
     @cached_property
-    def rigid_mounts(self) -> dict[str, tuple[Any, Array]]:
-        """By link fixed to the root: the root's pose in it, and (6, 6) its twist to the root's."""
+    def rigid_mounts(self) -> dict[str, tuple[Pose, Pose]]:
+        """By link fixed to the root: its pose in the root, and the root's pose in it."""
         frames = {link: self.pinocchio.frames[frame] for link, frame in self.frames.items()}
-        return {
-            link: (frame.placement.inverse(), frame.placement.action)
+        poses = {
+            link: tuple(pin.SE3ToXYZQUAT(frame.placement).tolist())
             for link, frame in frames.items()
             if frame.parentJoint == 1
         }
+        return {link: (pose, invert(pose)) for link, pose in poses.items()}
 
     @cached_property
     def spin_model(self) -> tuple[Any, Any]:
@@ -153,16 +155,25 @@ class RobotModel:
                 )
         self.pinocchio = _with_masses(self.description, payloads)
         # Overwritten by every call: copy what you keep.
-        self.scratch = data = self.pinocchio.createData()
-        self._read_com = _copier(lambda: data.com[0])
-        self._read_momentum = _copier(lambda: data.hg.vector)
+        self.scratch = self.pinocchio.createData()
+        self._read_terms = _terms_reader(self.scratch)
         self.mass = float(pin.computeTotalMass(self.pinocchio))
 
 
-def _copier(fetch: Callable[[], Array]) -> Callable[[], Array]:
-    """Gives copies of a result. Asking Pinocchio costs more than keeping a view, if it has one."""
-    view = fetch()
-    return view.copy if np.shares_memory(view, fetch()) else fetch
+def _terms_reader(data: Any) -> Callable[[], tuple[Array, Array, Array]]:
+    """Asking Pinocchio for a result costs more than keeping a view of it, where it gives one."""
+    com, inertia, momentum = data.com[0], data.Ig, data.hg.vector
+    views = (com, data.com[0]), (inertia.lever, data.Ig.lever), (momentum, data.hg.vector)
+    if all(np.shares_memory(*pair) for pair in views):
+        return lambda: (com.copy(), inertia.inertia, momentum.copy())
+    return lambda: (data.com[0].copy(), data.Ig.inertia, data.hg.vector.copy())
+
+
+def _joined(first: Array, second: Array) -> Array:
+    """For one instant it is read-only: joining bytes takes a fraction of numpy's time."""
+    if first.ndim == 1 and first.dtype is second.dtype:
+        return np.frombuffer(first.tobytes() + second.tobytes(), first.dtype)
+    return np.concatenate((first, second), axis=-1)
 
 
 def _source(joint: Joint, movable: dict[str, Joint]) -> tuple[str, float, float]:

@@ -5,12 +5,12 @@ over all the samples since, which is what makes the filter cheap.
 """
 
 import math
-from operator import sub
 from typing import NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Stamps
+from centroidal_ros.core.poses import Quaternion, multiply, rotate
 from centroidal_ros.robot.model.library import pin
 
 # The error state, all in world axes but the biases. Each foot's position follows these.
@@ -27,8 +27,6 @@ _SPEED_AT_START = 0.3  # [m/s]
 _ALIASING = 0.1
 
 _EYE = np.eye(3)
-
-Quaternion = tuple[float, ...]  # x, y, z, w
 
 
 class Measurement(NamedTuple):
@@ -93,27 +91,26 @@ class InertialFilter:
 
     def placement(self, gyro: Array) -> tuple[Array, Array]:
         """The IMU's pose (7,) in the world, and its twist (6,) in its own axes."""
-        mean, (x, y, z, w) = self.mean[:IMU_STATES].tolist(), self._quat
-        linear = _rotated((x, y, z, -w), *mean[VELOCITY])
-        both = np.array(
-            (*mean[POSITION], x, y, z, w, *linear, *map(sub, gyro.tolist(), mean[GYRO_BIAS]))
-        )
-        return both[:7], both[7:]
+        mean, (x, y, z, w), (p, q, r) = self.mean.tolist(), self._quat, gyro.tolist()
+        linear, (i, j, k) = rotate((x, y, z, -w), mean[VELOCITY]), mean[GYRO_BIAS]
+        return np.array((*mean[POSITION], x, y, z, w)), np.array((*linear, p - i, q - j, r - k))
 
     def integrate(self, step: float, gyro: Array, specific_force: Array) -> None:
         """Move the mean over `step` [s] with the readings at its end, in the IMU's axes.
 
         This runs at the IMU's rate, so it uses plain floats, which are quicker at this size.
         """
-        mean = self.mean[:IMU_STATES].tolist()
-        x, y, z = map(sub, gyro.tolist(), mean[GYRO_BIAS])
-        rate = math.hypot(x, y, z) or 1.0e-9
+        mean = self.mean.tolist()
+        (p, q, r), (i, j, k) = gyro.tolist(), mean[GYRO_BIAS]
+        p, q, r = p - i, q - j, r - k
+        rate = math.hypot(p, q, r) or 1.0e-9
         sine = math.sin(rate * step / 4) / rate
-        half_turn = x * sine, y * sine, z * sine, math.cos(rate * step / 4)
-        midway = _product(self._quat, half_turn)
-        self._quat = _product(midway, half_turn)
+        half_turn = p * sine, q * sine, r * sine, math.cos(rate * step / 4)
+        midway = multiply(self._quat, half_turn)
+        self._quat = multiply(midway, half_turn)
         self.elapsed += step
-        force = _rotated(midway, *map(sub, specific_force.tolist(), mean[ACCEL_BIAS]))
+        (a, b, c), (i, j, k) = specific_force.tolist(), mean[ACCEL_BIAS]
+        force = rotate(midway, (a - i, b - j, c - k))
         self._missed += (_ALIASING * math.dist(force, self.force) * step) ** 2
         self.force = force
         dx, dy, dz = force[0] * step, force[1] * step, force[2] * step
@@ -183,22 +180,6 @@ class InertialFilter:
         if self.steps is not None:
             self.steps.append(Step(stamp_ns, self._gain, correction))
         return np.asarray(correction)
-
-
-def _product(first: Quaternion, second: Quaternion) -> Quaternion:
-    (x, y, z, w), (a, b, c, d) = first, second
-    return (
-        w * a + x * d + y * c - z * b,
-        w * b - x * c + y * d + z * a,
-        w * c + x * b - y * a + z * d,
-        w * d - x * a - y * b - z * c,
-    )
-
-
-def _rotated(quat: Quaternion, a: float, b: float, c: float) -> tuple[float, float, float]:
-    x, y, z, w = quat
-    u, v, t = 2 * (y * c - z * b), 2 * (z * a - x * c), 2 * (x * b - y * a)
-    return a + w * u + y * t - z * v, b + w * v + z * u - x * t, c + w * t + x * v - y * u
 
 
 def backward_pass(steps: list[Step], stamps_ns: Stamps) -> Array:

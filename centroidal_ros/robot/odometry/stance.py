@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.robot.model.kinematics import cross, link_motion
+from centroidal_ros.robot.model.kinematics import sole_motion
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 
@@ -38,20 +38,18 @@ def foot_motion(model: RobotModel, q: Array, v: Array, belt: Array) -> FootMotio
 
     `belt` (3,) [m/s] is the ground's own velocity.
     """
-    poses, twists = link_motion(model, q, v, [foot.link for foot in model.feet])
-    corners, radii = model.sole_corners
-    to_world, origins = poses[:, :3, :3].swapaxes(1, 2), poses[:, :3, 3]
-    arms = corners @ to_world
-    linear, angular = (twists.reshape(-1, 2, 3) @ to_world).swapaxes(0, 1)
-    if corners.shape[1] == 1:
-        centres, pivots = arms[:, 0], arms[:, 0].copy()
-    else:
-        heights = arms[:, None, :, 2]
-        weights = np.exp((heights.min(axis=2, keepdims=True) - heights) / _PIVOT_HEIGHT)
-        centres, pivots = arms.mean(axis=1), (weights @ arms)[:, 0] / weights.sum(axis=2)
-    pivots[:, 2] -= radii
-    turning = cross(angular, np.array((pivots, centres - pivots)))
-    return FootMotion(origins + centres, origins + pivots, linear + turning[0] - belt, turning[1])
+    rows, (belt_x, belt_y, _) = [], belt.tolist()
+    for (corners, (wx, wy, wz)), foot in zip(sole_motion(model, q, v), model.feet, strict=True):
+        centre = pivot = corners[0]
+        if len(corners) > 1:
+            table = np.array(corners)
+            weights = np.exp((table[:, 2].min() - table[:, 2]) / _PIVOT_HEIGHT)
+            centre, pivot = table.mean(axis=0).tolist(), (weights @ table / weights.sum()).tolist()
+        x, y, z, vx, vy, vz = pivot
+        dx, dy, dz = centre[0] - x, centre[1] - y, centre[2] + foot.radius - z
+        rolling = wy * dz - wz * dy, wz * dx - wx * dz, wx * dy - wy * dx
+        rows.append(((x + dx, y + dy, z + dz), (x, y, z), (vx - belt_x, vy - belt_y, vz), rolling))
+    return FootMotion(*np.array(rows).swapaxes(0, 1))
 
 
 def leg_length(model: RobotModel) -> float:

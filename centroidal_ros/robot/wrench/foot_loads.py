@@ -49,7 +49,7 @@ class FootLoads:
         self._efforts: list[Array] = []  # since that start
         self._borne = self._borne_time = 0.0  # mean share of the weight by the efforts; [s] in it
         self._believed = False
-        self._wrenches: History[Array] = History("efforts", rules)
+        self._wrenches: History[Array] = History("efforts", rules)  # the feet's, then their sum
 
     @property
     def _weight(self) -> float:
@@ -62,7 +62,7 @@ class FootLoads:
             return self._scalars.loads(readings)
         forces = foot_forces(self.model, sensors.at(stamp_ns)) if sensors.streams else None
         if forces is None and (wrenches := self._wrenches.interpolate(stamp_ns)) is not None:
-            forces = wrenches[:, 2]
+            forces = wrenches[:-1, 2]
         return None if forces is None else (forces / self._weight).tolist()
 
     def take(self, stamp_ns: int) -> bool:
@@ -94,10 +94,10 @@ class FootLoads:
         readings = self._streams.sensors.scalars_at(stamp_ns)
         shares = None if readings is None else self._scalars.loads(readings)
         if shares is None:
-            return None if wrenches is None else FootForces(wrenches.sum(axis=0), wrenches)
+            return None if wrenches is None else FootForces(wrenches[-1], wrenches[:-1])
         partial = np.full((len(shares), 6), np.nan)
         partial[:, 2] = [share * self._weight for share in shares]
-        return FootForces(None if wrenches is None else wrenches.sum(axis=0), partial)
+        return FootForces(None if wrenches is None else wrenches[-1], partial)
 
     def _efforts_due(self, stamp_ns: int) -> bool:
         start = self._start
@@ -133,7 +133,8 @@ class FootLoads:
         step = (motion.stamp_ns - start.stamp_ns) / NS_PER_S
         a = (v - start.v) / step
         wrenches = self._dynamics.wrenches(motion.q, motion.v, a, effort, motion.com)
-        if self._believed or self._bears_weight(step, wrenches[:, 2].sum() / self._weight):
+        wrenches = np.concatenate((wrenches, wrenches.sum(axis=0, keepdims=True)))
+        if self._believed or self._bears_weight(step, wrenches.item(-1, 2) / self._weight):
             self._wrenches.append((start.stamp_ns + motion.stamp_ns) // 2, wrenches)
 
     def _bears_weight(self, step: float, load: float) -> bool:
