@@ -62,26 +62,31 @@ def robot() -> tuple[str, Path, list[RobotTrack]]:
     return "Unitree G1", folder / "robot.urdf", list(recording.tracks())
 
 
+def duration(tracks: list[RobotTrack]) -> float:
+    """[s]"""
+    return (tracks[-1].stamps_ns[-1] - tracks[0].stamps_ns[0]) / NS_PER_S
+
+
+def resampled(tracks: list[RobotTrack], times: Array) -> RobotTrack:
+    """At times [s] from their start, without foot sensors, and with its stamps left blank."""
+    stamps_ns = np.concatenate([track.stamps_ns for track in tracks])
+    seconds = (stamps_ns - stamps_ns[0]) / NS_PER_S
+    signals: dict[str, Any] = {
+        name: interp1d(seconds, np.concatenate([vars(t)[name] for t in tracks]), axis=0)(times)
+        for name, value in vars(tracks[0]).items()
+        if np.ndim(value) == 2
+    }
+    if (quats := signals.get("base_quat_xyzw")) is not None:
+        quats /= np.linalg.norm(quats, axis=1, keepdims=True)
+    return replace(tracks[0], stamps_ns=np.full(len(times), _BLANK_NS), foot_wrenches={}, **signals)
+
+
 def robot_feed(tracks: list[RobotTrack], rate: float) -> Feed:
-    stamps = np.concatenate([track.stamps_ns for track in tracks])
     there = np.arange(*_ROBOT_SPAN, 1 / rate)
-    times, sign = np.concatenate((there, there[::-1])), np.repeat((1, -1), len(there))[:, None]
-
-    def resampled(name: str) -> Array:
-        values = np.concatenate([getattr(track, name) for track in tracks])
-        return interp1d((stamps - stamps[0]) / NS_PER_S, values, axis=0)(times)
-
-    quats = resampled("base_quat_xyzw")
-    track = RobotTrack(
-        np.full(len(times), _BLANK_NS),
-        tracks[0].joint_names,
-        resampled("joint_position"),
-        sign * resampled("joint_velocity"),
-        resampled("base_position"),
-        quats / np.linalg.norm(quats, axis=1, keepdims=True),
-        sign * resampled("base_twist"),
-    )
-    return _serialised(track, rate)
+    track = resampled(tracks, np.concatenate((there, there[::-1])))
+    track.joint_velocity[len(there) :] *= -1
+    track.base_twist[len(there) :] *= -1
+    return serialised(track, rate)
 
 
 def trot(rate: float) -> tuple[Path, Feed] | None:
@@ -91,19 +96,10 @@ def trot(rate: float) -> tuple[Path, Feed] | None:
     if not path.is_file():
         return None
     tracks = list(open_recording(str(path), ReadOptions({"urdf": str(urdf)}), Health()).tracks())
-    seconds = np.concatenate([track.stamps_ns for track in tracks]) / NS_PER_S
-    times = np.arange(*_STRIDES, 1 / rate)
-    signals: dict[str, Any] = {
-        name: interp1d(seconds, np.concatenate([vars(t)[name] for t in tracks]), axis=0)(times)
-        for name, value in vars(tracks[0]).items()
-        if np.ndim(value) == 2
-    }
-    stamps_ns = np.full(len(times), _BLANK_NS)
-    track = replace(tracks[0], stamps_ns=stamps_ns, foot_wrenches={}, **signals)
-    return urdf, _serialised(track, rate)
+    return urdf, serialised(resampled(tracks, np.arange(*_STRIDES, 1 / rate)), rate)
 
 
-def _serialised(track: RobotTrack, rate: float) -> Feed:
+def serialised(track: RobotTrack, rate: float) -> Feed:
     """For a track with two messages an instant."""
     messages = [to_message(sample) for sample in track.samples()]
     data = [serialize(kind, fields) for _, kind, fields in messages]
