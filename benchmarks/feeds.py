@@ -89,14 +89,20 @@ def robot_feed(tracks: list[RobotTrack], rate: float) -> Feed:
     return serialised(track, rate)
 
 
-def trot(rate: float) -> tuple[Path, Feed] | None:
-    """The simulated Go2's URDF, and its IMU and joints with efforts. None without the test data."""
+def go2() -> tuple[Path, list[RobotTrack]] | None:
+    """The simulated Go2's URDF, and what its sensors read in a trot. None without the test data."""
     data = Path(os.environ.get("CENTROIDAL_TEST_DATA", ""))
     path, urdf = data / "legged/go2_trot_simulated/sensors.csv", data / "urdf/go2_description.urdf"
     if not path.is_file():
         return None
-    tracks = list(open_recording(str(path), ReadOptions({"urdf": str(urdf)}), Health()).tracks())
-    return urdf, serialised(resampled(tracks, np.arange(*_STRIDES, 1 / rate)), rate)
+    return urdf, list(
+        open_recording(str(path), ReadOptions({"urdf": str(urdf)}), Health()).tracks()
+    )
+
+
+def trot_feed(tracks: list[RobotTrack], rate: float) -> Feed:
+    """The Go2's IMU, and its joints with efforts."""
+    return serialised(resampled(tracks, np.arange(*_STRIDES, 1 / rate)), rate)
 
 
 def serialised(track: RobotTrack, rate: float) -> Feed:

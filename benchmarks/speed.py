@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import rclpy
 
-from benchmarks import feeds, offline
+from benchmarks import feeds, legged_filter, offline
 from benchmarks.rig import CORE_TOPICS, Tally, memory_mb, rigged
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.human.feet import FEET
@@ -90,10 +90,11 @@ class Bench:
 
     def trot(self) -> None:
         """A trotting Go2 on its IMU and joints, seven topics at 1 kHz"""
-        if (found := feeds.trot(1000)) is None:
+        if (found := feeds.go2()) is None:
             print("Skipped: set CENTROIDAL_TEST_DATA.")
             return
-        urdf, feed = found
+        urdf, tracks = found
+        feed = feeds.trot_feed(tracks, 1000)
         given = {"input": "joint_states", "urdf": str(urdf), "base": "imu"}
         contenders = {
             "ours": (our_node(given), CORE_TOPICS),
@@ -104,6 +105,11 @@ class Bench:
             "transport floor": transport_floor(feed, CORE_TOPICS),
         }
         self._compare(feed, contenders)
+        ours, plain, gap = legged_filter.compare(urdf, tracks)
+        print(
+            f"the filter alone, in a loop: {ours:.0f} µs a sample, {ours / plain:.2f} of the plain "
+            f"filter's {plain:.0f}; their velocities are {1e3 * gap:.0f} mm/s apart"
+        )
 
     def kinect(self) -> None:
         """A 32-joint MarkerArray at 30 Hz, every topic and marker out"""
