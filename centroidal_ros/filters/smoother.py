@@ -23,7 +23,7 @@ _MEMORY = 0.75  # [s] over which a model's record fades
 _BEHIND_CALMER = 15.0
 _BEHIND_BEST = 150.0
 _FORGOTTEN = 4 * _MEMORY  # [s]
-_BLOCK = 32  # instants that are smoothed and mixed at a time, so that they stay in the cache
+_BLOCK = 16  # instants that are smoothed and mixed at a time, so that they stay in the cache
 _TAILS = 15.0  # degrees of freedom of a Student's t: one bad frame must not condemn a model
 
 

@@ -65,6 +65,7 @@ class Tracker:
         self._rebuilder = Rebuilder()
         self._swapped_for = self._skipped = 0.0  # [s]
         self._frames = self._clean_frames = 0
+        self._fault_is_next = False  # the last batch stopped at it
         self._early: list[Filtered] | None = []  # the instants before the noise is well known
         self._early_noise = first.noise
 
@@ -82,6 +83,7 @@ class Tracker:
         step, skipped, self._skipped = frame.step + self._skipped, self._skipped, 0.0
         self._frames += 0 if skipped else 1
         self._clean_frames += 1
+        self._fault_is_next = False
         predicted = self._signals.to_motion(self.smoother.predict(step))
         points = frame.points.copy()
         compared, missing = self._compare(points, predicted, step)
@@ -115,7 +117,8 @@ class Tracker:
         """Take the frames from `start` on in which `advance` would mend nothing: how many."""
         # Work past a fault is wasted, so batches grow with the clean stretch before them.
         batch = frames[start : start + min(4 * self._clean_frames, _BATCHES[1])]
-        if len(batch) < _BATCHES[0] or self._early is not None or not self._gate.is_clear:
+        ready = self._early is None and self._gate.is_clear and not self._fault_is_next
+        if len(batch) < _BATCHES[0] or not ready:
             return 0
         _, steps, _, noise, seen, *_ = zip(*batch, strict=True)
         points = np.array(seen)
@@ -135,6 +138,7 @@ class Tracker:
         count = self._gate.accept_batch(innovations, manoeuvre)
         self.smoother.accept(instants[:count])
         self._clean_frames += count
+        self._fault_is_next = count < len(batch)
         return count
 
     def _update(self, points: Array, noise: float) -> None:
