@@ -47,6 +47,22 @@ def multiply(left: Sequence[float], right: Sequence[float]) -> Quaternion:
     )
 
 
+def turn_by(x: float, y: float, z: float) -> Quaternion:
+    """From a rotation vector [rad]."""
+    angle = math.hypot(x, y, z)
+    scale = math.sin(angle / 2) / angle if angle else 0.5
+    return x * scale, y * scale, z * scale, math.cos(angle / 2)
+
+
+def turn_between(first: Sequence[float], second: Sequence[float]) -> Vector:
+    """The rotation vector [rad] that turns one orientation into another, in their parent's axes."""
+    x, y, z, w = first
+    x, y, z, w = multiply(second, (-x, -y, -z, w))
+    sine = math.hypot(x, y, z)
+    scale = math.copysign(2.0, w) * math.atan2(sine, abs(w)) / sine if sine else 0.0
+    return x * scale, y * scale, z * scale
+
+
 def compose(b_to_c: Pose, a_to_b: Pose) -> Pose:
     """The pose of a in c."""
     turn = b_to_c[3:]
@@ -62,13 +78,10 @@ def invert(pose: Pose) -> Pose:
 
 def interpolate(first: Pose, second: Pose, share: float) -> Pose:
     """The pose at constant linear and angular velocity: `first` at share 0, `second` at 1."""
-    x, y, z, w = multiply(invert(first)[3:], second[3:])
-    sine = math.hypot(x, y, z)
-    half_angle = share * math.atan2(sine, abs(w))
-    gain = math.copysign(1.0, w) * math.sin(half_angle) / sine if sine else 0.0
-    step = (gain * x, gain * y, gain * z, math.cos(half_angle))
+    x, y, z = turn_between(first[3:], second[3:])
+    step = turn_by(share * x, share * y, share * z)
     position = (a + share * (b - a) for a, b in zip(first[:3], second[:3], strict=True))
-    return *position, *multiply(first[3:], step)
+    return *position, *multiply(step, first[3:])
 
 
 def move_screw(a_to_b: Pose, free: Sequence[float], moment: Sequence[float]) -> tuple[Vector, ...]:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Stamps
-from centroidal_ros.core.poses import Quaternion, multiply, rotate
+from centroidal_ros.core.poses import Quaternion, as_matrix, multiply, rotate, turn_by
+from centroidal_ros.robot.model.kinematics import solve
 from centroidal_ros.robot.model.library import pin
 
 # The error state, all in world axes but the biases. Each foot's position follows these.
@@ -25,8 +26,6 @@ _LEVELLING_NOISE, _LEVELLING_TIME = 3e-5, 0.5  # [rad²/s or m²/s], fading over
 _SPEED_AT_START = 0.3  # [m/s]
 # Samples miss part of an impact or a vibration: this share of each step in acceleration.
 _ALIASING = 0.1
-
-_EYE = np.eye(3)
 
 
 class Measurement(NamedTuple):
@@ -73,14 +72,8 @@ class InertialFilter:
         self._densities = np.append(np.repeat(densities, 3) ** 2, np.zeros(3 * feet))
         self._gain = self._transition
 
-    @property
-    def rotation(self) -> Array:
-        """(3, 3) from the IMU's axes to the world's."""
-        x, y, z, w = self._quat
-        return np.asarray(pin.Quaternion(w, x, y, z).matrix())
-
     def turn_to(self, rotation: Array) -> None:
-        self._quat: Quaternion = tuple(pin.Quaternion(rotation).normalized().coeffs().tolist())
+        self.quat: Quaternion = tuple(pin.Quaternion(rotation).normalized().coeffs().tolist())
 
     def distrust_tilt(self, up: Array) -> None:
         """Keep the errors of a guessed tilt out of the bias across `up` (3,), in the IMU's axes."""
@@ -91,7 +84,7 @@ class InertialFilter:
 
     def placement(self, gyro: Array) -> tuple[Array, Array]:
         """The IMU's pose (7,) in the world, and its twist (6,) in its own axes."""
-        mean, (x, y, z, w), (p, q, r) = self.mean.tolist(), self._quat, gyro.tolist()
+        mean, (x, y, z, w), (p, q, r) = self.mean.tolist(), self.quat, gyro.tolist()
         linear, (i, j, k) = rotate((x, y, z, -w), mean[VELOCITY]), mean[GYRO_BIAS]
         return np.array((*mean[POSITION], x, y, z, w)), np.array((*linear, p - i, q - j, r - k))
 
@@ -102,12 +95,9 @@ class InertialFilter:
         """
         mean = self.mean.tolist()
         (p, q, r), (i, j, k) = gyro.tolist(), mean[GYRO_BIAS]
-        p, q, r = p - i, q - j, r - k
-        rate = math.hypot(p, q, r) or 1.0e-9
-        sine = math.sin(rate * step / 4) / rate
-        half_turn = p * sine, q * sine, r * sine, math.cos(rate * step / 4)
-        midway = multiply(self._quat, half_turn)
-        self._quat = multiply(midway, half_turn)
+        half_turn = turn_by((p - i) * step / 2, (q - j) * step / 2, (r - k) * step / 2)
+        midway = multiply(self.quat, half_turn)
+        self.quat = multiply(midway, half_turn)
         self.elapsed += step
         (a, b, c), (i, j, k) = specific_force.tolist(), mean[ACCEL_BIAS]
         force = rotate(midway, (a - i, b - j, c - k))
@@ -133,8 +123,8 @@ class InertialFilter:
         `upset` is how far the velocity [m/s] and the attitude [rad] have turned out to be off.
         """
         step, transition = self.elapsed, self._transition
-        turn = self.rotation * -step
-        transition[POSITION, VELOCITY] = step * _EYE
+        turn = as_matrix((0.0, 0.0, 0.0, *self.quat))[:3, :3] * -step
+        transition[0, 3] = transition[1, 4] = transition[2, 5] = step
         transition[ATTITUDE, GYRO_BIAS] = turn
         self._densities[IMU_STATES:] = foot_densities.repeat(3)
         noise = self._densities * step
@@ -160,7 +150,7 @@ class InertialFilter:
         self.covariance = spread.dot(transition.T)
         self.covariance.ravel()[:: len(noise) + 1] += noise
         if self.steps is not None:
-            self._gain = np.linalg.solve(self.covariance, spread).T.astype(np.float32)
+            self._gain = solve(self.covariance, spread).T.astype(np.float32)
         self.elapsed = self._missed = 0.0
         self._impulse, self._followed = (0.0, 0.0, 0.0), None
 
@@ -170,13 +160,13 @@ class InertialFilter:
         cross = jacobian.dot(self.covariance)
         expected = cross.dot(jacobian.T)
         expected.ravel()[:: len(variance) + 1] += variance
-        gain = np.linalg.solve(expected, cross)
+        gain = solve(expected, cross)
         correction = innovation.dot(gain)
         covariance = self.covariance - cross.T.dot(gain)
         self.covariance = (covariance + covariance.T) * 0.5
         self.mean += correction
         self.mean[ATTITUDE] = 0.0
-        self.turn_to(pin.exp3(correction[ATTITUDE]).dot(self.rotation))
+        self.quat = multiply(turn_by(*correction[ATTITUDE].tolist()), self.quat)
         if self.steps is not None:
             self.steps.append(Step(stamp_ns, self._gain, correction))
         return np.asarray(correction)

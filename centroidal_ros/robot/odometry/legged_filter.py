@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.poses import turn_between
 from centroidal_ros.robot.base import Loads
 from centroidal_ros.robot.model.kinematics import root_from_link, skew
 from centroidal_ros.robot.model.library import pin
@@ -55,7 +56,7 @@ class LeggedFilter:
         self._settings, self._model = settings, model
         self._belt = np.array((*settings.ground_velocity, 0.0))
         self._loaded_ns = -(2**63)  # when the feet last showed a load
-        self._lean, self._lean_variance = np.zeros(3), np.zeros(3)
+        self._lean, self._lean_variance = [0.0] * 3, [0.0] * 3
         # The rows: each foot's position, then the floor's height, then the orientation.
         rows = 3 * len(model.feet)
         self._jacobian = np.zeros((rows + 4, IMU_STATES + rows))
@@ -157,7 +158,7 @@ class LeggedFilter:
         self, feet: FootMotion, quat_xyzw: Array | None, shares: list[float] | None, inertial: bool
     ) -> None:
         kalman, stance, step = self.kalman, self.stance, self.kalman.elapsed
-        variance = kalman.covariance[VELOCITY, VELOCITY].trace()
+        variance = sum(kalman.covariance.diagonal().tolist()[VELOCITY])
         factors = stance.factors(step, feet, variance, shares)
         upset = None
         if not inertial or min(stance.surprises) < FIRM:
@@ -167,8 +168,8 @@ class LeggedFilter:
             if self.unheld > _LONGEST_SLIP:  # it is the estimate that slid, so widen the gate
                 upset = np.linalg.norm(feet.slip, axis=1).min(), _TILT_GUESSED / 2
         if quat_xyzw is not None:
-            turn = pin.log3(pin.Quaternion(quat_xyzw).matrix().dot(kalman.rotation.T))
-            if (angle := math.hypot(*turn.tolist())) > _ORIENTATION_JUMP:
+            turn = turn_between(kalman.quat, quat_xyzw.tolist())
+            if (angle := math.hypot(*turn)) > _ORIENTATION_JUMP:
                 upset = 2 * math.hypot(*kalman.velocity), angle
         kalman.feet += (feet.rolling + self._rolling) * (step / 2) + self._belt * step
         self._rolling = feet.rolling
@@ -190,16 +191,21 @@ class LeggedFilter:
         self.correction = self.correction + change
         # Corrections are no sign of slip while the filter is still finding the velocity.
         settled = min(0.15 * math.sqrt(stance.speed_variance / variance), 1.0)
-        self._lean = self._lean * math.exp(-step / _LEAN_TIME) + settled * change
+        fading = math.exp(-step / _LEAN_TIME)
+        self._lean = [
+            fading * a + settled * b for a, b in zip(self._lean, change.tolist(), strict=True)
+        ]
         self._report(step)
 
     def _report(self, step: float) -> None:
-        lean = (_LEAN_FACTOR * self._lean) ** 2
-        self._lean_variance += (lean - self._lean_variance) * min(step / _LEAN_MEMORY, 1.0)
         self._start_variance *= math.exp(-step / _FIRST_STEP_TIME)
-        covariance = self.kalman.covariance
-        velocity = covariance[VELOCITY, VELOCITY] + np.diag(
-            self._lean_variance + self._start_variance
+        covariance, share = self.kalman.covariance, min(step / _LEAN_MEMORY, 1.0)
+        both = self.covariances = np.array(
+            (covariance[POSITION, POSITION], covariance[VELOCITY, VELOCITY])
         )
-        self.covariances = np.array((covariance[POSITION, POSITION], velocity))
-        self.speed_error = math.sqrt(max(velocity.diagonal().tolist()))
+        for axis, lean in enumerate(self._lean):
+            self._lean_variance[axis] += (
+                (_LEAN_FACTOR * lean) ** 2 - self._lean_variance[axis]
+            ) * share
+            both[1, axis, axis] += self._lean_variance[axis] + self._start_variance
+        self.speed_error = math.sqrt(max(both[1].diagonal().tolist()))

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.robot.model.kinematics import skew
+from centroidal_ros.core.poses import IDENTITY, move_screw, rotate
+from centroidal_ros.robot.model.kinematics import skew, solve
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.odometry.stance import leg_length, swing_speed
@@ -33,7 +34,7 @@ class EffortModel:
         self.model = model
         self._weight, self._belt = model.mass * gravity, np.array((*settings.ground_velocity, 0.0))
         self._swing_speed, self._brisk = swing_speed(model, gravity), _BRISK * gravity / length
-        self._extra_gravity = np.array((0.0, 0.0, gravity)) + robot.gravity.linear
+        self._extra_gravity = gravity + robot.gravity.linear.item(2)  # beyond Pinocchio's
         self._frames = [model.frames[foot.link] for foot in model.feet]
         corners, self._radii = model.sole_corners
         self._centres = list(corners.mean(axis=1))
@@ -55,7 +56,9 @@ class EffortModel:
         self._fit = np.outer((0.0, _PRIOR_SAMPLES), np.ones(len(self.joints)))
         self.rotor_inertias = np.zeros(len(self.joints))  # [kg m²], as each joint feels them
 
-    def wrenches(self, q: Array, v: Array, a: Array, effort: Array, com: Array) -> Array:
+    def wrenches(
+        self, q: Array, v: Array, a: Array, effort: Array, com: Array
+    ) -> list[tuple[float, ...]]:
         """(F, 6) force [N] and torque [N m] of the ground, about `com` and in world axes.
 
         `a` is the rate of Pinocchio's `v`, but starts with the root's acceleration in world axes,
@@ -64,7 +67,8 @@ class EffortModel:
         robot, data, count = self.model.pinocchio, self.model.scratch, len(self._frames)
         turning = v.copy()
         turning[:3] = 0.0
-        a[:3] = (a[:3] + self._extra_gravity).dot(pin.Quaternion(q[3:7]).matrix())
+        (x, y, z, w), (ax, ay, az) = q[3:7].tolist(), a[:3].tolist()
+        a[:3] = rotate((x, y, z, -w), (ax, ay, az + self._extra_gravity))
         needed = pin.rnea(robot, data, q, turning, a).dot(self._to_rows)
         needed[6:] -= effort
         motions = pin.computeJointJacobians(robot, data, q)  # (6, nv), at the world's origin
@@ -86,14 +90,19 @@ class EffortModel:
 
         system = jacobians.reshape(-1, robot.nv).dot(self._to_rows)
         weighted = system * self._precisions
-        found = np.linalg.solve(weighted.dot(system.T) + self._ridge, weighted.dot(needed))
-        wrenches = np.zeros((count, 6))
-        wrenches[:, : self._axes] = found.reshape(count, -1)
-        wrenches[:, 3:] += (skew(points - com).reshape(-1, 3, 3) @ wrenches[:, :3, None])[..., 0]
-        # A foot that moves has to show more, as its leg's errors are larger.
-        for foot, load in enumerate(wrenches[:, 2].tolist()):
-            if load < (1 if slow[foot] else 4) * _LEAST_LOAD * self._weight:
-                wrenches[foot] = 0.0
+        found = solve(weighted.dot(system.T) + self._ridge, weighted.dot(needed))
+        wrenches: list[tuple[float, ...]] = []
+        for wrench, arm, still in zip(
+            found.reshape(count, -1).tolist(), (points - com).tolist(), slow, strict=True
+        ):
+            # A foot that moves has to show more, as its leg's errors are larger.
+            if wrench[2] < (1 if still else 4) * _LEAST_LOAD * self._weight:
+                wrenches.append((0.0,) * 6)
+            else:
+                force, torque = move_screw(
+                    (*arm, *IDENTITY[3:]), wrench[:3], wrench[3:] or (0, 0, 0)
+                )
+                wrenches.append(force + torque)
         return wrenches
 
     def _fit_rotors(self, accelerations: Array, unexplained: Array, slow: list[bool]) -> None:

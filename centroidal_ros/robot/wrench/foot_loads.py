@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.poses import rotate
 from centroidal_ros.robot.inputs.history import History, StreamRules
 from centroidal_ros.robot.inputs.sensors import FootForces, foot_forces
-from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.odometry.stance import foot_motion, swing_speed
 from centroidal_ros.robot.streams import RobotStreams
@@ -120,7 +120,7 @@ class FootLoads:
     def _solve(self, motion: "Snapshot") -> None:
         """The mean wrenches since the last solve, from the mean efforts and acceleration."""
         v = motion.v.copy()
-        v[:3] = pin.Quaternion(motion.q[3:7]).matrix().dot(v[:3])
+        v[:3] = rotate(motion.q[3:7].tolist(), v[:3].tolist())
         if motion.base.correction is not None:
             v[:3] -= motion.base.correction
         start, efforts = self._start, self._efforts
@@ -133,9 +133,10 @@ class FootLoads:
         step = (motion.stamp_ns - start.stamp_ns) / NS_PER_S
         a = (v - start.v) / step
         wrenches = self._dynamics.wrenches(motion.q, motion.v, a, effort, motion.com)
-        wrenches = np.concatenate((wrenches, wrenches.sum(axis=0, keepdims=True)))
-        if self._believed or self._bears_weight(step, wrenches.item(-1, 2) / self._weight):
-            self._wrenches.append((start.stamp_ns + motion.stamp_ns) // 2, wrenches)
+        total = tuple(map(sum, zip(*wrenches, strict=True)))
+        if self._believed or self._bears_weight(step, total[2] / self._weight):
+            middle_ns = (start.stamp_ns + motion.stamp_ns) // 2
+            self._wrenches.append(middle_ns, np.array((*wrenches, total)))
 
     def _bears_weight(self, step: float, load: float) -> bool:
         """Efforts in another unit, with another sign or only commanded would mislead."""
