@@ -1,5 +1,6 @@
 """One input topic of the node."""
 
+import copy
 import functools
 import time
 from collections.abc import Callable
@@ -19,12 +20,12 @@ SILENT_AFTER = 2.0  # [s]
 _SEARCH_PERIOD = 0.1  # [s]
 
 
-def _qos(topic: str) -> QoSProfile:
+def _qos(topic: str, integrated: bool) -> QoSProfile:
     if topic in ("/tf_static", "robot_description"):
         return QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     # Best effort matches any publisher. A short queue sheds old input under overload;
     # /tf needs a longer one, as one instant can come in dozens of messages.
-    depth = 100 if topic == "/tf" else 5
+    depth = 100 if topic == "/tf" else 10 if integrated else 5
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
@@ -32,8 +33,11 @@ class Inbox:
     """Subscribes to bytes, and keeps count of what comes."""
 
     def __init__(
-        self, node: Any, topic: str, type_name: str, deliver: Callable[["Inbox", bytes], None]
-    ) -> None:
+        self, node: Any, topic: str, type_name: str, deliver: Callable[["Inbox", bytes], None],
+        integrated: bool = False,
+    ) -> None:  # fmt: skip
+        """Input that is `integrated`, as an IMU's is, gets a queue that outlasts a stall."""
+        self._qos = _qos(topic, integrated)
         self.topic = topic
         self._node, self._deliver = node, deliver
         self._count = 0
@@ -59,13 +63,13 @@ class Inbox:
             kind,
             topic,
             self._receive,
-            _qos(topic),
+            copy.copy(self._qos),  # overrides are written into it
             qos_overriding_options=QoSOverridingOptions.with_default_policies(),
             raw=True,
         )
         qos = subscription.qos_profile
         # Whether the user has left it as a short queue that may lose messages.
-        self.lossy = qos.reliability == ReliabilityPolicy.BEST_EFFORT and qos == _qos(topic)
+        self.lossy = qos.reliability == ReliabilityPolicy.BEST_EFFORT and qos == self._qos
 
     def report(self, health: Health, required: bool) -> None:
         """Put the rate since the last report, and any silence, into `health`."""

@@ -96,9 +96,10 @@ class CentroidalNode(Node):
                         self._outlet(topic.name, topic.type_name)
             else:
                 self._outboxes[""] = Outbox(self._outputs, pipeline.feet, self._outlet)
+            integrated = self._config.settings.base == "imu"
             for name, type_name in pipeline.intake.topics.items():
                 if name not in self._inboxes:
-                    self._inboxes[name] = Inbox(self, name, type_name, self._on_input)
+                    self._inboxes[name] = Inbox(self, name, type_name, self._on_input, integrated)
         except CentroidalError:
             raise
         except Exception as error:  # rclpy has no common base class for these

@@ -198,6 +198,15 @@ def dumped(node):
     return tree
 
 
+@pytest.mark.parametrize(("base", "depth"), [("odometry", 5), ("imu", 10)])
+def test_a_base_that_is_integrated_has_longer_queues(base, depth):
+    with running_node(node_parameters("robot") | {"base": base}) as node:
+        queues = dumped(node)["qos_overrides"]
+    assert {queues[topic]["subscription"]["depth"] for topic in ("/imu", "/joint_states")} == {
+        depth
+    }
+
+
 @pytest.mark.parametrize("body", ["human", "robot"])
 def test_dumped_parameters_load_again_with_the_same_meaning(tmp_path, body):
     given, path = node_parameters(body), tmp_path / "dump.yaml"
