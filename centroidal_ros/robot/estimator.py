@@ -94,7 +94,8 @@ class RobotEstimator(RobotChain):
         weight = mass * self._ground.gravity
         wrench = np.full(6, np.nan) if withheld else source.wrench_at(stamp_ns, weight)
         push = wrench if sensed is None else source.push.wrench_at(stamp_ns)
-        withheld = withheld or motion.base.lost
+        if (lost := motion.base.lost) and lost != withheld:
+            withheld = f"{lost}; {withheld}" if withheld else lost
         self._states.append(self._state(motion, wrench, sensed, push, source.noise, withheld))
         if source.retuned:
             self._health.figures.update(source.figures(stamp_ns, mass))

@@ -108,6 +108,12 @@ def test_a_velocity_that_the_feet_deny_is_withheld_until_it_is_found_again():
     assert np.isnan(state.body.base_twist[:3]).all() and "leg odometry" in found.health.warnings
 
 
+def test_a_velocity_that_is_not_known_yet_has_its_own_reason():
+    state = run(simulated("trot"), rows=slice(20)).states[1]
+    assert np.isnan(state.com_velocity).all() and np.isnan(state.force).all()
+    assert state.withheld.startswith("the velocity needs") and "the wrench needs" in state.withheld
+
+
 def test_an_imu_that_resets_its_heading_is_followed():
     trial, turn = simulated("trot"), Rotation.from_rotvec((0, 0, 2.0))
     quats = trial.track.imu_quat_xyzw.copy()
