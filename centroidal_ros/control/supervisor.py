@@ -35,8 +35,8 @@ class Supervisor:
             return self.hold(position, "No torques meet the contact and joint limits")
         except InputError as error:
             return self.hold(position, f"The node has another robot: {str(error).rstrip('.')}")
-        if self._hold is not None:
-            self._hold = None
+        self._hold = None
+        if "hold" in self._health.warnings:
             self._health.clear("hold")
             self._health.inform("Balancing again.")
         return command

@@ -29,6 +29,7 @@ PARAMETERS = (
     Parameter("startup_timeout", "number", "The same for its first answer", "s", above=0.0),
 )
 MAX_AGE_NS = 20_000_000  # by the stamps: older feedback is stale
+_START_NS = 300_000_000  # that a node on an IMU may take to find the velocity
 _TICK = 0.01  # [s] that a stale node is given to come back, at each step
 
 
@@ -46,6 +47,7 @@ class ControllerNode(ControllerBase):
         self._bundle: Bundle | None = None  # the newest that has not been used
         self._position = self._plant.rest
         self._stamp_ns = 0  # of the newest joint states
+        self._quiet_until_ns = 0  # a hold before this only waits for the first estimate
         self._timeout = self.given.get("startup_timeout", 20.0)
         self._deadline = math.inf
         self.listen("joint_states", JOINT_STATE, self._on_joints)
@@ -82,6 +84,7 @@ class ControllerNode(ControllerBase):
             velocity = self._supervisor.velocity
             self._supervisor = Supervisor(self._plant, self._health, self._may_step)
             self._supervisor.velocity = velocity
+            self._quiet_until_ns = stamp_ns + _START_NS
             if self._answered_ns is not None:
                 self._answered_ns = stamp_ns - 1
         self._stamp_ns, self._position = stamp_ns, position
@@ -106,8 +109,12 @@ class ControllerNode(ControllerBase):
             return
         self._timeout = self.given.get("timeout", 5.0)
         if bundle.fault:
-            command = self._supervisor.hold(self._position, f"The node has {bundle.fault}")
+            starting = bundle.stamp_ns < self._quiet_until_ns
+            command = self._supervisor.hold(
+                self._position, "" if starting else f"The node has {bundle.fault}"
+            )
         else:
+            self._quiet_until_ns = 0
             command = self._supervisor.balance(bundle.feedback(), self._position)
         self._answer(bundle.stamp_ns, command)
         if (plan := self._supervisor.controller.plan) is not None:

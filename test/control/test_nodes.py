@@ -244,6 +244,7 @@ def test_a_walk_is_logged_as_a_robot_csv_from_its_first_instant(tmp_path):
     assert result.returncode == 0, result.stderr
     outcome = json.loads(out.read_text())
     assert not outcome["fell"] and outcome["steps"] >= 2
+    assert "Falling back" not in result.stdout + result.stderr, "the first estimate takes a moment"
     truth = np.genfromtxt(log, delimiter=",", skip_header=1)
     assert (truth[0, 0], truth[-1, 0]) == (0.0, 1.5)
     table = tmp_path / "table.csv"
