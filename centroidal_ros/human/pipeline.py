@@ -1,4 +1,4 @@
-"""The one chain of stages for people: observe, admit, track, work out the state, find contacts.
+"""The stages of a person's estimator: observe, admit, track, work out the state, find contacts.
 
 A whole recording differs from a live stream only in that its frames are taken in batches, and
 that the smoother goes back over them.

@@ -8,14 +8,14 @@ from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.robot.chain import RobotChain, Snapshot
 from centroidal_ros.robot.inputs.sensors import FootForces, contact_wrench
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.pipeline import RobotPipeline, Snapshot
 from centroidal_ros.robot.wrench.momentum_filter import MomentumFilter
 from centroidal_ros.settings import Settings
 
 
-class RobotEstimator(RobotChain):
+class RobotEstimator(RobotPipeline):
     """CoM, momentum and inertia are exact and unfiltered; only the wrench is filtered.
 
     It keeps the arrays of the samples, so they must not be written to afterwards.

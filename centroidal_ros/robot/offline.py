@@ -16,10 +16,10 @@ from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.robot.base import BaseState
-from centroidal_ros.robot.batching import Stretch, quiet_reviews
-from centroidal_ros.robot.chain import RobotChain
 from centroidal_ros.robot.inputs.sensors import FootForces, Readings, contact_wrench, without_dead
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.pipeline import RobotPipeline
+from centroidal_ros.robot.screening.batching import Stretch, quiet_reviews
 from centroidal_ros.robot.smoothing import smoothed_joints
 from centroidal_ros.robot.wrench.smoother import MomentumSmoother
 from centroidal_ros.settings import Settings
@@ -54,7 +54,7 @@ class _Row(NamedTuple):
     too_slow: bool = False
 
 
-class _Smoother(RobotChain):
+class _Smoother(RobotPipeline):
     """Gathers the instants in overlapping windows, and makes the backward pass over each."""
 
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:

@@ -1,1 +1,1 @@
-"""A robot's input streams: checked, and aligned to the joints' stamps."""
+"""A robot's input streams: aligned to the joints' stamps, and checked against each other."""

@@ -17,7 +17,7 @@ from centroidal_ros.robot.wrench.scalar_sensors import ScalarSensors
 from centroidal_ros.settings import Settings
 
 if TYPE_CHECKING:
-    from centroidal_ros.robot.chain import Snapshot
+    from centroidal_ros.robot.pipeline import Snapshot
 
 _EFFORT_PERIOD_NS, _CALIBRATION_PERIOD_NS = 3_900_000, 19_000_000  # at least
 # Efforts are believed once they have borne the weight, within this share, over this time [s].

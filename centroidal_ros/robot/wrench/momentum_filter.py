@@ -6,8 +6,8 @@ from array import array
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.chain import Snapshot
 from centroidal_ros.robot.inputs.history import StreamRules
+from centroidal_ros.robot.pipeline import Snapshot
 from centroidal_ros.robot.wrench.noise import (
     MIN_SAMPLES,
     is_jump,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask
-from centroidal_ros.robot.chain import Snapshot
+from centroidal_ros.robot.pipeline import Snapshot
 from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
 from centroidal_ros.robot.wrench.noise import (
     MIN_SAMPLES,

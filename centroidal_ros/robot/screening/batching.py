@@ -12,9 +12,9 @@ from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.robot.inputs.base import JUMP, QUATERNION_TOLERANCE
 from centroidal_ros.robot.inputs.history import LARGEST
-from centroidal_ros.robot.inputs.outliers import may_hold_outliers
-from centroidal_ros.robot.inputs.screening import BASE, JOINTS
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.screening.outliers import may_hold_outliers
+from centroidal_ros.robot.screening.screen import BASE, JOINTS
 from centroidal_ros.robot.streams import REVIEW_NS, RobotStreams
 
 _UNEVEN = 2.0  # the longest step over the shortest, well short of a stray stamp

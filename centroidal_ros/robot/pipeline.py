@@ -1,7 +1,7 @@
 """The stages of a robot's estimator: check, align, filter, contacts, state.
 
-The live estimator and that for whole recordings are this chain. They differ in the filter, which
-for a recording has a backward pass, and in taking one instant or a series at a time.
+The live estimator and that for whole recordings are both this pipeline. They differ in the filter,
+which for a recording has a backward pass, and in taking one instant or a series at a time.
 """
 
 import math
@@ -20,10 +20,10 @@ from centroidal_ros.robot.base import BaseState
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.contacts import RobotContacts
 from centroidal_ros.robot.inputs.history import StreamRules
-from centroidal_ros.robot.inputs.screening import Screen
 from centroidal_ros.robot.inputs.sensors import FootForces, without_dead
 from centroidal_ros.robot.model.kinematics import link_motion, root_from_link
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.screening.screen import Screen
 from centroidal_ros.robot.streams import REVIEW_NS, RobotStreams
 from centroidal_ros.robot.wrench.foot_loads import FootLoads
 from centroidal_ros.settings import Settings
@@ -46,7 +46,7 @@ class Snapshot(NamedTuple):
     impulse: Array  # (..., 6): the momentum less the base's corrections. Its rate is the wrench
 
 
-class RobotChain(ABC):
+class RobotPipeline(ABC):
     """Checks and aligns samples, and makes states of what a subclass has filtered."""
 
     def __init__(self, settings: Settings, model: RobotModel, health: Health, lag_ns: int) -> None:

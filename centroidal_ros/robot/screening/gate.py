@@ -11,7 +11,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, JointSample, RobotSample
 from centroidal_ros.filters.timeline import RESTART_NS, StrayStamps
 from centroidal_ros.robot.inputs.history import LARGEST
-from centroidal_ros.robot.inputs.outliers import MEMORY, Course, Signal, Vector
+from centroidal_ros.robot.screening.outliers import MEMORY, Course, Signal, Vector
 
 _MOST_LATE = 3  # samples in a row, after which it is the stream that has stepped back
 _CONFLICT, _CONFLICT_TIME = 2.5, 1.0  # gross jumps and returns, fading over this time [s]

@@ -1,12 +1,12 @@
-"""The first stage: every sample passes the gate of its stream."""
+"""Every sample passes the gate of its stream."""
 
 import numpy as np
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, FootWrenchSample, JointSample, RobotSample
-from centroidal_ros.robot.inputs.gate import BaseGate, Gate, JointGate
-from centroidal_ros.robot.inputs.outliers import Signal
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.screening.gate import BaseGate, Gate, JointGate
+from centroidal_ros.robot.screening.outliers import Signal
 
 # The least surprise moves a walking robot's force by about a fifth of its weight.
 JOINTS = Signal("position", 100.0, 2, 0.02), Signal("velocity", 50.0, 1, 1.0)
