@@ -122,7 +122,7 @@ def test_lying_down_withholds_the_margins_and_is_no_fault_of_the_axes(live):
     turn = Rotation.from_rotvec(eased(200, 40, 110)[:, None] * (0.0, -1.5, 0.0)).as_matrix()
     result = estimate(track(heel + (pose - heel) @ turn.swapaxes(1, 2)), live)
     assert np.isfinite(result.margins[5:40]).all() and np.isnan(result.margins[110:]).all()
-    assert gathered(result, lambda state: state.support.elsewhere)[110:].all()
+    assert all(gathered(result, lambda state: state.support.elsewhere)[110:])
     assert "body sideways" not in result.health.warnings
 
 
