@@ -53,9 +53,10 @@ def check_sane(state):
 @pytest.mark.filterwarnings("error")
 def test_100_000_frames_of_mixed_faults_live():
     estimator, count = HumanEstimator(settings(), LAYOUT, Health()), 0
+    blocks = []
     for row, sample in enumerate(mixed_faults(100_000, seed=1)):
-        if row == 10_000:
-            blocks = sys.getallocatedblocks()
+        if row % 250 == 0:
+            blocks.append(sys.getallocatedblocks())
         for state in estimator.update(sample):
             count += 1
             rates = state.com_velocity, state.angular_momentum, state.force, state.torque
@@ -64,7 +65,8 @@ def test_100_000_frames_of_mixed_faults_live():
             if count % 16 == 0:
                 check_sane(state)
     assert count > 50_000
-    assert sys.getallocatedblocks() - blocks < 3000
+    # The least of several counts, since a burst of frames fills the lag's buffer for a moment.
+    assert min(blocks[-5:]) - min(blocks[36:41]) < 3000
 
 
 def faulty_streams():
