@@ -173,3 +173,12 @@ def test_warnings_go_through_logging_and_nothing_is_printed(tmp_path, caplog, ca
 def test_a_mistake_is_named(call, words):
     with pytest.raises(cr.CentroidalError, match=words):
         call()
+
+
+def test_a_robots_state_survives_pickling():
+    robot = cr.RobotEstimator(urdf=URDF_PATH)
+    straight = dict.fromkeys(robot.joint_names, 0.0)
+    (state,) = robot.update(0.0, straight, base_pose=(0, 0, 0.69, 0, 0, 0, 1))
+    again = pickle.loads(pickle.dumps(state))
+    np.testing.assert_array_equal(again.body.momentum_matrix, state.body.momentum_matrix)
+    assert again.support.polygon == state.support.polygon

@@ -1,7 +1,7 @@
 """A URDF as a Pinocchio model with one free flyer."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -82,7 +82,7 @@ class RobotModel:
     def centroidal_terms(self, q: Array, v: Array) -> tuple[Array, Array, Array]:
         """CoM (3,), I_G (3, 3) and momentum (6,) of one instant, in world axes."""
         pin.ccrba(self.pinocchio, self.scratch, q, v)
-        return self._read_terms()
+        return self._terms.read()
 
     @cached_property
     def velocity_map(self) -> Array:
@@ -156,17 +156,29 @@ class RobotModel:
         self.pinocchio = _with_masses(self.description, payloads)
         # Overwritten by every call: copy what you keep.
         self.scratch = self.pinocchio.createData()
-        self._read_terms = _terms_reader(self.scratch)
+        self._terms = _CentroidalTerms(self.scratch)
         self.mass = float(pin.computeTotalMass(self.pinocchio))
 
 
-def _terms_reader(data: Any) -> Callable[[], tuple[Array, Array, Array]]:
-    """Asking Pinocchio for a result costs more than keeping a view of it, where it gives one."""
-    com, inertia, momentum = data.com[0], data.Ig, data.hg.vector
-    views = (com, data.com[0]), (inertia.lever, data.Ig.lever), (momentum, data.hg.vector)
-    if all(np.shares_memory(*pair) for pair in views):
-        return lambda: (com.copy(), inertia.inertia, momentum.copy())
-    return lambda: (data.com[0].copy(), data.Ig.inertia, data.hg.vector.copy())
+class _CentroidalTerms:
+    """Copies what `ccrba` left in some data. Asking Pinocchio costs more than keeping views."""
+
+    def __init__(self, data: Any) -> None:
+        self._data, self._views = data, self._fetch(data)
+        (com, inertia, momentum), again = self._views, self._fetch(data)
+        pairs = (com, again[0]), (inertia.lever, again[1].lever), (momentum, again[2])
+        self._are_views = all(np.shares_memory(*pair) for pair in pairs)  # else it gives copies
+
+    def __reduce__(self) -> tuple[type, tuple[Any]]:
+        return _CentroidalTerms, (self._data,)
+
+    def read(self) -> tuple[Array, Array, Array]:
+        com, inertia, momentum = self._views if self._are_views else self._fetch(self._data)
+        return com.copy(), inertia.inertia, momentum.copy()
+
+    @staticmethod
+    def _fetch(data: Any) -> tuple[Array, Any, Array]:
+        return data.com[0], data.Ig, data.hg.vector
 
 
 def _joined(first: Array, second: Array) -> Array:
