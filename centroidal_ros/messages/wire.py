@@ -61,17 +61,15 @@ class Template:
         constants.append(sample[start:])
         arrange, pack = itemgetter(*order, -1), struct.Struct(f"{codes}{len(sample) - start}s").pack
 
-        def write(stamp_ns: int, numbers: Sequence[float]) -> bytes:
+        def write_any(stamp_ns: int, numbers: Sequence[float]) -> bytes:
             return pack(*arrange([*divmod(stamp_ns, NS_PER_S), *numbers, *constants]))
 
-        if order == [2 + count, 0, 1, 3 + count, *range(2, 2 + count)]:  # a header, then numbers
-            preamble, frame, rest = constants
+        def write_in_order(stamp_ns: int, numbers: Sequence[float]) -> bytes:
+            (sec, nanosec), (preamble, frame, rest) = divmod(stamp_ns, NS_PER_S), constants
+            return pack(preamble, sec, nanosec, frame, *numbers, rest)
 
-            def write(stamp_ns: int, numbers: Sequence[float]) -> bytes:
-                sec, nanosec = divmod(stamp_ns, NS_PER_S)
-                return pack(preamble, sec, nanosec, frame, *numbers, rest)
-
-        self.write: Ordinary = write if self.is_fast else ordinary
+        in_order = order == [2 + count, 0, 1, 3 + count, *range(2, 2 + count)]  # after a header
+        self.write = write_in_order if in_order else write_any if self.is_fast else ordinary
 
 
 def _probe(ordinary: Ordinary, count: int) -> tuple[bytes, dict[bytes, Slot]]:

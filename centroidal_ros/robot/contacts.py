@@ -24,7 +24,7 @@ _CLEARANCE = 0.25  # [m]: a robot without feet flies when all its joints are thi
 
 
 class RobotContacts(ContactDetector):
-    """Reads `q`, `sole_motion` and `foot_loads` of the state's body."""
+    """Reads `q`, `soles`, `sole_motion` and `foot_loads` of the state's body."""
 
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
         super().__init__(settings, FloorChecks(settings, health, "floor", "the base's odometry"))
@@ -78,8 +78,10 @@ class RobotContacts(ContactDetector):
 
 def _at_rest_if_unknown(corner: Corner) -> Corner:
     x, y, z, vx, vy, vz = corner
-    known = (speed := vx + vy + vz) == speed
-    return corner if known is True else (x, y, z, *(where(known, each, 0.0) for each in corner[3:]))
+    known = (total := vx + vy + vz) == total
+    if known is True:  # one instant, and no NaN
+        return corner
+    return x, y, z, where(known, vx, 0.0), where(known, vy, 0.0), where(known, vz, 0.0)
 
 
 def joints_above_the_feet(model: RobotModel) -> tuple[list[int], float]:

@@ -93,7 +93,7 @@ class FootstepMpc:
         """Each step (STEPS, 2) as the velocity has it, and its lower and upper bounds."""
         sides = walk.side * (-1.0) ** np.arange(STEPS)
         forwards, leftwards = sum(walk.timing) * walk.velocity
-        # A sole that is turned offsets further towards the other.
+        # A sole that is turned reaches further towards the other.
         narrowest = self._narrowest + self._half_sole[0] * np.abs(np.sin(np.diff(walk.yaws)))
         width = np.maximum(self._width, narrowest + abs(leftwards))
         across = np.sort(sides * np.array((narrowest, np.full(STEPS, WIDEST))), axis=0)

@@ -36,8 +36,11 @@ def skew(vectors: Array) -> Array:
 
 
 def solve(matrix: Array, right: Array) -> Array:
-    """`np.linalg.solve` for a matrix that is known to be regular, at a third of its cost."""
-    return np.asarray(dgesv(matrix, right)[2])
+    """`np.linalg.solve`, less the checks that take most of its time on a small matrix."""
+    _, _, solution, singular = dgesv(matrix, right)
+    if singular:
+        raise np.linalg.LinAlgError("Singular matrix")
+    return np.asarray(solution)
 
 
 def link_motion(
