@@ -19,7 +19,8 @@ _IN_PLACE = 3.0  # the belt's speed over the CoM's, at least, of a body that sta
 class Belt:
     """A treadmill's velocity [m/s]: as declared, unless the standing foot keeps showing another.
 
-    Where none is declared, a body that stays in place while that foot moves shows one at once.
+    One sample is enough if all the feet move together, or if none is declared and the body stays
+    in place while that foot moves.
     """
 
     def __init__(self, declared: complex) -> None:
@@ -35,14 +36,19 @@ class Belt:
             return
         self._due_ns = stamp_ns + _PERIOD_NS
         declared, samples = self._declared, self._samples
-        if not declared and len(samples) < _FEWEST and not self.velocity:
+        if len(samples) < _FEWEST and self.velocity == declared:
             sample = _standing_velocity(feet, tolerances)
-            if abs(sample) > _SLIDING and abs(sample) > _IN_PLACE * com_speed:
-                self.velocity, feet = sample, [Foot(foot.sole, 0j, sample) for foot in feet]
+            over_it = [Foot(foot.sole, 0j, sample) for foot in feet]
+            in_place = not declared and abs(sample) > _IN_PLACE * com_speed
+            together = all(max(foot.speeds) < tolerances.rest for foot in over_it)
+            beyond_noise = abs(sample - declared) > max(_SLIDING, 2 * tolerances.rest)
+            if beyond_noise and (in_place or together):
+                self.velocity, feet = sample, over_it
         as_declared = self.velocity == declared
         resting = [foot for foot in feet if foot.speed < tolerances.rest]
         if resting and as_declared:
-            return samples.append(declared)
+            samples.append(declared)
+            return
         samples.append(_standing_velocity(resting or feet, tolerances))
         if len(samples) >= _FEWEST or not as_declared:
             seen = complex(median(v.real for v in samples), median(v.imag for v in samples))

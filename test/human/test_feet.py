@@ -59,6 +59,11 @@ def test_a_treadmill_equals_walking_over_the_ground(live):
     assert "[-0.8" in undeclared.health.warnings["feet slide"]
 
 
+def test_a_declared_belt_that_stands_still_is_found_at_once(live):
+    result = estimate(track(standing(45)), live, ground_velocity=[-1.2, 0.0])
+    assert result.touching.all() and "feet slide" in result.health.warnings
+
+
 @pytest.mark.parametrize("start", [2.2, 2.35, 2.5, 2.65])
 def test_an_undeclared_belt_gives_the_right_contacts_from_the_first_step(start, live):
     motion = performing(start, start + 1.0)
