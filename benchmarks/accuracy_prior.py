@@ -14,7 +14,6 @@ from scipy.optimize import least_squares
 
 from benchmarks.accuracy_tables import by_activity, data_folder, gait_trials, print_table
 from benchmarks.accuracy_trials import Trial, Truth, as_camera
-from centroidal_ros.analysis.series import instants
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState, Ground
@@ -36,10 +35,7 @@ class Run:
         self.trial, self.noisy = trial, seed is not None
         self.plain = trial.estimate(track, live, gait_prior=False, **parameters)
         contacts = PersonContacts(trial.recording.settings, Health())
-        if live:  # a series would let the contacts look ahead
-            self.stance = _stacked([contacts.find_stance(replace(s)) for s in instants(self.plain)])
-        else:
-            self.stance = contacts.find_stance(replace(self.plain))
+        self.stance = contacts.find_stance(replace(self.plain))
 
     def refined(self, prior: GaitPrior) -> CentroidalState:
         series = copy(self.plain)
@@ -121,13 +117,6 @@ def print_comparison(runs: Sequence[Run], held_out: dict[str, GaitPrior]) -> Non
         ("", "Shipped", "Fitted on all", "Least", "Most"),
         ([name, *(f"{x:.3f}" for x in (a, b, min(c), max(c)))] for name, a, b, c in spread),
     )
-
-
-def _stacked(parts: Sequence[Any]) -> Any:
-    """Like-shaped nests of numbers, one for each instant, as one nest of arrays."""
-    if not isinstance(parts[0], (tuple, list)):
-        return np.array(parts)
-    return getattr(parts[0], "_make", list)(map(_stacked, zip(*parts, strict=True)))
 
 
 def _joined(parts: Sequence[Any], rows: Sequence[Array], axis: int) -> Any:
