@@ -32,6 +32,8 @@ def is_valid(pose: Pose) -> bool:
 def rotate(quaternion: Sequence[float], vector: Sequence[float]) -> Vector:
     x, y, z, w = quaternion
     a, b, c = vector
+    if not (x or y or z):  # as of most sensors' mounts
+        return a, b, c
     i, j, k = 2.0 * (y * c - z * b), 2.0 * (z * a - x * c), 2.0 * (x * b - y * a)
     return a + w * i + y * k - z * j, b + w * j + z * i - x * k, c + w * k + x * j - y * i
 
