@@ -7,7 +7,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.samples import JointSample
-from centroidal_ros.errors import closest
+from centroidal_ros.errors import closest, first_few
 from centroidal_ros.filters.timeline import RESTART, RESTART_NS, SKIP
 from centroidal_ros.robot.inputs.history import LARGEST, StreamRules
 from centroidal_ros.robot.inputs.motion import Motion
@@ -286,5 +286,4 @@ def _is_overdue(stream: JointStream, stamp_ns: int) -> bool:
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 40} more" if len(names) > 40 else ""
-    return ", ".join(name[:60] for name in names[:40]) + more
+    return first_few([name[:60] for name in names], 40)

@@ -100,7 +100,7 @@ class Motion(History[Knot]):
     def at(self, stamp_ns: int, causal: bool = True) -> tuple[Array, Array] | None:
         """Position and velocity, with NaN in gaps unless `causal`. None if no sample is near."""
         stamps = self.stamps
-        index = len(stamps) - 1 if stamps and stamps[-1] == stamp_ns else self.index(stamp_ns)
+        index = self.index(stamp_ns)
         if index >= 0 and stamps[index] == stamp_ns:
             return self._read(index, causal)
         if (place := self.locate(stamp_ns)) is None:
