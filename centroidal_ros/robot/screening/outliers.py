@@ -18,7 +18,10 @@ _GROWTH = 2.0  # times the limit: the most that one innovation counts for
 _WIDEST = 10.0  # times `gross`: positions have a known scale, however faulty their stream
 _RETURN = 0.25  # of its departure: how near the old course the sample after an outlier lies
 
-Vector = list[float]
+Vector = tuple[float, ...]  # `math.dist` would copy a list
+Powers = tuple[float, float, float]  # 1, a step [s], and its square
+# Two values, the distance between them, the recent peak of the innovations, and a count.
+_Past = tuple[Vector, Vector, float, float, int]
 
 
 class Signal(NamedTuple):
@@ -44,16 +47,15 @@ class Course:
     def __init__(self, signal: Signal) -> None:
         self.signal, self._least, self._order = signal, signal.least, signal.order
         self._widest = signal.widest
-        # Two values, the distance between them, the recent peak of the innovations, and a count.
-        self.newest: tuple[Vector, Vector, float, float, int] = [], [], 0.0, 0.0, 0
-        self.believed = self.newest  # the same, before the newest value
+        self.newest: _Past = (), (), 0.0, 0.0, 0
+        self.believed: _Past = self.newest  # the same, before the newest value
         # The newest innovation, the most that is no surprise, and the distances from the two.
         self.found = 0.0, 0.0, 0.0, 0.0
 
     def surprises(
-        self, value: Vector, step: float, ratio: float, fade: float, usable: bool = False
+        self, value: Vector, powers: Powers, ratio: float, fade: float, usable: bool = False
     ) -> bool:
-        """Take a value that comes a step [s] after the last, `ratio` times as late as that.
+        """Take a value that comes a step after the last, `ratio` times as late as that.
 
         `fade` is what is left of the peak by then. An empty value was not measured.
         """
@@ -61,16 +63,17 @@ class Course:
         if not value:
             return False
         if len(value) != len(last):
-            value = [each if abs(each) < LARGEST else 0.0 for each in value]
+            value = tuple(each if abs(each) < LARGEST else 0.0 for each in value)
             self.newest = value, value, 0.0, 0.0, 1
             return False
-        usual, near, far = _MARGIN * peak, dist(value, last), dist(value, before)
-        limit = self._least * step**self._order + (usual if usual < self._widest else self._widest)
+        near, far = dist(value, last), dist(value, before)
+        usual, widest = _MARGIN * peak, self._widest
+        limit = self._least * powers[self._order] + (usual if usual < widest else widest)
         # Stewart's theorem gives the distance from the line without a loop over the parts.
         square = (1.0 + ratio) * (near * near + ratio * travel * travel) - ratio * far * far
         innovation, peak = 2.0 * sqrt(abs(square)) / (1.0 + ratio), fade * peak
         if not (usable or innovation <= limit):
-            return self.surprises(self._usable(value), step, ratio, fade, usable=True)
+            return self.surprises(self._usable(value), powers, ratio, fade, usable=True)
         if innovation > peak and count > 1:
             # The first innovation, that of the third value, has no peak to be held to.
             most = self.signal.gross if count == 2 else _GROWTH * limit
@@ -107,15 +110,15 @@ class Course:
         ]
         departure = dist(self.newest[1], between)
         returns = dist(after, ahead) < max(_RETURN * departure, limit)
-        return between if departure > limit and returns else None
+        return tuple(between) if departure > limit and returns else None
 
     def _usable(self, value: Vector) -> Vector:
         """With missing and infinite parts as they last were: other rules deal with those."""
         last = self.believed[1]
-        value = [new if abs(new) < LARGEST else old for new, old in zip(value, last, strict=True)]
-        if self.signal.quaternion and dist(value[-4:], last[-4:]) > sqrt(2.0):
-            value[-4:] = [-each for each in value[-4:]]
-        return value
+        parts = [new if abs(new) < LARGEST else old for new, old in zip(value, last, strict=True)]
+        if self.signal.quaternion and dist(parts[-4:], last[-4:]) > sqrt(2.0):
+            parts[-4:] = [-each for each in parts[-4:]]
+        return tuple(parts)
 
 
 def may_hold_outliers(signal: Signal, steps: Array, values: Array, first: int) -> bool:
@@ -131,7 +134,7 @@ def may_hold_outliers(signal: Signal, steps: Array, values: Array, first: int) -
     bends = np.diff(slopes, axis=0)  # row i is that of value i + 2
     innovations = np.linalg.norm(bends, axis=1) * 2 * steps[1:] / (1 + steps[1:] / steps[:-1])
     most, peak = signal.widest, 0.0
-    floors, fades = signal.least * steps[1:] ** signal.order, np.exp(-steps[1:] / MEMORY)
+    floors, fades = signal.least * steps[1:] ** signal.order, MEMORY / (MEMORY + steps[1:])
     if (innovations <= floors)[max(first - 2, 0) :].all():
         return False
     rows = zip(innovations.tolist(), floors.tolist(), fades.tolist(), strict=True)

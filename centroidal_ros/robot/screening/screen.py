@@ -5,8 +5,10 @@ import numpy as np
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, FootWrenchSample, JointSample, RobotSample
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.screening.gate import BaseGate, Gate, JointGate
+from centroidal_ros.robot.screening.fields import BaseFields, ImuFields, JointFields, WrenchFields
+from centroidal_ros.robot.screening.gate import Gate
 from centroidal_ros.robot.screening.outliers import Signal
+from centroidal_ros.robot.screening.publishers import SecondPublisher
 
 # The least surprise moves a walking robot's force by about a fifth of its weight.
 JOINTS = Signal("position", 100.0, 2, 0.02), Signal("velocity", 50.0, 1, 1.0)
@@ -32,21 +34,22 @@ class Screen:
         self._holding: dict[Gate, int] = {}  # the stamp of what each holds
         self._joints: list[RobotSample] = []  # that wait for those
         self._instant_ns: int | None = None
+        self.patience = 0.0  # [s] after which what the held samples wait for is overdue
 
     def add(self, sample: RobotSample) -> list[RobotSample]:
         """The samples to go on with: usually just this one."""
         key: object
         if joints := isinstance(sample, JointSample):
-            if sample.names != self._names:
-                self._names, self._joint_key = sample.names, self._order(sample.names)[0]
+            if (names := sample.names) is not self._names:
+                self._names, self._joint_key = names, self._order(names)[0]
             key = self._joint_key
         else:
             key = sample.foot if isinstance(sample, FootWrenchSample) else type(sample), sample.link
         gate = self._gates.get(key) or self._open(key, sample)
         passed = gate.add(sample)
-        if not (gate.held or self._holding or self._joints):
+        if not (gate.held or self.patience or self._joints):
             if joints and passed:
-                self._instant_ns = passed[-1].stamp_ns
+                self._instant_ns = passed[-1][0]
             return passed
         was_holding = self._holding.pop(gate, None) is not None
         if gate.held:
@@ -55,6 +58,8 @@ class Screen:
             self._joints[:0] = passed[:was_holding]
             self._joints += passed[was_holding:]
             passed = []
+        steps = [_PATIENCE * each.step for each in self._holding]
+        self.patience = max(_LEAST_PATIENCE, *steps) if steps else 0.0
         held_ns = set(self._holding.values())
         while (waiting := self._joints) and (
             held_ns.isdisjoint((waiting[0].stamp_ns, self._instant_ns))
@@ -65,19 +70,13 @@ class Screen:
             passed.append(waiting.pop(0))
         return passed
 
-    @property
-    def patience(self) -> float:
-        """[s] after which what the held samples wait for is overdue; 0 if none is held."""
-        if not self._holding:
-            return 0.0
-        return max(_LEAST_PATIENCE, *(_PATIENCE * gate.step for gate in self._holding))
-
     def flush(self, ended: bool = False) -> list[RobotSample]:
         """All that waits. If the input has `ended`, a sample that is grossly off is left out."""
         rest, self._joints = self._joints, []
         for gate in self._holding:
             rest += gate.finish() if ended else gate.flush()
         self._holding.clear()
+        self.patience = 0.0
         return sorted(rest, key=lambda each: (each.stamp_ns, isinstance(each, JointSample)))
 
     def _order(self, names: tuple[str, ...]) -> tuple[frozenset[str], np.ndarray | None]:
@@ -95,16 +94,16 @@ class Screen:
         if len(self._gates) > len(self._model.joint_names) + 16:
             idle = min(self._gates, key=lambda each: self._gates[each].last_ns)
             self._holding.pop(self._gates.pop(idle), None)
-        gate: Gate
         if isinstance(sample, JointSample):
             effort = Signal("effort", 0.02 * weight, 0, weight)  # on a lever of 1 m
-            gate = JointGate((*JOINTS, effort), health, lambda names: self._order(names)[1])
+            fields = JointFields(lambda names: self._order(names)[1])
+            gate = Gate("joint_states", (*JOINTS, effort), fields, health, SecondPublisher(health))
         elif isinstance(sample, FootWrenchSample):
             wrench = Signal("wrench", 0.1 * weight, 0, 5.0 * weight)
-            gate = Gate(f"the sensor of {sample.foot[:60]}", (wrench,), health)
+            gate = Gate(f"the sensor of {sample.foot[:60]}", (wrench,), WrenchFields(), health)
         elif isinstance(sample, BaseSample):
-            gate = BaseGate("the base", BASE, health)
+            gate = Gate("the base", BASE, BaseFields(), health)
         else:
-            gate = Gate("imu", IMU, health)
+            gate = Gate("imu", IMU, ImuFields(), health)
         self._gates[key] = gate
         return gate
