@@ -26,6 +26,7 @@ class JointStream(Motion):
         super().__init__("joint_states", rules, np.where(spins[list(columns)], np.inf, _SLACK))
         self.outvoted = False  # a faster publisher has other positions for its joints
         self.columns = np.array(columns, int)  # in the model's `joint_names`, rising
+        self.joints = frozenset(columns)  # the same
         self.held: list[int] = []  # of those, the ones whose position stays unusable
 
     def bridge(self, stamp_ns: int, position: Array, velocity: Array, rest: Array) -> None:
@@ -162,19 +163,19 @@ class JointMerger:
             ("zero velocities", unfilled, "read zero while they move"),
             ("velocity against position", wrong, "contradict their positions (sign, unit, order?)"),
         ):
-            text = (
-                f"The velocities of {self._listed(columns)} {what}. The positions' rates are used."
-            )
-            self._rules.health.flag(key, columns and text)
+            text = columns and f"The velocities of {self._listed(columns)} {what}."
+            self._rules.health.flag(key, text and f"{text} The positions' rates are used.")
 
     def check_units(self) -> None:
         """Find a joint that is half a turn beyond its limits, as one in degrees is."""
-        self.fault = ""
+        self.fault, reach = "", self.reach.tolist()
         for stream in self.streams:
-            sizes = np.abs(stream.values[-1].position if stream.values else [0.0])
-            for place in np.flatnonzero(sizes > self.reach[stream.columns])[:1]:
-                name = self._names[stream.columns[place]]
-                self.fault = f"{name} is at {sizes[place]:.3g}, far beyond its limits"
+            positions = stream.values[-1].position.tolist() if stream.values else ()
+            for column, position in zip(stream.columns.tolist(), positions, strict=False):
+                if abs(position) > reach[column]:
+                    name = self._names[column]
+                    self.fault = f"{name} is at {abs(position):.3g}, far beyond its limits"
+                    break
         advice = "Joint positions have to be in radians or metres."
         self._rules.health.flag("joint units", self.fault and f"{self.fault}. {advice}")
 
@@ -190,13 +191,13 @@ class JointMerger:
                     gaps = stream.difference(stream.values[-1].position[own], seen[0][other])
                     disputed += (apart := shared[np.abs(gaps) > _DISAGREEMENT].tolist())
                     stream.outvoted |= bool(apart)
-        text = f"Two publishers disagree on {self._listed(disputed)}. The faster is used."
-        self._rules.health.flag("joints published twice", disputed and text)
+        text = disputed and f"Two publishers disagree on {self._listed(disputed)}."
+        self._rules.health.flag("joints published twice", text and f"{text} The faster is used.")
 
     @property
     def complete(self) -> bool:
         """Whether every joint has been published since the last restart."""
-        columns = {c for stream in self.streams if stream.stamps for c in stream.columns.tolist()}
+        columns = {column for stream in self.streams if stream.stamps for column in stream.joints}
         return len(columns) == len(self._names)
 
     def _learn(self, names: tuple[str, ...]) -> _Order:
@@ -207,7 +208,7 @@ class JointMerger:
             text = f"Ignoring joints not in the URDF: {_listed(unknown)}. {hint}"
             self._rules.health.warn("unknown joints", text)
         columns = tuple(column for column, name in enumerate(self._names) if name in places)
-        stream = next((s for s in self.streams if tuple(s.columns.tolist()) == columns), None)
+        stream = next((s for s in self.streams if s.joints == set(columns)), None)
         if stream is None and (columns or not self._names):
             if len(self.streams) > len(self._names) + 8:
                 self._retire(min(self.streams, key=lambda each: each.stamps[-1:]))
@@ -261,12 +262,16 @@ class JointMerger:
     def _report_missing(self) -> None:
         running = [each for each in self.streams if each.stamps]
         oldest_ns = (self.latest_ns or 0) - self._rules.max_age_ns
-        fresh = {c for each in running if each.stamps[-1] >= oldest_ns for c in each.columns}
-        self._unseen.difference_update(*(each.columns for each in running))
-        silent = {c for each in running for c in each.columns} - fresh
-        held = {column for each in running for column in each.held}
+        fresh: set[int] = set()
+        silent: set[int] = set()
+        held: set[int] = set()
         for stream in running:
-            if stream.stamps[-1] < oldest_ns and silent.isdisjoint(stream.columns):
+            (silent if stream.stamps[-1] < oldest_ns else fresh).update(stream.joints)
+            held.update(stream.held)
+        self._unseen -= fresh | silent
+        silent -= fresh
+        for stream in running:
+            if stream.stamps[-1] < oldest_ns and silent.isdisjoint(stream.joints):
                 self._retire(stream)
         for key, columns, text in (
             ("unseen joints", self._unseen, "Joints never seen, which stay at zero"),

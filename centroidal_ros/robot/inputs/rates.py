@@ -1,6 +1,7 @@
 """Compares stated velocities with the change of the positions that they should explain."""
 
 from collections.abc import Callable, Sequence
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +25,14 @@ class Comparison(NamedTuple):
 
 def agree(stamps_ns: Sequence[int], travel: Array, rates: Array, slack: Array) -> bool:
     """Whether rates (N, C) explain the travel (C,) so well that `compare_rates` finds no fault."""
-    steps = np.diff(stamps_ns) / NS_PER_S
-    stated = (steps @ rates[1:] + steps @ rates[:-1]) / 2
-    allowed = np.where(stated == 0.0, _MOVED, slack * (steps.sum() / 2))
-    return not (np.abs(stated - travel) > allowed).any()
+    first, *_, last = stamps_ns
+    spans_ns = map(sub, (*stamps_ns[1:], last), (first, *stamps_ns[:-1]))  # around each sample
+    half = (last - first) / (2 * NS_PER_S)  # [s]
+    parts = np.fromiter(spans_ns, float).dot(rates).tolist(), travel.tolist(), slack.tolist()
+    return not any(
+        abs(stated / (2 * NS_PER_S) - seen) > (allowed * half if stated else _MOVED)
+        for stated, seen, allowed in zip(*parts, strict=True)
+    )
 
 
 def compare_rates(
