@@ -1,25 +1,23 @@
 """The sources of the floating base's motion, behind one interface."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
-import numpy as np
-
-from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, PerInstant, Stamps
+from centroidal_ros.core.arrays import Array, Mask, PerInstant, Stamps
 from centroidal_ros.core.samples import BaseSample, ImuSample
-from centroidal_ros.robot.inputs.base import BaseStream
 from centroidal_ros.robot.inputs.history import History, StreamRules
 from centroidal_ros.robot.inputs.joints import JointMerger
 from centroidal_ros.robot.model.kinematics import AT_ORIGIN, AT_REST
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.smoothing import smoothed_twist
 from centroidal_ros.robot.wrench.noise import Roughness
 from centroidal_ros.settings import Settings
 
 Loads = Callable[[int], list[float] | None]  # each foot's share of the weight at a stamp
 
 
-class BaseState(NamedTuple):
+@dataclass(slots=True)
+class BaseState:
     """The motion of one link, at one instant or as a series."""
 
     pose: Array  # (..., 7) in the world: x, y, z [m], then a quaternion xyzw
@@ -69,26 +67,3 @@ class FixedBase(BaseEstimator):
 
     def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
         return self._state
-
-
-class MeasuredBase(BaseEstimator):
-    """Odometry or TF gives the pose. A twist that it does not give is the pose's rate."""
-
-    stream: BaseStream
-
-    def __init__(self, settings: Settings, model: RobotModel, rules: StreamRules) -> None:
-        self.stream = BaseStream(settings.base, model, rules)
-
-    def add(self, sample: BaseSample | ImuSample) -> None:
-        if isinstance(sample, BaseSample):
-            self.stream.add(sample)
-
-    def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
-        motion = self.stream.at(stamp_ns, causal)
-        return None if motion is None else BaseState(*motion, self.stream.link)
-
-    def smooth(self, stamps_ns: Stamps, base: BaseState, measured: Mask, jumps: Mask) -> BaseState:
-        if not np.isnan(base.twist).any():
-            return base
-        time = (stamps_ns - stamps_ns[0]) / NS_PER_S
-        return base._replace(twist=smoothed_twist(time, base.pose, base.twist, measured, jumps))

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import fields, is_dataclass, replace
 from itertools import repeat
 from operator import attrgetter, ne
 from typing import Any, NamedTuple
@@ -201,10 +202,10 @@ class _Smoother(RobotPipeline):
 
 
 def _stacked(bases: tuple[BaseState, ...]) -> BaseState:
-    fields = dict(zip(BaseState._fields, zip(*bases, strict=True), strict=True))
-    arrays: Any = {name: np.array(each) for name, each in fields.items() if np.ndim(each[0])}
-    masks: Any = {name: np.array(list(map(bool, fields[name]))) for name in ("withheld", "lost")}
-    return bases[0]._replace(**arrays, **masks)
+    parts = {each.name: list(map(attrgetter(each.name), bases)) for each in fields(BaseState)}
+    arrays: Any = {name: np.array(each) for name, each in parts.items() if np.ndim(each[0])}
+    masks: Any = {name: np.array(list(map(bool, parts[name]))) for name in ("withheld", "lost")}
+    return replace(bases[0], **arrays, **masks)
 
 
 def _stacked_forces(rows: tuple[FootForces | None, ...], feet: int) -> FootForces:
@@ -217,7 +218,9 @@ def _stacked_forces(rows: tuple[FootForces | None, ...], feet: int) -> FootForce
 
 
 def _select(series: Any, rows: slice) -> Any:
-    """Some rows of an array, or of all the arrays in a named tuple."""
+    """Some rows of an array, or of all the arrays in a dataclass or a named tuple."""
+    if is_dataclass(kind := type(series)):
+        return kind(*(_select(getattr(series, each.name), rows) for each in fields(kind)))
     if isinstance(series, tuple):
-        return type(series)(*(_select(each, rows) for each in series))
+        return kind(*(_select(each, rows) for each in series))
     return series[rows] if isinstance(series, np.ndarray) else series

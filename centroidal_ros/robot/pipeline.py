@@ -8,7 +8,7 @@ import math
 import statistics
 from abc import ABC, abstractmethod
 from collections import deque
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,7 +31,8 @@ from centroidal_ros.settings import Settings
 _RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jitter
 
 
-class Snapshot(NamedTuple):
+@dataclass(slots=True)
+class Snapshot:
     """A robot's motion before any filter, at one instant or as a series."""
 
     stamp_ns: PerInstant
@@ -136,7 +137,7 @@ class RobotPipeline(ABC):
         if joints is None or base is None:
             return None
         if fault := streams.joints.fault:
-            base = base._replace(withheld=fault, lost=fault)
+            base = replace(base, withheld=fault, lost=fault)
         inertial = base.imu_velocity is not None and not math.isnan(base.imu_velocity.item(0))
         (position, velocity, source), stream = joints, streams.base.stream
         return base, position, velocity, ((source, inertial), stream and stream.jumps)
@@ -184,13 +185,14 @@ class RobotPipeline(ABC):
         noise: Array | None = None, withheld: str = "",
     ) -> CentroidalState:  # fmt: skip
         """From the wrench and the push (..., 6), and what the feet feel."""
-        stamp_ns, base, q, v, position, velocity, com, inertia, momentum, _ = motion
-        body = RobotBody(self.model, q, v, position, velocity, noise, base.covariances)
+        stamp_ns, base, q, momentum = motion.stamp_ns, motion.base, motion.q, motion.momentum
+        position, velocity = motion.joint_position, motion.joint_velocity
+        body = RobotBody(self.model, q, motion.v, position, velocity, noise, base.covariances)
         mass, series = self.model.mass, q.ndim > 1
-        x, y, z, *_ = components(momentum)
+        x, y, z, _, _, _ = components(momentum)
         com_velocity = np.array((x / mass, y / mass, z / mass)).T
         state = CentroidalState(
-            stamp_ns, mass, com, com_velocity, inertia, momentum[..., 3:],
+            stamp_ns, mass, motion.com, com_velocity, motion.inertia, momentum[..., 3:],
             wrench[..., :3], wrench[..., 3:], self._ground, body, False, withheld,
         )  # fmt: skip
         if base.lost.any() if series else base.lost:

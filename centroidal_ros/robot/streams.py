@@ -13,12 +13,12 @@ from centroidal_ros.robot.inputs.history import History, StreamRules
 from centroidal_ros.robot.inputs.joints import JointMerger
 from centroidal_ros.robot.inputs.sensors import FootSensors
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.odometry.accelerometer import AidedBase
 from centroidal_ros.robot.odometry.legged_base import LeggedBase
+from centroidal_ros.robot.odometry.measured_base import MeasuredBase
 from centroidal_ros.settings import Settings
 
 BASES: dict[str, Callable[[Settings, RobotModel, StreamRules], BaseEstimator]] = {
-    "odometry": AidedBase, "tf": AidedBase, "imu": LeggedBase, "fixed": FixedBase
+    "odometry": MeasuredBase, "tf": MeasuredBase, "imu": LeggedBase, "fixed": FixedBase
 }  # fmt: skip
 REVIEW_NS = NS_PER_S // 5  # the span of the checks that compare signals with each other
 

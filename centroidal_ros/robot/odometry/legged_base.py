@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
@@ -82,7 +83,7 @@ class LeggedBase(BaseEstimator):
         if (motion := self._motion.at(stamp_ns)) is None:
             return None
         state = states.values[max(states.index(stamp_ns), 0)]
-        return state._replace(pose=motion[0], twist=motion[1])
+        return replace(state, pose=motion[0], twist=motion[1])
 
     def smooth(self, stamps_ns: Stamps, base: BaseState, measured: Mask, jumps: Mask) -> BaseState:
         from scipy.spatial.transform import Rotation
@@ -90,10 +91,10 @@ class LeggedBase(BaseEstimator):
         # A smoother takes a row's wrench from later rows too.
         rough_ns = stamps_ns[base.withheld]
         ahead = rough_ns.searchsorted(stamps_ns + _RECOVERY_NS, "right")
-        base = base._replace(withheld=ahead > rough_ns.searchsorted(stamps_ns))
+        base = replace(base, withheld=ahead > rough_ns.searchsorted(stamps_ns))
         if self._inertial:  # feet that hold soon afterwards mend the velocity
             later = np.minimum(stamps_ns.searchsorted(stamps_ns + _RECOVERY_NS), len(stamps_ns) - 1)
-            base = base._replace(lost=base.lost & base.lost[later])
+            base = replace(base, lost=base.lost & base.lost[later])
         if self._filter is None or not (steps := self._filter.kalman.steps):
             return base
         del steps[: max(bisect_right(steps, stamps_ns[0], key=attrgetter("stamp_ns")) - 1, 0)]
@@ -104,7 +105,7 @@ class LeggedBase(BaseEstimator):
         pose = np.hstack((base.pose[:, :3] + errors[:, POSITION], after.as_quat()))
         twist = np.hstack((after.inv().apply(velocity), base.twist[:, 3:]))
         # The smoothed velocity makes no jumps, so its rate is the acceleration.
-        return base._replace(pose=pose, twist=twist, correction=None)
+        return replace(base, pose=pose, twist=twist, correction=None)
 
     def _take(
         self, stamp_ns: int, reading: ImuReading, joints: tuple[Array, Array],

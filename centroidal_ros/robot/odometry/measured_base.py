@@ -1,19 +1,21 @@
-"""A measured base with an IMU beside it, whose accelerometer gives the wrench."""
+"""A base from odometry or TF. The accelerometer of an IMU beside it gives the wrench."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, ImuSample
-from centroidal_ros.robot.base import BaseState, Loads, MeasuredBase
+from centroidal_ros.robot.base import BaseEstimator, BaseState, Loads
+from centroidal_ros.robot.inputs.base import BaseStream
 from centroidal_ros.robot.inputs.history import History, StreamRules
 from centroidal_ros.robot.inputs.imu import ImuStream
 from centroidal_ros.robot.inputs.joints import JointMerger
 from centroidal_ros.robot.model.kinematics import link_motion, root_from_link
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.smoothing import smoothed_twist
 from centroidal_ros.robot.wrench.noise import Roughness
 from centroidal_ros.settings import Settings
 
@@ -22,14 +24,17 @@ _LARGEST_BIAS = 1.0  # [m/s²]; with more, the IMU's unit or frame is not what i
 _UNKNOWN = np.full(3, np.nan)
 
 
-class AidedBase(MeasuredBase):
-    """The pose and twist stay as measured. An IMU that is absent or disagrees changes nothing.
+class MeasuredBase(BaseEstimator):
+    """The pose and twist stay as measured. A twist that is not given is the pose's rate.
 
-    The bias is the mean of what the accelerometer reads beyond the base's own acceleration.
+    An IMU that is absent or disagrees changes nothing. Its bias is the mean of what the
+    accelerometer reads beyond the base's own acceleration.
     """
 
+    stream: BaseStream
+
     def __init__(self, settings: Settings, model: RobotModel, rules: StreamRules) -> None:
-        super().__init__(settings, model, rules)
+        self.stream = BaseStream(settings.base, model, rules)
         self._model, self._rules = model, rules
         self._gravity = np.array((0.0, 0.0, settings.gravity))
         self._wanted = settings.wrench_from_imu
@@ -64,14 +69,23 @@ class AidedBase(MeasuredBase):
                 self._integrate(now_ns, force, poses[0, :3, :3], twists[0, :3])
 
     def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
-        base = super().at(stamp_ns, causal)
-        if base is None or not self._integrals.stamps:
+        if (motion := self.stream.at(stamp_ns, causal)) is None:
+            return None
+        base = BaseState(motion[0], motion[1], self.stream.link)
+        if not self._integrals.stamps:
             return base
         integral = self._integrals.interpolate(stamp_ns)
-        covariances = np.array((np.zeros((3, 3)), np.diag(self._variance)))
         integral = _UNKNOWN if integral is None else integral
-        roughness = Roughness(0, 0, 0) if math.isnan(integral.item(0)) else self.imu.roughness
-        return BaseState(*base[:-4], covariances, roughness, integral, self.imu.link)
+        base.covariances = np.array((np.zeros((3, 3)), np.diag(self._variance)))
+        base.roughness = Roughness(0, 0, 0) if math.isnan(integral.item(0)) else self.imu.roughness
+        base.imu_velocity, base.imu_link = integral, self.imu.link
+        return base
+
+    def smooth(self, stamps_ns: Stamps, base: BaseState, measured: Mask, jumps: Mask) -> BaseState:
+        if not np.isnan(base.twist).any():
+            return base
+        time = (stamps_ns - stamps_ns[0]) / NS_PER_S
+        return replace(base, twist=smoothed_twist(time, base.pose, base.twist, measured, jumps))
 
     def _integrate(self, stamp_ns: int, force: Array, rotation: Array, velocity: Array) -> None:
         step_ns, self._stamp_ns = stamp_ns - self._stamp_ns, stamp_ns
