@@ -16,5 +16,5 @@ class lazy(Generic[Value]):
     def __get__(self, instance: Any, owner: type | None = None) -> Value:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = instance.__dict__[self._name] = self._compute(instance)
+        setattr(instance, self._name, value := self._compute(instance))
         return value

@@ -68,6 +68,10 @@ class Pressure(NamedTuple):
     motion_force: Array  # (..., 3) [N]: the force from motion alone, behind the CMP and ZMP
 
 
+def _above(z: PerInstant, ground: PerInstant) -> PerInstant:
+    return where(z > ground, z - ground, math.nan)
+
+
 def _without_feet(state: "CentroidalState") -> Support:
     return Support(elsewhere=np.full(len(state.com), "") if state.com.ndim > 1 else "")
 
@@ -132,14 +136,14 @@ class CentroidalState:
     @lazy
     def height(self) -> PerInstant:
         """[m] of the CoM above the ground; NaN when it is not above."""
-        height = components(self.com)[2] - self.ground.height
-        return where(height > 0.0, height, math.nan)
+        return _above(components(self.com)[2], self.ground.height)
 
     @lazy
     def ground_points(self) -> tuple[Point, Point, Point]:
         """The XCoM, CMP and ZMP by component, which spares a control loop their arrays."""
-        gravity, _, (belt_x, belt_y) = self.ground
-        com, velocity, height = components(self.com), components(self.com_velocity), self.height
+        gravity, ground, (belt_x, belt_y) = self.ground
+        com, velocity = components(self.com), components(self.com_velocity)
+        height = _above(com[2], ground)
         xcom = capture_point(com, (velocity[0] - belt_x, velocity[1] - belt_y), height, gravity)
         force = components(self.force if self.pressure is None else self.pressure.motion_force)
         vertical, weight = force[2], self.mass * gravity

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from math import isfinite
+from math import hypot, isfinite
 from typing import Any, NamedTuple, Protocol
 
 from centroidal_ros.core.state import CentroidalState
@@ -68,7 +68,7 @@ class InstantTopic:
 
     def encode(self, state: CentroidalState, world_frame: str) -> bytes | None:
         numbers = self._numbers(state)
-        if not isfinite(sum(numbers)):
+        if not isfinite(hypot(*numbers)):
             return None
         key = world_frame, len(numbers), self._shape and self._shape(state)
         if key != self._key:

@@ -62,11 +62,11 @@ class Template:
         arrange, pack = itemgetter(*order, -1), struct.Struct(f"{codes}{len(sample) - start}s").pack
 
         def write_any(stamp_ns: int, numbers: Sequence[float]) -> bytes:
-            return pack(*arrange([*divmod(stamp_ns, NS_PER_S), *numbers, *constants]))
+            return pack(*arrange([stamp_ns // NS_PER_S, stamp_ns % NS_PER_S, *numbers, *constants]))
 
         def write_in_order(stamp_ns: int, numbers: Sequence[float]) -> bytes:
-            (sec, nanosec), (preamble, frame, rest) = divmod(stamp_ns, NS_PER_S), constants
-            return pack(preamble, sec, nanosec, frame, *numbers, rest)
+            preamble, frame, rest = constants
+            return pack(preamble, stamp_ns // NS_PER_S, stamp_ns % NS_PER_S, frame, *numbers, rest)
 
         in_order = order == [2 + count, 0, 1, 3 + count, *range(2, 2 + count)]  # after a header
         self.write = write_in_order if in_order else write_any if self.is_fast else ordinary
@@ -96,7 +96,7 @@ class Layout:
     lengths: Mapping[str, tuple[int, ...]]  # the length of every sequence at a path
     size: int  # bytes, less any that follow the last field
     frame: struct.Struct  # picks the lengths and strings, which fix where all else lies
-    expected: bytes
+    expected: tuple[bytes, ...]
     integers: struct.Struct  # picks the wanted numbers that are no doubles
     doubles: struct.Struct  # picks the bytes of those that are
 
@@ -115,7 +115,7 @@ def reader(
 
     def read(data: bytes) -> Any:
         for layout, convert in known.get(len(data), ()):
-            if b"".join(layout.frame.unpack_from(data)) == layout.expected:
+            if layout.frame.unpack_from(data) == layout.expected:
                 doubles = np.frombuffer(b"".join(layout.doubles.unpack_from(data)))
                 return convert(layout.integers.unpack_from(data), doubles) or ordinary(data)
         try:
@@ -160,7 +160,7 @@ class _Survey:
             {path: tuple(lengths) for path, lengths in self._lengths.items()},
             self._offset,
             frame,
-            b"".join(frame.unpack_from(self._data)),
+            frame.unpack_from(self._data),
             _picker(self._integers),
             _span_picker(self._doubles),
         )

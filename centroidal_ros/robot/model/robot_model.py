@@ -2,12 +2,12 @@
 
 import copy
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.lazy import lazy
 from centroidal_ros.core.poses import Pose, invert
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.robot.model.checks import model_warnings
@@ -84,13 +84,13 @@ class RobotModel:
         pin.ccrba(self.pinocchio, self.scratch, q, v)
         return self._terms.read()
 
-    @cached_property
+    @lazy
     def velocity_map(self) -> Array:
         """(nv, 6 + J): Pinocchio's v is this times [base twist, joint velocities]."""
         unit = np.eye(6 + len(self.joint_names))
         return self.velocity(unit[:, :6], unit[:, 6:]).T
 
-    @cached_property
+    @lazy
     def rigid_mounts(self) -> dict[str, tuple[Pose, Pose]]:
         """By link fixed to the root: its pose in the root, and the root's pose in it."""
         frames = {link: self.pinocchio.frames[frame] for link, frame in self.frames.items()}
@@ -101,20 +101,20 @@ class RobotModel:
         }
         return {link: (pose, invert(pose)) for link, pose in poses.items()}
 
-    @cached_property
+    @lazy
     def spin_model(self) -> tuple[Any, Any]:
         """Pinocchio's model and data with the links' own inertias alone: their H_G is the spin."""
         model = _with_masses(self.description, {}, scale=_NEARLY_MASSLESS)
         return model, model.createData()
 
-    @cached_property
+    @lazy
     def sole_corners(self) -> tuple[Array, Array]:
         """All soles as one array (F, P, 3), short ones repeating their last corner; radii (F,)."""
         count = max((len(foot.sole) for foot in self.feet), default=1)
         soles = [foot.sole.take(range(count), axis=0, mode="clip") for foot in self.feet]
         return np.reshape(soles, (-1, count, 3)), np.array([foot.radius for foot in self.feet])
 
-    @cached_property
+    @lazy
     def stick_figure(self) -> tuple[np.ndarray, Array, np.ndarray]:
         """K points, each a Pinocchio joint (K,) and x, y, z, 1 on it (K, 4); bones (B, 2) of them.
 
@@ -183,8 +183,8 @@ class _CentroidalTerms:
 
 def _joined(first: Array, second: Array) -> Array:
     """For one instant it is read-only: joining bytes takes a fraction of numpy's time."""
-    if first.ndim == 1 and first.dtype is second.dtype:
-        return np.frombuffer(first.tobytes() + second.tobytes(), first.dtype)
+    if first.ndim == 1 and (kind := first.dtype) is second.dtype:
+        return np.frombuffer(first.tobytes() + second.tobytes(), kind)
     return np.concatenate((first, second), axis=-1)
 
 
