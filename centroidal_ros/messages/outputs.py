@@ -12,7 +12,7 @@ from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.fields import Fields, Serialize, header
 from centroidal_ros.messages.markers import MarkerTopic
 from centroidal_ros.messages.status import status_fields, status_of
-from centroidal_ros.messages.topic import Content, InstantTopic, Numbers, Topic
+from centroidal_ros.messages.topic import Content, InstantTopic, Numbers, Topic, templates
 from centroidal_ros.settings import Settings
 
 BASE_COLUMNS = tuple(f"base/{axis}" for axis in ("vx", "vy", "vz", "wx", "wy", "wz"))
@@ -71,6 +71,11 @@ class Outputs:
         for topic in own._all:
             if data := topic.encode(state, world):
                 yield topic.name.replace("~", self._node), topic.type_name, data
+
+    def wrench_writer(self) -> Callable[[int, Numbers], bytes]:
+        """Makes the message of ~/wrench from a stamp, force and torque, without a state."""
+        learn = templates("geometry_msgs/msg/WrenchStamped", self._serialize, self._wrench_fields)
+        return learn("", 6, None).write
 
     def distribution(self, state: CentroidalState) -> Distribution:
         """The wrench's split over the feet, worked out once however many ask."""
@@ -215,12 +220,10 @@ class Outputs:
         return {"header": header(content.stamp_ns, self.centroidal_frame), **fields}
 
     def _wrench(self, name: str, numbers: Pick) -> Topic:
-        return self._topic(
-            name,
-            "geometry_msgs/WrenchStamped",
-            numbers,
-            lambda c: self._at_com(c, wrench=make.wrench(c.numbers)),
-        )
+        return self._topic(name, "geometry_msgs/WrenchStamped", numbers, self._wrench_fields)
+
+    def _wrench_fields(self, content: Content) -> Fields:
+        return self._at_com(content, wrench=make.wrench(content.numbers))
 
     def _twist(self, name: str, numbers: Pick) -> Topic:
         return self._topic(

@@ -1,6 +1,7 @@
 """The live estimator for robots: samples in, centroidal states out."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.pipeline import RobotPipeline, Snapshot
 from centroidal_ros.robot.wrench.momentum_filter import MomentumFilter
 from centroidal_ros.settings import Settings
+
+_WITHHELD = (math.nan,) * 6
 
 
 class RobotEstimator(RobotPipeline):
@@ -27,6 +30,8 @@ class RobotEstimator(RobotPipeline):
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
         super().__init__(settings, model, health, round(settings.lag_seconds * NS_PER_S))
         self._states: list[CentroidalState] = []
+        # Gets each state's stamp, force and torque (6,) before the rest is put together.
+        self.on_wrench: Callable[[int, Sequence[float]], None] | None = None
 
     def reconfigure(self, settings: Settings) -> None:
         """Take new payloads. Raises SettingsError, and changes nothing, if one is bad."""
@@ -91,8 +96,11 @@ class RobotEstimator(RobotPipeline):
             withheld = "velocities need a second sample"
         elif not withheld and not source.settled:
             withheld = "the wrench needs a few more samples at min_rate or faster"
-        weight = mass * self._ground.gravity
-        wrench = np.full(6, np.nan) if withheld else source.wrench_at(stamp_ns, weight)
+        weight = mass * self._settings.gravity
+        numbers = _WITHHELD if withheld else source.wrench_at(stamp_ns, weight)
+        if self.on_wrench is not None:
+            self.on_wrench(stamp_ns, numbers)
+        wrench = np.array(numbers)
         push = wrench if sensed is None else source.push.wrench_at(stamp_ns)
         if (lost := motion.base.lost) and lost != withheld:
             withheld = f"{lost}; {withheld}" if withheld else lost

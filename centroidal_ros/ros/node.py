@@ -95,7 +95,9 @@ class CentroidalNode(Node):
                     if topic.name in ("/tf", MarkerTopic.name):  # which everyone shares
                         self._outlet(topic.name, topic.type_name)
             else:
-                self._outboxes[""] = Outbox(self._outputs, pipeline.feet, self._outlet)
+                outbox = self._outboxes[""] = Outbox(self._outputs, pipeline.feet, self._outlet)
+                if hasattr(pipeline.estimator, "on_wrench"):
+                    pipeline.estimator.on_wrench = outbox.wrench_sender()
             integrated = self._config.settings.base == "imu"
             for name, type_name in pipeline.intake.topics.items():
                 if name not in self._inboxes:

@@ -74,10 +74,10 @@ class MomentumFilter:
         self.settled = vertical.settled and tipping.settled
         self.push.add_momentum(stamp_ns, motion.impulse, self._push_bandwidth, jumped)
 
-    def wrench_at(self, stamp_ns: int, weight: float) -> Array:
-        """Force and torque (6,) about the CoM, once `settled`."""
+    def wrench_at(self, stamp_ns: int, weight: float) -> tuple[float, ...]:
+        """Force [N] and torque [N m] about the CoM, once `settled`."""
         x, y, roll, pitch, yaw = self.tipping.rate_at(stamp_ns)
-        return np.array((x, y, self.vertical.rate_at(stamp_ns)[0] + weight, roll, pitch, yaw))
+        return x, y, self.vertical.rate_at(stamp_ns)[0] + weight, roll, pitch, yaw
 
     def figures(self, stamp_ns: int, mass: float) -> dict[str, float]:
         """For /diagnostics. The delay includes the age of the base, less what the lag undoes."""

@@ -57,7 +57,8 @@ class RateFilter:
         self.bandwidth = bandwidth = self._calm_bandwidth
         if self._noise is not None and self.settled:
             self.bandwidth = bandwidth = bandwidth * self._widening(values, self._noise, step)
-        wander += bandwidth**4 * step * step
+        spread = bandwidth * bandwidth * step
+        wander += spread * spread
         own += step * (2.0 * shared + step * wander)
         shared += step * wander
         keep = 1.0 / (own + 1.0)
