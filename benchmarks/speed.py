@@ -26,6 +26,7 @@ VIEWER_TOPICS = {
 }
 KINECT = {"input": "marker_array", "skeleton.layout": "kinect32", "body_mass": 70.0}
 OTHER = "other checkout"
+COPIES = 3  # of ours and of the other: two processes of one code differ by up to 4%
 TURN_FRAMES = 1000  # at most; the rig has to hold all the answers
 SOAK_FRAMES, SOAK_BATCH = 1_000_000, 50
 HEADING = f"{'[µs]':23} CPU/frame  wrench: median     p99  all 7: median     p99  delivered  memory"
@@ -194,22 +195,27 @@ class Bench:
 
     def _compare(self, feed: feeds.Feed, contenders: Mapping[str, Contender]) -> dict[str, Tally]:
         """All run side by side and are fed in short turns, to meet the machine's moods alike."""
+        names = list(contenders)
         if self._against and "ours" in contenders:
             contenders = {OTHER: contenders["ours"], **contenders}
+            names = [OTHER, *names, *["ours", OTHER] * (COPIES - 1)]
         tallies = {name: Tally() for name in contenders}
         with contextlib.ExitStack() as stack:
-            rigs = {}
-            for name, (command, topics) in contenders.items():
+            rigs = []
+            for name in names:
+                command, topics = contenders[name]
                 checkout = self._against if name == OTHER else None
-                rig = rigs[name] = stack.enter_context(rigged(command, feed, topics, "", checkout))
+                rig = stack.enter_context(rigged(command, feed, topics, "", checkout))
+                rigs.append((name, rig))
                 if topics:
                     rig.await_first_wrench()
                 else:
                     rig.await_subscriber()
                 rig.measure(1.0, Tally())
             for _ in range(self._rounds):
-                for name, rig in rigs.items():
+                for name, rig in rigs:
                     rig.measure(min(1.0, TURN_FRAMES / feed.rate), tallies[name])
+                rigs.reverse()
         print(HEADING)
         for name, tally in tallies.items():
             timing = " " * 58
