@@ -9,7 +9,7 @@ from centroidal_ros.core.health import Health
 # A stamp this far from the last, either way, is a looping bag or a pause, not jitter.
 RESTART_NS = NS_PER_S // 2
 _LATE_RUN = 3  # samples
-_STRAY_HALF_STEPS = 7  # of the usual step ahead, from which a stamp waits for the next
+_STRAY_STEPS = 3.5  # usual steps ahead, from which a stamp waits for the next
 
 Sample = TypeVar("Sample")
 
@@ -78,7 +78,7 @@ class StrayStamps(Generic[Sample]):
         self._name = name
         self._health = health
         self._last_ns: int | None = None
-        self._usual_ns = 0
+        self._usual_ns = 0.0
         self._held: tuple[int, Sample] | None = None
 
     def release(self) -> list[Sample]:
@@ -102,11 +102,11 @@ class StrayStamps(Generic[Sample]):
                 f"{(held_ns - last_ns) / NS_PER_S:+.3f} s from those around it.",
             )
         step_ns, usual_ns = stamp_ns - last_ns, self._usual_ns
-        if usual_ns and (2 * step_ns > _STRAY_HALF_STEPS * usual_ns or step_ns < -RESTART_NS):
+        if usual_ns and (step_ns > _STRAY_STEPS * usual_ns or step_ns < -RESTART_NS):
             self._held = stamp_ns, sample
             return []
         if 0 < step_ns <= RESTART_NS:
-            self._usual_ns = (3 * usual_ns + step_ns) // 4 if usual_ns else step_ns
+            self._usual_ns = 0.75 * usual_ns + 0.25 * step_ns if usual_ns else step_ns
         elif -RESTART_NS <= step_ns < 0:
             return [sample]
         self._last_ns = stamp_ns
