@@ -34,7 +34,7 @@ from centroidal_ros.settings import Settings
 QUEUE_DEPTH = 10
 MARKER_SHARE = 0.1  # of the time between two inputs, so that the next wrench finds the node idle
 FLUSH_POLL = 0.005  # [s]
-OVERLOAD_AFTER = 0.3  # [s] without rest
+REST_POLL, OVERLOAD_AFTER = 0.2, 0.4  # [s] between looks for a moment of rest, and without one
 LEFT_AFTER = 2.0  # [s]; someone unseen for this to twice this long has left
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 PEOPLE = "~/people"
@@ -59,7 +59,7 @@ class CentroidalNode(Node):
         self._outboxes: dict[str, Outbox] = {}  # by person, or "" for the only body
         self._reported: dict[str, CentroidalState | None] = {}  # their latest at the last report
         self._drawn = False
-        self._overloaded_at = self._flush_at = math.inf
+        self._overloaded_at, self._flush_at = math.inf, 0.0
         # A steady clock, so that a silent /clock cannot hide a silent input.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._flush_timer = self.create_timer(FLUSH_POLL, self._flush, clock=steady)
@@ -150,6 +150,8 @@ class CentroidalNode(Node):
             if patience := getattr(pipeline.estimator, "patience", 0.0):
                 self._flush_at = time.monotonic() + patience
                 self._flush_timer.reset()
+            elif self._flush_at:
+                self._stop_flushing()
         except Exception:  # whatever one message does, the controller needs the next
             detail = f"A message on {inbox.name} could not be handled:\n{traceback.format_exc()}"
             self._health.drop("unexpected error", detail)
@@ -169,10 +171,14 @@ class CentroidalNode(Node):
 
     def _flush(self) -> None:
         """Answer a sample that waits for the next in vain, as in lock-step with a simulator."""
-        if self._pipeline is not None and time.monotonic() >= self._flush_at:
-            self._flush_timer.cancel()
+        if self._pipeline is not None and 0.0 < self._flush_at <= time.monotonic():
+            self._stop_flushing()
             estimator: Any = self._pipeline.estimator
             self._publish(estimator.flush(), self._pipeline)
+
+    def _stop_flushing(self) -> None:
+        self._flush_at = 0.0
+        self._flush_timer.cancel()
 
     def _add_person(self, person: str, pipeline: Pipeline) -> Outbox:
         outputs = self._outputs.of_person(person)
@@ -236,7 +242,7 @@ class CentroidalNode(Node):
 
 
 def main() -> int:
-    return run_node(CentroidalNode, CentroidalNode.note_rest)
+    return run_node(CentroidalNode, CentroidalNode.note_rest, REST_POLL)
 
 
 if __name__ == "__main__":

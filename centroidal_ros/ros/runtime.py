@@ -31,10 +31,10 @@ class Session:
             # From a thread, since a signal may have interrupted us inside the future's lock.
             threading.Thread(target=self._interrupt.set_result, args=(None,)).start()
 
-    def spin(self, node: Any, until: Callable[[], object] = bool) -> None:
+    def spin(self, node: Any, until: Callable[[], object] = bool, poll: float = _POLL) -> None:
         """Run the node's callbacks until `until()` is true or the session is stopped.
 
-        It asks every 0.1 s or, with the EventsExecutor, as soon after that as no callback waits.
+        It asks every `poll` [s] or, with the EventsExecutor, once no callback waits after that.
         """
         if node.executor is None:
             self.executor.add_node(node)
@@ -43,7 +43,7 @@ class Session:
             self._interrupt = rclpy.Future()
             if self.stopped:
                 return
-            self.executor.spin_until_future_complete(self._interrupt, _POLL)
+            self.executor.spin_until_future_complete(self._interrupt, poll)
 
 
 @contextlib.contextmanager
@@ -67,13 +67,17 @@ def ros_session(args: Sequence[str] | None = None) -> Iterator[Session]:
             signal.signal(each, signal.SIG_IGN if session.stopped else handler)
 
 
-def run_node(create: Callable[[], Any], until: Callable[[Any], object] = lambda node: False) -> int:
+def run_node(
+    create: Callable[[], Any],
+    until: Callable[[Any], object] = lambda node: False,
+    poll: float = _POLL,
+) -> int:
     """The whole life of a one-node process. Returns its exit code."""
     try:
         with ros_session() as session:
             node = create()
             try:
-                session.spin(node, lambda: until(node))
+                session.spin(node, lambda: until(node), poll)
             finally:
                 session.executor.remove_node(node)
                 node.destroy_node()
