@@ -43,7 +43,7 @@ def noise_level(time: Array, values: Array, stride: int = 1) -> Array:
     a, b, c, d = (time[tap] for tap in taps)
     ab, ac, ad, bc, bd, cd = b - a, c - a, d - a, c - b, d - b, d - c
     weights = 1 / np.array((-ab * ac * ad, ab * bc * bd, -ac * bc * cd, ad * bd * cd))
-    weights /= np.sqrt((weights * weights).sum(axis=0))
+    weights /= np.sqrt(sum(weights * weights))
     rough = np.abs(
         sum(weight * values.T[:, tap] for weight, tap in zip(weights, taps, strict=True))
     )
@@ -64,16 +64,21 @@ def momentum_noise(time: Array, values: Array, mass: float) -> Array:
     if stride > 1 and len(time) > 4 * stride:
         skip = max(stride // 3, 1)  # neighbours would only repeat each other
         rough = noise_level(time[::skip], values[::skip, :2], stride // skip)
-        shaking = rough - mass * _MOTION_ROUGHNESS
-        shaking /= 1.0 + (shaking / (_SMOOTHEST_NOISE * noise[:2] + 1e-12)) ** 4
-        noise[:3] = np.maximum(noise[:3], (*shaking, shaking.mean()))
+        white = noise[:3].tolist()
+        excess = [each - mass * _MOTION_ROUGHNESS for each in rough.tolist()]
+        x, y = (
+            each / (1.0 + (each / (_SMOOTHEST_NOISE * least + 1e-12)) ** 4)
+            for each, least in zip(excess, white, strict=False)
+        )
+        noise[:3] = list(map(max, white, (x, y, (x + y) / 2)))
     return noise
 
 
 def speed_noises(noise: Array, mass: float, inertia: Array) -> tuple[float, float, float]:
     """The noise (6,) of a momentum as two speeds [m/s], vertical and tipping, and the radius of
     gyration [m] that makes its angular part comparable to the linear."""
-    radius = max(math.sqrt(max(inertia.trace(), 0.0) / (3 * mass)), 1e-3)
+    (xx, _, _), (_, yy, _), (_, _, zz) = inertia.tolist()
+    radius = max(math.sqrt(max(xx + yy + zz, 0.0) / (3 * mass)), 1e-3)
     x, y, z, *angular = noise[:6].tolist()
     tipping = math.hypot(x, y, math.hypot(*angular) / radius) / math.sqrt(2)
     return max(z / mass, 1e-12), max(tipping / mass, 1e-12), radius
