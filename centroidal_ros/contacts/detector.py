@@ -1,6 +1,6 @@
 """The last stage of both pipelines: the surface, the contacts, and what else bears the body.
 
-The surface is learnt in looks, 12 to 50 a second. Which feet touch follows from it at each
+The surface is learnt in looks, 8 to 50 a second. Which feet touch follows from it at each
 instant, on first use. Level vectors are complex: x + 1j y.
 """
 
@@ -51,6 +51,8 @@ class Footing(NamedTuple):
 
 class ContactDetector(ABC):
     """A kind of body says where its soles are. States come in the order of their stamps."""
+
+    _stance_step_ns = _LEVEL_STEP_NS  # between two looks while all feet stand on level ground
 
     def __init__(self, settings: Settings, checks: FloorChecks) -> None:
         self._settings, self._checks = settings, checks
@@ -139,6 +141,8 @@ class ContactDetector(ABC):
         surface.learn(stamp_ns, soles, body, loads, tolerances, self._flat_sole)
         calm = surface.standing and surface.is_level(tolerances.level)
         self._look_ns, self._step_ns = stamp_ns, _LEVEL_STEP_NS if calm else _UNEVEN_STEP_NS
+        if calm and len(surface.standing) == len(soles):
+            self._step_ns = self._stance_step_ns
         if stamp_ns >= self._review_ns:
             self._review_ns = stamp_ns + _REVIEW_NS
             self._review(state, row, stamp_ns, body)

@@ -26,6 +26,8 @@ _CLEARANCE = 0.25  # [m]: a robot without feet flies when all its joints are thi
 class RobotContacts(ContactDetector):
     """Reads `q`, `soles`, `sole_motion` and `foot_loads` of the state's body."""
 
+    _stance_step_ns = 119_000_000  # a foot has to swing for longer to reach another surface
+
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
         super().__init__(settings, FloorChecks(settings, health, "floor", "the base's odometry"))
         self._model = model
