@@ -47,7 +47,8 @@ def test_the_wrench_that_goes_ahead_is_that_of_each_state(lag):
     estimator, ahead = RobotEstimator(*robot(lag=lag)), []
     estimator.on_wrench = lambda stamp_ns, wrench: ahead.append((stamp_ns, *wrench))
     states = feed(estimator, select_rows(WALK, slice(200)).samples())
-    assert np.isnan(states[0].force).all() and np.isfinite(states[-1].force).all()
+    assert np.isnan(states[0].force).all() == (lag == 0.0), "without a lag, the first is withheld"
+    assert np.isfinite(states[-1].force).all()
     assert_array_equal(ahead, [(each.stamp_ns, *each.force, *each.torque) for each in states])
 
 
