@@ -140,9 +140,8 @@ class ContactDetector(ABC):
         loads = self._foot_loads(state, row)
         surface.learn(stamp_ns, soles, body, loads, tolerances, self._flat_sole)
         calm = surface.standing and surface.is_level(tolerances.level)
-        self._look_ns, self._step_ns = stamp_ns, _LEVEL_STEP_NS if calm else _UNEVEN_STEP_NS
-        if calm and len(surface.standing) == len(soles):
-            self._step_ns = self._stance_step_ns
+        level_ns = self._stance_step_ns if len(surface.standing) == len(soles) else _LEVEL_STEP_NS
+        self._look_ns, self._step_ns = stamp_ns, level_ns if calm else _UNEVEN_STEP_NS
         if stamp_ns >= self._review_ns:
             self._review_ns = stamp_ns + _REVIEW_NS
             self._review(state, row, stamp_ns, body)

@@ -27,7 +27,7 @@ def components(vector: np.ndarray) -> Components:
 
 def where(condition: PerInstant, chosen: PerInstant, otherwise: PerInstant) -> PerInstant:
     """`np.where`, which for one instant would cost more than the formula that it guards."""
-    if type(condition) is not bool and isinstance(condition, np.ndarray):
+    if type(condition) is not bool and isinstance(condition, np.ndarray):  # the first is quicker
         return np.where(condition, chosen, otherwise)
     return chosen if condition else otherwise
 

@@ -16,5 +16,6 @@ class lazy(Generic[Value]):
     def __get__(self, instance: Any, owner: type | None = None) -> Value:
         if instance is None:
             return self  # type: ignore[return-value]
+        # Touching `__dict__` would slow down the instance's other attributes.
         setattr(instance, self._name, value := self._compute(instance))
         return value

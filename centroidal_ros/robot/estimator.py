@@ -96,7 +96,7 @@ class RobotEstimator(RobotPipeline):
             withheld = "velocities need a second sample"
         elif not withheld and not source.settled:
             withheld = "the wrench needs a few more samples at min_rate or faster"
-        weight = mass * self._settings.gravity
+        weight = mass * self._ground.gravity
         numbers = _WITHHELD if withheld else source.wrench_at(stamp_ns, weight)
         if self.on_wrench is not None:
             self.on_wrench(stamp_ns, numbers)

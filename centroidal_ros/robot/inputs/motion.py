@@ -100,7 +100,7 @@ class Motion(History[Knot]):
     def at(self, stamp_ns: int, causal: bool = True) -> tuple[Array, Array] | None:
         """Position and velocity, with NaN in gaps unless `causal`. None if no sample is near."""
         stamps = self.stamps
-        if causal and stamps and stamps[-1] == stamp_ns:
+        if causal and stamps and stamps[-1] == stamp_ns:  # a shortcut for the usual case
             knot = self.values[-1]
             if knot.velocity is not None:
                 return knot.position, knot.velocity
