@@ -105,6 +105,9 @@ class Settings:
     keypoints: tuple[str, ...] = _declare(
         (), "skeleton.keypoints", "texts", "Keypoint names in the input's order")
     scale: float = _declare(1.0, "skeleton.scale", "number", "Metres per input unit", above=0.0)
+    accuracy: float | None = _declare(
+        None, "skeleton.accuracy", "number", "The tracker's error; unset, it is estimated",
+        unit="m", above=0.0, most=0.5)
     camera_pose: tuple[float, ...] | None = _declare(
         None, "skeleton.camera_pose", "numbers",
         "Pose of the input's frame in the world: x, y, z, then a quaternion xyzw", length=7)

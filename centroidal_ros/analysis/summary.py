@@ -180,6 +180,9 @@ class Summary:
                 f"(median of {count} stance{'s' * (count > 1)} between flights)."
             )
             remarks.append(Remark("note", text, figure="vertical_load"))
+        if accuracy := self._log.figures.get("accuracy [m]"):
+            text = f"The tracker's error is about {1000 * float(accuracy):.0f} mm."
+            remarks.append(Remark("note", text))
         return remarks + [Remark("note", text) for text in self._comparison.sentences()]
 
     def as_dict(self) -> dict[str, Any]:
@@ -198,6 +201,7 @@ class Summary:
             "bouts": [asdict(b) | m for b, m in zip(self.bouts, self.typical_steps, strict=True)],
             "quantities": self.quantities,
             "leg_stiffness": float(np.median(self._stiffnesses)) if self._stiffnesses else None,
+            "tracker_accuracy": self._log.figures.get("accuracy [m]"),
             **self._comparison.figures(),
         }
 

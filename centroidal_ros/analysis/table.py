@@ -86,6 +86,7 @@ class Columns:
             yield "base.orientation", "xyzw", robot.base_quat_xyzw
             yield "base.linear_velocity", "xyz", robot.base_twist[:, :3]
             yield "base.angular_velocity", "xyz", robot.base_twist[:, 3:]
+        yield "com_velocity_sd", "xyz", series.com_velocity_sd
 
     def _distributed(self, series: CentroidalState) -> Iterator[Group]:
         wrenches, feasible = distribute_series(series)

@@ -108,6 +108,12 @@ class CentroidalState:
         return self.mass * self.ground.gravity
 
     @property
+    def com_velocity_sd(self) -> Array:
+        """(..., 3) [m/s]: the standard deviations of `com_velocity`."""
+        variances = self.body.covariances[..., 1, :, :].diagonal(axis1=-2, axis2=-1)
+        return np.where(np.isnan(self.com_velocity), np.nan, np.sqrt(variances))
+
+    @property
     def linear_momentum(self) -> Array:
         """(..., 3) [kg m/s]"""
         return self.mass * self.com_velocity

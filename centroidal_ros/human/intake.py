@@ -80,7 +80,8 @@ class Intake:
             if self._count == _VOTES and not self._told:
                 self._told = True
                 self._health.inform(ANCHORED)
-        return Frame(stamp_ns, step, period, self._noise, points, picked, bool(self._anchor))
+        noise = self._settings.accuracy or self._noise
+        return Frame(stamp_ns, step, period, noise, points, picked, bool(self._anchor))
 
     def _follow_noise(self, points: Array, period: float) -> None:
         """Estimate it at each of the first frames, and later twice in each window."""

@@ -74,6 +74,7 @@ class Person:
         dynamics, figures = self.masses.dynamics(motion), self._health.figures
         seen = np.isfinite(frame.points[..., 0]) @ self.masses.shares
         figures["noise [m]"] = float(np.median(frame.noise)) if seen.ndim else frame.noise
+        figures["accuracy [m]"] = figures["noise [m]"]
         figures["observed mass share"] = float(seen.mean() if seen.ndim else seen)
         com_motion = dynamics.com_motion
         force = mass * (com_motion[..., 6:] + (0.0, 0.0, settings.gravity))
