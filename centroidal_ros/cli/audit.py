@@ -139,7 +139,7 @@ def _print_findings(result: Result) -> None:
         f"{figures['name']}: {figures['frames']} frames at {figures['fps']:.6g} fps, "
         f"{figures['mass']:.3f} kg"
     )
-    for level, text, _ in result.findings:
+    for level, text, *_ in result.findings:
         _print_item(level.upper() if level == "fault" else level, text)
     for text in figures["assumptions"]:
         _print_item("assumed", text)

@@ -14,7 +14,7 @@ FLIGHT = slice(101, 124)  # the frames of the hop
 
 
 def faults(audited):
-    return " ".join(text for level, text, _ in findings(audited) if level == FAULT)
+    return " ".join(text for level, text, *_ in findings(audited) if level == FAULT)
 
 
 def fault(audited, words):

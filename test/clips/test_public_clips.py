@@ -74,7 +74,7 @@ def test_walks_have_no_flight(data, name):
 def test_apt_hovers(data):
     audited = audit(data, "asap/APT_level1.pkl", ASAP)
     assert (audited.gravity_ratio, audited.retime_factor) == (None, None)
-    assert any(text.startswith("Hovering") for _, text, _ in findings(audited))
+    assert any(text.startswith("Hovering") for _, text, *_ in findings(audited))
 
 
 def test_beyond_mimics_npz_and_csv_are_one_motion(data):

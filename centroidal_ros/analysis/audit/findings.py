@@ -21,6 +21,7 @@ class Finding(NamedTuple):
     level: str
     text: str
     places: tuple[Place, ...] = ()  # the worst first
+    name: str = ""  # a few words, with which the report's view captions its places
 
 
 def findings(audit: Audit) -> list[Finding]:
@@ -51,7 +52,7 @@ def _gravity(audit: Audit) -> Iterator[Finding]:
     places = find_places([misses * audit.faults["wrong gravity"]])
     if factor is None:
         text += f" No one factor can be advised: {audit.why_not_retime}{_where(places)}."
-        yield Finding(FAULT if places else NOTE, text, places)
+        yield Finding(FAULT if places else NOTE, text, places, "Wrong gravity")
     elif abs(ratio - 1.0) <= GRAVITY_TOLERANCE:
         yield Finding(OK, text)
     else:
@@ -59,7 +60,7 @@ def _gravity(audit: Audit) -> Iterator[Finding]:
             f" The clip is too {'slow' if ratio < 1.0 else 'fast'} for the robot{_where(places)}: "
             f"play it {factor:.3f} times as fast, at {factor * audit.clip.fps:.1f} fps (--retime)."
         )
-        yield Finding(FAULT, text, places)
+        yield Finding(FAULT, text, places, "Wrong gravity")
 
 
 def _momentum(audit: Audit) -> Iterator[Finding]:
@@ -72,7 +73,7 @@ def _momentum(audit: Audit) -> Iterator[Finding]:
             f"Angular momentum drifts by {drift:.2f} kg m²/s in flight{_where(places)}, where "
             f"nothing can change it: about {drift / audit.inertia:.1f} rad/s of the body's spin."
         )
-        yield Finding(FAULT, text, places)
+        yield Finding(FAULT, text, places, "Angular momentum drifts in flight")
     else:
         yield Finding(OK, f"Angular momentum is kept in flight, to {drift:.2f} kg m²/s.")
 
@@ -89,6 +90,7 @@ def _wrench(audit: Audit) -> Iterator[Finding]:
             f"In {_percent(share)} of frames no contact forces within the {cones} could supply "
             f"the wrench{_where(places)}.",
             places,
+            "Infeasible wrench",
         )
     elif not audit.on_other_parts.all():
         yield Finding(OK, f"Contact forces within the {cones} can supply the wrench throughout.")
@@ -110,7 +112,7 @@ def _floor(audit: Audit) -> Iterator[Finding]:
         )
         if hovering.all():
             text += f" The whole clip is at least {100 * lowest.min():.1f} cm too high."
-        yield Finding(FAULT, text, places)
+        yield Finding(FAULT, text, places, "Hovering")
     depth = max(0.0, -100 * lowest.min())
     if share := audit.share("penetration"):
         places = _sunk_parts(audit)
@@ -119,6 +121,7 @@ def _floor(audit: Audit) -> Iterator[Finding]:
             f"Ground penetration in {_percent(share)} of frames, {depth:.1f} cm deep at frame "
             f"{lowest.argmin()}{_where(places)}." + " The whole clip is too low." * (share == 1.0),
             places,
+            "Ground penetration",
         )
     else:
         extent = f"go at most {depth:.1f} cm" if depth >= 0.05 else "never go"
@@ -134,6 +137,7 @@ def _sliding(audit: Audit) -> Iterator[Finding]:
             f"Foot sliding in {_percent(share)} of frames{_where(places)}. "
             f"Feet in contact move at {speed:.1f} cm/s on average.",
             places,
+            "Foot sliding",
         )
     elif audit.contact.any():
         yield Finding(OK, f"Feet in contact move at only {speed:.1f} cm/s on average.")
@@ -150,7 +154,7 @@ def _limits(audit: Audit) -> Iterator[Finding]:
         if worst := worst_of_each(places):
             listed = [f"{name} {amounts[name]} ({place.frames})" for name, place in worst.items()]
             text = f"{kind} limits are broken at {_count(len(worst), 'joint')}{unit}"
-            yield Finding(FAULT, f"{text}: {first_few(listed)}.", places)
+            yield Finding(FAULT, f"{text}: {first_few(listed)}.", places, f"{kind} limit")
     if not beyond and not speeds:
         peak = max(limits.speed_share.values(), default=None)
         peaks = "" if peak is None else f"; speeds peak at {peak:.0%} of theirs"
