@@ -206,8 +206,8 @@ def test_json_has_the_places_of_each_finding(tmp_path):
 def test_a_failure_is_one_line_and_touches_nothing(tmp_path, capsys, words, cause):
     save(tmp_path / "still.pkl", standing())
     save(tmp_path / "hop.pkl", gmr())
-    for name in ("old.pkl", "old.json"):
-        (tmp_path / name).write_text("old")
+    (tmp_path / "old.pkl").write_text("old")
+    (tmp_path / "old.json").write_text('{"clips": [], "failed": []}')
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert run(*words.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()
