@@ -14,6 +14,7 @@ from centroidal_ros.demo.person import KEYPOINTS, person_track
 MARKUP = "</script><b id=injected>{{data}}&amp;+"
 START, GAP = 1000.0, (2.2, 2.9)  # [s]
 PUSH_TIME, PUSH_IMPULSE = 1.0, 9.0  # [s], [N s] along −y
+LIFTS = {"raised": 0.15, "sunk": -0.1}  # [m]
 BENT_JOINT, BENT_FRAMES = "left_knee", (40, 59)
 
 
@@ -57,6 +58,14 @@ def clips(folder):
     save(folder / "sliding.pkl", sliding)
     (folder / "damaged.pkl").write_bytes(b"\x80\x04j" + (174812789).to_bytes(4, "little") + b".")
     return folder, "--urdf", URDF_PATH, "--jobs", 1
+
+
+def off_the_floor(path):
+    """A standing clip raised by 15 cm, and the same sunk by 10 cm."""
+    moved = {name: standing(30) for name in LIFTS}
+    for name, lift in LIFTS.items():
+        moved[name]["root_pos"][:, 2] += lift
+    return save(path, moved), "--urdf", URDF_PATH, "--jobs", 1
 
 
 def sections(page):

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 import struct
 from urllib.parse import quote
@@ -77,6 +78,8 @@ def pages(browser, tmp_path_factory):
             folder / "robot.urdf",
         ),
         ("audit", "audit", *inputs.clips(folder / "clips")),
+        ("floor", "audit", *inputs.off_the_floor(folder / "floor.pkl")),
+        ("unix", "analyze", *inputs.person(folder / "unix.csv", 1_750_000_000.0, until=7)),
     ):
         assert main([*map(str, words), "--report", str(folder / f"{name}.html")]) == (
             name == "audit"
@@ -117,6 +120,10 @@ def clock(page):
 
 def frame(page):
     return int(page.inner_text("#clock").split()[1])
+
+
+def marks(page):
+    return page.locator("#scene .mark").all_text_contents()
 
 
 def plot(page, key):
@@ -176,10 +183,11 @@ def test_a_push_is_listed_plotted_and_drawn(visit):
     assert curves(plot(page, "feet")) == ["left_foot", "right_foot"]
     assert not page.locator("#scene .push").count()
     page.get_by_role("button", name="9.0 N s along -y").click()
-    assert clock(page) == pytest.approx(PUSH_TIME, abs=0.05)
-    assert in_sight(page, "#scene")
+    assert PUSH_TIME <= clock(page) <= PUSH_TIME + 0.2
+    assert in_sight(page, "#scene") and page.locator("#scene .push").count()
+    assert page.text_content("#scene .mark") == "Push of 9.0 N s"
     visit("push", f"#t={PUSH_TIME + 0.1}")
-    page.wait_for_selector("#scene .push")
+    until(page, lambda: clock(page) == PUSH_TIME + 0.1)
     assert float(plot(page, "push").locator(".value").nth(1).inner_text()) == pytest.approx(
         -45, abs=3
     )
@@ -196,6 +204,7 @@ def test_the_points_are_explained_each_in_its_own_colour(visit):
     page = visit("push")
     key = page.inner_text("#key")
     assert all(words in key for words in ("capture point", "Zero-moment point", "moment pivot"))
+    assert all(words in key for words in ("left_foot", "footprints", "trail"))
     colours = page.locator("#key .swatch").evaluate_all(
         "all => all.map((each) => each.style.cssText)"
     )
@@ -237,6 +246,15 @@ def test_zooming_rescales_every_plot(visit):
     assert min(ticks(vertical, "x")) > START + 3 and max(ticks(vertical, "x")) < START + 8
     assert ticks(plot(page, "height"), "x") == ticks(vertical, "x")
     assert np.ptp(ticks(vertical, "y")) <= 60
+    dragged = page.evaluate("shown.range")
+    page.select_option("#speed", "30")
+    page.click("#play")
+    page.wait_for_timeout(300)
+    page.click("#play")
+    assert page.evaluate("shown.range") == dragged
+    page.keyboard.press("+")
+    start, end = page.evaluate("shown.range")
+    assert dragged[0] <= start < end <= dragged[1] and end - start < 0.6 * np.ptp(dragged)
     page.get_by_label("Show all of the time").click()
     assert np.ptp(ticks(vertical, "y")) >= 200
 
@@ -255,6 +273,9 @@ def test_the_view_turns_and_no_legend_is_cut(visit):
 def test_a_gait_has_its_own_figures_curves_and_steps(visit):
     page = visit("walk")
     tiles = page.inner_text("#tiles")
+    margins = page.locator(".tile, figcaption, #steps th").filter(has_text="margin")
+    assert all(re.search(r"\bcm\b", text) for text in margins.all_inner_texts())
+    assert "only the points that touch" in page.inner_text("#step-hint")
     assert "Walk" in tiles and "steps/min" in tiles and "88%" not in tiles
     assert page.locator('[data-bar="bouts"]').count() == 5
     for key in ("foot_force.up", "force.up", "margin.ap", "margin.ml", "angular_momentum.frontal"):
@@ -318,6 +339,9 @@ def test_one_plot_is_saved_as_svg_and_png(visit):
     drawing = ElementTree.fromstring(saved["SVG"])
     assert "Angular momentum about the CoM [kg m²/s]" in "".join(drawing.itertext())
     assert [each.get("data-curve") for each in drawing.iterfind(".//*[@data-curve]")] == ["x", "y"]
+    with page.expect_download() as download:
+        plot(page, "margins").get_by_text("SVG").click()
+    assert "negative outside" in download.value.path().read_text()
     assert saved["PNG"][1:4] == b"PNG" and len(saved["PNG"]) > 30_000
     assert struct.unpack(">I", saved["PNG"][16:20]) == (3 * int(drawing.get("width")),)
 
@@ -345,7 +369,7 @@ def test_a_finding_a_bar_and_a_tile_lead_to_their_place(visit):
     finding = page.locator(".fault .go", has_text="Position limits")
     assert "frames {} to {}".format(*BENT_FRAMES) in finding.inner_text()
     finding.click()
-    assert (frame(page), page.text_content("#scene .mark")) == (BENT_FRAMES[0], BENT_JOINT)
+    assert (frame(page), marks(page)) == (BENT_FRAMES[0], [f"Position limit: {BENT_JOINT}"])
     assert in_sight(page, "#scene")
     page.get_by_label("Previous frame").click()
     assert BENT_JOINT not in page.text_content("#scene")
@@ -354,10 +378,64 @@ def test_a_finding_a_bar_and_a_tile_lead_to_their_place(visit):
 
     page.get_by_role("button", name="sliding", exact=True).first.click()
     page.locator(".fault .go", has_text="Foot sliding").click()
-    assert page.text_content("#scene .mark").endswith("_foot")
+    assert marks(page) in (["Foot sliding: left_foot"], ["Foot sliding: right_foot"])
     page.get_by_role("button", name="slow").first.click()
     page.locator(".tile", has_text="Gravity").click()
     assert frame(page) == pytest.approx(100, abs=4)
+    assert "Wrong gravity" in marks(page)
+    page.locator(".go", has_text="no contact forces").click()
+    assert marks(page) == ["Infeasible wrench"]
+
+
+@pytest.mark.parametrize(("clip", "name"), [("raised", "Hovering"), ("sunk", "Ground penetration")])
+def test_a_clip_is_drawn_at_its_true_height(visit, clip, name):
+    page, lift = visit("floor", f"#clip={clip}&frame=15"), inputs.LIFTS[clip]
+    heights = [float(text) for text in plot(page, "clearance").locator(".value").all_inner_texts()]
+    assert heights == pytest.approx([100 * lift] * 2, abs=0.2)
+    assert marks(page)[0].startswith(name) and not page.locator("#scene .step").count()
+    assert page.text_content("#scene .off-floor").startswith(f"{100 * abs(lift):.1f} cm")
+    page.get_by_label("Look from the side").click()
+    boxes = [
+        page.locator(f"#scene .{each}").first.bounding_box() for each in ("com", "sole", "grid")
+    ]
+    com, sole, floor = (box["y"] + box["height"] / 2 for box in boxes)
+    com_height = float(plot(page, "height").locator(".value").inner_text())
+    assert (floor - sole) / (floor - com) * com_height == pytest.approx(lift, abs=0.01)
+
+
+def test_the_ground_points_stay_in_a_close_view_and_apart(visit):
+    page = visit("push")
+    for _ in range(5):
+        page.get_by_label("Move closer").click()
+    scene = page.locator("#scene").bounding_box()
+    boxes = [page.locator(f"#scene .{key}").bounding_box() for key in ("xcom", "zmp", "cmp", "cop")]
+    assert all(0 < box["y"] - scene["y"] < scene["height"] - box["height"] for box in boxes)
+    assert (np.diff([box["width"] for box in boxes]) > 4).all()
+    if not page.evaluate("navigator.maxTouchPoints"):
+        page.keyboard.down("Shift")
+        drag(page, page.locator("#scene"), 0.3, 0.5)
+        page.keyboard.up("Shift")
+        moved = page.locator("#scene .xcom").bounding_box()["x"] - boxes[0]["x"]
+        assert moved == pytest.approx(0.2 * scene["width"], abs=2)
+
+
+def test_unix_times_are_shown_from_the_start(visit):
+    page = visit("unix", "#t=1750000004.5")
+    assert clock(page) == 4.5 and max(ticks(plot(page, "vertical"), "x")) < 8
+    assert page.inner_text("main").count("17500") == 1 and "17500" in page.inner_text("#about")
+
+
+def test_space_plays_after_a_click_and_the_bar_s_focus_scrolls_nothing(visit):
+    page = visit("walk")
+    page.get_by_label("Next frame").click()
+    page.keyboard.press("Space")
+    assert page.inner_text("#play") == "Pause"
+    page.keyboard.press("Space")
+    page.get_by_label("Show all of the time").focus()
+    before = page.evaluate("scrollY")
+    for _ in range(6):
+        page.keyboard.press("Shift+Tab")
+    assert page.evaluate("scrollY") == before
 
 
 @pytest.fixture(scope="module")
@@ -378,6 +456,8 @@ def test_an_hour_is_one_small_page(visit, hour):
     page = visit("hour", "#t=3000")
     assert hour.stat().st_size < 8e6
     assert page.locator("*").count() < 20_000
+    low, high = map(float, plot(page, "height").locator(".value").inner_text().split(" to "))
+    assert 0.5 < low < high < 1.3
     assert (clock(page), max(ticks(plot(page, "vertical"), "x"))) == pytest.approx(
         (3000, 3000), abs=6
     )

@@ -37,6 +37,7 @@ CURVES = (
     *("margin.ap", "margin.ml", *(f"angular_momentum.{plane}" for plane in PLANES)),
 )
 _HEEL = 0.15  # the rearmost share of a sole
+_MAX_HOLE = 0.1  # share of a stride over which a foot's force is interpolated
 _CONTEXT = MAX_STRIDE + 0.5  # [s] on either side of a touch-down that its figures may rest on
 
 COLUMNS = (
@@ -189,13 +190,24 @@ def _add_stride(
     momentum /= speed * stride.height.mean() if speed >= MIN_SPEED else np.nan
     for plane, extent in zip(PLANES, np.ptp(momentum, axis=0), strict=True):
         result.figures[f"angular_momentum_range.{plane}"] = extent
-    own = stride.foot_forces[:, foot]
+    own = _bridged(stride.times, stride.foot_forces[:, foot])
     curves = np.column_stack((
         own[:, 2], own[:, :2] @ axes[:, 0], stride.force[:, 2], stride.force[:, :2] @ axes,
         margins, momentum,
     ))  # fmt: skip
     at = np.linspace(stride.times[0], stride.times[-1], STRIDE_POINTS)
     result.curves = np.array([np.interp(at, stride.times, each) for each in curves.T], np.float32)
+
+
+def _bridged(times: Array, force: Array) -> Array:
+    """A stride's `force` (N, 3) without its short holes. All NaN if it has a long one."""
+    known = np.isfinite(force).all(axis=1)
+    if known.all():
+        return force
+    holes = np.diff(times[known], prepend=times[0], append=times[-1])
+    if holes.max() > _MAX_HOLE * (times[-1] - times[0]):
+        return force * np.nan
+    return np.column_stack([np.interp(times, times[known], each) for each in force[known].T])
 
 
 def _heel(sole: Array) -> Array:

@@ -67,7 +67,7 @@ def write_report(
 
 
 def _motion(result: Result, clip: Clip, auditor: Auditor, share: float) -> dict[str, Any] | None:
-    model, motion = auditor.model, Motion(share, pose_rate=math.inf)
+    model, motion = auditor.model, Motion(share, pose_rate=math.inf, floor=auditor.settings.floor)
     parts = {place.part for finding in result.findings for place in finding.places}
     joints = {name: model.pinocchio.getJointId(name) for name in model.joint_names}
     joints = {name: j for name, j in (joints | {model.root_link: 1}).items() if name in parts}
@@ -83,13 +83,14 @@ def _section(result: Result, title: str, motion: dict[str, Any] | None) -> Secti
     figures, fps = result.figures, result.figures["fps"]
     feet = figures["duty_factor"]
 
-    def place(frames: Frames) -> Place:
+    def place(frames: Frames, name: str) -> Place:
         frames = frames._replace(part=foot_label(frames.part)) if frames.part in feet else frames
-        return Place(frames.first / fps, (frames.last + 1) / fps, str(frames), frames.part)
+        span = frames.first / fps, (frames.last + 1) / fps
+        return Place(*span, str(frames), frames.part, name=name)
 
     findings = [
-        Statement(finding.level, finding.text, [place(each) for each in finding.places if motion])
-        for finding in result.findings
+        Statement(each.level, each.text, [place(at, each.name) for at in each.places if motion])
+        for each in result.findings
     ]
     flights = [[each["start"], each["start"] + each["frames"]] for each in figures["flights"]]
     strips = [

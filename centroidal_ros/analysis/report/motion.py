@@ -1,6 +1,7 @@
 """What the page draws of a motion, gathered chunk by chunk in bounded memory."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,18 @@ class Motion:
     """Poses for the animation and curves for the plots."""
 
     def __init__(
-        self, share: float = 1.0, plates: Plates | None = None, pose_rate: float = POSE_RATE
+        self,
+        share: float = 1.0,
+        plates: Plates | None = None,
+        pose_rate: float = POSE_RATE,
+        floor: float | None = None,
     ) -> None:
-        """`share` scales the limits down, for a page of several motions."""
+        """`share` scales the limits down, for a page of several motions.
+
+        `floor` [m] is the z of a level floor, which then replaces the surface that the feet show.
+        """
         self.instants = 0
-        self._plates, self._pose_rate = plates, pose_rate
+        self._plates, self._pose_rate, self._floor = plates, pose_rate, floor
         self._mass = 0.0  # [kg]
         self._clock = Clock()
         self._poses = EveryNth(int(share * MAX_POSES))
@@ -48,6 +56,10 @@ class Motion:
 
     def add(self, series: CentroidalState, joints: Mapping[str, Array] | None = None) -> None:
         """`joints` (N, 3) [m] are points that the view can mark by name."""
+        if self._floor is not None:
+            support = series.support
+            series = replace(series, ground=series.ground._replace(height=self._floor))
+            series.support = support
         times, _ = self._clock.advance(series.stamp_ns)
         if not self.instants and len(times) > 1:
             rate = 1 / float(np.median(np.diff(times)))
@@ -101,6 +113,7 @@ class Motion:
             "thinned": self._envelope.stride,
             "time": json_numbers(time, 5),
             "contact": [json_numbers(each) for each in columns[len(self._curves) :]],
+            "level": self._floor is not None,
             "plots": [plot for plot in plots.values() if plot["curves"]],
             "poses": self._pose_data(),
         }

@@ -28,6 +28,8 @@ class Place:
     label: str = ""
     part: str = ""  # the joint or foot that the view marks
     colour: str | None = None  # of its bar, if not the row's
+    name: str = ""  # of what happens there, as the view captions it
+    at: float | None = None  # [s]: the instant to show, if not the start
 
 
 @dataclass

@@ -31,6 +31,7 @@ class Measured(NamedTuple):
 
 
 _TOTAL = "from the motion: contacts and any push together"
+_NEAREST = "to the nearest edge of the points that touch; negative outside"
 PLOTS = {
     "push": Plot("External force", "N", 1, "external_force", "what the feet do not explain"),
     "vertical": Plot("Vertical force", "% weight", 1, "vertical_load", _TOTAL),
@@ -38,7 +39,7 @@ PLOTS = {
     "feet": Plot("Vertical force on each foot", "% weight", 1, "gait"),
     "cop_x": Plot("Centre of pressure, x", "cm", 1, "zmp_margin", "from the CoM"),
     "cop_y": Plot("Centre of pressure, y", "cm", 1, "zmp_margin", "from the CoM"),
-    "margins": Plot("Margin inside the support", "cm", 1, "xcom_margin", "negative outside"),
+    "margins": Plot("Margin inside the support", "cm", 1, "xcom_margin", _NEAREST),
     "momentum": Plot("Angular momentum about the CoM", "kg m²/s", 3, "angular_momentum"),
     "height": Plot("CoM above the ground", "m", 3, "com_height"),
     "velocity": Plot("CoM velocity", "m/s", 3, "speed"),

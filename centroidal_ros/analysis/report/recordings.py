@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from centroidal_ros.analysis.gait.footfalls import STEPPING, main_bout
+from centroidal_ros.analysis.pushes import Push
 from centroidal_ros.analysis.report.motion import Motion, share_of_page
 from centroidal_ros.analysis.report.page import Place, Section, Statement, Strip, Tile, write_page
 from centroidal_ros.analysis.report.strides import gait_data
@@ -40,16 +41,16 @@ def write_report(
 
 def _section(file: str, summary: Summary, motion: Motion, share: float) -> Section:
     doubts = summary.doubts
+    pushes = {(push.time, push.end): _push_place(push) for push in summary.pushes}
     findings = [
-        Statement(kind, text, [Place(*span)] if span else [], doubts.get(figure))
+        Statement(kind, text, [pushes.get(span, Place(*span))] if span else [], doubts.get(figure))
         for kind, text, span, figure in summary.remarks(MAX_REMARKS)
     ]
     bouts = [
         Place(b.start, b.end, b.gait, colour=None if b.steps and b.gait != "other" else "rest")
         for b in summary.bouts
     ]
-    pushes = [Place(push.time, push.end, f"{push.impulse:.1f} N s") for push in summary.pushes]
-    strips = Strip("bouts", "bout", bouts), Strip("pushes", "push", pushes)
+    strips = Strip("bouts", "bout", bouts), Strip("pushes", "push", [*pushes.values()])
     return Section(
         f"{file}: {summary.person}" if summary.person else file,
         aliases=[file, summary.file],
@@ -61,6 +62,11 @@ def _section(file: str, summary: Summary, motion: Motion, share: float) -> Secti
         motion=motion.data(doubts),
         gait=gait_data(summary, share),
     )
+
+
+def _push_place(push: Push) -> Place:
+    impulse = f"{push.impulse:.1f} N s"
+    return Place(push.time, push.end, impulse, name=f"Push of {impulse}", at=push.peak_time)
 
 
 def _gait_tiles(summary: Summary) -> Iterator[Tile]:
@@ -87,16 +93,16 @@ def _extreme_tiles(summary: Summary) -> Iterator[Tile]:
     quantities, doubts = summary.quantities, summary.doubts
     for label, key, which, scale, form in (
         ("Peak vertical force", "vertical_load", "max", 100, "{:.0f}% weight"),
-        ("Least XCoM margin", "xcom_margin", "min", 1000, "{:.0f} mm"),
+        ("Least XCoM margin", "xcom_margin", "min", 100, "{:.1f} cm"),
     ):
         if key in quantities:
             value, time = quantities[key][which], quantities[key][f"{which}_time"]
-            text, place = form.format(scale * value), Place(time, time)
+            text, place = form.format(scale * value), Place(time, time, name=label)
             yield Tile(label, text, value, place, f"at {time:.2f} s", doubts.get(key))
     if pushes := summary.pushes:
         push = max(pushes, key=lambda each: each.impulse)
         yield Tile(
-            "Strongest push", f"{push.impulse:.1f} N s", push.impulse, Place(push.time, push.end),
+            "Strongest push", f"{push.impulse:.1f} N s", push.impulse, _push_place(push),
             f"at {push.time:.2f} s", doubts.get("external_force"),
         )  # fmt: skip
     if gaps := summary.gaps:

@@ -15,7 +15,12 @@ from centroidal_ros.analysis.summary import Summary
 MAX_BOUTS = 20  # those with the most steps
 MAX_STEPS = 4000  # in the tables; the curves are of all
 
-_MARGINS = "margins are the XCoM's at contact, positive inside"
+_EDGES = "from the XCoM to that edge of the whole soles that are down"
+_MARGINS = (
+    f"margins are at contact, {_EDGES}, positive inside. “Margin inside the support” differs: "
+    "it is to the nearest edge of only the points that touch, such as a heel"
+)
+_SCALES = {"cm": 100}  # from SI
 # Title, unit, and what it rests on, as in `Summary.doubts`.
 _CURVES = {
     "foot_force.up": ("Foot force, vertical", "% weight", "gait"),
@@ -23,8 +28,8 @@ _CURVES = {
     "force.up": ("Total force, vertical", "% weight", "vertical_load"),
     "force.ahead": ("Total force, ahead", "% weight", "horizontal_load"),
     "force.outward": ("Total force, outward", "% weight", "horizontal_load"),
-    "margin.ap": ("Margin ahead", "m", "steps"),
-    "margin.ml": ("Margin outward", "m", "steps"),
+    "margin.ap": ("Margin ahead", "cm", "steps"),
+    "margin.ml": ("Margin outward", "cm", "steps"),
     **{
         f"angular_momentum.{p}": (f"{p.title()} angular momentum", "H/mvh", "steps") for p in PLANES
     },
@@ -39,9 +44,9 @@ _COLUMNS = {
     "step_length": ("Length", "m", 3, "steps"),
     "step_width": ("Width", "m", 3, "steps"),
     "speed": ("Speed", "m/s", 2, "steps"),
-    "margin.ap": ("Margin ahead", "m", 3, "steps"),
-    "margin.ml": ("Margin outward", "m", 3, "steps"),
-    "margin.ml_min": ("Least outward", "m", 3, "steps"),
+    "margin.ap": ("Margin ahead", "cm", 1, "steps"),
+    "margin.ml": ("Margin outward", "cm", 1, "steps"),
+    "margin.ml_min": ("Least outward", "cm", 1, "steps"),
     **{f"angular_momentum_range.{p}": (f"{p.title()} range", "H/mvh", 3, "steps") for p in PLANES},
 }
 
@@ -60,7 +65,7 @@ def gait_data(summary: Summary, share: float) -> dict[str, Any] | None:
     for place in chosen:
         steps, bout = by_bout[place], summary.bouts[place]
         rows = [
-            [foot_label(row[name]) if name == "side" else row[name] for name in _COLUMNS]
+            [_cell(row[name], unit) for name, (_, unit, *_) in _COLUMNS.items()]
             for row, _ in steps[: max(round(kept * len(steps)), 1)]
         ]
         cut = f"; the first {len(rows)} of {len(steps)}: --steps writes all"
@@ -71,11 +76,17 @@ def gait_data(summary: Summary, share: float) -> dict[str, Any] | None:
             "remark": _MARGINS + (cut if len(rows) < len(steps) else ""),
         })  # fmt: skip
     columns = [
-        {"label": label, "unit": unit, "digits": digits, "doubt": doubts.get(figure)}
-        for label, unit, digits, figure in _COLUMNS.values()
+        {"key": key, "label": label, "unit": unit, "digits": digits, "doubt": doubts.get(figure)}
+        for key, (label, unit, digits, figure) in _COLUMNS.items()
     ]
     shown = [summary.bouts[place] for place in chosen]
     return {"columns": columns, "bouts": bouts, "first": shown.index(main_bout(shown))}
+
+
+def _cell(value: str | float | None, unit: str) -> str | float | None:
+    if isinstance(value, str):
+        return foot_label(value)
+    return value and round(value * _SCALES.get(unit, 1), 6)
 
 
 def _plots(
@@ -89,14 +100,14 @@ def _plots(
         title, unit, figure = _CURVES[key]
         curves = [
             {
-                "name": f"{foot_label(feet[foot])} (n = {len(each)})",
+                "name": f"{foot_label(feet[foot])} (n = {np.count_nonzero(values.count(axis=1))})",
                 "colour": foot,
-                "mean": json_numbers(each[:, index].mean(axis=0).filled(np.nan).astype(float), 4),
-                "sd": json_numbers(each[:, index].std(axis=0, ddof=1).filled(0.0).astype(float), 4),
+                "mean": json_numbers(values.mean(axis=0).filled(np.nan), 4),
+                "sd": json_numbers(values.std(axis=0, ddof=1).filled(0.0), 4),
             }
             for foot, each in enumerate(strides)
-            if len(each) and each[:, index].count()
+            if len(each) and (values := _SCALES.get(unit, 1) * each[:, index].astype(float)).count()
         ]
         if curves:
-            doubt = doubts.get(figure)
-            yield {"key": key, "title": title, "unit": unit, "doubt": doubt, "curves": curves}
+            plot = {"key": key, "title": title, "unit": unit, "doubt": doubts.get(figure)}
+            yield plot | {"note": _EDGES * key.startswith("margin"), "curves": curves}

@@ -34,8 +34,8 @@ function perPixel(line) {
 }
 
 class Axes {
-  constructor(width, height, xRange, yRange, xUnit = "") {
-    Object.assign(this, { width, height, xRange, yRange, xUnit });
+  constructor(width, height, xRange, yRange, xUnit = "", xOrigin = 0) {
+    Object.assign(this, { width, height, xRange, yRange, xUnit, xOrigin });
     [this.left, this.right] = [MARGIN.left, width - MARGIN.right];
     [this.top, this.bottom] = [MARGIN.top, height - MARGIN.bottom];
   }
@@ -58,9 +58,10 @@ class Axes {
   // The grid and its labels, with `content` cut off at the axes.
   draw(content, yTicks = ticks(...this.yRange, (this.bottom - this.top) / 18)) {
     const { left, right, top, bottom } = this, [width, height] = [right - left, bottom - top];
-    const longest = ticks(...this.xRange, 10).at(-1)[1].length;
+    const labelled = this.xRange.map((end) => end - this.xOrigin);
+    const longest = ticks(...labelled, 10).at(-1)[1].length;
     const room = 8 * (longest + this.xUnit.length) + 18; // [px] for one label
-    const xTicks = ticks(...this.xRange, width / room);
+    const xTicks = ticks(...labelled, width / room).map(([value, text]) => [value + this.xOrigin, text]);
     const across = (value) => [[left, this.y(value)], [right, this.y(value)]];
     const anchor = (value) => (this.x(value) > this.width - room / 3 ? "end" : "middle");
     return picture(this.width, this.height,

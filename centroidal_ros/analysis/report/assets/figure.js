@@ -37,10 +37,10 @@ class Figure {
     this.canvas.firstChild.replaceWith(this.drawing(Math.max(width, 120), this.curves));
   }
 
-  // The plot on white paper, under its title and legend.
+  // The plot on white paper, under its title, note and legend.
   standalone() {
-    const { title, unit, doubt } = this.plot, plot = this.drawing(SAVED_WIDTH, this.curves, 280);
-    let x = MARGIN.left, y = 42;
+    const { title, unit, note, doubt } = this.plot, plot = this.drawing(SAVED_WIDTH, this.curves, 280);
+    let x = MARGIN.left, y = note ? 58 : 42;
     const legend = this.curves.map(({ name, colour, dashed }) => {
       const width = 44 + 6.5 * name.length;
       if (x + width > SAVED_WIDTH) [x, y] = [MARGIN.left, y + 16];
@@ -53,7 +53,8 @@ class Figure {
     const heading = `${title}${unit ? ` [${unit}]` : ""}${doubt ? " (in doubt)" : ""}`;
     plot.setAttribute("y", y + 8);
     return picture(SAVED_WIDTH, height, svg("rect", { width: SAVED_WIDTH, height, fill: "#fff" }),
-      label(MARGIN.left, 22, heading, { fill: COLOUR.ink, "font-size": 14, "font-weight": 600 }), legend, plot);
+      label(MARGIN.left, 22, heading, { fill: COLOUR.ink, "font-size": 14, "font-weight": 600 }),
+      note && label(MARGIN.left, 39, note), legend, plot);
   }
 
   async save(kind) {

@@ -3,14 +3,14 @@
 const RISER = 40; // [mm] above the floor from which a footprint is on a step
 const PRINTS_WITHIN = 4; // [s]
 
-// The sole where it is flattest in each stance, in the world, laid level.
-function footprints({ poses, feet }) {
+// The sole where it is flattest in each stance, in the world, laid level. A `level` floor has them all on it.
+function footprints({ poses, feet, level }) {
   return feet.flatMap((_, foot) => stretches(poses.contact.map((row) => row[foot])).map(([first, last]) => {
     const tilt = (frame) => extent(poses.soles[frame][foot].map((corner) => corner[2])).reduce((low, high) => high - low);
     let frame = (first + last) >> 1;
     for (let other = first; other <= last; other++) if (tilt(other) < tilt(frame) - 5) frame = other;
     const corners = poses.soles[frame][foot].map((corner) => add(corner, poses.com[frame]));
-    const z = extent(corners.map((corner) => corner[2]))[0];
+    const z = level ? poses.com[frame][2] + poses.ground[frame] : extent(corners.map((corner) => corner[2]))[0];
     return { foot, z, start: poses.time[first], end: poses.time[last], outline: corners.map(([x, y]) => [x, y, z]) };
   }));
 }

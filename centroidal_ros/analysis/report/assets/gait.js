@@ -20,7 +20,10 @@ function showBout() {
   $("strides").replaceChildren(...strideFigures.map((figure) => figure.node));
   $("step-hint").textContent = remark;
   const given = columns.map((_, column) => column).filter((column) => steps.some((step) => step[column] !== null));
-  const text = (value, { digits }) => (typeof value === "number" ? value.toFixed(digits) : value ?? "–");
+  const text = (value, { key, digits }) => {
+    if (typeof value !== "number") return value ?? "–";
+    return ["contact_time", "toe_off_time"].includes(key) ? timeText(value, digits) : value.toFixed(digits);
+  };
   const rows = steps.map((step) => ({
     cells: given.map((column) => [text(step[column], columns[column]), step[column]]),
     choose: () => visit({ start: step[1], part: step[0] }),
@@ -34,7 +37,7 @@ on("section", () => {
   strideFigures = [];
   $("gait").hidden = !gait;
   if (!gait) return;
-  $("bout").replaceChildren(...gait.bouts.map(({ name }, index) => html("option", { value: index }, name)));
+  $("bout").replaceChildren(...gait.bouts.map(({ name }, index) => html("option", { value: index }, fromOrigin(name))));
   $("bout").value = gait.first;
   showBout();
 });

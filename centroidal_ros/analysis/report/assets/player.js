@@ -1,11 +1,16 @@
 // What is shown: a section, an instant and a span of time. Each part of the page listens for changes.
 
-const shown = { section: null, time: 0, range: [0, 1], part: "", playing: false };
+const shown = { section: null, time: 0, range: [0, 1], place: null, origin: 0, playing: false };
 const listeners = { section: [], time: [], range: [], size: [] };
 const on = (change, listener) => listeners[change].push(listener);
 const announce = (change) => listeners[change].forEach((listener) => listener());
 
 const MIN_RANGE = 0.05; // [s]
+const FAR_ORIGIN = 1e5; // [s]: later times, such as Unix times, are shown from the first whole second
+const timeText = (time, digits) => (time - shown.origin).toFixed(digits);
+// A sentence with the instants that it names counted from the origin too.
+const fromOrigin = (text) => text.replace(/\d{6,}\.(\d+)/g, (time, { length }) =>
+  (shown.origin && time >= shown.origin && time <= wholeRange()[1] + 1 ? timeText(time, length) : time));
 const wholeRange = () => shown.section.motion.span;
 const poseIndex = () => indexAt(shown.section.motion.poses.time, shown.time);
 const frameNumber = () => Math.floor(shown.time * shown.section.fps + 0.02);
@@ -13,17 +18,18 @@ const inGap = (time) => shown.section.motion.gaps.some(([start, end]) => start +
 
 function showSection(section) {
   const range = section.motion?.span ?? [0, 1];
-  Object.assign(shown, { section, range, time: range[0], part: "", playing: false });
+  const origin = range[0] < FAR_ORIGIN ? 0 : Math.floor(range[0]);
+  Object.assign(shown, { section, range, origin, time: range[0], place: null, playing: false });
   $("play").textContent = "Play";
   document.body.classList.toggle("still", !section.motion);
   announce("section");
   if (section.motion) ["range", "time"].forEach(announce);
 }
 
-// `part` is a joint or foot for the view to mark.
-function seek(time, part = "") {
+// `place` is one that was asked for, for the view to mark.
+function seek(time, place = null) {
   if (!shown.section.motion) return;
-  Object.assign(shown, { time: clamp(time, ...wholeRange()), part });
+  Object.assign(shown, { time: clamp(time, ...wholeRange()), place });
   const [from, to] = shown.range;
   if (shown.time < from || shown.time > to) setRange(shown.time - 0.1 * (to - from), to - from);
   announce("time");
@@ -37,18 +43,20 @@ function setRange(from, length) {
   announce("range");
 }
 
+// The cursor keeps its place in the plots.
 function zoom(factor) {
-  const length = factor * (shown.range[1] - shown.range[0]);
-  setRange(shown.time - length / 2, length);
+  const [from, to] = shown.range;
+  setRange(shown.time - factor * (shown.time - from), factor * (to - from));
 }
 
 // To a finding's place. The plots close in on one that would be too narrow to see.
-function goTo({ start, end = start, part }) {
+function goTo(place) {
   if (!shown.section.motion) return;
+  const { start, end = start, at } = place;
   play(false);
   const length = Math.max(4 * (end - start), 10);
   if (shown.range[1] - shown.range[0] > 4 * length) setRange((start + end - length) / 2, length);
-  seek(start, part);
+  seek(at ?? start, place);
 }
 
 // The same, from a control that may be far from the view.
@@ -63,6 +71,7 @@ function stepFrames(count) {
   seek(fps ? (frameNumber() + count) / fps : times[clamp(poseIndex() + count, 0, times.length - 1)]);
 }
 
+// Over the span that the plots show, again and again.
 function play(playing) {
   if (playing === shown.playing) return;
   shown.playing = playing;
@@ -73,7 +82,7 @@ function play(playing) {
     if (!shown.playing) return;
     const time = shown.time + (clamp(now - before, 0, 500) / 1000) * $("speed").value;
     before = now;
-    seek(time > wholeRange()[1] ? wholeRange()[0] : time);
+    seek(time > shown.range[1] ? shown.range[0] : time);
     play.request = requestAnimationFrame(tick);
   };
   cancelAnimationFrame(play.request);
@@ -97,7 +106,7 @@ on("section", () => ([$("seek").min, $("seek").max] = shown.range));
 on("time", () => {
   const frame = shown.section.fps ? `frame ${frameNumber()} · ` : "";
   $("seek").value = shown.time;
-  $("clock").textContent = `${frame}${shown.time.toFixed(3)} s`;
+  $("clock").textContent = `${frame}${timeText(shown.time, 3)} s`;
 });
 $("play").onclick = () => play(!shown.playing);
 $("back").onclick = () => stepFrames(-1);
@@ -107,3 +116,5 @@ $("zoom-in").onclick = () => zoom(0.5);
 $("zoom-out").onclick = () => zoom(2);
 $("zoom-all").onclick = () => zoom(1e9);
 addEventListener("keydown", onKey);
+// Space presses a button that the keyboard reached. After a click it plays.
+addEventListener("click", ({ detail, target }) => detail && target.closest("button")?.blur());

@@ -10,32 +10,35 @@ const GROUND_POINTS = {
 const TRAIL = 1.5; // [s]
 const ARROW = 0.22; // of the body's size, for one body weight
 const PUSH_ARROW = 8; // times as long, as pushes are small
+const OFF_FLOOR = 10; // [mm]
+const MAX_MARKS = 8;
 let camera = null, prints = [];
 
 const isNow = ({ start, end }) => start <= shown.time + 1e-4 && shown.time < end - 1e-4;
 const groundPoints = (poses) => Object.keys(GROUND_POINTS).filter((key) => key in poses);
 
-function showKey({ poses }, strips) {
+function showKey({ poses, feet }, strips) {
   const entries = [
-    ["com", "CoM", "Centre of mass, inside the inertia ellipsoid"],
+    ["com", "CoM", `Centre of mass, inside the inertia ellipsoid, with its trail of ${TRAIL} s`],
     ...groundPoints(poses).map((key) => [key, ...GROUND_POINTS[key]]),
     ["force", "Force", "All but gravity that acts on the body, from its motion"],
     strips.some(({ colour }) => colour === "push") && ["push", "Push", `What the feet do not explain, drawn ${PUSH_ARROW} times as long`],
     poses.soles[0].length && ["support", "Support", "A margin is a point's distance inside this area"],
+    feet.length && [feet.map((_, foot) => foot), "Feet", `${feet.join(", ")}: pale in the air, with faint footprints behind`],
   ];
   $("key").replaceChildren(...entries.filter(Boolean).flatMap(([colour, name, meaning]) =>
-    [html("dt", {}, swatch(colour), name), html("dd", {}, meaning)]));
+    [html("dt", {}, [colour].flat().map((each) => swatch(each)), name), html("dd", {}, meaning)]));
 }
 
 function drawScene() {
-  const { poses, feet } = shown.section.motion, frame = poseIndex();
+  const { poses, feet, level } = shown.section.motion, frame = poseIndex();
   const [width, height] = [$("scene").clientWidth, $("scene").clientHeight], gap = inGap(shown.time);
   camera.aim(frame, width, height);
-  const stale = shown.time - poses.time[frame] > 0.1 && `The pose is that of ${poses.time[frame].toFixed(2)} s`;
+  const stale = shown.time - poses.time[frame] > 0.1 && `The pose is that of ${timeText(poses.time[frame], 2)} s`;
   $("scene").replaceChildren(picture(width, height,
     drawFloor(camera, frame, prints),
     gap ? label(width / 2, height / 2, "No data here", { "text-anchor": "middle", "font-size": 16 })
-      : [drawSupport(poses, frame), drawBody(poses, frame), drawBalance(poses, frame), drawMarks(poses, frame, feet)],
+      : [drawSupport(poses, frame), drawBody(poses, frame), level && drawOffFloor(poses, frame), drawBalance(poses, frame), drawMarks(poses, frame, feet)],
     !gap && stale && label(14, height - 6, stale)));
 }
 
@@ -59,6 +62,18 @@ function drawBody(poses, frame) {
   return [drawEllipsoid(poses.ellipsoid[frame]), soles, bones];
 }
 
+// How far the body's lowest point is over or under a level floor, as a dimension line.
+function drawOffFloor(poses, frame) {
+  const [x, y, z] = [...poses.soles[frame], ...poses.bones[frame]].flat().reduce((low, point) => (point[2] < low[2] ? point : low));
+  const gap = z - poses.ground[frame];
+  if (Math.abs(gap) < OFF_FLOOR) return null;
+  const ends = [z, z - gap].map((height) => camera.project([x, y, height])), side = camera.centre[0] + 0.25 * camera.size * camera.scale;
+  return svg("g", { class: "off-floor" },
+    path(ends.map((end) => [end, [side + 4, end[1]]]), COLOUR.soft, 1, { "stroke-dasharray": "2 3" }),
+    path([ends.map((end) => [side, end[1]])], COLOUR.ink, 1.5),
+    label(side + 8, (ends[0][1] + ends[1][1]) / 2 + 4, `${(Math.abs(gap) / 10).toFixed(1)} cm ${gap > 0 ? "above" : "below"}`, { fill: COLOUR.ink }));
+}
+
 // `axes` are its three semi-axes. Their shadows A give the outline, whose shape matrix is the Cholesky factor of A Aᵀ.
 function drawEllipsoid(axes) {
   const flat = axes.map(camera.direction), [xs, ys] = [0, 1].map((axis) => flat.map((each) => each[axis]));
@@ -77,20 +92,21 @@ function drawBalance(poses, frame) {
   const com = poses.com[frame], ground = poses.ground[frame], length = ARROW * camera.size;
   const trail = poses.com.slice(indexAt(poses.time, poses.time[frame] - TRAIL), frame + 1).map((point) => add(point, com, -1));
   const pushed = shown.section.strips.find(({ colour }) => colour === "push")?.bars.some(isNow);
-  const points = groundPoints(poses).filter((key) => defined(poses[key][frame]));
   return [
     camera.lines([trail], COLOUR.com, 1.5, { opacity: 0.7 }),
     camera.lines([[[0, 0, 0], [0, 0, ground]]], COLOUR.com, 1, { "stroke-dasharray": "2 4" }),
     arrow(poses.load[frame], length, "force"),
     pushed && arrow(poses.push[frame], PUSH_ARROW * length, "push"),
-    marker([0, 0, 0], "com", 7.5),
-    points.map((key, index) => marker([...poses[key][frame], ground], key, 6 - 0.6 * index)),
+    circle([0, 0, 0], 7.5, { class: "com", fill: COLOUR.com, stroke: "#fff", "stroke-width": 1.2 }),
+    // Rings of different sizes, which all show where the points coincide.
+    groundPoints(poses).map((key, index) => defined(poses[key][frame]) &&
+      circle([...poses[key][frame], ground], 2.5 + 2.8 * index, { class: key, fill: index ? "none" : COLOUR[key], stroke: COLOUR[key], "stroke-width": 2 })),
   ];
 }
 
-function marker(point, key, r) {
+function circle(point, r, attributes) {
   const [cx, cy] = camera.project(point);
-  return svg("circle", { cx, cy, r, class: key, fill: COLOUR[key], stroke: "#fff", "stroke-width": 1.2 });
+  return svg("circle", { cx, cy, r, ...attributes });
 }
 
 // From the CoM. `load` is in body weights.
@@ -104,20 +120,19 @@ function arrow(load, length, key) {
   return [path(lines, "#fff", 5.5), path(lines, COLOUR[key], 3, { class: key })];
 }
 
-// A ring around the joint or foot that was asked for, or else around those at fault at this instant.
+// Names the place that was asked for, or else each finding at this instant, and rings its joint or foot, or else the CoM.
 function drawMarks(poses, frame, feet) {
-  const faults = shown.section.findings.filter(({ level }) => level === "fault").flatMap(({ places }) => places.filter(isNow));
-  const parts = shown.part ? [shown.part] : [...new Set(faults.map(({ part }) => part))];
-  return parts.map((part, index) => {
-    const sole = poses.soles[frame][feet.indexOf(part)];
-    const point = sole?.reduce((sum, corner) => add(sum, corner, 1 / sole.length), [0, 0, 0]) ?? poses.joints[part]?.[frame];
-    if (!point) return null;
-    const [cx, cy] = camera.project(point), y = 18 + 16 * index;
-    const colour = faults.some((place) => place.part === part) ? COLOUR.fault : COLOUR.bout;
+  const now = shown.section.findings.flatMap(({ level, places }) => places.filter(isNow).map((place) => ({ level, place })));
+  const asked = shown.place?.name || shown.place?.part;
+  const marks = asked ? [now.find(({ place }) => place === shown.place) ?? { place: shown.place }] : now.filter(({ place }) => place.name);
+  return marks.slice(0, MAX_MARKS).map(({ level, place: { name, part } }, index) => {
+    const sole = poses.soles[frame][feet.indexOf(part)], caption = [name, part].filter(Boolean).join(": ");
+    const point = sole?.reduce((sum, corner) => add(sum, corner, 1 / sole.length), [0, 0, 0]) ?? poses.joints[part]?.[frame] ?? [0, 0, 0];
+    const colour = level === "fault" ? COLOUR.fault : COLOUR.bout, y = 18 + 17 * index;
     return svg("g", { class: "mark" },
-      svg("circle", { cx, cy, r: 14, fill: colour, "fill-opacity": 0.15, stroke: colour, "stroke-width": 2.5 }),
-      path([[[14, y + 4], [14 + 6.6 * part.length, y + 4], [cx, cy]]], colour, 1, { opacity: 0.5 }),
-      label(14, y, part, { fill: colour, "font-size": 12, "font-weight": 600 }));
+      circle(point, 16, { fill: colour, "fill-opacity": 0.1, stroke: colour, "stroke-width": 2.5 }),
+      path([[[14, y + 4], [14 + 6.6 * caption.length, y + 4], camera.project(point)]], colour, 1, { opacity: 0.5 }),
+      label(14, y, caption, { fill: colour, "font-size": 12, "font-weight": 600 }));
   });
 }
 
@@ -131,8 +146,9 @@ const CAMERA_BUTTONS = [
 ];
 $("camera").append(...CAMERA_BUTTONS.map(([text, name, act]) =>
   html("button", { "aria-label": name, title: name, onclick: () => [act, drawScene].forEach((step) => step()) }, text)));
-onDrag($("scene"), ({ dx, dy }) => {
-  camera.turn(-dx / 120, dy / 160);
+onDrag($("scene"), ({ dx, dy, event }) => {
+  if (event.shiftKey) camera.pan = add(camera.pan, [dx, dy]);
+  else camera.turn(-dx / 120, dy / 160);
   drawScene();
 });
 on("section", () => {

@@ -3,7 +3,7 @@
 const PLOT_HEIGHT = 124, ROW_HEIGHT = 30, BAR_HEIGHT = 13, MIN_DRAG = 6; // [px]
 let timeFigures = [];
 
-const timeAxes = (width, height = 100, yRange = [0, 1]) => new Axes(width, height, shown.range, yRange, " s");
+const timeAxes = (width, height = 100, yRange = [0, 1]) => new Axes(width, height, shown.range, yRange, " s", shown.origin);
 const inRange = ({ start, end }) => end >= shown.range[0] && start <= shown.range[1];
 
 function gapBands(axes) {
@@ -23,14 +23,13 @@ function drawCurves(width, curves, height = PLOT_HEIGHT) {
   return axes.draw([gapBands(axes), curves.map((curve) => axes.curve(times, visible(curve.values), curve, breaks, true))]);
 }
 
-// Each foot's contacts as bars, which end at a gap.
-function contactRows({ feet, time, contact, gaps }) {
+// Each foot's contacts, and the instants that were compared with force plates, as bars that end at a gap.
+function contactRows({ feet, time, contact, compared, gaps }) {
   const lastBeforeGap = new Set(gaps.map(([start, end]) => indexAt(time, (start + end) / 2)));
-  return feet.map((name, foot) => ({
-    label: `${name} down`, colour: foot,
-    bars: stretches(contact[foot].map((down, index) => down && !lastBeforeGap.has(index)))
-      .map(([first, last]) => ({ start: time[first], end: time[last + 1] ?? time[last], part: name })),
-  }));
+  const bars = (flags, part) => stretches(flags.map((flag, index) => flag && !lastBeforeGap.has(index)))
+    .map(([first, last]) => ({ start: time[first], end: time[last + 1] ?? time[last], part }));
+  const rows = feet.map((name, foot) => ({ label: `${name} down`, colour: foot, bars: bars(contact[foot], name) }));
+  return compared ? [...rows, { label: "compared with the plates", colour: "measured", bars: bars(compared) }] : rows;
 }
 
 function drawBars(width, rows) {
@@ -63,22 +62,28 @@ function listenToPointer({ canvas }) {
     selection.style.width = 0;
     if (drag.cancelled) return;
     const [left, right] = ends(drag), axes = timeAxes(canvas.clientWidth);
-    if (right - left > MIN_DRAG) setRange(axes.valueAt(left), axes.valueAt(right) - axes.valueAt(left));
-    else if (drag.first.target.place) goTo(drag.first.target.place);
-    else seek(axes.valueAt(left));
+    const [start, end] = [left, right].map((pixel) => clamp(axes.valueAt(pixel), ...shown.range));
+    if (right - left > MIN_DRAG) {
+      setRange(start, end - start);
+      if (shown.time < start || shown.time > end) seek((start + end) / 2);
+    } else if (drag.first.target.place) goTo(drag.first.target.place);
+    else seek(start);
   });
   canvas.ondblclick = () => zoom(1e9);
 }
 
 function moveCursors() {
   const index = indexAt(shown.section.motion.time, shown.time), gap = inGap(shown.time);
+  // A thinned curve holds the two extremes of each interval, not the value at an instant.
+  const rows = shown.section.motion.thinned > 1 ? [index & ~1, index | 1] : [index];
   const share = (shown.time - shown.range[0]) / (shown.range[1] - shown.range[0]);
   for (const { cursor, plot, values } of timeFigures) {
     cursor.hidden = !(share >= 0 && share <= 1);
     cursor.style.left = `calc(${MARGIN.left}px + ${share} * (100% - ${MARGIN.left + MARGIN.right}px))`;
-    // A thinned curve holds extremes, not the value at an instant.
-    if (shown.section.motion.thinned > 1) continue;
-    plot.curves?.forEach((curve, at) => (values[at].textContent = (gap ? null : curve.values[index]?.toFixed(plot.digits)) ?? "–"));
+    plot.curves?.forEach((curve, at) => {
+      const [low, high] = extent(rows.map((row) => curve.values[row]));
+      values[at].textContent = gap || low > high ? "–" : [...new Set([low, high].map((value) => value.toFixed(plot.digits)))].join(" to ");
+    });
   }
 }
 
@@ -95,7 +100,7 @@ on("section", () => {
   }
   $("timeline").replaceChildren(...timeFigures.map((figure) => figure.node));
   $("hint").textContent = "click to go there, drag to zoom" +
-    (motion.thinned > 1 ? `; curves keep the extremes of every ${motion.thinned} instants` : "");
+    (motion.thinned > 1 ? `; curves and legends give the extremes of every ${motion.thinned} instants` : "");
 });
 for (const change of ["range", "size"]) on(change, () => drawAll(timeFigures));
 for (const change of ["range", "time"]) on(change, moveCursors);
