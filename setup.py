@@ -49,6 +49,7 @@ setup(
         "rosbags>=0.11",
         "mcap>=1.2.2",
         "tqdm",
+        "beautifulsoup4>=4.10",
         "c3d>=0.6",
         "xacro>=2.0",
         "lz4",

@@ -1,6 +1,7 @@
 """Text files, and the rows of a CSV, TSV or TRC, as programs and spreadsheets save them."""
 
 import csv
+import io
 import itertools
 import json
 import math
@@ -9,9 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from centroidal_ros.errors import InputError
+from centroidal_ros.errors import InputError, require
 
 MAX_LINE_LENGTH = 100_000  # characters
+_SAMPLE_BYTES = 2**18  # which tell the encoding
 _HEAD_ROWS = 100
 _MAX_CELL_LINES = 99
 _DELIMITERS = "\t;|,"  # commas last, since beside any of the others they are decimal marks
@@ -25,9 +27,12 @@ class Row(NamedTuple):
 
 
 def open_text(path: Path) -> TextIO:
-    """Open UTF-8, -16 or -32. Other encodings keep their ASCII, and so their numbers."""
-    with path.open("rb") as file:
-        return path.open(encoding=json.detect_encoding(file.read(4)), errors="replace")
+    """Open Unicode or Windows-1252. Other encodings keep their ASCII, and so their numbers."""
+    decoder = require("bs4", "Reading text", "pip install beautifulsoup4").UnicodeDammit
+    file = io.BufferedReader(io.FileIO(path), _SAMPLE_BYTES)
+    start = file.peek().rstrip(bytes(range(128, 256)))  # without half a character
+    found = decoder(start, [json.detect_encoding(start)], user_encodings=["cp1252", "latin-1"])
+    return io.TextIOWrapper(file, found.original_encoding, errors="replace")
 
 
 def plain_number(cell: str) -> str:
@@ -55,8 +60,9 @@ def is_comment(line: str) -> bool:
 class DelimitedFile:
     """Rows of cells, less the blank ones. `head` holds the first, among which to find a header."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, first: int = 1, stop: int | None = None) -> None:
+        """`first` and `stop` are the numbers of the lines that bound one section of the file."""
+        self.path, self._span = path, (first - 1, stop and stop - 1)
         head = list(itertools.islice(self.lines(), _HEAD_ROWS))
         if not head:
             raise InputError(f"{path} is empty.")
@@ -69,7 +75,7 @@ class DelimitedFile:
         """The number and text of every row."""
         with open_text(self.path) as file:
             lines = enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH), ""), 1)
-            for number, text in _whole_rows(lines):
+            for number, text in _whole_rows(itertools.islice(lines, *self._span)):
                 if len(text) >= MAX_LINE_LENGTH:
                     raise InputError(
                         f"{self.path}, row {number} is over the limit of "
@@ -77,6 +83,13 @@ class DelimitedFile:
                     )
                 if text.strip(_DELIMITERS + ' "`\n\x1a\xa0'):
                     yield number, text
+
+    def has_more_rows(self, limit: int) -> bool:
+        """Whether there are over `limit` rows below the head, without parsing any."""
+        with open_text(self.path) as file:
+            pieces = iter(lambda: file.read(_SAMPLE_BYTES), "")
+            counts = itertools.accumulate(piece.count("\n") for piece in pieces)
+            return any(count > limit + _HEAD_ROWS for count in counts)
 
     def rows(self) -> Iterator[Row]:
         """Every row, titles and header included."""

@@ -53,9 +53,7 @@ class Comparison:
         return sentences
 
     def _add_plates(self, series: CentroidalState, measured: PlateReading) -> None:
-        rows = _carries_all(series.support, measured)
-        rows &= np.isfinite(series.force + measured.force).all(axis=1)
-        rows &= measured.force[:, 2] > LOAD_FLOOR * series.weight  # less may be a plate's drift
+        rows = compared_instants(series, measured)
         error = (series.force - measured.force)[rows]
         errors = {"vertical_force": error[:, 2:], "horizontal_force": error[:, :2]}
         self._loads += measured.force[rows, 2].sum(), series.force[rows, 2].sum()
@@ -125,6 +123,14 @@ class Comparison:
                     "worst_error": max(close, key=abs, default=None),
                 }
         return figures or None
+
+
+def compared_instants(series: CentroidalState, measured: PlateReading) -> Mask:
+    """(N,): the plates carry the whole body, and there is an estimate to compare with them."""
+    rows = _carries_all(series.support, measured)
+    rows &= np.isfinite(series.force + measured.force).all(axis=1)
+    rows &= measured.force[:, 2] > LOAD_FLOOR * series.weight  # less may be a plate's drift
+    return rows
 
 
 def _carries_all(support: Support, measured: PlateReading) -> Mask:

@@ -15,10 +15,11 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import CentroidalError
 from centroidal_ros.recordings.atomic import naming_errors, writing_text
+from centroidal_ros.recordings.number_table import column_key
 from centroidal_ros.recordings.recording import Recording
-from centroidal_ros.recordings.timed_table import column_key
 
 _TITLE = "External loads estimated by centroidal_ros"
+_START = _TITLE.encode() + rb"\n(\w+=\w+\n)+endheader\ntime(\tground_(force|torque)_\S+[xyz])+\n"
 _SUFFIXES = {"left": "l", "right": "r"}  # as in OpenSim's models
 _LIGHT = 1e-3  # share of body weight, below which a foot has no centre of pressure
 
@@ -26,7 +27,7 @@ _LIGHT = 1e-3  # share of body weight, below which a foot has no centre of press
 @contextlib.contextmanager
 def loads_at(path: Path, recording: Recording) -> Iterator[AddSeries]:
     """The header counts the rows, so they wait in a temporary file."""
-    with writing_text(path, _TITLE.encode()) as file, tempfile.TemporaryFile("w+") as rows:
+    with writing_text(path, _START) as file, tempfile.TemporaryFile("w+") as rows:
         writer = _RowWriter(path, rows, recording)
         yield writer.add
         if not writer.count:
@@ -52,9 +53,12 @@ class _RowWriter:
         self._person, feet = series.person, series.support.names
         if not feet:
             return
+        keys = [_SUFFIXES.get(foot) or column_key(foot) for foot in feet]
+        if len(set(keys)) < len(keys):  # as for foot-1 and foot_1
+            keys = [f"{key}_{number}" for number, key in enumerate(keys, 1)]
         self.names = ["time"] + [
-            column.format(_SUFFIXES.get(foot) or column_key(foot)) + axis
-            for foot in feet
+            column.format(key) + axis
+            for key in keys
             for column in ("ground_force_{}_v", "ground_force_{}_p", "ground_torque_{}_")
             for axis in "xyz"
         ]
@@ -73,8 +77,9 @@ class _RowWriter:
                 "or the clock steps back. OpenSim interpolates across those times.",
             )
         with naming_errors(self._path):
-            for stamp_ns, row in zip(series.stamp_ns[kept].tolist(), values[kept], strict=True):
-                print(format_time(stamp_ns), *map("{:.9g}".format, row), sep="\t", file=self._file)
+            row_format = "%s" + "\t%.9g" * values.shape[1] + "\n"
+            rows = zip(series.stamp_ns[kept].tolist(), values[kept].tolist(), strict=True)
+            self._file.writelines(row_format % (format_time(ns), *row) for ns, row in rows)
         self.count += int(kept.sum())
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from centroidal_ros.analysis.clock import Clock
 from centroidal_ros.analysis.comparison import Comparison
-from centroidal_ros.analysis.gait.feet import feet_of
+from centroidal_ros.analysis.gait.feet import FeetTrack, feet_of
 from centroidal_ros.analysis.gait.footfalls import Bout, Footfalls
 from centroidal_ros.analysis.gait.steps import Step, StepMeter, list_steps
 from centroidal_ros.analysis.log import RecordingLog
@@ -63,9 +63,10 @@ class Summary:
         self._judged = self._unsupported = 0
         self._no_velocity = False
 
-    def add(self, series: CentroidalState) -> None:
+    def add(self, series: CentroidalState, feet: FeetTrack | None = None) -> None:
+        """`feet` are the series' own, from a caller that has shared the force between them."""
         times, after_gap = self._clock.advance(series.stamp_ns)
-        feet = feet_of(series)
+        feet = feet or feet_of(series)
         if not self.count:
             self._no_velocity = bool(np.isnan(series.com_velocity[0, 0]))
             self.mass, self._gravity = series.mass, series.ground.gravity

@@ -9,8 +9,10 @@ from centroidal_ros.analysis.quantities import QUANTITIES
 from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.analysis.table import text_cell
 from centroidal_ros.recordings.atomic import writing_text
+from centroidal_ros.recordings.earlier import is_json_like, is_table, starts_like
 
-JSON_START, STEPS_START = rb'{\s*"recordings": \[', rb"file,person,side,"
+JSON_START = rb'{\s*"recordings": \['
+_STEP_COLUMNS = ("file", "person", *COLUMNS, "doubt")
 MAX_PRINTED = 12  # remarks of one kind
 _STATISTICS = ("mean", "sd", "min", "max")
 _IN_DOUBT = " ?"
@@ -41,19 +43,24 @@ def write_json(
         "recordings": [summary.as_dict() for summary in summaries],
         "failed": [{"file": file, "error": error} for file, error in failures],
     }
-    with writing_text(path, JSON_START) as file:
+    with writing_text(path, lambda old: is_json_like(old, content)) as file:
         print(json.dumps(content, indent=1, allow_nan=False), file=file)
 
 
 def write_steps(path: Path, summaries: Sequence[Summary]) -> None:
     """One row for each touch-down. An undefined value is an empty cell."""
-    with writing_text(path, STEPS_START) as file:
-        print("file", "person", *COLUMNS, "doubt", sep=",", file=file)
+    with writing_text(path, is_table_of_steps) as file:
+        print(*_STEP_COLUMNS, sep=",", file=file)
         for summary in summaries:
             doubt = summary.doubts.get("steps")
             for row, _ in summary.steps:
                 cells = summary.file, summary.person, *row.values(), doubt
                 print(*map(_cell, cells), sep=",", file=file)
+
+
+def is_table_of_steps(path: Path) -> bool:
+    texts = "file", "person", "side", "gait", "doubt"
+    return starts_like(path, rb"file,person,side,") and is_table(path, _STEP_COLUMNS, "(?!)", texts)
 
 
 def _cell(value: object) -> object:

@@ -10,7 +10,7 @@ from centroidal_ros.analysis.run import Analysis
 from centroidal_ros.analysis.table import Columns
 from centroidal_ros.api.live import LOGGER, merged
 from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
-from centroidal_ros.errors import closest, require
+from centroidal_ros.errors import InputError, closest, require
 
 if TYPE_CHECKING:
     import pandas
@@ -90,6 +90,11 @@ def analyze(
         foot_forces: Whether to add each foot's share of the wrench.
         options: What a file may leave unsaid, named as the command's flags: `unit="mm"`, `fps=30`.
     """
+    if not isinstance(file, str | os.PathLike):
+        raise InputError(
+            f"analyze takes a file's path, not a {type(file).__name__}. Give arrays to an "
+            "estimator, or save keypoints (frames × points × 3) with numpy.save."
+        )
     parameters, body = merged(parameters, {"lag": lag}), {"body_mass": mass, "urdf": urdf}
     analysis = Analysis(os.fspath(file), merged(None, body), parameters, **merged(None, options))
     columns = Columns(analysis.recording, foot_forces)

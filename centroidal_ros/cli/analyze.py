@@ -19,7 +19,7 @@ from centroidal_ros.analysis.run import Analysis
 from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.analysis.summary_outputs import (
     JSON_START,
-    STEPS_START,
+    is_table_of_steps,
     summary_lines,
     write_json,
     write_steps,
@@ -89,7 +89,7 @@ class _Command:
         self._arguments = arguments
         overviews: list[tuple[Path | None, Earlier]] = [  # the files that cover every recording
             (arguments.report, is_page),
-            (arguments.steps, STEPS_START),
+            (arguments.steps, is_table_of_steps),
             (arguments.json, JSON_START),
         ]
         check_outputs(overviews, [Path(file) for file in arguments.files if Path(file).is_file()])
@@ -162,7 +162,7 @@ class _Command:
             for body in analysis.runs(self._live):
                 measured = Comparison(body.recording.plates, body.recording.events)
                 summaries.append(Summary(file, body.log, body.person, analysis.warnings, measured))
-                own = [summaries[-1].add]
+                own: list[Callable[..., object]] = [summaries[-1].add]
                 if self._arguments.report:
                     shared = len(recording.people) > 1 and recording.settings.follows_everyone
                     motions.append(Motion(self._share, None if shared else body.recording.plates))

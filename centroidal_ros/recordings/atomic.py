@@ -4,7 +4,6 @@ import contextlib
 import errno
 import io
 import os
-import re
 import shutil
 import signal
 import sys
@@ -16,16 +15,14 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from centroidal_ros.errors import CentroidalError
+from centroidal_ros.recordings.earlier import starts_like as starts_like
 
 # How to tell an earlier output of the same kind: a pattern for the file's start, or a test.
 Earlier = bytes | Callable[[Path], bool]
 
 _SCRATCH = ".partial-"
-_START_BYTES = 2**16
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".yaml")
-_RESULT_SUFFIXES = (".csv", ".json", ".mot", ".mcap", ".db3")
-_PLACEHOLDER = rb"[A-Za-z .]{0,40}\s*\Z"  # a file of a few words, such as "pending"
 _FATAL_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 # What removes the scratch folders, and the (result, target) of each finished output.
 _batch: ContextVar[tuple[contextlib.ExitStack, list[tuple[Path, Path]]]] = ContextVar("outputs")
@@ -122,18 +119,13 @@ def check_replaceable(path: Path, earlier: Earlier) -> None:
         return
     if not os.access(path, os.W_OK):
         raise CentroidalError(f"Will not write {path}: it is read-only.")
-    if path.suffix in _RESULT_SUFFIXES and path.is_file() and starts_like(path, _PLACEHOLDER):
+    if path.suffix == ".json" and path.is_file() and starts_like(path, rb"[A-Za-z .]{0,40}\s*\Z"):
         return
     if not (earlier(path) if callable(earlier) else starts_like(path, earlier)):
         raise CentroidalError(
-            f"Will not write {path}: it exists, and is no earlier result of this kind. "
+            f"Will not write {path}: it exists, and is no unchanged result of this kind. "
             "Choose another name, or delete it."
         )
-
-
-def starts_like(path: Path, pattern: bytes) -> bool:
-    with path.open("rb") as file:
-        return bool(re.match(pattern, file.read(_START_BYTES), re.DOTALL))
 
 
 def check_distinct(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:

@@ -4,43 +4,67 @@ import contextlib
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row, is_comment, is_number, parse_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.limits import CHUNK_ROWS
 
 _MAX_NOTES = 3  # rows of units or descriptions below a header
-TIME = re.compile(r"(?:time|t|time_?stamp|stamp)(?:_(s|sec|seconds|ms|us|ns))?")
+_MAX_BAD_SHARE, _FEW_ROWS = 0.1, 3  # more bad rows than both mean that the table is misread
 
-_IN_SI = {
-    **dict.fromkeys(("", "-", "1", "unitless", "m", "meter", "metre", "rad", "radian"), 1.0),
-    **dict.fromkeys(("s", "sec", "second", "n", "newton", "nm"), 1.0),  # nm is N m
-    **dict.fromkeys(("mm", "millimeter", "millimetre", "ms", "nmm"), 1e-3),
-    # A degree sign in a Windows code page is read as the replacement character.
-    **dict.fromkeys(("deg", "degree", "°", "\ufffd"), math.pi / 180),
-    **{"cm": 0.01, "in": 0.0254, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "kn": 1e3},
-    **{"rev": math.tau, "rpm": math.tau / 60, "g": 9.80665},
+_SPELLINGS = {  # by quantity, and by the factor to SI
+    "time": {
+        1.0: "s sec second",
+        60.0: "min minute",
+        3600.0: "h hr hour",
+        1e-3: "ms msec millisec millisecond milli",
+        1e-6: "us usec µs µsec μs μsec microsec microsecond micro",
+        1e-9: "ns nsec nanosec nanosecond nano",
+    },
+    "length": {
+        1.0: "m meter metre",
+        0.01: "cm centimeter centimetre",
+        1e-3: "mm millimeter millimetre",
+        0.0254: "in inch inche",
+    },
+    "other": {
+        1.0: "- 1 unitless rad radian n newton nm",  # nm is N m
+        1e-3: "nmm",
+        1e3: "kn",
+        math.pi / 180: "deg degree ° º",
+        math.tau: "rev",
+        math.tau / 60: "rpm",
+        9.80665: "g",
+    },
 }
+_UNITS = {
+    word: (quantity, factor)
+    for quantity, factors in _SPELLINGS.items()
+    for factor, words in factors.items()
+    for word in words.split()
+}
+_TIME_WORDS = "|".join(word for word, (quantity, _) in _UNITS.items() if quantity == "time")
+_TIME = re.compile(rf"(?:time|t|time_?stamp|stamp)(?:_((?:{_TIME_WORDS})s?))?")
 _BRACKETED = re.compile(r"(.*\S)\s*[\[(]([^\[\]()]*)[\])]")
 
 
 class Block(NamedTuple):
     values: Array  # (N, C), NaN for an empty cell
     lines: list[tuple[int, str]]  # the number and text of each row
+    places: np.ndarray  # (N,) among the table's rows of numbers, counting those that were skipped
 
 
 class NumberTable:
     def __init__(self, file: DelimitedFile, header: Row, ragged: bool = False) -> None:
-        """In a `ragged` table, any row may leave out empty cells at its end."""
+        """A `ragged` table's rows may end early, or go on with x, y, z of unnamed points."""
         self.file, self._ragged = file, ragged
-        self.names = list(header.cells)
-        while not self.names[-1]:
-            self.names.pop()
+        self.names = _trimmed(header.cells)
         below = (row for row in file.head if 0 < row.number - header.number <= _MAX_NOTES)
         notes = list(itertools.takewhile(_is_note, below))
         labels, units = zip(*map(split_unit, self.names), strict=True)
@@ -48,41 +72,61 @@ class NumberTable:
         self.labels = [label.lstrip("# ") for label in labels]  # the names less their units
         self.units = [a or b.strip("#[]() ") for a, b in zip(units, below_names, strict=False)]
         for column, label in enumerate(self.labels):
-            if (time := TIME.fullmatch(label.lower())) and time[1]:
+            if (time := _TIME.fullmatch(column_key(label))) and time[1]:
                 self.units[column] = time[1]
         self._start = [header, *notes][-1].number + 1
         self._mark = ""  # a file has one decimal mark; the other would group thousands
 
-    def scales(self, columns: Sequence[int]) -> Array:
+    def scales(self, columns: Sequence[int], quantity: str = "") -> Array:
         """(C,): the factors from the units that the file states to SI units and radians."""
         for column in columns:
-            if not in_si(self.units[column]):
+            if not in_si(self.units[column], quantity):
                 raise InputError(
                     f"{self.file.path}, column {self.labels[column]}: the unit "
-                    f"{self.units[column]!r:.20} is not known. Use SI units or degrees."
+                    f"{self.units[column]!r:.20} is not known{quantity and f' for a {quantity}'}. "
+                    "Use SI units or degrees."
                 )
         return np.array([in_si(self.units[column]) for column in columns])
 
     def blocks(
-        self, columns: Sequence[int], warn: Callable[[str], object] | None = None
+        self, columns: Sequence[int], health: Health | None = None, bound: float | None = None
     ) -> Iterator[Block]:
-        """A last row that is cut short is skipped, if there is someone to `warn`."""
-        lines = self._whole_lines(warn)
-        while chunk := list(itertools.islice(lines, CHUNK_ROWS)):
-            self._parse_row(*chunk[0], columns)  # learns the decimal mark
-            values = self._parse_plain([text for _, text in chunk], columns)
-            if values is None:
-                values = np.array([self._parse_row(*line, columns) for line in chunk])
-            yield Block(values, chunk)
+        """A bad row is skipped if there is a `health` to tell. Many are refused.
 
-    def _whole_lines(self, warn: Callable[[str], object] | None) -> Iterator[tuple[int, str]]:
-        for number, text in self.file.lines():
-            if number < self._start or is_comment(text):
+        With a `bound`, the first of the columns needs a number under it in every row.
+        """
+        lines = (x for x in self.file.lines() if x[0] >= self._start and not is_comment(x[1]))
+        count, lost, first = 0, 0, ""  # rows of numbers, the bad ones, and the first fault
+        while chunk := list(itertools.islice(lines, CHUNK_ROWS)):
+            with contextlib.suppress(InputError):
+                self._parse_row(*chunk[0], columns, bound)  # learns the decimal mark
+            values = self._parse_plain([text for _, text in chunk], columns)
+            if values is not None and (bound is None or (np.abs(values[:, 0]) < bound).all()):
+                yield Block(values, chunk, count + np.arange(len(chunk)))
+                count += len(chunk)
                 continue
-            if warn and not text.endswith("\n") and len(self.file.split(text)) < len(self.names):
-                warn(f"{self.file.path} ends in the middle of row {number}, which is skipped.")
-            else:
-                yield number, text
+            rows, kept, places = [], [], []
+            for line in chunk:
+                try:
+                    rows.append(self._parse_row(*line, columns, bound))
+                except InputError as error:
+                    if not health:
+                        raise
+                    first = first or str(error)
+                    if not any(map(is_number, self.file.split(line[1]))):
+                        continue  # a remark, or the header again
+                    lost += 1
+                else:
+                    kept.append(line)
+                    places.append(count)
+                count += 1
+            if first and (lost == count or lost > max(_MAX_BAD_SHARE * count, _FEW_ROWS)):
+                raise InputError(first)
+            if first and health:
+                which = f"{lost} such rows are" if lost > 1 else "That row is"
+                health.warn("bad rows", f"{first} {which} skipped.")
+            if rows:
+                yield Block(np.array(rows), kept, np.array(places))
 
     def _parse_plain(self, texts: list[str], columns: Sequence[int]) -> Array | None:
         """By numpy's fast parser; None if any cell needs a closer look."""
@@ -97,14 +141,22 @@ class NumberTable:
             return np.loadtxt(texts, delimiter=delimiter, usecols=columns, comments=None, ndmin=2)
         return None
 
-    def _parse_row(self, number: int, text: str, columns: Sequence[int]) -> list[float]:
+    def _parse_row(
+        self, number: int, text: str, columns: Sequence[int], bound: float | None
+    ) -> list[float]:
         cells, width = self.file.split(text), len(self.names)
-        if any(cells[width:]) or (len(cells) < width and not self._ragged):
+        more = len(_trimmed(cells[width:]))
+        if more % 3 if self._ragged else more or len(cells) < width:
             raise InputError(
                 f"{self.file.path}, row {number} has {len(cells)} cells where {width} are expected."
             )
         cells += [""] * (width - len(cells))
-        return [self._parse_cell(number, column, cells[column]) for column in columns]
+        values = [self._parse_cell(number, column, cells[column]) for column in columns]
+        if bound and not abs(time := values[0]) < bound:
+            problem = f"{time:g} is out of range. Is it in seconds? See --time-unit."
+            problem = "the time is missing." if math.isnan(time) else problem
+            raise self.file.error(number, self.names[columns[0]], problem)
+        return values
 
     def _parse_cell(self, row: int, column: int, cell: str) -> float:
         mark = "." if "." in cell else "," if "," in cell else self._mark
@@ -120,8 +172,17 @@ class NumberTable:
         raise self.file.error(row, self.names[column], f"{cell!r:.40} {problem}")
 
 
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max((n for n, cell in enumerate(cells, 1) if cell), default=0)]
+
+
+def column_key(name: str) -> str:
+    """A column's name less case and punctuation: "Left Hip X (mm)" is left_hip_x_mm."""
+    return "_".join(re.findall(r"[^\W_]+", name.lower()))
+
+
 def is_time(label: str) -> bool:
-    return bool(TIME.fullmatch(label.lower()))
+    return bool(_TIME.fullmatch(column_key(label)))
 
 
 def _has_units(row: Row) -> bool:
@@ -138,10 +199,12 @@ def _is_note(row: Row) -> bool:
 def split_unit(name: str) -> tuple[str, str]:
     """A column's label and unit: "knee.position [deg]" gives "knee.position" and "deg"."""
     match = _BRACKETED.fullmatch(name)
-    return (match[1], match[2].strip()) if match else (name, "")
+    is_unit = match and match[2].strip().lower() not in ("x", "y", "z")
+    return (match[1], match[2].strip()) if match and is_unit else (name, "")
 
 
-def in_si(unit: str) -> float | None:
-    """The factor to SI units and radians; None for what is no known unit."""
-    plain = re.sub(r"[\s*·.\[\]()]|/\s*s(ec)?(\^?2|²|\ufffd)?", "", unit.lower())
-    return _IN_SI.get(plain) or _IN_SI.get(plain.removesuffix("s") or plain)
+def in_si(unit: str, quantity: str = "") -> float | None:
+    """The factor to SI units and radians; None for what is no known unit of that quantity."""
+    plain = re.sub(r"[\s*·.\[\]()]|/\s*s(ec)?(\^?2|²)?", "", unit.lower())
+    kind, factor = _UNITS.get(plain) or _UNITS.get(plain.removesuffix("s")) or ("", None)
+    return 1.0 if not plain else factor if quantity in ("", kind) else None

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from centroidal_ros.delimited import open_text
 from centroidal_ros.errors import SettingsError
 
 _MAX_BYTES = 2**22
@@ -41,7 +42,7 @@ def read_parameter_file(path: Path, node: str = "") -> dict[str, Any]:
     A file without `ros__parameters` is taken to hold the parameters themselves.
     """
     try:
-        with path.open("rb") as file:
+        with open_text(path) as file:
             content = file.read(_MAX_BYTES + 1)
     except OSError as error:
         raise SettingsError(f"Cannot read the parameter file {path}: {error.strerror}.") from None
@@ -83,7 +84,7 @@ def _applies(section: str, node: str) -> bool:
     return bool(re.fullmatch(pattern, "/" + node.strip("/")))
 
 
-def _load(content: str | bytes, source: str) -> Any:
+def _load(content: str, source: str) -> Any:
     try:
         return yaml.load(content, _RosLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:

@@ -135,4 +135,9 @@ def with_usual_fps(options: ReadOptions, health: Health) -> ReadOptions:
 
 def stamps_at(fps: float, first: int, count: int) -> Stamps:
     """The stamps of `count` frames, from frame `first`."""
-    return np.rint(np.arange(first, first + count) * (NS_PER_S / fps)).astype(np.int64)
+    return stamps_of(np.arange(first, first + count), fps)
+
+
+def stamps_of(frames: np.ndarray, fps: float) -> Stamps:
+    """The stamps of frames that are counted from 0."""
+    return np.rint(frames * (NS_PER_S / fps)).astype(np.int64)

@@ -1,6 +1,5 @@
 """A delimited table with a header row, whose rows are instants."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -12,18 +11,13 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row, plain_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import RESTART_NS
-from centroidal_ros.recordings.number_table import TIME, Block, NumberTable, in_si
-from centroidal_ros.recordings.recording import ReadOptions, stamps_at
+from centroidal_ros.recordings.number_table import Block, NumberTable, is_time
+from centroidal_ros.recordings.recording import ReadOptions, stamps_of
 
 NS_PER_TIME_UNIT = {"s": NS_PER_S, "ms": 1_000_000, "us": 1_000, "100ns": 100, "ns": 1}
 
 _MAX_STAMP_NS = 2**31 * NS_PER_S  # what a ROS header can hold
 _EXACT_NS = 10**15  # a float carries smaller times to the nanosecond
-
-
-def column_key(name: str) -> str:
-    """A column's name less case and punctuation: "Left Hip X (mm)" is left_hip_x_mm."""
-    return "_".join(re.findall(r"[^\W_]+", name.lower()))
 
 
 class TimedTable(NumberTable):
@@ -39,14 +33,13 @@ class TimedTable(NumberTable):
     ) -> None:
         super().__init__(file, header, ragged)
         self._fps, self._health = options.fps, health
-        matches = [(i, TIME.fullmatch(column_key(name))) for i, name in enumerate(self.labels)]
-        times = [(i, match[1]) for i, match in matches if match]
+        times = [place for place, label in enumerate(self.labels) if is_time(label)]
         if not times and not self._fps:
             raise InputError(f"{file.path} has no column 'time'. Add one, or give --fps.")
-        self._time_column, stated = times[0] if times else (0, None)
-        self._ns_per_unit = NS_PER_TIME_UNIT.get(options.time_unit or stated or "", 0)
+        self._time_column = times[0] if times else 0
+        self._ns_per_unit = NS_PER_TIME_UNIT.get(options.time_unit or "", 0)
         if not self._ns_per_unit and not self._fps:
-            self._ns_per_unit = round(NS_PER_S * (in_si(self.units[self._time_column]) or 1.0))
+            self._ns_per_unit = round(NS_PER_S * self.scales(times[:1], "time")[0])
 
     def check_unique(self, keys: Sequence[object]) -> None:
         """Refuse two columns that mean the same. `keys` has one entry a column; None is unused."""
@@ -58,16 +51,16 @@ class TimedTable(NumberTable):
     def read(self, columns: Sequence[int]) -> Iterator[tuple[Stamps, Array]]:
         """Stamps (N,) and values (N, C), a chunk at a time."""
         wanted = list(columns) if self._fps else [self._time_column, *columns]
-        count = 0
-        for block in self.blocks(wanted, lambda text: self._health.warn("truncated file", text)):
+        bound = None if self._fps else _MAX_STAMP_NS / self._ns_per_unit
+        block = None
+        for block in self.blocks(wanted, self._health, bound):
             if self._fps:
-                yield stamps_at(self._fps, count, len(block.values)), block.values
+                yield stamps_of(block.places, self._fps), block.values
             else:
                 stamps_ns = self._stamps(block)
                 self._check_pace(stamps_ns)
                 yield stamps_ns, block.values[:, 1:]
-            count += len(block.values)
-        if not count:
+        if not block:
             raise InputError(f"{self.file.path} has a header but no rows.")
 
     def _check_pace(self, stamps_ns: Stamps) -> None:
@@ -79,17 +72,7 @@ class TimedTable(NumberTable):
             )
 
     def _stamps(self, block: Block) -> Stamps:
-        times = block.values[:, 0]
-        usable = np.abs(times) < _MAX_STAMP_NS / self._ns_per_unit
-        if not usable.all():
-            row = int(usable.argmin())
-            problem = f"{times[row]:g} is out of range. Is it in seconds? See --time-unit."
-            raise self.file.error(
-                block.lines[row][0],
-                self.names[self._time_column],
-                "the time is missing." if np.isnan(times[row]) else problem,
-            )
-        stamps = times * self._ns_per_unit
+        stamps = block.values[:, 0] * self._ns_per_unit
         if np.abs(stamps).max() < _EXACT_NS:
             return np.rint(stamps).astype(np.int64)
         cells = (self.file.split(text)[self._time_column] for _, text in block.lines)

@@ -42,6 +42,12 @@ def test_built_in_tables_add_up_and_roughly_agree(table):
     assert np.allclose(np.diag(state.inertia[0]), np.diag(usual.inertia[0]), rtol=0.12)
 
 
+def test_a_column_that_is_not_used_is_named(tmp_path):
+    (tmp_path / "table.csv").write_text(CSV.replace("\n", ",form\n", 1))
+    segments(health := Health(), segment_table=str(tmp_path / "table.csv"))
+    assert "'form' is not used" in health.warnings["table columns"]
+
+
 def test_de_leva_is_the_mean_of_the_sexes():
     thigh = segments()["left_thigh"]
     assert thigh.mass_fraction == pytest.approx((0.1478 + 0.1416) / 2, rel=1e-4)

@@ -8,6 +8,7 @@ from recording_helpers import analyze, analyzed, opened
 
 import centroidal_ros as cr
 from centroidal_ros.analysis.log import RecordingLog
+from centroidal_ros.recordings.limits import MAX_PLATE_SAMPLES
 
 FORCES = np.array([(10.0, -20.0, 500.0), (-30.0, 5.0, 250.0)])  # [N], z up
 POINTS = np.array([(1.0, 0.1, 0.0), (0.4, -0.2, 0.0)])  # [m]
@@ -95,6 +96,21 @@ def test_unusable_plates_are_refused(trial, old, new, message):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(cr.CentroidalError, match=message):
         cr.analyze(trial, mass=70, plates=path)
+
+
+def test_plates_over_the_limit_are_refused_before_a_number_is_read(trial):
+    path = write_mot(trial.with_suffix(".mot"))
+    path.write_text(path.read_text() + "no number\n" * (MAX_PLATE_SAMPLES // 2 + 200))
+    with pytest.raises(cr.CentroidalError, match="over the limit"):
+        cr.analyze(trial, mass=70, plates=path)
+
+
+def test_feet_whose_names_differ_in_punctuation_get_their_own_columns(tmp_path):
+    links = [foot.link for foot in opened("demo:robot").model.feet]
+    words = ["feet:=[foot-1,foot_1]", f"foot.foot-1.link:={links[0]}"]
+    words = [w for each in (*words, f"foot.foot_1.link:={links[1]}") for w in ("-p", each)]
+    assert analyze("demo:robot", *words, "-o", tmp_path / "loads.mot") == 0
+    assert len(set((tmp_path / "loads.mot").read_text().splitlines()[6].split())) == 19
 
 
 def test_external_loads_add_up_to_the_feets_wrenches_in_the_files_axes(trial, tmp_path):

@@ -78,8 +78,6 @@ def test_bvh_in_no_usual_unit_is_given_a_usual_size(tmp_path):
         ("}\nMOTION", "MOTION", "before the hierarchy is complete"),
         ("Frames: 5\n", "", "lacks 'Frames:'"),
         ("Time: 0.01", "Time: 0", "--fps"),
-        ("0.01\n10.0 ", "0.01\n", "41 cells where 42"),
-        ("0.01\n10.0", "0.01\nten", "Hips xposition: 'ten'"),
         ("LeftLeg", "Bone7", "do not place left_knee"),
     ],
 )

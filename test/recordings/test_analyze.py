@@ -18,6 +18,7 @@ from recording_helpers import (
 )
 from scipy.spatial.transform import Rotation
 
+import centroidal_ros as cr
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
@@ -226,7 +227,7 @@ def test_times_in_milliseconds_are_suspected_and_can_be_declared(walk, tmp_path,
 
 
 IN_MM = [ROWS[0], *([row[0], *(repr(1000 * float(c)) for c in row[1:])] for row in ROWS[1:])]
-BAD_AT_THE_END = [*keypoint_rows(CHUNK_ROWS + 400), ["x"] * len(ROWS[0])]
+BAD_AT_THE_END = [*keypoint_rows(CHUNK_ROWS + 400), *[["x", *ROWS[1][1:]]] * 1000]
 
 
 @pytest.mark.parametrize(
@@ -245,7 +246,7 @@ BAD_AT_THE_END = [*keypoint_rows(CHUNK_ROWS + 400), ["x"] * len(ROWS[0])]
         (ROWS[:3], ("--mass", 70, "--lag", 0.1), "too short"),
         (IN_MM, ("--mass", 70), "skeleton.scale"),
         (IN_MM, ("--mass", 70, "--lag", 0.1), "skeleton.scale"),
-        (BAD_AT_THE_END, ("--mass", 70), f"row {len(BAD_AT_THE_END)}, column time"),
+        (BAD_AT_THE_END, ("--mass", 70), f"row {CHUNK_ROWS + 402}, column time"),
         (None, ("--mass", 70), "no file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -253,7 +254,8 @@ BAD_AT_THE_END = [*keypoint_rows(CHUNK_ROWS + 400), ["x"] * len(ROWS[0])]
 def test_a_failure_is_one_line_and_changes_nothing(tmp_path, capsys, rows, arguments, words):
     if rows:
         (tmp_path / "in.csv").write_text(as_text(rows))
-    (tmp_path / "out.csv").write_text("precious")
+    earlier = "time,com.x,com.y,ellipsoid.a,ellipsoid.b\n0,1,2,3,4\n"
+    (tmp_path / "out.csv").write_text(earlier)
     before = set(tmp_path.iterdir())
     outputs = "-o", tmp_path / "out.csv", "-o", tmp_path / "bag"
     assert (
@@ -262,8 +264,22 @@ def test_a_failure_is_one_line_and_changes_nothing(tmp_path, capsys, rows, argum
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert words in err
-    assert (tmp_path / "out.csv").read_text() == "precious"
+    assert (tmp_path / "out.csv").read_text() == earlier
     assert set(tmp_path.iterdir()) == before
+
+
+def test_an_array_in_place_of_a_file_is_explained():
+    with pytest.raises(cr.CentroidalError, match="a file's path, not a ndarray"):
+        cr.analyze(np.zeros((10, 17, 3)), mass=70)
+
+
+def test_a_joints_name_in_a_windows_file_matches_the_urdf(tmp_path):
+    path, urdf = tmp_path / "run.csv", tmp_path / "robot.urdf"
+    write_robot_csv(path, next(opened("demo:robot").tracks()))
+    urdf.write_text(URDF_PATH.read_text().replace('"left_knee"', '"knöchel"'), "utf-8")
+    path.write_text(path.read_text().replace("left_knee.", "knöchel."), "cp1252")
+    recording = opened(path, parameters={"urdf": str(urdf)})
+    assert "knöchel" in set(next(recording.tracks()).joint_names) & set(recording.model.joint_names)
 
 
 def test_the_input_is_never_overwritten(walk, tmp_path, capsys):

@@ -54,6 +54,7 @@ FORMS = {
     "line break in a cell": CLEAN.replace("time", '"time\n[s]"'),
     "inches in a title": "Height 5'10\"\n" + CLEAN,
     "stray quote in a title": '"Walk, trial 3\n' + CLEAN,
+    "axes in brackets": with_header(lambda name: re.sub("_(.)$", r" (\1)", name)),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "title rows": "sep=;\nWalk, trial 3;;\nMass;72,5\n\n" + GERMAN,
@@ -89,13 +90,15 @@ def test_csv_reads_the_same_however_it_was_saved(tmp_path, form):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (as_text(with_cell(12, "left_ankle_y", "oops")), "row 12, column left_ankle_y: 'oops'"),
-        (as_text(with_cell(7, "time", "")), "row 7, column time: the time is missing"),
-        (as_text(with_cell(2, "time", "#DIV/0!")), "row 2, column time: .#DIV/0!"),
-        (as_text(with_cell(7, "time", "1.7e12")), "row 7, column time.*--time-unit"),
-        (as_text(with_cell(9, "left_hip_z", "1,234"), ";"), "row 9, column left_hip_z.*ambiguous"),
-        (as_text(with_cell(9, "left_hip_z", "0,92")), "row 9 has 38 cells where 37"),
-        (as_text([*ROWS[:5], ROWS[5][:-2], *ROWS[6:]]), "row 6 has 35 cells where 37"),
+        (
+            as_text([ROWS[0], *([r[0], "oops", *r[2:]] for r in ROWS[1:])]),
+            "row 2, column left_hip_x",
+        ),
+        (as_text([ROWS[0], *(["1.7e12", *r[1:]] for r in ROWS[1:])]), "row 2, .*--time-unit"),
+        (as_text([*ROWS[:20], *(row[:-2] for row in ROWS[20:])]), "row 21 has 35 cells where 37"),
+        (CLEAN.replace("time", "time [fortnight]"), "'fortnight' is not known"),
+        (CLEAN.replace("time", "time [mm]"), "'mm' is not known for a time"),
+        (with_header(lambda name: name + " [ft]" * (name != "time")), "'ft' is not known"),
         (as_text([row[:-1] for row in ROWS]), "no column right_wrist_z"),
         (as_text([[*row, row[1]] for row in ROWS]), "'left_hip_x' more than once"),
         (as_text([row[1:] for row in ROWS]), "no column 'time'.*--fps"),
@@ -112,6 +115,43 @@ def test_bad_csv_is_refused_with_its_place(tmp_path, content, message):
         keypoints_of(saved(tmp_path, content))
 
 
+@pytest.mark.parametrize("fps", [None, 50.0])
+@pytest.mark.parametrize(
+    ("rows", "row", "message"),
+    [
+        (with_cell(12, "left_ankle_y", "oops"), 12, "row 12, column left_ankle_y: 'oops'"),
+        (with_cell(2, "left_hip_x", "#DIV/0!"), 2, "row 2, column left_hip_x: '#DIV/0!'"),
+        (with_cell(9, "left_hip_z", '"1,234"'), 9, "row 9, column left_hip_z: '1,234' is ambig"),
+        (with_cell(9, "left_hip_z", "0,92"), 9, "row 9 has 38 cells where 37"),
+        ([*ROWS[:5], ROWS[5][:-2], *ROWS[6:]], 6, "row 6 has 35 cells where 37"),
+        ([*ROWS[:9], ROWS[0], *ROWS[9:]], None, "row 10, column"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_row_costs_that_row(tmp_path, rows, row, message, fps):
+    health = Health()
+    stamps_ns, positions = keypoints_of(saved(tmp_path, as_text(rows)), health, fps=fps)
+    kept = [frame for frame in range(len(TIMES)) if frame + 2 != row]
+    np.testing.assert_array_equal(stamps_ns, np.array(kept) * 20_000_000)
+    np.testing.assert_allclose(positions, POSITIONS[kept], atol=1e-12)
+    assert message in health.warnings["bad rows"]
+
+
+@pytest.mark.parametrize("cell", ["", "1.7e12"])
+def test_a_row_without_a_usable_time_costs_that_row(tmp_path, cell):
+    _, positions = keypoints_of(saved(tmp_path, as_text(with_cell(7, "time", cell))))
+    np.testing.assert_allclose(positions, np.delete(POSITIONS, 5, axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds"),
+    [("time [min]", 60), ("Time (usec)", 1e-6), ("time [µs]", 1e-6), ("time_msec", 1e-3)],
+)
+def test_a_time_is_in_the_unit_that_it_states(tmp_path, name, seconds):
+    rows = [[name, *ROWS[0][1:]], *([repr(float(r[0]) / seconds), *r[1:]] for r in ROWS[1:])]
+    assert_is_the_motion(saved(tmp_path, as_text(rows).encode("cp1252")))
+
+
 @pytest.mark.parametrize("cell", ["", "nan", "NA", "#N/A"])
 def test_an_empty_cell_is_a_missing_value(tmp_path, cell):
     _, positions = keypoints_of(saved(tmp_path, as_text(with_cell(4, "right_hip_y", cell))))
@@ -122,7 +162,7 @@ def test_a_last_row_that_is_cut_short_is_skipped_with_a_warning(tmp_path):
     health = Health()
     stamps_ns, _ = keypoints_of(saved(tmp_path, CLEAN[:-50]), health)
     assert len(stamps_ns) == len(TIMES) - 1
-    assert "row 41" in health.warnings["truncated file"]
+    assert "row 41" in health.warnings["bad rows"]
 
 
 def test_a_long_file_comes_in_bounded_chunks(tmp_path):
@@ -217,6 +257,15 @@ def test_trc_rows_may_leave_out_lost_markers_at_their_end(tmp_path):
     lines[8] = lines[8].rsplit("\t", 4)[0]
     _, positions = keypoints_of(saved(tmp_path, "\n".join(lines), "walk.trc"))
     assert np.argwhere(np.isnan(positions).any(axis=2)).tolist() == [[2, 11]]
+
+
+def test_trc_may_have_markers_without_names(tmp_path):
+    lines = trc(Y_UP, "m").replace("left_", "left ").splitlines()
+    lines[7:] = [line + "0.8\t0.4\t-0.7\t" * (n % 3) for n, line in enumerate(lines[7:])]
+    assert_is_the_motion(saved(tmp_path, "\n".join(lines), "walk.trc"))
+    text = trc(Y_UP, "m").replace("left_elbow", "")
+    recording = opened(saved(tmp_path, text, "walk.trc"))
+    assert recording.layout.sources["left_wrist"] == (NAMES.index("left_wrist"),)
 
 
 def test_trc_of_skin_markers_is_read_through_a_layout_of_ones_own(tmp_path):

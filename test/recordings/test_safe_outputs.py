@@ -47,6 +47,8 @@ def contents(folder):
         "--json other.csv",
         "--report other.csv",
         "-o truth.csv",
+        "-o note.csv",
+        "--json note.csv",
         "-o bag",
         "-o bag/bag.mcap",
         "-o sql",
@@ -56,12 +58,41 @@ def test_data_that_is_no_earlier_result_is_kept(folder, capsys, words):
     (folder / "other.csv").write_text(as_text(keypoint_rows()))
     (folder / "other.mot").write_text("grf\nversion=1\nendheader\ntime\tforce\n0\t700\n")
     (folder / "truth.csv").write_text("time,com.x,com.y,com.z\n0,0,0,1\n")
+    (folder / "note.csv").write_text("Do not delete\n")
     write_bag(folder / "bag", messages_of(folder / "walk.csv"))
     write_bag(folder / "sql", messages_of(folder / "walk.csv"), "SQLITE3")
     before = contents(folder)
     assert analyze(*WALK, *words.split()) == 1
     assert f"Will not write {words.split()[1]}" in capsys.readouterr().err
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("flag", "name", "old", "new"),
+    [
+        ("-o", "out.csv", "\n", ",speed.x\n"),
+        ("-o", "out.csv", "\n0.1,", "\nstumbles here\n0.1,"),
+        ("-o", "out.csv", "\n0.1,", "\nstumble,"),
+        ("-o", "out.mot", "_z\n", "_z\trating\n"),
+        ("--steps", "steps.csv", "\n", ",rating\n"),
+        ("--json", "out.json", '"mass":', '"rating": 3, "mass":'),
+    ],
+)
+def test_an_earlier_result_that_was_added_to_is_kept(folder, capsys, flag, name, old, new):
+    assert analyze(*WALK, flag, name) == 0
+    text = (folder / name).read_text()
+    assert old in text
+    (folder / name).write_text(text.replace(old, new))
+    before = contents(folder)
+    assert analyze(*WALK, flag, name) == 1
+    assert f"Will not write {name}" in capsys.readouterr().err
+    assert contents(folder) == before
+
+
+def test_a_table_replaces_that_of_another_body_or_other_options():
+    for words in ["demo:robot", "--foot-forces"], [*WALK, "-p", "skeleton.person_id:=all"], WALK:
+        assert analyze(*words, "-o", "out.csv", "--steps", "steps.csv", "--json", "out.json") == 0
+    assert analyze("demo:robot", "-o", "out.csv") == 0
 
 
 def test_a_joint_order_that_was_read_is_kept(folder):

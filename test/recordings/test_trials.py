@@ -39,7 +39,8 @@ def test_a_bad_file_costs_only_itself(trials, tmp_path, capsys):
     (tmp_path / "out").mkdir()
     assert analyze("trials/a.csv", "--mass", 70, "-o", "out/a.csv") == 0
     rows = keypoint_rows()
-    rows[20][3] = "oops"
+    for row in rows[20:]:
+        row[3] = "oops"
     (trials / "a.csv").write_text(as_text(rows))
     assert analyze("trials", "trials/absent.csv", "--mass", 70, "-o", "out") == 1
     assert lengths(tmp_path / "out") == {"a.csv": 30, "b.v2.csv": 35, "day 2/a.csv": 40}
@@ -51,7 +52,7 @@ def test_a_bad_file_costs_only_itself(trials, tmp_path, capsys):
 
 def test_a_fault_of_ours_costs_only_its_file(trials, tmp_path, capsys, monkeypatch):
     add = Summary.add
-    monkeypatch.setattr(Summary, "add", lambda me, s: (1 / (len(s.com) - 35), add(me, s)))
+    monkeypatch.setattr(Summary, "add", lambda me, s, *a: (1 / (len(s.com) - 35), add(me, s, *a)))
     assert analyze("trials", "--mass", 70, "-o", "out") == 1
     assert lengths(tmp_path / "out") == {"a.csv": 30, "day 2/a.csv": 40}
     assert "b.v2.CSV: unexpected ZeroDivisionError" in capsys.readouterr().err

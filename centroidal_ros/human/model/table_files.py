@@ -1,17 +1,18 @@
 """Reads a segment table from YAML or CSV, as editors and spreadsheets save them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from centroidal_ros.delimited import DelimitedFile, is_number, parse_number
-from centroidal_ros.errors import SettingsError, closest
+from centroidal_ros.errors import SettingsError, closest, first_few
 from centroidal_ros.human.data_files import read_yaml, reading, squeeze
 
 RADII = ("r_sagittal", "r_transverse", "r_longitudinal")
 NUMBERS = ("mass_fraction", "com_fraction", *RADII)
-_COLUMNS = {squeeze(name): name for name in ("segment", "from", "to", *NUMBERS)} | {
+_TITLES = ("segment", "from", "to", *NUMBERS)
+_COLUMNS = {squeeze(name): name for name in _TITLES} | {
     "name": "segment",
     "mass": "mass_fraction",
     "com": "com_fraction",
@@ -39,9 +40,10 @@ class Row(NamedTuple):
         return parse_number(digits) / (100 if cell.endswith("%") else 1)
 
 
-def read_rows(path: Path) -> list[Row]:
-    """The rows of a table file."""
-    return list(_yaml_rows(path) if path.suffix.lower() in (".yaml", ".yml") else _csv_rows(path))
+def read_rows(path: Path, warn: Callable[[str], object]) -> list[Row]:
+    """The rows of a table file. A spreadsheet may have further columns, which `warn` is told of."""
+    is_yaml = path.suffix.lower() in (".yaml", ".yml")
+    return list(_yaml_rows(path) if is_yaml else _csv_rows(path, warn))
 
 
 def _yaml_rows(path: Path) -> Iterator[Row]:
@@ -62,7 +64,7 @@ def _yaml_rows(path: Path) -> Iterator[Row]:
         yield Row(place, {key: str(value).strip() for key, value in cells.items()})
 
 
-def _csv_rows(path: Path) -> Iterator[Row]:
+def _csv_rows(path: Path, warn: Callable[[str], object]) -> Iterator[Row]:
     with reading(path) as found:
         lines = iter(list(DelimitedFile(found).rows()))
     headers = (row for _, row in lines if {"segment", "mass_fraction"} <= set(map(_column, row)))
@@ -75,6 +77,8 @@ def _csv_rows(path: Path) -> Iterator[Row]:
                 f"{path} has {columns.count(column)} columns for '{column}'; "
                 f"it needs one each of segment, {', '.join(NUMBERS)}."
             )
+    if unused := [repr(title) for title in header if title and not _column(title)]:
+        warn(f"{path}: {first_few(unused)} is not used. The columns are {', '.join(_TITLES)}.")
     for number, cells in lines:
         if cells[0].startswith("#") or [*map(_column, cells)] == columns:
             continue

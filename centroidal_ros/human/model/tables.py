@@ -45,7 +45,7 @@ class Segment:
 
 def load_segments(settings: Settings, health: Health) -> dict[str, Segment]:
     """Every segment, after the overrides, with mass fractions that add up to one."""
-    segments = _load_table(settings.segment_table)
+    segments = _load_table(settings.segment_table, health)
     # An override of `shank` comes first, so that one of `left_shank` can refine it.
     for name in sorted(settings.segments, key=lambda name: -len(_segments_called(name))):
         changes = {k: v for k, v in asdict(settings.segments[name]).items() if v is not None}
@@ -61,18 +61,18 @@ def load_segments(settings: Settings, health: Health) -> dict[str, Segment]:
     return {name: replace(s, mass_fraction=s.mass_fraction / total) for name, s in segments.items()}
 
 
-def _load_table(name: str) -> dict[str, Segment]:
+def _load_table(name: str, health: Health) -> dict[str, Segment]:
     if built_in := {squeeze(table): table for table in TABLES}.get(squeeze(name)):
         return dict(_built_in(built_in))
     if is_path(name):
-        return _read_table(Path(name))
+        return _read_table(Path(name), health)
     raise SettingsError(f"segment_table cannot be '{name}'. {closest(name, TABLES)}")
 
 
 @cache
 def _built_in(name: str) -> dict[str, Segment]:
     if name != "de_leva":
-        return _read_table(DATA / "tables" / f"{name}.yaml")
+        return _read_table(DATA / "tables" / f"{name}.yaml", Health())
     female, male = _built_in("de_leva_female"), _built_in("de_leva_male")
     return {each: _mean(female[each], male[each]) for each in SEGMENTS}
 
@@ -83,9 +83,9 @@ def _mean(a: Segment, b: Segment) -> Segment:
     return Segment(a.start, a.end, mass, com, radii)
 
 
-def _read_table(path: Path) -> dict[str, Segment]:
+def _read_table(path: Path, health: Health) -> dict[str, Segment]:
     rows: dict[tuple[str, ...], Row] = {}
-    for row in read_rows(path):
+    for row in read_rows(path, lambda text: health.warn("table columns", text)):
         names = _segments_called(row.cells.get("segment", ""), f"{row.place}: ")
         if rows.setdefault(names, row) is not row:
             raise SettingsError(f"{row.place}: {row.cells['segment']!r} is there twice.")

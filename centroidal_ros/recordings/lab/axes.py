@@ -5,6 +5,7 @@ import numpy as np
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.human.model.proportions import ANKLES, HIPS, KNEES, SHOULDERS, stature
+from centroidal_ros.recordings.number_table import in_si
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 # From the file's axes to x, y, z. Each is a rotation, never a mirror.
@@ -16,10 +17,6 @@ UP_AXES = {
     "-y": np.array([(1.0, 0, 0), (0, 0, 1), (0, -1, 0)]),
     "-x": np.array([(0.0, 0, 1), (0, 1, 0), (-1, 0, 0)]),
 }
-_UNIT_WORDS = {
-    "meter": "m", "metre": "m", "centimeter": "cm", "centimetre": "cm",
-    "millimeter": "mm", "millimetre": "mm", "inch": "in", "inche": "in",
-}  # fmt: skip
 _STATURES = (1.0, 1.7, 2.3)  # [m]: least, usual and greatest. No two units fit in this range
 # A body that spans this share of its legs' and trunk's length, in this share of the frames, leans
 # by less than this [°]: in standing or walking, in running, and otherwise.
@@ -31,8 +28,8 @@ _LYING = 15.0  # [°] from level, within which a body is taken to lie
 
 def unit_called(word: str) -> str | None:
     """A key of METRES_PER_UNIT, if the word spells one."""
-    word = _UNIT_WORDS.get(word.lower().removesuffix("s"), word.lower())
-    return word if word in METRES_PER_UNIT else None
+    metres = in_si(word, "length") if word else None
+    return next((unit for unit in METRES_PER_UNIT if METRES_PER_UNIT[unit] == metres), None)
 
 
 def find_scale(points: Array, health: Health) -> float:

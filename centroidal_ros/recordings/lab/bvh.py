@@ -15,7 +15,7 @@ from centroidal_ros.human.data_files import DATA
 from centroidal_ros.recordings.lab.keypoints import KeypointRecording
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
 from centroidal_ros.recordings.number_table import NumberTable
-from centroidal_ros.recordings.recording import ReadOptions, stamps_at
+from centroidal_ros.recordings.recording import ReadOptions, stamps_of
 
 _CHANNEL = re.compile("[xyz](position|rotation)")
 
@@ -48,11 +48,11 @@ class BvhRecording(KeypointRecording):
         super().__init__(str(path), [joint.name for joint in self._joints], None, options, health)
 
     def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
-        count, columns = 0, range(len(self._table.names))
-        for block in self._table.blocks(columns, lambda _: None):
+        count = 0
+        for block in self._table.blocks(range(len(self._table.names)), self.health):
             values = np.where(np.abs(block.values) < 1e9, block.values, np.nan)
-            yield stamps_at(self._rate, count, len(values)), _positions(self._joints, values)
-            count += len(values)
+            yield stamps_of(block.places, self._rate), _positions(self._joints, values)
+            count = block.places[-1] + 1
         if not count:
             raise InputError(f"{self.name} has no frames after its Frame Time.")
         if count < self._frames:

@@ -9,9 +9,9 @@ from centroidal_ros.delimited import DelimitedFile, Row, is_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, unit_called
 from centroidal_ros.recordings.lab.keypoints import KeypointRecording
-from centroidal_ros.recordings.number_table import is_time
+from centroidal_ros.recordings.number_table import column_key, is_time, split_unit
 from centroidal_ros.recordings.recording import ReadOptions, with_usual_fps
-from centroidal_ros.recordings.timed_table import TimedTable, column_key
+from centroidal_ros.recordings.timed_table import TimedTable
 
 _COLUMN = re.compile(
     r"[#\s]*(?P<name>.*?[^\W_])(?:[\W_]+|(?<=[a-z0-9])(?=[XYZ]))(?P<axis>[xyzXYZ])"
@@ -24,7 +24,7 @@ def is_keypoint_header(row: Row) -> bool:
 
 
 def _match(cell: str) -> re.Match[str] | None:
-    return _COLUMN.fullmatch(cell) if len(cell) < 200 else None
+    return _COLUMN.fullmatch(split_unit(cell)[0]) if len(cell) < 200 else None
 
 
 class KeypointCsv(KeypointRecording):
@@ -47,6 +47,8 @@ class KeypointCsv(KeypointRecording):
                         f"{file.path} has no column {name}_{axis}; a keypoint needs x, y and z."
                     )
                 self._columns.append(places[key, axis])
+        if not options.unit:
+            self._table.scales(self._columns, "length")  # refuses a unit that is not known
         stated = zip(matches, self._table.units, strict=True)
         units = {
             each["unit"] or unit_called(unit) or self.usual_unit for each, unit in stated if each

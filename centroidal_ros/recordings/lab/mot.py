@@ -13,8 +13,9 @@ from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.lab.axes import UP_AXES, axis_along
 from centroidal_ros.recordings.lab.plates import LOADED, Plates
 from centroidal_ros.recordings.limits import MAX_PLATE_SAMPLES, check_file
+from centroidal_ros.recordings.number_table import column_key
 from centroidal_ros.recordings.recording import ReadOptions
-from centroidal_ros.recordings.timed_table import TimedTable, column_key
+from centroidal_ros.recordings.timed_table import TimedTable
 
 # ground_force_r_vx, 1_ground_torque_x or ground_force_2_mx; and f1_1, p1_1 or m1_1, from a C3D.
 _NAMED = re.compile(r"(?P<plate>.*)_(?P<kind>[fvpm]?)(?P<axis>[xyz])")
@@ -70,17 +71,17 @@ def _plate_columns(header: Row) -> list[list[int]]:
 
 def _read(table: TimedTable, columns: np.ndarray) -> tuple[Array, Array]:
     """Times (S,) [s], and (S, P, 3, 3): force, point and torque."""
-    stamps, values, count = [], [], 0
-    for stamps_ns, block in table.read(columns.clip(0).ravel().tolist()):
-        count += len(block) * len(columns)
-        if count > MAX_PLATE_SAMPLES:
-            raise InputError(
-                f"{table.file.path} is over the limit of {MAX_PLATE_SAMPLES:,} rows times plates."
-            )
+    path, places = table.file.path, columns.clip(0).ravel().tolist()
+    if table.file.has_more_rows(MAX_PLATE_SAMPLES // len(columns)):
+        raise InputError(f"{path} is over the limit of {MAX_PLATE_SAMPLES:,} rows times plates.")
+    scales = table.scales(places)
+    stamps, values = [], []
+    for stamps_ns, block in table.read(places):
         stamps.append(stamps_ns)
-        values.append(np.where(columns.ravel() < 0, 0.0, block).reshape(len(block), -1, 3, 3))
+        loads = np.where(columns.ravel() < 0, 0.0, block * scales)
+        values.append(loads.reshape(len(block), -1, 3, 3))
     times = np.concatenate(stamps) / NS_PER_S
     if len(back := np.flatnonzero(np.diff(times) < 0)):
-        raise InputError(f"The time of {table.file.path} goes back after {times[back[0]]:g} s.")
+        raise InputError(f"The time of {path} goes back after {times[back[0]]:g} s.")
     joined = np.concatenate(values)
     return times, np.where(np.abs(joined) < 1e9, joined, np.nan)

@@ -10,8 +10,9 @@ from centroidal_ros.delimited import DelimitedFile, Row, is_number
 from centroidal_ros.errors import InputError, closest
 from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, unit_called
 from centroidal_ros.recordings.lab.keypoints import KeypointRecording
+from centroidal_ros.recordings.number_table import column_key
 from centroidal_ros.recordings.recording import ReadOptions
-from centroidal_ros.recordings.timed_table import TimedTable, column_key
+from centroidal_ros.recordings.timed_table import TimedTable
 
 _HEADER = re.compile(r"frame ?#\s+\S+(?: ?[\[(]\w+[\])])?\s(.*)", re.IGNORECASE)
 
@@ -28,8 +29,9 @@ class TrcRecording(KeypointRecording):
         self, file: DelimitedFile, header: Row, options: ReadOptions, health: Health
     ) -> None:
         markers = _marker_names(file, header)
-        if not markers:
+        if not any(markers):
             raise InputError(f"{file.path} names no markers in row {header.number}.")
+        markers = [name or f"*{place}" for place, name in enumerate(markers)]
         columns = ["Frame#", "Time", *(f"{name} {axis}" for name in markers for axis in "XYZ")]
         self._table = TimedTable(file, Row(header.number, columns), options, health, ragged=True)
         self._count = len(markers)
@@ -42,22 +44,28 @@ class TrcRecording(KeypointRecording):
 
 
 def _marker_names(file: DelimitedFile, header: Row) -> list[str]:
-    """Names may hold spaces, unless the rows below are too wide for so few: then those divide."""
-    text = _HEADER.sub(r"\1", "\t".join(header.cells))
-    names = [name.strip() for name in text.split("\t") if name.strip()]
+    """Each stands above its X, and may be missing or hold spaces. Or else spaces divide them."""
+    text = _HEADER.sub(r"\1", "\t".join(header.cells)).rstrip()
+    cells = text.split("\t")
+    names = cells[::3] if not any(cells[1::3] + cells[2::3]) else list(filter(None, cells))
     width = max(sum(map(bool, row.cells)) for row in file.head if row >= header)
-    return text.split() if width > 2 + 3 * len(names) else names
+    counted = _stated(file, header, "nummarkers")[:1] == [str(len(names))]
+    return text.split() if width > 2 + 3 * len(names) and " " in text and not counted else names
+
+
+def _stated(file: DelimitedFile, header: Row, key: str) -> list[str]:
+    """The words under a key in the rows above the header."""
+    above = [[cell for cell in row.cells if cell] for row in file.head if row < header]
+    above += [" ".join(cells).split() for cells in above]  # where spaces stand for tabs
+    rows = (zip(*pair, strict=False) for pair in itertools.pairwise(above))
+    return [word for row in rows for name, word in row if column_key(name) == key]
 
 
 def _stated_unit(file: DelimitedFile, header: Row) -> str:
-    above = [[cell for cell in row.cells if cell] for row in file.head if row < header]
-    above += [" ".join(cells).split() for cells in above]  # where spaces stand for tabs
-    for keys, values in itertools.pairwise(above):
-        unit = dict(zip(map(column_key, keys), values, strict=False)).get("units", "").lower()
-        if unit and " " not in unit and not is_number(unit):
-            unit = unit_called(unit) or unit
-            if unit not in METRES_PER_UNIT:
-                hint = closest(unit, METRES_PER_UNIT)
-                raise InputError(f"{file.path} has the unit {unit!r:.20}. Give --unit. {hint}")
+    for word in _stated(file, header, "units"):
+        if unit := unit_called(word):
             return unit
+        if " " not in word and not is_number(word):
+            hint = closest(word.lower(), METRES_PER_UNIT)
+            raise InputError(f"{file.path} has the unit {word!r:.20}. Give --unit. {hint}")
     raise InputError(f"{file.path} does not state its Units. Give --unit.")

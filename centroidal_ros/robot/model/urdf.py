@@ -4,15 +4,14 @@ import contextlib
 import functools
 import html
 import io
-import json
 import re
 from pathlib import Path
 
+from centroidal_ros.delimited import open_text
 from centroidal_ros.errors import SettingsError, require
 from centroidal_ros.robot.model.packages import find_mesh, find_package
 
 MAX_BYTES = 32 << 20
-_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}  # so that such names stay whole
 _MESH = re.compile(r"""(<mesh\s[^<>]*?filename\s*=\s*)(["'])(.*?)\2""")
 
 
@@ -20,16 +19,15 @@ def read_urdf(path: str | Path) -> str:
     """The robot in a file, as a URDF whose meshes can be found without knowing that file."""
     file = Path(path).expanduser()
     try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
+        with open_text(file) as stream:
+            text = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise SettingsError(f"Cannot read the URDF {file}: {error.strerror}.") from None
-    if len(content) > MAX_BYTES:
+    if len(text) > MAX_BYTES:
         raise SettingsError(f"{file} is over {MAX_BYTES >> 20} MB, too large for a URDF.")
     find_package.cache_clear()
-    text = content.decode(json.detect_encoding(content), "surrogateescape").translate(_LATIN_1)
     markup = re.sub(r"(?s)<!--.*?-->|<\?.*?\?>", "", text).lstrip()
-    if markup.startswith("<mujoco"):
+    if re.match(r"(?s)(<!DOCTYPE.*?>\s*)?<mujoco", markup):
         from centroidal_ros.robot.model.mjcf import mjcf_as_urdf
 
         return mjcf_as_urdf(file)
