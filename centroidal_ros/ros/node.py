@@ -95,9 +95,7 @@ class CentroidalNode(Node):
                     if topic.name in ("/tf", MarkerTopic.name):  # which everyone shares
                         self._outlet(topic.name, topic.type_name)
             else:
-                outbox = self._outboxes[""] = Outbox(self._outputs, pipeline.feet, self._outlet)
-                if hasattr(pipeline.estimator, "on_wrench"):
-                    pipeline.estimator.on_wrench = outbox.wrench_sender()
+                self._outboxes[""] = Outbox(self._outputs, pipeline.feet, self._outlet)
             integrated = self._config.settings.base == "imu"
             for name, type_name in pipeline.intake.topics.items():
                 if name not in self._inboxes:

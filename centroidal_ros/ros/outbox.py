@@ -24,8 +24,7 @@ class Outbox:
         """`publisher` gives the rclpy publisher for a topic's name and type."""
         self.outputs = outputs
         self.latest: CentroidalState | None = None
-        self._topics = {e.name: (e, publisher(e.name, e.type_name)) for e in outputs.topics(feet)}
-        self._wrench = f"{outputs.prefix}wrench"
+        self._topics = [(e, publisher(e.name, e.type_name)) for e in outputs.topics(feet)]
         self._bursts: list[Burst] = []
         self._counted_at = -math.inf
 
@@ -40,20 +39,6 @@ class Outbox:
                 if data:
                     publish(data)
         self.latest = state
-
-    def wrench_sender(self) -> Callable[[int, Sequence[float]], None]:
-        """What sends ~/wrench ahead of a state, from its stamp, force and torque.
-
-        From then on, `publish` leaves that topic out.
-        """
-        _, publisher = self._topics.pop(self._wrench)
-        write, publish = self.outputs.wrench_writer(), publisher.handle.publish_raw
-
-        def send(stamp_ns: int, numbers: Sequence[float]) -> None:
-            if math.isfinite(math.hypot(*numbers)):
-                publish(write(stamp_ns, numbers))
-
-        return send
 
     def judge_distribution(self) -> str:
         """Whether contact forces could supply the wrench, at the instants since the last call."""
@@ -71,12 +56,12 @@ class Outbox:
     def _subscribed(self) -> list[Burst]:
         """The wrench goes first and the markers last. The rest go together, which wakes DDS's
         threads less often than one message at a time."""
-        turns = {self._wrench: 0, MarkerTopic.name: 2}
         bursts: list[Burst] = [[], [], []]
-        for topic, publisher in self._topics.values():
+        turn = 0
+        for topic, publisher in self._topics:
+            turn = 2 if topic.name == MarkerTopic.name else turn
             if publisher.handle.get_subscription_count():
                 # Publisher.publish(bytes) ends in this call, and takes twice as long.
-                bursts[turns.get(topic.name, 1)].append(
-                    (topic.encode, publisher.handle.publish_raw)
-                )
+                bursts[turn].append((topic.encode, publisher.handle.publish_raw))
+            turn = max(turn, 1)
         return [burst for burst in bursts if burst]
