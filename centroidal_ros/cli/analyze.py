@@ -162,13 +162,16 @@ class _Command:
             for body in analysis.runs(self._live):
                 measured = Comparison(body.recording.plates, body.recording.events)
                 summaries.append(Summary(file, body.log, body.person, analysis.warnings, measured))
+<<<<<<< ours
                 own: list[Callable[..., object]] = [summaries[-1].add]
+=======
+>>>>>>> theirs
                 if self._arguments.report:
                     shared = len(recording.people) > 1 and recording.settings.follows_everyone
                     motions.append(Motion(self._share, None if shared else body.recording.plates))
-                    own.append(motions[-1].add)
                 for series in body.series:
-                    for add in (*own, *writers):
+                    summaries[-1].add(series, motions[-1].add(series) if motions else None)
+                    for add in writers:
                         add(series)
                     progress(len(series.stamp_ns))
         self.summaries += summaries

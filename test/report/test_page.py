@@ -10,6 +10,7 @@ from centroidal_ros.analysis.report.motion import MAX_BUCKETS, MAX_POSES, Motion
 from centroidal_ros.analysis.report.recordings import write_report
 from centroidal_ros.analysis.report.thinning import Envelope, EveryNth
 from centroidal_ros.analysis.summary import Summary
+from centroidal_ros.cli.main import main
 from centroidal_ros.core.health import Health
 from centroidal_ros.robot.offline import smooth_robot
 
@@ -66,3 +67,24 @@ def test_a_long_looping_recording_stays_small(hop, tmp_path):
     assert max(vertical["values"]) == pytest.approx(
         500 * hop.force[:, 2].max() / hop.weight, abs=0.01
     )
+
+
+def section_of(path, *arguments):
+    assert main(["analyze", *map(str, arguments), "--report", str(path)]) == 0
+    return sections(path)[0]
+
+
+def test_the_plates_are_drawn_and_marked_only_where_they_carry_the_body(data, tmp_path):
+    section = section_of(tmp_path / "x.html", data / "lab/walk_qualisys/Qualisys.c3d", "--mass", 66)
+    motion = section["motion"]
+    (measured,) = (plot["curves"][1] for plot in motion["plots"] if plot["key"] == "vertical")
+    drawn = [value for value in measured["values"] if value is not None]
+    assert min(drawn) > 50 and len(drawn) == sum(motion["compared"]) < len(motion["time"])
+    assert any(f"in the {len(drawn)} instants" in each["text"] for each in section["findings"])
+
+
+def test_a_robot_s_feet_bear_its_weight_over_the_whole_stride(tmp_path):
+    gait = section_of(tmp_path / "x.html", "demo:robot")["gait"]
+    (plot,) = (p for p in gait["bouts"][gait["first"]]["plots"] if p["key"] == "foot_force.up")
+    means = np.array([curve["mean"] for curve in plot["curves"]], dtype=float)
+    assert means.mean(axis=1) == pytest.approx([50, 50], abs=6)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.analysis.clock import Clock
-from centroidal_ros.analysis.gait.feet import feet_of, with_shares
+from centroidal_ros.analysis.comparison import compared_instants
+from centroidal_ros.analysis.gait.feet import FeetTrack, feet_of, with_shares
 from centroidal_ros.analysis.report.page import json_numbers
 from centroidal_ros.analysis.report.plots import PLOTS, Curve, Measured, curves, foot_label
 from centroidal_ros.analysis.report.thinning import Envelope, EveryNth
@@ -54,8 +55,11 @@ class Motion:
         self._feet: tuple[str, ...] = ()
         self._joints: tuple[str, ...] = ()
 
-    def add(self, series: CentroidalState, joints: Mapping[str, Array] | None = None) -> None:
-        """`joints` (N, 3) [m] are points that the view can mark by name."""
+    def add(self, series: CentroidalState, joints: Mapping[str, Array] | None = None) -> FeetTrack:
+        """`joints` (N, 3) [m] are points that the view can mark by name.
+
+        Returns the feet with their shares of the force, which are costly to work out again.
+        """
         if self._floor is not None:
             support = series.support
             series = replace(series, ground=series.ground._replace(height=self._floor))
@@ -69,14 +73,18 @@ class Motion:
         joints = joints or {}
         if self._plates:
             reading = self._plates.at(series.stamp_ns)
-            measured = Measured(reading.force, reading.cop)
+            compared = compared_instants(series, reading)
+            # With a foot beside the plates, their sum is not the body's force. In flight it is.
+            whole = (compared | ~(feet.contact.any(axis=1) | feet.resting))[:, None]
+            measured = Measured(*(np.where(whole, x, np.nan) for x in (reading.force, reading.cop)))
         else:
+            compared = np.zeros(len(times), dtype=bool)
             sensed = series.measured.wrench[:, :3] if series.measured else np.nan * series.force
             measured = Measured(sensed, series.cop)
         values = dict(curves(series, feet, measured))
         self._mass, self._feet, self._joints = series.mass, feet.names, tuple(joints)
         self._curves = list(values)
-        self._envelope.add(np.column_stack((times, *values.values(), feet.contact)))
+        self._envelope.add(np.column_stack((times, *values.values(), feet.contact, compared)))
         body: Any = series.body
         rows = self._poses.next_rows
         bones = body.bones_at(rows) if hasattr(body, "bones_at") else body.bones[rows]
@@ -92,10 +100,11 @@ class Motion:
             "cop_estimate": series.cop_estimate,
             **{name: getattr(series, name) for name in ("com", "inertia", "xcom", "cmp", "zmp")},
         }, bones=bones)  # fmt: skip
+        return feet
 
     def data(self, doubts: Mapping[str, str]) -> dict[str, Any]:
         """For the page's script. `doubts` are as `Summary.doubts`. Undefined is null."""
-        time, *columns = self._envelope.curves().T
+        time, *columns, compared = self._envelope.curves().T
         plots = {
             key: {"key": key, **plot._asdict(), "doubt": doubts.get(plot.figure), "curves": []}
             for key, plot in PLOTS.items()
@@ -113,6 +122,7 @@ class Motion:
             "thinned": self._envelope.stride,
             "time": json_numbers(time, 5),
             "contact": [json_numbers(each) for each in columns[len(self._curves) :]],
+            "compared": json_numbers(compared) if compared.any() else None,
             "level": self._floor is not None,
             "plots": [plot for plot in plots.values() if plot["curves"]],
             "poses": self._pose_data(),
