@@ -162,10 +162,6 @@ class _Command:
             for body in analysis.runs(self._live):
                 measured = Comparison(body.recording.plates, body.recording.events)
                 summaries.append(Summary(file, body.log, body.person, analysis.warnings, measured))
-<<<<<<< ours
-                own: list[Callable[..., object]] = [summaries[-1].add]
-=======
->>>>>>> theirs
                 if self._arguments.report:
                     shared = len(recording.people) > 1 and recording.settings.follows_everyone
                     motions.append(Motion(self._share, None if shared else body.recording.plates))
