@@ -72,6 +72,43 @@ def test_a_scene_gives_its_robot_without_its_textures_and_terrain(walker):
     (scene := walker.with_name("scene.xml")).write_text(SCENE)
     alone, placed = (robot(read_urdf(path))[1] for path in (walker, scene))
     assert (placed.root_link, placed.mass) == ("trunk", alone.mass)
+    assert "crate" in placed.warnings["left out"] and "left out" not in alone.warnings
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<mujoco><asset><model name="m" file="parts/walker.xml"/></asset><worldbody>'
+        '<attach model="m" body="trunk" prefix="a_"/></worldbody></mujoco>',
+        '<mujoco><include file="parts/flat.xml"/></mujoco>',
+        "<!DOCTYPE mujoco>"
+        + WALKER.replace('meshdir="assets"', 'meshdir="parts/assets" strippath="true"')
+        .replace('"shoe.obj"', '"C:/cad/shoe.obj"')
+        .format(inertial=""),
+    ],
+    ids=["attach", "include", "strippath"],
+)
+def test_meshes_are_where_mujoco_looks_for_them(tmp_path, monkeypatch, text):
+    write_box_mesh(tmp_path / "m/parts/assets/shoe.obj", (-0.05, -0.04, -0.06), (0.07, 0.04, 0.0))
+    (tmp_path / "m/parts/walker.xml").write_text(plain := WALKER.format(inertial=""))
+    flat = plain.replace(' meshdir="assets"', "").replace("shoe.obj", "assets/shoe.obj")
+    (tmp_path / "m/parts/flat.xml").write_text(flat)
+    (tmp_path / "m/top.xml").write_text(text)
+    monkeypatch.chdir(tmp_path)
+    ours, alone = (robot(read_urdf(path))[1] for path in ("m/top.xml", "m/parts/walker.xml"))
+    assert ours.mass == pytest.approx(alone.mass)
+    assert_allclose(ours.feet[0].sole, alone.feet[0].sole)
+
+
+def test_a_root_that_is_bolted_down_keeps_its_pose(tmp_path):
+    (path := tmp_path / "arm.xml").write_text(
+        '<mujoco><worldbody><body name="mount" pos=".3 0 .8" euler="90 0 0">'
+        '<geom size=".1" pos="0 0 .1"/></body></worldbody></mujoco>'
+    )
+    model = robot(read_urdf(path), base="fixed")[1]
+    com = model.centroidal_terms(np.eye(7)[6], np.zeros(6))[0]
+    assert_allclose(com, (0.3, -0.1, 0.8), atol=1e-12)
+    assert robot(read_urdf(path), base="odometry")[1].root_link == "mount"
 
 
 def test_a_missing_mesh_matters_only_where_it_gives_the_mass(walker):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -121,7 +123,6 @@ def test_a_negative_moment_of_inertia_is_no_crash(moment, warned):
     [
         ({"moments": (0.02, 0.02, 2)}, "exceeds the sum"),
         ({"moments": (20, 20, 2)}, "farther out"),
-        ({"com": (0, 0, -150)}, "CoM is 150 m"),
         ({"moments": (0.01, 0.02, 0.03001)}, ""),
         ({"moments": (0, 0, 0)}, ""),
     ],
@@ -131,6 +132,51 @@ def test_a_link_that_no_body_can_be_is_named(thigh, fault):
     model = robot(urdf(*parts, joint("j", "revolute", "a", "thigh", (0, 0, -0.1))))[1]
     warning = model.warnings.get("impossible inertia", "")
     assert fault in warning and ("'thigh'" in warning) == bool(fault)
+    assert model.unknown_inertia == warning
+
+
+def test_a_light_link_with_an_impossible_inertia_is_a_point_mass():
+    def with_camera(moments):
+        return urdf(link("a", 9.0), link("b", 0.01, moments=moments), joint("j", "fixed", "a", "b"))
+
+    wrong = with_camera((5, 5, 5))
+    assert not robot(wrong)[1].unknown_inertia
+    assert_allclose(at_rest(wrong, {}).inertia, at_rest(with_camera((0, 0, 0)), {}).inertia)
+
+
+def shaped(name, geometry):
+    return link(name, extra=f"<collision><geometry><{geometry}/></geometry></collision>")
+
+
+@pytest.mark.parametrize(
+    "trunk, cause",
+    [
+        (link("trunk", 2.0, com=(0, 0, -150)), "'trunk': its CoM is 150 m"),
+        (shaped("trunk", 'box size=".2 .25 .4"'), "'trunk' is large but has no mass"),
+        (shaped("trunk", 'cylinder radius=".15" length=".4"'), "'trunk' is large but has no mass"),
+    ],
+)
+def test_a_model_whose_com_cannot_be_true_is_refused(trunk, cause):
+    with pytest.raises(SettingsError, match=cause):
+        robot(urdf(trunk, link("leg", 9.0), joint("j", "revolute", "trunk", "leg")))
+
+
+def test_a_small_shape_without_mass_is_named_and_a_pedestal_needs_none():
+    parts = (
+        shaped("stand", 'box size="1 1 1"'),
+        link("arm", 9.0),
+        shaped("tip", 'sphere radius=".01"'),
+    )
+    joints = joint("j", "revolute", "stand", "arm"), joint("k", "revolute", "arm", "tip")
+    warning = robot(urdf(*parts, *joints), base="fixed")[1].warnings["no mass"]
+    assert "tip" in warning and "stand" not in warning
+
+
+def test_an_origin_may_be_turned_by_a_quaternion():
+    text = urdf(*BODY, joint("j", "fixed", "a", "b", rpy=(7, 7, 7)))
+    text = re.sub('rpy="7[^"]*"', 'quat_xyzw="0.5 0.5 0.5 0.5"', text)
+    pose = robot(text)[1].description.rest_pose("b")
+    assert_allclose(pose[:3, :3], np.roll(np.eye(3), 1, axis=0), atol=1e-12)
 
 
 def test_a_drone_has_no_feet_and_a_footprint_is_not_one():

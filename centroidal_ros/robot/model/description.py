@@ -19,8 +19,10 @@ from centroidal_ros.robot.model.library import pin
 
 MOVABLE = ("revolute", "continuous", "prismatic")
 FREE = ("floating", "planar")
+MOUNT = "world:mount"  # the joint by which an MJCF model without a free joint is bolted down
 _DEFAULTS = {  # for each tag that holds numbers
     "origin": {"xyz": "0 0 0", "rpy": "0 0 0"},
+    "quaternion": {"quat_xyzw": "0 0 0 1"},
     "mass": {"value": "0"},
     "inertia": dict.fromkeys(("ixx", "ixy", "ixz", "iyy", "iyz", "izz"), "0"),
     "axis": {"xyz": "1 0 0"},
@@ -84,6 +86,7 @@ class Description:
         self.frames = {f.name: i for i, f in enumerate(model.frames) if f.type == pin.BODY}
         self.links = {link.name: link for link in sorted(links, key=lambda x: self.frames[x.name])}
         self.joints = {joint.child: joint for joint in joints}
+        self.left_out = [each.get("name", "") for each in original.findall("left_out")]
         self.root = next(iter(self.links))
         self._at_rest = model.createData()
         pin.framesForwardKinematics(model, self._at_rest, pin.neutral(model))
@@ -102,8 +105,8 @@ class Description:
         return np.array(self._at_rest.oMf[self.frames[link]].homogeneous)
 
 
-def parse_urdf(urdf_xml: str) -> Description:
-    """The robot in a URDF. A `world` link that holds it by a floating joint is left out."""
+def parse_urdf(urdf_xml: str, bolted: bool = False) -> Description:
+    """The robot, less a `world` that holds it by a floating joint or, unless `bolted`, by MOUNT."""
     try:
         robot = fromstring(urdf_xml.lstrip("\ufeff \t\r\n"))
     except (ParseError, ValueError) as error:
@@ -116,19 +119,20 @@ def parse_urdf(urdf_xml: str) -> Description:
         raise SettingsError("The robot's description is MJCF. Give its path as urdf instead.")
     if robot.tag != "robot" or robot.find("link") is None:
         raise SettingsError(f"A URDF is a <robot> with <link>s; this <{robot.tag}> is not one.")
-    return _without_world(robot)
+    return _without_world(robot, bolted)
 
 
-def _without_world(robot: Element) -> Description:
+def _without_world(robot: Element, bolted: bool) -> Description:
     tree = Description(robot)
     for joint in tree.joints.values():
-        if joint.kind in FREE and not tree.moving_joints(joint.parent):
+        loose = joint.kind in FREE or (joint.name == MOUNT and not bolted)
+        if loose and not tree.moving_joints(joint.parent):
             outside = {name for name in tree.links if joint not in tree.chain(name)}
             if not any(tree.links[name].mass for name in outside - {"world"}):
                 gone = {("joint", j.name) for j in tree.joints.values() if j.parent in outside}
                 gone |= {("link", name) for name in outside}
                 robot[:] = [each for each in robot if (each.tag, each.get("name")) not in gone]
-                return _without_world(robot)
+                return _without_world(robot, bolted)
     return tree
 
 
@@ -223,6 +227,12 @@ def _origin(parent: Element, owner: str) -> Array:
 def _numbers(element: Element, owner: str) -> list[float]:
     """All numbers of a tag, which is rewritten to hold them and nothing else."""
     written, element.attrib, numbers = element.attrib, {}, []
+    if element.tag == "origin" and (text := written.get("quat_xyzw")):  # URDF 1.1
+        quat = np.array(_numbers(Element("quaternion", quat_xyzw=text), owner))
+        if "rpy" in written or not quat.any():
+            raise SettingsError(f"URDF {owner}: <origin> needs either rpy or a unit quat_xyzw.")
+        turn = pin.Quaternion(quat).normalized().matrix()
+        written["rpy"] = " ".join(map(str, pin.rpy.matrixToRpy(turn)))
     for key, default in _DEFAULTS.get(element.tag, {}).items():
         text, count = written.get(key, default), len(default.split())
         try:

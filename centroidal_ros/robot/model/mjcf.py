@@ -1,5 +1,6 @@
 """An MJCF model as a URDF. MuJoCo compiles it, so defaults, includes and frames mean the same."""
 
+import re
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -7,6 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 
 from centroidal_ros.errors import SettingsError, require
+from centroidal_ros.robot.model.description import MOUNT
 from centroidal_ros.robot.model.library import pin
 
 mujoco = require("mujoco", "An MJCF model", "pip install mujoco")
@@ -18,10 +20,9 @@ _STAND_IN = (0.01 * np.eye(4, 3)).ravel()  # a tetrahedron's vertices [m], for a
 def mjcf_as_urdf(file: Path) -> str:
     """The robot in a file: of the bodies in its world, the one that carries most joints."""
     try:
-        spec = mujoco.MjSpec.from_file(str(file))
+        spec = mujoco.MjSpec.from_file(str(file.absolute()))
         spec.compiler.fusestatic = False
-        missing = _replace_missing_files(spec, file.resolve().parent)
-        model = spec.compile()
+        model, missing = _compile(spec)
     except ValueError as error:
         raise SettingsError(f"MuJoCo cannot read {file}: {' '.join(str(error).split())}") from None
     if model.nbody < 2:
@@ -31,7 +32,7 @@ def mjcf_as_urdf(file: Path) -> str:
         roots[1:], key=lambda r: (model.body_jntnum @ (roots == r), model.body_subtreemass[r])
     )
     meshes = {
-        mesh.name: _mesh_file(spec, mesh, file.resolve().parent)
+        mesh.name: Path(model.paths[model.mesh_pathadr[mesh.id] :].partition(b"\0")[0].decode())
         for mesh in spec.meshes
         if mesh.file and not np.any([*mesh.refpos, *mesh.refquat[1:]])
     }
@@ -44,22 +45,14 @@ def mjcf_as_urdf(file: Path) -> str:
             if geom.meshname not in missing:
                 _add_geom(link, model, geom.id, meshes)
     _add_sites(robot, model, root)
+    others = [f"the body {_link_name(model, each)}" for each in sorted(set(roots[1:]) - {root})]
+    others += ["flexes"] * bool(model.nflex) + ["equality constraints"] * bool(model.neq)
+    robot.extend(Element("left_out", name=name) for name in others)
     return tostring(robot, encoding="unicode")
 
 
-def _mesh_file(spec: Any, mesh: Any, folder: Path) -> Path:
-    # An attached model's meshes have their own folder, which only newer MuJoCos tell.
-    return Path(folder, getattr(mesh, "compiler", spec).meshdir, mesh.file)
-
-
-def _replace_missing_files(spec: Any, folder: Path) -> dict[str, Path]:
-    """Gives the missing meshes' files by name. Stand-ins keep whatever refers to them valid."""
-    missing = {}
-    for mesh in spec.meshes:
-        if mesh.file and not (file := _mesh_file(spec, mesh, folder)).is_file():
-            mesh.name, mesh.file, mesh.uservert = mesh.name or file.stem, "", _STAND_IN
-            mesh.scale = np.ones(3)
-            missing[mesh.name] = file
+def _compile(spec: Any) -> tuple[Any, dict[str, str]]:
+    """The model, and its missing meshes' files by name. Stand-ins keep references to them valid."""
     for material in spec.materials:
         material.textures = [""] * len(material.textures)
     for unused in (*spec.textures, *spec.skins):
@@ -67,10 +60,21 @@ def _replace_missing_files(spec: Any, folder: Path) -> dict[str, Path]:
     for terrain in spec.hfields:
         terrain.name = terrain.name or Path(terrain.file).stem
         terrain.file, terrain.nrow, terrain.ncol, terrain.userdata = "", 2, 2, np.zeros(4)
-    return missing
+    missing: dict[str, str] = {}
+    while True:  # only MuJoCo knows where it looks for a file
+        try:
+            return spec.compile(), missing
+        except ValueError as error:
+            file = "".join(re.findall("opening file '(.*)'", str(error))[:1])
+            alike = [m for m in spec.meshes if file and Path(m.file).name == Path(file).name]
+            if not alike:
+                raise
+        mesh = max(alike, key=lambda each: file.endswith(each.file))
+        mesh.name, mesh.file, mesh.uservert = mesh.name or Path(file).stem, "", _STAND_IN
+        mesh.scale, missing[mesh.name] = np.ones(3), file
 
 
-def _check_mass(spec: Any, body: Any, missing: dict[str, Path]) -> None:
+def _check_mass(spec: Any, body: Any, missing: dict[str, str]) -> None:
     from_geoms = spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE
     first, last = spec.compiler.inertiagrouprange
     for geom in body.geoms if from_geoms or not body.explicitinertial else ():
@@ -90,10 +94,11 @@ def _add_body(robot: Element, model: Any, index: int) -> Element:
     """A body's link, after a massless one for each joint that a URDF cannot put at its origin."""
     body, name = model.body(index), _link_name(model, index)
     joints = [model.joint(each) for each in np.flatnonzero(model.jnt_bodyid == index)]
-    joints = [joint for joint in joints if joint.type != _JOINT.mjJNT_FREE]
+    is_free = any(joint.type == _JOINT.mjJNT_FREE for joint in joints)
+    joints = [] if is_free else joints
     parent, to_parent = _link_name(model, body.parentid[0]), _pose(body.pos, body.quat)
-    is_root = not body.parentid[0] and not joints
-    if joints and not body.parentid[0]:
+    is_root = not body.parentid[0] and not joints and (is_free or to_parent.isIdentity())
+    if not body.parentid[0] and not is_root:
         SubElement(robot, "link", name=parent)
     for joint in joints:
         label, anchor = joint.name or f"joint_{joint.id}", pin.SE3(np.eye(3), joint.pos)
@@ -103,7 +108,8 @@ def _add_body(robot: Element, model: Any, index: int) -> Element:
             SubElement(robot, "link", name=child)
         parent, to_parent = child, anchor.inverse()
     if parent != name and not is_root:
-        _add_joint(robot, (f"{name}:fixed", parent, name), "fixed", to_parent)
+        label = f"{name}:fixed" if joints or body.parentid[0] else MOUNT
+        _add_joint(robot, (label, parent, name), "fixed", to_parent)
     link = SubElement(robot, "link", name=name)
     inertial = SubElement(link, "inertial")
     _add_origin(inertial, _pose(body.ipos, body.iquat))

@@ -10,7 +10,7 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.lazy import lazy
 from centroidal_ros.core.poses import Pose, invert
 from centroidal_ros.errors import SettingsError, closest
-from centroidal_ros.robot.model.checks import model_warnings
+from centroidal_ros.robot.model.checks import check_masses, model_warnings
 from centroidal_ros.robot.model.description import MOVABLE, Description, Joint, parse_urdf
 from centroidal_ros.robot.model.feet import find_feet
 from centroidal_ros.robot.model.library import pin
@@ -28,12 +28,7 @@ class RobotModel:
     """
 
     def __init__(self, urdf_xml: str, settings: Settings) -> None:
-        self.description = tree = parse_urdf(urdf_xml)
-        if not any(link.mass for link in tree.links.values()):
-            raise SettingsError(
-                "The URDF has a total mass of 0 kg: no link has an <inertial>. "
-                "For a person, use a skeleton input such as input:=tf with body_mass."
-            )
+        self.description = tree = parse_urdf(urdf_xml, bolted=settings.base == "fixed")
         movable = {joint.name: joint for joint in tree.joints.values() if joint.kind in MOVABLE}
         driven = [joint for joint in movable.values() if joint.mimic is None]
         self.root_link = tree.root
@@ -42,6 +37,8 @@ class RobotModel:
         limits = np.array([joint.limits for joint in driven]).reshape(-1, 4)
         self.lower_limits, self.upper_limits, self.velocity_limits, self.effort_limits = limits.T
         self.feet = find_feet(tree, settings)
+        # `unknown_inertia` is empty, or else says why I_G and H_G cannot be given.
+        self._doubts, self.unknown_inertia = check_masses(tree, settings)
         self._load(settings.payloads)
         sources = [_source(movable[name], movable) for name in list(self.pinocchio.names)[2:]]
         self._columns = np.array([self.joint_names.index(name) for name, _, _ in sources], int)
@@ -69,7 +66,7 @@ class RobotModel:
             joint_position = joint_position.take(self._columns, axis=-1)
             if self._has_mimics:
                 joint_position = joint_position * self._multipliers + self._offsets
-        return _joined(base_pose, joint_position)
+        return np.concatenate((base_pose, joint_position), axis=-1)
 
     def velocity(self, base_twist: Array, joint_velocity: Array) -> Array:
         """Pinocchio's v (..., nv) from the root's twist (..., 6) in its own axes, and joints."""
@@ -77,12 +74,13 @@ class RobotModel:
             joint_velocity = joint_velocity.take(self._columns, axis=-1)
             if self._has_mimics:
                 joint_velocity = joint_velocity * self._multipliers
-        return _joined(base_twist, joint_velocity)
+        return np.concatenate((base_twist, joint_velocity), axis=-1)
 
     def centroidal_terms(self, q: Array, v: Array) -> tuple[Array, Array, Array]:
         """CoM (3,), I_G (3, 3) and momentum (6,) of one instant, in world axes."""
-        pin.ccrba(self.pinocchio, self.scratch, q, v)
-        return self._terms.read()
+        data = self.scratch
+        pin.ccrba(self.pinocchio, data, q, v)
+        return data.com[0].copy(), data.Ig.inertia, data.hg.vector.copy()
 
     @lazy
     def velocity_map(self) -> Array:
@@ -144,7 +142,7 @@ class RobotModel:
     @property
     def warnings(self) -> dict[str, str]:
         """What the user should know about this model, by topic."""
-        return model_warnings(self.description, self.feet)
+        return model_warnings(self.description, self.feet) | self._doubts
 
     def _load(self, payloads: Mapping[str, Payload]) -> None:
         for name, payload in payloads.items():
@@ -156,36 +154,7 @@ class RobotModel:
         self.pinocchio = _with_masses(self.description, payloads)
         # Overwritten by every call: copy what you keep.
         self.scratch = self.pinocchio.createData()
-        self._terms = _CentroidalTerms(self.scratch)
         self.mass = float(pin.computeTotalMass(self.pinocchio))
-
-
-class _CentroidalTerms:
-    """Copies what `ccrba` left in some data. Asking Pinocchio costs more than keeping views."""
-
-    def __init__(self, data: Any) -> None:
-        self._data, self._views = data, self._fetch(data)
-        (com, inertia, momentum), again = self._views, self._fetch(data)
-        pairs = (com, again[0]), (inertia.lever, again[1].lever), (momentum, again[2])
-        self._are_views = all(np.shares_memory(*pair) for pair in pairs)  # else it gives copies
-
-    def __reduce__(self) -> tuple[type, tuple[Any]]:
-        return _CentroidalTerms, (self._data,)
-
-    def read(self) -> tuple[Array, Array, Array]:
-        com, inertia, momentum = self._views if self._are_views else self._fetch(self._data)
-        return com.copy(), inertia.inertia, momentum.copy()
-
-    @staticmethod
-    def _fetch(data: Any) -> tuple[Array, Any, Array]:
-        return data.com[0], data.Ig, data.hg.vector
-
-
-def _joined(first: Array, second: Array) -> Array:
-    """For one instant it is read-only: joining bytes takes a fraction of numpy's time."""
-    if first.ndim == 1 and (kind := first.dtype) is second.dtype:
-        return np.frombuffer(first.tobytes() + second.tobytes(), kind)
-    return np.concatenate((first, second), axis=-1)
 
 
 def _source(joint: Joint, movable: dict[str, Joint]) -> tuple[str, float, float]:
