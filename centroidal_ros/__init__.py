@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 from centroidal_ros.errors import CentroidalError
 
 if TYPE_CHECKING:
+    from centroidal_ros.api.clips import audit, repair
     from centroidal_ros.api.live import PersonEstimator, RobotEstimator
     from centroidal_ros.api.result import Result, analyze
+    from centroidal_ros.api.robot import Robot
     from centroidal_ros.core.state import CentroidalState
 
 __version__ = "0.1.0"
@@ -16,15 +18,18 @@ __all__ = [
     "CentroidalState",
     "PersonEstimator",
     "Result",
+    "Robot",
     "RobotEstimator",
     "analyze",
+    "audit",
+    "repair",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that commands and nodes load only what they need."""
     if name in __all__:
-        for module in ("core.state", "api.live", "api.result"):
+        for module in ("core.state", "api.live", "api.result", "api.robot", "api.clips"):
             if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):
                 return found
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -7,7 +7,7 @@ import numpy as np
 import pinocchio as pin
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.analysis.audit.measure import Audit
+from centroidal_ros.clips.audit import Audit
 from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
 from centroidal_ros.recordings.clips.files import Entry, open_clip_file
 from centroidal_ros.recordings.clips.interpret import read_clip
@@ -65,9 +65,9 @@ def standing(frames=100):
     return {key: value if key == "fps" else value.repeat(frames, 0) for key, value in first.items()}
 
 
-def phc():
+def phc(flat=None):
     """One entry of a PHC-family dictionary, with everything that can be cross-checked."""
-    flat = gmr()
+    flat = flat or gmr()
     axes = {joint.name: joint.axis for joint in MODEL.description.joints.values()}
     turns = flat["dof_pos"][..., None] * [axes[name] for name in MODEL.joint_names]
     root = Rotation.from_quat(flat["root_rot"]).as_rotvec()
@@ -75,34 +75,34 @@ def phc():
         "root_trans_offset": flat["root_pos"],
         "root_rot": flat["root_rot"],
         "dof": flat["dof_pos"],
-        "dof_vel": np.gradient(flat["dof_pos"], axis=0) * FPS,
+        "dof_vel": np.gradient(flat["dof_pos"], axis=0) * flat["fps"],
         "pose_aa": np.concatenate((root[:, None], turns), axis=1),
         "com_pos": np.array([data.com[0].copy() for data in _kinematics(flat)]),
         "total_mass": MODEL.mass,
-        "fps": FPS,
+        "fps": flat["fps"],
     }
 
 
-def beyond_mimic(joint_names):
+def beyond_mimic(joint_names, flat=None):
     """The arrays of a BeyondMimic npz whose joints are in this order."""
-    flat = gmr()
+    flat = flat or gmr()
     bodies = [MODEL.pinocchio.getJointId(name) for name in ("root_joint", *joint_names)]
     poses = np.array(
         [[pin.SE3ToXYZQUAT(d.oMi[body]) for body in bodies] for d in _kinematics(flat)]
     )
     joints = flat["dof_pos"][:, [MODEL.joint_names.index(name) for name in joint_names]]
     return {
-        "fps": np.array([FPS]),
+        "fps": np.array([flat["fps"]]),
         "joint_pos": joints.astype(np.float32),
-        "joint_vel": (np.gradient(joints, axis=0) * FPS).astype(np.float32),
+        "joint_vel": (np.gradient(joints, axis=0) * flat["fps"]).astype(np.float32),
         "body_pos_w": poses[..., :3].astype(np.float32),
         "body_quat_w": poses[..., [6, 3, 4, 5]].astype(np.float32),
     }
 
 
-def from_mujoco():
+def from_mujoco(flat=None):
     """The same as MuJoCo has it: qpos, qvel, and the world as the first body."""
-    fields = beyond_mimic(MODEL.joint_names)
+    fields = beyond_mimic(MODEL.joint_names, flat)
     root = fields["body_pos_w"][:, 0], fields["body_quat_w"][:, 0]
     return {
         "fps": fields["fps"],
@@ -111,6 +111,73 @@ def from_mujoco():
         "body_pos_w": np.insert(fields["body_pos_w"], 0, 0.0, axis=1),
         "body_quat_w": np.insert(fields["body_quat_w"], 0, (1.0, 0.0, 0.0, 0.0), axis=1),
     }
+
+
+def isaac_amp(flat):
+    """Bodies are named, and in no usual order."""
+    fields, links = beyond_mimic(MODEL.joint_names, flat), MODEL.description.joints
+    children = {joint.name: link for link, joint in links.items()}
+    positions = fields["body_pos_w"][:, ::-1]
+    return {
+        "fps": np.array(flat["fps"]),
+        "dof_names": np.array(MODEL.joint_names),
+        "body_names": np.array([MODEL.root_link, *map(children.get, MODEL.joint_names)][::-1]),
+        "dof_positions": fields["joint_pos"],
+        "dof_velocities": fields["joint_vel"],
+        "body_positions": positions,
+        "body_rotations": fields["body_quat_w"][:, ::-1],
+        "body_linear_velocities": np.gradient(positions, axis=0) * flat["fps"],
+    }
+
+
+def qpos(flat, quaternion_first, *more):
+    root = flat["root_pos"], np.roll(flat["root_rot"], 1, axis=1)
+    columns = *root[:: -1 if quaternion_first else 1], flat["dof_pos"]
+    return {
+        "fps": flat["fps"],
+        "qpos": np.hstack((*columns, *(np.tile(each, (len(root[0]), 1)) for each in more))),
+    }
+
+
+def phuma(flat):
+    renamed = {"root_pos": "root_trans", "root_rot": "root_ori"}
+    return {renamed.get(key, key): value for key, value in flat.items()}
+
+
+def with_local_values(flat):
+    """GMR's `local_body_pos`, and a velocity in the root's axes."""
+    origin = {"root_pos": 0 * flat["root_pos"], "root_rot": np.eye(4)[[3] * len(flat["root_pos"])]}
+    velocity = np.gradient(flat["root_pos"], axis=0) * flat["fps"]
+    return flat | {
+        "local_body_pos": beyond_mimic(MODEL.joint_names, flat | origin)["body_pos_w"],
+        "root_lin_vel": Rotation.from_quat(flat["root_rot"]).inv().apply(velocity),
+    }
+
+
+FORMS = {
+    "phc.pkl": lambda flat: {"hop": phc(flat)},
+    "gmr.pkl": with_local_values,
+    "beyond_mimic.npz": lambda flat: beyond_mimic(MODEL.joint_names, flat),
+    "amp.npz": isaac_amp,
+    "holosoma.npz": lambda flat: qpos(flat, False),
+    "omniretarget.npz": lambda flat: qpos(flat, True),
+    "omniretarget_with_object.npz": lambda flat: qpos(flat, True, (1.0, 0, 0, 0, 2.0, 0, 0.2)),
+    "phuma.npy": phuma,
+    "lafan.csv": lambda flat: rows(flat),
+}
+
+
+def save_as(folder, form, flat):
+    """One of FORMS, written by the library that its writer uses."""
+    path, content = folder / form, FORMS[form](flat)
+    write = {
+        ".pkl": save,
+        ".npy": np.save,
+        ".npz": lambda *_: np.savez(path, **content),
+        ".csv": functools.partial(np.savetxt, delimiter=","),
+    }
+    write[path.suffix](path, content)
+    return path
 
 
 def rows(flat):

@@ -16,6 +16,7 @@ COMMANDS = {
     "play": "publish a recording on the node's input topics",
     "analyze": "compute the centroidal state of a whole recording",
     "audit": "check motion clips against physics",
+    "repair": "change motion clips as little as it takes for the robot to perform them",
 }
 
 

@@ -47,7 +47,7 @@ def open_recording(name: str, options: ReadOptions, health: Health) -> Recording
 
         return BagRecording(path, options, health)
     check_file(path)
-    if suffix == ".npy":
+    if suffix == ".npy" and not is_clip(path):
         return NpyRecording(path, options, health)
     if suffix == ".c3d":
         from centroidal_ros.recordings.lab.c3d import C3dRecording

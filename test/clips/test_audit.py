@@ -7,7 +7,7 @@ import pytest
 from clip_making import FPS, MODEL, SETTINGS, STEPS, audit, gmr, standing
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.analysis.audit.findings import FAULT, findings
+from centroidal_ros.clips.findings import FAULT, findings, verdict
 
 TIMES = np.arange(100) / FPS
 FLIGHT = slice(101, 124)  # the frames of the hop
@@ -152,8 +152,8 @@ def test_standing_on_one_foot_without_shifting_the_weight_is_infeasible():
     contact = labels(100, slice(0))
     contact[50:, 0] = 0.0
     audited = audit({**standing(), "contacts": contact})
-    assert audited.contact_source == "clip"
-    assert audited.share("infeasible wrench") == pytest.approx(0.5, abs=0.03)
+    assert audited.figures()["contact_source"] == "clip"
+    assert audited.share("infeasible wrench") == pytest.approx(0.47)  # a difference spans 3 frames
 
 
 def test_friction_decides_whether_a_sideways_push_is_feasible():
@@ -170,17 +170,31 @@ def test_swapped_contact_columns_are_put_right():
 
 def test_contacts_that_do_not_fit_give_way_to_geometry():
     audited = audit({**gmr(), "contacts": np.ones((250, 4))})
-    assert (audited.contact_source, len(audited.flights)) == ("geometry", 1)
+    assert (audited.figures()["contact_source"], len(audited.flights)) == ("geometry", 1)
     assert "contacts has shape (250, 4)" in faults(audited)
 
 
-def test_a_body_on_its_back_is_neither_flying_nor_judged():
+def test_a_body_on_its_back_is_judged_too():
     fields = standing()
     fields["root_pos"][:, 2] = 0.08
     fields["root_rot"][:] = Rotation.from_euler("y", -90, degrees=True).as_quat()
     audited = audit(fields)
     assert audited.gait.airborne == audited.share("infeasible wrench") == 0.0
-    assert not audited.share("hovering")
+    assert not audited.share("hovering") and MODEL.root_link in audited.figures()["other_contacts"]
+    assert "sliding" in faults(audit(moved(fields, 0, 0.3 * TIMES)))
+    assert audit(moved(fields, 0, 6.0 * TIMES**2)).share("infeasible wrench") > 0.9
+
+
+def test_still_hands_do_not_excuse_a_lean():
+    fields = standing()
+    fields["root_rot"][:] = Rotation.from_euler("y", 20, degrees=True).as_quat()
+    assert audit(fields).share("infeasible wrench") == 1.0
+
+
+def test_a_clip_that_is_not_judged_is_not_clean():
+    audited = audit({**standing(), "fps": 10})
+    assert (verdict(audited, findings(audited)), audited.faults_per_frame) == ("drop", 1.0)
+    assert audited.figures()["infeasible"] is None
 
 
 @pytest.mark.parametrize("change", [{}, {"fps": 1}, {"fps": 100_000}])

@@ -5,7 +5,18 @@ import re
 import joblib
 import numpy as np
 import pytest
-from clip_making import FPS, MODEL, beyond_mimic, from_mujoco, gmr, phc, rows, save, standing
+from clip_making import (
+    FPS,
+    MODEL,
+    beyond_mimic,
+    from_mujoco,
+    gmr,
+    phc,
+    rows,
+    save,
+    save_as,
+    standing,
+)
 from scipy.interpolate import CubicSpline
 
 from centroidal_ros.cli.main import main
@@ -98,6 +109,13 @@ def test_retiming_a_qpos_keeps_its_quaternion_whole():
     with np.load("y.npz") as result:
         root = np.hstack((result["body_pos_w"][:, 1], result["body_quat_w"][:, 1]))
         np.testing.assert_allclose(result["joint_pos"][:, :7], root, atol=1e-6)
+
+
+@pytest.mark.parametrize("form", ["omniretarget_with_object.npz", "amp.npz", "phuma.npy"])
+def test_retiming_other_writers_forms(tmp_path, form):
+    assert run(save_as(tmp_path, form, slow(gmr())), "--retime", "y" + form) == 0
+    (clip,) = audited("y" + form)
+    assert clip["gravity_ratio"] == pytest.approx(1.0, abs=0.01) and clip["verdict"] == "keep"
 
 
 def test_retiming_a_csv_keeps_its_header(tmp_path):

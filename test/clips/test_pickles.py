@@ -71,7 +71,7 @@ def test_joblib_files_are_read_and_written_back(tmp_path, compress):
     joblib.dump(assorted(), path, compress=compress)
     file = open_clip_file(path)
     np.testing.assert_equal(file.content, assorted())
-    file.write(copy, {})
+    file.write(copy, {}, lambda *_: False)
     np.testing.assert_equal(joblib.load(copy), assorted())
     assert open_clip_file(copy).compression == (compress or "")
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from clip_making import SETTINGS, model_of, read_clips
 
-from centroidal_ros.analysis.audit.findings import findings
-from centroidal_ros.analysis.audit.measure import Audit
 from centroidal_ros.cli.main import main
+from centroidal_ros.clips.audit import Audit
+from centroidal_ros.clips.findings import findings
 from centroidal_ros.recordings.clips.options import ClipOptions
 
 G1, ASAP = "robot/g1_simulated/robot.urdf", "clips/asap/robot.urdf"
@@ -29,13 +29,13 @@ def test_slow_jumps(data):
         assert flight.vertical_acceleration == pytest.approx(-7.095, abs=5e-4)
     assert audited.gravity_ratio == pytest.approx(0.723, abs=5e-4)
     assert audited.retime_factor == pytest.approx(1.176, abs=5e-4)
-    assert np.abs(audited.geometry.com - audited.clip.fields["com_pos"]).max() < 1e-6
+    assert np.abs(audited.trajectory.com - audited.clip.fields["com_pos"]).max() < 1e-6
     assert audited.problems == []
 
 
 def test_geometry_finds_the_simulators_contacts(data):
     stated, found = audit(data, SLOW_JUMPS, G1), audit(data, SLOW_JUMPS, G1, fields={})
-    assert (found.contact_source, len(found.flights)) == ("geometry", 5)
+    assert (found.stated, len(found.flights)) == (None, 5)
     assert (found.contact == stated.contact).mean() > 0.99
 
 
@@ -80,7 +80,7 @@ def test_apt_hovers(data):
 def test_beyond_mimics_npz_and_csv_are_one_motion(data):
     npz = audit(data, "beyondmimic/pi_plus_right_big_kick.npz", PI)
     csv = audit(data, "beyondmimic/pi_plus_right_big_kick_cut.csv", PI)
-    assert npz.mass == pytest.approx(11.0, abs=0.005)
+    assert npz.robot.model.mass == pytest.approx(11.0, abs=0.005)
     assert (npz.clip.fps, csv.clip.fps, npz.problems, csv.problems) == (50, 30, [], [])
     for name in ("joint_position", "base_pose"):
         at_50, at_30 = getattr(npz.clip, name)()[::5], getattr(csv.clip, name)()[::3]

@@ -5,6 +5,7 @@ import joblib
 import numpy as np
 import pytest
 from clip_making import (
+    FORMS,
     FPS,
     HEADING,
     MODEL,
@@ -17,9 +18,12 @@ from clip_making import (
     read_clips,
     rows,
     save,
+    save_as,
 )
 from scipy.spatial.transform import Rotation
 
+import centroidal_ros as cr
+from centroidal_ros.demo.biped import URDF_PATH
 from centroidal_ros.errors import InputError, SettingsError
 from centroidal_ros.recordings.clips.files import is_clip
 from centroidal_ros.recordings.clips.options import ClipOptions
@@ -271,3 +275,14 @@ def test_bad_options_are_refused():
         ClipOptions(fps=float("nan"))
     with pytest.raises(SettingsError, match="Closest: 'breadth-first'"):
         ClipOptions(joint_order="breadth_first")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_writers_form_gives_the_same_motion(tmp_path, form):
+    path = save_as(tmp_path, form, gmr())
+    (clip,) = read_clips(path, MODEL)
+    np.testing.assert_allclose(
+        np.hstack((clip.base_pose(), clip.joint_position())), rows(gmr()), atol=1e-6
+    )
+    assert clip.problems == []
+    assert len(cr.analyze(path, urdf=URDF_PATH, fps=100)) > 240

@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from centroidal_ros.analysis.audit.gait import Gait
 from centroidal_ros.analysis.gait.footfalls import Footfalls
+from centroidal_ros.clips.gait import Gait
 
 TIMES = (np.arange(2000) + 0.5) / 200
 

@@ -25,6 +25,7 @@ class Stored(NamedTuple):
     position: np.ndarray  # (N, 3) [m] of the root link, world frame
     quaternion: np.ndarray  # (N, 4)
     joints: np.ndarray  # (N, columns)
+    first_joint: int = 0  # the column of `joints` in its key, which may start with the root's pose
 
 
 @dataclass

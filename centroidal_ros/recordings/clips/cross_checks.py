@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.recordings.clips.fields import (
@@ -16,12 +17,13 @@ from centroidal_ros.recordings.clips.fields import (
     numbers,
     texts,
 )
+from centroidal_ros.robot.model.description import Joint
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 ANGLE_TOLERANCE = 0.02  # [rad]
 LENGTH_TOLERANCE = 0.01  # [m]
-JOINT_CHECKS = ("pose_aa_joints", "com_pos", BODY_POSITIONS, "local_body_pos")
+JOINT_CHECKS = ("pose_aa_joints", "com_pos", *BODY_POSITIONS, "local_body_pos")
 _FEW_FRAMES = 32
 
 
@@ -43,8 +45,7 @@ def cross_check(clip: Clip, model: RobotModel) -> list[Mismatch]:
     for key, check in (
         ("pose_aa", _check_pose_aa),
         ("com_pos", _check_com),
-        (BODY_POSITIONS, _check_bodies),
-        ("local_body_pos", _check_bodies),
+        *((key, _check_bodies) for key in (*BODY_POSITIONS, "local_body_pos")),
     ):
         if find_key(clip.fields, [key]):
             try:
@@ -65,6 +66,30 @@ def axis_angles(fields: Fields, frames: int) -> np.ndarray:
     return rotations
 
 
+def pose_aa_rows(clip: Clip, model: RobotModel) -> Iterator[tuple[Joint, int]]:
+    """Each turning joint with its row in `pose_aa`. Fixed bodies may have rows too."""
+    few, names = clip.sample(_FEW_FRAMES), clip.joint_order.names
+    stored, positions = axis_angles(clip.fields, clip.frames)[few], clip.joint_position(few)
+    joints, row = {joint.name: joint for joint in model.description.joints.values()}, 0
+    for name in names:
+        row += 1
+        if name in model.joint_names and joints[name].kind != "prismatic":
+            turn = np.outer(positions[:, model.joint_names.index(name)], joints[name].axis)
+            if stored.shape[1] != 1 + len(names):  # the row that fits, and of several the next
+                gaps = np.abs(stored - turn[:, None]).mean(axis=(0, 2))
+                row = int((gaps + 1e-5 * ((np.arange(len(gaps)) - row) % len(gaps))).argmin())
+            yield joints[name], row
+
+
+def link_poses(model: RobotModel, configurations: Array) -> Array:
+    """(N, L, 4, 4) in the world, in the order of `model.frames`."""
+    poses = np.empty((len(configurations), len(model.frames), 4, 4))
+    for row, q in zip(poses, configurations, strict=True):
+        pin.framesForwardKinematics(model.pinocchio, model.scratch, q)
+        row[:] = [model.scratch.oMf[frame].homogeneous for frame in model.frames.values()]
+    return poses
+
+
 def _check_pose_aa(clip: Clip, key: str, model: RobotModel) -> Iterator[Mismatch]:
     stored = axis_angles(clip.fields, clip.frames)[clip.sample()].astype(float)
     root, positions = clip.base_pose(clip.sample())[:, 3:], clip.joint_position(clip.sample())
@@ -74,15 +99,9 @@ def _check_pose_aa(clip: Clip, key: str, model: RobotModel) -> Iterator[Mismatch
     yield Mismatch("pose_aa_root", error, ANGLE_TOLERANCE, text)
 
     errors = {}
-    joints = {joint.name: joint for joint in model.description.joints.values()}
-    few = slice(None, None, -(-len(stored) // _FEW_FRAMES))
-    for column, name in enumerate(clip.joint_order.names, start=1):
-        if name in model.joint_names and joints[name].kind != "prismatic":
-            turn = positions[:, model.joint_names.index(name), None] * joints[name].axis
-            if stored.shape[1] != 1 + len(clip.joint_order.names):  # fixed bodies have rows too
-                gaps = np.abs(stored[few] - turn[few, None]).sum(axis=(0, 2))
-                column = int(gaps.argmin())
-            errors[name] = float(np.linalg.norm(stored[:, column] - turn, axis=1).max())
+    for joint, row in pose_aa_rows(clip, model):
+        turn = np.outer(positions[:, model.joint_names.index(joint.name)], joint.axis)
+        errors[joint.name] = float(np.linalg.norm(stored[:, row] - turn, axis=1).max())
     if errors:
         worst = max(errors, key=errors.__getitem__)
         text = (
@@ -107,12 +126,9 @@ def _check_bodies(clip: Clip, key: str, model: RobotModel) -> Iterator[Mismatch]
     sampled = clip.sample(_FEW_FRAMES)
     stored = numbers(clip.fields, key, clip.frames, None, 3)[sampled]
     configurations = clip.configurations(model, sampled)
-    if key != BODY_POSITIONS:
+    if key not in BODY_POSITIONS:
         configurations[:, :7] = (0, 0, 0, 0, 0, 0, 1)
-    links = np.empty((len(configurations), len(model.frames), 3))
-    for row, q in zip(links, configurations, strict=True):
-        pin.framesForwardKinematics(model.pinocchio, model.scratch, q)
-        row[:] = [model.scratch.oMf[frame].translation for frame in model.frames.values()]
+    links = link_poses(model, configurations)[..., :3, 3]
     if names_key := find_key(clip.fields, BODY_NAMES):
         names = texts(clip.fields, names_key)
         if len(names) == stored.shape[1]:  # leave out markers that the URDF does not have

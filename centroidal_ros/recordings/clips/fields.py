@@ -11,16 +11,17 @@ from centroidal_ros.recordings import limits
 Fields = Mapping[Any, Any]  # one clip, as its file has it
 
 POSITION = ("root_trans_offset", "root_pos", "root_trans")
-QUATERNION = ("root_rot", "root_quat")
-JOINTS = ("dof", "dof_pos", "joint_pos")
-JOINT_VELOCITY = ("dof_vel", "joint_vel")
+QUATERNION = ("root_rot", "root_quat", "root_ori")
+JOINTS = ("dof", "dof_pos", "joint_pos", "dof_positions", "qpos")
+JOINT_VELOCITY = ("dof_vel", "joint_vel", "dof_velocities", "qvel")
 JOINT_NAMES = ("dof_names", "joint_names")
 BODY_NAMES = ("link_body_list", "body_names")
 CONTACTS = ("contacts", "contact_mask")
 RATE = ("fps",)
 TIMES, TABLE = "time column", "table form"  # of a CSV
-# Isaac Lab's layout: every body's pose in the world, the root first.
-BODY_POSITIONS, BODY_QUATERNIONS = "body_pos_w", "body_quat_w"
+# Isaac Lab's layouts: every body's pose in the world, the root first.
+BODY_POSITIONS = ("body_pos_w", "body_positions")
+BODY_QUATERNIONS = ("body_quat_w", "body_rotations")
 
 _LARGEST = 1e9  # beyond this a value is garbage, and its square would soon overflow
 
@@ -31,7 +32,19 @@ def find_key(fields: Fields, keys: Sequence[str]) -> str:
 
 
 def holds_motion(fields: object) -> bool:
-    return isinstance(fields, dict) and bool(find_key(fields, (*POSITION, *JOINTS, BODY_POSITIONS)))
+    return isinstance(fields, dict) and bool(
+        find_key(fields, (*POSITION, *JOINTS, *BODY_POSITIONS))
+    )
+
+
+def pose_columns(qpos: np.ndarray) -> tuple[slice, slice]:
+    """Those of the position and the quaternion in `qpos` (N, 7 or more), which starts with a pose.
+
+    MuJoCo has the position first, and Drake the quaternion.
+    """
+    rows = qpos[:: 1 + len(qpos) // 100].astype(float)
+    layouts = (slice(0, 3), slice(3, 7)), (slice(4, 7), slice(0, 4))
+    return min(layouts, key=lambda at: np.abs(np.linalg.norm(rows[:, at[1]], axis=1) - 1).mean())
 
 
 def numbers(fields: Fields, key: str, *shape: int | None) -> np.ndarray:

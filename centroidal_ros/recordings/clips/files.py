@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,22 +14,22 @@ import numpy as np
 from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.atomic import naming_errors, replacing
-from centroidal_ros.recordings.clips.fields import (
-    JOINTS,
-    Fields,
-    as_array,
-    find_key,
-    holds_motion,
-    printable,
+from centroidal_ros.recordings.clips.fields import Fields, holds_motion, printable
+from centroidal_ros.recordings.clips.npz import (
+    dump_npy,
+    dump_npz,
+    holds_objects,
+    load_npy,
+    load_npz,
 )
-from centroidal_ros.recordings.clips.npz import dump_npz, load_npz
 from centroidal_ros.recordings.clips.pickles import LimitedStream, dump_pickle, load_pickle
 from centroidal_ros.recordings.clips.table import dump_table, load_table, looks_like_table
 from centroidal_ros.recordings.compression import compressed, find_compression, unpacking
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
-_KINDS = {**dict.fromkeys(_PICKLES, "pickle"), ".npz": "npz", ".csv": "csv"}
+_KINDS = {**dict.fromkeys(_PICKLES, "pickle"), ".npz": "npz", ".npy": "npy", ".csv": "csv"}
 _PACKED = (".z", ".gz", ".bz2", ".xz", ".lzma", ".lz4")
+Derived = Callable[[Fields, Fields, Fields], bool]  # of an original, its result and a file's clip
 
 
 class Entry(NamedTuple):
@@ -43,7 +43,7 @@ class Entry(NamedTuple):
 @dataclass
 class ClipFile:
     path: Path
-    kind: str  # "pickle", "npz" or "csv"
+    kind: str  # "pickle", "npz", "npy" or "csv"
     content: Any
     compression: str = ""
 
@@ -63,11 +63,14 @@ class ClipFile:
         keys = ", ".join(entry.name for entry in found[:8]) or type(content).__name__
         raise InputError(
             f"{self.path} holds no robot clip, only: {keys:.200}. A clip has root_trans_offset "
-            "and dof, root_pos and dof_pos, or body_pos_w and joint_pos."
+            "and dof, root_pos and dof_pos, body_pos_w and joint_pos, or qpos."
         )
 
-    def write(self, path: Path, changed: Mapping[Any, Fields]) -> None:
-        """Save a copy in the same format, with the clips at some `Entry.key`s replaced."""
+    def write(self, path: Path, changed: Mapping[Any, Fields], earlier: Derived) -> None:
+        """Save a copy in the same format, with the clips at some `Entry.key`s replaced.
+
+        It replaces a file only if each clip there is an `earlier` result for the same clip.
+        """
         content = self.content
         if None in changed and holds_motion(content):
             content = changed[None]
@@ -75,28 +78,28 @@ class ClipFile:
             content = {**content, **changed}
         else:
             content = type(content)(changed.get(key, each) for key, each in enumerate(content))
-        with replacing(path, self._is_retimed_at) as partial, naming_errors(path, Exception):
+
+        def is_earlier(there: Path) -> bool:
+            try:
+                pairs = zip(self.entries(), open_clip_file(there).entries(), strict=True)
+                return all(
+                    ours.key == old.key
+                    and old.fields.keys() <= (new := changed.get(ours.key, ours.fields)).keys()
+                    and earlier(ours.fields, new, old.fields)
+                    for ours, old in pairs
+                )
+            except (InputError, ValueError, LookupError):
+                return False
+
+        with replacing(path, is_earlier) as partial, naming_errors(path, Exception):
             if self.kind == "csv":
                 dump_table(partial, content)
             elif self.kind == "npz":
                 dump_npz(partial, content, bool(self.compression))
+            elif self.kind == "npy":
+                dump_npy(partial, content)
             else:
                 partial.write_bytes(compressed(dump_pickle(content), self.compression))
-
-    def _is_retimed_at(self, path: Path) -> bool:
-        """Whether that file has these clips at any speed: with the same first and mean poses."""
-        try:
-            pairs = zip(self.entries(), open_clip_file(path).entries(), strict=True)
-            return all(_same_motion(ours.fields, theirs.fields) for ours, theirs in pairs)
-        except (InputError, ValueError, LookupError):
-            return False
-
-
-def _same_motion(ours: Fields, theirs: Fields) -> bool:
-    key = find_key(ours, (*JOINTS, "pose_aa"))
-    one, other = as_array(ours[key], key), as_array(theirs[key], key)
-    means = one.mean(axis=0), other.mean(axis=0)
-    return np.allclose(one[0], other[0], atol=1e-5) and np.allclose(*means, atol=0.02)
 
 
 def kind_by_name(path: Path) -> str:
@@ -108,13 +111,13 @@ def kind_by_name(path: Path) -> str:
 
 
 def is_clip(path: str | os.PathLike[str]) -> bool:
-    """Whether this is a pickle, an npz, or a CSV whose rows start with a pose."""
+    """Whether this is a pickle, an npz, an npy of objects or a CSV whose rows start with a pose."""
     kind = kind_by_name(Path(path))
+    if not (test := {"csv": looks_like_table, "npy": holds_objects}.get(kind)):
+        return bool(kind)
     try:
-        return (
-            Path(path).is_file() and looks_like_table(Path(path)) if kind == "csv" else bool(kind)
-        )
-    except (InputError, OSError):
+        return Path(path).is_file() and test(Path(path))
+    except (InputError, OSError, ValueError):
         return False
 
 
@@ -132,7 +135,9 @@ def open_clip_file(path: Path) -> ClipFile:
         compression = find_compression(path)
         limit = limits.MAX_CLIP_CONTENT_BYTES if compression else limits.MAX_CLIP_FILE_BYTES
         with path.open("rb") as file, unpacking(file, compression) as stream:
-            content = load_pickle(LimitedStream(stream, limit))
+            content = (
+                load_npy(stream) if kind == "npy" else load_pickle(LimitedStream(stream, limit))
+            )
             with contextlib.suppress(EOFError):
                 stream.read(1)  # a checksum is tested only at the end
         if isinstance(content, np.ndarray) and content.shape == ():

@@ -58,8 +58,13 @@ def _interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
     fields = entry.fields
     position, quaternion, quat_key = _root(fields, model)
     fps, assumptions = _rate(fields, options)
-    joints = _joints(fields, position, model)
-    stored = Stored(position, quaternion, joints)
+    joints, first_joint = _joints(fields, position, model)
+    if first_joint and joints.shape[1] == len(model.joint_names) + 7:
+        joints = joints[:, :-7]
+        assumptions.append(
+            "The last 7 columns are taken for an object's pose. It has no mass here."
+        )
+    stored = Stored(position, quaternion, joints, first_joint)
     quat_orders, quat_stated = _quat_orders(fields, quat_key, options)
     joint_orders, joints_stated = _joint_orders(fields, joints.shape[1], model, options)
 
@@ -82,7 +87,7 @@ def _interpret(entry: Entry, model: RobotModel, options: ClipOptions) -> Clip:
     clip = chosen.clip
     clip.assumptions = assumptions
     if not quat_stated and quat_key != "pose_aa":
-        proof = _confirmation(chosen, "pose_aa_root", "com_pos", "body_pos_w")
+        proof = _confirmation(chosen, "pose_aa_root", "com_pos", *keys.BODY_POSITIONS)
         assumptions.append(f"Quaternions are taken as {clip.quat_order}{proof} (--quat-order).")
     if not joints_stated:
         order = clip.joint_order.description
@@ -119,16 +124,21 @@ def _root(fields: Fields, model: RobotModel) -> tuple[np.ndarray, np.ndarray, st
             quaternion = Rotation.from_rotvec(turn).as_quat()
         else:
             quaternion = numbers(fields, quat_key, len(position), 4)
+    elif find_key(fields, ["qpos"]):
+        qpos, quat_key = numbers(fields, "qpos", None, None), "qpos"
+        if qpos.shape[1] < 7 or not len(qpos):
+            raise InputError(f"qpos has shape {qpos.shape}; its rows start with the root's pose.")
+        position, quaternion = (qpos[:, columns] for columns in keys.pose_columns(qpos))
     else:
-        _required(fields, (*keys.POSITION, keys.BODY_POSITIONS), "root position")
-        quat_key = _required(fields, [keys.BODY_QUATERNIONS], "root rotation")
-        bodies = numbers(fields, keys.BODY_POSITIONS, None, None, 3)
+        key = _required(fields, (*keys.POSITION, *keys.BODY_POSITIONS), "root position")
+        quat_key = _required(fields, keys.BODY_QUATERNIONS, "root rotation")
+        bodies = numbers(fields, key, None, None, 3)
         names_key = find_key(fields, keys.BODY_NAMES)
         names = texts(fields, names_key) if names_key else ()
         has_world = bodies.shape[1] > 1 and not bodies[:, 0].any()  # as MuJoCo's first body is
         root = names.index(model.root_link) if model.root_link in names else int(has_world)
         if root >= bodies.shape[1]:
-            raise InputError(f"{keys.BODY_POSITIONS} has shape {bodies.shape}: it lacks the root.")
+            raise InputError(f"{key} has shape {bodies.shape}: it lacks the root.")
         position = bodies[:, root]
         quaternion = numbers(fields, quat_key, *bodies.shape[:2], 4)[:, root]
     if len(position) < MIN_FRAMES:
@@ -141,17 +151,18 @@ def _root(fields: Fields, model: RobotModel) -> tuple[np.ndarray, np.ndarray, st
     return position, quaternion, quat_key
 
 
-def _joints(fields: Fields, position: np.ndarray, model: RobotModel) -> np.ndarray:
-    """(N, columns) as stored. PHC's own loader does without `dof`, so some files do."""
+def _joints(fields: Fields, position: np.ndarray, model: RobotModel) -> tuple[np.ndarray, int]:
+    """(N, columns) as stored, and the first of them. PHC's own loader does without `dof`."""
     key = _required(fields, (*keys.JOINTS, "pose_aa"), "joint positions")
     if key != "pose_aa":
         joints = numbers(fields, key, len(position), None)
         is_qpos = joints.shape[1] > 7 and position.any() and _is_near(joints[:, :3], position)
-        return joints[:, 7:] if is_qpos else joints  # MuJoCo's qpos starts with the root's pose
+        first = 7 if is_qpos or key == "qpos" else 0  # MuJoCo's starts with the root's pose
+        return joints[:, first:], first
     turns = axis_angles(fields, len(position))[:, 1 : 1 + len(model.joint_names)]
     axes = {joint.name: joint.axis for joint in model.description.joints.values()}
     in_order = np.reshape([axes[name] for name in model.joint_names[: turns.shape[1]]], (-1, 3))
-    return np.asarray(np.einsum("njk,jk->nj", turns, in_order))
+    return np.asarray(np.einsum("njk,jk->nj", turns, in_order)), 0
 
 
 def _is_near(one: np.ndarray, other: np.ndarray) -> bool:
@@ -198,7 +209,7 @@ def _quat_orders(fields: Fields, quat_key: str, options: ClipOptions) -> tuple[l
         stated = "".join(texts(fields, "quat_order")).lower()
         if stated not in QUAT_ORDERS:
             raise InputError(f"quat_order is {stated!r:.40}, not xyzw or wxyz. Give --quat-order.")
-    first = stated or ("wxyz" if quat_key == keys.BODY_QUATERNIONS else "xyzw")
+    first = stated or ("wxyz" if quat_key in (*keys.BODY_QUATERNIONS, "qpos") else "xyzw")
     return sorted(QUAT_ORDERS, key=first.__ne__), bool(stated)
 
 
@@ -220,7 +231,7 @@ def _joint_orders(
             f"the clip has {columns} joints and the URDF {len(model.joint_names)}. Check --urdf, "
             "or name the clip's joints with --joint-order."
         )
-    usual_kind = "urdf" if find_key(fields, keys.POSITION) else "breadth-first"
+    usual_kind = "urdf" if find_key(fields, (*keys.POSITION, "qpos")) else "breadth-first"
     distinct: dict[tuple[str, ...], JointOrder] = {}
     for order in sorted(orders, key=lambda order: order.kind != usual_kind):
         distinct.setdefault(order.names, order)

@@ -1,4 +1,4 @@
-"""Reads numpy's npz archives under the limits, and their pickled objects as data alone."""
+"""Reads numpy's npz and npy files under the limits, and their pickled objects as data alone."""
 
 import zipfile
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips.allow_list import make_array, plain_dtype
-from centroidal_ros.recordings.clips.pickles import LimitedStream, load_pickle
+from centroidal_ros.recordings.clips.pickles import LimitedStream, dump_pickle, load_pickle
 
 
 def load_npz(path: Path) -> tuple[dict[str, Any], bool]:
@@ -20,7 +20,7 @@ def load_npz(path: Path) -> tuple[dict[str, Any], bool]:
         arrays = {}
         for member in members:
             with archive.open(member) as file:
-                arrays[member.filename.removesuffix(".npy")] = _load_npy(file)
+                arrays[member.filename.removesuffix(".npy")] = load_npy(file)
     return arrays, any(member.compress_type != zipfile.ZIP_STORED for member in members)
 
 
@@ -32,7 +32,21 @@ def dump_npz(path: Path, arrays: dict[str, Any], compress: bool) -> None:
                 np.lib.format.write_array(file, np.asarray(array))
 
 
-def _load_npy(file: IO[bytes]) -> Any:
+def dump_npy(path: Path, content: Any) -> None:
+    """As `numpy.save` writes a dictionary, for numpy 1 and 2 alike."""
+    array = np.array(content, dtype=object)
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        file.write(dump_pickle(array))
+
+
+def holds_objects(path: Path) -> bool:
+    """Whether a .npy holds a pickle, and not numbers such as keypoints."""
+    with path.open("rb") as file:
+        return read_npy_header(file)[2].hasobject
+
+
+def load_npy(file: IO[bytes]) -> Any:
     stream = LimitedStream(file, limits.MAX_CLIP_CONTENT_BYTES)
     shape, fortran, stated = read_npy_header(stream)
     dtype = plain_dtype(stated.str)

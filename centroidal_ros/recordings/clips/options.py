@@ -29,6 +29,7 @@ class ClipOptions:
         for flag, value, choices in (
             ("--quat-order", self.quat_order, QUAT_ORDERS),
             ("--joint-order", self.joint_order, JOINT_ORDERS),
+            ("--up", self.up, UP_TURNS),
         ):
             if value and isinstance(value, str) and value not in choices:
                 raise SettingsError(f"{flag} cannot be '{value}'. {closest(value, choices)}")

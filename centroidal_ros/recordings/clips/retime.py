@@ -9,11 +9,18 @@ from scipy.interpolate import CubicSpline
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips.clip import Clip
-from centroidal_ros.recordings.clips.fields import CONTACTS, JOINTS, as_array
+from centroidal_ros.recordings.clips.fields import (
+    CONTACTS,
+    JOINTS,
+    Fields,
+    as_array,
+    find_key,
+    pose_columns,
+)
 
 # The power of the factor by which a quantity grows, from the words of its key.
 _POWERS = (
-    (re.compile(r"(^|_)(vel|vels|velocity|velocities|gvs|gavs|dvs)(_|$)"), 1),
+    (re.compile(r"(^|_)(q?vel|vels|velocity|velocities|gvs|gavs|dvs)(_|$)"), 1),
     (re.compile(r"(^|_)(acc|accel|acceleration|accelerations)(_|$)"), 2),
     (re.compile(r"^(dt|duration|time|times|timestamps)$"), -1),
 )
@@ -38,12 +45,23 @@ def retimed(clip: Clip, factor: float, keep_rate: bool) -> dict[Any, Any]:
     for key, value in fields.items():
         if isinstance(value, np.ndarray) and value.shape[:1] == (clip.frames,):
             fields[key] = value if value.dtype.kind in "OSU" else _resampled(key, value, at)
-            if key in JOINTS and value.shape[1:] == (7 + len(clip.joint_order.names),):  # a qpos
-                fields[key][:, :3] = _resampled("root_pos", value[:, :3], at)
-                fields[key][:, 3:7] = _resampled("root_quat", value[:, 3:7], at)
+            if key in JOINTS and clip.stored.first_joint:  # the root's pose, and maybe an object's
+                end = clip.stored.first_joint + clip.stored.joints.shape[1]
+                for first in (0, end)[: 1 + (value.shape[1] > end)]:
+                    for kind, columns in zip(("pos", "quat"), pose_columns(value), strict=True):
+                        pose = value[:, first:][:, columns]
+                        fields[key][:, first:][:, columns] = _resampled(kind, pose, at)
     if "fps" in fields and not np.array_equal(np.ravel(fields["fps"]), [clip.fps]):
         fields["fps"] = np.full(np.shape(fields["fps"]), clip.fps)  # the rate came from --fps
     return fields
+
+
+def is_retiming(original: Fields, _: Fields, other: Fields) -> bool:
+    """Whether `other` is the `original` at any speed: with the same first and mean poses."""
+    key = find_key(original, (*JOINTS, "pose_aa"))
+    one, two = as_array(original[key], key), as_array(other[key], key)
+    means = one.mean(axis=0), two.mean(axis=0)
+    return np.allclose(one[0], two[0], atol=1e-5) and np.allclose(*means, atol=0.02)
 
 
 def _rescaled(key: Any, value: Any, factor: float) -> Any:

@@ -48,6 +48,8 @@ def looks_like_table(path: Path) -> bool:
 def load_table(path: Path) -> dict[str, Any]:
     """The table under the keys that a pickle would have."""
     file = DelimitedFile(path)
+    if file.has_more_rows(limits.MAX_CLIP_FRAMES + len(file.head)):
+        raise InputError(f"it is over the limit of {limits.MAX_CLIP_FRAMES} frames.")
     header, first = _find_start(file)
     numbered = Row(first.number - 1, [str(place + 1) for place in range(len(first.cells))])
     table = NumberTable(file, header or numbered)

@@ -1,4 +1,4 @@
-"""What an audit writes: JSON, the rows of its ranking, and retimed clips."""
+"""What an audit writes: JSON, the rows of its ranking, what to keep, and new clips."""
 
 import json
 from collections import Counter, defaultdict
@@ -6,16 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from centroidal_ros.analysis.audit.batch import Auditor, Failure, Result
-from centroidal_ros.errors import InputError
+from centroidal_ros.clips.batch import Auditor, Failure, Outcomes, Result
+from centroidal_ros.clips.findings import KEEP
+from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.recordings.atomic import writing_text
 from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.recordings.clips.fields import printable
 from centroidal_ros.recordings.clips.files import ClipFile, open_clip_file
 from centroidal_ros.recordings.clips.interpret import read_clip
-from centroidal_ros.recordings.clips.retime import retimed
+from centroidal_ros.recordings.clips.retime import is_retiming, retimed
+from centroidal_ros.recordings.clips.rewrite import is_repair
+from centroidal_ros.recordings.earlier import is_json_like
 
 JSON_START = rb'{\s*"clips": \[\s*(]|{\s*"name": .*"faults_per_frame")'
+KEEP_LIST = rb"(?i)([^\n]*\.(pkl|pickle|joblib|np[yz]|csv)[^\n,]*\n)+[^\n]*\Z"
+_OPTIONAL_KEYS = "retimed_velocity_limits", "changes", "original"
 _MAX_REASONS = 5
 
 
@@ -26,6 +31,8 @@ def headline(result: Result) -> dict[str, str]:
         value = result.figures[key]
         return "–" if value is None else form.format(scale * value)
 
+    torques = result.figures["torque_limits"].values()
+    judged = result.figures["infeasible"] is not None
     return {
         "Faults/frame": show("faults_per_frame", "{:.2f}"),
         "Length": show("frames", "{:.1f} s", 1 / result.figures["fps"]),
@@ -35,7 +42,9 @@ def headline(result: Result) -> dict[str, str]:
         "Hovering": show("hovering", "{:.0%}"),
         "Penetration": show("ground_penetration", "{:.1f} cm", 100),
         "Sliding": show("foot_sliding", "{:.1f} cm/s", 100),
+        "Torque": f"{max(torques):.0%}" if torques else "ok" if judged else "–",
         "Format": "FAULT" if result.figures["format_faults"] else "ok",
+        "Verdict": result.figures["verdict"],
     }
 
 
@@ -52,21 +61,38 @@ def titles(results: Sequence[Result]) -> list[str]:
     return [title(result.figures["name"], result.path) for result in results]
 
 
-def write_json(path: Path, results: Sequence[Result], failures: Sequence[Failure]) -> None:
-    clips = [
-        {
+def entries(results: Sequence[Result]) -> list[dict[str, Any]]:
+    """The JSON's, of clips that are best first."""
+
+    def entry(result: Result) -> dict[str, Any]:
+        return {
             **result.figures,
             "file": str(result.path),
-            "rank": rank,
             "findings": [finding.text for finding in result.findings],
             "places": [[each._asdict() for each in finding.places] for finding in result.findings],
             "faults": result.faults,
+            **({"original": entry(result.original)} if result.original else {}),
         }
-        for rank, result in enumerate(results, start=1)
-    ]
+
+    return [entry(result) | {"rank": rank} for rank, result in enumerate(results, start=1)]
+
+
+def write_json(path: Path, results: Sequence[Result], failures: Sequence[Failure]) -> None:
     failed = [{"file": str(failure.path), "error": failure.error} for failure in failures]
-    with writing_text(path, JSON_START) as file:
-        print(json.dumps({"clips": clips, "failed": failed}, indent=1), file=file)
+    content = {"clips": entries(results), "failed": failed}
+    known = {**content, "clips": [content["clips"][0] | dict.fromkeys(_OPTIONAL_KEYS)]}
+    with writing_text(path, lambda old: is_json_like(old, known)) as file:
+        print(json.dumps(content, indent=1), file=file)
+
+
+def write_keep_list(path: Path, results: Sequence[Result]) -> None:
+    """A line for each clip to keep: its file and, if that holds others too, a tab and its name."""
+    counts = Counter(result.path for result in results)
+    with writing_text(path, KEEP_LIST) as file:
+        for result in results:
+            if result.figures["verdict"] == KEEP:
+                name = [result.figures["name"]] * (counts[result.path] > 1)
+                print(result.path, *name, sep="\t", file=file)
 
 
 def write_retimed(
@@ -86,11 +112,13 @@ def write_retimed(
             r.key: retimed(clip, given or r.figures["retime_factor"], resample) for r, clip in clips
         }
         targets[file.path].parent.mkdir(parents=True, exist_ok=True)
-        file.write(targets[file.path], changed)
+        file.write(targets[file.path], changed, is_retiming)
         for result, clip in clips:
             factor = given or result.figures["retime_factor"]
             rate = f"resampled at {clip.fps:g}" if resample else f"now {clip.fps * factor:.2f}"
-            broken = result.limits.too_fast(factor)
+            broken = {
+                j: each * factor for j, each in result.speed_shares.items() if each * factor > 1
+            }
             result.figures["retimed_velocity_limits"] = broken
             peaks = ", ".join(f"{name} {share:.0%}" for name, share in broken.items())
             yield (
@@ -113,3 +141,16 @@ def reread(
         entries = [entry for entry in file.entries() if entry.key in wanted]
         clips = [read_clip(path, entry, auditor.model, auditor.options) for entry in entries]
         yield file, [(wanted[e.key], clip) for e, clip in zip(entries, clips, strict=True)]
+
+
+def write_repaired(outcomes: Outcomes, target: Path) -> Outcomes:
+    """Write one file's repaired clips. Their results then name the new file."""
+    results = [each for each in outcomes if isinstance(each, Result)]
+    failures = [each for each in outcomes if isinstance(each, Failure)]
+    try:
+        if changed := {result.key: result.fields for result in results if result.fields}:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            open_clip_file(results[0].path).write(target, changed, is_repair)
+    except (CentroidalError, OSError) as error:
+        return [*failures, Failure(results[0].path, str(error))]
+    return [*failures, *(result._replace(path=target, fields=None) for result in results)]

@@ -1,19 +1,21 @@
-"""An audit's figures as sentences."""
+"""An audit's figures as sentences, and its verdict."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.analysis.audit.kinematics import penetration_depth
-from centroidal_ros.analysis.audit.measure import GRAVITY_TOLERANCE, Audit
-from centroidal_ros.analysis.audit.places import Place, find_places, worst_of_each
+from centroidal_ros.clips.audit import GRAVITY_TOLERANCE, POSITION_SLACK, TORQUE_SLACK, Audit
+from centroidal_ros.clips.places import Place, find_places, worst_of_each
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import first_few
 
 FAULT, OK, NOTE = "fault", "ok", "note"
+KEEP, REPAIR, DROP = "keep", "repair", "drop"
 MINOR_SHARE = 0.05  # of frames: less sliding or infeasibility is noted, and not called a fault
 FEW_FRAMES = 10
+# A clip is beyond repair if in this share of frames the wrench or a torque is so far off:
+HOPELESS_SHARE, HOPELESS_WRENCH, HOPELESS_TORQUE = 0.5, 8.0, 2.0  # times its slack; its limit
 SPIN_TOLERANCE = 0.3  # [rad/s]: the drift of H_G in flight, over the mean inertia
 
 
@@ -31,9 +33,18 @@ def findings(audit: Audit) -> list[Finding]:
         found += check(audit)
     if audit.clip.checks and not audit.problems:
         found.append(Finding(OK, f"Format checks pass: {', '.join(audit.clip.checks)}."))
-    source = "the clip's" if audit.contact_source == "clip" else "from geometry"
+    source = "the clip's" if audit.stated is not None else "from geometry"
     found.append(Finding(NOTE, f"{audit.gait.sentence} Contacts are {source}."))
     return sorted(found, key=lambda finding: (FAULT, OK, NOTE).index(finding.level))
+
+
+def verdict(audit: Audit, found: list[Finding]) -> str:
+    if not any(finding.level == FAULT for finding in found):
+        return KEEP
+    far_off = (audit.missing > HOPELESS_WRENCH) | (audit.torque_shares > HOPELESS_TORQUE).any(
+        axis=1
+    )
+    return REPAIR if audit.judged and far_off.mean() < HOPELESS_SHARE else DROP
 
 
 def _gravity(audit: Audit) -> Iterator[Finding]:
@@ -41,7 +52,7 @@ def _gravity(audit: Audit) -> Iterator[Finding]:
     if ratio is None:
         yield Finding(NOTE, "There is no ballistic flight long enough to measure gravity in.")
         return
-    gravity = audit.geometry.gravity
+    gravity = audit.robot.gravity
     text = (
         f"In {_count(len(flights), 'flight')} the CoM falls at {ratio * gravity:.2f} m/s², "
         f"which is {ratio:.3f} g."
@@ -64,14 +75,16 @@ def _gravity(audit: Audit) -> Iterator[Finding]:
 
 
 def _momentum(audit: Audit) -> Iterator[Finding]:
-    if all(each.momentum_drift is None for each in audit.flights) or not audit.inertia:
+    if not audit.flights:
         return
-    drifts = _by_flight(audit, [each.momentum_drift or 0.0 for each in audit.flights])
+    start = min(audit.flights[0].start, audit.clip.frames - 3)
+    inertia = max(audit.trajectory[start : start + 3].momentum[1][1].trace() / 3, 1e-9)
+    drifts = _by_flight(audit, [each.momentum_drift for each in audit.flights])
     drift = drifts.max()
-    if places := find_places([drifts / audit.inertia - SPIN_TOLERANCE]):
+    if places := find_places([drifts / inertia - SPIN_TOLERANCE]):
         text = (
             f"Angular momentum drifts by {drift:.2f} kg m²/s in flight{_where(places)}, where "
-            f"nothing can change it: about {drift / audit.inertia:.1f} rad/s of the body's spin."
+            f"nothing can change it: about {drift / inertia:.1f} rad/s of the body's spin."
         )
         yield Finding(FAULT, text, places, "Angular momentum drifts in flight")
     else:
@@ -81,29 +94,36 @@ def _momentum(audit: Audit) -> Iterator[Finding]:
 def _wrench(audit: Audit) -> Iterator[Finding]:
     share = audit.share("infeasible wrench")
     cones = f"friction cones (μ = {audit.settings.friction:g})"
-    if not audit.wrench_known:
-        yield Finding(NOTE, "The wrench is not judged: the clip is too short or its rate too low.")
+    if not audit.judged:
+        least = audit.settings.min_rate
+        yield Finding(FAULT, f"The wrench and the torques are not judged below {least:g} fps.")
     elif share:
-        places = find_places([audit.faults["infeasible wrench"]])
+        infeasible = audit.faults["infeasible wrench"]
+        places = find_places([infeasible])
         yield Finding(
-            FAULT if share > MINOR_SHARE else NOTE,
+            FAULT if share > MINOR_SHARE or audit.lasting(infeasible).any() else NOTE,
             f"In {_percent(share)} of frames no contact forces within the {cones} could supply "
             f"the wrench{_where(places)}.",
             places,
             "Infeasible wrench",
         )
-    elif not audit.on_other_parts.all():
+    else:
         yield Finding(OK, f"Contact forces within the {cones} can supply the wrench throughout.")
-    if audit.on_other_parts.any():
-        yield Finding(
-            NOTE,
-            f"In {_percent(audit.on_other_parts.mean())} of frames a knee, hand or the trunk may "
-            "bear the body, so the wrench is not judged there.",
-        )
+    contacts, feet = audit.contacts, audit.robot.feet
+    for sites, text in (
+        (
+            contacts.sites & ~contacts.propped,
+            "Besides the feet, these are taken to touch the floor",
+        ),
+        (contacts.propped, "These stay in one place, and are taken to rest on something raised"),
+    ):
+        places = find_places(sites.T[feet:], audit.robot.names[feet:])
+        if names := list(worst_of_each(places)):
+            yield Finding(NOTE, f"{text}: {first_few(names)}.", places, "Other contact")
 
 
 def _floor(audit: Audit) -> Iterator[Finding]:
-    lowest, hovering = audit.geometry.lowest, audit.faults["hovering"]
+    lowest, hovering = audit.trajectory.lowest, audit.faults["hovering"]
     if places := find_places([lowest * hovering]):
         text = (
             f"Hovering: in {_percent(hovering.mean())} of frames the feet are up to "
@@ -115,7 +135,7 @@ def _floor(audit: Audit) -> Iterator[Finding]:
         yield Finding(FAULT, text, places, "Hovering")
     depth = max(0.0, -100 * lowest.min())
     if share := audit.share("penetration"):
-        places = _sunk_parts(audit)
+        places = find_places(audit.sunk.T, audit.robot.names)
         yield Finding(
             FAULT,
             f"Ground penetration in {_percent(share)} of frames, {depth:.1f} cm deep at frame "
@@ -131,7 +151,7 @@ def _floor(audit: Audit) -> Iterator[Finding]:
 def _sliding(audit: Audit) -> Iterator[Finding]:
     share, speed = audit.share("sliding"), 100 * audit.sliding_speed
     if share > MINOR_SHARE:
-        places = find_places(audit.sliding.T, audit.feet)
+        places = find_places(audit.sliding.T, audit.robot.names)
         yield Finding(
             FAULT,
             f"Foot sliding in {_percent(share)} of frames{_where(places)}. "
@@ -144,21 +164,28 @@ def _sliding(audit: Audit) -> Iterator[Finding]:
 
 
 def _limits(audit: Audit) -> Iterator[Finding]:
-    limits = audit.limits
-    beyond = {name: f"by {excess:.3f}" for name, excess in limits.beyond_position.items()}
-    speeds = {name: f"{share:.0%}" for name, share in limits.too_fast().items()}
-    for kind, unit, amounts, places in (
-        ("Position", ", in rad or m", beyond, limits.position_places),
-        ("Velocity", "", speeds, limits.speed_places),
+    broken = False
+    for kind, unit, form, values, bound in (
+        ("Position", ", in rad or m", "by {:.3f}", audit.position_excess, POSITION_SLACK),
+        ("Velocity", "", "{:.0%}", audit.speed_shares, 1.0),
+        (
+            "Torque",
+            ", whatever the contact forces",
+            "{:.0%}",
+            audit.torque_shares,
+            1 + TORQUE_SLACK,
+        ),
     ):
+        places = find_places((each - bound for each in values.T), audit.robot.model.joint_names)
         if worst := worst_of_each(places):
-            listed = [f"{name} {amounts[name]} ({place.frames})" for name, place in worst.items()]
+            broken, peaks = True, audit.peaks(values)
+            listed = [f"{j} {form.format(peaks[j])} ({place.frames})" for j, place in worst.items()]
             text = f"{kind} limits are broken at {_count(len(worst), 'joint')}{unit}"
             yield Finding(FAULT, f"{text}: {first_few(listed)}.", places, f"{kind} limit")
-    if not beyond and not speeds:
-        peak = max(limits.speed_share.values(), default=None)
-        peaks = "" if peak is None else f"; speeds peak at {peak:.0%} of theirs"
-        yield Finding(OK, f"Joints stay within the URDF's limits{peaks}.")
+    if not broken:
+        peak = audit.speed_shares.max(initial=0.0)
+        speeds = f"; speeds peak at {peak:.0%} of theirs" if peak else ""
+        yield Finding(OK, f"Joints stay within the URDF's limits{speeds}.")
 
 
 def _by_flight(audit: Audit, values: list[float]) -> Array:
@@ -167,17 +194,6 @@ def _by_flight(audit: Audit, values: list[float]) -> Array:
     for flight, value in zip(audit.flights, values, strict=True):
         spread[flight.start : flight.start + flight.frames] = value
     return spread
-
-
-def _sunk_parts(audit: Audit) -> tuple[Place, ...]:
-    """Each foot that is under the floor, and the lowest joint."""
-    geometry = audit.geometry
-    depths = list(penetration_depth(geometry, geometry.clearance).T)
-    sunk = penetration_depth(geometry, geometry.lowest_joint)
-    lowest = np.array(geometry.lowest_joint_names, dtype=object)
-    joints = sorted(set(lowest[sunk > 0]))
-    depths += [sunk * (lowest == joint) for joint in joints]
-    return find_places(depths, [*audit.feet, *joints])
 
 
 def _where(places: tuple[Place, ...], most: int = 3) -> str:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from centroidal_ros.analysis.audit.contacts import FALLING, geometric_contacts, lift, on_other_parts
-from centroidal_ros.analysis.audit.geometry import Geometry
 from centroidal_ros.analysis.gait.stances import runs
+from centroidal_ros.clips.contacts import FALLING, ROUGH, Contacts, lift, scheduled
+from centroidal_ros.clips.trajectory import Trajectory
 from centroidal_ros.core.arrays import Array, Mask
 
 MIN_FRAMES = 4
@@ -26,10 +26,10 @@ class Flight:
     frames: int
     vertical_acceleration: float  # [m/s²], negative
     uncertainty: float  # [m/s²], its standard error
-    momentum_drift: float | None  # [kg m²/s]: the largest change of H_G, which has to be zero
+    momentum_drift: float  # [kg m²/s]: the largest change of H_G, which has to be zero
 
 
-def find_flights(geometry: Geometry, in_air: Mask, angular_momentum: Array) -> list[Flight]:
+def find_flights(trajectory: Trajectory, in_air: Mask) -> list[Flight]:
     """Fit the middle two thirds of each stretch of `in_air` (N,), and keep the ballistic ones."""
     flights = []
     for start, stop in runs(in_air).tolist():
@@ -37,38 +37,39 @@ def find_flights(geometry: Geometry, in_air: Mask, angular_momentum: Array) -> l
         if frames < MIN_FRAMES:
             continue
         middle = slice(start + frames // 6, stop - frames // 6)
-        acceleration, uncertainty = _fit_parabola(geometry.com[middle, 2], geometry.fps)
-        least = max(FALLING, (MIN_DURATION * geometry.fps / frames) ** 2) * geometry.gravity
+        acceleration, uncertainty = _fit_parabola(trajectory.com[middle, 2], trajectory.fps)
+        least = (
+            max(FALLING, (MIN_DURATION * trajectory.fps / frames) ** 2) * trajectory.robot.gravity
+        )
         if -acceleration > max(least, uncertainty / MAX_UNCERTAINTY):
-            momentum = angular_momentum[middle]
+            momentum, _ = trajectory[max(middle.start - 1, 0) : middle.stop + 1].momentum
             drift = float(np.linalg.norm(momentum - momentum[0], axis=1).max())
-            known = drift if np.isfinite(drift) else None
-            flights.append(Flight(start, frames, acceleration, uncertainty, known))
+            flights.append(Flight(start, frames, acceleration, uncertainty, drift))
     return flights
 
 
 def find_slow_motion(
-    geometry: Geometry, stated: Mask | None, angular_momentum: Array
-) -> tuple[Mask, list[Flight]] | None:
-    """Contacts (N, F) and flights of a clip so slow that its jumps would pass for hovering.
+    trajectory: Trajectory, stated: Mask | None
+) -> tuple[Contacts, list[Flight]] | None:
+    """Contacts and flights of a clip so slow that its jumps would pass for hovering.
 
     A wrong rate does that. Unlike hovering, such a jump is a clean parabola that the legs launch.
     """
     for speed_up in SPEED_UPS:
-        faster = replace(geometry, fps=geometry.fps * speed_up)
-        contact = geometric_contacts(faster) if stated is None else stated
-        in_air = ~contact.any(axis=1) & ~on_other_parts(faster)
+        faster = replace(trajectory, fps=trajectory.fps * speed_up)
+        contacts = scheduled(faster, ROUGH, stated)
         flights = [
             replace(
                 flight,
                 vertical_acceleration=flight.vertical_acceleration / speed_up**2,
                 uncertainty=flight.uncertainty / speed_up**2,
+                momentum_drift=flight.momentum_drift / speed_up,
             )
-            for flight in find_flights(faster, in_air, angular_momentum)
+            for flight in find_flights(faster, contacts.in_air)
             if _is_clean_jump(flight, faster, CLEAR_LIFT if stated is None else 0.0)
         ]
         if flights:
-            return contact, flights
+            return contacts, flights
     return None
 
 
@@ -90,16 +91,16 @@ def flights_agree(flights: list[Flight]) -> bool:
     )
 
 
-def _is_clean_jump(flight: Flight, geometry: Geometry, least_lift: float) -> bool:
+def _is_clean_jump(flight: Flight, trajectory: Trajectory, least_lift: float) -> bool:
     fall, start, stop = -flight.vertical_acceleration, flight.start, flight.start + flight.frames
     half = flight.frames // 2
-    if flight.frames < 2 * MIN_FRAMES or start <= half or stop + half >= len(geometry.com):
+    if flight.frames < 2 * MIN_FRAMES or start <= half or stop + half >= len(trajectory.com):
         return False
-    if lift(geometry.lowest[start - 1 : stop + 1]).max() < least_lift * geometry.size:
+    if lift(trajectory.lowest[start - 1 : stop + 1]).max() < least_lift * trajectory.robot.size:
         return False
-    legs = geometry.com[:, 2] - geometry.lowest
+    legs = trajectory.com[:, 2] - trajectory.lowest
     push, cushion = legs[start - 1] - legs[start - 1 - half], legs[stop] - legs[stop + half]
-    rise = fall * (flight.frames / geometry.fps) ** 2 / 8
+    rise = fall * (flight.frames / trajectory.fps) ** 2 / 8
     return flight.uncertainty < CLEAN_UNCERTAINTY * fall and max(push, cushion) > rise / 4
 
 

@@ -1,1 +1,0 @@
-"""Checks a robot's motion clip against physics."""

@@ -1,0 +1,1 @@
+"""Motion clips against physics: the residuals, the audit that reads them, and the repair."""
