@@ -63,6 +63,7 @@ setup(
         "console_scripts": [
             f"centroidal = {NAME}.cli.main:main",
             f"centroidal_node = {NAME}.ros.executables:node",
+            f"centroidal_player = {NAME}.ros.executables:player",
             f"centroidal_simulator = {NAME}.ros.executables:simulator",
             f"centroidal_controller = {NAME}.ros.executables:controller",
             f"centroidal_flight_simulator = {NAME}.ros.executables:flight_simulator",

@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from centroidal_ros.launching.arguments import parse_arguments
-from centroidal_ros.launching.plan import Wiring
-from centroidal_ros.launching.plans import PLANS
-from centroidal_ros.launching.programs import programs
+from centroidal_ros.launching.programs import launched
 
 ROOT = Path(__file__).parents[1]
 
@@ -13,5 +11,5 @@ ROOT = Path(__file__).parents[1]
 def planned(launch_file, scratch, **given):
     """The wiring, and the programs by name."""
     values = parse_arguments(launch_file, {name: str(text) for name, text in given.items()})
-    plan = PLANS[launch_file](values, Wiring.from_arguments(values), ROOT / "config")
-    return plan.wiring, {each.name: each for each in programs(plan, values, ROOT, scratch)}
+    wiring, programs = launched(launch_file, values, ROOT, scratch)
+    return wiring, {each.name: each for each in programs}

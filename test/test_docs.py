@@ -26,7 +26,12 @@ def test_the_topic_page_lists_every_output():
     settings = Settings.from_parameters({"input": "joint_states", "foot.left.wrench_topic": "left"})
     names = {topic.name for topic in Outputs(settings, serialize).topics(())}
     listed = {name for name in first_cells("topics.md") if name.startswith("~")}
-    assert listed == names - {"/tf"} | {"~/contacts/<foot>", "~/people", "~/cop_estimate"}
+    assert listed == names - {"/tf"} | {
+        "~/contacts/<foot>",
+        "~/people",
+        "~/cop_estimate",
+        "~/robot_description",
+    }
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def _bag_at(path: Path, recording: Recording, storage: str) -> Iterator[AddSerie
     from centroidal_ros.recordings.bags.writer import writing_bag
 
     outputs = Outputs(recording.settings, serialize)
-    with writing_bag(path, storage) as bag:
+    with writing_bag(path, storage, recording.urdf_xml) as bag:
 
         def add(series: CentroidalState) -> None:
             for state in instants(series):

@@ -4,6 +4,9 @@ import argparse
 import functools
 import math
 import shlex
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
 
 from centroidal_ros.analysis.run import open_file
 from centroidal_ros.cli.options import (
@@ -38,6 +41,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     playback.add_argument(
         "--subscribers", type=int, default=1, metavar="N", help="how many to wait for (default 1)"
     )
+    playback.add_argument(
+        "--wait-for", action="append", default=[], metavar="NODE",
+        help="wait for this subscriber instead, for a limited time; may be repeated",
+    )  # fmt: skip
+    playback.add_argument(
+        "--outputs", action="store_true", help="play what the node published in a bag, for RViz"
+    )
     playback.add_argument("--quiet", action="store_true", help="print nothing but errors")
     add_recording_arguments(parser)
     parser.epilog = "ROS arguments, such as --ros-args -r skeleton:=other, go last."
@@ -46,6 +56,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     say_once = functools.cache((lambda _: None) if arguments.quiet else say)
     health = Health(say_once, say_once)
+    recording: Any
+    if arguments.outputs:
+        from centroidal_ros.recordings.bags.replay import Replay
+
+        recording = Replay(Path(arguments.file), health)
+    else:
+        recording = _inputs(arguments, health)
+    from centroidal_ros.ros.player import PlayOptions, play
+
+    options = {each.name: getattr(arguments, each.name) for each in fields(PlayOptions)}
+    if not arguments.quiet and isinstance(recording, Recording):
+        print("To match, run:", node_command(recording), flush=True)
+    play(recording, PlayOptions(**options), say_once)
+    return 0
+
+
+def _inputs(arguments: argparse.Namespace, health: Health) -> Recording:
     body, parameters = given_body(arguments), given_parameters(arguments)
     recording = open_file(arguments.file, body, parameters, health, **given_options(arguments))
     if recording.settings.follows_everyone and len(recording.people) > 1:
@@ -53,15 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise SettingsError(
             f"A PoseArray holds one person. Set skeleton.person_id to one of {people}."
         )
-    from centroidal_ros.ros.player import PlayOptions, play
-
-    options = PlayOptions(
-        arguments.speed, arguments.loop, arguments.restamp, arguments.clock, arguments.subscribers
-    )
-    if not arguments.quiet:
-        print("To match, run:", node_command(recording), flush=True)
-    play(recording, options, say_once)
-    return 0
+    return recording
 
 
 def node_command(recording: Recording) -> str:

@@ -44,7 +44,8 @@ def standing_posture(
         rows = [pin.jacobianCenterOfMass(model, data, q)[:2]]
         errors = [com[:2] - data.com[0][:2]]
         for frame, sole, home in zip(frames, soles, footholds, strict=True):
-            rows.append(pin.computeFrameJacobian(model, data, q, frame)[:axes].copy())
+            at_sole = pin.SE3(np.eye(3), np.zeros(3) if axes == 6 else sole[0]).actionInverse
+            rows.append((at_sole @ pin.computeFrameJacobian(model, data, q, frame))[:axes])
             gap = data.oMf[frame].actInv(home)
             errors.append(pin.log6(gap).vector if axes == 6 else gap.act(sole[0]) - sole[0])
         jacobian, error = np.vstack(rows)[:, free], np.concatenate(errors)

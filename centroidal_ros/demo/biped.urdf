@@ -3,13 +3,13 @@
      Each link has the inertia of a uniform box of about its size. -->
 <robot name="biped">
   <material name="shell"><color rgba="0.88 0.9 0.93 1"/></material>
-  <material name="dark"><color rgba="0.2 0.23 0.28 1"/></material>
-  <material name="accent"><color rgba="0.16 0.55 0.75 1"/></material>
+  <material name="grey"><color rgba="0.56 0.6 0.68 1"/></material>
+  <material name="accent"><color rgba="0.25 0.66 0.88 1"/></material>
 
   <link name="pelvis">
     <inertial><origin xyz="0 0 0"/><mass value="3.5"/>
       <inertia ixx="0.0146" iyy="0.00712" izz="0.0159" ixy="0" ixz="0" iyz="0"/></inertial>
-    <visual><origin xyz="0 0 0"/><geometry><box size="0.11 0.18 0.08"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0 0 0"/><geometry><box size="0.11 0.18 0.08"/></geometry><material name="grey"/></visual>
   </link>
 
   <!-- Left leg -->
@@ -29,7 +29,7 @@
   <link name="left_hip_roll_link">
     <inertial><origin xyz="0 0 0"/><mass value="0.8"/>
       <inertia ixx="0.000653" iyy="0.000753" izz="0.000753" ixy="0" ixz="0" iyz="0"/></inertial>
-    <visual><origin xyz="0 0 0"/><geometry><sphere radius="0.047"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0 0 0"/><geometry><sphere radius="0.047"/></geometry><material name="grey"/></visual>
   </link>
   <joint name="left_hip_pitch" type="revolute">
     <parent link="left_hip_roll_link"/><child link="left_thigh"/><origin xyz="0 0 0"/><axis xyz="0 1 0"/>
@@ -57,7 +57,7 @@
   <link name="left_ankle_link">
     <inertial><origin xyz="0 0 0"/><mass value="0.3"/>
       <inertia ixx="0.000125" iyy="0.000125" izz="0.000125" ixy="0" ixz="0" iyz="0"/></inertial>
-    <visual><origin xyz="0 0 0"/><geometry><sphere radius="0.032"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0 0 0"/><geometry><sphere radius="0.032"/></geometry><material name="grey"/></visual>
   </link>
   <joint name="left_ankle_roll" type="revolute">
     <parent link="left_ankle_link"/><child link="left_foot"/><origin xyz="0 0 0"/><axis xyz="1 0 0"/>
@@ -66,7 +66,7 @@
   <link name="left_foot">
     <inertial><origin xyz="0.025 0 -0.03"/><mass value="0.6"/>
       <inertia ixx="0.000485" iyy="0.00208" izz="0.00241" ixy="0" ixz="0" iyz="0"/></inertial>
-    <visual><origin xyz="0.03 0 -0.038"/><geometry><box size="0.2 0.09 0.024"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0.03 0 -0.038"/><geometry><box size="0.2 0.09 0.024"/></geometry><material name="grey"/></visual>
     <visual><origin xyz="0.025 0 -0.018"/><geometry><box size="0.11 0.07 0.016"/></geometry><material name="shell"/></visual>
     <collision><origin xyz="0.03 0 -0.038"/><geometry><box size="0.2 0.09 0.024"/></geometry></collision>
   </link>
@@ -88,7 +88,7 @@
   <link name="right_hip_roll_link">
     <inertial><origin xyz="0 0 0"/><mass value="0.8"/>
       <inertia ixx="0.000653" iyy="0.000753" izz="0.000753" ixy="0" ixz="0" iyz="0"/></inertial>
-    <visual><origin xyz="0 0 0"/><geometry><sphere radius="0.047"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0 0 0"/><geometry><sphere radius="0.047"/></geometry><material name="grey"/></visual>
   </link>
   <joint name="right_hip_pitch" type="revolute">
     <parent link="right_hip_roll_link"/><child link="right_thigh"/><origin xyz="0 0 0"/><axis xyz="0 1 0"/>
@@ -116,7 +116,7 @@
   <link name="right_ankle_link">
     <inertial><origin xyz="0 0 0"/><mass value="0.3"/>
       <inertia ixx="0.000125" iyy="0.000125" izz="0.000125" ixy="0" ixz="0" iyz="0"/></inertial>
-    <visual><origin xyz="0 0 0"/><geometry><sphere radius="0.032"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0 0 0"/><geometry><sphere radius="0.032"/></geometry><material name="grey"/></visual>
   </link>
   <joint name="right_ankle_roll" type="revolute">
     <parent link="right_ankle_link"/><child link="right_foot"/><origin xyz="0 0 0"/><axis xyz="1 0 0"/>
@@ -125,7 +125,7 @@
   <link name="right_foot">
     <inertial><origin xyz="0.025 0 -0.03"/><mass value="0.6"/>
       <inertia ixx="0.000485" iyy="0.00208" izz="0.00241" ixy="0" ixz="0" iyz="0"/></inertial>
-    <visual><origin xyz="0.03 0 -0.038"/><geometry><box size="0.2 0.09 0.024"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0.03 0 -0.038"/><geometry><box size="0.2 0.09 0.024"/></geometry><material name="grey"/></visual>
     <visual><origin xyz="0.025 0 -0.018"/><geometry><box size="0.11 0.07 0.016"/></geometry><material name="shell"/></visual>
     <collision><origin xyz="0.03 0 -0.038"/><geometry><box size="0.2 0.09 0.024"/></geometry></collision>
   </link>
@@ -148,8 +148,8 @@
     <inertial><origin xyz="0 0 0"/><mass value="1.1"/>
       <inertia ixx="0.00222" iyy="0.00222" izz="0.00222" ixy="0" ixz="0" iyz="0"/></inertial>
     <visual><origin xyz="0 0 0"/><geometry><sphere radius="0.072"/></geometry><material name="shell"/></visual>
-    <visual><origin xyz="0 0 -0.075"/><geometry><cylinder radius="0.025" length="0.05"/></geometry><material name="dark"/></visual>
-    <visual><origin xyz="0.052 0 0.01"/><geometry><box size="0.04 0.095 0.03"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0 0 -0.075"/><geometry><cylinder radius="0.025" length="0.05"/></geometry><material name="grey"/></visual>
+    <visual><origin xyz="0.052 0 0.01"/><geometry><box size="0.04 0.095 0.03"/></geometry><material name="grey"/></visual>
   </link>
 
   <!-- Left arm -->
@@ -178,9 +178,9 @@
   <link name="left_forearm">
     <inertial><origin xyz="0 0 -0.11"/><mass value="0.7"/>
       <inertia ixx="0.00297" iyy="0.00297" izz="0.000292" ixy="0" ixz="0" iyz="0"/></inertial>
-    <visual><origin xyz="0 0 0" rpy="1.5708 0 0"/><geometry><cylinder radius="0.028" length="0.062"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0 0 0" rpy="1.5708 0 0"/><geometry><cylinder radius="0.028" length="0.062"/></geometry><material name="grey"/></visual>
     <visual><origin xyz="0 0 -0.1"/><geometry><cylinder radius="0.023" length="0.16"/></geometry><material name="shell"/></visual>
-    <visual><origin xyz="0 0 -0.2"/><geometry><sphere radius="0.032"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0 0 -0.2"/><geometry><sphere radius="0.032"/></geometry><material name="grey"/></visual>
   </link>
 
   <!-- Right arm -->
@@ -209,8 +209,8 @@
   <link name="right_forearm">
     <inertial><origin xyz="0 0 -0.11"/><mass value="0.7"/>
       <inertia ixx="0.00297" iyy="0.00297" izz="0.000292" ixy="0" ixz="0" iyz="0"/></inertial>
-    <visual><origin xyz="0 0 0" rpy="1.5708 0 0"/><geometry><cylinder radius="0.028" length="0.062"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0 0 0" rpy="1.5708 0 0"/><geometry><cylinder radius="0.028" length="0.062"/></geometry><material name="grey"/></visual>
     <visual><origin xyz="0 0 -0.1"/><geometry><cylinder radius="0.023" length="0.16"/></geometry><material name="shell"/></visual>
-    <visual><origin xyz="0 0 -0.2"/><geometry><sphere radius="0.032"/></geometry><material name="dark"/></visual>
+    <visual><origin xyz="0 0 -0.2"/><geometry><sphere radius="0.032"/></geometry><material name="grey"/></visual>
   </link>
 </robot>

@@ -15,8 +15,7 @@ from launch_ros.actions import Node
 from centroidal_ros.errors import CentroidalError
 from centroidal_ros.launching.arguments import ARGUMENTS, parse_arguments, suspect_names
 from centroidal_ros.launching.plan import Program, Wiring
-from centroidal_ros.launching.plans import PLANS
-from centroidal_ros.launching.programs import programs
+from centroidal_ros.launching.programs import launched
 
 _SWITCHES = {"rviz": "rviz", "recorder": "record", "robot_state_publisher": "state_publisher"}
 
@@ -38,11 +37,10 @@ def _start(context: Any, launch_file: str, share: Path) -> list[Any]:
     for warning in suspect_names(launch_file, typed):
         get_logger("centroidal").warning(warning)
     values = parse_arguments(launch_file, given)
-    wiring = Wiring.from_arguments(values, given.get("ros_namespace", ""))
-    plan = PLANS[launch_file](values, wiring, share / "config")
     # Kept with the launch's logs, as a record of what the nodes were given.
     scratch = Path(tempfile.mkdtemp(prefix="centroidal_", dir=launch_config.log_dir))
-    return [_action(each, plan.wiring, scratch) for each in programs(plan, values, share, scratch)]
+    wiring, started = launched(launch_file, values, share, scratch, given.get("ros_namespace", ""))
+    return [_action(each, wiring, scratch) for each in started]
 
 
 def _action(program: Program, wiring: Wiring, scratch: Path) -> Any:
@@ -65,7 +63,7 @@ def _action(program: Program, wiring: Wiring, scratch: Path) -> Any:
         namespace=f"/{wiring.namespace}",
         arguments=list(program.arguments),
         parameters=[program.write_parameters(scratch)] if program.parameters else None,
-        remappings=list(wiring.remappings.items()),
+        remappings=list({**wiring.remappings, **program.remappings}.items()),
         **options,
     )
 

@@ -76,9 +76,12 @@ def _topics(*inputs: str) -> list[Argument]:
     return [_argument(f"{name}_topic", "text", f"Topic in place of {name}") for name in inputs]
 
 
-_COMMON = (
+_RVIZ = (
     _argument("rviz", "flag", "Open RViz", "true"),
     _argument("rviz_config", "text", "An RViz configuration of your own, used as it is"),
+)
+_COMMON = (
+    *_RVIZ,
     _argument("record", "flag", "Record inputs and outputs with rosbag2", "false"),
     _argument("bag", "text", "New folder to record to; by default named after the time"),
     _argument("params_file", "text", "Parameter file for the node; arguments override it"),
@@ -89,8 +92,9 @@ _COMMON = (
 _BODY_MASS = _argument("body_mass", "number", "The person's mass", unit="kg", above=0.0)
 _URDF = _argument("urdf", "text", "Path of the robot's URDF, xacro or MJCF file")
 _STATE_PUBLISHER = _argument(
-    "state_publisher", "flag", "Start robot_state_publisher, so that RViz draws the robot", "true"
+    "state_publisher", "flag", "Start robot_state_publisher, for frames of the links' names", "true"
 )
+_LOOP = _argument("loop", "flag", "Repeat the motion until Ctrl-C", "true")
 _SPEED = _argument("speed", "number", "Pace, as a multiple of real time", "1", above=0.0)
 _DURATION = _argument("duration", "number", "When to end, if not at Ctrl-C", unit="s", above=0.0)
 _SIMULATED = (
@@ -105,8 +109,7 @@ _SIMULATED = (
 ARGUMENTS = {
     "demo": (
         _argument("body", "text", "Which synthetic motion", "human", choices=("human", "robot")),
-        _argument("loop", "flag", "Repeat the motion until Ctrl-C", "true"),
-        _SPEED, _BODY_MASS, _STATE_PUBLISHER,
+        _LOOP, _SPEED, _BODY_MASS, _STATE_PUBLISHER,
         *_topics("skeleton", "joint_states", "odom", "robot_description"), *_COMMON,
     ),
     "human": (
@@ -144,6 +147,7 @@ ARGUMENTS = {
         _DURATION, _SPEED, _STATE_PUBLISHER,
         *_topics("joint_states", "odom", "robot_description"), *_COMMON,
     ),
+    "replay": (_argument("bag", "text", "The folder or file to play"), _LOOP, _SPEED, *_RVIZ),
 }
 # fmt: on
 

@@ -23,6 +23,7 @@ class Program:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     essential: bool = True  # the launch ends when it does
     prefix: Sequence[str] = ()  # a command that runs it
+    remappings: Mapping[str, str] = field(default_factory=dict)  # in place of the launch's
 
     def write_parameters(self, folder: Path) -> Path:
         """JSON is YAML whose text is always quoted, so ROS never takes a name for a number."""

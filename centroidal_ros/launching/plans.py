@@ -74,17 +74,16 @@ def demo(values: Values, wiring: Wiring, config: Path) -> Plan:
     mass = {"body_mass": own.pop("body_mass", None)}  # the one value that the user may change
     parameters = _layered(mass, _users_file(values, wiring), own, _set_by_arguments(values))
     # Stamps that run on keep RViz's TF buffer valid from one pass to the next.
-    arguments = ["play", f"demo:{body}", "--restamp", "--speed", str(values["speed"])]
+    arguments = [f"demo:{body}", "--restamp", "--speed", str(values["speed"])]
     if values["loop"]:
         arguments.append("--loop")
-    else:  # a single pass has to wait for all who want it
-        listeners = 1 + values["record"] + (body == "robot" and values["state_publisher"])
-        arguments += "--subscribers", str(listeners)
+    for listener in ["centroidal", *_recorders(values)]:
+        arguments += "--wait-for", listener
     if parameters.get("use_sim_time"):
         arguments.append("--clock")
     if frame := parameters.get("world_frame"):
         arguments += ["-p", f"world_frame:='{frame}'"]
-    return Plan(wiring, parameters, [Program(PACKAGE, "centroidal", "player", arguments)])
+    return Plan(wiring, parameters, [Program(PACKAGE, "centroidal_player", "player", arguments)])
 
 
 def balance(values: Values, wiring: Wiring, config: Path) -> Plan:
@@ -122,12 +121,18 @@ def _simulated(
     names = ("push", "push_time", "duration", "speed")
     simulation = {name: values[name] for name in names if name in values} | trial
     simulation["world_frame"] = parameters.get("world_frame") or None
+    simulation["wait_for"] = _recorders(values)
     prefix = "centroidal_flight" if flies else "centroidal"
     companions = [
         Program(PACKAGE, f"{prefix}_simulator", "simulator", parameters=robot | simulation),
         Program(PACKAGE, f"{prefix}_controller", "controller", parameters=robot | control),
     ]
     return Plan(wiring, parameters, companions)
+
+
+def _recorders(values: Values) -> list[str]:
+    """The node of `ros2 bag record`, which must not miss the start."""
+    return ["rosbag2_recorder"] if values["record"] else []
 
 
 def _camera_pose(xyz: Sequence[float], rpy: Sequence[float], optical: bool) -> list[float]:

@@ -40,6 +40,7 @@ class MarkerTopic:
         self._template = templates(TYPE_NAME, serialize, self._fields)
         self._due_ns = self._previous_ns = -math.inf
         self._drawing: Iterator[bytes | None] | None = None
+        self.drawn: CentroidalState | None = None  # what the last array shows; a reader may take it
 
     def encode(self, state: CentroidalState, world_frame: str) -> bytes | None:
         step_ns, self._previous_ns = state.stamp_ns - self._previous_ns, state.stamp_ns
@@ -76,6 +77,7 @@ class MarkerTopic:
                 numbers += own if math.isfinite(sum(own)) else _HIDDEN + [0.0] * len(points)
                 shape.append((namespace, kind, text, len(points)))
             yield None
+        self.drawn = state
         yield self._template(world_frame, len(numbers), tuple(shape)).write(state.stamp_ns, numbers)
 
     def _fields(self, content: Content) -> Fields:

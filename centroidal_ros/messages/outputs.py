@@ -11,6 +11,7 @@ from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.fields import Fields, Serialize, header
 from centroidal_ros.messages.markers import MarkerTopic
+from centroidal_ros.messages.model_view import LinkFrames
 from centroidal_ros.messages.status import status_fields, status_of
 from centroidal_ros.messages.topic import Content, InstantTopic, Numbers, Topic, templates
 from centroidal_ros.settings import Settings
@@ -62,7 +63,10 @@ class Outputs:
             topics += self._robot()
         if settings.publish_tf or (settings.publish_base_tf and settings.is_robot):
             topics.append(self._topic("/tf", "tf2_msgs/TFMessage", *self._transforms()))
-        return topics + list(self._balance(feet))
+        topics += self._balance(feet)
+        if settings.publish_tf and settings.is_robot:
+            topics.append(LinkFrames(self._markers, self.centroidal_frame, self._serialize))
+        return topics
 
     def encode_all(self, state: CentroidalState, world: str) -> Iterator[tuple[str, str, bytes]]:
         """Full topic name, type name and bytes of every message of one instant."""

@@ -1,6 +1,7 @@
-"""What a legged controller plans, as a MarkerArray: its next footholds, and the contact forces."""
+"""A simulation's MarkerArrays: its terrain, and the controller's footholds and contact forces."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,8 +9,24 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.fields import ADD, DELETE, LINE_LIST, Fields
 
-_STEP_RGBA, _FORCE_RGBA = (0.3, 0.9, 0.5, 1.0), (1.0, 0.35, 0.3, 1.0)
+_STEP_RGBA, _FORCE_RGBA = (0.3, 0.9, 0.5, 1.0), (0.3, 0.9, 0.5, 0.6)
+_TERRAIN_RGBA = 0.32, 0.27, 0.21, 0.8
+_CUBE_LIST = 6
 _LINE_WIDTH = 0.008  # [m]
+
+
+def terrain_fields(header: Fields, pose: Array, centres: Array, size: Sequence[float]) -> Fields:
+    """Boxes of one `size` (3,) [m] at `centres` (N, 3), in the frame at `pose` (7,)."""
+    boxes = {
+        "header": header,
+        "ns": "terrain",
+        "type": _CUBE_LIST,
+        "pose": make.pose(pose),
+        "scale": make.vector(size),
+        "color": dict(zip("rgba", _TERRAIN_RGBA, strict=True)),
+        "points": [make.vector(centre) for centre in centres],
+    }
+    return {"markers": [boxes]}
 
 
 def plan_fields(

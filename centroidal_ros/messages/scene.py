@@ -30,6 +30,17 @@ HORIZON, HORIZON_STEPS = 0.4, 8  # [s] of the predicted path
 TRAIL_POINTS = 24
 _NOWHERE = (math.nan,) * 3
 
+_ZMP, _COP, _COP_ESTIMATE = "ZMP\n(estimated)", "CoP\n(measured)", "CoP\n(estimated)"
+_ACROSS = np.array((1.0, 1.0, 0.0)) / math.sqrt(2)  # to the right, in the shipped RViz views
+# The columns of labels to the left and right of the body, each from the ground up.
+_COLUMNS = {
+    -1: {_ZMP: ORANGE, "CMP": MAGENTA, "force": ORANGE, "CoM": YELLOW, "inertia": BLUE},
+    1: {
+        "XCoM": CYAN, _COP: WHITE, _COP_ESTIMATE: WHITE, "predicted": CYAN, "push": WHITE,
+        "H_G": VIOLET,
+    },
+}  # fmt: skip
+
 
 class Glyph(NamedTuple):
     """One marker, in the world frame. It is hidden while any of its numbers is NaN."""
@@ -52,6 +63,8 @@ class Scene:
         self._axes = PrincipalAxes()
         self._trail: deque[tuple[int, Floats, Floats]] = deque(maxlen=TRAIL_POINTS - 1)
         self._size = 0.0
+        self._half_width = 0.0  # [m] of the body, across the shipped view
+        self._anchors: dict[str, Floats] = {}  # what each label of this drawing points at
 
     def draw(self, state: CentroidalState) -> Iterator[Sequence[Glyph]]:
         """The glyphs in parts, each of which is only a little work."""
@@ -61,8 +74,8 @@ class Scene:
         com, floor = state.com.tolist(), state.ground.height
         xcom, cmp, zmp = ([*point.tolist(), floor] for point in (state.xcom, state.cmp, state.zmp))
         below = [*com[:2], floor]
-        # The ground points often coincide. So each is narrower and taller than the last, and each
-        # label stands off in its own direction.
+        # The ground points often coincide, so each is narrower and taller than the last.
+        self._anchors = {"CoM": com, "XCoM": xcom, "CMP": cmp, _ZMP: zmp}
         yield (
             self._ball("com", YELLOW, 0.07, 0.07, com),
             self._ball("xcom", CYAN, 0.075, 0.04, xcom),
@@ -70,51 +83,42 @@ class Scene:
             self._ball("cmp", MAGENTA, 0.035, 0.09, cmp),
             self._line("com_projection", LINE_LIST, (*YELLOW, 0.5), 0.004, com + below),
             self._line("cmp_zmp", LINE_LIST, (*MAGENTA, 1.0), 0.012, cmp + zmp),
-            *self._label("CoM", YELLOW, com, (-0.36, -0.36, 0.14)),
-            *self._label("XCoM", CYAN, xcom, (0.35, 0.35, 0.1)),
-            *self._label("CMP", MAGENTA, cmp, (-0.4, -0.4, 0.34)),
-            *self._label("ZMP\n(estimated)", ORANGE, zmp, (-0.3, -0.55, 0.12)),
         )
         yield self._ellipsoid(state)
         yield self._arrows(state, com, zmp)
-        if bones := _flat(state.body.bones):
-            yield [self._line("skeleton", LINE_LIST, (*WHITE, 1.0), 0.016, bones)]
+        if (bones := state.body.bones).size:
+            yield [self._line("skeleton", LINE_LIST, (*WHITE, 1.0), 0.016, _flat(bones))]
         if state.support.names:
             yield [self._sole(corners) for corners in state.support.points.tolist()]
             yield list(self._support(state, (xcom, zmp, below)))
         yield list(self._trails(state.stamp_ns, com, xcom))
         yield self._prediction(state, com)
+        yield list(self._labels(com, bones))
 
     def _arrows(self, state: CentroidalState, com: Floats, zmp: Floats) -> list[Glyph]:
         per_newton = FORCE_LENGTH * self._size / state.weight
         per_momentum = MOMENTUM_LENGTH / (state.mass * math.sqrt(self._size))
-        force = self._arrow("force", ORANGE, zmp, state.force, per_newton)
+        tail = com if math.isnan(zmp[0]) else zmp  # a drone has no ZMP
+        force = self._arrow("force", ORANGE, tail, state.force, per_newton)
         turning = self._arrow("angular_momentum", VIOLET, com, state.angular_momentum, per_momentum)
-        glyphs = [
-            force,
-            turning,
-            *self._label("force", ORANGE, force.points[3:], (-0.33, -0.33, 0.06)),
-            *self._label("H_G", VIOLET, turning.points[3:], (0.25, 0.25, 0.22)),
-        ]
+        glyphs = [force, turning]
+        self._anchors |= {"force": force.points[3:], "H_G": turning.points[3:]}
         if state.pressure is not None:
             cop = [*state.cop_estimate.tolist(), state.ground.height]
             glyphs.append(self._ball("cop", WHITE, 0.02, 0.115, cop))
-            glyphs += self._label("CoP\n(estimated)", WHITE, cop, (0.3, 0.3, 0.32))
+            self._anchors[_COP_ESTIMATE] = cop
         if self._settings.has_foot_sensors or state.measured is not None:
             cop = [*state.cop.tolist(), state.ground.height]
             push = self._arrow("push", WHITE, com, state.external_wrench[:3], per_newton)
             glyphs += self._ball("cop", WHITE, 0.02, 0.115, cop), push
-            glyphs += self._label("CoP\n(measured)", WHITE, cop, (0.3, 0.3, 0.32))
-            glyphs += self._label("push", WHITE, push.points[3:], (0.0, 0.0, 0.05))
+            self._anchors |= {_COP: cop, "push": push.points[3:]}
         return glyphs
 
     def _prediction(self, state: CentroidalState, com: Floats) -> list[Glyph]:
         path = _flat(predicted_com_path(state, HORIZON, HORIZON_STEPS))
         end = path[-3:] if math.dist(com, path[-3:]) > 0.08 * self._size else _NOWHERE
-        return [
-            self._line("prediction", LINE_STRIP, (*CYAN, 0.8), 0.008, path),
-            *self._label("predicted", CYAN, end, (0.1, 0.1, 0.04)),
-        ]
+        self._anchors["predicted"] = end
+        return [self._line("prediction", LINE_STRIP, (*CYAN, 0.8), 0.008, path)]
 
     def _sole(self, corners: Sequence[Floats]) -> Glyph:
         outline = [n for corner in (*corners, corners[0]) for n in corner]
@@ -127,8 +131,8 @@ class Scene:
         reach = max((axes * radii).T.tolist(), key=lambda axis: abs(axis[2]))
         top = [c + math.copysign(1.0, reach[2]) * r for c, r in zip(com, reach, strict=True)]
         diameters = (2 * radii).tolist()
-        glyph = Glyph("ellipsoid", SPHERE, (*BLUE, 0.22), diameters, com, _quat_xyzw(axes))
-        return [glyph, *self._label("inertia", BLUE, top, (-0.25, -0.25, 0.05))]
+        self._anchors["inertia"] = top
+        return [Glyph("ellipsoid", SPHERE, (*BLUE, 0.22), diameters, com, _quat_xyzw(axes))]
 
     def _support(self, state: CentroidalState, points: Sequence[Floats]) -> Iterator[Glyph]:
         feet = state.support
@@ -189,19 +193,23 @@ class Scene:
         scale = 0.016 * size, 0.04 * size, 0.05 * size
         return Glyph(namespace, ARROW, (*rgb, 1.0), scale, points=[*tail, *tip])
 
-    def _label(self, text: str, rgb: Floats, anchor: Floats, offset: Floats) -> list[Glyph]:
-        size = self._size
-        x, y, z = (
-            anchor[0] + size * offset[0],
-            anchor[1] + size * offset[1],
-            anchor[2] + size * offset[2],
-        )
-        height = 0.08 * size
-        above = z + height * (0.7 + 0.65 * text.count("\n"))
-        return [
-            Glyph("labels", TEXT, (*rgb, 1.0), (height,) * 3, (x, y, above), text=text),
-            self._line("labels", LINE_LIST, (*rgb, 0.6), 0.003, [*anchor, x, y, z]),
-        ]
+    def _labels(self, com: Floats, bones: Array) -> Iterator[Glyph]:
+        """Clear of the body, each just above what it names unless the one below is in the way."""
+        height = 0.09 * self._size
+        # It shrinks slowly, or the labels would swing with the limbs.
+        widest = float(np.abs((bones - com) @ _ACROSS).max(initial=0.0))
+        self._half_width = max(widest, 0.995 * self._half_width)
+        for side, column in _COLUMNS.items():
+            x, y, _ = (com + side * (self._half_width + 4 * height) * _ACROSS).tolist()
+            free = -math.inf
+            for text in filter(self._anchors.__contains__, column):
+                anchor, rgb, tall = self._anchors[text], column[text], 1 + text.count("\n")
+                z = max(anchor[2] + height, free)  # NaN for a label that is hidden
+                free = max(free, z + height * (1.3 * tall + 0.6))
+                at = x, y, z + height * (0.05 + 0.65 * tall)
+                shown = at if math.isfinite(sum(anchor)) else _NOWHERE
+                yield Glyph("labels", TEXT, (*rgb, 1.0), (height,) * 3, shown, text=text)
+                yield self._line("labels", LINE_LIST, (*rgb, 0.6), 0.003, [*anchor, x, y, z])
 
 
 def _flat(points: Array) -> list[float]:

@@ -21,6 +21,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import CentroidalError, SettingsError
 from centroidal_ros.messages.markers import MarkerTopic, clear_fields
+from centroidal_ros.messages.model_view import DESCRIPTION, visible_urdf
 from centroidal_ros.messages.outputs import Outputs
 from centroidal_ros.messages.people import PeopleEstimator, roster_fields
 from centroidal_ros.messages.pipeline import Pipeline, configured_urdf
@@ -37,7 +38,9 @@ FLUSH_POLL = 0.005  # [s]
 REST_POLL, OVERLOAD_AFTER = 0.2, 0.4  # [s] between looks for a moment of rest, and without one
 LEFT_AFTER = 2.0  # [s]; someone unseen for this to twice this long has left
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
+STRING = "std_msgs/msg/String"
 PEOPLE = "~/people"
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class CentroidalNode(Node):
@@ -67,18 +70,19 @@ class CentroidalNode(Node):
 
         importlib.import_module("scipy.optimize")  # on first use it would stall the wrench
         self._urdf = configured_urdf(settings)
+        if settings.is_robot:
+            self._model = self.create_publisher(message_class(STRING), DESCRIPTION, LATCHED)
         if settings.is_robot and not self._urdf:
             self._inboxes["robot_description"] = Inbox(
-                self, "robot_description", "std_msgs/msg/String", self._on_description
+                self, "robot_description", STRING, self._on_description
             )
         else:
-            self._start(Pipeline(settings, self._health, self._urdf))
+            self._start(self._urdf)
         self._diagnostics = self.create_publisher(message_class(DIAGNOSTICS), "/diagnostics", 10)
         gc.freeze()  # or each full collection would walk every imported module, for milliseconds
         self.create_timer(1 / settings.diagnostics_rate, self._diagnose, clock=steady)
         if settings.follows_everyone:
-            latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            self._roster = self.create_publisher(message_class(DIAGNOSTICS), PEOPLE, latched)
+            self._roster = self.create_publisher(message_class(DIAGNOSTICS), PEOPLE, LATCHED)
             self._publish_roster()
             self.create_timer(LEFT_AFTER, self._remove_departed, clock=steady)
 
@@ -86,8 +90,10 @@ class CentroidalNode(Node):
         """To be called, a few times a second, when no callback is waiting."""
         self._overloaded_at = time.monotonic() + OVERLOAD_AFTER
 
-    def _start(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def _start(self, urdf_xml: str) -> None:
+        self._pipeline = pipeline = Pipeline(self._config.settings, self._health, urdf_xml)
+        if self._config.settings.is_robot:
+            self._model.publish(to_message(STRING, {"data": visible_urdf(urdf_xml)}))
         pipeline.intake.arrival_ns = lambda: int(self.get_clock().now().nanoseconds)
         try:
             if self._config.settings.follows_everyone:
@@ -119,7 +125,7 @@ class CentroidalNode(Node):
         try:
             urdf = inbox.decode(data).data
             if urdf != self._urdf:
-                self._start(Pipeline(self._config.settings, self._health, urdf))
+                self._start(urdf)
                 self._urdf = urdf
         except (CentroidalError, UnicodeError) as error:
             self._health.warn("robot_description", f"Ignored {inbox.name}: {error}")

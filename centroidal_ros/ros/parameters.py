@@ -15,6 +15,9 @@ from centroidal_ros.settings import (
     plain_parameters,
 )
 
+# `ros2 param load` takes its default, "{name}", for a dict and fails. So that is shown as unset.
+_FRAME_FORMAT, _UNSET = "skeleton.frame_format", (Settings.frame_format, "null", "None")
+
 
 class NodeParameters:
     """Reads a node's parameters, declares them all, and vets later changes.
@@ -38,7 +41,7 @@ class NodeParameters:
             raise SettingsError(f"The parameter input is required: {', '.join(INPUTS)}.")
 
         defaults = {each.name: getattr(self.settings, field) for field, each in plain_parameters()}
-        defaults["lag"] = self.settings.lag_seconds
+        defaults |= {"lag": self.settings.lag_seconds, _FRAME_FORMAT: None}
         node.declare_parameters(
             "", [_declaration(name, value) for name, value in (defaults | self._values).items()]
         )
@@ -78,7 +81,7 @@ def _lacks_place(name: str, values: dict[str, Any]) -> bool:
 
 
 def _plain(name: str, value: Any) -> Any:
-    if is_unset(name, value):
+    if is_unset(name, value) or (name == _FRAME_FORMAT and value in _UNSET):
         return None
     return value.tolist() if hasattr(value, "tolist") else value  # arrays come as array.array
 

@@ -6,18 +6,23 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.control.feedback import Command
+from centroidal_ros.control.mujoco_model import STEP, TILE
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.simulation import Simulation
 from centroidal_ros.control.trial import TRIAL_PARAMETERS, Trial
+from centroidal_ros.core.poses import compose, invert
 from centroidal_ros.core.samples import BaseSample
 from centroidal_ros.errors import InputError
 from centroidal_ros.messages import fields as make
+from centroidal_ros.messages.markers import TYPE_NAME as MARKER_ARRAY
+from centroidal_ros.messages.plan_markers import terrain_fields
 from centroidal_ros.ros.conversion import to_message
 from centroidal_ros.ros.lockstep import URDF
 from centroidal_ros.ros.runtime import run_node
-from centroidal_ros.ros.simulator_base import SimulatorBase
+from centroidal_ros.ros.simulator_base import ODOMETRY, SimulatorBase
 
 IMU = "sensor_msgs/msg/Imu"
+_TERRAIN_NS = 200_000_000  # between two drawings
 
 
 class SimulatorNode(SimulatorBase):
@@ -29,6 +34,25 @@ class SimulatorNode(SimulatorBase):
         self._trial = Trial.from_parameters(self.given)
         self._imu = self.publisher_of("imu", IMU) if self._trial.base == "imu" else None
         self.start(Simulation(self._plant, self._trial), self._plant.root_link)
+        if self._trial.terrain == "rough":
+            self._terrain = self.publisher_of("simulator/markers", MARKER_ARRAY)
+            self.listen("centroidal/base", ODOMETRY, self._draw_terrain)
+
+    def _draw_terrain(self, estimate: Any) -> None:
+        """Around the base where the node has it: an IMU's world is not the simulator's."""
+        stamp_ns = make.stamp_ns_of(estimate.header)
+        if stamp_ns % _TERRAIN_NS or not self._terrain.get_subscription_count():
+            return
+        true, seen = self._simulation.sense(0, exact=True)[0], estimate.pose.pose
+        to_world = compose(
+            make.xyz(seen.position) + make.xyzw(seen.orientation),
+            invert((*true.position, *true.quat_xyzw)),
+        )
+        tops = self._simulation.data.mocap_pos + np.array((0.0, 0.0, TILE / 2))
+        centres = tops[tops[:, 2] > 0.0] * (1.0, 1.0, 0.5)
+        header = make.header(stamp_ns, estimate.header.frame_id)
+        fields = terrain_fields(header, np.array(to_world), centres, (TILE, TILE, STEP))
+        self._terrain.publish(to_message(MARKER_ARRAY, fields))
 
     def _success(self) -> str:
         return "Upright." if self._trial.task == "walk" else "Standing at rest."

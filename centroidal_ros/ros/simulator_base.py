@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import json
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ from centroidal_ros.parameter import Parameter
 from centroidal_ros.recordings.atomic import writing_text
 from centroidal_ros.ros.conversion import to_message
 from centroidal_ros.ros.lockstep import JOINT_STATE, LockStepNode
+from centroidal_ros.ros.waiting import Listeners
 
 RUN_PARAMETERS = (
     Parameter("speed", "number", "At most this many times real time; 0 is flat out", least=0.0),
@@ -27,13 +29,16 @@ RUN_PARAMETERS = (
     Parameter("world_frame", "text", "Frame of the odometry"),
     Parameter("json", "text", "Where to write the outcome"),
     Parameter("log", "text", "Where to write the true state, as a robot CSV"),
+    Parameter("wait_for", "texts", "Nodes that have to subscribe to joint_states before the run"),
 )
 ODOMETRY, CLOCK = "nav_msgs/msg/Odometry", "rosgraph_msgs/msg/Clock"
 
 # Until the first command shows that the whole loop is connected, the robot is frozen and its
-# state is repeated. Then the clock jumps to this time, which makes the other nodes start afresh,
-# so a run does not depend on how long discovery took.
+# state is repeated. Then the stamps jump to this time, which makes the other nodes start afresh,
+# so a run does not depend on how long discovery took. /clock begins only here, and so does a bag.
 START_NS = 100 * NS_PER_S
+_JUMP_NS = 600_000_000  # enough for a fresh start
+_SETTLE = 0.5  # [s] for the nodes to notice a listener that has just come
 _REPEAT_PERIOD = 0.05  # [s] between those repeats
 _REPORT_NS = NS_PER_S // 2
 _LOGGED_VECTORS = {
@@ -60,7 +65,10 @@ class SimulatorBase(LockStepNode):
         self._odometry = self.publisher_of("odom", ODOMETRY)
         self._joints = self.publisher_of("joint_states", JOINT_STATE)
         self._log: list[Array] = []  # a row of the true state for each instant
-        self._stamp_ns = 0
+        self._stamp_ns = self._repeats = 0
+        self._connected, self._start_at = False, math.inf
+        names, topic = self.given.get("wait_for", ()), self._joints.topic_name
+        self._listeners = Listeners(self, topic, names, self.get_logger().info)
         self._heard_at = self._due = time.monotonic()
         self.listen(COMMAND_TOPIC, JOINT_STATE, self._on_command)
         self.every(_REPEAT_PERIOD, self._repeat_until_answered)
@@ -93,27 +101,44 @@ class SimulatorBase(LockStepNode):
         raise NotImplementedError
 
     def _repeat_until_answered(self) -> None:
-        if self._stamp_ns < START_NS:
-            self._publish(self._stamp_ns + PERIOD_NS)
+        if not self._connected:
+            self._publish(START_NS - 2 * _JUMP_NS + self._repeats * PERIOD_NS % _JUMP_NS)
+            self._repeats += bool(self._joints.get_subscription_count())
+        elif self._stamp_ns < START_NS:
+            self._publish_clock(START_NS)  # a recorder on simulated time subscribes only after it
+            self._heard_at = now = time.monotonic()
+            if self._listeners.ready():
+                self._start_at = min(self._start_at, now + _SETTLE * ("wait_for" in self.given))
+            if now >= self._start_at:
+                self._advance()
 
     def _on_command(self, message: Any) -> None:
         simulation = self._simulation
-        if self._stamp_ns >= START_NS:
-            if make.stamp_ns_of(message.header) != self._stamp_ns or simulation.finished:
-                return
-            try:
-                simulation.step(self._read(message))
-            except InputError as error:
-                self._health.drop("bad command", f"Skipped a command: {error}")
-                return
-            self._keep_pace()
-            self._report()
-        self._heard_at = time.monotonic()
+        self._connected = True
+        answers = make.stamp_ns_of(message.header) == self._stamp_ns >= START_NS
+        if not answers or simulation.finished:
+            return
+        try:
+            simulation.step(self._read(message))
+        except InputError as error:
+            self._health.drop("bad command", f"Skipped a command: {error}")
+            return
+        self._keep_pace()
+        self._report()
+        self._advance()
+
+    def _advance(self) -> None:
+        simulation, self._heard_at = self._simulation, time.monotonic()
         if self.given.get("log"):
             base, joints = simulation.sense(0, exact=True)
             truth = simulation.com, base.position, base.quat_xyzw, base.twist
             self._log.append(np.hstack((simulation.time, *truth, joints.position, joints.velocity)))
+        self._publish_clock(START_NS + simulation.time_ns)
         self._publish(START_NS + simulation.time_ns)
+
+    def _publish_clock(self, stamp_ns: int) -> None:
+        now = make.header(stamp_ns, "")["stamp"]
+        self._clock_publisher.publish(to_message(CLOCK, {"clock": now}))
 
     def _write_log(self, path: Path) -> None:
         """As a robot CSV, which `centroidal analyze` reads."""
@@ -142,15 +167,13 @@ class SimulatorBase(LockStepNode):
     def _publish(self, stamp_ns: int) -> None:
         self._stamp_ns, exact = stamp_ns, stamp_ns < START_NS
         base, joints = self._simulation.sense(stamp_ns, exact)
-        header = make.header(stamp_ns, "")
         states = {
-            "header": header,
+            "header": make.header(stamp_ns, ""),
             "name": list(joints.names),
             "position": joints.position.tolist(),
             "velocity": joints.velocity.tolist(),
             "effort": [] if joints.effort is None else joints.effort.tolist(),
         }
-        self._clock_publisher.publish(to_message(CLOCK, {"clock": header["stamp"]}))
         self._publish_base(base, exact)
         self._joints.publish(to_message(JOINT_STATE, states))  # last: it triggers the node
 

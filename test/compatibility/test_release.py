@@ -9,6 +9,9 @@ from released_interface import PARTS
 RELEASED = json.loads((Path(__file__).parent / "0.1.0.json").read_text())
 for node in "person_node", "robot_node":
     RELEASED[node]["parameters"]["ground_height"] = None  # unset, the floor is now learnt
+    RELEASED[node]["parameters"]["skeleton.frame_format"] = (
+        None  # unset, which still means "{name}"
+    )
 
 
 def lost(released, today, path=""):

@@ -155,6 +155,25 @@ def test_markers_keep_to_rviz_rules_through_every_phase():
     assert "ZMP\n(estimated)" in [marker.text for marker in shown(out, "labels")]
 
 
+def test_labels_stand_beside_the_body_and_apart():
+    out = published(standing(**MOVING))
+    texts = [each for each in shown(out, "labels") if each.text]
+    com, across = np.array(xyz(out["com"].point)), np.array((1, 1, 0)) / np.sqrt(2)
+    bones = [xyz(point) for each in shown(out, "skeleton") for point in each.points]
+    places = np.array([xyz(each.pose.position) for each in texts]) - com
+    assert len(texts) >= 7
+    assert np.abs(places @ across).min() > np.abs((bones - com) @ across).max()
+    for side in (places @ across < 0, places @ across > 0):
+        assert np.diff(np.sort(places[side, 2])).min() > 1.2 * texts[0].scale.z
+
+
+def test_a_body_in_the_air_has_its_force_drawn_from_the_com():
+    out = published(standing(airborne=True))
+    (arrow,) = shown(out, "force")
+    assert xyz(arrow.points[0]) == xyz(out["com"].point) and arrow.points[1].z > arrow.points[0].z
+    assert [each.text for each in shown(out, "labels")].count("force") == 1
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_drawn_ellipsoid_has_the_inertia_of_the_body(seed):
     turn = Rotation.random(random_state=seed).as_matrix()

@@ -35,10 +35,13 @@ def test_each_starts_its_node(name):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_during_the_imports_ends_the_node_cleanly(stop):
-    words = command("centroidal_node", *ros_arguments(node_parameters("human")))
+@pytest.mark.parametrize(
+    "arguments", [("node", *ros_arguments(node_parameters("human"))), ("player", "demo:robot")]
+)
+def test_a_signal_during_the_imports_ends_it_cleanly(arguments, stop):
+    words = command(f"centroidal_{arguments[0]}", *arguments[1:])
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
-        assert any("rclpy" in line for line in process.stderr)
+        assert any("numpy" in line for line in process.stderr)
         process.send_signal(stop)
         said = process.communicate(timeout=PATIENCE)[1]
     assert process.returncode == 0

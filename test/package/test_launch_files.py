@@ -11,6 +11,7 @@ pytest.importorskip("launch_ros")
 
 from running_node import PATIENCE, watching
 
+from centroidal_ros.cli.main import main
 from centroidal_ros.demo.biped import URDF_PATH
 from centroidal_ros.processes import python_process
 
@@ -101,6 +102,11 @@ def finished(*words):
 
 def test_a_launch_ends_with_its_motion():
     assert finished("demo", "loop:=false", "speed:=4")[0] == 0
+
+
+def test_a_replay_ends_with_its_bag(tmp_path):
+    assert main(["analyze", "demo:human", "-o", str(tmp_path / "bag")]) == 0
+    assert finished("replay", f"bag:={tmp_path / 'bag'}", "loop:=false", "speed:=4")[0] == 0
 
 
 def test_a_bad_argument_starts_nothing():

@@ -43,11 +43,13 @@ def test_each_launch_file_has_the_promised_arguments_and_the_manual_names_them()
         "balance": {"urdf", "state_publisher", "joint_states_topic", "odom_topic"},
         "hover": {"controller", "state_publisher", "joint_states_topic", "odom_topic"},
     }
-    assert {path.name for path in ROOT.glob("launch/*.py")} == {f"{n}.launch.py" for n in own}
+    assert {path.name for path in ROOT.glob("launch/*.py")} == {
+        f"{name}.launch.py" for name in (*own, "replay")
+    }
     manual = (ROOT / "docs/launch.md").read_text()
     for launch_file, arguments in ARGUMENTS.items():
         names = {each.name for each in arguments}
-        assert names >= common | own[launch_file]
+        assert names >= (common | own[launch_file] if launch_file in own else {"bag", "loop"})
         assert not [name for name in names if f"`{name}`" not in manual]
 
 
@@ -147,6 +149,7 @@ def test_a_camera_that_looks_along_y_and_down(plan, given, right, ahead):
         ("demo", {"rviz": "maybe"}, "true or false"),
         ("demo", {"rviz_config": "absent.rviz"}, "absent.rviz"),
         ("demo", {"record": "true", "bag": ROOT}, "exists already"),
+        ("replay", {}, "bag:=FOLDER"),
         ("balance", {"push": "3"}, "push has 1 values"),
     ],
 )
@@ -179,6 +182,14 @@ def test_xacro_is_expanded_for_the_state_publisher(plan, tmp_path):
     assert programs["centroidal"].parameters["publish_base_tf"] is True
 
 
+def test_the_state_publisher_gets_a_low_state_s_joints_from_the_node(tmp_path):
+    given = {"urdf": URDF_PATH, "input": "unitree", "state_publisher": True, "namespace": "go2"}
+    wiring, programs = planned("robot", tmp_path, **given)
+    topic = programs["robot_state_publisher"].remappings["joint_states"]
+    assert wiring.resolve(topic) == wiring.resolve("~/joint_states")
+    assert programs["centroidal"].parameters["publish_base_tf"] is True
+
+
 def test_the_base_is_not_broadcast_over_the_transform_that_it_came_from(plan):
     node = plan("robot", urdf=URDF_PATH, state_publisher=True, base="tf")["centroidal"]
     assert node.parameters["publish_base_tf"] is False
@@ -192,21 +203,30 @@ def test_the_recorder_takes_this_nodes_inputs_and_outputs_only(plan, params_file
     assert [recorder.executable, bag, record, option] == ["ros2", "bag", "record", "--regex"]
     assert rest == ["--output", "run", "--use-sim-time"]
     wanted = "/g1/joint_states /ekf/odom /g1/imu /g1/ft/left /g1/robot_description /tf /tf_static"
+    wanted += " /g1/controller/markers /g1/simulator/markers /g1/centroidal/robot_description"
     wanted += " /diagnostics /g1/centroidal/wrench /g1/centroidal/contacts/left"
     others = "/joint_states /g1/odom /g2/centroidal/wrench /g1/joint_states_raw /camera/tf"
     recorded = [name for name in f"{wanted} {others}".split() if re.search(pattern, name)]
     assert recorded == wanted.split()
 
 
-def test_rviz_follows_namespace_remapping_and_world_frame(plan):
-    programs = plan("robot", namespace="g1", world_frame="map", robot_description_topic="/urdf")
+def test_rviz_follows_namespace_and_world_frame(plan):
+    programs = plan("robot", namespace="g1", world_frame="map")
     manager = rviz_manager(programs)
     topics = {each["Value"] for each in topic_properties({"Visualization Manager": manager})}
-    own = {"/g1/centroidal/markers", "/g1/centroidal/wrench", "/g1/controller/markers"}
-    assert topics == {*own, "/urdf"}
+    own = {f"/g1/centroidal/{name}" for name in ("markers", "wrench", "robot_description")}
+    assert topics == {*own, "/g1/controller/markers", "/g1/simulator/markers"}
     assert manager["Global Options"]["Fixed Frame"] == "map"
     assert manager["Views"]["Current"]["Target Frame"] == "g1/centroidal"
     assert not programs["rviz"].prefix
+
+
+def test_the_view_fits_the_robot(plan, data):
+    def distance(urdf):
+        return rviz_manager(plan("robot", urdf=urdf))["Views"]["Current"]["Distance"]
+
+    go2, h1 = (distance(data / f"urdf/{name}.urdf") for name in ("go2_description", "h1"))
+    assert 1.3 < go2 < 1.9 < distance(URDF_PATH) < 3 < h1 < 4.5
 
 
 def test_a_walk_tells_node_simulator_and_controller_the_same(plan):

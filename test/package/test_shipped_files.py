@@ -2,7 +2,6 @@
 
 import importlib.util
 import re
-import subprocess
 
 import pytest
 import yaml
@@ -60,12 +59,12 @@ def test_rviz_is_set_to_what_the_demo_publishes(body, namespace, tmp_path):
     manager = config["Visualization Manager"]
     kinds = [DISPLAYED_TYPES.get(display["Class"]) for display in manager["Displays"]]
     displays = list(zip(topic_properties(config), filter(None, kinds), strict=True))
-    displays = [each for each in displays if "/controller/" not in each[0]["Value"]]
+    displays = [each for each in displays if "/centroidal/" in each[0]["Value"]]
     assert len(displays) == (3 if body == "robot" else 2)
 
     placed = "-r", f"__ns:=/{namespace}"
     parameters = programs["centroidal"].write_parameters(tmp_path)
-    play = "centroidal_ros", *programs["player"].arguments, "--ros-args", *placed
+    play = "centroidal_ros", "play", *programs["player"].arguments, "--ros-args", *placed
     with running_node({}, "--params-file", parameters, *placed) as node, python_process(*play):
         streams = {topic["Value"]: kind for topic, kind in displays if "String" not in kind}
         node.listen(streams | {"/tf": "tf2_msgs/msg/TFMessage"})
@@ -76,18 +75,6 @@ def test_rviz_is_set_to_what_the_demo_publishes(body, namespace, tmp_path):
             for policy in ("Reliability", "Durability"):
                 offered = getattr(publisher.qos_profile, policy.lower()).name
                 assert offered == topic[f"{policy} Policy"].upper().replace(" ", "_")
-        (transform,) = node.messages("/tf")[0].transforms
+        (transform,) = min((each.transforms for each in node.messages("/tf")), key=len)
     assert transform.header.frame_id == manager["Global Options"]["Fixed Frame"]
     assert transform.child_frame_id == manager["Views"]["Current"]["Target Frame"]
-
-
-def test_rviz_is_told_the_frame_that_the_input_turns_out_to_have(tmp_path):
-    _, programs = planned("demo", tmp_path)
-    parameters = programs["centroidal"].write_parameters(tmp_path)
-    play = "centroidal_ros", *programs["player"].arguments, "-p", "world_frame:=lab"
-    with running_node({}, "--params-file", parameters) as node, python_process(*play):
-        node.listen({"/centroidal/com": "geometry_msgs/msg/PointStamped"})
-        node.wait(lambda: node.count("/centroidal/com"))
-        command = [*programs["rviz"].prefix, "echo", "-d", "view.rviz"]
-        said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert said.split() == ["--fixed-frame", "lab", "-d", "view.rviz"]

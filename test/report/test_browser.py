@@ -403,6 +403,21 @@ def test_a_clip_is_drawn_at_its_true_height(visit, clip, name):
     assert (floor - sole) / (floor - com) * com_height == pytest.approx(lift, abs=0.01)
 
 
+def test_a_second_motion_is_drawn_beside_the_first(visit):
+    page = visit("floor", "#clip=sunk")
+    assert page.locator("#ghost").is_hidden()
+    page.evaluate("""() => {
+        const [raised, sunk] = ["raised", "sunk"].map((n) => sections.find((s) => s.aliases.includes(n)));
+        showSection({ ...sunk, motion: { ...sunk.motion, ghost: raised.motion } });
+    }""")  # noqa: E501
+    ghost, sole = (page.locator(f"#scene .{key}").first.bounding_box() for key in ("ghost", "sole"))
+    assert ghost["y"] + ghost["height"] < sole["y"] - 20
+    heights = [float(text) for text in plot(page, "height").locator(".value").all_inner_texts()]
+    assert np.diff(heights) == pytest.approx([0.25], abs=0.002)
+    page.uncheck("#ghost")
+    assert not page.locator("#scene .ghost").count()
+
+
 def test_the_ground_points_stay_in_a_close_view_and_apart(visit):
     page = visit("push")
     for _ in range(5):

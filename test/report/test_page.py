@@ -12,6 +12,7 @@ from centroidal_ros.analysis.report.thinning import Envelope, EveryNth
 from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.cli.main import main
 from centroidal_ros.core.health import Health
+from centroidal_ros.errors import CentroidalError
 from centroidal_ros.robot.offline import smooth_robot
 
 
@@ -88,3 +89,12 @@ def test_a_robot_s_feet_bear_its_weight_over_the_whole_stride(tmp_path):
     (plot,) = (p for p in gait["bouts"][gait["first"]]["plots"] if p["key"] == "foot_force.up")
     means = np.array([curve["mean"] for curve in plot["curves"]], dtype=float)
     assert means.mean(axis=1) == pytest.approx([50, 50], abs=6)
+
+
+def test_a_report_replaces_an_earlier_one_but_no_other_page(hop, tmp_path):
+    for _ in range(2):
+        motion_of(tmp_path / "x.html", [hop])
+    (tmp_path / "x.html").write_text("<!doctype html><p>Mine")
+    with pytest.raises(CentroidalError):
+        motion_of(tmp_path / "x.html", [hop])
+    assert "Mine" in (tmp_path / "x.html").read_text()

@@ -79,8 +79,8 @@ class Section:
 
 def is_page(path: Path) -> bool:
     """Whether a report may replace this file."""
-    named = path.suffix.lower() in (".html", ".htm")
-    return path.is_file() and (named or starts_like(path, rb"<!doctype html>"))
+    ours = rb'<!doctype html>.*<p class="brand">centroidal_ros '
+    return path.is_file() and starts_like(path, ours)
 
 
 def write_page(

@@ -14,6 +14,7 @@ from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.errors import InputError
 from centroidal_ros.human.inputs.layouts import Layout
 from centroidal_ros.messages.inputs import Intake, robot_intake, skeleton_intake
+from centroidal_ros.messages.inputs.intake import TF
 from centroidal_ros.messages.inputs.skeleton import person_name
 from centroidal_ros.messages.playback import Publication
 from centroidal_ros.recordings.bags.bag import Bag
@@ -92,14 +93,16 @@ class BagRecording(Recording):
                 yield SkeletonTrack(np.array(stamps_ns), np.array(positions), person, to_world)
 
     def publications(self) -> Iterator[Publication]:
-        for time_ns, topic, data in self._messages(self._routes):
-            yield Publication(time_ns, self._routes[topic], self._bag.topics[topic].name, data)
+        for time_ns, topic, data in self._messages(self._routes.keys() | {TF}):
+            if topic != TF or b"centroidal" not in data:  # the node sends its own frames again
+                role = self._routes.get(topic, topic)
+                yield Publication(time_ns, role, self._bag.topics[topic].name, data)
 
     def _messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
         """In order of time. A message that triggers output follows the others of its time."""
         held: RawMessage | None = None
         for message in self._bag.messages(topics):
-            triggers = self._routes[message[1]] in ("joint_states", "skeleton")
+            triggers = self._routes.get(message[1]) in ("joint_states", "skeleton")
             if held and (triggers or message[0] != held[0]):
                 yield held
                 held = None

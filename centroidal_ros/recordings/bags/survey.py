@@ -205,7 +205,7 @@ class Survey:
         if self._nodes and not set(topics) - {TF, TF_STATIC, "/diagnostics"}:
             return InputError(
                 f"{self._bag.path} holds the node's outputs, but no {what} to work them out from. "
-                "Replay it with ros2 bag play."
+                "Look at it with replay.launch.py."
             )
         listed = ", ".join(topics[:12]) + ", ..." * (len(topics) > 12)
         return InputError(f"{self._bag.path} has no {what}. Its topics are {listed}.")

@@ -7,36 +7,53 @@ from typing import Any
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import CentroidalError, InputError, require
+from centroidal_ros.messages.model_view import DESCRIPTION, visible_urdf
 from centroidal_ros.recordings.atomic import naming_errors, replacing, starts_like
 from centroidal_ros.recordings.bags.bag import Bag
 from centroidal_ros.recordings.bags.storage import METADATA
-from centroidal_ros.recordings.bags.types import standard_types
+from centroidal_ros.recordings.bags.types import serialize, standard_types
 
 _rosbag2 = require("rosbags.rosbag2", "A rosbag", "pip install rosbags")
+_types = require("rosbags.interfaces", "A rosbag", "pip install rosbags")
 
+_MODEL, _STRING = DESCRIPTION.replace("~", "/centroidal"), "std_msgs/msg/String"
+_UNSET = _types.QosTime(0, 0)
+_LATCHED = _types.Qos(
+    _types.QosHistory.KEEP_LAST, 1, _types.QosReliability.RELIABLE,
+    _types.QosDurability.TRANSIENT_LOCAL, _UNSET, _UNSET, _types.QosLiveliness.AUTOMATIC, _UNSET,
+    False,
+)  # fmt: skip
 _STORAGES = {".mcap": "mcap", ".db3": "sqlite3"}
 _VERSION = 8  # version 9 changed how QoS is written, which older releases cannot parse
 
 
 class BagWriter:
-    def __init__(self, writer: Any, path: Path) -> None:
-        self._writer, self._path = writer, path
+    def __init__(self, writer: Any, path: Path, urdf_xml: str) -> None:
+        self._writer, self._path, self._urdf_xml = writer, path, urdf_xml
         self._connections: dict[str, Any] = {}
 
     def write(self, time_ns: int, topic: str, type_name: str, data: bytes) -> None:
         if time_ns < 0:
             raise CentroidalError("A bag cannot hold times before zero. Write CSV instead.")
+        if urdf_xml := self._urdf_xml:
+            self._urdf_xml = ""
+            model = serialize(_STRING, {"data": visible_urdf(urdf_xml)})
+            self.write(time_ns, _MODEL, _STRING, model)
         with naming_errors(self._path, Exception):  # SQLite's errors are no OSError
             if topic not in self._connections:
+                qos = [_LATCHED] * (topic == _MODEL)
                 self._connections[topic] = self._writer.add_connection(
-                    topic, type_name, typestore=standard_types()
+                    topic, type_name, typestore=standard_types(), offered_qos_profiles=qos
                 )
             self._writer.write(self._connections[topic], time_ns, data)
 
 
 @contextlib.contextmanager
-def writing_bag(path: Path, storage: str) -> Iterator[BagWriter]:
-    """A single file if `path` ends in .mcap or .db3, else a folder with its metadata."""
+def writing_bag(path: Path, storage: str, urdf_xml: str = "") -> Iterator[BagWriter]:
+    """A single file if `path` ends in .mcap or .db3, else a folder with its metadata.
+
+    A robot's model goes ahead of the first message.
+    """
     plugin = _rosbag2.StoragePlugin[_STORAGES.get(path.suffix, storage).upper()]
     with replacing(path, _is_earlier_bag) as result:
         folder = result.with_suffix(".folder") if path.suffix in _STORAGES else result
@@ -44,7 +61,7 @@ def writing_bag(path: Path, storage: str) -> Iterator[BagWriter]:
         with naming_errors(path, Exception):
             writer.open()
         try:
-            yield BagWriter(writer, path)
+            yield BagWriter(writer, path, urdf_xml)
         except BaseException:
             with contextlib.suppress(Exception):  # the first failure is the one to tell
                 writer.close()

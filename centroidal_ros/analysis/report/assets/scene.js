@@ -31,14 +31,14 @@ function showKey({ poses, feet }, strips) {
 }
 
 function drawScene() {
-  const { poses, feet, level } = shown.section.motion, frame = poseIndex();
+  const { poses, feet, level, ghost } = shown.section.motion, frame = poseIndex();
   const [width, height] = [$("scene").clientWidth, $("scene").clientHeight], gap = inGap(shown.time);
   camera.aim(frame, width, height);
   const stale = shown.time - poses.time[frame] > 0.1 && `The pose is that of ${timeText(poses.time[frame], 2)} s`;
   $("scene").replaceChildren(picture(width, height,
     drawFloor(camera, frame, prints),
     gap ? label(width / 2, height / 2, "No data here", { "text-anchor": "middle", "font-size": 16 })
-      : [drawSupport(poses, frame), drawBody(poses, frame), level && drawOffFloor(poses, frame), drawBalance(poses, frame), drawMarks(poses, frame, feet)],
+      : [drawSupport(poses, frame), ghost && $("ghost").checked && drawGhost(ghost.poses, poses.com[frame]), drawBody(poses, frame), level && drawOffFloor(poses, frame), drawBalance(poses, frame), drawMarks(poses, frame, feet)],
     !gap && stale && label(14, height - 6, stale)));
 }
 
@@ -60,6 +60,13 @@ function drawBody(poses, frame) {
     class: "sole", fill: colourOf(foot), "fill-opacity": 0.35, opacity: poses.contact[frame][foot] ? 1 : 0.4,
   }));
   return [drawEllipsoid(poses.ellipsoid[frame]), soles, bones];
+}
+
+// Another motion on the same clock, such as a clip before its repair. `com` is the view's own.
+function drawGhost(poses, com) {
+  const frame = indexAt(poses.time, shown.time), offset = add(poses.com[frame], com, -1);
+  const lines = [...poses.bones[frame], ...poses.soles[frame].map(closed)].map((line) => line.map((point) => add(point, offset)));
+  return camera.lines(lines, COLOUR.gap, 3, { class: "ghost", opacity: 0.55 });
 }
 
 // How far the body's lowest point is over or under a level floor, as a dimension line.
@@ -155,7 +162,9 @@ on("section", () => {
   const { motion } = shown.section;
   if (!motion) return;
   [camera, prints] = [new Camera(motion.poses), footprints(motion)];
+  $("ghost").parentNode.hidden = !motion.ghost;
   showKey(motion, shown.section.strips);
 });
+$("ghost").onchange = drawScene;
 on("time", drawScene);
 on("size", () => shown.section.motion && drawScene());

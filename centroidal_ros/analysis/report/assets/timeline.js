@@ -93,7 +93,11 @@ on("section", () => {
   if (!motion) return;
   const rows = [...strips, ...contactRows(motion)];
   if (rows.length) timeFigures.push(new Figure({ key: "events", title: "Events" }, (width) => drawBars(width, rows)));
-  timeFigures.push(...motion.plots.map((plot) => new Figure(plot, drawCurves)));
+  timeFigures.push(...motion.plots.map((plot) => {
+    const originals = motion.ghost?.plots.find(({ key }) => key === plot.key)?.curves ?? [];
+    const curves = [...plot.curves, ...originals.map((curve) => ({ ...curve, name: `original ${curve.name}`, dashed: true }))];
+    return new Figure({ ...plot, curves }, drawCurves);
+  }));
   for (const figure of timeFigures) {
     figure.cursor = figure.canvas.appendChild(html("div", { class: "cursor" }));
     listenToPointer(figure);
