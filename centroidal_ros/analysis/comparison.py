@@ -12,6 +12,7 @@ from centroidal_ros.core.state import LOAD_FLOOR, CentroidalState
 from centroidal_ros.recordings.lab.plates import Event, PlateReading, Plates
 
 _UNDER_FOOT = 0.05  # [m] outside a sole, within which a plate's centre of pressure is that foot's
+_OTHER_MASS = 0.2  # share of the mass; part of a stride, or a foot half on a plate, gives less
 _SAME_EVENT = 0.2  # [s]
 _POINTS = {"zmp": "the ZMP", "cop_estimate": "the estimated CoP"}
 _KINDS = {"contact": "contacts", "toe_off": "toe-offs"}
@@ -39,6 +40,16 @@ class Comparison:
     def figures(self) -> dict[str, Any]:
         """As `--json` writes them: `plates` and `events`, each None without any. All is SI."""
         return {"plates": self._plate_figures(), "events": self._event_figures()}
+
+    def doubt(self) -> str:
+        """A warning if the plates bear another mass than the body was given; else empty."""
+        plates = self._plate_figures() or {}
+        if not plates.get("mass") or abs(plates["mass"] / self._mass - 1) < _OTHER_MASS:
+            return ""
+        return (
+            f"The plates give a mass of {plates['mass']:.1f} kg, and the estimate has "
+            f"{self._mass:.1f} kg. Check --mass, and the plates' file and scale."
+        )
 
     def sentences(self) -> list[str]:
         sentences = []

@@ -228,6 +228,8 @@ class Summary:
                 "yet something carries the body. Contacts and margins are in doubt too. Check "
                 "ground_height; for a motion clip whose feet float, use centroidal audit."
             )
+        if text := self._comparison.doubt():
+            warnings["plates' mass"] = text
         if resets := self._clock.resets:
             warnings["clock"] = (
                 f"The clock steps back after {resets[0]:.2f} s. From there the summary's times "

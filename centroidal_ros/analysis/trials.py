@@ -6,7 +6,7 @@ from pathlib import Path
 
 from centroidal_ros.analysis.table import TABLE_START
 from centroidal_ros.errors import CentroidalError, InputError
-from centroidal_ros.recordings.bags.storage import METADATA, PART
+from centroidal_ros.recordings.bags.storage import METADATA, parts_in
 from centroidal_ros.recordings.earlier import starts_like
 from centroidal_ros.recordings.formats import SUFFIXES
 
@@ -18,7 +18,7 @@ def is_folder_of_trials(path: Path) -> bool:
     """A folder that is not itself one bag."""
     if not path.is_dir() or (path / METADATA).exists():
         return False
-    return len({part[1] for each in os.listdir(path) if (part := PART.fullmatch(each))}) != 1
+    return len({part.bag for part in parts_in(path)}) != 1
 
 
 def find_trials(given: Sequence[str]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from centroidal_ros.recordings.parameter_file import parse_override, read_parame
 
 
 def add_recording_arguments(parser: argparse.ArgumentParser, several: bool = False) -> None:
-    formats = "C3D, TRC, BVH, CSV, .npy, rosbag2, robot clip, demo:human or demo:robot"
+    formats = "C3D, TRC, BVH, MVNX, CSV, .npy, rosbag, robot clip, demo:human or demo:robot"
     if several:
         parser.add_argument(
             "files", nargs="+", metavar="FILE", help=f"{formats}; or a folder of them"

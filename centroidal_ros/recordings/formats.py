@@ -18,15 +18,16 @@ from centroidal_ros.recordings.lab.keypoint_csv import (
 from centroidal_ros.recordings.lab.kinect import KinectCsv, is_kinect_table
 from centroidal_ros.recordings.lab.npy import NpyRecording
 from centroidal_ros.recordings.lab.trc import TrcRecording, is_trc_header
+from centroidal_ros.recordings.lab.vicon_csv import ViconCsv, is_vicon_table
 from centroidal_ros.recordings.limits import check_file
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.robot_csv import RobotCsv, is_robot_header
 
 # What counts as a trial in a folder. A .txt may be one too, but is more often a note.
-SUFFIXES = (".c3d", ".trc", ".bvh", ".csv", ".tsv", ".npy", ".npz", ".pkl", *BAG_SUFFIXES)
+SUFFIXES = (".c3d", ".trc", ".bvh", ".mvnx", ".csv", ".tsv", ".npy", ".npz", ".pkl", *BAG_SUFFIXES)
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".trc")
 _ADVICE = {
-    ".bag": "a ROS 1 bag. Convert it with rosbags-convert",
+    ".mvn": "Xsens's own format. Export it as MVNX",
     ".mot": "an OpenSim table, which goes with --plates. Name the markers' file",
     ".xlsx": "a workbook. Save it as CSV",
     ".xls": "a workbook. Save it as CSV",
@@ -53,6 +54,10 @@ def open_recording(name: str, options: ReadOptions, health: Health) -> Recording
         from centroidal_ros.recordings.lab.c3d import C3dRecording
 
         return C3dRecording(path, options, health)
+    if suffix == ".mvnx":
+        from centroidal_ros.recordings.lab.mvnx import MvnxRecording
+
+        return MvnxRecording(path, options, health)
     if suffix == ".bvh":
         return BvhRecording(path, options, health)
     if suffix not in _TEXT_SUFFIXES and is_clip(path):
@@ -66,6 +71,8 @@ def _open_text(path: Path, options: ReadOptions, health: Health) -> Recording:
     file = DelimitedFile(path)
     if header := next(filter(is_trc_header, file.head), None):
         return TrcRecording(file, header, options, health)
+    if is_vicon_table(file):
+        return ViconCsv(file, options, health)
     if header := next(filter(is_robot_header, file.head), None):
         return RobotCsv(file, header, options, health)
     if is_kinect_table(file):

@@ -3,7 +3,7 @@
 import ezc3d
 import numpy as np
 import pytest
-from lab_trials import RATE, Y_UP, markers, points_of, worst, write_c3d
+from lab_trials import RATE, Y_UP, joints, markers, points_of, worst, write_c3d
 from numpy.testing import assert_allclose
 from recording_helpers import keypoints_of, opened
 from scipy.spatial.transform import Rotation
@@ -23,9 +23,7 @@ def path(tmp_path):
     return tmp_path / "trial.c3d"
 
 
-@pytest.mark.parametrize("kept", [0, 10**6])
-def test_points_and_times_are_the_files_own(path, monkeypatch, kept):
-    monkeypatch.setattr(c3d_file, "_MAX_KEPT", kept)
+def test_points_and_times_are_the_files_own(path, monkeypatch):
     monkeypatch.setattr(c3d_file, "CHUNK_ROWS", 50)
     points = {name: track @ Y_UP for name, track in markers().items()}
     points["LASI"][30:40] = np.nan
@@ -45,6 +43,64 @@ def test_a_rate_that_is_no_whole_number(path):
 def test_over_255_points_and_no_unit(path):
     unlabelled = {f"*{number}": np.ones((FRAMES, 3)) for number in range(260)}
     write_c3d(path, unlabelled | markers(), parameters={"POINT:UNITS": ["?"]})
+    assert worst(points_of(path)) < 0.001
+
+
+def test_motion_analysis_has_its_names_in_the_descriptions(path):
+    full = {"KNE": ".Knee", "KNM": ".Knee.Medial", "ANK": ".Ankle", "MED": ".Ankle.Medial"}
+    names = [name[0] + full.get(name[1:], name[1:]) for name in markers()]
+    file = c3d_of(markers(), RATE)
+    file["parameters"]["POINT"]["LABELS"]["value"] = [n.replace(".", "").upper()[:4] for n in names]
+    file["parameters"]["POINT"]["DESCRIPTIONS"]["value"] = names
+    file.write(str(path))
+    assert worst(points_of(path), slice(4, 8)) < 1e-5  # which takes the medial markers
+
+
+def test_theia_gives_the_joints_by_its_segments(path):
+    segments = {"thigh": "hip", "shank": "knee", "foot": "ankle", "toes": "toe"}
+    segments |= {"uarm": "shoulder", "larm": "elbow", "hand": "wrist"}
+    origins = {
+        f"{side[0]}_{segment}_4X4": joints()[f"{side}_{joint}"]
+        for side in ("left", "right")
+        for segment, joint in segments.items()
+    }
+    poses = np.tile(np.eye(4)[..., None, None], (len(origins), FRAMES))
+    poses[:3, :3] = Rotation.from_euler("z", -90, degrees=True).as_matrix()[..., None, None]
+    poses[:3, 3] = 1000 * np.transpose(list(origins.values()), (2, 0, 1))
+    file = c3d_of({"other": joints()["left_hip"]}, RATE)
+    file["data"]["rotations"] = poses
+    for name, value in ("RATE", [float(RATE)]), ("LABELS", list(origins)):
+        file.add_parameter("ROTATION", name, value)
+    file.add_parameter("THEIA3D", "LHEEL_POS", [0.0, -0.04, -0.05])
+    file.write(str(path))
+    points = points_of(path)
+    assert worst(points, slice(12)) < 1e-4
+    assert_allclose(points[:, 12] - points[:, 6], [(-0.04, 0, -0.05)] * FRAMES, atol=1e-6)
+
+
+def test_a_plate_past_the_255th_channel_has_its_own_scale(path):
+    channels = np.zeros((300, 2 * FRAMES))
+    channels[292] = -700.0
+    write_plate(path, 2, channels, (0.0, 0.0, 0.0), CHANNEL=np.c_[291:297])
+    whole = path.read_bytes()
+    start = whole.index(np.ones(45, "f4").tobytes(), whole.index(b"SCALE2"))
+    path.write_bytes(whole[:start] + np.full(45, 2, "f4").tobytes() + whole[start + 180 :])
+    assert_allclose(opened(path).plates.at(np.array([0])).force, [(0, 0, 1400)], atol=0.01)
+
+
+@pytest.mark.parametrize("last", [2**16 - 1, 70_000 - 2**16])
+def test_more_frames_than_the_header_can_count(path, last):
+    whole = bytearray(write_c3d(path, {"A": np.ones((32, 3))}).read_bytes())
+    start = 512 * (whole[16] - 1)
+    whole[8:10] = last.to_bytes(2, "little")
+    path.write_bytes(whole[:start] + whole[start : start + 16] * 70_000)
+    assert sum(map(len, c3d_file.C3dFile(path).points())) == 70_000
+
+
+def test_a_header_that_miscounts_the_channels_gives_way_to_the_parameters(path):
+    whole = bytearray(write_c3d(path, markers(), reaction=STANDING).read_bytes())
+    whole[4] += 4
+    path.write_bytes(whole)
     assert worst(points_of(path)) < 0.001
 
 

@@ -131,6 +131,57 @@ def test_named_joints_are_not_taken_for_markers(trc):
     assert worst(points_of(trc(joints() | pelvis))) < 1e-6
 
 
+def renamed(points, **names):
+    return {name[0] + names.get(name[1:], name[1:]): track for name, track in points.items()}
+
+
+CORTEX = {"KNE": ".Knee", "KNM": ".MedialKnee", "ANK": ".Ankle", "MED": ".MedialAnkle"}
+
+
+@pytest.mark.parametrize("pelvis", [True, False])
+def test_a_marker_called_hip_is_on_the_skin_beside_it(trc, pelvis):
+    points = renamed(markers(() if pelvis else ("SI",)), SHO=".Shoulder", **CORTEX)
+    left, right = joints()["left_hip"], joints()["right_hip"]
+    points |= {"L.Hip": left + (left - right) / 2, "R.Hip": right + (right - left) / 2}
+    assert worst(points_of(trc(points))) < 0.001
+
+
+def test_cmu_names_behind_a_subjects(trc):
+    points = renamed(markers(MEDIAL), ASI="FWT", PSI="BWT", TIB="SHN")
+    assert worst(points_of(trc({f"Justin:{n}": p for n, p in points.items()}))) < 0.003
+
+
+def test_a_skeleton_exported_as_points(trc):
+    bones = {"hip": "Thigh", "knee": "Leg", "ankle": "Foot", "shoulder": "Arm", "wrist": "Hand"}
+    parts = ((*name.split("_"), track) for name, track in joints().items())
+    points = {side.title() + bones.get(part, part.title()): track for side, part, track in parts}
+    assert worst(points_of(trc(points)), slice(16)) < 1e-6
+
+
+def test_of_a_repeated_name_the_first_point_is_taken(trc):
+    path = trc(markers() | {"again": markers()["C7"]})
+    path.write_text(path.read_text().replace("again", "LKNE"))
+    assert worst(points_of(path, static=path)) < 0.001
+
+
+@pytest.mark.parametrize("without", [(), MEDIAL])
+def test_left_handed_axes_give_the_mirror_image(trc, without):
+    mirrored = {name: track * (1, -1, 1) for name, track in markers(without).items()}
+    true, found = (cr.analyze(trc(points), mass=70) for points in (markers(without), mirrored))
+    assert_allclose(found.com, true.com * (1, -1, 1), atol=1e-3)
+    assert_allclose(found["margin.xcom"], true["margin.xcom"], atol=1e-3)
+    assert "left-handed" in " ".join(found.warnings) and not true.warnings
+
+
+def test_unknown_names_are_listed_with_a_set_to_fill_in(trc, tmp_path):
+    path = trc(renamed(markers(), KNE="genou"))
+    with pytest.raises(cr.CentroidalError, match=r"The file has C7, .*Lgenou") as refusal:
+        opened(path)
+    form = str(refusal.value).partition("--marker-set: ")[2]
+    (tmp_path / "own.yaml").write_text(form.replace("NAME", "Lgenou", 1).replace("NAME", "Rgenou"))
+    assert worst(points_of(path, marker_set=tmp_path / "own.yaml"), slice(16)) < 0.001
+
+
 OWN_SET = """
 landmarks:
   asis: m<side>ASI

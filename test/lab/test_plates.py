@@ -98,6 +98,13 @@ def test_unusable_plates_are_refused(trial, old, new, message):
         cr.analyze(trial, mass=70, plates=path)
 
 
+@pytest.mark.parametrize("mass", [38, 76])
+def test_plates_that_bear_another_mass_are_pointed_out(trial, tmp_path, capsys, mass):
+    loads = write_mot(tmp_path / "grf.mot", points=np.add(POINTS, (10, 0, 0)))
+    assert analyze(trial, "--mass", mass, "--plates", loads) == 0
+    assert ("Warning: The plates give a mass of 7" in capsys.readouterr().err) == (mass == 38)
+
+
 def test_plates_over_the_limit_are_refused_before_a_number_is_read(trial):
     path = write_mot(trial.with_suffix(".mot"))
     path.write_text(path.read_text() + "no number\n" * (MAX_PLATE_SAMPLES // 2 + 200))

@@ -165,3 +165,10 @@ def test_what_is_no_bag_is_refused(tmp_path):
     (tmp_path / "text.mcap").write_text("This is no recording.")
     with pytest.raises(InputError, match="neither"):
         read(tmp_path / "text.mcap")
+
+
+def test_the_parts_of_a_split_bag_as_lyrical_names_them(tmp_path):
+    for part, start in enumerate(range(0, 1000, 80)):
+        name = f"{part}_my_run_2026_05_23-10_{part:02}_00.mcap"
+        write_mcap(tmp_path / name, MESSAGES[start : start + 80])
+    assert list(Bag(tmp_path, Health()).messages(["/a", "/b"])) == EXPECTED

@@ -1,7 +1,7 @@
-"""Joint centres from skin markers. All is in metres, in any right-handed axes.
+"""Joint centres from skin markers. All is in metres, in axes of either hand.
 
-Hips follow Harrington et al. (2007), shoulders Rab et al. (2002). The other joints are midway
-between their lateral and medial markers.
+Hips follow Harrington et al. (2007), or without a pelvis Weinhandl and O'Connor (2010), and
+shoulders Rab et al. (2002). The other joints are midway between their lateral and medial markers.
 """
 
 import numpy as np
@@ -18,11 +18,14 @@ from centroidal_ros.human.inputs.clusters import (
 from centroidal_ros.human.inputs.layouts import POINTS, SIDES
 from centroidal_ros.human.inputs.marker_sets import Markers
 
+_HIP_SHARE = 0.25  # of the distance between the trochanters, from their middle to a hip
 _SHOULDER_DROP = 0.17  # share of the distance between the acromia
 # From a lateral marker to its joint's centre, as shares of the shank's length.
 _HALF_WIDTHS = {"knee": 0.14, "ankle": 0.10}
 # Shares of the thigh and shank together, for a trunk without markers (de Leva 1996).
 _TRUNK, _HALF_SHOULDERS = 0.61, 0.2
+_ON_SHOULDERS = ("acromion", "shoulder_front", "shoulder_back")
+_ON_LEGS = ("knee", "knee_lateral", "ankle", "ankle_lateral", "heel", "toe")
 _LEFTWARD = {"left": 1.0, "right": -1.0}
 
 
@@ -37,6 +40,7 @@ class JointCentres:
         self.trunk_seen: bool | None = None  # settled by the first chunk that shows the hips
         self._markers, self._up = markers, up
         self._earlier = standing
+        self._hand = 0.0  # until the pelvis and the legs are seen together
         self._sizes: dict[str, float] = {}
 
     def follow(self, positions: Array) -> Array:
@@ -73,24 +77,39 @@ class JointCentres:
         front = (left + right) / 2
         width, depth = self._size("pelvis", left - right), self._size("depth", front - back)
         self._pelvis = axes_of(left - right, front - back)  # left, forward, down
+        self._pelvis[:, 2] *= self._handedness(front)
         hips = {}
         for side, sign in _LEFTWARD.items():
             offset = sign * (0.33 * width + 0.0073), -0.24 * depth - 0.0099, 0.30 * width + 0.0109
-            hips[f"{side}_hip"] = self._given(f"{side}_hip", front + offset @ self._pelvis)
-        if not is_seen(front).any():
+            hip = front + offset @ self._pelvis
+            if "left_asis" not in self._markers.landmarks or not is_seen(back).any():
+                ends = [self._track(f"{each}_trochanter") for each in SIDES]
+                hip = (ends[0] + ends[1]) / 2 + sign * _HIP_SHARE * (ends[0] - ends[1])
+            hips[f"{side}_hip"] = self._given(f"{side}_hip", hip)
+        if not is_seen(front + back).any():
             across = hips["left_hip"] - hips["right_hip"]
             self._pelvis = axes_of(across, np.roll(across, 1, axis=1) * (1, -1, 1))
         return hips
 
+    def _handedness(self, front: Array) -> float:
+        """1, or -1 if the pelvis's third axis points away from the legs, as in a mirror."""
+        marks = [f"{side}_{part}" for side in SIDES for part in _ON_LEGS]
+        depths = [((self._track(mark) - front) * self._pelvis[:, 2]).sum(axis=1) for mark in marks]
+        self._hand = self._hand or float(np.sign(np.nansum(depths)))
+        return self._hand or 1.0
+
     def _shoulders(self, hips: dict[str, Array]) -> dict[str, Array]:
-        self._carry("trunk", "left_acromion", "right_acromion")
+        self._carry("trunk", *(f"{side}_{mark}" for side in SIDES for mark in _ON_SHOULDERS))
         left, right = self._track("left_acromion"), self._track("right_acromion")
         down = unit(hips["left_hip"] + hips["right_hip"] - left - right)
         drop = _SHOULDER_DROP * self._size("acromia", left - right) * down
-        return {
-            f"{side}_shoulder": self._given(f"{side}_shoulder", acromion + drop)
-            for side, acromion in zip(SIDES, (left, right), strict=True)
-        }
+        shoulders = {}
+        for side, acromion in zip(SIDES, (left, right), strict=True):
+            name = f"{side}_shoulder"
+            between = (self._track(f"{name}_front") + self._track(f"{name}_back")) / 2
+            derived = acromion + drop if is_seen(acromion + drop).any() else between
+            shoulders[name] = self._given(name, derived)
+        return shoulders
 
     def _upright(self, legs: dict[str, Array]) -> dict[str, Array]:
         left, right, knee = legs["left_hip"], legs["right_hip"], legs["left_knee"]
@@ -106,7 +125,9 @@ class JointCentres:
         points, proximal = {}, known[f"{side}_{root}"]
         for segment, joint in ends.items():
             name = f"{side}_{joint}"
-            self._carry(f"{side}_{segment}", f"{name}_lateral", f"{name}_medial", joint=proximal)
+            marks = [f"{name}_lateral", f"{name}_medial"]
+            marks += [f"{side}_trochanter"] * (segment == "thigh")
+            self._carry(f"{side}_{segment}", *marks, joint=proximal)
             lateral, medial = self._track(f"{name}_lateral"), self._track(f"{name}_medial")
             if joint in _HALF_WIDTHS:
                 inward = self._inward(side, joint, lateral - proximal)

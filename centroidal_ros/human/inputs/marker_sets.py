@@ -6,13 +6,25 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.human.data_files import DATA, is_path, read_yaml, squeeze
 from centroidal_ros.human.inputs.layouts import SIDES
 
+SKELETON = str(DATA / "skeleton_joints.yaml")  # never mixed with the sets of skin markers
 HINGES = ("knee", "ankle", "elbow", "wrist")  # given by their centre, or a marker on either side
 _PAIRED_LANDMARKS = (
-    *("asis", "psis", "hip", "acromion", "shoulder"),
+    *(
+        "asis",
+        "psis",
+        "trochanter",
+        "hip",
+        "acromion",
+        "shoulder",
+        "shoulder_front",
+        "shoulder_back",
+    ),
     *(joint + end for joint in HINGES for end in ("", "_lateral", "_medial")),
     *("heel", "toe"),
 )
@@ -21,6 +33,7 @@ _KEYS = {
     "landmarks": (("sacrum",), _PAIRED_LANDMARKS),
     "clusters": (("head", "trunk", "pelvis"), ("thigh", "shank", "foot", "upper_arm", "forearm")),
 }
+_USUAL = "asis", "psis", "knee_lateral", "ankle_lateral", "heel", "toe", "acromion"
 _SIDE = "<side>"
 _SHARED = 12  # markers; fewer names may agree by chance
 
@@ -51,7 +64,22 @@ class Markers:
             return "sacrum" in found or found >= {"left_psis", "right_psis"} or point in found
         if part == "shoulder" and found >= {"left_acromion", "right_acromion"}:
             return True
-        return point in found or f"{point}_lateral" in found
+        if part == "hip" and found >= {"left_trochanter", "right_trochanter", "left_knee_medial"}:
+            return True  # the medial marker tells them from joint centres of the same names
+        around = found >= {f"{point}_front", f"{point}_back"}
+        return around or point in found or f"{point}_lateral" in found
+
+    def are_on_skin(self) -> bool:
+        """Whether there are markers on the pelvis, and more on the legs than joints would give."""
+        more = "left_knee_medial" in self.landmarks or self.clusters.get("left_thigh")
+        return bool(more or self.clusters.get("left_shank")) and self.has("left_hip")
+
+    def form(self, names: Sequence[str]) -> str:
+        """A marker set in one line, with what was found and NAME for the rest."""
+        keys = (f"{side}_{landmark}" for landmark in _USUAL for side in SIDES)
+        found = {key: names[place] for key, place in self.landmarks.items()}
+        content = {"landmarks": dict.fromkeys(keys, "NAME") | found}
+        return yaml.safe_dump(content, default_flow_style=True, sort_keys=False, width=1e6).strip()
 
     def lacking(self) -> list[str]:
         """The joints of the legs that cannot be placed."""
@@ -67,12 +95,12 @@ def marker_set_names() -> list[str]:
 def load_marker_sets(name: str | None) -> list[MarkerSet]:
     """The set of this name or path; without one, all that are built in."""
     if name and is_path(name):
-        return [_read(Path(name))]
+        return [(_built_in if name == SKELETON else _read)(Path(name))]
     names = [each for each in marker_set_names() if not name or squeeze(each) == squeeze(name)]
     if not names:
         hint = closest(str(name), marker_set_names())
         raise SettingsError(f"There is no marker set '{name}'. {hint}")
-    return [_built_in(each) for each in names]
+    return [_built_in(DATA / "marker_sets" / f"{each}.yaml") for each in names]
 
 
 def find_markers(
@@ -108,8 +136,8 @@ def is_same_set(names: Sequence[str], others: Sequence[str]) -> bool:
 
 
 @cache
-def _built_in(name: str) -> MarkerSet:
-    return _read(DATA / "marker_sets" / f"{name}.yaml")
+def _built_in(path: Path) -> MarkerSet:
+    return _read(path)
 
 
 def _read(path: Path) -> MarkerSet:

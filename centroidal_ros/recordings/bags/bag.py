@@ -15,20 +15,20 @@ from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.bags.sqlite import SqliteFile
 from centroidal_ros.recordings.bags.storage import (
     METADATA,
-    PART,
     MessageType,
     RawMessage,
     decompress,
+    parts_in,
     unpacked,
 )
 from centroidal_ros.recordings.bags.types import decoder
 from centroidal_ros.recordings.compression import ZSTD_MAGIC
 
-MCAP_MAGIC, SQLITE_MAGIC = b"\x89MCAP0\r\n", b"SQLite f"
+MCAP_MAGIC, SQLITE_MAGIC, ROS1_MAGIC = b"\x89MCAP0\r\n", b"SQLite f", b"#ROSBAG "
 
 
 class Bag:
-    """A rosbag2 folder, or one file of it. Its metadata may be lost."""
+    """A rosbag2 folder, one file of it, or a ROS 1 bag. Its metadata may be lost."""
 
     def __init__(self, path: Path, health: Health) -> None:
         self.path = path.parent if path.name == METADATA else path
@@ -65,10 +65,9 @@ class Bag:
                 self._health.warn("bag files", f"{self.path} lacks some of the files it lists.")
             if files:
                 return files
-        parts = [match for file in self.path.iterdir() if (match := PART.fullmatch(file.name))]
-        if not parts:
+        if not (parts := parts_in(self.path)):
             raise InputError(f"{self.path} is a folder, but no bag: it has no .mcap or .db3 file.")
-        if len(names := sorted({part[1] for part in parts})) > 1:
+        if len(names := sorted({part.bag for part in parts})) > 1:
             raise InputError(f"{self.path} holds several bags: {', '.join(names)}. Name one file.")
         if not listed:
             self._health.warn(
@@ -76,14 +75,13 @@ class Bag:
                 f"{self.path} has no usable {METADATA}; the recorder may have been killed.",
             )
         # Of a file that exists in both forms, the compressed one may be unfinished.
-        parts.sort(key=lambda part: not part[3])
-        numbered = {int(part[2] or 0): self.path / part[0] for part in parts}
+        numbered = {part.number: part.path for part in parts}
         if len(numbered) <= max(numbered) - min(numbered):
             self._health.warn("bag files", f"{self.path} lacks some of its numbered files.")
         return [numbered[number] for number in sorted(numbered)]
 
     def _open(self, file: Path) -> Any:
-        """A `McapFile` or `SqliteFile`; None for one that is cut off at its start."""
+        """Its reader; None for one that is cut off at its start."""
 
         def damaged() -> None:
             text = f"{file} is truncated or damaged; using what can be read."
@@ -106,8 +104,12 @@ class Bag:
             return McapFile(plain, file, damaged)
         if magic == SQLITE_MAGIC:
             return SqliteFile(plain, damaged)
+        if magic == ROS1_MAGIC:
+            from centroidal_ros.recordings.bags.ros1 import Ros1File
+
+            return Ros1File(plain, damaged)
         if len(magic) == len(MCAP_MAGIC):
-            raise InputError(f"{file} is neither an MCAP nor an SQLite file.")
+            raise InputError(f"{file} is neither an MCAP nor an SQLite file, nor a ROS 1 bag.")
         damaged()
         return None
 

@@ -12,8 +12,11 @@ from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.compression import unpacking
 
 METADATA = "metadata.yaml"
-BAG_SUFFIXES = (".mcap", ".db3", ".zstd")
-PART = re.compile(r"(.*?)(?:_(\d+))?\.(?:mcap|db3)(\.zstd)?")  # bag's name, number, compression
+BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".bag")
+_NAMINGS = (  # from Lyrical on, and before
+    r"(?P<number>\d+)_(?P<bag>.*)_\d{4}(_\d\d){2}-\d\d(_\d\d){2}",
+    r"(?P<bag>.*?)(_(?P<number>\d+))?",
+)
 # The time at which it was recorded [ns], its topic, and its CDR bytes.
 RawMessage = tuple[int, str, bytes]
 
@@ -21,6 +24,27 @@ RawMessage = tuple[int, str, bytes]
 class MessageType(NamedTuple):
     name: str  # "package/msg/Name"
     definition: str = ""  # in .msg syntax, with its dependencies; empty if the bag has none
+
+
+class Part(NamedTuple):
+    """One file of a rosbag2."""
+
+    bag: str
+    number: int
+    is_plain: bool  # not compressed as a whole
+    path: Path
+
+
+def parts_in(folder: Path) -> list[Part]:
+    """In order, with a compressed file before its plain twin."""
+    parts = []
+    for path in folder.iterdir():
+        found = (re.fullmatch(rf"{naming}\.(mcap|db3)(\.zstd)?", path.name) for naming in _NAMINGS)
+        if match := next(filter(None, found), None):
+            parts.append(
+                Part(match["bag"], int(match["number"] or 0), path.suffix != ".zstd", path)
+            )
+    return sorted(parts)
 
 
 def decompress(data: bytes, method: str, source: Path) -> bytes:

@@ -4,7 +4,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.human.model.proportions import ANKLES, HIPS, KNEES, SHOULDERS, stature
+from centroidal_ros.human.model.proportions import ANKLES, HIPS, KNEES, SHOULDERS, TOES, stature
 from centroidal_ros.recordings.number_table import in_si
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
@@ -23,6 +23,7 @@ _STATURES = (1.0, 1.7, 2.3)  # [m]: least, usual and greatest. No two units fit 
 _LEANS = ((0.96, 0.5, 8.0), (0.9, 0.1, 16.0), (0.0, 0.0, 180.0))
 _UPRIGHT = 0.85  # cosine between the body and an axis, above which that axis counts as up
 _MIN_UPRIGHT_SHARE = 0.03  # share of the frames
+_MIRRORED_SHARE = 0.8  # of the frames; a tracker may confuse the sides in some
 _LYING = 15.0  # [°] from level, within which a body is taken to lie
 
 
@@ -91,6 +92,19 @@ def check_tilt(direction: Array, lean: float, up: str, turned: bool, health: Hea
             f"The body usually leans {tilt:.0f}° from {up}. If the axes are a tilted camera's, "
             "contacts, ground points and margins are wrong: give that camera's pose. This "
             f"one stands the body upright: -p skeleton.camera_pose:=[{listed}]",
+        )
+
+
+def check_handedness(points: Array, health: Health) -> None:
+    """Warn if the toes point backwards, where forwards is left × up."""
+    left = points[:, HIPS][:, 0] - points[:, HIPS][:, 1]
+    up = (points[:, SHOULDERS] - points[:, ANKLES]).mean(axis=1)
+    feet = (points[:, TOES] - points[:, ANKLES]).mean(axis=1)
+    if ((np.cross(left, up) * feet).sum(axis=1) < 0).mean() > _MIRRORED_SHARE:
+        health.warn(
+            "mirrored axes",
+            "The body is a mirror image: the file's axes are left-handed, or left and right are "
+            "swapped. Results are in those axes, so a turn's sense is mirrored too.",
         )
 
 

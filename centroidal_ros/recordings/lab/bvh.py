@@ -11,7 +11,7 @@ from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row, is_number, parse_number
 from centroidal_ros.errors import InputError
-from centroidal_ros.human.data_files import DATA
+from centroidal_ros.human.inputs.marker_sets import SKELETON
 from centroidal_ros.recordings.lab.keypoints import KeypointRecording
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
 from centroidal_ros.recordings.number_table import NumberTable
@@ -29,7 +29,7 @@ class Joint(NamedTuple):
 
 class BvhRecording(KeypointRecording):
     usual_up = "y"
-    usual_marker_set = str(DATA / "bvh_joints.yaml")
+    usual_marker_set = SKELETON
 
     def __init__(self, path: Path, options: ReadOptions, health: Health) -> None:
         file = DelimitedFile(path)

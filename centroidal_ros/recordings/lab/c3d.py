@@ -1,4 +1,4 @@
-"""C3D, as motion capture systems write it: markers, subjects, events and force plates."""
+"""C3D, as laboratories write it: markers or segments, subjects, events and force plates."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,9 @@ from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
 from centroidal_ros.human.data_files import squeeze
-from centroidal_ros.recordings.lab.axes import unit_called
+from centroidal_ros.human.inputs.layouts import HEAD_CENTRE, SIDES
+from centroidal_ros.human.inputs.marker_sets import find_markers, load_marker_sets
+from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, unit_called
 from centroidal_ros.recordings.lab.c3d_file import C3dFile
 from centroidal_ros.recordings.lab.c3d_plates import read_c3d_plates
 from centroidal_ros.recordings.lab.keypoints import KeypointRecording
@@ -23,6 +25,10 @@ _EVENT = re.compile(
     r"(?:(?P<contact>(?:foot|heel)strike|initialcontact|hs|fs|ic|on)|(?:foot|toe)?off|to|fo)"
 )
 _MASSES = (5.0, 300.0)  # [kg]
+_THEIA_JOINTS = {  # each is the origin of a segment
+    "hip": "thigh", "knee": "shank", "ankle": "foot", "toe": "toes",
+    "shoulder": "uarm", "elbow": "larm", "wrist": "hand",
+}  # fmt: skip
 
 
 class C3dRecording(KeypointRecording):
@@ -37,7 +43,8 @@ class C3dRecording(KeypointRecording):
         if not file.is_whole:
             text = f"The parameters of {path} break off, so plates or events may be missing."
             health.warn("damaged parameters", text)
-        labels = file.texts("POINT:LABELS")[: file.point_count]
+        self._segments = _theia_points(file)
+        labels = list(self._segments) or _point_names(file, options)
         if not labels:
             raise InputError(f"{path} does not name its points: it has no POINT:LABELS.")
         subjects = file.texts("SUBJECTS:NAMES")
@@ -55,9 +62,17 @@ class C3dRecording(KeypointRecording):
 
     def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
         first = self._file.first_frame - 1
-        for positions in self._file.points():
+        for positions in self._on_segments() if self._segments else self._file.points():
             yield stamps_at(self._rate, first, len(positions)), positions
             first += len(positions)
+
+    def _on_segments(self) -> Iterator[Array]:
+        segments, offsets = map(np.array, zip(*self._segments.values(), strict=True))
+        metres = METRES_PER_UNIT[self._unit or "mm"]
+        offsets = np.column_stack((offsets / metres, np.ones(len(offsets))))
+        return (
+            np.einsum("nkij,kj->nki", each[:, segments], offsets) for each in self._file.poses()
+        )
 
     def _own_plates(self) -> Plates | None:
         file, metres = self._file, self._metres * self.settings.scale
@@ -89,3 +104,30 @@ class C3dRecording(KeypointRecording):
                 side = "left" if match["side"] == "l" else "right"
                 kind = "contact" if match["contact"] else "toe_off"
                 yield Event(round(float(time) * file.rate / self._rate, 6), side, kind)
+
+
+def _point_names(file: C3dFile, options: ReadOptions) -> list[str]:
+    """Motion Analysis cuts its labels to four letters, and has the names as their descriptions."""
+    labels, full = (
+        file.texts(f"POINT:{x}")[: file.point_count] for x in ("LABELS", "DESCRIPTIONS")
+    )
+    pairs = zip(map(squeeze, labels), map(squeeze, full), strict=False)
+    cut = sum(name.startswith(label) for label, name in pairs)
+    if len(full) < len(labels) or 2 * cut <= len(labels):
+        return labels
+    sets = load_marker_sets(options.marker_set and str(options.marker_set))
+    # A user's set may go by either. Descriptions may also be mere prose.
+    return max(full, labels, key=lambda names: -len(find_markers(names, [], sets).lacking()))
+
+
+def _theia_points(file: C3dFile) -> dict[str, tuple[int, Array]]:
+    """By keypoint, its segment and its place there [m]. None if the file has no such segments."""
+    labels = file.texts("ROTATION:LABELS")[: file.pose_count]
+    wanted = {HEAD_CENTRE: ("head", np.zeros(3))}
+    for side in SIDES:
+        wanted |= {f"{side}_{x}": (f"{side[0]}_{y}", np.zeros(3)) for x, y in _THEIA_JOINTS.items()}
+        for name in f"{side[0]}_heel", f"{side[0]}heel_pos":  # in earlier and later versions
+            if len(heel := file.numbers(f"THEIA3D:{name}")) == 3 and np.abs(heel).max() < 0.3:
+                wanted[f"{side}_heel"] = f"{side[0]}_foot", heel
+    places = {label.lower().removesuffix("_4x4"): place for place, label in enumerate(labels)}
+    return {x: (places[own], offset) for x, (own, offset) in wanted.items() if own in places}

@@ -25,6 +25,7 @@ from centroidal_ros.recordings.lab.point_names import (
     choose_subject,
     find_subjects,
     interpret,
+    without_repeats,
 )
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
 from centroidal_ros.recordings.recording import ReadOptions, Recording
@@ -64,7 +65,7 @@ class KeypointRecording(Recording):
                 return False
             return True
 
-        subjects = find_subjects(keypoints, is_body)
+        subjects = find_subjects(without_repeats(keypoints, health), is_body)
         self.people = tuple(filter(None, subjects))
         wanted = "" if given.follows_everyone else given.person_id
         self.person = choose_subject(list(subjects), wanted, name, health)
@@ -86,7 +87,7 @@ class KeypointRecording(Recording):
                 names = [*self.names, *(standing.names if standing else ())]
                 self._trial = MarkerTrial(meaning, names, pose, given, health)
                 if not self.usual_marker_set:
-                    health.inform(f"Found the joint centres from the {meaning.title} markers.")
+                    health.inform(f"Found the joint centres from the {meaning.title} names.")
             own = self._trial.keypoints if self._trial else self.names
             parameters |= {"skeleton.layout": None, "skeleton.keypoints": own}
         if standing and not self._trial:
@@ -101,6 +102,8 @@ class KeypointRecording(Recording):
 
     def tracks(self) -> Iterator[SkeletonTrack]:
         seen: set[str] = set()
+        if self._first_whole_body is not None:
+            axes.check_handedness(self._first_whole_body, self.health)
         turn = UP_AXES[self._up]
         columns, signs = np.abs(turn).argmax(axis=1), turn.sum(axis=1)
         for stamps_ns, positions in self._keypoints(self._metres, self.file_to_world[2, :3]):
@@ -181,6 +184,9 @@ class KeypointRecording(Recording):
             if self._trial and not self._trial.trunk_seen:
                 lean *= 2  # legs lean more than the whole body
         along = axes.axis_along(direction)
+        if self.usual_up and not along and abs(UP_AXES[self.usual_up][2] @ direction) < 0.2:
+            # A crouched start leans far from every axis, but not square to the vertical.
+            along = next((x for x in "zy" if UP_AXES[x][2] @ direction > 0.5), "")
         up = given or (along or self.usual_up if self.usual_up else "z")
         if not given and self.usual_up:
             reason = "as the body stands along it" if along else "as is usual in this format"

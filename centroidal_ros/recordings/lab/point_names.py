@@ -10,15 +10,22 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.errors import InputError, SettingsError, closest
+from centroidal_ros.errors import InputError, SettingsError, closest, first_few
 from centroidal_ros.human.data_files import squeeze
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, Layout, load_layout
-from centroidal_ros.human.inputs.marker_sets import Markers, MarkerSet, find_markers
+from centroidal_ros.human.inputs.marker_sets import (
+    SKELETON,
+    Markers,
+    MarkerSet,
+    find_markers,
+    load_marker_sets,
+)
 from centroidal_ros.settings import Settings
 
 Meaning = Markers | Layout  # what the file's names are, without a layout from the user
 
 _FEWEST_POINTS = 8
+_LISTED = 100  # names in a message
 
 Subject = dict[int, str]  # each point's own name, by its place in the file
 
@@ -63,22 +70,31 @@ def _own_meaning(
     names: Sequence[str], standing: Sequence[str], sets: Sequence[MarkerSet]
 ) -> Meaning:
     markers = find_markers(names, standing, sets)
-    lacking, chosen = markers.lacking(), len(sets) == 1
+    lacking, chosen, problem = markers.lacking(), len(sets) == 1, ""
     try:
         layout = None if chosen else Layout.from_names(names)
     except SettingsError as error:
-        if not markers.has("left_hip"):
-            raise SettingsError(f"{error} Skin markers need a --marker-set.") from None
-        layout = None
-    # Where hips are named too, a point called `LKnee` is the joint, and not a marker beside it.
-    if layout and (lacking or (markers.landmarks["left_knee_lateral"],) in layout.sources.values()):
-        return layout
-    if lacking:
-        raise SettingsError(
+        layout, problem = None, str(error)
+    # Where hips are named too, a point called `LKnee` is the joint, unless others lie beside it.
+    if layout and (lacking or not markers.are_on_skin()):
+        knee = markers.landmarks.get("left_knee_lateral", -1)
+        if lacking or (knee,) in layout.sources.values():
+            return layout
+    if not lacking:
+        return markers
+    if problem and not markers.has("left_hip"):
+        joints = find_markers(names, [], load_marker_sets(SKELETON))
+        if all(map(joints.has, ESSENTIAL)):
+            return joints
+    else:
+        problem = (
             f"The {markers.title} names do not place {', '.join(lacking)}. If a standing trial "
-            "has their markers, give it as --static; if they go by other names, a --marker-set."
+            "has their markers, give it as --static."
         )
-    return markers
+    raise SettingsError(
+        f"{problem} The file has {first_few(names, _LISTED)}. For skin markers, fill this in and "
+        f"give its file as --marker-set: {markers.form([*names, *standing])}"
+    )
 
 
 def find_subjects(
@@ -105,6 +121,15 @@ def find_subjects(
         for gap in re.finditer(r"[\W_]+", name):
             by_word[name[: gap.start()]][place] = name[gap.end() :]
     return bodies(by_word) or {"": bare}
+
+
+def without_repeats(labels: Sequence[str], health: Health) -> list[str]:
+    """The first point of a name keeps it, and later ones count as unlabelled."""
+    first = {label.lower(): place for place, label in reversed(list(enumerate(labels)))}
+    kept = [x if first[x.lower()] == place else f"*{place}" for place, x in enumerate(labels)]
+    if repeated := {x: None for x, own in zip(labels, kept, strict=True) if x not in (own, "")}:
+        health.inform(f"Of several points called {first_few(list(repeated))}, took the first.")
+    return kept
 
 
 def choose_subject(people: Sequence[str], wanted: str, source: str, health: Health) -> str:
