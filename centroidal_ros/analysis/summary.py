@@ -14,6 +14,7 @@ from centroidal_ros.analysis.comparison import Comparison
 from centroidal_ros.analysis.gait.feet import FeetTrack, feet_of
 from centroidal_ros.analysis.gait.footfalls import Bout, Footfalls
 from centroidal_ros.analysis.gait.steps import Step, StepMeter, list_steps
+from centroidal_ros.analysis.jumps_and_sway import ComTrack, Jump, Sway, find_jumps, find_sways
 from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.analysis.pushes import Push, find_pushes
 from centroidal_ros.analysis.quantities import QUANTITIES, RunningStatistics, doubts
@@ -58,6 +59,8 @@ class Summary:
         self._statistics = {key: RunningStatistics() for key in QUANTITIES}
         self._rows: list[tuple[np.ndarray, ...]] = []
         self._external: list[tuple[Array, Array]] = []
+        self._com: list[Array] = []  # position from the first, velocity and vertical force
+        self._origin = np.zeros(3)
         self._places: Array | None = None
         self._stiffnesses: list[float] = []
         self._judged = self._unsupported = 0
@@ -70,6 +73,7 @@ class Summary:
         if not self.count:
             self._no_velocity = bool(np.isnan(series.com_velocity[0, 0]))
             self.mass, self._gravity = series.mass, series.ground.gravity
+            self._origin = series.com[0].copy()
             self.foot_names, self._places = feet.names, feet.soles[0, ..., :2].mean(axis=1)
         self.count += len(times)
         self._comparison.add(series)
@@ -83,6 +87,8 @@ class Summary:
             contact=feet.contact & ~no_velocity[:, None], resting=feet.resting | no_velocity
         )
         self._rows.append((times, breaks, feet.contact, feet.resting, feet.seated))
+        com = series.com - self._origin, series.com_velocity, series.force[:, 2:]
+        self._com.append(np.hstack(com).astype(np.float32))
         self._meter.add(series, feet, times, breaks)
         external = series.external_wrench[:, :3]
         if (known := np.isfinite(external).all(axis=1)).any():
@@ -125,6 +131,18 @@ class Summary:
             if steps and (end := bouts[-1].end) - (start := bouts[0].start) >= _STEADY:
                 stepping[slice(*np.searchsorted(times, (start, end + _SETTLING)))] = True
         return find_pushes(times, force, stepping, self.mass, self._gravity)
+
+    @cached_property
+    def jumps(self) -> list[Jump]:
+        if not self.bouts:
+            return []
+        _, _, contact, resting, _ = map(np.concatenate, zip(*self._rows, strict=True))
+        in_air = ~contact.any(axis=1) & ~resting
+        return find_jumps(self._com_track(), in_air, self.bouts, self.mass, self._gravity)
+
+    @cached_property
+    def sways(self) -> list[Sway]:
+        return find_sways(self._com_track(), self.bouts)
 
     @property
     def quantities(self) -> dict[str, dict[str, float]]:
@@ -170,10 +188,19 @@ class Summary:
             (bout.steps, Remark("bout", bout.describe(), (bout.start, bout.end), "gait"))
             for bout in self.bouts
         ]
+        jumps = [
+            (jump.height, Remark("note", jump.describe(), (jump.time, jump.end), "gait"))
+            for jump in self.jumps
+        ]
+        sways = [
+            (x.end - x.start, Remark("note", x.describe(), (x.start, x.end))) for x in self.sways
+        ]
         remarks = [
             *_greatest(gaps, most, "longest gaps"),
             *_greatest(pushes, most, "strongest pushes"),
             *_greatest(bouts, most, "bouts with the most steps"),
+            *_greatest(jumps, most, "highest jumps"),
+            *_greatest(sways, most, "longest stands"),
         ]
         if count := len(self._stiffnesses) * bool(self.bouts):
             text = (
@@ -200,6 +227,8 @@ class Summary:
             "gaps": self.gaps,
             "pushes": [asdict(push) for push in self.pushes],
             "bouts": [asdict(b) | m for b, m in zip(self.bouts, self.typical_steps, strict=True)],
+            "jumps": [asdict(jump) for jump in self.jumps],
+            "sway": [asdict(sway) for sway in self.sways],
             "quantities": self.quantities,
             "leg_stiffness": float(np.median(self._stiffnesses)) if self._stiffnesses else None,
             "tracker_accuracy": self._log.figures.get("accuracy [m]"),
@@ -219,6 +248,11 @@ class Summary:
         footfalls = Footfalls(times, contact, self.foot_names, self._places, after_gaps, resting)
         bouts = footfalls.bouts(seated)
         return bouts, list_steps(footfalls, bouts, self._meter.finish())
+
+    def _com_track(self) -> ComTrack:
+        times, breaks, *_ = map(np.concatenate, zip(*self._rows, strict=True))
+        com = np.concatenate(self._com)
+        return ComTrack(times, com[:, :3], com[:, 3:6], com[:, 6], breaks)
 
     def _own_warnings(self) -> dict[str, str]:
         warnings = {}

@@ -56,9 +56,9 @@ class MvnxRecording(KeypointRecording):
     def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
         rows = itertools.starmap(self._row, enumerate(frame for _, frame in self._frames()))
         while chunk := list(itertools.islice(rows, CHUNK_ROWS)):
-            frames, origins, quats = map(np.array, zip(*chunk, strict=True))
-            known = np.asarray(np.abs(np.linalg.norm(quats, axis=2) - 1) < 0.1)
-            offsets: Array = np.where(self._offsets.any(axis=1)[:, None], np.nan, origins * 0)
+            frames, origins, quats = (np.array(each) for each in zip(*chunk, strict=True))
+            known = np.abs(np.linalg.norm(quats, axis=2) - 1) < 0.1
+            offsets = np.where(self._offsets.any(axis=1, keepdims=True), np.nan, origins * 0)
             if known.any():
                 turns = Rotation.from_quat(np.roll(quats[known], -1, axis=1))
                 offsets[known] = turns.apply(self._offsets[np.argwhere(known)[:, 1]])
