@@ -119,8 +119,6 @@ def check_replaceable(path: Path, earlier: Earlier) -> None:
         return
     if not os.access(path, os.W_OK):
         raise CentroidalError(f"Will not write {path}: it is read-only.")
-    if path.suffix == ".json" and path.is_file() and starts_like(path, rb"[A-Za-z .]{0,40}\s*\Z"):
-        return
     if not (earlier(path) if callable(earlier) else starts_like(path, earlier)):
         raise CentroidalError(
             f"Will not write {path}: it exists, and is no unchanged result of this kind. "
