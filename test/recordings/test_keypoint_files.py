@@ -340,7 +340,7 @@ def test_an_array_of_ones_own_points_needs_their_names(tmp_path):
         ((1000, 33, 3), "<f8", "truncated"),
         ((40, 99), "<f8", "frames × keypoints × 3"),
         ((0, 33, 3), "<f8", "frames × keypoints × 3"),
-        ((4, 33, 3), "|O", "not numbers"),
+        ((4, 33, 3), "<U4", "not numbers"),
     ],
 )
 def test_an_array_is_refused_from_its_header_alone(tmp_path, shape, dtype, message):
