@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -30,14 +31,14 @@ def open_text(path: Path) -> TextIO:
     """Open Unicode or Windows-1252. Other encodings keep their ASCII, and so their numbers."""
     decoder = require("bs4", "Reading text", "pip install beautifulsoup4").UnicodeDammit
     file = io.BufferedReader(io.FileIO(path), _SAMPLE_BYTES)
-    start = file.peek().rstrip(bytes(range(128, 256)))  # without half a character
+    start = file.peek().rstrip(bytes(range(128, 256))) or b" "  # without half a character
     found = decoder(start, [json.detect_encoding(start)], user_encodings=["cp1252", "latin-1"])
     return io.TextIOWrapper(file, found.original_encoding, errors="replace")
 
 
 def plain_number(cell: str) -> str:
     """A number's text as Python spells it."""
-    return cell.replace(",", ".").replace("−", "-")
+    return unicodedata.normalize("NFKC", cell).replace(",", ".").replace("−", "-")
 
 
 def parse_number(cell: str) -> float:

@@ -34,7 +34,7 @@ _SPELLINGS = {  # by quantity, and by the factor to SI
         0.0254: "in inch inche",
     },
     "other": {
-        1.0: "- 1 unitless rad radian n newton nm",  # nm is N m
+        1.0: "1 unitless rad radian n newton nm",  # nm is N m
         1e-3: "nmm",
         1e3: "kn",
         math.pi / 180: "deg degree ° º",
@@ -62,7 +62,7 @@ class Block(NamedTuple):
 
 class NumberTable:
     def __init__(self, file: DelimitedFile, header: Row, ragged: bool = False) -> None:
-        """A `ragged` table's rows may end early, or go on with x, y, z of unnamed points."""
+        """A `ragged` table's rows may end early, or go on with unnamed points or remarks."""
         self.file, self._ragged = file, ragged
         self.names = _trimmed(header.cells)
         below = (row for row in file.head if 0 < row.number - header.number <= _MAX_NOTES)
@@ -145,8 +145,8 @@ class NumberTable:
         self, number: int, text: str, columns: Sequence[int], bound: float | None
     ) -> list[float]:
         cells, width = self.file.split(text), len(self.names)
-        more = len(_trimmed(cells[width:]))
-        if more % 3 if self._ragged else more or len(cells) < width:
+        more = cells[width:]
+        if sum(map(is_number, more)) % 3 if self._ragged else any(more) or len(cells) < width:
             raise InputError(
                 f"{self.file.path}, row {number} has {len(cells)} cells where {width} are expected."
             )
@@ -207,4 +207,4 @@ def in_si(unit: str, quantity: str = "") -> float | None:
     """The factor to SI units and radians; None for what is no known unit of that quantity."""
     plain = re.sub(r"[\s*·.\[\]()]|/\s*s(ec)?(\^?2|²)?", "", unit.lower())
     kind, factor = _UNITS.get(plain) or _UNITS.get(plain.removesuffix("s")) or ("", None)
-    return 1.0 if not plain else factor if quantity in ("", kind) else None
+    return 1.0 if plain in ("", "-") else factor if quantity in ("", kind) else None

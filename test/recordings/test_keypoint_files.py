@@ -55,6 +55,8 @@ FORMS = {
     "inches in a title": "Height 5'10\"\n" + CLEAN,
     "stray quote in a title": '"Walk, trial 3\n' + CLEAN,
     "axes in brackets": with_header(lambda name: re.sub("_(.)$", r" (\1)", name)),
+    "dashes for units": as_text([ROWS[0], ["-"] * 37, *ROWS[1:]]),
+    "full-width digits": CLEAN.replace("0.0,", "\uff10\uff0e\uff10,"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "title rows": "sep=;\nWalk, trial 3;;\nMass;72,5\n\n" + GERMAN,
@@ -266,6 +268,11 @@ def test_trc_may_have_markers_without_names(tmp_path):
     text = trc(Y_UP, "m").replace("left_elbow", "")
     recording = opened(saved(tmp_path, text, "walk.trc"))
     assert recording.layout.sources["left_wrist"] == (NAMES.index("left_wrist"),)
+
+
+def test_trc_with_its_axes_in_another_order_is_refused(tmp_path):
+    with pytest.raises(InputError, match="order ZYX"):
+        opened(saved(tmp_path, trc(Y_UP, "m").replace("X1\tY1\tZ1", "Z1\tY1\tX1"), "walk.trc"))
 
 
 def test_trc_of_skin_markers_is_read_through_a_layout_of_ones_own(tmp_path):

@@ -101,7 +101,7 @@ def test_meshes_are_where_mujoco_looks_for_them(tmp_path, monkeypatch, text):
 
 
 def test_a_root_that_is_bolted_down_keeps_its_pose(tmp_path):
-    (path := tmp_path / "arm.xml").write_text(
+    (path := tmp_path / "arm.mjcf").write_text(
         '<mujoco><worldbody><body name="mount" pos=".3 0 .8" euler="90 0 0">'
         '<geom size=".1" pos="0 0 .1"/></body></worldbody></mujoco>'
     )

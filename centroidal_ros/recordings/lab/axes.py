@@ -29,7 +29,7 @@ _LYING = 15.0  # [°] from level, within which a body is taken to lie
 
 def unit_called(word: str) -> str | None:
     """A key of METRES_PER_UNIT, if the word spells one."""
-    metres = in_si(word, "length") if word else None
+    metres = in_si(word, "length") if word.strip("-") else None
     return next((unit for unit in METRES_PER_UNIT if METRES_PER_UNIT[unit] == metres), None)
 
 

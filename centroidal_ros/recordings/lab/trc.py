@@ -15,6 +15,7 @@ from centroidal_ros.recordings.recording import ReadOptions
 from centroidal_ros.recordings.timed_table import TimedTable
 
 _HEADER = re.compile(r"frame ?#\s+\S+(?: ?[\[(]\w+[\])])?\s(.*)", re.IGNORECASE)
+_AXIS = re.compile(r"[XYZ]\d*", re.IGNORECASE)
 
 
 def is_trc_header(row: Row) -> bool:
@@ -31,6 +32,10 @@ class TrcRecording(KeypointRecording):
         markers = _marker_names(file, header)
         if not any(markers):
             raise InputError(f"{file.path} names no markers in row {header.number}.")
+        below = next((row.cells for row in file.head if row > header), [])
+        axes = "".join(cell[0].upper() for cell in below if _AXIS.fullmatch(cell))
+        if not ("XYZ" * len(axes)).startswith(axes):
+            raise InputError(f"{file.path} has its columns in the order {axes[:3]}, not XYZ.")
         markers = [name or f"*{place}" for place, name in enumerate(markers)]
         columns = ["Frame#", "Time", *(f"{name} {axis}" for name in markers for axis in "XYZ")]
         self._table = TimedTable(file, Row(header.number, columns), options, health, ragged=True)

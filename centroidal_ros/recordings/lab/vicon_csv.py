@@ -26,7 +26,7 @@ def is_vicon_table(file: DelimitedFile) -> bool:
 
 
 def _is_header(row: Row) -> bool:
-    return row.cells[0].lower() in ("frame", "field #")  # in Nexus 2, and before
+    return any(cell.lower() in ("frame", "field #") for cell in row.cells)  # Nexus 2, and before
 
 
 class ViconCsv(KeypointRecording):
@@ -34,23 +34,24 @@ class ViconCsv(KeypointRecording):
 
     def __init__(self, whole: DelimitedFile, options: ReadOptions, health: Health) -> None:
         file = _trajectories(whole, health)
-        place = next((n for n, row in enumerate(file.head) if n > 1 and _is_header(row)), 0)
-        rate, names, header = (file.head[max(place - n, 0)] for n in (2, 1, 0))
-        self._rate = options.fps or (parse_number(rate.cells[0]) if is_number(rate.cells[0]) else 0)
-        if not place or not 0.1 < self._rate < 1e5:
+        header = next(filter(_is_header, file.head), Row(0, []))
+        above = [row.cells for row in file.head if row < header]
+        rates = [parse_number(cells[0]) for cells in above if is_number(cells[0])]
+        names = next((cells for cells in above if not cells[0]), [])
+        self._rate = options.fps or min(rates, default=0.0)
+        if not names or not 0.1 < self._rate < 1e5:
             raise InputError(f"{file.path} lacks the rate, names or axes under 'Trajectories'.")
         axes = [cell.upper() for cell in header.cells]
         # Velocities have columns too, which are called X', Y' and Z'.
-        starts = [n for n, name in enumerate(names.cells) if name and axes[n : n + 3] == [*"XYZ"]]
+        starts = [n for n, name in enumerate(names) if name and axes[n : n + 3] == [*"XYZ"]]
         self._columns = [start + axis for start in starts for axis in range(3)]
         self._table = NumberTable(file, header, ragged=True)
-        units = {unit_called(self._table.units[column]) for column in self._columns}
-        if not options.unit and (len(units) > 1 or not self._table.scales(starts, "length").size):
-            raise InputError(f"{file.path} has no markers, or they are in different units.")
-        markers = [names.cells[start] for start in starts]
-        super().__init__(
-            str(file.path), markers, min(units, key=str, default=None), options, health
-        )
+        if not starts or axes[0][:1] != "F":
+            raise InputError(f"{file.path} needs a column Frame, then X, Y, Z under each name.")
+        if not options.unit and np.ptp(self._table.scales(self._columns, "length")):
+            raise InputError(f"{file.path} has markers in different units.")
+        unit = unit_called(self._table.units[starts[0]])
+        super().__init__(str(file.path), [names[start] for start in starts], unit, options, health)
 
     def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
         block = None

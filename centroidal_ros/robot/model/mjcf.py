@@ -20,7 +20,8 @@ _STAND_IN = (0.01 * np.eye(4, 3)).ravel()  # a tetrahedron's vertices [m], for a
 def mjcf_as_urdf(file: Path) -> str:
     """The robot in a file: of the bodies in its world, the one that carries most joints."""
     try:
-        spec = mujoco.MjSpec.from_file(str(file.absolute()))
+        name = str(file.absolute().with_suffix(".xml"))  # the only suffix that MuJoCo takes
+        spec = mujoco.MjSpec.from_file(name, include={name: file.read_bytes()})
         spec.compiler.fusestatic = False
         model, missing = _compile(spec)
     except ValueError as error:
