@@ -43,7 +43,7 @@ def person_track() -> SkeletonTrack:
             pelvis += com - model.shares @ _points(_pose(plan, pelvis))
         points = _points(_pose(plan, pelvis))
         motion = np.concatenate((points, _rate(points), _rate(_rate(points))), axis=-1)
-        torque = model.dynamics(motion).torque
+        torque = np.array([model.dynamics(each).torque for each in motion])
     return SkeletonTrack(np.round(time * NS_PER_S).astype(np.int64), _pose(plan, pelvis))
 
 
