@@ -1,6 +1,7 @@
 """All that readers and estimators had to say about a recording, kept for its end."""
 
 from collections import Counter, defaultdict
+from copy import deepcopy
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
@@ -16,6 +17,12 @@ class RecordingLog(Health):
         super().__init__(log_info=self.information.setdefault)
         self.raised: dict[str, str] = {}  # every warning, by key
         self._details: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def copy(self) -> "RecordingLog":
+        log = RecordingLog()
+        for part in ("information", "raised", "warnings", "drops", "_details"):
+            getattr(log, part).update(deepcopy(getattr(self, part)))
+        return log
 
     def drop(self, cause: str, detail: str, count: int = 1) -> None:
         super().drop(cause, detail, count)

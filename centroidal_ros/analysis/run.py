@@ -87,9 +87,8 @@ class Analysis:
     def __init__(
         self, name: str, body: Mapping[str, Any], parameters: Mapping[str, Any], **options: Any
     ) -> None:
-        self._parameters, self._log = parameters, RecordingLog()
-        self._open = lambda given, log: open_file(name, body, given, log, **options)
-        self.recording = self._open(parameters, self._log)
+        self._log = RecordingLog()
+        self.recording = open_file(name, body, parameters, self._log, **options)
         self.warnings: list[str] = []  # about the choice of people
 
     def runs(self, live: bool) -> Iterator[Run]:
@@ -103,10 +102,9 @@ class Analysis:
             return
         failures: list[CentroidalError] = []
         for person in people:
-            log = RecordingLog()
+            log = self._log.copy()  # what was said of the file holds for everyone in it
             try:
-                recording = self._open({**self._parameters, "skeleton.person_id": person}, log)
-                run = _start(person, recording, log, live)
+                run = _start(person, self.recording.of_person(person, log), log, live)
             except CentroidalError as error:  # a passer-by, or a racket that counts as a subject
                 failures.append(error)
                 self.warnings.append(f"Left out person '{person}'. {error}")

@@ -1,5 +1,6 @@
 """Tells which format a recording is in. Readers with heavy imports are loaded only when needed."""
 
+import re
 from pathlib import Path
 
 from centroidal_ros.core.health import Health
@@ -26,6 +27,7 @@ from centroidal_ros.recordings.robot_csv import RobotCsv, is_robot_header
 # What counts as a trial in a folder. A .txt may be one too, but is more often a note.
 SUFFIXES = (".c3d", ".trc", ".bvh", ".mvnx", ".csv", ".tsv", ".npy", ".npz", ".pkl", *BAG_SUFFIXES)
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".trc")
+_WORD = re.compile("[f-z]", re.IGNORECASE)  # which a row of plain numbers lacks
 _ADVICE = {
     ".mvn": "Xsens's own format. Export it as MVNX",
     ".mot": "an OpenSim table, which goes with --plates. Name the markers' file",
@@ -69,17 +71,18 @@ def open_recording(name: str, options: ReadOptions, health: Health) -> Recording
 
 def _open_text(path: Path, options: ReadOptions, health: Health) -> Recording:
     file = DelimitedFile(path)
-    if header := next(filter(is_trc_header, file.head), None):
+    worded = [row for row in file.head if _WORD.search("".join(row.cells))]
+    if header := next(filter(is_trc_header, worded), None):
         return TrcRecording(file, header, options, health)
     if is_vicon_table(file):
         return ViconCsv(file, options, health)
-    if header := next(filter(is_robot_header, file.head), None):
+    if header := next(filter(is_robot_header, worded), None):
         return RobotCsv(file, header, options, health)
     if is_kinect_table(file):
         return KinectCsv(file, options, health)
     if is_clip(path):  # before keypoints, as "root pos x" could be one
         return _open_clip(path, options, health)
-    if header := next(filter(is_keypoint_header, file.head), None):
+    if header := next(filter(is_keypoint_header, worded), None):
         reader = FreeMoCapCsv if is_freemocap_header(header) else KeypointCsv
         return reader(file, header, options, health)
     raise InputError(

@@ -1,5 +1,6 @@
 """What every file format offers to `analyze` and `play`."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -53,7 +54,6 @@ class Recording(ABC):
 
     takes: ClassVar[tuple[str, ...]] = ()  # the options that mean something for this format
     people: tuple[str, ...] = ()  # the subjects that the file names
-    events: tuple[Event, ...] = ()  # the gait events that the file marks
 
     def __init__(
         self, name: str, implied: Mapping[str, Any], options: ReadOptions, health: Health
@@ -92,6 +92,16 @@ class Recording(ABC):
         """The ids of the people in it, for `skeleton.person_id: all`. It may read all of it."""
         return self.people
 
+    def of_person(self, name: str, health: Health) -> "Recording":
+        """One of `everyone`, who shares what has been read."""
+        own = copy.copy(self)
+        for key in vars(self):
+            if isinstance(getattr(type(self), key, None), cached_property):
+                delattr(own, key)
+        own.health, own.parameters = health, {**self.parameters, "skeleton.person_id": name}
+        own.settings = Settings.from_parameters(own.parameters)
+        return own
+
     @property
     def world_frame(self) -> str:
         """The frame of the outputs. Sure only once reading has begun."""
@@ -102,6 +112,11 @@ class Recording(ABC):
     def file_to_world(self) -> Array:
         """(4, 4): the pose of the file's own axes."""
         return np.eye(4)
+
+    @cached_property
+    def events(self) -> tuple[Event, ...]:
+        """The gait events that the file marks."""
+        return ()
 
     @cached_property
     def plates(self) -> Plates | None:

@@ -24,6 +24,7 @@ from centroidal_ros.recordings.bags.types import decoder
 from centroidal_ros.recordings.lab.unnamed_points import assume_layout
 from centroidal_ros.recordings.limits import CHUNK_ROWS
 from centroidal_ros.recordings.recording import ReadOptions, Recording, Track
+from centroidal_ros.recordings.spool import Spool
 from centroidal_ros.settings import Settings
 
 _CHECKED_FRAMES = 300  # to check an assumed layout with
@@ -37,6 +38,7 @@ class BagRecording(Recording):
         survey = Survey(self._bag, options, health)
         self._routes = survey.routes
         self._intake: Intake | None = None
+        self._spool: Spool | None = None
         super().__init__(str(self._bag.path), survey.parameters, options, health)
         if size := survey.unnamed_points:
             self.parameters |= assume_layout(size, self._first_frames, self.name, health)
@@ -47,6 +49,9 @@ class BagRecording(Recording):
         return (self._intake and self._intake.world_frame) or super().world_frame
 
     def samples(self) -> Iterator[Sample]:
+        if self._spool and not self.settings.follows_everyone:
+            yield from self._spool.of(self.settings.person_id)
+            return
         if self.settings.is_robot:
             self._intake = robot_intake(self.settings, self.model, self.health)
         else:
@@ -55,7 +60,8 @@ class BagRecording(Recording):
 
     def everyone(self) -> list[str]:
         samples: Iterator[Any] = self.samples()
-        return list(dict.fromkeys(person_name(sample.person_id) for sample in samples))
+        self._spool = Spool((person_name(sample.person_id), sample) for sample in samples)
+        return list(self._spool.offsets)
 
     def _first_frames(self, layout: Layout) -> Array:
         silent = Health()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,10 @@ class C3dRecording(KeypointRecording):
                     health.inform(f"Took the mass of {mass:.4g} kg from the file (--mass).")
                     implied["body_mass"] = round(mass, 3)
         super().__init__(str(path), labels, unit, options, health, implied)
-        self.events = tuple(sorted(set(self._events())))
+
+    @cached_property
+    def events(self) -> tuple[Event, ...]:
+        return tuple(sorted(set(self._events())))
 
     def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
         first = self._file.first_frame - 1

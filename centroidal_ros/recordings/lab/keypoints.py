@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from centroidal_ros.recordings.lab.point_names import (
 )
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
 from centroidal_ros.recordings.recording import ReadOptions, Recording
+from centroidal_ros.recordings.spool import Spool
 from centroidal_ros.settings import Settings
 
 
@@ -55,27 +56,38 @@ class KeypointRecording(Recording):
         given = Settings.from_parameters(options.parameters)
         naming = replace(given, layout="", keypoints=()) if options.marker_set else given
         sets = load_marker_sets(str(options.marker_set or self.usual_marker_set or ""))
-        standing = _open_standing(options, "")
-        spare = standing.names if standing else []
+        self._interpret = partial(interpret, sets=sets, given=naming)
+        self._standing = _open_standing(options, "")
+        spare = self._standing.names if self._standing else []
 
-        def is_body(names: list[str]) -> bool:
+        @cache  # everyone may wear the same markers
+        def is_body(names: tuple[str, ...]) -> bool:
             try:
-                interpret(names, spare, sets, naming, Health())
+                self._interpret(names, spare, health=Health())
             except CentroidalError:
                 return False
             return True
 
-        subjects = find_subjects(without_repeats(keypoints, health), is_body)
-        self.people = tuple(filter(None, subjects))
-        wanted = "" if given.follows_everyone else given.person_id
-        self.person = choose_subject(list(subjects), wanted, name, health)
-        if standing and self.person in standing.people[1:]:
-            standing = _open_standing(options, self.person)
-        self.names = list(subjects[self.person].values())
-        self._places = list(subjects[self.person])
+        self._subjects = find_subjects(without_repeats(keypoints, health), is_body)
+        self.people = tuple(filter(None, self._subjects))
+        self._unit = options.unit or unit or ("m" if given.scale != 1.0 else None)
+        self._implied, self._asked = {"input": "pose_array", **(implied or {})}, options
+        self._spool: Spool | None = None
+        person = next(iter(self._subjects))
+        if not given.follows_everyone:
+            person = choose_subject(list(self._subjects), given.person_id, name, health)
+        self._follow(name, person, options, health)
+
+    def _follow(self, name: str, person: str, options: ReadOptions, health: Health) -> None:
+        """Work out what one person's points are."""
+        standing, self.person = self._standing, person
+        if standing and person in standing.people[1:]:
+            standing = _open_standing(options, person)
+        self.names = list(self._subjects[person].values())
         if standing and not is_same_set(self.names, standing.names):
             raise InputError(f"The standing trial {standing.name} has other markers than {name}.")
-        meaning = interpret(self.names, standing.names if standing else [], sets, naming, health)
+        spare = standing.names if standing else []
+        meaning = self._interpret(self.names, spare, health=health)
 
         self._trial, self._order = None, np.arange(len(self.names))
         parameters = dict(options.parameters)
@@ -84,17 +96,32 @@ class KeypointRecording(Recording):
         else:
             if isinstance(meaning, Markers):
                 pose = standing.pose() if standing else np.empty((0, 3))
-                names = [*self.names, *(standing.names if standing else ())]
-                self._trial = MarkerTrial(meaning, names, pose, given, health)
+                given = Settings.from_parameters(parameters)
+                self._trial = MarkerTrial(meaning, [*self.names, *spare], pose, given, health)
                 if not self.usual_marker_set:
                     health.inform(f"Found the joint centres from the {meaning.title} names.")
             own = self._trial.keypoints if self._trial else self.names
             parameters |= {"skeleton.layout": None, "skeleton.keypoints": own}
         if standing and not self._trial:
             health.warn("unused standing trial", f"{name} has no markers, so --static is not used.")
-        implied = {"input": "pose_array", **(implied or {})}
-        super().__init__(name, implied, replace(options, parameters=parameters), health)
-        self._unit = options.unit or unit or ("m" if given.scale != 1.0 else None)
+        Recording.__init__(
+            self, name, self._implied, replace(options, parameters=parameters), health
+        )
+
+    def everyone(self) -> Sequence[str]:
+        if len(self.people) > 1:
+            self._spool = Spool(
+                (person, (stamps_ns, stored[:, list(places)]))
+                for stamps_ns, stored in self._chunks()
+                for person, places in self._subjects.items()
+            )
+        return self.people
+
+    def of_person(self, name: str, health: Health) -> "KeypointRecording":
+        own = cast(KeypointRecording, super().of_person(name, health))
+        parameters = {**self._asked.parameters, "skeleton.person_id": name}
+        own._follow(self.name, name, replace(self._asked, parameters=parameters), health)
+        return own
 
     @abstractmethod
     def _chunks(self) -> Iterator[tuple[Stamps, Array]]:
@@ -115,7 +142,7 @@ class KeypointRecording(Recording):
 
     def pose(self) -> Array:
         """(len(names), 3) [m]: the frame of the file's start that shows the most points."""
-        stored = next(self._chunks())[1][:, self._places]
+        stored = next(self._own_chunks())[1]
         return fullest_frame(without_lost(stored * self._metres * self.settings.scale))
 
     @cached_property
@@ -139,9 +166,16 @@ class KeypointRecording(Recording):
     def _own_plates(self) -> Plates | None:
         return None
 
+    def _own_chunks(self) -> Iterator[tuple[Stamps, Array]]:
+        """`_chunks`, with the chosen person's points alone."""
+        if self._spool:
+            return self._spool.of(self.person)
+        places = list(self._subjects[self.person])
+        return ((stamps_ns, stored[:, places]) for stamps_ns, stored in self._chunks())
+
     def _keypoints(self, metres: float, up: Array | None) -> Iterator[tuple[Stamps, Array]]:
         """The layout's keypoints in the file's axes, `metres` to its unit."""
-        chunks = ((stamps, stored[:, self._places] * metres) for stamps, stored in self._chunks())
+        chunks = ((stamps, stored * metres) for stamps, stored in self._own_chunks())
         if self._trial:
             return self._trial.follow(chunks, up)
         absent = np.where(self._order < 0, np.nan, 1.0)[:, None]

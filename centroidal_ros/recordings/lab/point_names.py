@@ -98,13 +98,13 @@ def _own_meaning(
 
 
 def find_subjects(
-    labels: Sequence[str], is_body: Callable[[list[str]], bool]
+    labels: Sequence[str], is_body: Callable[[tuple[str, ...]], bool]
 ) -> dict[str, Subject]:
     """By name, which is empty if the file gives none. Props are left out."""
 
     def bodies(groups: dict[str, Subject]) -> dict[str, Subject]:
         large = ((name, own) for name, own in groups.items() if len(own) >= _FEWEST_POINTS)
-        return {name: own for name, own in large if name and is_body(list(own.values()))}
+        return {name: own for name, own in large if name and is_body(tuple(own.values()))}
 
     by_colon: dict[str, Subject] = defaultdict(dict)
     bare: Subject = {}
@@ -114,7 +114,7 @@ def find_subjects(
     if found := bodies(by_colon):
         return found
     for names in (bare, dict(enumerate(labels))):
-        if is_body(list(names.values())):
+        if is_body(tuple(names.values())):
             return {"": names}
     by_word: dict[str, Subject] = defaultdict(dict)
     for place, name in bare.items():
