@@ -7,6 +7,7 @@ from pathlib import Path
 from centroidal_ros.analysis.external_loads import loads_at
 from centroidal_ros.analysis.series import instants
 from centroidal_ros.analysis.table import STANDARD_OUTPUT, AddSeries, Columns, table_at
+from centroidal_ros.contacts.distribution import Distribution, distribute_wrench
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import CentroidalError
 from centroidal_ros.recordings.atomic import check_replaceable
@@ -55,8 +56,9 @@ def _bag_at(path: Path, recording: Recording, storage: str) -> Iterator[AddSerie
     with writing_bag(path, storage, recording.urdf_xml) as bag:
 
         def add(series: CentroidalState) -> None:
-            for state in instants(series):
-                for message in outputs.encode_all(state, recording.world_frame):
-                    bag.write(state.stamp_ns, *message)
+            world, splits = recording.world_frame, map(Distribution, *distribute_wrench(series)[:2])
+            for state, split in zip(instants(series), splits, strict=True):
+                for topic, type_name, data in outputs.encode_all(state, world, split):
+                    bag.write(state.stamp_ns, topic, type_name, data)
 
         yield add

@@ -81,13 +81,9 @@ def distribute_series(series: CentroidalState) -> tuple[Array, Array]:
     """
     if series.pressure is not None:
         return split_by_pressure(series, series.pressure)
-    wrenches = np.full((len(series.com), len(series.support.names), 6), np.nan)
-    feasible = np.full(len(series.com), np.nan)
-    for row, state in enumerate(instants(series)):
-        if np.isfinite(state.force + state.torque).all() and not state.support.elsewhere:
-            shares = distribute_wrench(state)
-            wrenches[row], feasible[row] = shares.wrenches, shares.feasible
-    return wrenches, feasible
+    split = distribute_wrench(series)
+    known = np.isfinite(split.wrenches).all(axis=(1, 2))
+    return split.wrenches, np.where(known, split.feasible, np.nan)
 
 
 @dataclass
@@ -113,6 +109,12 @@ class _Row:
 
     def __init__(self, body: Any, details: dict[str, Any], row: int) -> None:
         self._body, self._details, self._row = body, details, row
+
+    @property
+    def bones(self) -> Array:
+        """Few of a robot's instants are drawn, and each takes a pass of kinematics."""
+        some = getattr(self._body, "bones_at", lambda rows: self._body.bones[rows])
+        return np.asarray(some(slice(self._row, self._row + 1))[0])
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._details:

@@ -6,10 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.contacts.support import Support
-from centroidal_ros.core.arrays import Array, Mask, components, where
+from centroidal_ros.core.arrays import Array, Mask, PerInstant, components, where
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState, Pressure
-
-Cone = tuple[float, ...]  # x, y, z of the normal, then the coefficient of friction
 
 CONE_EDGES = 8  # of the pyramid inside each cone; it gives up 8% of the friction at worst
 TOLERANCE = 1e-4  # share of body weight, in N and N m, by which a feasible split may be off
@@ -28,33 +26,34 @@ _GRASP = np.concatenate(
 
 
 class Distribution(NamedTuple):
-    """One instant's split. World axes, moments about the CoM."""
+    """The split at one instant, or of a series. World axes, moments about the CoM."""
 
-    wrenches: Array  # (F, 6): force [N], then torque [N m]; zero for a foot in the air
-    feasible: bool  # the shares add up to the wrench; otherwise they come as near as they can
-    forces: Array | None = None  # (F, P, 3) [N] at the corners of the soles
+    wrenches: Array  # (..., F, 6): force [N], then torque [N m]; zero for a foot in the air
+    feasible: PerInstant  # the shares add up to the wrench; otherwise they come as near as they can
+    forces: Array | None = None  # (..., F, P, 3) [N] at the corners of the soles
 
 
 def distribute_wrench(state: CentroidalState) -> Distribution:
-    """One instant's wrench over its feet. NaN while something else bears the body too.
+    """A state's wrench over its feet. NaN while something else bears the body too.
 
     A foot's measured wrench replaces its share, and measured loads set the vertical shares.
     `feasible` is always about the net wrench alone.
     """
     if state.pressure is not None:
         wrenches, feasible = split_by_pressure(state, state.pressure)
-        return Distribution(wrenches, bool(feasible == 1.0))
-    wrench = np.concatenate((state.force, state.torque))
-    if state.support.elsewhere:
-        wrench += np.nan
+        return Distribution(wrenches, feasible == 1.0)
+    wrench = np.concatenate((state.force, state.torque), axis=-1)
+    wrench[np.asarray(state.support.elsewhere) != ""] = np.nan
     split = distribute(wrench, state.com, state.support, state.weight)
-    measured = getattr(state.body, "foot_wrenches", None)
-    if measured is None or math.isnan(wrench.sum() + measured[:, 2].sum()):
+    if (measured := getattr(state.body, "foot_wrenches", None)) is None:
         return split
-    if not math.isnan(measured.sum()):
-        return split._replace(wrenches=measured)
-    loaded = distribute(wrench, state.com, state.support, state.weight, measured[:, 2])
-    return loaded._replace(feasible=split.feasible)
+    whole = np.isfinite(wrench.sum(axis=-1) + measured.sum(axis=(-2, -1)))
+    vertical = np.isfinite(measured[..., 2].sum(axis=-1)) & ~whole
+    if vertical.any():
+        loads = np.where(vertical[..., None], measured[..., 2], np.nan)
+        loaded = distribute(wrench, state.com, state.support, state.weight, loads)
+        split = loaded._replace(feasible=split.feasible)
+    return split._replace(wrenches=np.where(whole[..., None, None], measured, split.wrenches))
 
 
 def split_by_pressure(state: CentroidalState, pressure: Pressure) -> tuple[Array, Array]:
@@ -90,36 +89,51 @@ def split_by_pressure(state: CentroidalState, pressure: Pressure) -> tuple[Array
 def distribute(
     wrench: Array, com: Array, support: Support, weight: float, loads: Array | None = None
 ) -> Distribution:
-    """Corner forces with the least sum of squares that add up to a wrench (6,) about `com` (3,).
+    """Corner forces with the least sum of squares that add up to a wrench (..., 6) about `com`.
 
     In flight every share is zero, which is feasible while the force is under `MIN_LOAD` of
-    `weight` [N]. An undefined wrench gives NaN. Given `loads` (F,), the feet's vertical forces
-    are in their proportions, and the torque gives way.
+    `weight` [N]. An undefined wrench gives NaN. Where `loads` (..., F) are given, the feet's
+    vertical forces are in their proportions, and the torque gives way.
     """
-    forces = np.zeros(support.points.shape)
-    shares = np.zeros((len(forces), 6))
-    if not math.isfinite(sum(wrench.tolist())):
-        return Distribution(shares + np.nan, False, forces + np.nan)
-    cones = [
-        (*contact.normal.tolist(), contact.friction)
-        for contact in support.contacts
-        for bears in contact.active.tolist()
-        if bears
-    ]
-    if not cones:
-        return Distribution(shares, math.hypot(*wrench[:3]) < MIN_LOAD * weight, forces)
+    shape, (feet, corners) = wrench.shape[:-1], support.active.shape[-2:]
+    wrench = wrench.reshape(-1, 6)
+    count, size = len(wrench), feet * corners
+    active = support.active.reshape(count, size)
+    levers = support.points.reshape(count, size, 3) - com.reshape(-1, 1, 3)
+    grasps = np.where(active[..., None, None], grasp_matrices(levers), 0.0)
+    grasp = grasps.reshape(count, 3 * size, 6)
+    normals = np.reshape([each.normal for each in support.contacts], (feet, count, 3)).swapaxes(
+        0, 1
+    )
+    frictions = np.array([each.friction for each in support.contacts])
 
-    grasps = grasp_matrices(support.points - com)
-    grasp = grasps[support.active].reshape(-1, 6)
-    pushes = _least_norm(grasp, wrench)
-    feasible = _in_cones(pushes, cones) and _adds_up(pushes, grasp, wrench, weight)
-    if not feasible or loads is not None:
-        rows = None if loads is None else _load_rows(support.active, loads)
-        pushes = weight * _least_norm_in_cones(grasp, wrench / weight, cones, rows)
-        feasible = _adds_up(pushes, grasp, wrench, weight)
-    forces[support.active] = pushes
-    shares = (forces.reshape(len(forces), 1, -1) @ grasps.reshape(len(forces), -1, 6))[:, 0]
-    return Distribution(shares, feasible, forces)
+    # The least forces are the answer whenever no limit binds, as in quiet standing.
+    multipliers = np.linalg.solve(grasp.swapaxes(1, 2) @ grasp + _RIDGE, wrench[..., None])
+    forces = (grasp @ multipliers).reshape(count, feet, corners, 3)
+    most = (forces @ normals[..., None])[..., 0] * np.hypot(1.0, frictions)[:, None]
+    settled = (np.sqrt((forces**2).sum(axis=-1)) <= most).all(axis=(1, 2))
+    settled &= _adds_up(forces, grasp, wrench, weight)
+    loads = np.full((count, feet), np.nan) if loads is None else loads.reshape(count, feet)
+    touches, given = active.any(axis=1), np.isfinite(loads.sum(axis=1))
+    rows = np.flatnonzero((given | ~settled) & touches & np.isfinite(wrench.sum(axis=1)))
+    if len(rows):
+        pyramids = _pyramids(normals[rows], frictions, wrench[rows]).repeat(corners, axis=1)
+        for row, edges in zip(rows.tolist(), pyramids, strict=True):
+            own = active[row]
+            shares = _load_rows(own.reshape(feet, -1), loads[row]) if given[row] else None
+            pushes = _least_in_cones(grasps[row, own], wrench[row] / weight, edges[own], shares)
+            forces[row].reshape(size, 3)[own] = weight * pushes
+        settled[rows] = _adds_up(forces[rows], grasp[rows], wrench[rows], weight)
+    flies = np.sqrt((wrench[:, :3] ** 2).sum(axis=1)) < MIN_LOAD * weight
+    feasible = np.where(touches, settled, flies & np.isfinite(wrench.sum(axis=1)))
+    by_foot = forces.reshape(count, feet, 1, 3 * corners) @ grasp.reshape(
+        count, feet, 3 * corners, 6
+    )
+    return Distribution(
+        by_foot.reshape(*shape, feet, 6),
+        feasible if shape else bool(feasible[0]),
+        forces.reshape(support.points.shape),
+    )
 
 
 def grasp_matrices(levers: Array) -> Array:
@@ -127,20 +141,10 @@ def grasp_matrices(levers: Array) -> Array:
     return (levers @ _GRASP[1:] + _GRASP[0]).reshape(*levers.shape, 6)
 
 
-def _adds_up(forces: Array, grasp: Array, wrench: Array, weight: float) -> bool:
-    return math.hypot(*(forces.ravel() @ grasp - wrench).tolist()) <= TOLERANCE * weight
-
-
-def _in_cones(forces: Array, cones: list[Cone]) -> bool:
-    return all(
-        math.hypot(x, y, z) <= (x * nx + y * ny + z * nz) * math.hypot(1.0, friction)
-        for (x, y, z), (nx, ny, nz, friction) in zip(forces.tolist(), cones, strict=True)
-    )
-
-
-def _least_norm(grasp: Array, wrench: Array) -> Array:
-    """The answer whenever no limit binds, as in quiet standing."""
-    return (grasp @ np.linalg.solve(grasp.T @ grasp + _RIDGE, wrench)).reshape(-1, 3)
+def _adds_up(forces: Array, grasp: Array, wrench: Array, weight: float) -> Mask:
+    """(N,)"""
+    misses = (forces.reshape(len(grasp), 1, grasp.shape[1]) @ grasp)[:, 0] - wrench
+    return np.asarray((misses**2).sum(axis=1) <= (TOLERANCE * weight) ** 2)
 
 
 def _load_rows(active: Mask, loads: Array) -> Array:
@@ -150,18 +154,14 @@ def _load_rows(active: Mask, loads: Array) -> Array:
     return np.asarray(owned - loads[:, None] / loads.sum())
 
 
-def _least_norm_in_cones(
-    grasp: Array, wrench: Array, cones: list[Cone], rows: Array | None
-) -> Array:
+def _least_in_cones(grasps: Array, wrench: Array, edges: Array, rows: Array | None) -> Array:
+    """Forces (K, 3) within pyramids (K, E, 3), at corners whose `grasps` are (K, 3, 6)."""
     from scipy.optimize import nnls
 
-    # An edge along the net force leaves the whole friction for the direction that needs it.
-    heading, count = math.atan2(wrench[1], wrench[0]), len(cones)
-    pyramids = {cone: _pyramid(cone, heading) for cone in set(cones)}
-    edges = np.array([pyramids[cone] for cone in cones])
-    columns = (edges @ grasp.reshape(count, 3, 6)).reshape(-1, 6) * _PRIORITY
+    count = len(edges)
+    columns = (edges @ grasps).reshape(-1, 6) * _PRIORITY
     effort = np.zeros((count, 3, count, CONE_EDGES))
-    effort[range(count), :, range(count)] = _EFFORT_WEIGHT * edges.swapaxes(1, 2)
+    np.einsum("ijik->ijk", effort)[:] = _EFFORT_WEIGHT * edges.swapaxes(1, 2)
     system = np.concatenate((columns.T, effort.reshape(3 * count, -1)))
     if rows is not None:
         by_load = _PRIORITY[2] * rows[..., None] * edges[..., 2]
@@ -175,11 +175,16 @@ def _least_norm_in_cones(
     return np.asarray((amounts.reshape(count, 1, -1) @ edges)[:, 0])
 
 
-def _pyramid(cone: Cone, heading: float) -> Array:
-    """(E, 3): edges of a pyramid in the cone, the first of them towards `heading` [rad]."""
-    nx, ny, nz, friction = cone
-    x, y = math.cos(heading), math.sin(heading)
+def _pyramids(normals: Array, frictions: Array, wrench: Array) -> Array:
+    """(N, F, E, 3): the edges of a pyramid in each foot's cone, from its normals (N, F, 3).
+
+    One edge points along the net force, which leaves the whole friction for that direction.
+    """
+    heading = np.arctan2(wrench[:, 1:2], wrench[:, :1])
+    x, y = np.cos(heading), np.sin(heading)
+    nx, ny, nz = normals.transpose(2, 0, 1)
     z = -(x * nx + y * ny) / nz
-    scale = friction / math.hypot(x, y, z)
+    scale = frictions / np.hypot(1.0, z)
     x, y, z = scale * x, scale * y, scale * z
-    return _RING @ ((x, y, z), (ny * z - nz * y, nz * x - nx * z, nx * y - ny * x), (nx, ny, nz))
+    axes = (x, y, z), (ny * z - nz * y, nz * x - nx * z, nx * y - ny * x), (nx, ny, nz)
+    return np.asarray(_RING @ np.array(axes).transpose(2, 3, 0, 1))

@@ -68,9 +68,12 @@ class Outputs:
             topics.append(LinkFrames(self._markers, self.centroidal_frame, self._serialize))
         return topics
 
-    def encode_all(self, state: CentroidalState, world: str) -> Iterator[tuple[str, str, bytes]]:
+    def encode_all(
+        self, state: CentroidalState, world: str, split: Distribution | None = None
+    ) -> Iterator[tuple[str, str, bytes]]:
         """Full topic name, type name and bytes of every message of one instant."""
         own = self.of_person(state.person) if state.person else self
+        own._split = split and (state, split)  # if the caller has it already
         own._all = own._all or own.topics(state.support.names)
         for topic in own._all:
             if data := topic.encode(state, world):

@@ -79,9 +79,9 @@ class RobotCsv(Recording):
             if places := self._find(names):
                 self._signals[signal] = places
         self._feet = {
-            foot: [owned[part][foot] for part in _WRENCH]
+            foot: [owned[part].get(foot, -1) for part in _WRENCH]
             for foot in owned["fz"]
-            if all(foot in owned[part] for part in _WRENCH)
+            if foot in owned["fx"] and foot in owned["fy"]
         }
         implied: dict[str, Any] = {"input": "joint_states", "base": self._base(options, health)}
         implied |= {f"foot.{foot}.wrench_topic": foot_topic(foot) for foot in self._feet}
@@ -104,7 +104,7 @@ class RobotCsv(Recording):
             yield self._track(stamps_ns, full)
 
     def _add_scalars(self, places: dict[str, int]) -> None:
-        """A sensor without all six columns counts as a scalar one, if each foot has one."""
+        """A sensor without fx and fy counts as a scalar one, if each foot has one."""
         feet = self.model.feet if places and self.urdf_xml and not self._feet else ()
         named = {column_key(name): place for name, place in places.items()}
         found = [
@@ -117,7 +117,7 @@ class RobotCsv(Recording):
             self.settings = Settings.from_parameters(self.parameters)
         elif places:
             self.health.inform(
-                f"Left out the sensors of {', '.join(places)}: give all of {', '.join(_WRENCH)}, "
+                f"Left out the sensors of {', '.join(places)}: give fx, fy and fz, "
                 f"or fz alone for each of the feet{': ' if feet else ''}"
                 f"{', '.join(foot.name for foot in feet)}."
             )

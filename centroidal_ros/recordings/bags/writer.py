@@ -39,13 +39,16 @@ class BagWriter:
             self._urdf_xml = ""
             model = serialize(_STRING, {"data": visible_urdf(urdf_xml)})
             self.write(time_ns, _MODEL, _STRING, model)
-        with naming_errors(self._path, Exception):  # SQLite's errors are no OSError
+        try:  # entering `naming_errors` for each message would cost a third of the writing
             if topic not in self._connections:
                 qos = [_LATCHED] * (topic == _MODEL)
                 self._connections[topic] = self._writer.add_connection(
                     topic, type_name, typestore=standard_types(), offered_qos_profiles=qos
                 )
             self._writer.write(self._connections[topic], time_ns, data)
+        except Exception:  # SQLite's errors are no OSError
+            with naming_errors(self._path, Exception):
+                raise
 
 
 @contextlib.contextmanager
