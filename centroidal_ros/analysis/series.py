@@ -113,8 +113,9 @@ class _Row:
     @property
     def bones(self) -> Array:
         """Few of a robot's instants are drawn, and each takes a pass of kinematics."""
-        some = getattr(self._body, "bones_at", lambda rows: self._body.bones[rows])
-        return np.asarray(some(slice(self._row, self._row + 1))[0])
+        if some := getattr(self._body, "bones_at", None):
+            return np.asarray(some(slice(self._row, self._row + 1))[0])
+        return np.asarray(self.__getattr__("bones"))
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._details:
@@ -124,5 +125,5 @@ class _Row:
             pass  # one for the whole series
         elif isinstance(value, np.ndarray):
             value = value[self._row]
-        setattr(self, name, value)
+        vars(self)[name] = value
         return value

@@ -18,7 +18,8 @@ def summary(folder, body, feet):
     """The feet move by `feet` (N, 3), and all else by `body`."""
     points = {n: at + (feet if n.endswith(FEET) else body) for n, at in STANDING.items()}
     path = write_trc(folder / "trial.trc", points)
-    assert analyze(path, "--mass", MASS, "--json", folder / "out.json") == 0
+    exact = "-p", "skeleton.accuracy:=0.002"  # the shanks stretch, as if by a camera's error
+    assert analyze(path, "--mass", MASS, *exact, "--json", folder / "out.json") == 0
     return json.loads((folder / "out.json").read_text())["recordings"][0]
 
 

@@ -10,12 +10,9 @@ from scipy.spatial.transform import Rotation
 import centroidal_ros as cr
 from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.human.inputs.layouts import POINTS
-from centroidal_ros.human.inputs.marker_sets import (
-    find_markers,
-    load_marker_sets,
-    marker_set_names,
-)
+from centroidal_ros.human.inputs.marker_sets import find_markers
 from centroidal_ros.recordings import number_table
+from centroidal_ros.recordings.lab.marker_set_files import load_marker_sets, marker_set_names
 
 MEDIAL, LEGS = ("KNM", "MED"), [0, 1, 4, 5, 6, 7]
 

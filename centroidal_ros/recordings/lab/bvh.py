@@ -11,8 +11,8 @@ from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import DelimitedFile, Row, is_number, parse_number
 from centroidal_ros.errors import InputError
-from centroidal_ros.human.inputs.marker_sets import SKELETON
 from centroidal_ros.recordings.lab.keypoints import KeypointRecording
+from centroidal_ros.recordings.lab.marker_set_files import SKELETON
 from centroidal_ros.recordings.limits import MAX_KEYPOINTS
 from centroidal_ros.recordings.number_table import NumberTable
 from centroidal_ros.recordings.recording import ReadOptions, stamps_of

@@ -12,11 +12,12 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
 from centroidal_ros.human.data_files import squeeze
 from centroidal_ros.human.inputs.layouts import HEAD_CENTRE, SIDES
-from centroidal_ros.human.inputs.marker_sets import find_markers, load_marker_sets
+from centroidal_ros.human.inputs.marker_sets import find_markers
 from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, unit_called
 from centroidal_ros.recordings.lab.c3d_file import C3dFile
 from centroidal_ros.recordings.lab.c3d_plates import read_c3d_plates
 from centroidal_ros.recordings.lab.keypoints import KeypointRecording
+from centroidal_ros.recordings.lab.marker_set_files import load_marker_sets
 from centroidal_ros.recordings.lab.plates import Event, Plates
 from centroidal_ros.recordings.recording import ReadOptions, stamps_at
 

@@ -15,9 +15,10 @@ from centroidal_ros.core.tracks import SkeletonTrack
 from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.human.inputs.clusters import fullest_frame, is_seen, without_lost
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, unseen_segments
-from centroidal_ros.human.inputs.marker_sets import Markers, is_same_set, load_marker_sets
+from centroidal_ros.human.inputs.marker_sets import Markers, is_same_set
 from centroidal_ros.recordings.lab import axes
 from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, UP_AXES
+from centroidal_ros.recordings.lab.marker_set_files import load_marker_sets
 from centroidal_ros.recordings.lab.marker_trial import MarkerTrial
 from centroidal_ros.recordings.lab.plates import Plates
 from centroidal_ros.recordings.lab.point_names import (

@@ -13,12 +13,11 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError, SettingsError, closest, first_few
 from centroidal_ros.human.data_files import squeeze
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, Layout, load_layout
-from centroidal_ros.human.inputs.marker_sets import (
+from centroidal_ros.human.inputs.marker_sets import Markers, MarkerSet, find_markers
+from centroidal_ros.recordings.lab.marker_set_files import (
     SKELETON,
-    Markers,
-    MarkerSet,
-    find_markers,
     load_marker_sets,
+    set_to_fill_in,
 )
 from centroidal_ros.settings import Settings
 
@@ -93,7 +92,7 @@ def _own_meaning(
         )
     raise SettingsError(
         f"{problem} The file has {first_few(names, _LISTED)}. For skin markers, fill this in and "
-        f"give its file as --marker-set: {markers.form([*names, *standing])}"
+        f"give its file as --marker-set: {set_to_fill_in(markers, [*names, *standing])}"
     )
 
 
