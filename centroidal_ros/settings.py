@@ -126,6 +126,9 @@ class Settings:
         unit="Hz", above=0.0)
     wrench_from_imu: bool = _declare(
         True, "wrench_from_imu", "flag", "With base odometry or tf: use an accelerometer on imu")
+    imu_mount: tuple[float, ...] | None = _declare(
+        None, "imu_mount", "numbers", "Roll, pitch, yaw of the IMU's axes in those of its link",
+        unit="rad", length=3, least=-6.3, most=6.3)
     forces_from_efforts: bool = _declare(
         True, "forces_from_efforts", "flag", "Find the feet's forces and pushes from joint efforts")
     feet: tuple[str, ...] = _declare((), "feet", "texts", "Names of the feet")

@@ -11,6 +11,7 @@ from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.model.kinematics import root_from_link
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.offline import smooth_robot
 from centroidal_ros.settings import Settings
@@ -29,6 +30,7 @@ MS = 1_000_000
 WEIGHT = 29.0 * 9.81
 SWING = select_rows(biped_track(), slice(800, 1100))
 WALK = select_rows(biped_track(), slice(1100, 1700))
+TIME = np.arange(480) / 100  # of `squatting`
 FIELDS = ("stamp_ns", "com", "com_velocity", "angular_momentum", "force", "torque", "zmp")
 
 
@@ -154,3 +156,22 @@ def with_sensors(track):
     half = np.hstack((true.force, true.torque + np.cross(true.com, true.force))) / 2
     feet = ("left_foot", "right_foot")
     return replace(track, foot_wrenches=dict.fromkeys(feet, half), foot_links=dict.fromkeys(feet))
+
+
+@cache
+def squatting():
+    """The biped squats and bows on the spot, with every sensor."""
+    model = robot()[1]
+    bend = np.array([("knee" in name) * 2 - ("_pitch" in name) for name in model.joint_names])
+    bend[12:] = 0
+    bow = np.array(["hip_pitch" in name for name in model.joint_names])
+    position = np.outer(0.6 - 0.3 * np.cos(5 * TIME), bend) + np.outer(0.1 * np.sin(3 * TIME), bow)
+    velocity = np.outer(1.5 * np.sin(5 * TIME), bend) + np.outer(0.3 * np.cos(3 * TIME), bow)
+    foot = np.tile((0.0, 0.0, 0.04, *Rotation.from_rotvec((0, 0, 0.7)).as_quat()), (len(TIME), 1))
+    pose, twist = root_from_link(model, "left_foot", foot, 0 * foot[:, :6], position, velocity)
+    stamps_ns = 1000 * MS + np.arange(len(TIME)) * 10 * MS
+    track = RobotTrack(
+        stamps_ns, model.joint_names, position, velocity, pose[:, :3], pose[:, 3:], twist
+    )
+    inertial = {name: each for name, each in vars(on_imu(track)).items() if name.startswith("imu")}
+    return with_noise(replace(with_sensors(track), **inertial))

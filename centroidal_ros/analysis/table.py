@@ -54,7 +54,7 @@ class Columns:
         yield "inertia", _INERTIA_PARTS, series.inertia[:, _UPPER[0], _UPPER[1]]
         moments, axes = self._axes[series.person].follow(series.inertia)
         yield "ellipsoid", "abc", semi_axes(moments, series.mass, self._settings.ellipsoid_scaling)
-        yield "ellipsoid.orientation", "xyzw", _quaternions(axes)
+        yield "ellipsoid.orientation", "xyzw", _quaternions(axes) + 0.0 * moments[:, :1]
         yield "orbital_momentum", "xyz", series.orbital_momentum
         yield "spin_momentum", "xyz", series.body.spin_momentum
         feet = series.support

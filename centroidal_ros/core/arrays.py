@@ -4,7 +4,7 @@ Short formulas are written by component. For one instant they then run on plain 
 several times quicker than numpy, and for a series on whole columns.
 """
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Stamps = NDArray[np.int64]
+Number = TypeVar("Number", float, Array)  # of a formula that serves whole columns too
 # A plain number for one instant, an (N,) array for a series.
 PerInstant = Any
 Components = Any  # x, y, z of a vector, each per instant

@@ -46,6 +46,8 @@ class PrincipalAxes:
 
         Each axis continues the one before it, so the moments are in no fixed order.
         """
+        if np.isnan(inertia).any():
+            return inertia[..., 0] * np.nan, np.broadcast_to(self._axes, inertia.shape)
         moments, axes = np.linalg.eigh(inertia.reshape(-1, 3, 3))
         before = np.concatenate((self._axes[None], axes[:-1]))
         # The best match is never a mirror image, so the axes stay right-handed.

@@ -16,13 +16,17 @@ IDENTITY: Pose = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
 _NORM_TOLERANCE = 0.1  # rounded digits pass; Euler angles in a quaternion's fields mostly do not
 
 
-def make_pose(position: Sequence[float], quaternion: Sequence[float]) -> Pose:
-    """A pose with a unit quaternion, or with NaN for one that is no rotation."""
+def unit_quaternion(quaternion: Sequence[float]) -> Quaternion:
+    """Of length one, or NaN for one that is no rotation."""
     norm = math.hypot(*quaternion)
     if not abs(norm - 1.0) <= _NORM_TOLERANCE:
         norm = math.nan
     x, y, z, w = quaternion
-    return *position, x / norm, y / norm, z / norm, w / norm
+    return x / norm, y / norm, z / norm, w / norm
+
+
+def make_pose(position: Sequence[float], quaternion: Sequence[float]) -> Pose:
+    return *position, *unit_quaternion(quaternion)
 
 
 def is_valid(pose: Pose) -> bool:

@@ -78,7 +78,7 @@ def _without_feet(state: "CentroidalState") -> Support:
 
 @dataclass
 class CentroidalState:
-    """`com` and `inertia` are always finite."""
+    """`com` is always finite, and so is `inertia` unless a robot's model has an impossible one."""
 
     stamp_ns: PerInstant  # of the instant described
     mass: float  # [kg]

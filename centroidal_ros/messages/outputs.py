@@ -13,7 +13,7 @@ from centroidal_ros.messages.fields import Fields, Serialize, header
 from centroidal_ros.messages.markers import MarkerTopic
 from centroidal_ros.messages.model_view import LinkFrames
 from centroidal_ros.messages.status import status_fields, status_of
-from centroidal_ros.messages.topic import Content, InstantTopic, Numbers, Topic, templates
+from centroidal_ros.messages.topic import Content, InstantTopic, Numbers, Topic
 from centroidal_ros.settings import Settings
 
 BASE_COLUMNS = tuple(f"base/{axis}" for axis in ("vx", "vy", "vz", "wx", "wy", "wz"))
@@ -78,11 +78,6 @@ class Outputs:
         for topic in own._all:
             if data := topic.encode(state, world):
                 yield topic.name.replace("~", self._node), topic.type_name, data
-
-    def wrench_writer(self) -> Callable[[int, Numbers], bytes]:
-        """Makes the message of ~/wrench from a stamp, force and torque, without a state."""
-        learn = templates("geometry_msgs/msg/WrenchStamped", self._serialize, self._wrench_fields)
-        return learn("", 6, None).write
 
     def distribution(self, state: CentroidalState) -> Distribution:
         """The wrench's split over the feet, worked out once however many ask."""

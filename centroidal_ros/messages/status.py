@@ -25,6 +25,7 @@ class Status(NamedTuple):
     elsewhere: str
     has_prior: bool
     # Whether each is defined. The last three are None without six-axis sensors or efforts.
+    inertia: bool
     velocity: bool
     wrench: bool
     height: bool
@@ -36,6 +37,7 @@ class Status(NamedTuple):
 
 def status_of(state: CentroidalState, settings: Settings) -> Status:
     values = [
+        state.inertia.item(0),
         state.com_velocity.item(0) + state.angular_momentum.item(0),
         state.force.item(2) + state.torque.item(2),
         state.height,
@@ -44,7 +46,7 @@ def status_of(state: CentroidalState, settings: Settings) -> Status:
     scalar = state.measured is None and getattr(state.body, "foot_loads", None) is not None
     if state.measured is not None or (settings.has_foot_sensors and not scalar):
         reading = math.nan if state.measured is None else state.measured.wrench.item(2)
-        values += reading, state.cop.item(0), state.external_wrench.item(2)
+        values += reading, state.cop.item(0), sum(state.external_wrench.tolist())
     support = state.support
     contacts = tuple(any(contact.active.tolist()) for contact in support.contacts)
     facts = state.withheld, bool(state.airborne), support.names, contacts, support.elsewhere
@@ -78,7 +80,8 @@ def _reasons(status: Status) -> dict[str, str]:
     )
     no_support = unless(status.feet, "no feet") or unless(any(status.contacts), "no foot touches")
     reasons = {
-        **dict.fromkeys(("com", "com_projection", "inertia"), ""),
+        **dict.fromkeys(("com", "com_projection"), ""),
+        "inertia": unless(status.inertia, withheld),
         **dict.fromkeys(("state", "momentum"), no_velocity),
         **dict.fromkeys(("wrench", "momentum_rate"), no_wrench),
         "xcom": no_xcom,

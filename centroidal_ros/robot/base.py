@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from centroidal_ros.core.arrays import Array, Mask, PerInstant, Stamps
-from centroidal_ros.core.samples import BaseSample, ImuSample
-from centroidal_ros.robot.inputs.history import History, StreamRules
-from centroidal_ros.robot.inputs.joints import JointMerger
+from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.model.kinematics import AT_ORIGIN, AT_REST
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.wrench.noise import Roughness
 from centroidal_ros.settings import Settings
+from centroidal_ros.streams.history import StreamRules
+from centroidal_ros.streams.stream import Stream
 
 Loads = Callable[[int], list[float] | None]  # each foot's share of the weight at a stamp
 
@@ -32,20 +32,15 @@ class BaseState:
     # (..., 3) [m/s]: the integral of an accelerometer, whose rate replaces that of its link's.
     imu_velocity: Array | None = None
     imu_link: str = ""
+    source: object = None  # changes when the motion does not follow from that before
 
 
 class BaseEstimator(Protocol):
     """A source of the base. The defaults suit one that keeps no state of its own."""
 
-    stream: History | None = None  # its checked input, at whose stamps the base is measured
+    stream: Stream | None = None  # its input, at whose stamps the base is measured
 
-    def add(self, sample: BaseSample | ImuSample) -> None:
-        """Check a sample and keep it, if it is of this source's kind."""
-
-    def restart(self) -> None:
-        """Forget the estimate, as time has jumped."""
-
-    def advance(self, stamp_ns: int, joints: JointMerger, loads: Loads) -> None:
+    def advance(self, stamp_ns: int, loads: Loads) -> None:
         """The forward pass: take in every sample up to this stamp."""
 
     def expect_smoothing(self) -> None:
@@ -62,7 +57,9 @@ class BaseEstimator(Protocol):
 class FixedBase(BaseEstimator):
     """The root stands at the world's origin."""
 
-    def __init__(self, settings: Settings, model: RobotModel, rules: StreamRules) -> None:
+    def __init__(
+        self, settings: Settings, model: RobotModel, inputs: InputQueue, rules: StreamRules
+    ) -> None:
         self._state = BaseState(AT_ORIGIN, AT_REST, model.root_link)
 
     def at(self, stamp_ns: int, causal: bool) -> BaseState | None:

@@ -1,7 +1,6 @@
 """The live estimator for robots: samples in, centroidal states out."""
 
 import math
-from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,10 +8,10 @@ from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.robot.inputs.sensors import FootForces, contact_wrench
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.pipeline import RobotPipeline, Snapshot
 from centroidal_ros.robot.wrench.momentum_filter import MomentumFilter
+from centroidal_ros.robot.wrench.sensors import FootForces, is_dead
 from centroidal_ros.settings import Settings
 
 _WITHHELD = (math.nan,) * 6
@@ -30,25 +29,25 @@ class RobotEstimator(RobotPipeline):
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
         super().__init__(settings, model, health, round(settings.lag_seconds * NS_PER_S))
         self._states: list[CentroidalState] = []
-        # Gets each state's stamp, force and torque (6,) before the rest is put together.
-        self.on_wrench: Callable[[int, Sequence[float]], None] | None = None
 
     def reconfigure(self, settings: Settings) -> None:
         """Take new payloads. Raises SettingsError, and changes nothing, if one is bad."""
         self.model = self.model.with_payloads(settings.payloads)
         self._health.inform(f"The robot now has a mass of {self.model.mass:.2f} kg.")
+        self._health.figures["mass [kg]"] = self.model.mass
+        self._inputs.reweigh(self.model)
         self._feet.model, self._sources, self._last = self.model, None, None
 
     def update(self, sample: RobotSample) -> list[CentroidalState]:
         """The states that this sample completes: usually one for joints, and none otherwise."""
         states = self._states = []
-        self._take(self._screen.add(sample))
+        self._inputs.add(sample)
         return states
 
     @property
     def patience(self) -> float:
         """[s] to wait for more input before `flush`; 0 unless a surprising sample is held."""
-        return self._screen.patience
+        return self._inputs.patience
 
     def flush(self, ended: bool = False) -> list[CentroidalState]:
         """The states of samples that wait for the next, for a source that waits for the answer.
@@ -56,7 +55,7 @@ class RobotEstimator(RobotPipeline):
         If the input has `ended`, a sample that is grossly off is skipped instead.
         """
         states = self._states = []
-        self._take(self._screen.flush(ended))
+        self._inputs.flush(ended)
         return states
 
     def _restart(self) -> None:
@@ -67,22 +66,20 @@ class RobotEstimator(RobotPipeline):
     def _filter(self, now_ns: int, measured_ns: int | None) -> None:
         """Only a measured base is differentiated: a carried one steps at its next sample."""
         mass = self.model.mass
-        if self._streams.sensors.streams or self._feet.active:
+        if self._inputs.feet or self._feet.active:
             sensed = (now := self._motion(now_ns)) and self._sense(now[0])
             self._wrench.push.add_contact(now_ns, sensed and sensed[0], mass * self._ground.gravity)
         if measured_ns is not None and (instant := self._motion(measured_ns)) is not None:
             motion, sources = instant
             if not math.isnan(motion.impulse.item(3)):
+                if self._wrench.is_stale(measured_ns):
+                    self._wrench = MomentumFilter(self._settings.wrench_cutoff, self._rules)
                 self._wrench.add(motion, mass, sources != self._sources)
                 self._sources = sources
 
     def _sense(self, motion: Snapshot) -> FootForces | None:
         if self._sensed is None or self._sensed[0] is not motion:
-            sensors = self._streams.sensors
-            if sensors.streams and (readings := sensors.at(motion.stamp_ns)):
-                self._sensed = motion, contact_wrench(self.model, motion.q, motion.com, readings)
-            else:
-                self._sensed = motion, self._feet.at(motion.stamp_ns)
+            self._sensed = motion, self._feet.sensed(motion)
         return self._sensed[1]
 
     def _answer(self, stamp_ns: int) -> None:
@@ -90,18 +87,17 @@ class RobotEstimator(RobotPipeline):
             self._report_unanswered(stamp_ns)
             return
         motion, source, mass = instant[0], self._wrench, self.model.mass
-        sensed = self._sense(motion) if self._streams.sensors.streams or self._feet.active else None
+        sensed = self._sense(motion) if self._inputs.feet or self._feet.active else None
         withheld = motion.base.withheld or self._too_slow
         if math.isnan(motion.momentum.item(3)):
             withheld = "velocities need a second sample"
         elif not withheld and not source.settled:
             withheld = "the wrench needs a few more samples at min_rate or faster"
         weight = mass * self._ground.gravity
-        numbers = _WITHHELD if withheld else source.wrench_at(stamp_ns, weight)
-        if self.on_wrench is not None:
-            self.on_wrench(stamp_ns, numbers)
-        wrench = np.array(numbers)
+        wrench = np.array(_WITHHELD if withheld else source.wrench_at(stamp_ns, weight))
         push = wrench if sensed is None else source.push.wrench_at(stamp_ns)
+        if sensed and self._feet.has_vectors and is_dead(sensed, push[2], weight):
+            sensed = None
         if (lost := motion.base.lost) and lost != withheld:
             withheld = f"{lost}; {withheld}" if withheld else lost
         self._states.append(self._state(motion, wrench, sensed, push, source.noise, withheld))

@@ -1,33 +1,37 @@
 """The stages of a robot's estimator: check, align, filter, contacts, state.
 
-The live estimator and that for whole recordings are both this pipeline. They differ in the filter,
-which for a recording has a backward pass, and in taking one instant or a series at a time.
+The live estimator and that for whole recordings are both this pipeline, one instant at a time.
+They differ in the filter, which for a recording has a backward pass.
 """
 
 import math
 import statistics
 from abc import ABC, abstractmethod
 from collections import deque
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, PerInstant, components
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
-from centroidal_ros.robot.base import BaseState
+from centroidal_ros.robot.base import BaseEstimator, BaseState, FixedBase
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.contacts import RobotContacts
-from centroidal_ros.robot.inputs.history import StreamRules
-from centroidal_ros.robot.inputs.sensors import FootForces, without_dead
+from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.model.kinematics import link_motion, root_from_link
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.screening.screen import Screen
-from centroidal_ros.robot.streams import REVIEW_NS, RobotStreams
+from centroidal_ros.robot.odometry.legged_base import LeggedBase
+from centroidal_ros.robot.odometry.measured_base import MeasuredBase
 from centroidal_ros.robot.wrench.foot_loads import FootLoads
+from centroidal_ros.robot.wrench.sensors import FootForces
 from centroidal_ros.settings import Settings
+from centroidal_ros.streams.history import StreamRules
 
+_BASES: dict[str, Callable[..., BaseEstimator]] = {
+    "odometry": MeasuredBase, "tf": MeasuredBase, "imu": LeggedBase, "fixed": FixedBase
+}  # fmt: skip
 _RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jitter
 
 
@@ -50,33 +54,36 @@ class Snapshot:
 class RobotPipeline(ABC):
     """Checks and aligns samples, and makes states of what a subclass has filtered."""
 
+    _delay_ns = 0  # for which an instant waits for what the checks may yet find
+
     def __init__(self, settings: Settings, model: RobotModel, health: Health, lag_ns: int) -> None:
         self.model = model
         self._settings, self._health = settings, health
         self._ground = Ground(settings.gravity, settings.floor, settings.ground_velocity)
         max_age_ns = round(settings.max_input_age * NS_PER_S)
-        self._rules = StreamRules(health, max_age_ns, lag_ns, self._before_restart)
+        self._rules = StreamRules(health, max_age_ns, lag_ns, self._catch_up)
         self._longest_step = _RATE_TOLERANCE / settings.min_rate if settings.min_rate else math.inf
         self.reset()
         _introduce(settings, model, health)
+        health.figures["mass [kg]"] = model.mass
 
     def reset(self) -> None:
         """Forget all input."""
-        self._screen = Screen(self.model, self._settings.gravity, self._health)
-        self._streams = RobotStreams(self._settings, self.model, self._rules)
+        self._inputs = InputQueue(
+            self._settings, self.model, self._rules, self._arrive, self._restart
+        )
         self._restart()
 
     def _restart(self) -> None:
         """Forget what was estimated, as time has jumped."""
-        self._restarts = self._streams.joints.restarts
-        self._streams.base.restart()
-        self._feet = FootLoads(self._settings, self.model, self._streams, self._rules)
+        given = self._settings, self.model, self._inputs, self._rules
+        self._base, self._feet = _BASES[self._settings.base](*given), FootLoads(*given)
+        self._delayed: deque[int] = deque()
         self._last: tuple[Snapshot, object] | None = None
         self._pending: deque[int] = deque()  # instants that wait for the lag to pass
         self._measured_ns: int | None = None
         self._steps: deque[float] = deque(maxlen=5)  # [s] between the last measurements
         self._too_slow = ""
-        self._review_ns: int | None = None
         self._contacts = RobotContacts(self._settings, self.model, self._health)
 
     def _filter(self, now_ns: int, measured_ns: int | None) -> None:  # noqa: B027
@@ -86,38 +93,43 @@ class RobotPipeline(ABC):
     def _answer(self, stamp_ns: int) -> None:
         """Take an instant whose lag has passed."""
 
-    def _take(self, samples: list[RobotSample]) -> None:
-        """Take samples that have passed the screen."""
-        for sample in samples:
-            for now_ns in self._streams.add(sample):
-                self._advance(now_ns)
+    def _arrive(self, now_ns: int) -> None:
+        self._delayed.append(now_ns)
+        while self._delayed and self._delayed[0] <= now_ns - self._delay_ns:
+            self._advance(self._delayed.popleft())
+
+    def _catch_up(self) -> None:
+        """Answer every instant that waits."""
+        self._inputs.drain()
+        while self._delayed:
+            self._advance(self._delayed.popleft())
+        self._answer_until(math.inf)
 
     def _advance(self, now_ns: int) -> None:
-        """The forward pass over an instant that has become ready."""
-        streams = self._streams
-        if self._restarts != streams.joints.restarts:
-            self._restart()
-        streams.base.advance(now_ns, streams.joints, self._feet.shares)
-        if (streams.joints.has_efforts or streams.sensors.streams) and self._feet.take(now_ns):
+        """The forward pass over an instant."""
+        inputs = self._inputs
+        self._base.advance(now_ns, self._feet.shares)
+        if (inputs.joints.has_efforts or inputs.feet) and self._feet.take(now_ns):
             self._feet.follow((now := self._motion(now_ns)) and now[0])
         self._filter(now_ns, self._new_measurement(now_ns))
-        if lag_ns := self._rules.lag_ns:
-            self._pending.append(now_ns)
-            self._answer_until(now_ns - lag_ns)
-        else:
-            self._answer(now_ns)
+        self._pending.append(now_ns)
+        self._answer_until(now_ns - self._rules.lag_ns)
 
     def _answer_until(self, stamp_ns: float) -> None:
         pending = self._pending
         while pending and pending[0] <= stamp_ns:
-            self._answer(pending.popleft())
+            self._rules.answered_ns = oldest_ns = pending.popleft()
+            self._answer(oldest_ns)
 
-    def _before_restart(self, last_ns: int) -> None:
-        self._answer_until(last_ns + self._rules.max_age_ns)
+    def _measured_stamp(self, stamp_ns: int) -> int | None:
+        """The newest stamp, up to this one, at which the base was measured."""
+        if (stream := self._base.stream) is None:
+            return stamp_ns
+        return stream.stamps[index] if (index := stream.index(stamp_ns)) >= 0 else None
 
     def _new_measurement(self, now_ns: int) -> int | None:
         """The stamp of the base, if it is new. Watches the rate at which new ones come."""
-        stamp_ns, last_ns = self._streams.measured_stamp(now_ns), self._measured_ns
+        stamp_ns, last_ns = self._measured_stamp(now_ns), self._measured_ns
         if stamp_ns is None or (last_ns is not None and stamp_ns <= last_ns):
             return None
         self._measured_ns = stamp_ns
@@ -132,15 +144,11 @@ class RobotPipeline(ABC):
 
     def _align(self, stamp_ns: int, causal: bool) -> tuple[BaseState, Array, Array, tuple] | None:
         """The base, the joints' positions and velocities, and a value that changes at a jump."""
-        streams = self._streams
-        joints, base = streams.joints.at(stamp_ns, causal), streams.base.at(stamp_ns, causal)
+        joints, base = self._inputs.joints.at(stamp_ns, causal), self._base.at(stamp_ns, causal)
         if joints is None or base is None:
             return None
-        if fault := streams.joints.fault:
-            base = replace(base, withheld=fault, lost=fault)
         inertial = base.imu_velocity is not None and not math.isnan(base.imu_velocity.item(0))
-        (position, velocity, source), stream = joints, streams.base.stream
-        return base, position, velocity, ((source, inertial), stream and stream.jumps)
+        return base, joints[0], joints[1], ((joints[2], inertial), base.source)
 
     def _motion(self, stamp_ns: int) -> tuple[Snapshot, object] | None:
         """One instant from the samples up to now, and a value that changes at a jump."""
@@ -152,9 +160,14 @@ class RobotPipeline(ABC):
         return self._last
 
     def _report_unanswered(self, stamp_ns: int) -> None:
-        if (stream := self._streams.base.stream) is not None:
-            age = stream.describe_age(stamp_ns)
-            self._health.drop("no base", f"No output without a base from {stream.name}: {age}.")
+        joints, stream = self._inputs.joints, self._base.stream
+        if joints.at(stamp_ns) is None:
+            self._health.drop("no joints", joints.fault)
+        elif stream and not (
+            stream.stamps and 0 < stream.stamps[0] - stamp_ns < self._rules.max_age_ns
+        ):
+            why = stream.describe_age(stamp_ns)
+            self._health.drop("no base", f"No output without a base from {stream.name}: {why}.")
 
     def _snapshot(
         self, stamp_ns: PerInstant, base: BaseState, position: Array, velocity: Array
@@ -199,24 +212,16 @@ class RobotPipeline(ABC):
             body.lost = np.asarray(base.lost, bool)[..., None]
             state.com_velocity = np.where(body.lost, np.nan, state.com_velocity)
         if sensed is not None:
-            if self._streams.sensors.links:
-                sensed, push = without_dead(sensed, push, state.weight)
             body.foot_wrenches, body.foot_loads = sensed.feet, sensed.feet[..., 2]
             if sensed.total is not None:
                 state.measured = MeasuredContact(sensed.total, wrench - push)
+        if self.model.unknown_inertia:
+            for name in ("inertia", "angular_momentum", "torque"):
+                setattr(state, name, getattr(state, name) * np.nan)
+            body.spin_momentum = state.angular_momentum
+            state.withheld = withheld or self.model.unknown_inertia
         self._contacts.follow(state)
-        if series or self._review_ns is None or stamp_ns >= self._review_ns:
-            self._review(state, body)
         return state
-
-    def _review(self, state: CentroidalState, body: RobotBody) -> None:
-        """The checks that need a state. They take the same instants, live or from a series."""
-        stamps_ns = np.atleast_1d(state.stamp_ns)
-        while (row := stamps_ns.searchsorted(self._review_ns or stamps_ns[0])) < len(stamps_ns):
-            self._review_ns = int(stamps_ns[row]) + REVIEW_NS
-            if body.foot_loads is not None and self._streams.sensors.links:
-                self._streams.sensors.check_signs(np.atleast_2d(body.foot_loads)[row], state.weight)
-        self._health.figures["mass [kg]"] = state.mass
 
 
 def _introduce(settings: Settings, model: RobotModel, health: Health) -> None:

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask
-from centroidal_ros.robot.inputs.base import BaseStream
-from centroidal_ros.robot.inputs.motion import Motion
+from centroidal_ros.robot.inputs.sensors import BaseStream
 from centroidal_ros.robot.model.kinematics import cross
-from centroidal_ros.robot.wrench.noise import MIN_SAMPLES, difference_span, noise_level
+from centroidal_ros.streams.noise import MIN_SAMPLES, difference_span, noise_level
+from centroidal_ros.streams.stream import Stream
 
 MIN_POSITION_BANDWIDTH = 2 * math.pi * 6.0  # [rad/s]; legged motion has content up to about here
 
@@ -74,7 +74,7 @@ def smoothed_joints(time: Array, position: Array, velocity: Array) -> tuple[Arra
     if np.isnan(velocity).any():
         wraps = (np.abs(np.diff(position, axis=0)) > np.pi).any()
         unwrapped = np.unwrap(position, axis=0) if wraps else position
-        velocity = _filled(time, velocity, _velocity_of(time, unwrapped, Motion.JERK))
+        velocity = _filled(time, velocity, _velocity_of(time, unwrapped, Stream.JERK))
     return position, velocity
 
 

@@ -85,7 +85,7 @@ def test_slow_odometry_is_aligned_by_stamp():
     assert worst(states, "com_velocity") < 0.01
 
 
-def test_a_twist_is_in_the_child_frame_and_is_checked_against_the_pose():
+def test_a_twist_is_in_the_child_frame_and_cannot_go_with_a_pose_that_stays():
     still = joints(0)[1]
     messages = []
     for row in range(100):
@@ -93,7 +93,7 @@ def test_a_twist_is_in_the_child_frame_and_is_checked_against_the_pose():
         messages.append(("joint_states", joint_state(stamp(row), still.name, still.position)))
     states, health = states_of(PARAMETERS, messages)
     assert states[-1].com_velocity == pytest.approx((0, 1, 0))
-    assert "contradicts" in " ".join(health.warnings.values())
+    assert states[-1].stamp_ns <= stamp(20) and health.drops["frozen"] == 99
 
 
 @pytest.mark.parametrize(("base", "driver"), [("odometry", with_odometry), ("tf", with_tf)])
@@ -113,4 +113,7 @@ def test_a_base_from_an_imu_agrees_with_odometry_but_for_its_origin():
     offsets = [state.com - clean()[state.stamp_ns].com for state in states]
     assert np.ptp(offsets, axis=0).max() < 0.001
     assert abs(offsets[0][2]) < 0.001
-    assert worst(states, "force") < 0.03 * states[0].weight
+    # This driver leaves the acceleration at zero, which for a while may be a fall.
+    assert "in the air" in states[100].withheld
+    errors = [state.force - clean()[state.stamp_ns].force for state in states[140:]]
+    assert np.abs(errors).max() < 0.03 * states[0].weight

@@ -179,6 +179,11 @@ def test_a_mounted_imu_is_turned_into_its_link():
     assert Rotation.from_quat(sample.quat_xyzw).as_matrix() == pytest.approx(POSE[:3, :3])
 
 
+@pytest.mark.parametrize("frame", ["biped/torso/imu_sensor", "biped::torso::imu_sensor"])
+def test_gazebos_frame_of_a_sensor_names_its_link(frame):
+    assert intake(base="imu").read("imu", imu(1, frame, POSE))[0].link == "torso"
+
+
 def test_what_an_imu_does_not_measure_is_not_used():
     reader, message = intake(base="imu"), imu(1, "pelvis", POSE)
     message.angular_velocity_covariance[0] = -1.0

@@ -91,6 +91,23 @@ def write_bag(path, messages, topics=("/lowstate",)):
     return path
 
 
+@pytest.mark.parametrize("wheel", ["foot", "wheel"])
+def test_the_wheels_of_a_go2_w_are_motors_12_to_15(wheel):
+    model = GO2
+    for leg in HIPS:
+        fixed = joint(f"{leg}_foot", "fixed", f"{leg}_calf", f"{leg}_foot", (0, 0, -0.2))
+        rolling = f"{leg}_{wheel}_joint", "continuous", f"{leg}_calf", f"{leg}_foot", (0, 0, -0.2)
+        model = model.replace(fixed, joint(*rolling))
+    joints = intake_for(model).read("lowstate", numbered(GO))[-1]
+    speeds = dict(zip(joints.names, joints.velocity, strict=True))
+    assert [speeds[f"{leg}_{wheel}_joint"] for leg in ("FR", "FL", "RR", "RL")] == [
+        112,
+        113,
+        114,
+        115,
+    ]
+
+
 @pytest.mark.parametrize("kind, count", [(GO, 20), (HG, 35)])
 def test_every_number_is_read_from_its_place(kind, count):
     state = read_low_state(numbered(kind))

@@ -74,13 +74,6 @@ def test_each_number_lands_in_its_field():
     assert_allclose(shares, wrench_of(out["wrench"]), atol=0.1)
 
 
-def test_the_wrench_without_a_state_is_the_same_message():
-    state, outputs = standing(**MOVING), new_outputs("/g1/centroidal")
-    expected = published(state, outputs)["/g1/centroidal/wrench"]
-    data = outputs.wrench_writer()(state.stamp_ns, [*state.force, *state.torque])
-    assert deserialize_message(data, type(expected)) == expected
-
-
 def test_frames_and_one_stamp():
     out = published(standing(**MOVING))
     out["/tf"], out["markers"] = out["/tf"].transforms[0], out["markers"].markers[0]

@@ -46,8 +46,10 @@ def test_a_drone_has_a_wrench_but_no_ground_points(estimate, twist):
 
 @pytest.mark.parametrize("estimate", [live, offline])
 @pytest.mark.parametrize("twist", [(0, 1, 0, 0, 0, 0), (0,) * 6])
-def test_a_twist_in_the_world_axes_or_left_at_zero_is_warned_of(estimate, twist):
-    assert "child frame" in estimate(gliding(twist), DRONE).health.warnings["twist against pose"]
+def test_a_twist_in_the_world_axes_or_left_at_zero_is_mended(estimate, twist):
+    run = estimate(gliding(twist), DRONE)
+    assert "child frame" in " ".join(run.health.warnings.values())
+    assert_allclose(run.com_velocity[25:], np.tile((0, 1, 0), (75, 1)), atol=1e-9)
 
 
 def test_a_base_is_picked_by_stamp_when_newer_ones_have_arrived():
@@ -85,9 +87,9 @@ def test_poses_alone_are_differentiated_and_a_jump_makes_no_spike(estimate, rows
     [
         ({"position": np.full(3, np.nan)}, "bad base value"),
         ({"twist": np.full(6, np.inf)}, "bad base value"),
-        ({"quat_xyzw": np.zeros(4)}, "outlier"),
+        ({"quat_xyzw": np.zeros(4)}, "bad orientation"),
         ({"quat_xyzw": np.full(4, np.nan)}, "bad orientation"),
-        ({"link": "base_footprint"}, "unknown base link"),
+        ({"link": "base_footprint"}, "bad base value"),
     ],
 )
 def test_a_bad_base_sample_is_bridged(fault, cause):

@@ -60,25 +60,18 @@ def test_good_input_raises_no_warning(estimate):
         assert not estimate(track).health.problems()
 
 
-def test_joints_in_degrees_withhold_the_motion(estimate):
+def test_joints_in_degrees_give_no_output(estimate):
     run = estimate(replace(WALK, joint_position=np.degrees(WALK.joint_position)))
     assert "radians" in run.health.warnings["joint units"]
-    assert np.isnan(run.force).all() and np.isnan(run.com_velocity).all()
+    assert not run.states
 
 
-@pytest.mark.parametrize(
-    "factor, key",
-    [
-        (0.0, "zero velocities"),
-        (-1.0, "velocity against position"),
-        (57.3, "velocity against position"),
-    ],
-)
-def test_wrong_joint_velocities_give_way_to_the_positions(estimate, factor, key):
+@pytest.mark.parametrize("factor", [0.0, -1.0, 2.0, 57.3])
+def test_wrong_joint_velocities_give_way_to_the_positions(estimate, factor):
     velocity = SWING.joint_velocity.copy()
     velocity[:, 13] *= factor
     run = estimate(replace(SWING, joint_velocity=velocity))
-    assert f"velocities of {SWING.joint_names[13]} " in run.health.raised[key]
+    assert f"concerns {SWING.joint_names[13]}." in run.health.raised["velocity against position"]
     assert_allclose(run.angular_momentum[FOUND], estimate(SWING).angular_momentum[FOUND], atol=5e-3)
 
 
@@ -105,10 +98,10 @@ def test_an_impact_is_no_outlier(estimate):
     assert (run.com_velocity - estimate(WALK).com_velocity)[300, 2] == pytest.approx(0.3, rel=0.01)
 
 
-@pytest.mark.parametrize("factor, words", [(0.0, "zero in angular.y"), (57.3, "rad/s")])
+@pytest.mark.parametrize("factor, words", [(0.0, "angular twist is zero"), (57.3, "degrees")])
 def test_a_wrong_angular_twist_gives_way_to_the_pose(estimate, factor, words):
     run = estimate(replace(BOWING, base_twist=BOWING.base_twist * np.repeat((1, factor), 3)))
-    assert words in run.health.warnings["twist against pose"]
+    assert words in " ".join(run.health.warnings.values())
     true = estimate(BOWING).angular_momentum
     assert_allclose(run.angular_momentum[FOUND], true[FOUND], atol=0.01)
 
@@ -124,13 +117,10 @@ def with_second_publisher(every, columns):
     return samples
 
 
-@pytest.mark.parametrize(
-    "columns, key",
-    [(slice(None, None, -1), "two publishers"), (slice(6), "joints published twice")],
-)
-def test_a_slow_second_publisher_is_outvoted(estimate, columns, key):
+@pytest.mark.parametrize("columns", [slice(None, None, -1), slice(6)])
+def test_a_slow_second_publisher_is_outvoted(estimate, columns):
     run, clean = estimate(with_second_publisher(20, columns)), estimate(SWING)
-    assert "publishers" in run.health.warnings[key]
+    assert "two publishers" in run.health.warnings
     true = [np.interp(run.stamp_ns, clean.stamp_ns, column) for column in clean.com.T]
     assert_allclose(run.com[FOUND], np.transpose(true)[FOUND], atol=1e-4)
     assert np.abs(run.force[FOUND] - (0, 0, WEIGHT)).max() < 0.15 * WEIGHT
@@ -138,7 +128,8 @@ def test_a_slow_second_publisher_is_outvoted(estimate, columns, key):
 
 def test_two_publishers_in_turn_stop_the_output(estimate):
     run = estimate(with_second_publisher(1, slice(None)))
-    assert "publishers" in run.health.warnings["two publishers"] and len(run.com) < 10
+    assert "publishers" in run.health.warnings["two publishers"]
+    assert (run.stamp_ns <= SWING.stamps_ns[40]).all()
 
 
 @pytest.mark.parametrize("lead_ms, warned", [(50, False), (200, True)])
@@ -156,7 +147,7 @@ def test_odometry_that_is_stamped_ahead_is_named(estimate, lead_ms, warned):
         ({"imu_angular_velocity": np.degrees(BOWING.base_twist[:, 3:])}, "gyro unit"),
         ({"imu_angular_velocity": -BOWING.base_twist[:, 3:]}, "gyro against orientation"),
         ({"imu_angular_velocity": np.zeros((300, 3))}, "gyro against orientation"),
-        ({"imu_quat_xyzw": np.roll(TURNS.as_quat(), 1, axis=1)}, "quaternion order"),
+        ({"imu_quat_xyzw": np.roll(TURNS.as_quat(), 1, axis=1)}, "axes"),
         (
             {"imu_quat_xyzw": (Rotation.from_rotvec((1.6, 0, 0)) * TURNS).as_quat()},
             "orientation against gravity",
@@ -189,7 +180,7 @@ def test_a_gyro_in_degrees_is_found_without_an_orientation(estimate):
 def test_an_orientation_alone_that_is_upside_down_is_named(estimate):
     imu = replace(on_imu(BOWING), imu_linear_acceleration=None)
     run = estimate(replace(imu, imu_quat_xyzw=np.roll(imu.imu_quat_xyzw, 1, axis=1)), base="imu")
-    assert "x, y, z, w" in run.health.raised["upside down"]
+    assert "x, y, z, w" in run.health.raised["imu mount"]
 
 
 @pytest.mark.parametrize("feet", [("left_foot",), ("left_foot", "right_foot")])

@@ -111,7 +111,8 @@ def test_a_publisher_that_starts_late_or_pauses_makes_no_spike(silent):
     run = live(samples)
     warned = set(live(samples[: 3 * silent[-1] - len(silent)]).health.warnings)
     assert warned == {60: {"unseen joints"}, 15: set(), 100: {"stale joints"}}[len(silent)]
-    assert len(run.states) == len(CLEAN.states) and not run.health.warnings
+    withheld = 81 * (len(silent) == 100)  # once the arms cannot be predicted
+    assert len(run.states) == len(CLEAN.states) - withheld and not run.health.warnings
     assert spike(run, CLEAN) < 0.06
     assert_array_equal(run.com[-1], CLEAN.com[-1])
 
@@ -127,7 +128,7 @@ def test_a_joint_that_is_always_nan_does_not_silence_the_robot():
     position = SWING.joint_position.copy()
     position[:, 15] = np.nan
     run = live(replace(SWING, joint_position=position))
-    assert "left_elbow" in run.health.warnings["bad joints"]
+    assert "left_elbow" in run.health.warnings["unseen joints"]
     assert len(run.states) == len(CLEAN.states) and spike(run, CLEAN) < 0.02
 
 

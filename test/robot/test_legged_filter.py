@@ -123,21 +123,24 @@ def test_an_imu_that_resets_its_heading_is_followed():
 
 
 @pytest.mark.parametrize("scale", [1 / 9.81, -1.0, 0.0, None])
-def test_without_a_true_acceleration_the_legs_give_the_velocity(scale):
+def test_a_wrong_acceleration_is_converted_or_the_legs_give_the_velocity(scale):
     trial, rows = simulated("trot"), slice(600)
     felt = None if scale is None else scale * trial.track.imu_linear_acceleration
     found = run(trial, rows=rows, imu_linear_acceleration=felt, joint_effort=None)
     errors = found.com_velocity - trial.com_velocity[rows]
-    assert np.isfinite(errors).mean() > 0.9 and rms(errors[np.isfinite(errors)]) < 0.025
-    assert ("accelerometer" in found.health.warnings) == bool(scale)
+    # Zeros are what a fall reads too, so they are waited out.
+    assert np.isfinite(errors[{0.0: 320, None: 50}.get(scale, 130) :]).mean() > 0.9
+    assert rms(errors[np.isfinite(errors)]) < 0.025
+    assert ("acceleration" in " ".join(found.health.warnings.values())) == (scale is not None)
 
 
 def test_an_imu_that_tells_neither_way_is_up_gives_nothing_and_says_why():
     trial = simulated("trot")
-    felt = trial.track.imu_linear_acceleration / 9.81
+    felt = trial.track.imu_linear_acceleration / 4
     track = replace(trial.track, imu_linear_acceleration=felt, imu_quat_xyzw=None)
-    found = live(select_rows(track, slice(400)), trial.urdf, base="imu")
-    assert not found.states and "has to include gravity" in found.health.warnings["accelerometer"]
+    found = live(select_rows(track, slice(500)), trial.urdf, base="imu")
+    assert np.isnan(found.com_velocity).all() and np.isnan(found.force).all()
+    assert "has to include gravity" in found.health.warnings["accelerometer"]
 
 
 def test_a_slower_imu_with_stamps_of_its_own_and_holes():

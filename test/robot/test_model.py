@@ -114,7 +114,7 @@ def test_words_that_only_contain_a_foot_s_letters_make_no_foot(name, is_foot):
 def test_a_negative_moment_of_inertia_is_no_crash(moment, warned):
     parts = link("a", 1.0), link("b", 1.0, moments=(moment, 1e-20, 0), rpy=(0.3, 1, 2))
     text = urdf(*parts, joint("j", "revolute", "a", "b"))
-    assert np.isfinite(at_rest(text, {"j": 0.0}).inertia).all()
+    assert np.isfinite(at_rest(text, {"j": 0.0}).inertia).all() != warned
     assert ("impossible inertia" in robot(text)[1].warnings) == warned
 
 

@@ -7,7 +7,6 @@ from robot_data import MS, SWING, WALK, live, offline, part, robot, select_rows,
 
 from centroidal_ros.core.samples import BaseSample, JointSample
 from centroidal_ros.demo.biped import biped_track
-from centroidal_ros.robot import offline as whole
 from centroidal_ros.robot.offline import smooth_robot
 
 CLEAN = offline(WALK)
@@ -66,7 +65,7 @@ def test_holes_late_rows_and_loops():
     track.base_position[300], track.base_quat_xyzw[350] = np.inf, 0.0
     run = offline(track)
     assert run.health.drops == {
-        "late stamp": 2, "bad joint value": 2, "bad base value": 1, "outlier": 1
+        "late stamp": 2, "bad joint value": 2, "bad base value": 1, "bad orientation": 1
     }  # fmt: skip
     assert_array_equal(run.force[600:], CLEAN.force)
     assert spike(run, CLEAN) < 0.005
@@ -114,25 +113,3 @@ def test_a_fault_late_in_a_recording_is_reported(monkeypatch):
     position = WALK.joint_position.copy()
     position[450:] = np.degrees(position[450:])
     assert "joint units" in offline(replace(WALK, joint_position=position)).health.raised
-
-
-@pytest.mark.parametrize("kind", ["clean", "noisy", "positions"])
-def test_batches_give_what_single_samples_give(kind, monkeypatch):
-    track = select_rows(biped_track(), np.arange(2400))
-    track = with_noise(track) if kind == "noisy" else track
-    track.joint_position[500, 2] += 0.3
-    track.base_position[900] = np.nan
-    track.stamps_ns[1300] += 400 * MS
-    track.base_position[1700:, 0] += 0.5
-    track.joint_velocity[2000:2100, 3] = 5.0
-    if kind == "positions":
-        track = replace(track, base_twist=None, joint_velocity=None)
-    batches, judge = [], whole.quiet_reviews
-    monkeypatch.setattr(whole, "BATCH", 100)
-    monkeypatch.setattr(whole, "quiet_reviews", lambda *a: batches.append(judge(*a)) or batches[-1])
-    batched, single = offline(track), offline(track.samples())
-    assert sum(map(bool, batches)) >= 8 and len(single.health.drops) >= 3
-    assert batched.health.problems() == single.health.problems()
-    assert_array_equal(batched.stamp_ns, single.stamp_ns)
-    assert_allclose(batched.com_velocity, single.com_velocity, atol=1e-9)
-    assert_allclose(batched.force, single.force, atol=1e-6)

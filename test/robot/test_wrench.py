@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from robot_data import MS, WALK, WEIGHT, feed, live, offline, robot, select_rows, with_noise
+from numpy.testing import assert_allclose
+from robot_data import MS, WALK, WEIGHT, live, offline, robot, select_rows, with_noise
 from robot_urdfs import link, urdf
 from scipy.signal import butter, lfilter
 from scipy.spatial.transform import Rotation
@@ -40,16 +40,6 @@ def test_the_reported_delay_is_the_true_one_and_a_lag_undoes_it(lag):
     delay = run.stamp_ns[-1] / 1e9 - run.force[-1, 0]
     assert delay == pytest.approx(run.health.figures["wrench delay [s]"], abs=1e-6)
     assert delay == pytest.approx(max(np.sqrt(2) / (20 * np.pi) - 0.001 - lag, 0.0), abs=1e-4)
-
-
-@pytest.mark.parametrize("lag", [0.0, 0.02])
-def test_the_wrench_that_goes_ahead_is_that_of_each_state(lag):
-    estimator, ahead = RobotEstimator(*robot(lag=lag)), []
-    estimator.on_wrench = lambda stamp_ns, wrench: ahead.append((stamp_ns, *wrench))
-    states = feed(estimator, select_rows(WALK, slice(200)).samples())
-    assert np.isnan(states[0].force).all() == (lag == 0.0), "without a lag, the first is withheld"
-    assert np.isfinite(states[-1].force).all()
-    assert_array_equal(ahead, [(each.stamp_ns, *each.force, *each.torque) for each in states])
 
 
 @pytest.mark.parametrize("estimate", [live, offline])

@@ -54,4 +54,6 @@ class Mounts:
             neighbours = [edge.parent for edge in fixed if edge.child == near]
             neighbours += [edge.child for edge in fixed if edge.parent == near]
             reached += [each for each in neighbours if each not in reached]
-        return None
+        # Gazebo names a sensor's frame model/link/sensor, or with :: between the parts.
+        parts = frame.replace("::", "/").split("/")
+        return (parts[-2], None) if len(parts) > 2 and parts[-2] in self._links else None

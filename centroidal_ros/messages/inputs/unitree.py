@@ -37,7 +37,7 @@ ROBOTS = (
     Unitree(
         "Go2",
         GO,
-        motors=_named("FR FL RR RL", "hip thigh calf"),
+        motors=_named("FR FL RR RL", "hip thigh calf") + _named("FR FL RR RL", "wheel"),
         leg=_named("FR", "hip thigh calf"),
         foot_sensors=_named("FR FL RR RL", "calf"),
     ),
@@ -130,7 +130,8 @@ class UnitreeIntake(Intake):
 
 
 def _short(joint: str) -> str:
-    return joint.removesuffix("_joint")
+    """A wheel's joint is named after the foot in some models."""
+    return joint.removesuffix("_joint").replace("_foot", "_wheel")
 
 
 def _recognise(chains: set[tuple[str, ...]]) -> Unitree:

@@ -1,294 +1,207 @@
 """Merges joint messages by name, from any number of publishers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.samples import JointSample
 from centroidal_ros.errors import closest, first_few
-from centroidal_ros.filters.timeline import RESTART, RESTART_NS, SKIP
-from centroidal_ros.robot.inputs.history import LARGEST, StreamRules
-from centroidal_ros.robot.inputs.motion import Motion
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.streams.gate import Signal
+from centroidal_ros.streams.history import StreamRules
+from centroidal_ros.streams.stream import LARGEST, Stream
 
-_MOST_ORDERS = 256  # of names, remembered
-_SLACK = 0.3  # [rad/s or m/s] between a velocity and its position's rate
-_DISAGREEMENT = 0.1  # [rad or m] between two publishers of one joint
+_LIGHT = 0.02  # share of the mass: a joint that moves less may be held where it was
+_OVERDUE, _SILENT = 1.5, 3.5  # periods of a publisher
 
 
-class JointStream(Motion):
-    """The messages that hold one set of joints, which is how publishers are told apart."""
+class JointStream(Stream):
+    """The messages that hold one set of joints and fields, which tells publishers apart."""
 
-    def __init__(self, columns: tuple[int, ...], rules: StreamRules, spins: Mask) -> None:
-        """A joint that `spins` (J,) without limit may turn too fast for its positions to show."""
-        super().__init__("joint_states", rules, np.where(spins[list(columns)], np.inf, _SLACK))
-        self.outvoted = False  # a faster publisher has other positions for its joints
+    def __init__(
+        self, columns: tuple[int, ...], weight: float, rules: StreamRules, peers: list[Stream]
+    ) -> None:
+        count = len(columns)
+        # The least surprise moves a walking robot's force by about a fifth of its weight.
+        signals = (
+            Signal("position", slice(count), 2, 100.0, 0.02),
+            Signal("velocity", slice(count, 2 * count), 1, 50.0, 1.0),
+            Signal("effort", slice(2 * count, None), 0, 0.02 * weight, weight),  # on a 1 m lever
+        )
+        super().__init__("joint_states", signals, rules, peers)
         self.columns = np.array(columns, int)  # in the model's `joint_names`, rising
-        self.joints = frozenset(columns)  # the same
-        self.held: list[int] = []  # of those, the ones whose position stays unusable
-
-    def bridge(self, stamp_ns: int, position: Array, velocity: Array, rest: Array) -> None:
-        """Append a sample with NaN in it. A lost position runs on for one sample, then is held."""
-        lost = held = np.isnan(position)
-        if self.values:
-            last = self.values[-1]
-            held = lost & np.isnan(last.measured[0])
-            rest = np.where(held, last.position, (self.at(stamp_ns) or (last.position,))[0])
-        if set(self.held) - set(self.columns[lost].tolist()):
-            self.forget()  # held positions must not be differentiated
-        self.held = self.columns[held].tolist()
-        self.keep(stamp_ns, position, velocity, complete=False)
-        knot = self.values[-1]
-        knot.position = np.where(lost, rest, position)
-        knot.velocity = np.where(held, 0.0, self._read(len(self.values) - 1)[1])
 
 
-# A message's stream, if it names any joint of ours, and where those are in it, if not in order.
-_Order = tuple[JointStream | None, np.ndarray | None]
-
-
-class JointMerger:
+class Joints:
     """The state of every joint at any recent stamp."""
 
-    def __init__(self, model: RobotModel, rules: StreamRules) -> None:
+    def __init__(
+        self, model: RobotModel, gravity: float, rules: StreamRules, peers: list[Stream]
+    ) -> None:
         self.streams: list[JointStream] = []
-        self.latest_ns: int | None = None
-        self.restarts = 0
-        self._names = model.joint_names
-        self._model = model
-        self._rules = rules
-        self._rest = np.zeros(len(self._names))  # where joints without a stream stay
-        self.reach = np.maximum(-model.lower_limits, model.upper_limits) + math.pi
-        self.fault = ""  # why the joints cannot be believed
-        self._stray_since: tuple[int | None, int] = None, 0  # our stamp then, and the stray one
-        self._unseen = set(range(len(self._names)))
-        self._orders: dict[tuple[str, ...], _Order] = {}
-        self._last_names: tuple[str, ...] | None = None
-        self._order: _Order = None, None  # of those
         self.has_efforts = False
+        self.fault = ""  # why `at` last gave nothing
+        self.heavy = _carried_shares(model) > _LIGHT
+        self._model, self._weight, self._rules, self._peers = (
+            model,
+            model.mass * gravity,
+            rules,
+            peers,
+        )
+        self._count = len(model.joint_names)
+        self._by_layout: dict[object, JointStream] = {}
+        self._layout: tuple[object, ...] = ()  # of the last message
+        self._route: tuple[JointStream | None, np.ndarray | None] = None, None
 
-    def add(self, sample: JointSample) -> bool:
-        """Take a message. True if its stamp is a new instant."""
-        stamp_ns, names, position, velocity, effort = sample
-        if len(position) != len(names) or len(velocity) not in (0, len(names)):
-            self._rules.health.drop(
-                "joint lengths",
-                f"Skipped joint_states with {len(names)} names, {len(position)} positions and "
-                f"{len(velocity)} velocities.",
-            )
-            return False
-        if names is not self._last_names:  # hashing them would take longer
-            self._order = self._orders.get(names) or self._learn(names)
-            self._last_names = names
-        stream, take = self._order
-        if stream is None:
-            return False
-        if not len(velocity):
-            velocity = np.full(len(names), np.nan)
-        if take is not None:
-            position, velocity = position.take(take), velocity.take(take)
-        complete = math.hypot(*position.tolist(), *velocity.tolist()) < LARGEST
-        bad: list[int] = []
-        if not complete:
-            lost, wild = ~(np.abs(position) < LARGEST), np.abs(velocity) >= LARGEST
-            if not set(bad := stream.columns[lost | wild].tolist()) <= set(stream.held):
-                text = f"Skipped NaN or infinite values of {self._listed(bad)} in joint_states."
-                self._rules.health.drop("bad joint value", text)
-            position, velocity = np.where(lost, np.nan, position), np.where(wild, np.nan, velocity)
-        if (bad and lost.all()) or not self._admit(stream, stamp_ns):
-            return False
-        if bad or stream.held:
-            stream.bridge(stamp_ns, position, velocity, self._rest[stream.columns])
-        else:
-            stream.keep(stamp_ns, position, velocity, complete)
-        if effort is not None and len(effort) == len(names):
-            stream.values[-1].effort = effort if take is None else effort.take(take)
-            self.has_efforts = True
-        if self.latest_ns is not None and stamp_ns <= self.latest_ns:
-            return False
-        self.latest_ns = stamp_ns
-        return True
+    def route(self, sample: JointSample) -> tuple[JointStream, Array] | None:
+        """A message's stream and its row there; None if it is of no use."""
+        _, names, position, velocity, effort = sample
+        count, health = len(names), self._rules.health
+        if len(position) != count or len(velocity) not in (0, count):
+            lengths = f"{count} names, {len(position)} positions and {len(velocity)} velocities"
+            health.drop("joint lengths", f"Skipped joint_states with {lengths}.")
+            return None
+        parts = [position, velocity if len(velocity) else np.full(count, np.nan)]
+        if effort is not None and len(effort) == count:
+            parts.append(effort)
+        row = np.concatenate(parts)
+        if not math.hypot(*row.tolist()) < LARGEST:
+            bad = np.abs(row) >= LARGEST
+            row[bad] = np.nan
+            lost = np.isnan(row[:count])
+            if (bad := lost | bad.reshape(-1, count).any(axis=0)).any():
+                which = listed(np.array(names)[bad])
+                # A joint without a position is one that this message does not hold.
+                names = tuple(np.array(names)[~lost].tolist())
+                row = row.reshape(-1, count)[:, ~lost].ravel()
+                if not (lost.any() and self._layout[:1] == (names,)):
+                    health.drop("bad joint value", f"Skipped NaN or infinite values of {which}.")
+        if (layout := (names, len(parts), not len(velocity))) != self._layout:
+            self._layout, self._route = layout, self._find(*layout)
+        stream, take = self._route
+        return None if stream is None else (stream, row if take is None else row.take(take))
 
-    def at(self, stamp_ns: int, causal: bool = True) -> tuple[Array, Array, object] | None:
+    def at(
+        self, stamp_ns: int, causal: bool = True, judged: bool = True
+    ) -> tuple[Array, Array, object] | None:
         """Positions (J,), velocities (J,), and a value that changes when they are not smooth.
 
-        Unless `causal`, gaps stay NaN for the backward pass.
+        None if a joint that matters is silent or `judged` at fault. Unless `causal`, gaps stay NaN.
         """
-        if len(self.streams) == 1 and len((only := self.streams[0]).columns) == len(self._names):
+        if len(self.streams) == 1 and len((only := self.streams[0]).columns) == self._count:
             state = only.at(stamp_ns, causal)
-            return None if state is None else (*state, causal and (only.held, only.jumps))
-        position, velocity = self._rest + (0.0 if causal else np.nan), np.zeros_like(self._rest)
-        sources: dict[int, object] = {}
-        # Where publishers overlap, the one that spoke last wins, unless it is outvoted.
-        for stream in sorted(self.streams, key=lambda each: (not each.outvoted, each.stamps[-1:])):
-            if (state := stream.at(stamp_ns, causal)) is not None:
-                position[stream.columns], velocity[stream.columns] = state
-                unknown = len(stream.stamps) == 1 and causal and self._is_running()
-                if unknown:
-                    velocity = np.nan_to_num(velocity)  # a newcomer must not blank the rest
-                rough = unknown or _is_overdue(stream, stamp_ns)
-                sources[id(stream)] = causal and (stream.held, stream.jumps), rough
-            elif stream.stamps:
-                position[stream.columns] = stream.values[max(stream.index(stamp_ns), 0)].position
-        return (position, velocity, sources) if sources else None
+            if state and not state[2].fault:
+                return state[0], state[1], (state[2].start_ns, state[2].revision)
+        position = np.full(self._count, 0.0 if causal else np.nan)
+        velocity, sources = np.zeros(self._count), []
+        faults = np.full(self._count, "", object)
+        running = any(len(each.stamps) > 2 for each in self.streams)  # a newcomer blanks nothing
+        for stream in self.ranked(stamp_ns):
+            columns = stream.columns
+            if state := stream.at(stamp_ns, causal):
+                knot = state[2]
+                position[columns], faults[columns] = state[0], knot.fault * judged
+                new = causal and running and knot.start_ns == stream.stamps[-1]
+                velocity[columns] = np.nan_to_num(state[1]) if new else state[1]
+                overdue = stream.overdue(stamp_ns, _SILENT)
+                sources.append((id(stream), knot.start_ns, knot.revision, overdue, new))
+            elif (index := stream.index(stamp_ns)) >= 0:
+                position[columns] = stream.values[index].position
+                if stream.overdue(stamp_ns, _SILENT):
+                    faults[columns] = "Their positions are frozen or no longer published."
+        if (wrong := faults.astype(bool) & self.heavy).any():
+            self.fault = (
+                f"No output without {self.names(np.flatnonzero(wrong))}. {faults[wrong][0]}"
+            )
+            return None
+        return (position, velocity, frozenset(sources)) if sources else None
+
+    def ranked(self, stamp_ns: int) -> list[JointStream]:
+        """The publishers, the best last: the fastest of those that are on time."""
+
+        def rank(each: JointStream) -> tuple[bool, bool, int]:
+            count = each.index(stamp_ns) - each.index(stamp_ns - 2 * self._rules.max_age_ns)
+            return each.locate(stamp_ns) is not None, not each.overdue(stamp_ns, _OVERDUE), count
+
+        return sorted((each for each in self.streams if each.stamps), key=rank)
 
     def effort_at(self, stamp_ns: int) -> Array | None:
         """The newest efforts (J,) up to this stamp, with NaN for a joint that has none."""
         efforts = None
         for stream in self.streams:
-            index = stream.index(stamp_ns)
-            if index < 0 or (effort := stream.values[index].effort) is None:
-                continue
-            if stamp_ns - stream.stamps[index] <= self._rules.max_age_ns:
-                if len(effort) == len(self._names):
+            if (place := stream.locate(stamp_ns)) is not None:
+                effort = stream.values[place[0]].row[stream.velocities.stop :]
+                if len(effort) == self._count:
                     return effort
-                efforts = self._rest + np.nan if efforts is None else efforts
-                efforts[stream.columns] = effort
+                if len(effort):
+                    efforts = np.full(self._count, np.nan) if efforts is None else efforts
+                    efforts[stream.columns] = effort
         return efforts
 
-    def review(self, since_ns: int) -> None:
-        """Check the samples since this stamp against each other and against the URDF."""
-        self._report_missing()
-        self.check_units()
-        self._check_overlaps(since_ns)
-        unfilled, wrong = [], []
-        for stream in self.streams:
-            stream.check_velocities(since_ns)
-            if stream.distrusted is not None:
-                unfilled += stream.columns[stream.unfilled].tolist()
-                wrong += stream.columns[stream.wrong].tolist()
-        for key, columns, what in (
-            ("zero velocities", unfilled, "read zero while they move"),
-            ("velocity against position", wrong, "contradict their positions (sign, unit, order?)"),
-        ):
-            text = columns and f"The velocities of {self._listed(columns)} {what}."
-            self._rules.health.flag(key, text and f"{text} The positions' rates are used.")
+    def missing(self, since_ns: float = -math.inf) -> set[int]:
+        """The joints without a sample since this stamp."""
+        recent = (each for each in self.streams if each.stamps and each.stamps[-1] >= since_ns)
+        return set(range(self._count)).difference(*(each.columns.tolist() for each in recent))
 
-    def check_units(self) -> None:
-        """Find a joint that is half a turn beyond its limits, as one in degrees is."""
-        self.fault, reach = "", self.reach.tolist()
-        for stream in self.streams:
-            positions = stream.values[-1].position.tolist() if stream.values else ()
-            for column, position in zip(stream.columns.tolist(), positions, strict=False):
-                if abs(position) > reach[column]:
-                    name = self._names[column]
-                    self.fault = f"{name} is at {abs(position):.3g}, far beyond its limits"
-                    break
-        advice = "Joint positions have to be in radians or metres."
-        self._rules.health.flag("joint units", self.fault and f"{self.fault}. {advice}")
-
-    def _check_overlaps(self, since_ns: int) -> None:
-        recent = [each for each in self.streams if each.stamps and each.stamps[-1] > since_ns]
-        recent.sort(key=lambda each: each.index(since_ns) - len(each.stamps))  # fastest first
-        disputed: list[int] = []
-        for index, stream in enumerate(recent):
-            stream.outvoted = False
-            for faster in recent[:index]:
-                shared, own, other = np.intersect1d(stream.columns, faster.columns, True, True)
-                if len(shared) and (seen := faster.at(stream.stamps[-1])) is not None:
-                    gaps = stream.difference(stream.values[-1].position[own], seen[0][other])
-                    disputed += (apart := shared[np.abs(gaps) > _DISAGREEMENT].tolist())
-                    stream.outvoted |= bool(apart)
-        text = disputed and f"Two publishers disagree on {self._listed(disputed)}."
-        self._rules.health.flag("joints published twice", text and f"{text} The faster is used.")
-
-    @property
-    def complete(self) -> bool:
-        """Whether every joint has been published since the last restart."""
-        columns = {column for stream in self.streams if stream.stamps for column in stream.joints}
-        return len(columns) == len(self._names)
-
-    def _learn(self, names: tuple[str, ...]) -> _Order:
-        places = {name: place for place, name in enumerate(names)}
-        known = {joint.name for joint in self._model.description.joints.values()}
-        if unknown := [name for name in names if name not in known]:
-            hint = closest(unknown[0], self._names) if self._names else ""
-            text = f"Ignoring joints not in the URDF: {_listed(unknown)}. {hint}"
-            self._rules.health.warn("unknown joints", text)
-        columns = tuple(column for column, name in enumerate(self._names) if name in places)
-        stream = next((s for s in self.streams if s.joints == set(columns)), None)
-        if stream is None and (columns or not self._names):
-            if len(self.streams) > len(self._names) + 8:
-                self._retire(min(self.streams, key=lambda each: each.stamps[-1:]))
-            self.streams.append(stream := JointStream(columns, self._rules, np.isinf(self.reach)))
-        if len(self._orders) >= _MOST_ORDERS:
-            self._orders.clear()
-        take = np.array([places[self._names[column]] for column in columns], int)
-        self._orders[names] = stream, None if names == self._names else take
-        return self._orders[names]
-
-    def _admit(self, stream: JointStream, stamp_ns: int) -> bool:
-        known = bool(stream.stamps)
-        step = stream.admit(stamp_ns)
-        if step is SKIP:
-            return False
-        if self.latest_ns is None or abs(stamp_ns - self.latest_ns) <= RESTART_NS:
-            return True
-        if not (known and step is RESTART) and self._is_stray(stream, stamp_ns):
-            self._rules.health.drop(
-                "other clock",
-                f"Skipped joint_states of {self._listed(stream.columns.tolist())}: their stamp is "
-                f"{(stamp_ns - self.latest_ns) / NS_PER_S:+.3f} s from that of the other joints.",
-            )
-            return False
-        self._rules.before_restart(self.latest_ns)
-        for other in [each for each in self.streams if each is not stream]:
-            self._retire(other)
-        stream.forget()
-        self.latest_ns, self.restarts = None, self.restarts + 1
-        return True
-
-    def _is_stray(self, stream: JointStream, stamp_ns: int) -> bool:
-        """Whether a far-off stamp is a minor publisher's own clock, and not a jump of time."""
-        if self._stray_since[0] != self.latest_ns:
-            self._stray_since = self.latest_ns, stamp_ns
-        others_go_on = abs(stamp_ns - self._stray_since[1]) <= self._rules.max_age_ns
-        return others_go_on and any(
-            each.stamps and len(each.columns) > len(stream.columns) for each in self.streams
-        )
-
-    def _is_running(self) -> bool:
-        return any(len(stream.stamps) > 2 for stream in self.streams)
-
-    def _retire(self, stream: JointStream) -> None:
-        if stream.values:
-            self._rest[stream.columns] = stream.values[-1].position
+    def retire(self, stream: JointStream) -> None:
         self.streams.remove(stream)
-        self._orders.clear()
-        self._last_names = None
+        self._peers.remove(stream)
+        self._by_layout = {key: each for key, each in self._by_layout.items() if each is not stream}
+        self._layout = ()
 
-    def _report_missing(self) -> None:
-        running = [each for each in self.streams if each.stamps]
-        oldest_ns = (self.latest_ns or 0) - self._rules.max_age_ns
-        fresh: set[int] = set()
-        silent: set[int] = set()
-        held: set[int] = set()
-        for stream in running:
-            (silent if stream.stamps[-1] < oldest_ns else fresh).update(stream.joints)
-            held.update(stream.held)
-        self._unseen -= fresh | silent
-        silent -= fresh
-        for stream in running:
-            if stream.stamps[-1] < oldest_ns and silent.isdisjoint(stream.joints):
-                self._retire(stream)
-        for key, columns, text in (
-            ("unseen joints", self._unseen, "Joints never seen, which stay at zero"),
-            ("stale joints", silent, "Holding joints that are no longer published"),
-            ("bad joints", held, "Holding joints whose positions stay NaN or infinite"),
-        ):
-            self._rules.health.flag(key, columns and f"{text}: {self._listed(sorted(columns))}.")
+    def names(self, columns: Iterable[int]) -> str:
+        return listed(self._model.joint_names[column] for column in sorted(columns))
 
-    def _listed(self, columns: Sequence[int]) -> str:
-        return _listed([self._names[column] for column in columns])
-
-
-def _is_overdue(stream: JointStream, stamp_ns: int) -> bool:
-    """Whether the stream has been carried so far that its next message will be a jump."""
-    stamps = stream.stamps
-    return stamp_ns - stamps[-1] > 3 * (stamps[-1] - stamps[0]) / len(stamps)
+    def _find(
+        self, names: tuple[str, ...], fields: int, bare: bool
+    ) -> tuple[JointStream | None, np.ndarray | None]:
+        """The stream for these names, and where its row is in theirs unless that is in order."""
+        model = self._model
+        columns, take = _places(model.joint_names, names, fields)
+        if len(columns) < len(names):
+            known = {joint.name for joint in model.description.joints.values()}
+            if unknown := [name for name in names if name not in known]:
+                hint = _hint(unknown[0], model.joint_names) if self._count else ""
+                text = f"Ignoring joints not in the URDF: {listed(unknown)}. {hint}"
+                self._rules.health.warn("unknown joints", text)
+        stream = self._by_layout.get(key := (columns, fields, bare))
+        if stream is None and (columns or not self._count):
+            if len(self.streams) > self._count + 8:
+                self.retire(min(self.streams, key=lambda each: each.stamps[-1:]))
+            stream = JointStream(columns, self._weight, self._rules, self._peers)
+            self._by_layout[key] = stream
+            self.streams.append(stream)
+            self._peers.append(stream)
+            self.has_efforts |= fields > 2
+        return stream, None if names == model.joint_names else take
 
 
-def _listed(names: list[str]) -> str:
+_hint = lru_cache(maxsize=64)(closest)
+
+
+@lru_cache(maxsize=256)
+def _places(
+    joints: tuple[str, ...], names: tuple[str, ...], fields: int
+) -> tuple[tuple[int, ...], np.ndarray]:
+    places = {name: place for place, name in enumerate(names)}
+    columns = tuple(column for column, name in enumerate(joints) if name in places)
+    take = [
+        places[joints[each]] + field * len(names) for field in range(fields) for each in columns
+    ]
+    return columns, np.array(take, int)
+
+
+def _carried_shares(model: RobotModel) -> Array:
+    """(J,): the share of the mass that each joint moves. All of it, for a joint of a leg."""
+    tree = model.pinocchio
+    masses = np.array([sum(tree.inertias[j].mass for j in each) for each in tree.subtrees])
+    for foot in model.feet:
+        masses[list(tree.supports[tree.frames[model.frames[foot.link]].parentJoint])] = model.mass
+    return np.asarray(masses[2:] @ (model.velocity_map[6:, 6:] != 0.0) / model.mass)
+
+
+def listed(names: Iterable[str]) -> str:
     return first_few([name[:60] for name in names], 40)

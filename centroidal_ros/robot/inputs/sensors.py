@@ -1,171 +1,162 @@
-"""Foot force sensors: their streams, and their sum about the CoM."""
+"""The streams beside the joints: the base, the IMU and the feet's sensors."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.samples import FootWrenchSample
-from centroidal_ros.errors import closest
-from centroidal_ros.filters.timeline import SKIP
-from centroidal_ros.robot.inputs.history import LARGEST, History, StreamRules
-from centroidal_ros.robot.model.kinematics import cross, link_motion
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.poses import IDENTITY, multiply, turn_between, turn_by, unit_quaternion
+from centroidal_ros.core.samples import BaseSample, FootWrenchSample, ImuSample
+from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.settings import Settings
+from centroidal_ros.streams.gate import Signal, Vector
+from centroidal_ros.streams.history import StreamRules
+from centroidal_ros.streams.stream import LARGEST, Stream
 
-# By foot: the link whose frame it is in (None: the world), and the wrench (..., 6).
-Readings = Mapping[str, tuple[str | None, Array]]
-_PULL = 0.1  # share of body weight, well above a foot's own
-# A sensor is dead if it reads exactly zero while this share of the weight is borne unseen,
-# for longer than a flight lasts.
-_UNSEEN, _LONGEST_FLIGHT_NS = 0.3, 550_000_000
+ORIENTATION, GYRO, ACCELEROMETER = slice(4), slice(4, 7), slice(7, 10)
+_BASE = Signal("pose", slice(7), 2, 2.0, 0.02), Signal("twist", slice(7, 13), 1, 2.0, 0.2)
+_IMU = (
+    Signal("orientation", ORIENTATION, 2, 10.0, 0.02),
+    Signal("angular velocity", GYRO, 1, 10.0, 0.5),
+    Signal("linear acceleration", ACCELEROMETER, 0, 2.0, 20.0),
+)
+# A pose this far from its prediction [m or rad, and per s²] was relocalised.
+_JUMP, _JUMP_ACCELERATION = 0.05, 100.0
+_FASTEST = 30.0  # [m/s or rad/s] that is believed of a first step, which has no prediction
+_MISSING = [math.nan] * 6
 
-
-class FootForces(NamedTuple):
-    """The ground's wrenches about the CoM, in world axes: force [N], then torque [N m]."""
-
-    total: Array | None  # (..., 6); None from scalar sensors alone
-    feet: Array  # (..., F, 6), with NaN for what is not measured
-
-
-def contact_wrench(model: RobotModel, q: Array, com: Array, readings: Readings) -> FootForces:
-    """From six-axis sensors."""
-    links = [link for link, _ in readings.values() if link is not None]
-    poses, _ = link_motion(model, q, np.zeros_like(q[..., 1:]), links)
-    names = [foot.name for foot in model.feet]
-    total = np.zeros((*com.shape[:-1], 6))
-    feet = np.full((*com.shape[:-1], len(names), 6), np.nan)
-    for foot, (link, wrench) in readings.items():
-        pose = np.eye(4) if link is None else poses[..., links.index(link), :, :]
-        turned = wrench.reshape(*com.shape[:-1], 2, 3) @ pose[..., :3, :3].swapaxes(-1, -2)
-        force, torque = turned[..., 0, :], turned[..., 1, :]
-        share = feet[..., names.index(foot), :]
-        share[..., :3], share[..., 3:] = force, torque + cross(pose[..., :3, 3] - com, force)
-        total += share
-    return FootForces(total, feet)
+_FREE_BODY = pin.Model()
+_FREE_BODY.addJoint(0, pin.JointModelFreeFlyer(), pin.SE3.Identity(), "body")
 
 
-def without_dead(sensed: FootForces, push: Array, weight: float) -> tuple[FootForces, Array]:
-    """Both with NaN where a sensor's zeros leave an upward push (..., 6), as a dead one's do."""
-    dead = push.T[2] > _UNSEEN * weight
-    if dead.any() and sensed.total is not None:
-        dead = dead & (sensed.feet == 0.0).all(axis=-1).any(axis=-1)
-        gap = np.where(dead, np.nan, 0.0)[..., None]
-        return FootForces(sensed.total + gap, sensed.feet + gap[..., None]), push + gap
-    return sensed, push
+class LinkStream(Stream):
+    """Of a sensor on one link of the robot."""
+
+    def __init__(
+        self, name: str, signals: Sequence[Signal], model: RobotModel, rules: StreamRules,
+        peers: list[Stream],
+    ) -> None:  # fmt: skip
+        super().__init__(name, signals, rules, peers)
+        self.link, self._model = model.root_link, model
+        peers.append(self)
+
+    def _take(self, stamp_ns: int, link: str, row: list[float], cause: str) -> None:
+        if not math.hypot(*row) < LARGEST and any(abs(each) >= LARGEST for each in row):
+            return self._drop(cause, "it holds an infinite value.")
+        if link != self.link:
+            if fault := self._model.link_fault(link):
+                return self._drop(cause, fault)
+            if self.stamps:
+                self.rules.before_forgetting()
+            self.clear()
+            self.link = link
+        self.add(stamp_ns, np.array(row))
+
+    def _unit(self, quat_xyzw: list[float], first: int) -> Sequence[float] | None:
+        """Of length one and with the sign of the last, which begins in that column of its row."""
+        x, y, z, w = quat = unit_quaternion(quat_xyzw)
+        if math.isnan(w):
+            norm = math.hypot(*quat_xyzw)
+            self._drop("bad orientation", f"its quaternion has a norm of {norm:.3g}, not 1.")
+            return None
+        a, b, c, d = self._last[first : first + 4] if self.stamps else quat
+        return quat if a * x + b * y + c * z + d * w >= 0.0 else (-x, -y, -z, -w)
+
+    def _drop(self, cause: str, reason: str) -> None:
+        self.rules.health.drop(cause, f"Skipped {self.name}: {reason}")
 
 
-def foot_forces(model: RobotModel, readings: Readings | None) -> Array | None:
-    """The size (..., F) [N] of each foot's force. None unless every foot has a sensor."""
-    if not readings or len(readings) < len(model.feet):
-        return None
-    forces = [readings[foot.name][1][..., :3] for foot in model.feet]
-    return np.asarray(np.linalg.norm(forces, axis=-1).T)
+class BaseStream(LinkStream):
+    """Poses (7,) of one link in the world, and twists (6,) in the link's own axes."""
 
+    JERK = 30.0
 
-class FootSensors:
-    """The recent readings of every foot that has a `wrench_topic` or has sent one."""
+    def __init__(
+        self, name: str, model: RobotModel, rules: StreamRules, peers: list[Stream]
+    ) -> None:
+        super().__init__(name, _BASE, model, rules, peers)
 
-    def __init__(self, settings: Settings, model: RobotModel, rules: StreamRules) -> None:
-        self._model, self._rules = model, rules
-        self._foot_links = {foot.name: foot.link for foot in model.feet}
-        self.links: dict[str, str | None] = {}  # of the six-axis sensors
-        self._dead: set[str] = set()
-        self._alive_ns: dict[str, int] = {}  # when each last read something, or was not missed
-        self._scalar: set[str] = set()  # the feet whose wrench is NaN but for fz
-        self._scalars: tuple[int, Array | None] | None = None  # as last read
-        self.streams: dict[str, History[Array]] = {
-            name: History(f"the wrench of {name}", rules)
-            for name, foot in settings.foot.items()
-            if foot.wrench_topic
-        }
+    def difference(self, start: Array, end: Array) -> Array:
+        return np.asarray(pin.difference(_FREE_BODY, start, end))
 
-    def add(self, sample: FootWrenchSample) -> None:
-        stamp_ns, foot, wrench, frame = sample
-        link, fault = None, ""
-        if foot not in self._foot_links:
-            fault = f"the robot has no foot '{foot[:60]}'. {closest(foot, self._foot_links)}"
-        elif frame is not None:
-            fault = self._model.link_fault(link := frame or self._foot_links[foot])
-        parts = wrench.tolist()
-        scalar = foot not in self.links and all(map(math.isnan, parts[:2] + parts[3:]))
-        if not fault and not (abs(parts[2]) if scalar else math.hypot(*parts)) < LARGEST:
-            fault = "it holds a NaN or infinite value."
-        if fault:
-            self._rules.health.drop("bad foot wrench", f"Skipped a foot's wrench: {fault}")
-            return
-        if (stream := self.streams.get(foot)) is None:
-            stream = self.streams[foot] = History(f"the wrench of {foot}", self._rules)
-        if stream.admit(stamp_ns) is not SKIP:
-            if scalar:
-                self._scalar.add(foot)
-                self._scalars = None
-            elif self.links.setdefault(foot, link) != link or foot in self._scalar:
-                self._scalar.discard(foot)
-                stream.forget()
-                self.links[foot] = link
-            stream.append(stamp_ns, wrench)
-            if any(parts) or stamp_ns < self._alive_ns.setdefault(foot, stamp_ns):
-                self._alive_ns[foot] = stamp_ns
-                self._dead.discard(foot)
+    def moved(self, start: Array, displacement: Array) -> Array:
+        return np.asarray(pin.integrate(_FREE_BODY, start, displacement))
 
-    def review(self, since_ns: int, weight: float) -> None:
-        """Find six-axis sensors that are dead. They count as silent until they read again."""
-        streams = {foot: each for foot in self.links if (each := self.streams[foot]).stamps}
-        if len(streams) == len(self._foot_links) and not self._dead:
-            borne = 0.0
-            for stream in streams.values():
-                forces = np.array(stream.values[max(stream.index(since_ns), 0) :])[:, :3]
-                borne += np.linalg.norm(forces, axis=1).mean() / weight
-            for foot, stream in streams.items():
-                if borne > 1.0 - _UNSEEN:
-                    self._alive_ns[foot] = stream.stamps[-1]
-                elif stream.stamps[-1] - self._alive_ns[foot] > _LONGEST_FLIGHT_NS:
-                    self._dead.add(foot)
-        text = (
-            f"The sensor of {', '.join(sorted(self._dead))} reads exactly zero while the others do "
-            "not bear the weight: it is dead, or the robot is held up. The sensors are not used."
-        )
-        self._rules.health.flag("dead sensors", self._dead and text)
+    def take(self, sample: BaseSample) -> None:
+        stamp_ns, position, quat_xyzw, twist, link, _ = sample
+        if math.isnan(sum(place := position.tolist())):
+            self._drop("bad base value", "it holds a NaN position.")
+        elif quat := self._unit(quat_xyzw.tolist(), 3):
+            row = [*place, *quat, *(_MISSING if twist is None else twist.tolist())]
+            self._take(stamp_ns, link or self._model.root_link, row, "bad base value")
 
-    def check_signs(self, loads: Array, weight: float) -> None:
-        """Warn of a sensor by which the ground pulls, given the loads (F,) [N] of one instant."""
-        loads = np.nan_to_num(loads)
-        if loads.min() < -_PULL * weight:
-            self._rules.health.warn(
-                "sensor sign",
-                f"The sensor of {self._model.feet[loads.argmin()].name} reads {-loads.min():.0f} N "
-                "downwards. Check its sign and frame: it has to give the ground's wrench on the "
-                "foot.",
+    def _accept(self, stamp_ns: int, row: Array, numbers: Vector, accepted: list[int]) -> None:
+        """A pose is never differentiated across a jump. The twist from before it stands in."""
+        before = None
+        if (self._holes or self.rejected is not None) and self._start_ns != stamp_ns:
+            step, last = (stamp_ns - self.stamps[-1]) / NS_PER_S, self.values[-1]
+            twist, travel = (
+                self._velocity(len(self.stamps) - 1),
+                self.difference(last.position, row[:7]),
             )
-        elif loads.min() > _PULL * weight:  # a lifted foot shows no sign
-            self._rules.health.clear("sensor sign")
+            if math.isnan(surprise := math.hypot(*(travel - twist * step).tolist())):
+                surprise = math.hypot(*travel.tolist()) - _FASTEST * step
+            if surprise > _JUMP + _JUMP_ACCELERATION * step**2:
+                before = twist if last.start_ns != self.stamps[-1] else None
+                self._start_ns, self._gates = stamp_ns, []
+        super()._accept(stamp_ns, row, numbers, accepted)
+        if before is not None:
+            self.values[-1].velocity = before
 
-    def scalars_at(self, stamp_ns: int) -> Array | None:
-        """The raw readings (F,) of scalar sensors. None unless every foot has one."""
-        if not self._scalar or len(self._scalar) < len(self._foot_links):
-            return None
-        if self._scalars is None or self._scalars[0] != stamp_ns:
-            found = [self.streams[foot].interpolate(stamp_ns) for foot in self._foot_links]
-            readings = [wrench.item(2) for wrench in found if wrench is not None]
-            self._scalars = stamp_ns, np.array(readings) if len(readings) == len(found) else None
-        return self._scalars[1]
 
-    def at(self, stamp_ns: int) -> Readings | None:
-        """Every six-axis reading. None if one is missing, since the sum would then be wrong."""
-        if self._scalar or self._dead:
+class ImuStream(LinkStream):
+    """Orientation, angular velocity [rad/s] and acceleration [m/s²], +g upwards at rest."""
+
+    JERK = 30.0
+
+    def __init__(self, model: RobotModel, rules: StreamRules, peers: list[Stream]) -> None:
+        super().__init__("imu", _IMU, model, rules, peers)
+
+    def difference(self, start: Array, end: Array) -> Array:
+        x, y, z, w = start.tolist()
+        return np.array(turn_between(IDENTITY[3:], multiply((-x, -y, -z, w), end.tolist())))
+
+    def moved(self, start: Array, displacement: Array) -> Array:
+        return np.array(multiply(start.tolist(), turn_by(*displacement.tolist())))
+
+    def take(self, sample: ImuSample) -> None:
+        stamp_ns, quat_xyzw, rate, link, acceleration = sample
+        force = _MISSING[:3] if acceleration is None else acceleration.tolist()
+        given = _MISSING[:4] if quat_xyzw is None else quat_xyzw.tolist()
+        oriented = math.hypot(*given) > 0.0 or math.isnan(force[0])
+        if quat := self._unit(given, 0) if oriented else _MISSING[:4]:
+            row = [*quat, *rate.tolist(), *force]
+            self._take(stamp_ns, link or self._model.root_link, row, "bad base value")
+
+
+class FootStream(LinkStream):
+    """The ground's force [N] and torque [N m] on a foot, with NaN in the axes not measured."""
+
+    def __init__(
+        self, foot: str, weight: float, model: RobotModel, rules: StreamRules, peers: list[Stream]
+    ) -> None:
+        signal = Signal("wrench", slice(6), 0, 0.1 * weight, 5.0 * weight)
+        super().__init__(f"the sensor of {foot}", (signal,), model, rules, peers)
+        self.foot, self._own_link = foot, next(f.link for f in model.feet if f.name == foot)
+        self.in_world = self.scalar = False  # a scalar sensor gives fz alone, in any unit
+
+    def take(self, sample: FootWrenchSample) -> None:
+        stamp_ns, _, wrench, frame = sample
+        if math.isnan((row := wrench.tolist())[2]):
+            return self._drop("bad foot wrench", "its vertical force is NaN.")
+        self.in_world = frame is None
+        self._take(stamp_ns, frame or self._own_link, row, "bad foot wrench")
+        self.scalar = bool(self.stamps) and math.isnan(self.values[-1].raw.item(0))
+
+    def wrench_at(self, stamp_ns: int) -> Array | None:
+        """Linear between samples, and held beyond. None if none is near, or it is at fault."""
+        if (place := self.locate(stamp_ns)) is None or (knot := self.values[place[0]]).fault:
             return None
-        readings = {}
-        for foot, stream in self.streams.items():
-            if (wrench := stream.interpolate(stamp_ns)) is None:
-                self._rules.health.warn(
-                    "stale foot wrench",
-                    f"No CoP or external wrench without the wrench of {foot}: "
-                    f"{stream.describe_age(stamp_ns)}.",
-                )
-                return None
-            readings[foot] = self.links[foot], wrench
-        self._rules.health.clear("stale foot wrench")
-        return readings
+        index, share = place
+        return knot.row + share * (self.values[index + 1].row - knot.row) if share else knot.row

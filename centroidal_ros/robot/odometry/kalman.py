@@ -62,7 +62,7 @@ class InertialFilter:
         )
         spread[ATTITUDE][2] = 1e-3  # the first heading defines the world's
         self.covariance = np.diag(np.append(spread, np.ones(3 * feet)) ** 2)
-        self.steps: list[Step] | None = None  # set a list to record them
+        self.steps: list[Step] | None = None
         self._gravity = gravity
         self._impulse = 0.0, 0.0, 0.0  # of that force since the last `predict`
         self._missed = 0.0  # [m²/s²]: the variance that impacts added to it
@@ -71,6 +71,11 @@ class InertialFilter:
         densities = 0.0, ACCEL_NOISE, GYRO_NOISE, ACCEL_BIAS_WALK, GYRO_BIAS_WALK
         self._densities = np.append(np.repeat(densities, 3) ** 2, np.zeros(3 * feet))
         self._gain = self._transition
+
+    def record(self, steps: list[Step], stamp_ns: int) -> None:
+        """Add to these steps from now on. The backward pass stops at this start."""
+        self.steps = steps
+        steps.append(Step(stamp_ns, 0.0 * self._transition, 0.0 * self.mean))
 
     def turn_to(self, rotation: Array) -> None:
         self.quat: Quaternion = tuple(pin.Quaternion(rotation).normalized().coeffs().tolist())

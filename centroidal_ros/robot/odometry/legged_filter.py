@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.core.poses import turn_between
+from centroidal_ros.core.poses import rotate, turn_between
 from centroidal_ros.robot.base import Loads
 from centroidal_ros.robot.model.kinematics import root_from_link, skew
 from centroidal_ros.robot.model.library import pin
@@ -74,21 +74,34 @@ class LeggedFilter:
             self.speed_error > _MOST_ERROR * self.stance.length or self.unheld > _LONGEST_SLIP / 2
         )
 
+    @property
+    def heading(self) -> float:
+        """[rad] of the root's x axis."""
+        x, y, _ = rotate(self._q[3:7].tolist(), (1.0, 0.0, 0.0))
+        return math.atan2(y, x)
+
     def start(
         self, stamp_ns: int, gyro: Array, specific_force: Array | None, quat_xyzw: Array | None,
-        joints: tuple[Array, Array],
+        joints: tuple[Array, Array], last: "LeggedFilter | None" = None,
     ) -> None:  # fmt: skip
-        """Stand the robot on the ground at the origin. Without an orientation it faces along x."""
+        """Stand the robot on the ground, at the origin or where the `last` filter had it.
+
+        Without an orientation it faces along x, or as it last did.
+        """
         model, gravity = self._model, self._settings.gravity
         tilt = _TILT_GUESSED if quat_xyzw is None else _TILT_GIVEN
         self.kalman = kalman = InertialFilter(np.eye(3), tilt, len(model.feet), gravity)
         if quat_xyzw is not None:
             kalman.turn_to(pin.Quaternion(quat_xyzw).matrix())
         elif specific_force is not None:
-            self._level_roughly(specific_force, *self._robot(gyro, joints))
+            self._level_roughly(
+                specific_force, last.heading if last else 0.0, *self._robot(gyro, joints)
+            )
         q, v = self._robot(gyro, joints)
         feet = foot_motion(model, q, v, self._belt)
-        kalman.position[:] = -q[0], -q[1], self._settings.floor - feet.pivots[:, 2].min()
+        self._under: tuple[float, ...] = last._under if last else (0.0, 0.0, self._settings.floor)
+        kalman.position[:] = np.subtract(self._under, (q[0], q[1], feet.pivots[:, 2].min()))
+        self._q = q
         kalman.feet[:] = feet.centres + kalman.position
         kalman.velocity[:] = self.legs.start(
             feet, pin.centerOfMass(model.pinocchio, model.scratch, q)
@@ -121,10 +134,12 @@ class LeggedFilter:
             kalman.follow(step, kalman.velocity + change, self.legs.variance)
             self.speed_error = math.sqrt(self.legs.variance)
         if kalman.elapsed >= CORRECTION_PERIOD:
-            feet = foot_motion(model, *self._robot(gyro, joints), self._belt)
+            self._q, v = self._robot(gyro, joints)
+            feet = foot_motion(model, self._q, v, self._belt)
+            self._under = *self._q[:2].tolist(), min(feet.pivots[:, 2].tolist())
             self._correct(feet, quat_xyzw, self._shares(loads), specific_force is not None)
 
-    def _level_roughly(self, specific_force: Array, q: Array, v: Array) -> None:
+    def _level_roughly(self, specific_force: Array, heading: float, q: Array, v: Array) -> None:
         """Up is where the accelerometer points, or in mid-stride from the feet to the CoM."""
         model, up = self._model, specific_force
         if abs(math.hypot(*up) / self._settings.gravity - 1.0) > _AT_REST:
@@ -132,7 +147,7 @@ class LeggedFilter:
             up = pin.centerOfMass(model.pinocchio, model.scratch, q) - feet
         level = pin.Quaternion.FromTwoVectors(up, _UP).matrix()
         x, y, _ = level.dot(pin.Quaternion(q[3:7]).matrix()[:, 0])
-        self.kalman.turn_to(pin.exp3(-math.atan2(y, x) * _UP).dot(level))
+        self.kalman.turn_to(pin.exp3((heading - math.atan2(y, x)) * _UP).dot(level))
         self.kalman.distrust_tilt(level[2])
 
     def _robot(self, gyro: Array, joints: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -6,18 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
-from centroidal_ros.core.health import Health
-from centroidal_ros.core.samples import BaseSample, ImuSample
 from centroidal_ros.robot.base import BaseEstimator, BaseState, Loads
-from centroidal_ros.robot.inputs.base import BaseStream
-from centroidal_ros.robot.inputs.history import History, StreamRules
-from centroidal_ros.robot.inputs.imu import ImuStream
-from centroidal_ros.robot.inputs.joints import JointMerger
+from centroidal_ros.robot.inputs.queue import InputQueue
+from centroidal_ros.robot.inputs.sensors import ACCELEROMETER, BaseStream
 from centroidal_ros.robot.model.kinematics import link_motion, root_from_link
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.smoothing import smoothed_twist
-from centroidal_ros.robot.wrench.noise import Roughness
+from centroidal_ros.robot.wrench.noise import Roughness, rougher
 from centroidal_ros.settings import Settings
+from centroidal_ros.streams.history import History, StreamRules
 
 _BIAS_TIME, _FIRST_BIAS_TIME = 2.0, 0.25  # [s] over which the bias is averaged; at least
 _LARGEST_BIAS = 1.0  # [m/s²]; with more, the IMU's unit or frame is not what it says
@@ -27,58 +24,52 @@ _UNKNOWN = np.full(3, np.nan)
 class MeasuredBase(BaseEstimator):
     """The pose and twist stay as measured. A twist that is not given is the pose's rate.
 
-    An IMU that is absent or disagrees changes nothing. Its bias is the mean of what the
+    An IMU that is absent or outvoted changes nothing. Its bias is the mean of what the
     accelerometer reads beyond the base's own acceleration.
     """
 
     stream: BaseStream
 
-    def __init__(self, settings: Settings, model: RobotModel, rules: StreamRules) -> None:
-        self.stream = BaseStream(settings.base, model, rules)
+    def __init__(
+        self, settings: Settings, model: RobotModel, inputs: InputQueue, rules: StreamRules
+    ) -> None:
+        assert inputs.base is not None
+        self.stream, self._imu, self._joints = inputs.base, inputs.imu, inputs.joints
         self._model, self._rules = model, rules
         self._gravity = np.array((0.0, 0.0, settings.gravity))
-        self._wanted = settings.wrench_from_imu
-        mute = replace(rules, health=Health(), before_restart=lambda stamp_ns: None)
-        self.imu = ImuStream(model, mute)
-        self.restart()
-
-    def add(self, sample: BaseSample | ImuSample) -> None:
-        if isinstance(sample, BaseSample):
-            self.stream.add(sample)
-        elif self._wanted and sample.linear_acceleration is not None:
-            self.imu.add(sample)
-
-    def restart(self) -> None:
-        self._integrals: History[Array] = History("imu", self._rules)
+        self._integrals: History[Array] = History(rules)
         self._stamp_ns = -(2**63)
         self._velocity = _UNKNOWN  # [m/s] of the IMU by the base, world axes
-        self._integral, self._bias, self._variance = np.zeros((3, 3))
+        self._integral, self._bias, self._variance, self._force = np.zeros((4, 3))
         self._time = 0.0  # [s] in the bias
+        self._roughness = Roughness(0.0, 0.0, 0.0)
 
-    def advance(self, stamp_ns: int, joints: JointMerger, loads: Loads) -> None:
-        imu, model = self.imu, self._model
-        if not imu.stamps:
+    def advance(self, stamp_ns: int, loads: Loads) -> None:
+        imu, model = self._imu, self._model
+        if imu is None or not imu.stamps:
             return
-        for index in range(imu.index(self._stamp_ns) + 1, imu.index(stamp_ns) + 1):
-            now_ns, force = imu.stamps[index], imu.values[index].linear_acceleration
-            base, limbs = self.stream.at(now_ns), joints.at(now_ns)
-            if force is not None and base is not None and limbs is not None:
-                pose, twist = root_from_link(model, self.stream.link, *base, *limbs[:2])
+        first_ns = max(self._stamp_ns, stamp_ns - self._rules.max_age_ns)
+        for index in range(imu.index(first_ns) + 1, imu.index(stamp_ns) + 1):
+            now_ns, knot = imu.stamps[index], imu.values[index]
+            if (base := self.stream.at(now_ns)) and (limbs := self._joints.at(now_ns)):
+                pose, twist = root_from_link(model, self.stream.link, *base[:2], *limbs[:2])
                 q, v = model.configuration(pose, limbs[0]), model.velocity(twist, limbs[1])
                 poses, twists = link_motion(model, q, v, [imu.link])
+                force = _UNKNOWN if knot.fault or base[2].fault else knot.row[ACCELEROMETER]
                 self._integrate(now_ns, force, poses[0, :3, :3], twists[0, :3])
 
     def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
-        if (motion := self.stream.at(stamp_ns, causal)) is None:
+        if (motion := self.stream.at(stamp_ns, causal)) is None or motion[2].fault:
             return None
         base = BaseState(motion[0], motion[1], self.stream.link)
-        if not self._integrals.stamps:
+        base.source = motion[2].start_ns, motion[2].revision
+        if self._imu is None or not (self._integrals.stamps and self._imu.stamps):
             return base
         integral = self._integrals.interpolate(stamp_ns)
-        integral = _UNKNOWN if integral is None else integral
+        integral = _UNKNOWN if integral is None or self._imu.overdue(stamp_ns, 3.5) else integral
         base.covariances = np.array((np.zeros((3, 3)), np.diag(self._variance)))
-        base.roughness = Roughness(0, 0, 0) if math.isnan(integral.item(0)) else self.imu.roughness
-        base.imu_velocity, base.imu_link = integral, self.imu.link
+        base.roughness = Roughness(0, 0, 0) if math.isnan(integral.item(0)) else self._roughness
+        base.imu_velocity, base.imu_link = integral, self._imu.link
         return base
 
     def smooth(self, stamps_ns: Stamps, base: BaseState, measured: Mask, jumps: Mask) -> BaseState:
@@ -94,7 +85,10 @@ class MeasuredBase(BaseEstimator):
         excess = gain - (self._velocity - before)
         if step_ns > self._rules.max_age_ns or math.isnan(sum(excess.tolist())):
             self._integrals.append(stamp_ns, _UNKNOWN)
+            self._rules.health.figures["wrench from"], self._time = self.stream.name, 0.0
             return
+        jolt = math.dist(force.tolist(), self._force.tolist()) if self._time else 0.0
+        self._roughness, self._force = rougher(self._roughness, jolt, step), force
         self._time = min(self._time + step, _BIAS_TIME)
         self._bias = self._bias + excess.dot(rotation) / self._time
         self._variance = self._variance + (excess**2 / 2 - self._variance) * (step / self._time)

@@ -1,4 +1,4 @@
-"""What each foot bears, from scalar sensors and from the joints' efforts."""
+"""What each foot bears, from its sensor and from the joints' efforts."""
 
 import math
 from typing import TYPE_CHECKING, NamedTuple
@@ -7,14 +7,19 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.poses import rotate
-from centroidal_ros.robot.inputs.history import History, StreamRules
-from centroidal_ros.robot.inputs.sensors import FootForces, foot_forces
+from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.odometry.stance import foot_motion, swing_speed
-from centroidal_ros.robot.streams import RobotStreams
 from centroidal_ros.robot.wrench.efforts import EffortModel
 from centroidal_ros.robot.wrench.scalar_sensors import ScalarSensors
+from centroidal_ros.robot.wrench.sensors import (
+    FootForces,
+    contact_wrench,
+    readings_at,
+    without_pulls,
+)
 from centroidal_ros.settings import Settings
+from centroidal_ros.streams.history import History, StreamRules
 
 if TYPE_CHECKING:
     from centroidal_ros.robot.pipeline import Snapshot
@@ -32,14 +37,14 @@ class _Interval(NamedTuple):
 
 
 class FootLoads:
-    """Six-axis sensors overrule both. Scalar ones give the loads, and efforts the rest."""
+    """Sensors with three or six axes come first. Scalar ones give loads, and efforts the rest."""
 
     def __init__(
-        self, settings: Settings, model: RobotModel, streams: RobotStreams, rules: StreamRules
+        self, settings: Settings, model: RobotModel, inputs: InputQueue, rules: StreamRules
     ) -> None:
         self.model = model  # may be replaced by one with other payloads
         self.active = False  # whether there has been such input
-        self._settings, self._streams, self._health = settings, streams, rules.health
+        self._settings, self._inputs, self._health = settings, inputs, rules.health
         self._stands = bool(model.feet) and settings.base != "fixed"
         self._scalars = ScalarSensors(len(model.feet))
         self._calibrated_ns: int | None = None
@@ -49,28 +54,37 @@ class FootLoads:
         self._efforts: list[Array] = []  # since that start
         self._borne = self._borne_time = 0.0  # mean share of the weight by the efforts; [s] in it
         self._believed = False
-        self._wrenches: History[Array] = History("efforts", rules)  # the feet's, then their sum
+        self._read: tuple[int, Array | None] | None = None  # the scalar sensors, at a stamp
+        self._wrenches: History[Array] = History(rules)  # the feet's, then their sum
 
     @property
     def _weight(self) -> float:
         return self.model.mass * self._settings.gravity
 
+    @property
+    def has_vectors(self) -> bool:
+        """Whether a sensor with three or six axes has spoken."""
+        return any(each.stamps and not each.scalar for each in self._inputs.feet.values())
+
     def shares(self, stamp_ns: int) -> list[float] | None:
         """Each foot's load (F,) in body weights, as far as it is known before the base is."""
-        sensors = self._streams.sensors
-        if (readings := sensors.scalars_at(stamp_ns)) is not None:
-            return self._scalars.loads(readings)
-        forces = foot_forces(self.model, sensors.at(stamp_ns)) if sensors.streams else None
+        if (scalars := self._scalars_at(stamp_ns)) is not None:
+            return self._scalars.loads(scalars)
+        feet, forces = self._inputs.feet, None
+        if len(feet) == len(self.model.feet) and (
+            read := readings_at(feet, stamp_ns, self._health)
+        ):
+            forces = np.array([math.hypot(*read[feet[foot.name]][:3]) for foot in self.model.feet])
         if forces is None and (wrenches := self._wrenches.interpolate(stamp_ns)) is not None:
             forces = wrenches[:-1, 2]
         return None if forces is None else (forces / self._weight).tolist()
 
     def take(self, stamp_ns: int) -> bool:
         """Take the newest instant, and say whether `follow` needs its motion."""
-        if not self._stands or self._streams.sensors.links:
+        if not self._stands or self.has_vectors:
             return False
         if self._settings.forces_from_efforts:
-            effort = self._streams.joints.effort_at(stamp_ns)
+            effort = self._inputs.joints.effort_at(stamp_ns)
             if effort is not None and any(effort.tolist()):
                 self._efforts.append(effort)
         return self._efforts_due(stamp_ns) or self._calibration_due(stamp_ns)
@@ -86,18 +100,35 @@ class FootLoads:
         if self._efforts_due(motion.stamp_ns):
             self._solve(motion)
 
-    def at(self, stamp_ns: int) -> FootForces | None:
-        """At a recent stamp; None if nothing shows the loads."""
+    def sensed(self, motion: "Snapshot") -> FootForces | None:
+        """At a recent instant; None if nothing shows the loads."""
+        feet, stamp_ns = self._inputs.feet, motion.stamp_ns
+        if feet and (read := readings_at(feet, stamp_ns, self._health)):
+            forces = contact_wrench(self.model, motion.q, motion.com, read)
+            return without_pulls(forces, self.model, self._weight, self._health)
+        return self.estimated(stamp_ns)
+
+    def estimated(self, stamp_ns: int) -> FootForces | None:
+        """From scalar sensors and efforts, at a recent stamp."""
         if not self.active:
             return None
         wrenches = self._wrenches.interpolate(stamp_ns)
-        readings = self._streams.sensors.scalars_at(stamp_ns)
+        readings = self._scalars_at(stamp_ns)
         shares = None if readings is None else self._scalars.loads(readings)
         if shares is None:
             return None if wrenches is None else FootForces(wrenches[-1], wrenches[:-1])
         partial = np.full((len(shares), 6), np.nan)
         partial[:, 2] = [share * self._weight for share in shares]
         return FootForces(None if wrenches is None else wrenches[-1], partial)
+
+    def _scalars_at(self, stamp_ns: int) -> Array | None:
+        """The raw readings (F,) of scalar sensors. None unless every foot has one."""
+        if self._read is None or self._read[0] != stamp_ns:
+            streams = (self._inputs.feet.get(foot.name) for foot in self.model.feet)
+            found = [each.wrench_at(stamp_ns) if each and each.scalar else None for each in streams]
+            read = [wrench.item(2) for wrench in found if wrench is not None]
+            self._read = stamp_ns, np.array(read) if len(read) == len(found) else None
+        return self._read[1]
 
     def _efforts_due(self, stamp_ns: int) -> bool:
         start = self._start
@@ -106,7 +137,7 @@ class FootLoads:
     def _calibration_due(self, stamp_ns: int) -> bool:
         last_ns = self._calibrated_ns
         is_time = last_ns is None or stamp_ns >= last_ns + _CALIBRATION_PERIOD_NS
-        return is_time and self._streams.sensors.scalars_at(stamp_ns) is not None
+        return is_time and self._scalars_at(stamp_ns) is not None
 
     def _calibrate(self, motion: "Snapshot") -> None:
         stamp_ns, belt = motion.stamp_ns, np.array((*self._settings.ground_velocity, 0.0))
@@ -114,7 +145,7 @@ class FootLoads:
         self._calibrated_ns = stamp_ns
         slips = foot_motion(self.model, motion.q, motion.v, belt).slip.tolist()
         swinging = [math.hypot(*slip) > self._swing_speed for slip in slips]
-        if (readings := self._streams.sensors.scalars_at(stamp_ns)) is not None:
+        if (readings := self._scalars_at(stamp_ns)) is not None:
             self._scalars.calibrate(step_ns / NS_PER_S, readings, swinging)
 
     def _solve(self, motion: "Snapshot") -> None:

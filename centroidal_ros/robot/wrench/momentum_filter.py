@@ -6,11 +6,9 @@ from array import array
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.inputs.history import StreamRules
 from centroidal_ros.robot.pipeline import Snapshot
 from centroidal_ros.robot.wrench.noise import (
-    MIN_SAMPLES,
-    is_jump,
+    largest_change,
     momentum_bandwidth,
     momentum_noise,
     push_bandwidth,
@@ -18,10 +16,14 @@ from centroidal_ros.robot.wrench.noise import (
 )
 from centroidal_ros.robot.wrench.push import PushObserver
 from centroidal_ros.robot.wrench.rate_filter import RateFilter
+from centroidal_ros.streams.history import StreamRules
+from centroidal_ros.streams.noise import MIN_SAMPLES
 
 # The noise is measured over this time [s], within these counts of samples, and this often [s].
 _NOISE_TIME, _FEWEST, _MOST, _NOISE_EVERY = 0.4, 32, 256, 0.2
 _RELEASE = 0.7  # of the last noise is kept, since shaking comes back with the next step
+_LONGEST_BURST = 0.003  # [s]: samples that all came within it may have been held up on the way
+_LONGEST_GAP = 0.1  # [s]
 _COLUMNS = 10  # time, momentum, CoM
 _CALM_SHARE = 0.55  # of the bandwidth for average motion, while nothing happens
 # How far the band may widen. Glitches widen it too, and only the vertical force has true steps.
@@ -60,7 +62,7 @@ class MomentumFilter:
             self.step += (step - self.step) * (0.2 if self.step else 1.0)
             time = recent[-_COLUMNS] + step
             change = math.hypot(x - tipping.value[0], y - tipping.value[1], z - vertical.value[0])
-            jumped = jumped or is_jump(change / mass, step)
+            jumped = jumped or change > mass * largest_change(step)
         if jumped and self.noise is None:  # so few samples would show the jump as noise
             del recent[:]
             self._until_noise = MIN_SAMPLES
@@ -71,8 +73,12 @@ class MomentumFilter:
                 self._measure_noise(motion, mass)
         vertical.update(stamp_ns, [z], jumped)
         tipping.update(stamp_ns, [x, y, roll, pitch, yaw], jumped)
-        self.settled = vertical.settled and tipping.settled
+        self.settled = vertical.settled and tipping.settled and time >= _LONGEST_BURST
         self.push.add_momentum(stamp_ns, motion.impulse, self._push_bandwidth, jumped)
+
+    def is_stale(self, stamp_ns: int) -> bool:
+        """Whether this instant comes after a gap, in which the rate may have become anything."""
+        return 0.0 < 5 * self.step < (stamp_ns - self.vertical.stamp_ns) / NS_PER_S > _LONGEST_GAP
 
     def wrench_at(self, stamp_ns: int, weight: float) -> tuple[float, ...]:
         """Force [N] and torque [N m] about the CoM, once `settled`."""

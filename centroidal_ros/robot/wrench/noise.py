@@ -1,21 +1,20 @@
-"""How noisy a signal is, and the bandwidth that suits that noise. Shared by live and offline."""
+"""How noisy a momentum is, and the bandwidth that suits it. Shared by live and offline."""
 
 import math
 from typing import NamedTuple
 
-import numpy as np
+from centroidal_ros.core.arrays import Array, Number
+from centroidal_ros.streams.noise import noise_level
 
-from centroidal_ros.core.arrays import Array, PerInstant
-
-MIN_SAMPLES = 5
 # [m²/s⁵]: how fast a legged robot's CoM acceleration wanders, as the density of a random walk.
 FORCE_WANDER = 3.0
 MIN_BANDWIDTH = 2 * math.pi * 1.5  # [rad/s]; below this a step would be smoothed away
 _SHAKE_SPAN, _MOTION_ROUGHNESS = 0.03, 0.01  # [s], and [m/s] at that span
 _SMOOTHEST_NOISE = 60.0  # its roughness at that span, over that from one sample to the next
-_QUANTILE, _QUANTILE_IN_SIGMAS = 0.75, 1.15  # of the absolute value of a normal variable
 # [rad/s]. Sampled forces miss part of every impact, so the push needs a filter on any input.
 _MOST_PUSH_BANDWIDTH = 2 * math.pi * 10.0
+_ROUGHNESS_TIME = 0.3  # [s]
+_BODY_SHARE = 0.15  # of a change in the reading is the CoM's along one axis; most is vibration
 _JUMP_SPEED, _JUMP_ACCELERATION = 2.0, 200.0  # [m/s], [m/s²]
 
 
@@ -27,28 +26,9 @@ class Roughness(NamedTuple):
     wander: float  # [m²/s⁵] of its rate, as `FORCE_WANDER`
 
 
-def is_jump(change: PerInstant, step: PerInstant) -> PerInstant:
-    """Whether no body changes its speed by this much [m/s] in a step [s]: its estimate jumped."""
-    return change > _JUMP_SPEED + _JUMP_ACCELERATION * step
-
-
-def noise_level(time: Array, values: Array, stride: int = 1) -> Array:
-    """Standard deviation (C,) of the white noise on values (N, C) at increasing times (N,) [s].
-
-    Third divided differences, of samples `stride` apart, remove smooth motion even at uneven
-    steps. The upper quartile ignores an impact, yet sees the steps of a signal that is held.
-    """
-    count = len(time) - 3 * stride
-    taps = [slice(tap * stride, tap * stride + count) for tap in range(4)]
-    a, b, c, d = (time[tap] for tap in taps)
-    ab, ac, ad, bc, bd, cd = b - a, c - a, d - a, c - b, d - b, d - c
-    weights = 1 / np.array((-ab * ac * ad, ab * bc * bd, -ac * bc * cd, ad * bd * cd))
-    weights /= np.sqrt(sum(weights * weights))
-    rough = np.abs(
-        sum(weight * values.T[:, tap] for weight, tap in zip(weights, taps, strict=True))
-    )
-    rank = int(_QUANTILE * count)
-    return np.asarray(np.partition(rough, rank)[:, rank] / _QUANTILE_IN_SIGMAS)
+def largest_change(step: Number) -> Number:
+    """[m/s] of a body's speed in a step [s]. With more, it is the estimate that jumped."""
+    return _JUMP_SPEED + _JUMP_ACCELERATION * step
 
 
 def momentum_noise(time: Array, values: Array, mass: float) -> Array:
@@ -74,6 +54,13 @@ def momentum_noise(time: Array, values: Array, mass: float) -> Array:
     return noise
 
 
+def rougher(last: Roughness, jolt: float, step: float) -> Roughness:
+    """That of an accelerometer whose reading has changed by `jolt` [m/s²] in `step` [s]."""
+    share, (missed, _, wander) = min(step / _ROUGHNESS_TIME, 1.0), last
+    missed += (jolt * step - missed) * share  # of a vibration, between two samples
+    return Roughness(missed, missed, wander + ((_BODY_SHARE * jolt) ** 2 / step - wander) * share)
+
+
 def speed_noises(noise: Array, mass: float, inertia: Array) -> tuple[float, float, float]:
     """The noise (6,) of a momentum as two speeds [m/s], vertical and tipping, and the radius of
     gyration [m] that makes its angular part comparable to the linear."""
@@ -93,8 +80,3 @@ def momentum_bandwidth(noise: float, step: float, wander: float = 0.0) -> float:
 def push_bandwidth(bandwidth: float, cutoff: float | None = None) -> float:
     """[rad/s]: that of the wrench, narrowed for impacts unless the user has chosen a cutoff."""
     return bandwidth if cutoff else min(bandwidth, _MOST_PUSH_BANDWIDTH)
-
-
-def difference_span(noise: float, jerk: float) -> float:
-    """Spacing [s] of three samples at which noise and jerk spoil their slope the least."""
-    return float(min((5.4 * noise / jerk) ** (1 / 3), 0.06))

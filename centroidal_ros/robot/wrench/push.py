@@ -3,8 +3,8 @@
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.inputs.history import History, StreamRules
 from centroidal_ros.robot.wrench.rate_filter import RateFilter
+from centroidal_ros.streams.history import History, StreamRules
 
 
 class PushObserver:
@@ -22,7 +22,7 @@ class PushObserver:
             return
         if before is None:
             self._filter = RateFilter(6, self._rules)
-            self._impulses: History[Array] = History("", self._rules)
+            self._impulses: History[Array] = History(self._rules)
             self._impulses.append(stamp_ns, np.zeros(6))
         else:
             step = (stamp_ns - self._impulses.stamps[-1]) / NS_PER_S

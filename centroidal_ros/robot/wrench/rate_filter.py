@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.inputs.history import History, StreamRules
-from centroidal_ros.robot.wrench.noise import MIN_SAMPLES
+from centroidal_ros.streams.history import History, StreamRules
+from centroidal_ros.streams.noise import MIN_SAMPLES
 
 _UNKNOWN_RATE = 1e12  # [1/s²]: its variance at the start
 _SETTLING = 2.45  # [1/bandwidth]: a line through so long a span is as quiet as the low-pass
@@ -39,7 +39,7 @@ class RateFilter:
         self._most_widening = most_widening
         self._noise: list[float] | None = None
         self._bias, self._activity = [0.0] * size, 0.0
-        self._past: History[Array] | None = History("", rules) if rules.lag_ns else None
+        self._past: History[Array] | None = History(rules) if rules.lag_ns else None
 
     def tune(self, bandwidth: float, noise: list[float] | None = None) -> None:
         """Set the narrowest bandwidth [rad/s] and, if it may widen, the noise of each value."""

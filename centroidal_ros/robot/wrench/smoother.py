@@ -8,14 +8,14 @@ from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.robot.pipeline import Snapshot
 from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
 from centroidal_ros.robot.wrench.noise import (
-    MIN_SAMPLES,
-    is_jump,
+    largest_change,
     momentum_bandwidth,
     momentum_noise,
     push_bandwidth,
     speed_noises,
 )
 from centroidal_ros.settings import Settings
+from centroidal_ros.streams.noise import MIN_SAMPLES
 
 
 class MomentumSmoother:
@@ -36,7 +36,7 @@ class MomentumSmoother:
             return
         steps, gains = np.diff(time), np.diff(momentum, axis=0)
         jumps = np.diff(jumped.cumsum()[self._known]) > 0
-        jumps |= is_jump(np.linalg.norm(gains[:, :3], axis=1) / mass, steps)
+        jumps |= np.linalg.norm(gains[:, :3], axis=1) > mass * largest_change(steps)
         if jumps.any() and not jumps.all():
             rates = interpolated(time[1:], ~jumps, (gains / steps[:, None])[~jumps])
             momentum[1:] = momentum[0] + np.cumsum(rates * steps[:, None], axis=0)

@@ -1,1 +1,0 @@
-"""The first stage: stray stamps and outliers are taken out of each stream."""
