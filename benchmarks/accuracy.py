@@ -48,7 +48,7 @@ def main() -> None:
     fitted = markers + camera[:: len(SEEDS)]
     priors = held_out_priors(fitted)
     _print_people("From markers", markers, priors)
-    _print_people("From a camera", camera, priors)
+    _print_people("With white noise", camera, priors)
     print_comparison(fitted, priors)
     walks = [trial for trial in trials if trial.activity == "walk"]
     _print_lags(walks, priors)
@@ -72,7 +72,8 @@ def _figures(run: Run, prior: GaitPrior) -> dict[str, float]:
         "Horizontal force, no prior": motion[1],
         "Horizontal force, no dynamics": still[1],
         "`cop_estimate` [mm]": ours[2],
-        "`zmp` [mm]": motion[2],
+        "`zmp` [mm]": trial.errors(refined)[2],
+        "`zmp`, no prior [mm]": motion[2],
         "CoM projection [mm]": still[2],
         "A foot's vertical force [%]": feet[0],
         "A foot's vertical force, no prior": plain_feet[0],
@@ -93,15 +94,15 @@ def _print_people(title: str, runs: Sequence[Run], priors: Priors) -> None:
 
 def _print_lags(walks: Sequence[Trial], priors: Priors) -> None:
     def errors(run: Run) -> list[float]:
-        ours = run.trial.prior_errors(run.refined(priors[run.trial.subject]))
-        return [*ours, run.trial.errors(run.plain)[2]]
+        refined = run.refined(priors[run.subject])
+        return [*run.trial.prior_errors(refined), run.trial.errors(refined)[2]]
 
     names, rows = (VERTICAL, HORIZONTAL, "`cop_estimate` [mm]", "`zmp` [mm]"), []
     for lag in (*LAGS, None):
         runs = (Run(trial, seed, lag is not None, lag=lag) for trial in walks for seed in SEEDS)
         cells = map(_cell, names, *over_subjects((run.trial, errors(run)) for run in runs))
         rows.append(["Whole recording" if lag is None else f"{lag:g}", *cells])
-    print_table("Walks from a camera", ("`lag` [s]", *names), rows)
+    print_table("Walks with white noise", ("`lag` [s]", *names), rows)
 
 
 def _print_faults(walks: Sequence[Trial]) -> None:

@@ -13,6 +13,7 @@ _SAMPLES = 21  # in the median
 _FEWEST = 9  # samples that outlast a landing, a hop or a turn
 _SLIDING = 0.4  # [m/s] off the declared velocity, from which the ground is taken to move otherwise
 _SLIDING_SHARE = 0.2  # of the declared speed, if that is more: smoothing blurs a runner's stance
+_CARRIED = 1.2  # the CoM's speed over the belt's, at most: a tracker's feet slide more slowly
 _IN_PLACE = 3.0  # the belt's speed over the CoM's, at least, of a body that stays in place
 
 
@@ -24,7 +25,9 @@ class Belt:
     """
 
     def __init__(self, declared: complex) -> None:
-        self.velocity = self._declared = declared
+        self.velocity = self._declared = declared  # at which standing feet move
+        self.treadmill = declared  # the same, unless the feet only slide along with the body
+        self._com_speeds: deque[float] = deque(maxlen=_SAMPLES)
         self._samples: deque[complex] = deque(maxlen=_SAMPLES)
         self._due_ns = -math.inf
 
@@ -35,6 +38,12 @@ class Belt:
         if stamp_ns < self._due_ns:
             return
         self._due_ns = stamp_ns + _PERIOD_NS
+        self._watch_feet(feet, com_speed, tolerances)
+        self._com_speeds.append(com_speed if com_speed == com_speed else 0.0)
+        carried = median(self._com_speeds) < _CARRIED * abs(self.velocity)
+        self.treadmill = self.velocity if carried or self._declared else 0j
+
+    def _watch_feet(self, feet: Sequence[Foot], com_speed: float, tolerances: Tolerances) -> None:
         declared, samples = self._declared, self._samples
         if len(samples) < _FEWEST and self.velocity == declared:
             sample = _standing_velocity(feet, tolerances)

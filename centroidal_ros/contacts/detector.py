@@ -61,10 +61,6 @@ class ContactDetector(ABC):
         self._review_ns = -math.inf  # the next
 
     @abstractmethod
-    def follow(self, state: CentroidalState) -> None:
-        """Give an instant or a series its ground and its support, by `_place` and `_touches`."""
-
-    @abstractmethod
     def _soles(self, state: CentroidalState, row: Row, depths: PerInstant) -> list[list[Corner]]:
         """Each foot's points; for all of a series if `row` is `()`."""
 
@@ -158,7 +154,7 @@ class ContactDetector(ABC):
         other.judge(stamp_ns, body, surface.standing, lies)
         if body.moves:
             tolerances, gap = self._tolerances(state, row), min(map(sub, soles, surface.heights))
-            checks.belt(stamp_ns, surface.belt.velocity)
+            checks.belt(stamp_ns, surface.belt.treadmill)
             checks.drift(surface.terrain.drift, tolerances.reach + tolerances.level)
             carried = other.reason == CARRIED
             checks.height(stamp_ns, gap, surface.ground, bool(surface.standing), carried)

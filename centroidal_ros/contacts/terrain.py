@@ -144,7 +144,11 @@ class Terrain:
                 else:
                     stepped = abs(foot.place - foothold.place) > 2 * tolerances.reach
                 landed = foothold.peak - middle > tolerances.height / 2
-                touching[index] = (landed or stepped) and is_needed(index)
+                beside = any(  # a foot that stands on the same surface
+                    other.planted and abs(other.height - foot.height) < tolerances.height / 2
+                    for other in self.footholds
+                )
+                touching[index] = (landed or stepped) and (beside or is_needed(index))
             if touching[index]:
                 self._plant(index, foot, middle, from_the_air)
 

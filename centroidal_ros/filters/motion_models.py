@@ -34,19 +34,6 @@ class Gain:
         return self.transition - self.gain * self.transition[:, :1]
 
     @lazy
-    def forward(self) -> Array:
-        """(M, 5, 4): a whole step as one product.
-
-        From the last state and the measurement, to the innovation, the predicted velocity and the
-        new state.
-        """
-        step = np.zeros((len(self.gain), 5, 4))
-        step[:, 0, :3], step[:, 0, 3] = -self.transition[:, 0], 1.0
-        step[:, 1, :3] = self.transition[:, 1]
-        step[:, 2:, :3], step[:, 2:, 3:] = self.closed_loop, self.gain
-        return step
-
-    @lazy
     def backward(self) -> Array:
         """(M, 6, 4): a step of the backward pass as one product.
 

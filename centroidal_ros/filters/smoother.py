@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, PerInstant
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.filters.motion_models import Gain, MotionModels
 
 _MEMORY = 0.75  # [s] over which a model's record fades
@@ -47,9 +47,9 @@ class Bank:
         self._members = (votes > 0).T.astype(float)
         self.bias = bias
 
-    def misfit(self, innovation: Array, variance: Array, noise: PerInstant) -> Array:
-        """Negative log-likelihood (..., M, G) of innovations (..., M, C)."""
-        spread = _product(innovation * innovation, self._pool)
+    def misfit(self, innovation: Array, variance: Array, noise: float) -> Array:
+        """Negative log-likelihood (M, G) of innovations (M, C)."""
+        spread = (innovation * innovation) @ self._pool
         surprise = np.log1p(spread / (variance * noise**2))
         return surprise * (0.5 * _TAILS + self._size) + np.log(variance) * self._size
 
@@ -59,7 +59,9 @@ class Bank:
         odds = np.exp(score - score.max(axis=-2, keepdims=True))
         return _product(odds / odds.sum(axis=-2, keepdims=True), self._members)
 
-    def mix(self, states: Array, variances: Array, weights: Array, noise: PerInstant) -> Estimate:
+    def mix(
+        self, states: Array, variances: Array, weights: Array, noise: float | Array
+    ) -> Estimate:
         """One estimate from the models' states (..., M, 3, C) and variances (..., M, 3)."""
         mean = np.einsum("...mc,...mkc->...kc", weights, states)
         apart = states[..., :2, :] - mean[..., None, :2, :]
@@ -79,7 +81,7 @@ def _fade(gain: Gain) -> float:
     return math.exp(-gain.step / _MEMORY)
 
 
-def _remember(record: Array, misfit: Array, fade: PerInstant) -> Array:
+def _remember(record: Array, misfit: Array, fade: float | Array) -> Array:
     """The models' records (M, ...) after one more sample, relative to the best."""
     record = record * fade + misfit
     best_so_far = np.minimum.accumulate(record)
@@ -125,7 +127,9 @@ class Smoother(ABC):
         misfit = self._bank.misfit(innovation, gain.innovation_variance, noise)
         record = _remember(self._last.record, misfit, _fade(gain))
         state = self._prior + gain.gain * innovation[:, None]
-        self.accept([Filtered(state, record, gain, innovation, misfit)])
+        self._last = Filtered(state, record, gain, innovation, misfit)
+        self._weights = self._bank.weights(record)
+        self._keep(self._last)
         return self._last
 
     def reweigh(self, instants: Sequence[Filtered], noise: float) -> None:
@@ -139,41 +143,12 @@ class Smoother(ABC):
             each.record = record = _remember(record, each.misfit, _fade(each.gain))
         self._weights = self._bank.weights(record)
 
-    def try_batch(
-        self, steps: Sequence[float], measured: Array, noise: Array
-    ) -> tuple[Array, list[Filtered]]:
-        """`predict` and `update` for N samples: (N, 2, C), and the instants to `accept` or not."""
-        # An instant's rows are the five that `Gain.forward` gives, and the next measurement.
-        work = np.empty((len(steps) + 1, self._bank.models.count, 6, measured.shape[1]))
-        work[0, :, 2:5], work[:-1, :, 5] = self._last.state, measured[:, None]
-        gain, gains, records = self._last.gain, [], [self._last.record]
-        for step, before, after in zip(steps, work[:-1, :, 2:], work[1:, :, :5], strict=True):
-            gain = self._bank.models.next_gain(gain, step)
-            np.matmul(gain.forward, before, out=after)
-            gains.append(gain)
-        innovations, states = work[1:, :, 0], work[1:, :, 2:5]
-        variances = np.array([gain.innovation_variance for gain in gains])
-        misfits = self._bank.misfit(innovations, variances, noise[:, None, None])
-        for misfit, gain in zip(misfits, gains, strict=True):
-            records.append(_remember(records[-1], misfit, _fade(gain)))
-        weights = self._bank.weights(np.array(records[:-1]))
-        expected = np.einsum("nmc,nmkc->nkc", weights, work[1:, :, :2])
-        expected[:, 0] = measured - expected[:, 0]
-        return expected, list(map(Filtered, states, records[1:], gains, innovations, misfits))
-
-    def accept(self, instants: list[Filtered]) -> None:
-        """Move on by these instants."""
-        for instant in instants:
-            self._keep(instant)
-            self._last = instant
-        self._weights = self._bank.weights(self._last.record)
-
     @abstractmethod
     def _keep(self, instant: Filtered) -> None: ...
 
     @abstractmethod
-    def take(self, noise: PerInstant) -> Estimate:
-        """The oldest instants not yet taken, one for each `noise`, given all samples so far."""
+    def take(self, noises: Array) -> Iterator[Estimate]:
+        """The oldest instants not yet taken, one for each noise (N,), given all samples so far."""
 
 
 class FixedLagSmoother(Smoother):
@@ -199,7 +174,10 @@ class FixedLagSmoother(Smoother):
         self._waiting.append(instant)
         self._lagged_gains.append(lagged_gain)
 
-    def take(self, noise: PerInstant) -> Estimate:
+    def take(self, noises: Array) -> Iterator[Estimate]:
+        return map(self._take_oldest, noises.tolist())
+
+    def _take_oldest(self, noise: float) -> Estimate:
         state, variances = self._waiting.popleft().state, self._variances[:, -3:]
         self._cross, self._variances = self._cross[:, :-3], self._variances[:, :-3]
         self._lagged_gains.popleft()
@@ -220,19 +198,19 @@ class FixedIntervalSmoother(Smoother):
     def _keep(self, instant: Filtered) -> None:
         self._waiting.append(instant)
 
-    def take(self, noise: PerInstant) -> Estimate:
-        waiting, self._waiting = self._waiting, self._waiting[len(noise) :]
+    def take(self, noises: Array) -> Iterator[Estimate]:
+        waiting, self._waiting = self._waiting, self._waiting[len(noises) :]
         records = np.array([each.record for each in waiting])  # from before, and then from after
         if len(waiting) > 1:
             records[-2::-1] += _records_along(waiting[:0:-1])
         variances = _smoothed_variances([each.gain for each in waiting])
-        noises = np.pad(noise, (0, len(self._waiting)))[:, None, None]
+        padded = np.pad(noises, (0, len(self._waiting)))[:, None, None]
         blocks = [
-            self._bank.mix(states, variances[rows], self._bank.weights(records[rows]), noises[rows])
+            self._bank.mix(states, variances[rows], self._bank.weights(records[rows]), padded[rows])
             for rows, states in _smoothed_states(waiting)
         ]
         mean, variance = map(np.concatenate, zip(*reversed(blocks), strict=True))
-        return Estimate(mean[: len(noise)], variance[: len(noise)])
+        return map(Estimate, mean[: len(noises)], variance)
 
 
 def _smoothed_states(filtered: list[Filtered]) -> Iterator[tuple[slice, Array]]:

@@ -14,13 +14,12 @@ from centroidal_ros.contacts.statics import Statics
 from centroidal_ros.contacts.support import Support
 from centroidal_ros.contacts.terrain import rise
 from centroidal_ros.contacts.touch import FIRM_LOAD, Corner, Tolerances
-from centroidal_ros.core.arrays import PerInstant, at_least, components, smallest, where
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.human.feet import ENDS, FEET, sole_outline
+from centroidal_ros.human.feet import ENDS, FEET, FootSize, sole_outline
 from centroidal_ros.human.model.proportions import ANKLES, HEELS, KNEES, TOES, facing, stature
 from centroidal_ros.human.posture import SEATED, Seat, UprightCheck
-from centroidal_ros.human.pressure import Stance, apply_gait_prior
 from centroidal_ros.settings import Settings
 
 _TOLERANCES = Tolerances(height=0.025, speed=0.8, reach=0.055, level=0.05)
@@ -41,48 +40,54 @@ class PersonContacts(ContactDetector):
     def __init__(self, settings: Settings, health: Health) -> None:
         source = "the camera's pose (TF or skeleton.camera_pose)"
         super().__init__(settings, FloorChecks(settings, health, "body off the floor", source))
-        self._stature = 0.0  # [m]
+        self.size = FootSize(0.0, 0.0, 0.0)
+        self.on_feet = True  # as last seen, they alone bear the body
+        self.belt = complex(*settings.ground_velocity)  # [m/s], as last seen
         self._heel_lifts: deque[float] = deque(maxlen=15)  # [m], of the latest flat feet
         self._seat, self._upright = Seat(), UprightCheck(health)
 
-    def follow(self, state: CentroidalState) -> None:
-        stance = self.find_stance(state)
-        if self._settings.gait_prior:
-            apply_gait_prior(state, stance)
+    def measure(self, motion: Array) -> None:
+        """Take the body's size from its first `motion` (P, 9)."""
+        if not self.size.stature:
+            self._fit_soles(float(stature(motion[:, :3])))
 
-    def find_stance(self, state: CentroidalState) -> Stance:
-        """`follow`, short of the gait prior."""
-        motion = state.body.motion  # type: ignore[attr-defined]
-        if not self._stature:
-            self._fit_soles(float(stature(motion.reshape(-1, *motion.shape[-2:])[0, :, :3])))
+    def follow(
+        self, state: CentroidalState, unknown: str, untrue: str
+    ) -> tuple[list[bool], Sequence[float], str]:
+        """Give a state its ground and its support. For the reason `unknown` no foot is said to
+        touch, and for that or `untrue` there are no margins.
+
+        Gives which feet touch, z [m] under each, and why they are not all that bears the body.
+        """
         footing = self._place(state)
+        self.belt = self._surface.belt.treadmill
+        self.on_feet = not (footing.elsewhere or unknown)
+        if unknown or untrue:
+            footing = footing._replace(elsewhere=unknown or untrue)
         soles = self._soles(state, (), footing.depths)
         touching, heights = self._touches(state, soles, footing)
+        touching = [touches and not unknown for touches in touching]
         state.find_support = partial(self._support, footing, soles, touching, heights)
         # Noise can show some force in flight. With both feet up, that must not give a ZMP.
-        light = components(state.force)[2] < FIRM_LOAD * state.weight
-        state.airborne = where(touching[0] | touching[1], False, light)
-        xs, ys = components(motion[..., ANKLES, 0]), components(motion[..., ANKLES, 1])
-        ankles = [xs[0] + 1j * ys[0], xs[1] + 1j * ys[1]]
-        return Stance(soles, ankles, touching, footing, _stature(footing))
+        state.airborne = not any(touching) and state.force.item(2) < FIRM_LOAD * state.weight
+        return touching, footing.surfaces, footing.elsewhere
 
     def _fit_soles(self, size: float) -> None:
         """For a stature [m], and the heel's lift as it has been seen."""
         depth, lift = _SOLE_DEPTH * size, median_low(self._heel_lifts or [0.0])
-        self._stature, self._depths = size, (depth + lift / 2, depth - lift / 2)
+        self.size = FootSize(size, depth, lift)
+        self._depths = depth + lift / 2, depth - lift / 2
 
-    def _soles(self, state: Any, row: Row, depths: PerInstant) -> list[list[Corner]]:
-        ends = state.body.motion[row][..., HEELS.start : TOES.stop, :6]
-        points = ends.tolist() if ends.ndim == 2 else ends.transpose(1, 2, 0)
+    def _soles(self, state: Any, row: Row, depths: Sequence[float]) -> list[list[Corner]]:
+        points = state.body.motion[HEELS.start : TOES.stop, :6].tolist()
         lowered: list[Corner]
         lowered = [(x, y, z - depths[n // 2], *v) for n, (x, y, z, *v) in enumerate(points)]
         return [lowered[0::2], lowered[1::2]]
 
     def _tolerances(self, state: Any, row: Row) -> Tolerances:
         noise, (height, speed, reach, level) = state.body.noise, _TOLERANCES
-        noise = noise.item(row) if isinstance(noise, np.ndarray) and noise.ndim else noise
         height, speed = height + 2 * noise, speed + _NOISE_BANDWIDTH * noise
-        if any(state.body.absent[row][TOES].tolist()):
+        if any(state.body.absent[TOES].tolist()):
             return Tolerances(height + _ROLL_RISE, speed + _ROLL_SPEED, reach + _ROLL_RISE, level)
         return Tolerances(height, speed, reach, level)
 
@@ -95,42 +100,36 @@ class PersonContacts(ContactDetector):
         return [[(back + front) / 2 for back, front in zip(heel, toe, strict=True)]]
 
     def _borne_by(self, state: Any, row: Row, body: Statics) -> str:
-        seated = self._seat.bears(state.body.motion[row], self._stature, self._surface.feet, body)
+        seated = self._seat.bears(state.body.motion, self.size.stature, self._surface.feet, body)
         return SEATED if seated else self._other_support.reason
 
     def _review(self, state: Any, row: Row, stamp_ns: int, body: Statics) -> None:
-        points = state.body.motion[row][: ANKLES.stop, :3]
-        self._fit_soles(0.8 * self._stature + 0.2 * float(stature(points)))
+        points = state.body.motion[: ANKLES.stop, :3]
+        self._fit_soles(0.8 * self.size.stature + 0.2 * float(stature(points)))
         self._upright.check(points)
         super()._review(state, row, stamp_ns, body)
 
     def _lies(self, state: Any, row: Row, surface: float) -> bool:
-        lowest: float = min(state.body.motion[row][: KNEES.stop, 2].tolist())
-        return lowest < surface + _LIMB_RADIUS * self._stature
+        lowest: float = min(state.body.motion[: KNEES.stop, 2].tolist())
+        return lowest < surface + _LIMB_RADIUS * self.size.stature
 
     def _support(
         self,
         footing: Footing,
         soles: list[list[Corner]],
-        touching: list[PerInstant],
-        heights: list[list[PerInstant]],
+        touching: list[bool],
+        heights: list[list[float]],
         state: Any,
     ) -> Support:
-        forward, size = facing(state.body.motion), _stature(footing)
+        forward, size = facing(state.body.motion), sum(footing.depths) / (2 * _SOLE_DEPTH)
         contacts = []
-        for foot, (ends, over) in enumerate(zip(soles, heights, strict=True)):
-            lowest = smallest(over)
-            down = [touching[foot] & (over[end] < lowest + _FLAT[end]) for end in (0, 1)]
-            half = rise(footing.slope, ends[1][0] - ends[0][0] + 1j * (ends[1][1] - ends[0][1])) / 2
+        for foot, ((heel, toe), over) in enumerate(zip(soles, heights, strict=True)):
+            down = [touching[foot] and over[end] < min(over) + _FLAT[end] for end in (0, 1)]
+            half = rise(footing.slope, complex(toe[0] - heel[0], toe[1] - heel[1])) / 2
             placed = [
-                footing.surfaces[foot] + tilt + where(bears, 0.0, at_least(height, 0.0))
+                footing.surfaces[foot] + tilt + (0.0 if bears else max(height, 0.0))
                 for tilt, bears, height in zip((-half, half), down, over, strict=True)
             ]
-            points, active = sole_outline(ends, placed, forward, size), np.array(down)[ENDS].T
-            contacts.append(self._contact(FEET[foot], foot, points, active, footing))
+            points = sole_outline(soles[foot], placed, forward, size)
+            contacts.append(self._contact(FEET[foot], foot, points, np.array(down)[ENDS], footing))
         return Support(contacts, footing.elsewhere, footing.elsewhere == SEATED)
-
-
-def _stature(footing: Footing) -> PerInstant:
-    """[m], as it was when the footing was learnt."""
-    return sum(footing.depths) / (2 * _SOLE_DEPTH)

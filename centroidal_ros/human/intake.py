@@ -1,7 +1,6 @@
 """The first stage for people: which skeletons count, when they were taken, and their noise."""
 
 import math
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -9,32 +8,38 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.filters.frame_clock import FrameClock
+from centroidal_ros.filters.gating import squared_norm
 from centroidal_ros.filters.timeline import RESTART_NS, Step, StrayStamps, Timeline
 from centroidal_ros.human.inputs.layouts import ESSENTIAL
-from centroidal_ros.human.noise import MIN_NOISE, NOISE_FRAMES, keypoint_noise
-from centroidal_ros.human.root_relative import ANCHORED, StanceAnchor, is_root_relative
+from centroidal_ros.human.noise import ErrorSigns, TrackerWatch
 from centroidal_ros.settings import Settings
 
 _SLOWEST_STEP = 2.5  # [s]; frames further apart than this are not a stream
-_NOISE_FALL = 0.9  # share of the last estimate that is kept at least: trackers err in bursts
 _VOTES = 15  # frames that it takes at most to change our mind about a skeleton's origin
+_CENTRED = 0.08  # share of the trunk's length within which mid-hip counts as being at the origin
+_ROOT_REACH = 0.3  # SMPL's root joint is about half that from mid-hip
+_PINNED = 0.1  # of the fastest point's move, at most, by which a centred pelvis moves
 _MOVING = 0.2  # [m/s]
 _HARDEST_STOP = 6.0  # [m/s²] of a body that comes to rest in every joint at once
 _RIGID = 1e-4  # [m]; a figure whose points all move alike is scripted, and may stop dead
+
+_ANCHORED = (
+    "The skeleton's origin travels with the pelvis, as in MediaPipe's world landmarks. Its travel "
+    "is taken from the stance feet, which assumes a level floor and a foot on it that keeps still."
+)
 
 _Skeleton = tuple[int, Array, Array, Array]  # the arguments of `Intake.admit`
 
 
 class Frame(NamedTuple):
-    """A skeleton that is fit to be tracked. In a series, each field has a leading axis."""
+    """A skeleton that is fit to be tracked."""
 
     stamp_ns: int
     step: float  # [s] since the last frame; 0 at a fresh start
     period: float  # [s] between the last few frames; 0 when unknown
-    noise: float  # [m], standard deviation of a coordinate
+    signs: ErrorSigns
     points: Array  # (P, 3) [m] in the world frame; NaN where not seen
     picked: Array  # the same in the tracker's frame and unit
-    root_relative: bool  # so `points` have been anchored to the stance feet
 
 
 class Intake:
@@ -46,10 +51,9 @@ class Intake:
         self._stale = _StaleFrames(settings.scale, health)
         self._strays: StrayStamps[_Skeleton] = StrayStamps("skeleton", health)
         self._timeline = Timeline("skeleton", health)
-        self._anchor: StanceAnchor | None = None
         self._count = 0  # frames since the fresh start
-        self._agreed = 0  # the lead of the frames that agree with `_anchor`
-        self._noise = MIN_NOISE
+        self._votes = 0  # the lead of the frames in which the skeleton is root-relative
+        self._last_picked: Array | None = None
         self._told = False
 
     def admit(self, stamp_ns: int, keypoints: Array, picked: Array, points: Array) -> list[Frame]:
@@ -64,43 +68,39 @@ class Intake:
         order = self._timeline.advance(stamp_ns)
         if order is Step.SKIP:
             return None
-        if self._changes_origin(keypoints, picked) or order is Step.RESTART:
+        if order is Step.RESTART:
             # Frames so far apart that each is a fresh start are still a stream, and a slow one.
-            slow = order is Step.RESTART and self._count == 1 and 0 < stamped < _SLOWEST_STEP
+            slow = self._count == 1 and 0 < stamped < _SLOWEST_STEP
             step, period = 0.0, stamped if slow else 0.0
-            self._clock, self._recent = FrameClock(points), deque([points], NOISE_FRAMES)
-            self._count, self._noise = 1, MIN_NOISE
-            self._anchor = self._anchor and StanceAnchor(self._settings)
+            self._clock, self._count = FrameClock(points), 1
+            self._watch = TrackerWatch(points, self._settings.accuracy)
         else:
             step, period = self._clock.advance(stamped, points), self._clock.typical_step
             self._count += 1
-            self._follow_noise(points, period)
-        if self._anchor:
-            points = self._anchor.place(points, step, self._noise)
-            if self._count == _VOTES and not self._told:
-                self._told = True
-                self._health.inform(ANCHORED)
-        noise = self._settings.accuracy or self._noise
-        return Frame(stamp_ns, step, period, noise, points, picked, bool(self._anchor))
+            self._watch.add(points, period)
+        if abs(self._votes) < _VOTES or not self._count % 8:  # once sure, check only now and then
+            self._vote(keypoints, picked)
+        self._last_picked, signs = picked, self._watch.signs
+        if self._votes > 0:
+            signs = signs._replace(root_relative=True)
+        return Frame(stamp_ns, step, period, signs, points, picked)
 
-    def _follow_noise(self, points: Array, period: float) -> None:
-        """Estimate it at each of the first frames, and later twice in each window."""
-        self._recent.append(points)
-        if self._count <= 8 or self._count == 16 or self._count % (NOISE_FRAMES // 2) == 0:
-            least = _NOISE_FALL * self._noise if self._count >= NOISE_FRAMES else 0.0
-            self._noise = max(keypoint_noise(np.array(self._recent), period), least)
-
-    def _changes_origin(self, keypoints: Array, picked: Array) -> bool:
-        """Whether the frames have voted that the skeleton is now root-relative, or no longer is."""
-        if self._agreed == _VOTES and self._count % 8:  # once sure, check only now and then
-            return False
-        if (relative := is_root_relative(keypoints, picked)) is None:
-            return False
-        self._agreed = min(self._agreed + (1 if relative == bool(self._anchor) else -1), _VOTES)
-        if self._agreed >= 0:
-            return False
-        self._anchor, self._agreed = StanceAnchor(self._settings) if relative else None, 1
-        return True
+    def _vote(self, keypoints: Array, picked: Array) -> None:
+        """On whether the origin is pinned to mid-hip, or to one of `keypoints` (K, 3) near it."""
+        hips, shoulders = picked[0] + picked[1], picked[2] + picked[3]
+        offset, trunk = math.hypot(*hips), math.dist(hips, shoulders)
+        if math.isnan(trunk):
+            return
+        pinned = offset < _CENTRED * trunk
+        if pinned and self._last_picked is not None:  # a fixed origin may be there by chance
+            moves = (picked - self._last_picked)[: len(ESSENTIAL)]
+            fastest = squared_norm(moves).max() ** 0.5
+            pinned = not math.hypot(*moves[0] + moves[1]) / 2 > _PINNED * fastest
+        pinned |= offset < _ROOT_REACH * trunk and bool((keypoints == 0.0).all(axis=1).any())
+        self._votes = min(max(self._votes + (1 if pinned else -1), -_VOTES), _VOTES)
+        if self._votes == _VOTES and not self._told:
+            self._told = True
+            self._health.inform(_ANCHORED)
 
 
 class _StaleFrames:

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
+from centroidal_ros.core.poses import as_matrix, make_pose
 from centroidal_ros.human.inputs.clusters import HUGE, is_measured
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, Layout
-from centroidal_ros.human.model.proportions import ANKLES, SHOULDERS, stature
+from centroidal_ros.human.model.proportions import ANKLES, SHOULDERS, out_of_reach, stature
 from centroidal_ros.settings import Settings
 
 STATURES = (0.7, 2.8)  # [m], from a toddler to the tallest, with room for noise
@@ -26,7 +27,8 @@ class Observer:
             np.add.at(self._means[row], list(indices), 1 / max(len(indices), 1))
         self._lacking = np.where(self._means.any(axis=1, keepdims=True), 0.0, np.nan)
         self._scale = settings.scale
-        self._camera = None if settings.camera_pose is None else _matrix(settings.camera_pose)
+        camera = settings.camera_pose
+        self._camera = None if camera is None else as_matrix(make_pose(camera[:3], camera[3:]))
 
     def pick(self, keypoints: Array) -> Array:
         """Points (N, P, 3) in the tracker's frame and unit, NaN where they were not seen."""
@@ -58,12 +60,16 @@ class Observer:
     def can_start(self, picked: Array, points: Array, health: Health) -> bool:
         """Whether a frame (P, 3) shows all of a person, in metres. If not, it is dropped."""
         missing = np.isnan(points[: len(ESSENTIAL)].sum(axis=1))
-        height = self._scale * stature(picked)
+        height = self._scale * float(stature(picked))
         if missing.any():
             names = ", ".join(np.compress(missing, ESSENTIAL))
             health.drop("keypoint missing", f"No output while the tracker does not see {names}.")
         elif not STATURES[0] <= height <= STATURES[1] or self._is_image(picked, height):
             health.drop("wrong scale", self._explain_size(picked, height))
+        elif (torn := out_of_reach(points)[: len(ESSENTIAL)]).any():
+            health.drop(
+                "outlier keypoint", f"{ESSENTIAL[torn.argmax()]} is beyond its bone's reach."
+            )
         else:
             return True
         return False
@@ -83,19 +89,8 @@ class Observer:
             + (f"try {fitting[0]}." if fitting else "check it, and the keypoints' order.")
         )
 
-    def _is_image(self, picked: Array, height: PerInstant) -> Mask:
+    def _is_image(self, picked: Array, height: float) -> bool:
         """A body that lies in the unit square, with its feet towards +y, and is short."""
-        inside = (np.abs(picked[..., :6, :2] - 0.5) < 0.6).all(axis=(-1, -2))
-        down = (picked[..., ANKLES, :] - picked[..., SHOULDERS, :]).mean(axis=-2)
-        upright = down[..., 1] > 0.5 * np.linalg.norm(down, axis=-1)
-        return inside & upright & (height < 1.3 * self._scale)
-
-
-def _matrix(pose: tuple[float, ...]) -> Array:
-    """(4, 4) from x, y, z and a quaternion xyzw. scipy would add 0.3 s to the node's start."""
-    quaternion = np.array(pose[3:]) / np.linalg.norm(pose[3:])
-    cross = np.cross(np.eye(3), quaternion[:3])
-    matrix = np.eye(4)
-    matrix[:3, :3] += 2 * quaternion[3] * cross + 2 * cross @ cross
-    matrix[:3, 3] = pose[:3]
-    return matrix
+        inside = (np.abs(picked[:6, :2] - 0.5) < 0.6).all()
+        down = (picked[ANKLES] - picked[SHOULDERS]).mean(axis=0)
+        return bool(inside and down[1] > 0.5 * np.linalg.norm(down) and height < 1.3 * self._scale)

@@ -1,7 +1,9 @@
 """The whole-recording estimator for people."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
+from centroidal_ros.analysis.series import stack
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.tracks import SkeletonTrack
@@ -16,6 +18,5 @@ def smooth_person(
 ) -> Iterator[CentroidalState]:
     """Series of states, in which each instant has seen the frames on both sides of it."""
     pipeline = HumanPipeline(Person(settings, layout, health), health, whole=True)
-    for track in tracks:
-        yield from pipeline.feed(track)
-    yield from pipeline.end_run()
+    states = chain(chain.from_iterable(map(pipeline.feed, tracks)), pipeline.end_run())
+    return map(stack, iter(lambda: list(islice(states, 2048)), []))

@@ -1,27 +1,22 @@
-"""One person's model as the settings describe it, and the state that follows from a motion."""
+"""One person's model as the settings describe it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant, at_least, components
+from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.lazy import lazy
-from centroidal_ros.core.state import CentroidalState, Ground
 from centroidal_ros.errors import SettingsError, closest
-from centroidal_ros.filters.smoother import Estimate
+from centroidal_ros.human.com_filter import ERROR_TIME
 from centroidal_ros.human.inputs.layouts import POINTS, Layout, unseen_segments
-from centroidal_ros.human.intake import Frame
 from centroidal_ros.human.model.mechanics import Dynamics, MassModel
 from centroidal_ros.human.model.proportions import both_sides, landmark, landmark_names, stature
 from centroidal_ros.human.model.tables import load_segments
 from centroidal_ros.human.observation import Observer
-from centroidal_ros.human.root_relative import NO_STANCE
 from centroidal_ros.human.signals import signals_for
 from centroidal_ros.settings import Settings
 
-_STARTING = "the smoother has only just started"
-_RATE_TOLERANCE = 0.9  # a camera set to exactly `min_rate` has to pass, jitter and all
 _HEAVIEST = 500.0  # [kg]
 _MASS_INDICES = (9.0, 110.0)  # [kg/m²]: beyond starvation and extreme obesity
 _EYE = np.eye(3)
@@ -67,65 +62,19 @@ class Person:
             "momenta and inertia scale with it. Check its unit, and skeleton.scale.",
         )
 
-    def state(self, frame: Frame, estimate: Estimate, absent: Mask) -> CentroidalState:
-        """For one frame or a series. The `absent` (..., P) points came from proportions."""
-        settings, mass = self.settings, self.masses.mass
-        motion = self.signals.to_motion(estimate.mean)
-        dynamics, figures = self.masses.dynamics(motion), self._health.figures
-        seen = np.isfinite(frame.points[..., 0]) @ self.masses.shares
-        figures["noise [m]"] = float(np.median(frame.noise)) if seen.ndim else frame.noise
-        figures["accuracy [m]"] = figures["noise [m]"]
-        figures["observed mass share"] = float(seen.mean() if seen.ndim else seen)
-        com_motion = dynamics.com_motion
-        force = mass * (com_motion[..., 6:] + (0.0, 0.0, settings.gravity))
-        force[..., 2] = at_least(components(force)[2], 0.0)  # the ground never pulls
-        return CentroidalState(
-            frame.stamp_ns,
-            mass,
-            com_motion[..., :3],
-            com_motion[..., 3:6],
-            dynamics.inertia,
-            dynamics.angular_momentum,
-            force,
-            dynamics.torque,
-            Ground(settings.gravity, settings.floor, settings.ground_velocity),
-            HumanBody(motion, frame.noise, absent, self.masses, dynamics, estimate.variance),
-        )
-
-    def withhold(
-        self,
-        state: CentroidalState,
-        starting: bool,
-        no_stance: PerInstant,
-        period: PerInstant,
-    ) -> None:
-        """Make NaN what a young run, a lost stance or a long `period` [s] hides."""
-        slow = period * self.settings.min_rate * _RATE_TOLERANCE > 1.0
-        reasons = {"root-relative": NO_STANCE if _any(no_stance) else "", "low rate": ""}
-        if _any(slow):
-            reasons["low rate"] = (
-                f"skeletons arrive at {1 / np.max(period):.1f} Hz, below min_rate "
-                f"({self.settings.min_rate:g} Hz); wrench, CMP and ZMP are withheld"
-            )
-        for key, reason in reasons.items():
-            self._health.flag(key, reason and f"{reason[0].upper()}{reason[1:]}.")
-        if _any(wrench := starting | no_stance | slow):
-            state.withheld = next(filter(None, reasons.values()), _STARTING)
-            state.angular_momentum[starting] = state.body.spin_momentum[starting] = np.nan
-            state.com_velocity[starting | no_stance] = np.nan
-            state.force[wrench] = state.torque[wrench] = np.nan
-
 
 @dataclass
 class HumanBody:
-    """The `Body` behind a person's state. Its covariances exist for a series too."""
+    """The `Body` behind a person's state."""
 
-    motion: Array  # (..., P, 9): position, velocity and acceleration of `layouts.POINTS`
-    noise: PerInstant  # [m], standard deviation of a keypoint's coordinate
-    absent: Mask  # (..., P): the points that come from proportions
+    motion: Array  # (P, 9): position, velocity and acceleration of `layouts.POINTS`
+    noise: float  # [m], standard deviation of a keypoint's coordinate
+    absent: Mask  # (P,): the points that come from proportions
     _masses: MassModel
     _dynamics: Dynamics
-    _variance: Array
+    # The smoother's (2, 3 + 3 P) of position and velocity, the CoM's and then each point's; that of
+    # the tracker's lasting error [m²/s²]; and the CoM filter's (3,).
+    _variances: tuple[Array, float, list[float]]
 
     @property
     def spin_momentum(self) -> Array:
@@ -133,18 +82,17 @@ class HumanBody:
 
     @property
     def bones(self) -> Array:
-        ends = _STICK_ENDS @ self.motion[..., : len(POINTS), :3]
-        return ends.reshape(*ends.shape[:-2], -1, 2, 3)
+        return (_STICK_ENDS @ self.motion[: len(POINTS), :3]).reshape(-1, 2, 3)
 
     @lazy
     def covariances(self) -> Array:
-        """From the keypoints' noise alone: the table's own error is a bias, and is not in them."""
-        result = np.empty((*self._variance.shape[:-2], 3, 3, 3))
-        result[..., :2, :, :] = self._variance[..., :3, None] * _EYE
-        result[..., 2, :, :] = self._masses.angular_velocity_covariance(
-            self.motion, self._dynamics, self._variance[..., 1, 3:]
+        """From the tracker's error. The segment table's is a bias, and is not in them."""
+        white, lasting, filtered = self._variances
+        position, velocity = white[0, :3] + ERROR_TIME**2 * lasting, white[1, :3] + filtered
+        turning = self._masses.angular_velocity_covariance(
+            self.motion, self._dynamics, white[1, 3:] + lasting
         )
-        return result
+        return np.array((position * _EYE, velocity * _EYE, turning))
 
 
 def _checked_mass(settings: Settings) -> float:
@@ -159,10 +107,6 @@ def _checked_mass(settings: Settings) -> float:
                 f"carry. If that is grams, give {mass / 1000:g}."
             )
     return settings.body_mass
-
-
-def _any(flags: PerInstant) -> bool:
-    return flags if isinstance(flags, bool) else bool(flags.any())
 
 
 def _carrier(parameter: str, name: str, layout: Layout, carriers: list[int]) -> Array:

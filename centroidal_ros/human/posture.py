@@ -1,21 +1,44 @@
-"""What a person's posture shows: a seat, or axes that are turned."""
+"""What a person's posture shows: a seat, or axes that are turned or tilted."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
+from operator import sub
+from statistics import median
 
 from centroidal_ros.contacts.statics import Statics
 from centroidal_ros.contacts.terrain import Foot
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.human.model.proportions import ANKLES, HIPS, KNEES, SHOULDERS, facing
+from centroidal_ros.core.poses import IDENTITY, compose, turn_by
+from centroidal_ros.human.intake import Frame
+from centroidal_ros.human.model.proportions import (
+    ANKLES,
+    HEELS,
+    HIPS,
+    KNEES,
+    SHOULDERS,
+    TOES,
+    facing,
+    stature,
+)
+from centroidal_ros.settings import Settings
 
 SEATED = "something bears the pelvis, such as a seat"
+_TILTED = "the body leans so much that the camera is likely tilted"
 
 _SEATED_THIGH = 0.15  # in statures, of the hips over the knees at most: a high stool
 _SEATED_CLIMB = 0.2  # [m/s] of the pelvis at most
 _BEHIND = 0.04  # [m] of the ZMP behind the heels at least
 _SEAT_GIVE = 0.035  # [m] by which a seated pelvis rises and sinks
 _CONVINCING = 5  # poses that are upright, or that are not
+_KEY = "tilted axes"
+_TILTS = 6.0, 7.5  # [°] of lasting lean, at which the warning ends and begins; 5 is natural
+_STRETCHED = 0.72  # in statures, from the ankles to the shoulders of a body that stands or walks
+_TRAILING = 0.035  # [s] by which a walker's feet are, on average, behind the CoM
+_TILT_STEPS, _SURE = (0.06, 0.19), 15  # [s] between two poses that count, before and after so many
+_FAR = 0.7  # [m] walked, which show the floor's slope
+_NATURAL = 0.09  # [rad] of a walker's lean
 
 
 class Seat:
@@ -68,3 +91,58 @@ class UprightCheck:
             and "The body stays sideways or upside down, so the input's z is likely not up. "
             "Give the camera's pose (TF or skeleton.camera_pose).",
         )
+
+
+class TiltCheck:
+    """A stretched body's CoM is usually over its feet. If it is not, the axes are tilted."""
+
+    def __init__(self, settings: Settings, health: Health) -> None:
+        self.reason = ""  # why there are no margins
+        self._settings, self._health = settings, health
+        self._poses: deque[list[float]] = deque(maxlen=40)  # each: its lean, and its lowest point
+        self._warned, self._waited = False, math.inf
+
+    def check(self, motion: Array, com: Array, frame: Frame, bounding: bool) -> None:
+        """Take the points' `motion` (P, 9) and the CoM's (9,). A `bounding` body shows nothing."""
+        self._waited += frame.step
+        if self._waited < _TILT_STEPS[len(self._poses) > _SURE]:
+            return
+        self._waited, points, poses = 0.0, motion[:, :3], self._poses
+        soles = points[HEELS.start : TOES.stop]
+        reach = sum(map(math.dist, points[SHOULDERS].tolist(), points[ANKLES].tolist())) / 2
+        x, y, z = (com[:3] - _TRAILING * com[3:6] - soles.sum(axis=0) / 4).tolist()
+        if bounding and len(poses) < _CONVINCING:  # they were the start of a run or a jump
+            self.reason = ""
+            poses.clear()
+        if bounding or not (reach > _STRETCHED * stature(points) and z > math.hypot(x, y) / 2):
+            return
+        poses.append([x / z, y / z, *soles[soles[:, 2].argmin()].tolist()])
+        lean = complex(median(pose[0] for pose in poses), median(pose[1] for pose in poses))
+        ahead, aside, rise = map(sub, poses[-1][2:], poses[0][2:])
+        if abs(way := complex(ahead, aside)) > _FAR and not frame.signs.root_relative:
+            # Tilted axes make the floor fall away where the body leans, and show better on it.
+            # On a ramp, or with a walking frame, only one of the two is off.
+            forward, floor = way / abs(way), -rise / abs(way)
+            body = (lean * forward.conjugate()).real
+            ahead = floor if abs(floor - body) < _NATURAL else min(floor, body, key=abs)
+            lean += forward * (ahead - body)
+        tilt = math.degrees(math.atan(abs(lean)))
+        self.reason = _TILTED * (tilt > _TILTS[not self.reason])
+        # A file's reader may have said it already, in the file's own axes.
+        if len(poses) > _SURE and (self._warned or _KEY not in self._health.warnings):
+            self._warned = bool(self.reason)
+            self._health.flag(_KEY, self.reason and self._advice(tilt, -1j * lean))
+
+    def _advice(self, tilt: float, axis: complex) -> str:
+        turn, settings = math.radians(tilt) * axis / abs(axis), self._settings
+        text = (
+            f"The body usually leans {tilt:.0f}°, so the camera is likely tilted that much, and "
+            f"there are no margins. Turn its pose by a roll of {turn.real:.2f} and a pitch of "
+            f"{turn.imag:.2f} rad about the world's axes"
+        )
+        if settings.world_frame and not settings.camera_pose:
+            return f"{text}, in TF or with skeleton.camera_pose."
+        given = settings.camera_pose or IDENTITY
+        turned = compose((0.0, 0.0, 0.0, *turn_by(turn.real, turn.imag, 0.0)), given)
+        listed = ",".join(str(round(value, 3) + 0.0) for value in (*given[:3], *turned[3:]))
+        return f"{text}: skeleton.camera_pose:=[{listed}]"

@@ -39,14 +39,12 @@ _RELUCTANCE = 140.0  # log-likelihood that it takes to go beyond, as in a piroue
 _BOUNCING = 1  # the one group that has a rhythm: the centre's height
 _POINT_VOTE = 0.25  # a point's weight in choosing a model: those of one part are not independent
 _CAUTION = 1.3  # times the noise's variance: too little smoothing costs more than too much
-_MOST_AGILE_ANCHORED = 5.7  # of the centre's level motion: anything quicker is a change of foot
-_ANCHOR_NOISE = 0.7  # of a keypoint's variance, which the stance foot passes on to all points
 
 
 class Signals:
     """Maps P points to C = 3 (P + 1) signals and back."""
 
-    def __init__(self, point_count: int, anchored: bool) -> None:
+    def __init__(self, point_count: int) -> None:
         # An average body's shares, so that changing the mass parameters never disturbs the filter.
         average = load_segments(Settings(), Health()).values()
         shares = MassModel(1.0, average, (), point_count).shares
@@ -60,25 +58,22 @@ class Signals:
         votes[3:] *= _POINT_VOTE
         bias = np.where(_MODELS[:, :1] <= _MOST_AGILE.ravel(), 0.0, -_RELUCTANCE)
         bias[bias[:, 0] < 0.0, 0] = -np.inf  # friction limits how quickly the centre can swerve
-        bias[anchored & (_MODELS[:, 0] > _MOST_AGILE_ANCHORED), 0] = -np.inf
         bias[(_MODELS[:, 2:] > 0.0) & (np.arange(_MOST_AGILE.size) != _BOUNCING)] = -np.inf
         models = MotionModels(np.column_stack((10.0 ** _MODELS[:, 0], _MODELS[:, 1:])))
         noise_share = _CAUTION * np.repeat((self._split**2).sum(axis=1), 3)
-        noise_share[:3] += _ANCHOR_NOISE * anchored
         self.bank = Bank(models, votes, noise_share, bias)
 
     def from_points(self, points: Array) -> Array:
-        """(..., C) from (..., P, 3)."""
-        return (self._split @ points).reshape(*points.shape[:-2], -1)
+        """(C,) from (P, 3)."""
+        return (self._split @ points).ravel()
 
     def to_motion(self, signals: Array) -> Array:
-        """(..., P, 3 K) from K derivatives (..., K, C)."""
-        *batch, orders, _ = signals.shape
-        by_point = signals.reshape(*batch, orders, -1, 3).swapaxes(-2, -3)
-        return self._join @ by_point.reshape(*batch, -1, 3 * orders)
+        """(P, 3 K) from K derivatives (K, C)."""
+        orders = len(signals)
+        return self._join @ signals.reshape(orders, -1, 3).swapaxes(0, 1).reshape(-1, 3 * orders)
 
 
 @cache
-def signals_for(point_count: int, anchored: bool = False) -> Signals:
-    """The signals of a body with that many points, which may be `anchored` to its stance feet."""
-    return Signals(point_count, anchored)
+def signals_for(point_count: int) -> Signals:
+    """The signals of a body with that many points."""
+    return Signals(point_count)

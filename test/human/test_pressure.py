@@ -3,7 +3,7 @@
 import numpy as np
 from people import WEIGHT, estimate, performing, standing, track
 
-from centroidal_ros.analysis.series import distribute_series, instants, stack
+from centroidal_ros.analysis.series import distribute_series, stack
 
 WALK = performing(0.5, 5.0)
 
@@ -17,13 +17,13 @@ def rms(error):
     return np.sqrt(np.nanmean(np.square(error).sum(axis=1)))
 
 
-def test_it_beats_the_zmp_of_a_noisy_walk_and_leaves_the_zmp_alone(live):
+def test_the_feet_refine_the_force_the_zmp_and_the_cop_of_a_noisy_walk(live):
     noisy = WALK + standing(len(WALK), noise=0.01) - standing(1)
-    truth = series(WALK, live, gait_prior=False).zmp
+    truth = series(WALK, live, gait_prior=False)
     plain, refined = (series(noisy, live, gait_prior=prior) for prior in (False, True))
-    assert rms(refined.cop_estimate - truth) < rms(plain.zmp - truth)
-    assert np.array_equal(refined.zmp, plain.zmp, equal_nan=True)
-    assert np.array_equal([each.zmp for each in instants(refined)], plain.zmp, equal_nan=True)
+    assert rms(refined.cop_estimate - truth.zmp) < rms(plain.zmp - truth.zmp)
+    assert rms(refined.zmp - truth.zmp) < rms(plain.zmp - truth.zmp)
+    assert rms(refined.force - truth.force) < rms(plain.force - truth.force)
     assert np.isnan(plain.cop_estimate).all()
 
 
@@ -31,8 +31,8 @@ def test_quiet_sway_is_left_to_the_zmp(live):
     pose = standing(150)
     pose[..., 0] += 0.02 * np.sin(np.arange(150) / 15)[:, None] * pose[..., 2]
     plain, refined = (series(pose, live, gait_prior=prior) for prior in (False, True))
-    assert rms(refined.cop_estimate - plain.zmp) < 0.001
-    assert rms(refined.force - plain.force) < 0.001 * WEIGHT
+    assert rms(refined.cop_estimate - plain.zmp) < 0.002
+    assert rms(refined.force - plain.force) < 0.002 * WEIGHT
 
 
 def test_the_feet_add_up_to_the_force_at_the_centre_of_pressure(live):

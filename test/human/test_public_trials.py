@@ -1,9 +1,12 @@
 """Against force plates. Each limit is on the RMS of vertical and horizontal force, and ZMP."""
 
+from collections import namedtuple
+
 import numpy as np
 import pytest
 
-from benchmarks.accuracy_prior import Fit, Run
+from benchmarks.accuracy_camera import Recording
+from benchmarks.accuracy_fit import held_out
 from benchmarks.accuracy_trials import (
     as_camera,
     load_trials,
@@ -11,10 +14,8 @@ from benchmarks.accuracy_trials import (
     noisy_errors,
     velocity_coverage,
 )
-from centroidal_ros.analysis.series import instants
-from centroidal_ros.core.health import Health
+from centroidal_ros.human.com_filter import FITTED
 from centroidal_ros.human.contacts import PersonContacts
-from centroidal_ros.human.pressure import FITTED
 
 WALKS = ("walk_overground_opencap4", "walk_overground_rajagopal", "walk_treadmill_gait2354")
 TRIALS = (*WALKS, "run_treadmill_hamner", "dropjump_opencap4", "squat_opencap4", "stand_opencap4")
@@ -70,26 +71,29 @@ def test_real_markerless_balancing_gives_a_steady_force(data, live):
     assert markerless_scatter(data, live)[2] < (7.0 if live else 5.0)
 
 
-def test_noisy_jumps_show_no_belt(data, live):
+def test_noisy_jumps_show_no_belt(data, live, monkeypatch):
+    belts, follow = [], PersonContacts.follow
+    monkeypatch.setattr(
+        PersonContacts,
+        "follow",
+        lambda own, *given: (follow(own, *given), belts.append(own.belt))[0],
+    )
     for trial in load_trials(data, "gait/jump_*/plates.csv"):
         for seed in range(4):
-            series = trial.estimate(as_camera(trial.track, seed), live)
-            contacts = PersonContacts(trial.recording.settings, Health())
-            assert not any(contacts.find_stance(each).footing.belt for each in instants(series))
+            trial.estimate(as_camera(trial.track, seed), live)
+    assert belts and not any(belts)
 
 
-def test_the_benchmark_applies_the_prior_as_the_estimator_does(trials, live):
-    trial = trials["walk_treadmill_gait2354"]
-    ours, theirs = (
-        Run(trial, 0, live).refined(FITTED),
-        trial.estimate(as_camera(trial.track, 0), live),
+@pytest.mark.parametrize("name", ["kinect1_s4_walk", "opencap_walk_cameras", "wham_walk"])
+def test_a_real_tracker_beats_assuming_body_weight_in_a_walk(data, name):
+    up, level, _, trivial_up, trivial_level, inside = Recording(data / "camera" / name).figures(
+        FITTED
     )
-    assert np.allclose(ours.cop_estimate, theirs.cop_estimate, equal_nan=True)
-    assert np.allclose(ours.force, theirs.force, equal_nan=True)
+    assert up < 0.85 * trivial_up and level < 0.6 * trivial_level and inside > 75
 
 
-def test_a_subject_who_is_left_out_has_no_say_in_the_fit(data):
-    runs = [Run(trial, 0) for trial in load_trials(data, "gait/walk_arnold*/plates.csv")]
-    others = Fit([run for run in runs if run.trial.subject != "arnold18"]).without(None)
-    assert np.allclose(Fit(runs).without("arnold18"), others)
-    assert not np.allclose(Fit(runs).without(None), others)
+def test_a_subject_who_is_left_out_has_no_say_in_the_fit():
+    Line, Run = namedtuple("Line", "slope"), namedtuple("Run", "subject slope")
+    runs = [Run("a", 1.2), Run("b", 1.4), Run("c", 2.0)]
+    found = held_out(runs, lambda run, line: np.full(100, line.slope - run.slope), Line(1.0), [1.0])
+    assert [found[name].slope for name in "abc"] == pytest.approx((1.7, 1.6, 1.3), abs=0.01)

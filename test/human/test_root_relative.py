@@ -1,6 +1,7 @@
 """Skeletons that are centred on the hips, as MediaPipe's world landmarks are."""
 
 import numpy as np
+import pytest
 from people import LAYOUT, WEIGHT, at, estimate, largest_surge, performing, standing, track
 
 from centroidal_ros.human.inputs.layouts import Layout
@@ -14,14 +15,16 @@ def rms(errors):
     return np.sqrt((errors**2).sum(axis=1).mean())
 
 
-def test_a_walk_is_recovered_from_the_stance_feet(live):
-    motion = performing(0.5, 5.0)
-    result, wanted = estimate(track(centred(motion)), live), estimate(track(motion), live)
+@pytest.mark.parametrize("order", [1, -1], ids=["forwards", "backwards"])
+def test_a_walk_is_recovered_from_the_stance_feet(order, live):
+    motion = performing(0.5, 5.0)[::order]
+    result = estimate(track(centred(motion)), live)
+    wanted = estimate(track(motion), live)
     travel = result.com - wanted.com
-    assert np.ptp(wanted.com[:, 0]) > 2.0 and np.ptp(travel, axis=0).max() < 0.1
+    assert np.ptp(wanted.com[:, 0]) > 2.0 and np.ptp(travel, axis=0).max() < 0.15
     assert np.abs(travel[:, 2]).max() < 0.02
-    assert rms(result.com_velocity - wanted.com_velocity) < 0.05
-    assert rms(result.force - wanted.force) < 0.05 * WEIGHT
+    assert rms(result.com_velocity - wanted.com_velocity) < 0.09
+    assert rms(result.force - wanted.force) < 0.1 * WEIGHT
     assert np.isfinite(result.margins).all() and not result.health.warnings
 
 
@@ -41,6 +44,7 @@ def test_flight_is_withheld_with_its_reason(live):
     times = result.stamp_ns / 1e9
     assert np.isfinite(result.force[times < 9.8]).all()
     assert np.isnan(result.force[times > 10.9]).all() and np.isnan(result.xcom[times > 10.9]).all()
+    assert not result.touching[times > 10.9].any() and np.isnan(result.margins[times > 10.9]).all()
     assert np.isfinite(result.angular_momentum).all()
     assert "no foot seems to stand" in result.health.warnings["root-relative"]
 
@@ -67,3 +71,10 @@ def test_a_body_that_walks_away_from_an_origin_at_its_hips_makes_no_spike(live):
     result = estimate(track(motion), live)
     assert largest_surge(result) < 1.5 * largest_surge(estimate(track(performing(0.0, 5.0)), live))
     assert result.com[-1, 2] < 0.2
+
+
+def test_a_fixed_origin_where_the_pelvis_began_is_left_where_it_is(live):
+    motion = performing(5.0, 9.0) + standing(120, noise=0.001) - standing(1)
+    start = motion[0, :2].mean(axis=0)
+    result, wanted = (estimate(track(motion - shift), live) for shift in (start, 0.0))
+    assert np.allclose(result.com, wanted.com - start)

@@ -33,15 +33,12 @@ def test_both_smoothers_equal_the_gaussian_posterior():
     mean = (gain @ measured[1:]).reshape(10, 3, 1)
     variance = np.diag(joint - gain @ joint[3::3]).reshape(10, 3, 1)[:, :2]
 
-    batched = FixedIntervalSmoother(bank, measured[0])
-    batched.accept(batched.try_batch(steps, measured[1:], np.ones(9))[1])
-    whole = batched.take(np.ones(10))
-    lagged = FixedLagSmoother(bank, measured[0])
-    for step, value in zip(steps, measured[1:], strict=True):
-        lagged.predict(step)
-        lagged.update(value, 1.0)
-    taken = [lagged.take(1.0) for _ in range(10)]
-    for found in whole, tuple(zip(*taken, strict=True)):
+    for kind in FixedIntervalSmoother, FixedLagSmoother:
+        smoother = kind(bank, measured[0])
+        for step, value in zip(steps, measured[1:], strict=True):
+            smoother.predict(step)
+            smoother.update(value, 1.0)
+        found = tuple(zip(*smoother.take(np.ones(10)), strict=True))
         assert np.allclose(found[0], mean, rtol=1e-6, atol=1e-6)
         assert np.allclose(found[1], variance, rtol=1e-5)
 
@@ -76,13 +73,13 @@ def test_the_noise_is_found(noise, live):
     assert result.health.figures["noise [m]"] == pytest.approx(noise, rel=0.15)
 
 
-def test_persistent_noise_makes_little_more_force_at_the_start_of_a_recording_than_later():
+def test_persistent_noise_makes_little_force_even_at_the_start_of_a_recording():
     errors = []
     for seed in range(8):
         white = np.random.default_rng(seed).normal(0.0, 0.01, standing(190).shape)
         pose = standing(160) + lfilter([0.6], [1.0, -0.8], white, axis=0)[30:]
-        errors.append(estimate(track(pose, 60.0), live=False).force - (0.0, 0.0, WEIGHT))
-    assert np.std(np.array(errors)[:, :30]) < 1.35 * np.std(np.array(errors)[:, 80:])
+        errors.append(estimate(track(pose, 60.0), live=False).force / WEIGHT - (0.0, 0.0, 1.0))
+    assert np.std(np.array(errors)[:, :30]) < 0.015 and np.std(np.array(errors)[:, 80:]) < 0.01
 
 
 def test_noise_is_found_when_a_rigid_skeleton_shakes(live):

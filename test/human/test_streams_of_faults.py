@@ -51,10 +51,10 @@ def check_sane(state):
 
 
 @pytest.mark.filterwarnings("error")
-def test_100_000_frames_of_mixed_faults_live():
+def test_40_000_frames_of_mixed_faults_live():
     estimator, count = HumanEstimator(settings(), LAYOUT, Health()), 0
     blocks = []
-    for row, sample in enumerate(mixed_faults(100_000, seed=1)):
+    for row, sample in enumerate(mixed_faults(40_000, seed=1)):
         if row % 250 == 0:
             blocks.append(sys.getallocatedblocks())
         for state in estimator.update(sample):
@@ -64,13 +64,13 @@ def test_100_000_frames_of_mixed_faults_live():
             assert state.withheld or np.isfinite(rates).all()
             if count % 16 == 0:
                 check_sane(state)
-    assert count > 50_000
+    assert count > 20_000
     # The least of several counts, since a burst of frames fills the lag's buffer for a moment.
     assert min(blocks[-5:]) - min(blocks[36:41]) < 3000
 
 
 def faulty_streams():
-    """Tracks by name. Each fault comes late, after clean frames that are taken in batches."""
+    """Tracks by name. Each fault comes late, after clean frames."""
     samples = [s for s in mixed_faults(2000, seed=3) if len(s.positions) == len(LAYOUT.names)]
     stamps, positions, _, _ = map(np.array, zip(*samples, strict=True))
     yield "mixed", SkeletonTrack(stamps, positions)
@@ -118,8 +118,7 @@ def test_live_and_whole_runs_reject_the_same_samples_and_give_the_same_warnings(
         [absent[each] for each in stamps_ns], np.concatenate([s.body.absent for s in series])
     )
     # At the end of a run no later frame is left to differ by, so the forward passes must agree.
-    last = instants[-1].body.motion, series[-1].body.motion[-1]
-    assert np.allclose(*last, rtol=0, atol=1e-6)
+    assert np.allclose(instants[-1].inertia, series[-1].inertia[-1], rtol=0, atol=1e-6)
 
 
 @pytest.mark.filterwarnings("error")

@@ -120,6 +120,14 @@ def test_a_camera_pose_does_what_tf_does(driver):
     parameters = parameters_of(driver) | {"skeleton.camera_pose": seven(OPTICAL)}
     states, health = states_of(parameters, messages)
     assert states[-1].com == pytest.approx(run(driver, motion)[0][-1].com)
+    assert health.warnings.keys() <= {"several people"}
+
+
+def test_a_second_body_in_view_is_named_unless_one_was_chosen():
+    messages = DRIVERS["kinect"](standing(frames(20)))
+    _, health = states_of(parameters_of("kinect"), messages)
+    assert "'1' is in view too" in health.warnings["several people"]
+    _, health = states_of(parameters_of("kinect") | {"skeleton.person_id": "3"}, messages)
     assert not health.warnings
 
 

@@ -1,6 +1,6 @@
 """From the motion of the body's points to its mass distribution, momentum and their rates.
 
-A motion is (..., P, 9): position [m], velocity [m/s] and acceleration [m/s²] in the world frame.
+A motion is (P, 9): position [m], velocity [m/s] and acceleration [m/s²] in the world frame.
 Nothing is differentiated here, so the mass parameters can change between any two instants.
 """
 
@@ -10,20 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, PerInstant, inverse_inertia
+from centroidal_ros.core.arrays import Array, inverse_inertia
 from centroidal_ros.human.model.proportions import landmark
 from centroidal_ros.human.model.tables import Segment
 
 _EYE = np.eye(3)
 _LEVI_CIVITA = np.cross(_EYE[:, None], _EYE)  # [i, j] is e_i × e_j
 _TINY = 1e-12
-_Vector = list[PerInstant]  # x, y, z: for one instant, plain floats are quicker than an array
+_Vector = list[float]  # x, y, z: plain floats are quicker than an array
 
 
 def _moment_map() -> Array:
     """(27, 15): from Σ m r [r, ṙ, r̈]ᵀ to the inertia, Σ m r × ṙ and Σ m r × r̈."""
     terms = np.zeros((3, 9, 15))
-    terms[:, :3, :9] = _EYE[:, :, None] * _EYE.ravel() - np.eye(9).reshape(3, 3, 9)
+    terms[:, :3, :9] = _EYE[:, :, None] * _EYE.ravel() - np.eye(
+        9,
+    ).reshape(3, 3, 9)
     terms[:, 3:6, 9:12] = terms[:, 6:, 12:] = _LEVI_CIVITA
     return terms.reshape(27, 15)
 
@@ -36,11 +38,11 @@ _CROSS_MATRIX = _LEVI_CIVITA.reshape(3, 9)
 class Dynamics(NamedTuple):
     """The whole body about its CoM, in the world's axes."""
 
-    com_motion: Array  # (..., 9)
-    inertia: Array  # (..., 3, 3) [kg m²]
-    angular_momentum: Array  # (..., 3) [kg m²/s]
-    spin_momentum: Array  # (..., 3) [kg m²/s]
-    torque: Array  # (..., 3) [N m]
+    com_motion: Array  # (9)
+    inertia: Array  # (3, 3) [kg m²]
+    angular_momentum: Array  # (3,) [kg m²/s]
+    spin_momentum: Array  # (3,) [kg m²/s]
+    torque: Array  # (3,) [N m]
 
 
 class MassModel:
@@ -83,71 +85,55 @@ class MassModel:
         """The sum of the orbital terms, of masses about the CoM, and the segments' own spin."""
         vectors = self._vectors @ motion
         split = 3 + self._segment_count
-        offsets = vectors[..., split:, :]
-        inertia, momentum, torque = _moments(self._masses * offsets[..., :3], offsets)
-        own_inertia, spin, spin_rate = self._spin(vectors[..., 3:split, :], vectors[..., 1:3, :])
-        return Dynamics(
-            vectors[..., 0, :], inertia + own_inertia, momentum + spin, spin, torque + spin_rate
-        )
+        offsets = vectors[split:]
+        terms = ((self._masses * offsets[:, :3]).T @ offsets).ravel() @ _MOMENTS
+        own_inertia, spin, spin_rate = self._spin(vectors[3:split], vectors[1:3])
+        inertia = terms[:9].reshape(3, 3) + own_inertia
+        return Dynamics(vectors[0], inertia, terms[9:12] + spin, spin, terms[12:] + spin_rate)
 
     def angular_velocity_covariance(
         self, motion: Array, dynamics: Dynamics, variance: Array
     ) -> Array:
-        """(..., 3, 3) of I_G⁻¹ H_G, from the points' velocity `variance` (..., 3 P)."""
-        levers = (motion[..., :3] - dynamics.com_motion[..., None, :3]) * self._point_masses
-        effects = (levers @ _CROSS_MATRIX).reshape(*variance.shape, 3)
-        effects = effects @ inverse_inertia(dynamics.inertia)
-        return effects.swapaxes(-1, -2) @ (variance[..., None] * effects)
+        """(3, 3) of I_G⁻¹ H_G, from the points' velocity `variance` (3 P,)."""
+        levers = (motion[:, :3] - dynamics.com_motion[:3]) * self._point_masses
+        effects = (levers @ _CROSS_MATRIX).reshape(-1, 3) @ inverse_inertia(dynamics.inertia)
+        return effects.T @ (variance[:, None] * effects)
 
     def _spin(self, axes: Array, trunk: Array) -> tuple[Array, Array, Array]:
-        """Σ J, Σ J ω and its rate, for segments along `axes` (..., S, 9).
+        """Σ J, Σ J ω and its rate, for segments along `axes` (S, 9).
 
         Two keypoints do not show a segment's twist, so it is the trunk's. Where a segment points
         along the trunk's lateral axis, its two transverse radii fade into their mean.
         """
-        axes = axes.reshape(*axes.shape[:-1], 3, 3)
-        square = np.einsum("...i,...i", axes[..., :1, :], axes[..., :1, :])[..., None] + _TINY
+        axes = axes.reshape(-1, 3, 3)
+        square = np.einsum("si,si->s", axes[:, 0], axes[:, 0])[:, None, None] + _TINY
         axes = axes * square**-0.5
-        long, long_rate = axes[..., :1, :], axes[..., 1:2, :]
-        turned_by_long = (axes[..., 0, :] @ _CROSS_MATRIX).reshape(axes.shape)
+        long, long_rate = axes[:, :1], axes[:, 1:2]
+        turned_by_long = (axes[:, 0] @ _CROSS_MATRIX).reshape(axes.shape)
 
         trunk_frame = _trunk_frame(trunk)
-        projected = axes[..., :2, :] @ trunk_frame.swapaxes(-1, -2)[..., None, :, :]
-        twist = projected[..., :1, 1:2]
-        twist_rate = projected[..., :1, 2:] + projected[..., 1:, 1:2]
-        turning = axes[..., 1:, :] @ turned_by_long  # rows ω and dω/dt
-        turning[..., :1, :] += twist * long
-        turning[..., 1:, :] += twist_rate * long + twist * long_rate
+        projected = axes[:, :2] @ trunk_frame.T
+        twist, twist_rate = projected[:, :1, 1:2], projected[:, :1, 2:] + projected[:, 1:, 1:2]
+        turning = axes[:, 1:] @ turned_by_long  # rows ω and dω/dt
+        turning[:, :1] += twist * long
+        turning[:, 1:] += twist_rate * long + twist * long_rate
 
-        lateral = trunk_frame[..., None, :1, :]
-        frame = np.concatenate(
-            (long, lateral @ turned_by_long, lateral - projected[..., :1, :1] * long), axis=-2
-        )
-        tensors = square * (self._isotropic + frame.swapaxes(-1, -2) @ (self._by_axis * frame))
+        lateral = trunk_frame[:1]
+        across = lateral @ turned_by_long, lateral - projected[:, :1, :1] * long
+        frame = np.concatenate((long, *across), axis=1)
+        tensors = square * (self._isotropic + frame.swapaxes(1, 2) @ (self._by_axis * frame))
         momenta = turning @ tensors
-        total = momenta.sum(axis=-3)
-        gyroscopic = _summed_cross(turning[..., 0, :], momenta[..., 0, :])
-        return tensors.sum(axis=-3), total[..., 0, :], total[..., 1, :] + gyroscopic
-
-
-def _moments(weighted: Array, motion: Array) -> tuple[Array, Array, Array]:
-    """Inertia, angular momentum and its rate of point masses, from m r (..., K, 3) and motion."""
-    batch = motion.shape[:-2]
-    terms = (weighted.swapaxes(-1, -2) @ motion).reshape(*batch, 27) @ _MOMENTS
-    return terms[..., :9].reshape(*batch, 3, 3), terms[..., 9:12], terms[..., 12:]
-
-
-def _summed_cross(a: Array, b: Array) -> Array:
-    """Σ a × b over axis −2, several times quicker than np.cross."""
-    return (a.swapaxes(-1, -2) @ b).reshape(*a.shape[:-2], 9) @ _CROSS_OF_OUTER
+        spin, spin_rate = momenta.sum(axis=0)
+        gyroscopic = (turning[:, 0].T @ momenta[:, 0]).ravel() @ _CROSS_OF_OUTER  # Σ ω × J ω
+        return tensors.sum(axis=0), spin, spin_rate + gyroscopic
 
 
 def _trunk_frame(trunk: Array) -> Array:
-    """Rows (..., 3, 3): the trunk's lateral unit vector, its ω and its dω/dt.
+    """Rows (3, 3): the trunk's lateral unit vector, its ω and its dω/dt.
 
-    They are those of a rigid body that best follows its lateral and long vectors (..., 2, 9).
+    They are those of a rigid body that best follows its lateral and long vectors (2, 9).
     """
-    across, along = trunk.tolist() if trunk.ndim == 2 else trunk.transpose(1, 2, 0)
+    across, along = trunk.tolist()
     a, b = across[:3], along[:3]
     aa, ab, bb = _dot(a, a) + _TINY, _dot(a, b), _dot(b, b) + _TINY
     area = abs(aa * bb - ab * ab) + _TINY
@@ -162,11 +148,10 @@ def _trunk_frame(trunk: Array) -> Array:
     torque = map(add, _cross(a, across[6:]), _cross(b, along[6:]))
     rate = solve(momentum)
     change = solve(list(map(add, torque, _cross(momentum, rate))))
-    rows = np.array(([x * aa**-0.5 for x in a], rate, change))
-    return rows if rows.ndim == 2 else rows.transpose(2, 0, 1)
+    return np.array(([x * aa**-0.5 for x in a], rate, change))
 
 
-def _dot(a: _Vector, b: _Vector) -> PerInstant:
+def _dot(a: _Vector, b: _Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 

@@ -4,11 +4,13 @@ Points are (..., P, 3) [m] in the world frame, in the order of `layouts.POINTS`,
 keypoints that carry a payload. Ratios are from de Leva (1996), the mean of both sexes.
 """
 
+import math
 from functools import cache
+from statistics import median_low
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant, at_least, components
+from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.human.inputs.layouts import POINTS, SIDES
 
 # Each is the left point, then the right.
@@ -17,6 +19,9 @@ HIPS, SHOULDERS, KNEES, ANKLES, ELBOWS, WRISTS, HEELS, TOES = (
 )
 HEAD = POINTS.index("head")
 PARENTS = (1, 0, 0, 1, 0, 1, 4, 5, 2, 3, 8, 9, 6, 7, 6, 7, 2)
+# Each point's distance from its parent in statures, and how far bodies and trackers differ from it.
+_BONES = (*np.repeat((0.11, 0.3, 0.24, 0.24, 0.165, 0.15, 0.05, 0.1), 2).tolist(), 0.16)
+_BONE_SLACK = 0.15
 
 # Shares of the trunk's length, from mid-hip to mid-shoulder.
 _HEAD_RISE = 0.4465  # of the head's CoM above mid-shoulder
@@ -72,62 +77,66 @@ _UPRIGHT = _spans(("mid_hip", "mid_shoulder"), *both_sides(("hip", "knee"), ("kn
 _IN_STATURE = np.array([1.0, 0.5, 0.5, 0.5, 0.5]) / _LEG_AND_TRUNK
 
 
-def stature(points: Array) -> PerInstant:
+def stature(points: Array) -> Array:
     """Standing height [m], from the legs and trunk in any pose. Other points may be NaN."""
     vectors = _UPRIGHT[:, :8] @ points[..., :8, :]
     return np.sqrt(np.einsum("...i,...i", vectors, vectors)) @ _IN_STATURE
 
 
-def facing(points: Array) -> PerInstant:
-    """The level direction that the hips face, as x + 1j y of length one."""
-    left, right = components(points[..., 0, :]), components(points[..., 1, :])
-    forward = (left[1] - right[1]) + 1j * (right[0] - left[0])
-    return forward / at_least(abs(forward), 1e-9)
+def out_of_reach(points: Array, expected: Array | None = None) -> Mask:
+    """(P,): the points (P, 3) whose bone has a length that no body of that size has.
+
+    A point is excused if it fits where its parent was `expected`: the parent is then at fault.
+    """
+    parents = [*PARENTS, *[0] * (len(points) - len(PARENTS))]
+    seen, wanted = points.tolist(), (points * np.nan if expected is None else expected).tolist()
+    statures = [math.dist(seen[n], seen[PARENTS[n]]) / _BONES[n] for n in range(2, WRISTS.stop)]
+    size = median_low([each for each in statures if each == each] or [math.nan])
+    torn = [False] * len(seen)
+    for point, parent in enumerate(parents):
+        # A payload may be anywhere on the body.
+        length, slack = (_BONES[point], _BONE_SLACK) if point < len(_BONES) else (0.0, 1.5)
+        ends = wanted[parent], (wanted if torn[parent] else seen)[parent]
+        fits = any(abs(math.dist(seen[point], end) - length * size) < slack * size for end in ends)
+        unknown = math.isnan(seen[parent][0]) and math.isnan(wanted[parent][0])
+        torn[point] = not (fits or unknown or math.isnan(size + seen[point][0]))
+    return np.array(torn)
+
+
+def facing(points: Array) -> complex:
+    """The level direction that the hips (P, 3) face, as x + 1j y of length one."""
+    left, right = points[HIPS].tolist()
+    forward = complex(left[1] - right[1], right[0] - left[0])
+    return forward / max(abs(forward), 1e-9)
 
 
 def fill_absent(points: Array, absent: Mask) -> None:
-    """Put the points that are `absent` (..., P) where the others suggest, in place."""
-    wanted = np.asarray(absent if absent.ndim == 1 else absent.any(axis=0)).tolist()
+    """Put the points (P, 3) that are `absent` (P,) where the others suggest, in place."""
+    wanted = absent.tolist()
 
     def put(which: slice, where: Array) -> None:
-        np.copyto(points[..., which, :], where, where=absent[..., which, None])
+        np.copyto(points[which], where, where=absent[which, None])
 
     if any(wanted[ELBOWS] + wanted[WRISTS] + wanted[HEAD:]):
-        shoulders = points[..., SHOULDERS, :]
-        neck = 0.5 * (shoulders[..., :1, :] + shoulders[..., 1:, :])
-        trunk = neck - 0.5 * (points[..., 0:1, :] + points[..., 1:2, :])
+        shoulders = points[SHOULDERS]
+        neck = 0.5 * (shoulders[0] + shoulders[1])
+        trunk = neck - 0.5 * (points[0] + points[1])
         if any(wanted[ELBOWS]):
-            halfway = 0.5 * (shoulders + points[..., WRISTS, :])
-            hanging = shoulders - _UPPER_ARM * trunk
-            put(ELBOWS, np.where(absent[..., WRISTS, None], hanging, halfway))
+            halfway, hanging = 0.5 * (shoulders + points[WRISTS]), shoulders - _UPPER_ARM * trunk
+            put(ELBOWS, np.where(absent[WRISTS, None], hanging, halfway))
         if any(wanted[WRISTS]):
-            elbows = points[..., ELBOWS, :]
-            put(WRISTS, elbows + _FOREARM_PER_UPPER_ARM * (elbows - shoulders))
+            put(WRISTS, points[ELBOWS] + _FOREARM_PER_UPPER_ARM * (points[ELBOWS] - shoulders))
         put(slice(HEAD, HEAD + 1), neck + _HEAD_RISE * trunk)
         if len(wanted) > len(POINTS):
             put(slice(len(POINTS), None), neck - 0.5 * trunk)
     if any(wanted[TOES]):
-        size = np.asarray(stature(points))[..., None]
-        forward = np.asarray(facing(points))[..., None] * size * TOE_FROM_ANKLE.real
-        level = np.stack((forward.real, forward.imag, size * TOE_FROM_ANKLE.imag), axis=-1)
-        put(TOES, points[..., ANKLES, :] + level)
+        forward = facing(points) * TOE_FROM_ANKLE.real
+        reach = stature(points) * np.array((forward.real, forward.imag, TOE_FROM_ANKLE.imag))
+        put(TOES, points[ANKLES] + reach)
     if any(wanted[HEELS]):
-        put(HEELS, points[..., ANKLES, :] + _heels_from_ankles(points))
-
-
-def _heels_from_ankles(points: Array) -> Array:
-    """The heel keeps its place in the triangle with the ankle and toe, however the foot pitches."""
-    ratio = HEEL_FROM_ANKLE / TOE_FROM_ANKLE
-    along, down = ratio.real, ratio.imag
-    forward = facing(points)
-    x, y = forward.real, forward.imag
-    zero = 0.0 * x
-    # Scales the vector to the toe, and pitches it in the upright plane that the hips face along.
-    turn = np.array(
-        (
-            (zero + along, zero, -down * x),
-            (zero, zero + along, -down * y),
-            (down * x, down * y, zero + along),
-        )
-    )
-    return (points[..., TOES, :] - points[..., ANKLES, :]) @ turn.T
+        # The heel keeps its place in the triangle with the ankle and toe: the vector to the toe is
+        # scaled, and pitched in the upright plane that the hips face along.
+        ratio, forward = HEEL_FROM_ANKLE / TOE_FROM_ANKLE, facing(points)
+        along, x, y = ratio.real, ratio.imag * forward.real, ratio.imag * forward.imag
+        turn = np.array(((along, 0.0, x), (0.0, along, y), (-x, -y, along)))
+        put(HEELS, points[ANKLES] + (points[TOES] - points[ANKLES]) @ turn)

@@ -29,7 +29,7 @@ class Follower:
         self._patience_ns = round(max(_PATIENCE, settings.max_input_age) * NS_PER_S)
         self._health = health
         self._person: str | None = None
-        self._seen_ns = 0
+        self._seen_ns, self._told = 0, False
 
     def choose(self, people: Collection[str], stamp_ns: int) -> Collection[str]:
         """Whom to follow among the people seen at this instant."""
@@ -48,6 +48,17 @@ class Follower:
                 self._health.inform(f"Following person '{person}'.")
             self._person = person
         self._health.clear("person")
+        if not self._wanted and len(people) > 1 and not self._told:
+            self._told = True
+            others = ", ".join(repr(each) for each in people if each != self._person)
+            self._health.warn(
+                "several people",
+                f"Following '{self._person}', the first seen, while {others:.200} is in view too. "
+                "A tracker can take a thing for a person: choose with skeleton.person_id.",
+            )
+        elif self._told and len(people) == 1:
+            self._told = False
+            self._health.clear("several people")
         self._seen_ns = stamp_ns
         return [person for person in people if person == self._person]
 
