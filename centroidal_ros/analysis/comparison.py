@@ -48,7 +48,7 @@ class Comparison:
             return ""
         return (
             f"The plates give a mass of {plates['mass']:.1f} kg, and the estimate has "
-            f"{self._mass:.1f} kg. Check --mass, and the plates' file and scale."
+            f"{self._mass:.1f} kg. Check --mass, the plates' scale, and the feet's placing."
         )
 
     def sentences(self) -> list[str]:

@@ -16,7 +16,7 @@ landmarks:
                  <side>MedMal, <side>MedialMalleolus, AnkleMed<side>]
   heel: [<side>Calca, <side>Calcaneus, Heel<side>]
   toe: [<side>Hallux, <side>HAL, <side>MTP2, <side>MTP1, Toe<side>]
-  acromion: [<side>AC, <side>ACRO, <side>SHL, <side>SHLD, Acromion<side>]
+  acromion: [<side>AC, <side>ACRO, <side>SHLD, Acromion<side>]
   elbow_lateral: [<side>ElbowLat, <side>ElbowLateral, <side>LatElbow, <side>LELB, <side>CUBL]
   elbow_medial: [<side>ElbowMed, <side>ElbowMedial, <side>MedElbow, <side>MELB, <side>CUBM]
   wrist_lateral: [<side>WristRad, <side>RadialStyloid, RadialStyloid<side>, <side>WRR, <side>WR]
