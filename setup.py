@@ -48,6 +48,7 @@ setup(
         "pin>=3.0; sys_platform != 'win32'",
         "rosbags>=0.11",
         "mcap>=1.2.2",
+        "threadpoolctl",
         "tqdm",
         "beautifulsoup4>=4.10",
         "c3d>=0.6",

@@ -39,7 +39,7 @@ jobs:
           rosdep install --from-paths src --ignore-src -y
           # ROS's binaries are built for numpy 1. Our settings need pytest 7, and ROS's plugins
           # for pytest break on later ones.
-          pip install "numpy<2" "pytest>=7,<8" c3d ezc3d lz4 mcap mujoco proxsuite rosbags zstandard
+          pip install "numpy<2" "pytest>=7,<8" c3d ezc3d lz4 mcap mujoco proxsuite rosbags threadpoolctl zstandard
 
       - name: Build
         run: |

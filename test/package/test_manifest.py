@@ -19,6 +19,7 @@ OPTIONAL = {
     "pandas",
     "proxsuite",  # rosdep's is built without its Python module
     "rosbags",
+    "threadpoolctl",
     "zed_msgs",
     "zstandard",
 }  # see docs/install.md
