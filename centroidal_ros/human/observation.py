@@ -1,6 +1,7 @@
 """From a tracker's keypoints to the body's points in the world, and whether they make sense."""
 
 import math
+from collections.abc import Set
 
 import numpy as np
 
@@ -8,8 +9,8 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.poses import as_matrix, make_pose
 from centroidal_ros.human.inputs.clusters import HUGE, is_measured
-from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, Layout
-from centroidal_ros.human.model.proportions import ANKLES, SHOULDERS, out_of_reach, stature
+from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, SIDES, Layout
+from centroidal_ros.human.model.proportions import ANKLES, KNEES, SHOULDERS, out_of_reach, stature
 from centroidal_ros.settings import Settings
 
 STATURES = (0.7, 2.8)  # [m], from a toddler to the tallest, with room for noise
@@ -18,7 +19,11 @@ STATURES = (0.7, 2.8)  # [m], from a toddler to the tallest, with room for noise
 class Observer:
     """Picks the points out of the keypoints. `carriers` are further keypoints to follow."""
 
-    def __init__(self, settings: Settings, layout: Layout, carriers: tuple[int, ...]) -> None:
+    def __init__(
+        self, settings: Settings, layout: Layout, carriers: tuple[int, ...], massless: Set[str]
+    ) -> None:
+        self._massless = massless
+        self._stumps = [n for n, s in enumerate(SIDES) if massless >= {f"{s}_shank", f"{s}_foot"}]
         sources = [layout.sources.get(point, ()) for point in POINTS] + [(c,) for c in carriers]
         self.keypoint_count = len(layout.names)
         self.point_count = len(sources)
@@ -38,7 +43,15 @@ class Observer:
                 return self._means @ keypoints + self._lacking
         seen = is_measured(keypoints)
         points = self._means @ np.where(seen, keypoints, 0.0)
-        return np.where(self._means @ seen > 0.999, points, np.nan)
+        points = np.where(self._means @ seen > 0.999, points, np.nan)
+        for hip in self._stumps:  # an amputated shank is folded up, where it touches nothing
+            knee, ankle = points[:, KNEES.start + hip], points[:, ANKLES.start + hip]
+            beside = points[:, hip] + points[:, KNEES.stop - 1 - hip] - points[:, 1 - hip]
+            np.copyto(
+                knee, beside, where=np.isnan(knee) & (f"{SIDES[hip]}_thigh" in self._massless)
+            )
+            np.copyto(ankle, points[:, hip], where=np.isnan(ankle))
+        return points
 
     def to_world(self, points: Array, frame_to_world: Array | None) -> Array:
         """The picked points in metres, in the world frame."""

@@ -42,14 +42,17 @@ class Person:
             for name, payload in settings.payloads.items()
             if payload.at
         ]
-        segments = load_segments(settings, health).values()
+        segments = load_segments(settings, health)
+        massless = {name for name, segment in segments.items() if not segment.mass_fraction}
         if unseen := unseen_segments(layout.sources):
             health.inform(unseen)
         self.settings = settings
         self.carriers = tuple(carriers)
-        self.observer = Observer(settings, layout, self.carriers)
+        self.observer = Observer(settings, layout, self.carriers, massless)
         self.signals = signals_for(self.observer.point_count)
-        self.masses = MassModel(self._body_mass, segments, payloads, self.observer.point_count)
+        self.masses = MassModel(
+            self._body_mass, segments.values(), payloads, self.observer.point_count
+        )
         self._health = health
 
     def check_build(self, points: Array) -> None:

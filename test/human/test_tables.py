@@ -48,6 +48,20 @@ def test_a_column_that_is_not_used_is_named(tmp_path):
     assert "'form' is not used" in health.warnings["table columns"]
 
 
+@pytest.mark.parametrize("live", [True, False])
+@pytest.mark.parametrize("above_knee", [False, True])
+def test_a_limb_without_mass_needs_no_keypoints(live, above_knee):
+    parts = ["shank", "foot", *["thigh"] * above_knee]
+    amputee = {f"segments__left_{part}__mass_fraction": 0.0 for part in parts}
+    positions = standing(90)
+    true = estimate(track(positions), live, **amputee)
+    for part in ["ankle", "heel", "toe", *["knee"] * above_knee]:
+        positions[:, at(f"left_{part}")] = np.nan
+    found = estimate(track(positions), live, **amputee)
+    assert np.allclose(found.com, true.com) and np.allclose(found.inertia, true.inertia)
+    assert found.touching[-1].any(axis=-1)[:2].tolist() == [False, True]
+
+
 def test_de_leva_is_the_mean_of_the_sexes():
     thigh = segments()["left_thigh"]
     assert thigh.mass_fraction == pytest.approx((0.1478 + 0.1416) / 2, rel=1e-4)
