@@ -54,9 +54,11 @@ def instants(
     heights = np.broadcast_to(series.ground.height, count).tolist()
     airborne = np.broadcast_to(series.airborne, count).tolist()
     details: dict[str, Any] = {}
+    # These cost far less for a whole series than one instant at a time.
+    known = ("margins", "angular_velocity", "zmp", "cop", "external_wrench") * (len(rows) == count)
     for row in rows:
         measured = series.measured and MeasuredContact(*(part[row] for part in series.measured))
-        yield CentroidalState(
+        state = CentroidalState(
             stamp_ns=stamps_ns[row],
             mass=series.mass,
             ground=series.ground._replace(height=heights[row]),
@@ -68,6 +70,9 @@ def instants(
             person=series.person,
             **{name: getattr(series, name)[row] for name in _VECTORS},
         )
+        for name in known:
+            setattr(state, name, getattr(series, name)[row])
+        yield state
 
 
 def _support_at(series: CentroidalState, row: int, _: CentroidalState) -> Support:
