@@ -24,7 +24,15 @@ class LiveEstimator(Protocol):
         """Take new mass parameters. Bad ones raise `SettingsError` and change nothing."""
 
 
+def _name_unused(settings: Settings, health: Health) -> None:
+    if unused := ", ".join(settings.unused):
+        health.inform(
+            f"Without effect on a {'robot' if settings.is_robot else 'person'}: {unused}."
+        )
+
+
 def live_estimator(settings: Settings, body: BodyModel, health: Health) -> LiveEstimator:
+    _name_unused(settings, health)
     if settings.is_robot:
         from centroidal_ros.robot.estimator import RobotEstimator
 
@@ -38,6 +46,7 @@ def smooth(
     settings: Settings, body: BodyModel, tracks: Iterable[Any], health: Health
 ) -> Iterator[CentroidalState]:
     """Consecutive series, smoothed over a whole recording."""
+    _name_unused(settings, health)
     if settings.is_robot:
         from centroidal_ros.robot.offline import smooth_robot
 

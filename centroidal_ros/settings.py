@@ -208,6 +208,15 @@ class Settings:
             return self.lag
         return 0.0 if self.is_robot else 0.1
 
+    @property
+    def unused(self) -> list[str]:
+        """The parameters that are set, but only concern the other kind of body."""
+        first, last = ("body_mass", "scale") if self.is_robot else ("base_frame", "feet")
+        declared = [(name, parameter.name) for name, parameter in plain_parameters()]
+        names = [name for name, _ in declared]
+        others = declared[names.index(first) : names.index(last) + 1]
+        return [given for name, given in others if getattr(self, name) != getattr(Settings, name)]
+
     def _check_together(self) -> None:
         if self.input == "unitree" and self.base != "imu":
             raise SettingsError(f"base is '{self.base}', but input unitree takes it from the IMU.")

@@ -49,3 +49,9 @@ def test_lag_defaults_to_the_kind_of_body():
 def test_bad_values_are_named(parameters, words):
     with pytest.raises(SettingsError, match=words):
         Settings.from_parameters(parameters)
+
+
+def test_a_parameter_for_the_other_kind_of_body_is_named():
+    given = {"wrench_cutoff": 5.0, "gait_prior": False}
+    assert Settings.from_parameters(given | {"input": "pose_array"}).unused == ["wrench_cutoff"]
+    assert Settings.from_parameters(given | {"input": "joint_states"}).unused == ["gait_prior"]

@@ -13,14 +13,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from centroidal_ros.contacts.support import Point, margin
-from centroidal_ros.core.arrays import NS_PER_S, Array, PerInstant
+from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState
 
 STEP_TIME = 0.2  # [s] that a quick recovery step takes
 _MIN_COMPRESSION = 0.005  # [m] below which a stance is no bounce
 
 
-def pendulum_transition(frequency: float, time: PerInstant) -> Array:
+def pendulum_transition(frequency: float, time: float | np.ndarray) -> Array:
     """(..., 2, 2): carries (offset from the pivot [m], velocity [m/s]) forward by `time` [s].
 
     `frequency` is ω [1/s]. Each axis moves on its own, and the pivot stays where it is.

@@ -21,7 +21,7 @@ from centroidal_ros.core.arrays import (
     inverse_inertia,
     where,
 )
-from centroidal_ros.core.ground_points import Point, capture_point, moment_pivot, zero_moment_point
+from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
 from centroidal_ros.core.lazy import lazy
 
 MIN_LOAD = 0.1  # share of body weight below which CMP, ZMP and CoP are undefined
@@ -145,7 +145,7 @@ class CentroidalState:
         return _above(components(self.com)[2], self.ground.height)
 
     @lazy
-    def ground_points(self) -> tuple[Point, Point, Point]:
+    def ground_points(self) -> tuple[tuple[PerInstant, PerInstant], ...]:
         """The XCoM, CMP and ZMP by component, which spares a control loop their arrays."""
         gravity, ground, (belt_x, belt_y) = self.ground
         com, velocity = components(self.com), components(self.com_velocity)

@@ -1,10 +1,10 @@
 """The sources of the floating base's motion, behind one interface."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant, Stamps
+from centroidal_ros.core.arrays import Array, Mask, Stamps
 from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.model.kinematics import AT_ORIGIN, AT_REST
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -18,21 +18,24 @@ Loads = Callable[[int], list[float] | None]  # each foot's share of the weight a
 
 @dataclass(slots=True)
 class BaseState:
-    """The motion of one link, at one instant or as a series."""
+    """The motion of one link at one instant."""
 
-    pose: Array  # (..., 7) in the world: x, y, z [m], then a quaternion xyzw
-    twist: Array  # (..., 6) linear [m/s], then angular [rad/s], in the link's axes; NaN if unknown
+    pose: Array  # (7,) in the world: x, y, z [m], then a quaternion xyzw
+    twist: Array  # (6,) linear [m/s], then angular [rad/s], in the link's axes; NaN if unknown
     link: str
-    # (..., 3) [m/s], world axes: the sum of the corrections of the velocity, which no force made.
+    # (3,) [m/s], world axes: the sum of the corrections of the velocity, which no force made.
     correction: Array | None = None
-    withheld: PerInstant = ""  # why there can be no wrench; in a series, whether
-    lost: PerInstant = ""  # why the velocity is not to be believed; in a series, whether
-    covariances: Array | None = None  # (..., 2, 3, 3) of position and velocity, beyond white noise
-    roughness: Roughness | None = None  # in a series, (N, 3)
-    # (..., 3) [m/s]: the integral of an accelerometer, whose rate replaces that of its link's.
+    withheld: str = ""  # why there can be no wrench
+    lost: str = ""  # why the velocity is not to be believed
+    covariances: Array | None = None  # (2, 3, 3) of position and velocity, beyond white noise
+    roughness: Roughness | None = None
+    # (3,) [m/s]: the integral of an accelerometer, whose rate replaces that of its link's.
     imu_velocity: Array | None = None
     imu_link: str = ""
     source: object = None  # changes when the motion does not follow from that before
+
+
+Bases = Sequence[BaseState]
 
 
 class BaseEstimator(Protocol):
@@ -49,9 +52,9 @@ class BaseEstimator(Protocol):
     def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
         """At a recent stamp; None if the input is missing. Unless `causal`, `smooth` follows."""
 
-    def smooth(self, stamps_ns: Stamps, base: BaseState, measured: Mask, jumps: Mask) -> BaseState:
+    def smooth(self, stamps_ns: Stamps, bases: Bases, measured: Mask, jumps: Mask) -> Bases:
         """The backward pass over N instants. The masks (N,) mark new samples and pose jumps."""
-        return base
+        return bases
 
 
 class FixedBase(BaseEstimator):

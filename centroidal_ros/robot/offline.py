@@ -3,9 +3,8 @@
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import fields, is_dataclass, replace
 from operator import attrgetter, ne
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +13,9 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.robot.base import BaseState
+from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.pipeline import RobotPipeline
 from centroidal_ros.robot.smoothing import smoothed_joints
@@ -84,9 +85,7 @@ class _Smoother(RobotPipeline):
             self._report_unanswered(stamp_ns)
             return
         links = aligned[0].link, aligned[0].imu_link
-        if links != self._links or (
-            self._rows and stamp_ns - self._rows[-1][0] > _LOOK_AHEAD_NS * 2
-        ):
+        if links != self._links or (self._rows and stamp_ns - self._rows[-1][0] > RESTART_NS):
             self._close()
             self._links = links
         last, self._sources = self._sources, (*aligned[3], self._measured_stamp(stamp_ns))
@@ -124,14 +123,15 @@ class _Smoother(RobotPipeline):
         measured[0] = True
         too_slow[:-1] |= too_slow[1:]  # a step is known only at its end
         time = (stamps_ns - stamps_ns[0]) / NS_PER_S
-        base = self._base.smooth(stamps_ns, _stacked(bases), measured, jumps)
+        smoothed = self._base.smooth(stamps_ns, bases, measured, jumps)
         joints = smoothed_joints(time, np.array(positions), np.array(velocities))
-        motion = self._snapshot(stamps_ns, base, *joints)
+        motions = list(map(self._snapshot, stamps, smoothed, *joints))
         smoother = MomentumSmoother(
-            time, motion, measured, joints_jumped | jumps, self.model.mass, self._settings,
+            time, motions, measured, joints_jumped | jumps, self.model.mass, self._settings,
         )  # fmt: skip
+        withheld = too_slow | [bool(base.withheld) for base in smoothed]
         self._health.figures.update(smoother.figures)
-        wrench = push = np.where((too_slow | base.withheld)[:, None], np.nan, smoother.wrench())
+        wrench = push = np.where(withheld[:, None], np.nan, smoother.wrench())
         sensed = None
         if self._feet.has_vectors:  # before the push is smoothed, which would spread a dead one's
             weight = self.model.mass * self._ground.gravity
@@ -140,18 +140,20 @@ class _Smoother(RobotPipeline):
                 for each, force in zip(forces, wrench[:, 2].tolist(), strict=True)
             )
         if any(forces):
-            sensed = _stacked_forces(forces, len(self.model.feet))
-        if sensed is not None and sensed.total is not None:
-            push = smoother.push(sensed.total)
-        motion, sensed = _select(motion, own), _select(sensed, own)
-        self._series.append(self._state(motion, wrench[own], sensed, push[own]))
-
-
-def _stacked(bases: tuple[BaseState, ...]) -> BaseState:
-    parts = {each.name: list(map(attrgetter(each.name), bases)) for each in fields(BaseState)}
-    arrays: Any = {name: np.array(each) for name, each in parts.items() if np.ndim(each[0])}
-    masks: Any = {name: np.array(list(map(bool, parts[name]))) for name in ("withheld", "lost")}
-    return replace(bases[0], **arrays, **masks)
+            total, feet = _stacked_forces(forces, len(self.model.feet))
+            push = wrench if total is None else smoother.push(total)
+            sensed = FootForces(None if total is None else total[own], feet[own])
+        read = attrgetter("q", "v", "com", "inertia", "momentum")
+        q, v, com, inertia, momentum = map(np.array, zip(*map(read, motions[own]), strict=True))
+        body = RobotBody(self.model, q, v, joints[0][own], joints[1][own])
+        if smoothed[0].covariances is not None:
+            body.base_covariances = np.array([base.covariances for base in smoothed[own]])
+        if any(lost := [bool(base.lost) for base in smoothed[own]]):
+            body.lost = np.array(lost)[:, None]
+        terms = com, inertia, momentum
+        self._series.append(
+            self._state(stamps_ns[own], body, terms, wrench[own], sensed, push[own])
+        )
 
 
 def _stacked_forces(rows: tuple[FootForces | None, ...], feet: int) -> FootForces:
@@ -161,12 +163,3 @@ def _stacked_forces(rows: tuple[FootForces | None, ...], feet: int) -> FootForce
         return FootForces(None, np.array(wrenches))
     filled = [_NO_READING if total is None else total for total in totals]
     return FootForces(np.array(filled), np.array(wrenches))
-
-
-def _select(series: Any, rows: slice) -> Any:
-    """Some rows of an array, or of all the arrays in a dataclass or a named tuple."""
-    if is_dataclass(kind := type(series)):
-        return kind(*(_select(getattr(series, each.name), rows) for each in fields(kind)))
-    if isinstance(series, tuple):
-        return kind(*(_select(each, rows) for each in series))
-    return series[rows] if isinstance(series, np.ndarray) else series

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array, PerInstant, components
+from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
 from centroidal_ros.robot.base import BaseEstimator, BaseState, FixedBase
@@ -37,18 +37,18 @@ _RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jit
 
 @dataclass(slots=True)
 class Snapshot:
-    """A robot's motion before any filter, at one instant or as a series."""
+    """A robot's motion before any filter, at one instant."""
 
-    stamp_ns: PerInstant
+    stamp_ns: int
     base: BaseState
-    q: Array  # (..., nq), Pinocchio's
-    v: Array  # (..., nv)
-    joint_position: Array  # (..., J)
-    joint_velocity: Array  # (..., J)
-    com: Array  # (..., 3)
-    inertia: Array  # (..., 3, 3)
-    momentum: Array  # (..., 6) linear, then H_G; NaN while a velocity is unknown
-    impulse: Array  # (..., 6): the momentum less the base's corrections. Its rate is the wrench
+    q: Array  # (nq,), Pinocchio's
+    v: Array  # (nv,)
+    joint_position: Array  # (J,)
+    joint_velocity: Array  # (J,)
+    com: Array  # (3,)
+    inertia: Array  # (3, 3)
+    momentum: Array  # (6,) linear, then H_G; NaN while a velocity is unknown
+    impulse: Array  # (6,): the momentum less the base's corrections. Its rate is the wrench
 
 
 class RobotPipeline(ABC):
@@ -94,6 +94,8 @@ class RobotPipeline(ABC):
         """Take an instant whose lag has passed."""
 
     def _arrive(self, now_ns: int) -> None:
+        if not self._delay_ns:
+            return self._advance(now_ns)
         self._delayed.append(now_ns)
         while self._delayed and self._delayed[0] <= now_ns - self._delay_ns:
             self._advance(self._delayed.popleft())
@@ -170,46 +172,33 @@ class RobotPipeline(ABC):
             self._health.drop("no base", f"No output without a base from {stream.name}: {why}.")
 
     def _snapshot(
-        self, stamp_ns: PerInstant, base: BaseState, position: Array, velocity: Array
+        self, stamp_ns: int, base: BaseState, position: Array, velocity: Array
     ) -> Snapshot:
         model, pose, twist = self.model, base.pose, base.twist
         if base.link != model.root_link:
             pose, twist = root_from_link(model, base.link, pose, twist, position, velocity)
         q, v = model.configuration(pose, position), model.velocity(twist, velocity)
-        if q.ndim == 1:
-            com, inertia, momentum = model.centroidal_terms(q, v)
-        else:
-            com, inertia, momentum = (np.empty((len(q), *shape)) for shape in ((3,), (3, 3), (6,)))
-            for row, (row_q, row_v) in enumerate(zip(q, v, strict=True)):
-                com[row], inertia[row], momentum[row] = model.centroidal_terms(row_q, row_v)
+        com, inertia, momentum = model.centroidal_terms(q, v)
         impulse, correction = momentum, base.correction
-        if base.imu_velocity is not None:
+        if base.imu_velocity is not None and not math.isnan(base.imu_velocity.item(0)):
             poses, twists = link_motion(model, q, v, [base.imu_link])
-            measured = (poses[..., 0, :3, :3] @ twists[..., 0, :3, None])[..., 0]
-            correction = np.where(np.isnan(base.imu_velocity), 0.0, measured - base.imu_velocity)
+            correction = poses[0, :3, :3].dot(twists[0, :3]) - base.imu_velocity
         if correction is not None:
-            (x, y, z, *angular), (i, j, k) = components(momentum), components(correction)
-            mass = model.mass
-            impulse = np.array((x - mass * i, y - mass * j, z - mass * k, *angular)).T
+            impulse = momentum.copy()
+            impulse[:3] -= model.mass * correction
         return Snapshot(stamp_ns, base, q, v, position, velocity, com, inertia, momentum, impulse)
 
     def _state(
-        self, motion: Snapshot, wrench: Array, sensed: FootForces | None, push: Array,
-        noise: Array | None = None, withheld: str = "",
+        self, stamp_ns: int | Stamps, body: RobotBody, terms: tuple[Array, Array, Array],
+        wrench: Array, sensed: FootForces | None, push: Array, withheld: str = "",
     ) -> CentroidalState:  # fmt: skip
-        """From the wrench and the push (..., 6), and what the feet feel."""
-        stamp_ns, base, q, momentum = motion.stamp_ns, motion.base, motion.q, motion.momentum
-        position, velocity = motion.joint_position, motion.joint_velocity
-        body = RobotBody(self.model, q, motion.v, position, velocity, noise, base.covariances)
-        mass, series = self.model.mass, q.ndim > 1
-        x, y, z, _, _, _ = components(momentum)
-        com_velocity = np.array((x / mass, y / mass, z / mass)).T
+        """From the CoM, I_G and momentum, the wrench and push (..., 6), and what the feet feel."""
+        mass, (com, inertia, momentum) = self.model.mass, terms
         state = CentroidalState(
-            stamp_ns, mass, motion.com, com_velocity, motion.inertia, momentum[..., 3:],
+            stamp_ns, mass, com, momentum[..., :3] / mass, inertia, momentum[..., 3:],
             wrench[..., :3], wrench[..., 3:], self._ground, body, False, withheld,
         )  # fmt: skip
-        if base.lost.any() if series else base.lost:
-            body.lost = np.asarray(base.lost, bool)[..., None]
+        if body.lost is not None:
             state.com_velocity = np.where(body.lost, np.nan, state.com_velocity)
         if sensed is not None:
             body.foot_wrenches, body.foot_loads = sensed.feet, sensed.feet[..., 2]

@@ -17,7 +17,7 @@ _BETTER = 4.0  # a convention has to fit so many times better
 _CLEAR_LEAD = 0.25  # in squared misfits, over the next best convention
 _LONGEST_NS = NS_PER_S // 2  # of a span whose samples still show the motion between them
 _LONGEST_PAUSE = 3  # reviews within a row of findings: a motion shows nothing where it turns
-_PAROLE_NS = NS_PER_S  # without new evidence, after which a source is used again
+_AGREEING_NS = NS_PER_S  # without new evidence, after which a source is used again
 
 
 class Span:
@@ -25,18 +25,15 @@ class Span:
 
     def __init__(self, stream: Stream, marks_ns: Sequence[int]) -> None:
         first, middle, last = (max(stream.index(each), 0) for each in marks_ns)
-        self.stream, self.halved = (
-            stream,
-            first < middle < last and marks_ns[2] - marks_ns[0] < _LONGEST_NS,
-        )
+        self.stream = stream
+        self.halved = first < middle < last and marks_ns[2] - marks_ns[0] < _LONGEST_NS
         self.raw = np.array([knot.raw for knot in stream.values[first : last + 1]])
         self.rows = stream.converted(self.raw, stream.conventions)
         steps = np.diff(stream.stamps[first : last + 1]) / NS_PER_S
         self._sums, self._means = np.zeros((2, len(steps))), np.zeros((2, len(self.raw)))
         if self.halved:
-            for sums, half in zip(
-                self._sums, np.s_[: middle - first, middle - first :], strict=True
-            ):
+            halves = np.s_[: middle - first, middle - first :]
+            for sums, half in zip(self._sums, halves, strict=True):
                 sums[half] = 1.0 / steps[half].sum()
             self._means[:, 1:] = self._sums * steps / 2
             self._means[:, :-1] += self._means[:, 1:]
@@ -71,8 +68,12 @@ def compare(
     return Comparison((error / (slack + _SHARE * size)).min(axis=0), sound.all(axis=0), loser)
 
 
+def graded(misfit: float, sound: object, loser: slice | None = None) -> Comparison:
+    return Comparison(np.array([misfit]), np.array([bool(sound)]), loser)
+
+
 def verdict(wrong: object, sound: object, loser: slice | None = None) -> Comparison:
-    return Comparison(np.array([_BETTER if wrong else 0.0]), np.array([bool(sound)]), loser)
+    return graded(_BETTER if wrong else 0.0, sound, loser)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,16 +114,11 @@ class Referee(Generic[Context]):
         found = [pair.compare(span, context) for pair in self._pairs]
         reach: list[Pair[Context]] = []  # the pairs that have found something new
         for index, pair in enumerate(self._pairs):
-            each = found[index]
-            if (
-                each
-                and (each.misfit > pair.hint).any()
-                and self._explain(span, context, pair, found)
-            ):
+            if _exceeds(found[index], pair.hint) and self._explain(span, context, pair, found):
                 found = [pair.compare(span, context) for pair in self._pairs]
                 reach.append(pair)
         for pair, each in zip(self._pairs, found, strict=True):
-            if each and each.sound.any():
+            if each and any(each.sound.tolist()):
                 self.proven.add(pair.key)
             if pair.text and self._record(pair, each, now_ns):
                 reach.append(pair)
@@ -143,21 +139,19 @@ class Referee(Generic[Context]):
 
     def _record(self, pair: Pair[Context], found: Comparison | None, now_ns: int) -> bool:
         """Update a pair's finding, and say whether it has grown."""
-        last, grown = self.findings.get(pair), False
-        if found is not None:
-            if (wrong := found.misfit > 1.0).any() and self._is_repeated(pair, None):
-                kept = last.wrong & ~found.sound if last else np.zeros_like(wrong)
-                grown = bool((wrong & ~kept).any())
-                self.findings[pair] = _Finding(wrong | kept, found.loser, now_ns)
-                return grown
-            if last:
-                last.wrong &= ~found.sound
-                last.stamp_ns = now_ns if (found.misfit > 0.5).any() else last.stamp_ns
+        last = self.findings.get(pair)
+        if found and _exceeds(found, 1.0) and self._is_repeated(pair, None):
+            wrong = found.misfit > 1.0
+            kept = last.wrong & ~found.sound if last else np.zeros_like(wrong)
+            self.findings[pair] = _Finding(wrong | kept, found.loser, now_ns)
+            return bool((wrong & ~kept).any())
         if last:
+            last.wrong &= ~found.sound if found else True
+            last.stamp_ns = now_ns if _exceeds(found, 0.5) else last.stamp_ns
             expires = last.loser is None and not pair.lasting
-            if not last.wrong.any() or (expires and abs(now_ns - last.stamp_ns) > _PAROLE_NS):
+            if not last.wrong.any() or (expires and abs(now_ns - last.stamp_ns) > _AGREEING_NS):
                 del self.findings[pair]
-        return grown
+        return False
 
     def _explain(
         self, span: Span, context: Context, pair: Pair[Context], found: list[Comparison | None]
@@ -192,6 +186,10 @@ class Referee(Generic[Context]):
         count = count + 1 if self._reviews - last <= _LONGEST_PAUSE else 1
         self._streaks[pair, outcome] = count, self._reviews
         return count >= pair.repeats
+
+
+def _exceeds(found: Comparison | None, misfit: float) -> bool:
+    return found is not None and any(each > misfit for each in found.misfit.tolist())
 
 
 def _cost(found: list[Comparison | None], conventions: dict[str, Convention]) -> float:

@@ -70,7 +70,7 @@ class Stream(History[Knot]):
         del self.stamps[:], self.values[:]
         self.surprised_ns = -math.inf
         self.stopped_ns = math.inf  # since when a moving signal has repeated itself exactly
-        self._suspect: tuple[int, Array] | None = None
+        self.suspect: tuple[int, Array] | None = None
         self._gates: list[Gate] = []
         self._last: Vector = ()
 
@@ -84,7 +84,7 @@ class Stream(History[Knot]):
     @property
     def held_ns(self) -> int | None:
         """The stamp of a sample that waits for the next."""
-        held = self._suspect or self.timeline.held
+        held = self.suspect or self.timeline.held
         return held[0] if held else None
 
     def add(self, stamp_ns: int, row: Array) -> list[int]:
@@ -158,7 +158,9 @@ class Stream(History[Knot]):
             return "none has arrived"
         index = max(self.index(stamp_ns), 0)
         apart = abs(self.stamps[index] - stamp_ns) / NS_PER_S
-        return self.values[index].fault.rstrip(".") or (
+        if not (fault := self.values[index].fault) and apart <= self.rules.max_age_ns / NS_PER_S:
+            return "it gives no pose yet"
+        return fault.rstrip(".") or (
             f"its nearest usable stamp is {apart:.3f} s from the joints', and max_input_age is "
             f"{self.rules.max_age_ns / NS_PER_S:g} s"
             + ". They seem to be on two clocks, such as simulated and wall time"
@@ -166,12 +168,14 @@ class Stream(History[Knot]):
         )
 
     def _admit(self, stamp_ns: int, restart: bool, row: Array, accepted: list[int]) -> None:
-        if self._suspect:
+        if self.suspect:
             self._settle(None if restart else (stamp_ns, row), accepted, restart)
         if self.stamps and stamp_ns <= self.stamps[-1]:
             self.rules.before_forgetting()
             self.clear()
-        numbers, holes = _numbers(row)
+        numbers, holes = tuple(row.tolist()), b""
+        if math.isnan(sum(numbers)):
+            numbers, holes = _numbers(row)
         if numbers == self._last and not restart and self._is_hung(numbers):
             accepted.append(stamp_ns)  # the time has come, and its values are predicted
             return
@@ -179,7 +183,7 @@ class Stream(History[Knot]):
             self._gates, self._holes, self._step = [], holes, 0.0
             self._start_ns, self._span_ns, self._until_noise = stamp_ns, 0, 0
         elif self._surprises(stamp_ns, numbers) or holes != self._holes:
-            self._suspect, self.surprised_ns = (stamp_ns, row), stamp_ns
+            self.suspect, self.surprised_ns = (stamp_ns, row), stamp_ns
             return
         self._accept(stamp_ns, row, numbers, accepted)
 
@@ -203,9 +207,9 @@ class Stream(History[Knot]):
 
     def _settle(self, after: tuple[int, Array] | None, accepted: list[int], strict: bool) -> None:
         """Judge the suspect by the sample after it. Without one, `strict` skips a gross one."""
-        if self._suspect is None:
+        if self.suspect is None:
             return
-        (stamp_ns, row), self._suspect = self._suspect, None
+        (stamp_ns, row), self.suspect = self.suspect, None
         if after is not None and self._step:
             row = self._mended(stamp_ns, row, *after)
         elif strict:

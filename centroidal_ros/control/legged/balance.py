@@ -71,8 +71,8 @@ class BalanceController:
 
     def _zmp(self, wrench: Array, com: Array) -> Array:
         load = max(wrench[2], LOAD_FLOOR * self._plant.weight)
-        pivot = moment_pivot(com, wrench, com[2], load)
-        return np.array(zero_moment_point(pivot, wrench[3:], load))
+        pivot = moment_pivot(com.tolist(), wrench.tolist(), com.item(2), float(load))
+        return np.array([*zero_moment_point(pivot, wrench[3:].tolist(), float(load))], float)
 
     def wrench(self, feedback: Feedback, swing: Array, last: Plan | None) -> Array:
         """(6,) to ask of the contacts. `swing` (3,) [kg m²] is the posture's integral of H_G."""

@@ -22,8 +22,9 @@ class JointStream(Stream):
     """The messages that hold one set of joints and fields, which tells publishers apart."""
 
     def __init__(
-        self, columns: tuple[int, ...], weight: float, rules: StreamRules, peers: list[Stream]
-    ) -> None:
+        self, columns: tuple[int, ...], fields: int, weight: float, rules: StreamRules,
+        peers: list[Stream],
+    ) -> None:  # fmt: skip
         count = len(columns)
         # The least surprise moves a walking robot's force by about a fifth of its weight.
         signals = (
@@ -31,7 +32,7 @@ class JointStream(Stream):
             Signal("velocity", slice(count, 2 * count), 1, 50.0, 1.0),
             Signal("effort", slice(2 * count, None), 0, 0.02 * weight, weight),  # on a 1 m lever
         )
-        super().__init__("joint_states", signals, rules, peers)
+        super().__init__("joint_states", signals[:fields], rules, peers)
         self.columns = np.array(columns, int)  # in the model's `joint_names`, rising
 
 
@@ -171,7 +172,7 @@ class Joints:
         if stream is None and (columns or not self._count):
             if len(self.streams) > self._count + 8:
                 self.retire(min(self.streams, key=lambda each: each.stamps[-1:]))
-            stream = JointStream(columns, self._weight, self._rules, self._peers)
+            stream = JointStream(columns, fields, self._weight, self._rules, self._peers)
             self._by_layout[key] = stream
             self.streams.append(stream)
             self._peers.append(stream)

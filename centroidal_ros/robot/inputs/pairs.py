@@ -1,464 +1,73 @@
 """The table of a robot's signals that should agree, and what is done when they do not."""
 
-import math
-from collections import deque
-from itertools import pairwise
-from typing import NamedTuple, cast
-
-import numpy as np
-
-from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.inputs.conventions import ANGULAR, LINEAR, rotations, turns
-from centroidal_ros.robot.inputs.joints import Joints, JointStream
-from centroidal_ros.robot.inputs.sensors import (
-    ACCELEROMETER,
-    GYRO,
-    ORIENTATION,
-    FootStream,
-    LinkStream,
-)
-from centroidal_ros.robot.model.kinematics import cross, skew
-from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.settings import Settings
-from centroidal_ros.streams.redundancy import Comparison, Pair, Referee, Span, compare, verdict
-from centroidal_ros.streams.stream import Stream
-
-MARKS = 4  # postures in a span
-# What may differ at any speed: [rad/s] of a joint, [m/s] and [rad/s] of the base, [m/s²].
-_JOINT_SLACK, _LINEAR_SLACK, _ANGULAR_SLACK, _FORCE_SLACK = 0.3, 0.05, 0.15, 1.0
-_UNFILLED = 0.1  # [1/s] of a position whose velocity is exactly zero
-_ASTRAY = 0.45  # slack between two directions: with their size, 45°
-_UPRIGHT, _LEVEL = 0.5, 0.97  # the cosines of a body's tilt and of the soles'
-_TUMBLING = 5.0  # [rad/s]: no robot rocks this fast for long while gravity keeps its direction
-_TILT_JUMP = 0.5  # [rad]
-_APART = 0.1  # [rad or m] between two publishers of one joint
-_HEIGHT_SLACK, _BOBBING, _GROSS = 0.002, 0.005, 0.03  # [m] RMS
-_UNSEEN = 0.3  # share of the weight
-
-
-class Posture(NamedTuple):
-    """The robot by its joints and base, or without a measured base in the frame of its IMU."""
-
-    stamp_ns: int
-    base: Array  # (3,) [m]
-    soles: Array  # (P, 3) [m]: the corners of all
-    imu: tuple[Array, Array] | None  # its link's rotation (3, 3), and twist (6,) in its own axes
-
-
-class Witnesses:
-    """What a stream is compared with, beyond its own signals."""
-
-    def __init__(self, settings: Settings, model: RobotModel, joints: Joints) -> None:
-        self.model, self.joints, self.gravity = model, joints, settings.gravity
-        self.mount_given = settings.imu_mount is not None
-        self.postures: deque[Posture] = deque(maxlen=3 * MARKS + 1)
-        self.spans: dict[Stream, Span] = {}
-        self.referees: dict[Stream, Referee[Witnesses]] = {}
-        self.imu: Stream | None = None
-        self._ups: dict[str, Array] = {}
-        self.borne: deque[float] = deque(maxlen=3)  # share of the weight on the sensors, by span
-        self.imu_outvoted = False
-        self.start_ns = self.first_ns = 0  # of this span, and of the input
-
-    @property
-    def recent(self) -> list[Posture]:
-        """Those of this span, if they are all known."""
-        recent = list(self.postures)[-MARKS - 1 :]
-        return recent if len(recent) > MARKS and recent[0].stamp_ns == self.start_ns else []
-
-    def up(self, stream: Stream) -> Array:
-        """(3,): the root's z in the axes of a sensor's link, at rest."""
-        if (link := cast(LinkStream, stream).link) not in self._ups:
-            self._ups[link] = self.model.description.rest_pose(link)[2, :3]
-        return self._ups[link]
-
-    def feet_stand(self) -> bool | None:
-        """Whether some sole is at rest most of the time. None without feet or postures."""
-        if not (recent := self.recent) or not self.model.feet:
-            return None
-        stamps_ns, base, soles = map(np.array, list(zip(*recent, strict=True))[:3])
-        slips = np.linalg.norm(np.diff(soles, axis=0), axis=2).min(axis=1)
-        allowed = _LINEAR_SLACK * np.diff(stamps_ns) / NS_PER_S
-        allowed += 0.2 * np.linalg.norm(np.diff(base, axis=0), axis=1)
-        return bool((slips < allowed).mean() >= 0.5)
-
-    def joints_move(self) -> bool:
-        spans = (self.spans[each] for each in self.joints.streams if each in self.spans)
-        return any((np.ptp(s.raw[:, s.stream.positions], axis=0) > 0.02).any() for s in spans)
-
-    def lost(self, stream: Stream, key: str) -> int:
-        """The stamp of the last evidence by which a stream has lost to this pair, or 0."""
-        findings = self.referees[stream].findings.items()
-        return max((each.stamp_ns or 1 for pair, each in findings if pair.key == key), default=0)
-
-
-def _rates(
-    span: Span, columns: slice, changes: Array, slack: Array | float, size: int
-) -> Comparison:
-    """Velocities against the changes of their positions, as vectors of this size."""
-    rates = span.rows[:, columns]
-    stated, seen, speed = (
-        each.reshape(2, -1, size)
-        for each in (span.mean(rates), span.rate(changes), span.mean(np.abs(rates)))
-    )
-    # A velocity that is exactly zero was not filled in, however slowly its position moves on.
-    unfilled = ((speed == 0.0).all(axis=0) & (seen[0] * seen[1] > _UNFILLED**2 / 2)).any(axis=1)
-    found = compare(stated, seen, slack, np.sqrt(np.square(speed).sum(axis=2)), columns)
-    found.misfit[unfilled] += 1.0
-    return found._replace(sound=found.sound & ~unfilled)
-
-
-def _joint_rates(span: Span, by: Witnesses) -> Comparison | None:
-    stream, model = cast(JointStream, span.stream), by.model
-    if not span.halved or not len(stream.columns):
-        return None
-    position = span.rows[:, stream.positions]
-    # A joint without limits may turn too fast for its positions to show it.
-    slack = np.where(np.isinf(model.upper_limits[stream.columns]), 1e9, _JOINT_SLACK)
-    return _rates(span, stream.velocities, stream.difference(position[:-1], position[1:]), slack, 1)
-
-
-def _joint_limits(span: Span, by: Witnesses) -> Comparison:
-    stream = cast(JointStream, span.stream)
-    reach = np.maximum(-by.model.lower_limits, by.model.upper_limits)[stream.columns] + math.pi
-    beyond = (span.mean(np.abs(span.rows[:, stream.positions])) > reach).all(axis=0)
-    return verdict(beyond.any(), not beyond.any())
-
-
-def _joint_stuck(span: Span, by: Witnesses) -> Comparison:
-    """A position stays exactly, while its velocity is on or no foot stands by the moving base."""
-    stream = cast(JointStream, span.stream)
-    position = span.rows[:, stream.positions]
-    still = (position == position[0]).all(axis=0)
-    on = (np.abs(span.mean(span.rows[:, stream.velocities])) > _JOINT_SLACK).all(axis=0)
-    stuck = span.halved and (still & on & by.joints.heavy[stream.columns]).any()
-    stopped = stream.stopped_ns <= by.start_ns and len(by.joints.streams) == 1
-    return verdict(stuck or (stopped and by.feet_stand() is False), not (stuck or stopped))
-
-
-def _joint_rivals(span: Span, by: Witnesses) -> Comparison:
-    """Another publisher, no slower than half of this one, has other positions."""
-    stream = cast(JointStream, span.stream)
-    steps = np.linalg.norm(np.diff(position := span.rows[:, stream.positions], axis=0), axis=1)
-    double = np.linalg.norm(position[2:] - position[:-2], axis=1)
-    jumps = stream.outliers + (steps[1:] > 2 * double + _APART).sum()
-    stream.outliers, disputed = 0, jumps > max(len(position) / 4, 2)
-    for other in by.joints.streams:
-        if (
-            other is not stream
-            and other in by.spans
-            and 2 * len(by.spans[other].raw) > len(position) + 1
-        ):
-            _, own, its = np.intersect1d(stream.columns, other.columns, True, True)
-            if len(own) and other.stamps and (seen := other.at(stream.stamps[-1])):
-                apart = np.abs(stream.difference(stream.values[-1].position[own], seen[0][its]))
-                disputed |= not other.overdue(stream.stamps[-1], 1.5) and (apart > _APART).any()
-    return verdict(disputed, not disputed)
-
-
-def _linear_twist(span: Span, by: Witnesses) -> Comparison | None:
-    if not span.halved:
-        return None
-    pose, axes = span.rows[:, :3], rotations(span.rows[:, 3:7])
-    changes = ((pose[1:] - pose[:-1])[:, None] @ (axes[1:] + axes[:-1]))[:, 0] / 2
-    return _rates(span, LINEAR, changes, _LINEAR_SLACK, 3)
-
-
-def _angular_twist(span: Span, by: Witnesses) -> Comparison | None:
-    return (
-        _rates(span, ANGULAR, turns(span.rows[:, 3:7]), _ANGULAR_SLACK, 3) if span.halved else None
-    )
-
-
-def _base_frozen(span: Span, by: Witnesses) -> Comparison:
-    still = (span.raw[:, :7] == span.raw[0, :7]).all()
-    on = span.halved and (np.abs(span.mean(span.rows[:, 7:])) > _ANGULAR_SLACK).all(axis=0).any()
-    denied = span.stream.stopped_ns <= by.start_ns and by.feet_stand() is False
-    return verdict(still and (on or denied), not still)
-
-
-def _heights(by: Witnesses) -> tuple[Array, Array] | None:
-    """The base's height as measured, and over the lowest sole."""
-    if not by.model.feet or not by.recent:
-        return None
-    measured = np.array([each.base[2] for each in by.postures])
-    return measured, measured - [each.soles[:, 2].min() for each in by.postures]
-
-
-def _base_planar(span: Span, by: Witnesses) -> Comparison | None:
-    level = (span.raw[:, 2] == span.raw[0, 2]).all()
-    travels = (span.raw[:, :2] != span.raw[0, :2]).any() or not span.raw[0, 2]
-    heights = _heights(by) if level and travels else None
-    flat = heights is not None and np.ptp(heights[0]) < 1e-9 and heights[1].std() > _BOBBING
-    return verdict(flat, not level)
-
-
-def _against_legs(measured: Array, legs: Array, most: float = math.inf) -> Comparison:
-    """Two heights. Feet may fly, slip or ride a lift, so a gap below `most` [m] RMS is a fault
-    only if a scale or a delay would make them stand."""
-    if (error := float(_unramped(measured - legs).std())) < _HEIGHT_SLACK:
-        return verdict(False, False)
-    if most < math.inf:  # an integral has no velocity of its own
-        measured, legs = _unramped(measured), _unramped(legs)
-    scale = (measured - measured.mean()).dot(legs) / max(legs.var() * len(legs), 1e-12)
-    # A hanging body recoils a little from its legs.
-    gaps = [measured - scale * legs] if abs(scale) > 0.3 else []
-    for shift in range(1, MARKS + 1):
-        gaps += [a[shift:] - b[:-shift] for a, b in ((measured, legs), (legs, measured))]
-    least = min((_unramped(gap) if most < math.inf else gap).std() for gap in gaps)
-    wrong = error > most or (4 * least < error and legs.std() > _BOBBING)
-    return Comparison(
-        np.array([4.0 if wrong else min(error / (3 * _BOBBING), 1.0)]), np.array([False])
-    )
-
-
-def _unramped(values: Array) -> Array:
-    ramp = np.linspace(-1.0, 1.0, len(values))
-    return np.asarray(values - ramp * values.dot(ramp) / ramp.dot(ramp))
-
-
-def _base_and_legs(span: Span, by: Witnesses) -> Comparison | None:
-    heights = _heights(by) if len(by.postures) > 3 * MARKS else None
-    return heights and _against_legs(*heights)
-
-
-def _accelerometer_and_legs(span: Span, by: Witnesses) -> Comparison | None:
-    stream, marks_ns = span.stream, [each.stamp_ns for each in by.postures]
-    if len(marks_ns) <= 3 * MARKS or stream.rejected is not None or not span.halved:
-        return None
-    kept = slice(max(stream.index(marks_ns[0]), 0), stream.index(marks_ns[-1]) + 1)
-    rows, stamps_ns = np.array([each.row for each in stream.values[kept]]), stream.stamps[kept]
-    ups, force = rotations(rows[:, ORIENTATION])[:, 2], rows[:, ACCELEROMETER]
-    if np.isnan(ups).any() or (ups == ups[0]).all():
-        ups[:] = force.mean(axis=0) / (math.hypot(*force.mean(axis=0)) or 1.0)
-    steps = np.diff(stamps_ns, prepend=stamps_ns[0]) / NS_PER_S
-    climbs = np.cumsum(((ups * force).sum(axis=1) - by.gravity) * steps)
-    marks = np.searchsorted(stamps_ns, marks_ns).clip(max=len(rows) - 1)
-    falls = np.diff(climbs[marks]) < -0.75 * by.gravity * np.diff(marks_ns) / NS_PER_S
-    below = -by.postures[-1].soles.mean(axis=0)
-    if falls.any() or steps.max() > 0.05 or below.dot(ups[-1]) < 0.8 * math.hypot(*below):
-        return None
-    legs = np.array(
-        [-(each.soles @ up).min() for each, up in zip(by.postures, ups[marks], strict=True)]
-    )
-    return _against_legs(np.cumsum(climbs * steps)[marks], legs, _GROSS)
-
-
-def _base_and_imu(span: Span, by: Witnesses) -> Comparison | None:
-    """Standing feet side with the base, and an IMU that is wrong in itself has no vote."""
-    if (
-        by.imu is None
-        or by.imu not in by.spans
-        or not (evidence_ns := by.lost(by.imu, "imu against base"))
-    ):
-        by.imu_outvoted = False
-        return verdict(False, True)
-    felt = np.linalg.norm(by.spans[by.imu].rows[:, ACCELEROMETER], axis=1).mean() / by.gravity
-    stopped = by.imu.stopped_ns < evidence_ns
-    by.imu_outvoted |= stopped or not 0.5 < felt < 1.5 or bool(by.feet_stand())
-    return verdict(evidence_ns > by.start_ns and not by.imu_outvoted, False)
-
-
-def _accelerometer_and_base(span: Span, by: Witnesses) -> Comparison | None:
-    marks = by.recent[:: MARKS // 2]
-    links = [each.imu for each in marks if each.imu]
-    if len(links) < 3 or not span.halved:
-        return None
-    axes, twists = (np.array(each) for each in zip(*links, strict=True))
-    steps = np.diff([each.stamp_ns for each in marks])[:, None] / NS_PER_S
-    seen = np.diff((axes @ twists[:, :3, None])[..., 0], axis=0) / steps
-    force, up = span.rows[:, ACCELEROMETER], np.array((0.0, 0.0, by.gravity))
-    felt = ((axes[1:] + axes[:-1]) @ span.mean(force)[..., None])[..., 0] / 2 - up
-    # In a rough gait or a fast turn, a few ms between the two make a large difference.
-    rough = force.std(axis=0).sum() + 0.1 * by.gravity * np.abs(twists[:, 3:]).max()
-    return compare(felt[:, None], seen[:, None], _FORCE_SLACK + rough / 2)
-
-
-def _gyro_and_base(span: Span, by: Witnesses) -> Comparison | None:
-    axes = [each.imu[0] for each in by.recent if each.imu]
-    if len(axes) <= MARKS or not span.halved:
-        return None
-    steps = np.array([(a.T @ b)[(2, 0, 1), (1, 2, 0)] for a, b in pairwise(axes)])
-    time = np.diff([each.stamp_ns for each in by.recent[:: MARKS // 2]])[:, None] / NS_PER_S
-    seen, gyro = steps.reshape(2, -1, 3).sum(axis=1) / time, span.rows[:, GYRO]
-    slack = _ANGULAR_SLACK + gyro.std(axis=0).sum() * (np.abs(gyro).max() < _TUMBLING)
-    return compare(span.mean(gyro)[:, None], seen[:, None], slack) if gyro.any() else None
-
-
-def _gyro_and_orientation(span: Span, by: Witnesses) -> Comparison | None:
-    quats = span.rows[:, ORIENTATION]
-    if (
-        not span.halved
-        or (quats == quats[0]).all()
-        or by.lost(span.stream, "orientation against gravity")
-    ):
-        return None
-    return _rates(span, GYRO, turns(quats), 2 * _ANGULAR_SLACK, 3)
-
-
-def _gyro_and_feet(span: Span, by: Witnesses) -> Comparison | None:
-    """While the soles move as one and lie level, they stand, and turn against the IMU."""
-    if not (marks := by.recent[:: MARKS // 2]) or len(marks[0].soles) < 3 or not span.halved:
-        return None
-    if by.lost(span.stream, "gyro against orientation"):
-        return None
-    seen = []
-    for first, second in pairwise(marks):
-        before, after = (each.soles - each.soles.mean(axis=0) for each in (first, second))
-        moves, levers = (after - before).ravel(), skew((before + after) / 2)
-        turn = np.linalg.lstsq(levers, moves, rcond=0.05)[0]
-        if not np.abs(levers @ turn - moves).max() < 0.1 * np.abs(moves).max():
-            return None
-        seen.append(turn * NS_PER_S / (second.stamp_ns - first.stamp_ns))
-    found = compare(span.mean(span.rows[:, GYRO])[:, None], np.array(seen)[:, None], _ANGULAR_SLACK)
-    up, normal = span.rows[:, ACCELEROMETER].mean(axis=0), np.linalg.svd(after)[2][2]
-    on_edge = abs(up.dot(normal)) < _LEVEL * math.hypot(*up)
-    return found._replace(sound=found.sound & (not on_edge))
-
-
-def _gyro_and_gravity(span: Span, by: Witnesses) -> Comparison | None:
-    up = span.mean(span.rows[:, ACCELEROMETER]) / by.gravity
-    if not span.halved or not up[0].dot(up[1]) > 0.75 > math.dist(*up) * 2:
-        return None
-    rocking = span.mean(np.linalg.norm(cross(span.rows[:, GYRO], up[0]), axis=1)).min() / _TUMBLING
-    return Comparison(np.array([rocking]), np.array([rocking < 1.0]))
-
-
-def _gravity_direction(span: Span, by: Witnesses) -> Comparison | None:
-    """Of orientation and accelerometer, the one by which the robot is upright wins."""
-    quats, force = span.rows[:, ORIENTATION], span.rows[:, ACCELEROMETER] / by.gravity
-    felt = span.mean((rotations(quats) @ force[..., None])[..., 0])
-    size = np.linalg.norm(felt, axis=1, keepdims=True)
-    if not (np.abs(size - 1.0) < 0.5).all():
-        return None
-    loser: slice | None = ACCELEROMETER
-    if (felt_up := span.mean(force)[1].dot(by.up(span.stream))) > _UPRIGHT:
-        loser = ORIENTATION
-    elif felt_up < -_UPRIGHT:  # NED and a negated acceleration look the same at rest
-        loser = None
-    return compare(
-        (felt / size)[:, None], np.tile((0.0, 0.0, 1.0), (2, 1, 1)), _ASTRAY, loser=loser
-    )
-
-
-def _gravity_size(span: Span, by: Witnesses) -> Comparison | None:
-    """Until an accelerometer has once read gravity, it is in a flight or does not work."""
-    felt = np.linalg.norm(span.mean(span.rows[:, ACCELEROMETER]), axis=1) / by.gravity
-    if not span.halved or "accelerometer" in by.referees[span.stream].proven:
-        return None
-    works = felt.max() > 0.6 and felt.min() < 1.5
-    most = 1.0 if works or by.start_ns - by.first_ns < NS_PER_S // 3 else math.inf
-    misfit = min(2 * np.abs(felt - 1.0).max(), most)
-    return Comparison(np.array([misfit]), np.array([works]), ACCELEROMETER)
-
-
-def _accelerometer_filled(span: Span, by: Witnesses) -> Comparison:
-    force, quats = span.raw[:, ACCELEROMETER], span.raw[:, ORIENTATION]
-    constant = (force == force[0]).all() and force[0].any()
-    tilts = constant and np.ptp(rotations(quats)[:, 2], axis=0).max() > 0.005
-    return verdict(tilts, not constant, ACCELEROMETER)
-
-
-def _upright(span: Span, by: Witnesses) -> Comparison | None:
-    """Robots often start lying, but one that starts upside down more likely has its IMU so."""
-    row = span.rows[-1]
-    tilts = rotations(row[None, ORIENTATION])[0, 2], span.mean(span.rows[:, ACCELEROMETER])[1]
-    cosines = [up.dot(by.up(span.stream)) / size for up in tilts if (size := math.hypot(*up)) > 0.9]
-    if not cosines:
-        return None
-    # Once it is known to be right, being upright only decides between conventions.
-    known, tilt = by.mount_given or "imu mount" in by.referees[span.stream].proven, max(cosines)
-    misfit = (1.0 - tilt) / (2.1 if known else 1.5)
-    return Comparison(np.array([misfit]), np.array([tilt > _UPRIGHT]))
-
-
-def _tilt_jump(span: Span, by: Witnesses) -> Comparison:
-    """No body tips over between two samples, so its frame has changed until it is upright again."""
-    stream = span.stream
-    ups = rotations(span.rows[:, stream.positions][:, -4:])[:, 2]
-    upright = ups.dot(by.up(stream)) > math.cos(_TILT_JUMP)
-    jumps = (
-        np.abs(np.diff(ups, axis=0)).max(axis=1)
-        > _TILT_JUMP / 2 + 10 * stream.timeline.period_ns / NS_PER_S
-    )
-    return verdict((jumps & upright[:-1]).any() and not upright[-1], upright[-1])
-
-
-def _frozen(span: Span, by: Witnesses) -> Comparison:
-    """Only a scalar sensor or a lifted foot's repeats itself exactly while the joints move."""
-    stream = span.stream
-    stopped = stream.stopped_ns <= by.start_ns and span.raw[-1].any()
-    counts = isinstance(stream, FootStream) and stream.scalar
-    return verdict(stopped and not counts and by.joints_move(), not stopped)
-
-
-def _foot_and_weight(span: Span, by: Witnesses) -> Comparison:
-    """A sensor reads exactly zero while weight is borne unseen, for longer than a flight lasts."""
-    zero = not np.nan_to_num(span.raw).any()
-    return verdict(zero and len(by.borne) == 3 and max(by.borne) < 1.0 - _UNSEEN, not zero)
-
+from centroidal_ros.robot.inputs import comparisons as compare
+from centroidal_ros.streams.redundancy import Pair
 
 _RATE = "The position's rate is used instead."
 _TWIST = f"twist is zero or contradicts its pose. It has to be SI, in the child frame. {_RATE}"
 _LEGS = "contradicts the standing legs: one of them is scaled or late."
+_TILTED = "orientation has jumped to a tilt."
 _UNUSED = "The IMU's acceleration is not used:"
 _AGAINST_BASE = "The IMU contradicts the base, and is not used. Check its frame and imu_mount."
-_FROZEN_IMU = Pair("frozen imu", _frozen, "The IMU is frozen while the joints move.", lasting=True)
-Table = tuple[Pair[Witnesses], ...]
+_FROZEN_IMU = Pair(
+    "frozen imu", compare.frozen, "The IMU is frozen while the joints move.", lasting=True
+)
+Table = tuple[Pair[compare.Witnesses], ...]
 # fmt: off
 JOINTS: Table = (
-    Pair("velocity against position", _joint_rates,
+    Pair("velocity against position", compare.joint_rates,
          f"Joint velocities are zero or contradict their positions (sign, unit, order?). {_RATE}"),
-    Pair("joint units", _joint_limits,
+    Pair("joint units", compare.joint_limits,
          "Joint positions are far beyond their limits. They have to be in radians or metres."),
-    Pair("frozen joints", _joint_stuck,
+    Pair("frozen joints", compare.joint_stuck,
          "Joint positions are frozen, against their velocities or the base.", lasting=True),
-    Pair("two publishers", _joint_rivals,
+    Pair("two publishers", compare.joint_rivals,
          "Two publishers disagree on the joints. Stop one, such as a joint_state_publisher."),
 )
 BASE: Table = (
-    Pair("twist against pose", _linear_twist, f"The base's linear {_TWIST}", hint=0.15),
-    Pair("spin against pose", _angular_twist, f"The base's angular {_TWIST}", hint=0.15),
-    Pair("turned base", _tilt_jump, "The base's orientation has jumped to a tilt.", lasting=True),
-    Pair("frozen base", _base_frozen,
+    Pair("twist against pose", compare.linear_twist, f"The base's linear {_TWIST}", hint=0.15),
+    Pair("spin against pose", compare.angular_twist, f"The base's angular {_TWIST}", hint=0.15),
+    Pair("turned base", compare.tilt_jump, f"The base's {_TILTED}", lasting=True),
+    Pair("frozen base", compare.base_frozen,
          "The base's pose is frozen, against its twist or the legs.", lasting=True),
-    Pair("planar base", _base_planar,
+    Pair("planar base", compare.base_planar,
          "The odometry is planar: its height never changes, against the legs. Use base imu.",
          lasting=True, spans=3),
-    Pair("base against legs", _base_and_legs, f"The base {_LEGS}", spans=3),
-    Pair("base against imu", _base_and_imu,
+    Pair("base against legs", compare.base_and_legs, f"The base {_LEGS}", spans=3),
+    Pair("base against imu", compare.base_and_imu,
          "The base contradicts the IMU, and no standing foot sides with it. If the IMU is the one "
          "at fault, set wrench_from_imu to false.", repeats=2),
 )
 IMU_BESIDE_BASE: Table = (
     _FROZEN_IMU,
-    Pair("imu against base", _accelerometer_and_base, _AGAINST_BASE, hint=1.0),
-    Pair("imu against base", _gyro_and_base, _AGAINST_BASE, hint=0.5),
+    Pair("imu against base", compare.accelerometer_and_base, _AGAINST_BASE, hint=1.0),
+    Pair("imu against base", compare.gyro_and_base, _AGAINST_BASE, hint=0.5),
 )
 IMU: Table = (
     _FROZEN_IMU,
-    Pair("orientation against gravity", _gravity_direction,
+    Pair("orientation against gravity", compare.gravity_direction,
          "The IMU's orientation and acceleration disagree on which way is up. If it reports in "
          "NED, set imu_mount: [3.1416, 0, 0]. Neither is used unless one shows the robot upright.",
          hint=1.0),
-    Pair("turned imu", _tilt_jump, "The IMU's orientation has jumped to a tilt.", lasting=True),
-    Pair("accelerometer", _gravity_size,
+    Pair("turned imu", compare.tilt_jump, f"The IMU's {_TILTED}", lasting=True),
+    Pair("accelerometer", compare.gravity_size,
          f"{_UNUSED} it has to include gravity, in m/s².", hint=0.9, spans=3),
-    Pair("constant accelerometer", _accelerometer_filled,
+    Pair("constant accelerometer", compare.accelerometer_filled,
          f"{_UNUSED} it stays the same while the IMU tilts."),
-    Pair("gyro against orientation", _gyro_and_orientation,
+    Pair("gyro against orientation", compare.gyro_and_orientation,
          "The IMU's angular velocity contradicts the change of its orientation, whose rate is used "
          "instead. It has to be in rad/s, in the IMU's own axes.", hint=1.0),
-    Pair("imu against legs", _accelerometer_and_legs, f"The IMU {_LEGS}", spans=3, repeats=2),
-    Pair("gyro against feet", _gyro_and_feet, "", hint=0.5, repeats=3),
-    Pair("gyro against gravity", _gyro_and_gravity, "", hint=1.0),
-    Pair("imu mount", _upright,
+    Pair("imu against legs", compare.accelerometer_and_legs, f"The IMU {_LEGS}",
+         spans=3, repeats=2),
+    Pair("gyro against feet", compare.gyro_and_feet, "", hint=0.5, repeats=3),
+    Pair("gyro against gravity", compare.gyro_and_gravity, "", hint=1.0),
+    Pair("imu mount", compare.upright,
          "By the IMU the robot starts upside down. Check how it is mounted and that its quaternion "
          "is x, y, z, w, and set imu_mount: to zeros if the robot is so.", lasting=True),
 )
 FOOT: Table = (
-    Pair("frozen foot sensor", _frozen, "A foot's sensor is frozen.", lasting=True),
-    Pair("dead sensors", _foot_and_weight,
+    Pair("frozen foot sensor", compare.frozen, "A foot's sensor is frozen.", lasting=True),
+    Pair("dead sensors", compare.foot_and_weight,
          "A foot's sensor reads exactly zero while the others do not bear the weight: it is dead, "
          "or the robot is held up.", lasting=True, spans=3),
 )

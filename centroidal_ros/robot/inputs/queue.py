@@ -71,8 +71,10 @@ class InputQueue:
     @property
     def patience(self) -> float:
         """[s] after which what a held sample waits for is overdue; 0 if none is held."""
-        periods = [each.timeline.period_ns for each in self._streams if each.held_ns is not None]
-        return max(_PATIENCE * max(periods) / NS_PER_S, _LEAST_PATIENCE) if periods else 0.0
+        for each in self._streams:
+            if each.suspect or each.timeline.held:
+                return max(_PATIENCE * each.timeline.period_ns / NS_PER_S, _LEAST_PATIENCE)
+        return 0.0
 
     def flush(self, ended: bool) -> None:
         """Go on without what is awaited. If the input has `ended`, gross outliers are skipped."""

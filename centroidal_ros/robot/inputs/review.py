@@ -4,8 +4,8 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.robot.inputs import conventions, pairs
+from centroidal_ros.robot.inputs.comparisons import MARKS, Posture, Witnesses
 from centroidal_ros.robot.inputs.joints import Joints, JointStream
-from centroidal_ros.robot.inputs.pairs import MARKS, Posture, Witnesses
 from centroidal_ros.robot.inputs.sensors import BaseStream, FootStream, ImuStream
 from centroidal_ros.robot.model.kinematics import (
     AT_ORIGIN,

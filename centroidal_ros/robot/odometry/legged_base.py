@@ -10,7 +10,7 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
 from centroidal_ros.core.poses import rotate
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.robot.base import BaseEstimator, BaseState, Loads
+from centroidal_ros.robot.base import BaseEstimator, Bases, BaseState, Loads
 from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.inputs.sensors import ACCELEROMETER, BaseStream, ImuStream
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -88,27 +88,27 @@ class LeggedBase(BaseEstimator):
             return None
         return replace(states.values[index], pose=motion[0], twist=motion[1])
 
-    def smooth(self, stamps_ns: Stamps, base: BaseState, measured: Mask, jumps: Mask) -> BaseState:
+    def smooth(self, stamps_ns: Stamps, bases: Bases, measured: Mask, jumps: Mask) -> Bases:
         from scipy.spatial.transform import Rotation
 
-        # A smoother takes a row's wrench from later rows too.
-        rough, rough_ns = base.withheld, stamps_ns[base.withheld]
-        ahead = rough_ns.searchsorted(stamps_ns + _RECOVERY_NS, "right")
-        base = replace(base, withheld=ahead > rough_ns.searchsorted(stamps_ns))
-        if self._inertial:  # feet that hold soon afterwards mend the velocity
-            later = np.minimum(stamps_ns.searchsorted(stamps_ns + _RECOVERY_NS), len(stamps_ns) - 1)
-            base = replace(base, lost=base.lost & (base.lost[later] | rough))
-        if not (steps := self._steps):
-            return base
+        steps = self._steps
         del steps[: max(bisect_right(steps, stamps_ns[0], key=attrgetter("stamp_ns")) - 1, 0)]
         errors = backward_pass(steps, stamps_ns)
-        before = Rotation.from_quat(base.pose[:, 3:])
+        poses, twists = np.array([b.pose for b in bases]), np.array([b.twist for b in bases])
+        before = Rotation.from_quat(poses[:, 3:])
         after = Rotation.from_rotvec(errors[:, ATTITUDE]) * before
-        velocity = before.apply(base.twist[:, :3]) + errors[:, VELOCITY]
-        pose = np.hstack((base.pose[:, :3] + errors[:, POSITION], after.as_quat()))
-        twist = np.hstack((after.inv().apply(velocity), base.twist[:, 3:]))
-        # The smoothed velocity makes no jumps, so its rate is the acceleration.
-        return replace(base, pose=pose, twist=twist, correction=None)
+        poses = np.hstack((poses[:, :3] + errors[:, POSITION], after.as_quat()))
+        twists[:, :3] = after.inv().apply(before.apply(twists[:, :3]) + errors[:, VELOCITY])
+        smoothed, ahead = [], stamps_ns.searchsorted(stamps_ns + _RECOVERY_NS, "right") - 1
+        for base, pose, twist, row in zip(bases, poses, twists, ahead.tolist(), strict=True):
+            # A smoother takes a row's wrench from later rows too, and feet that hold soon
+            # afterwards mend its velocity. That makes no jumps, so it needs no correction.
+            later = bases[row]
+            mended = self._inertial and not (later.lost or base.withheld)
+            doubts = base.withheld or later.withheld, "" if mended else base.lost
+            known = base.covariances, base.roughness
+            smoothed.append(BaseState(pose, twist, base.link, None, *doubts, *known))
+        return smoothed
 
     def _take(
         self, stamp_ns: int, orientation: Array, gyro: Array, knot: Knot,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
-from centroidal_ros.robot.base import BaseEstimator, BaseState, Loads
+from centroidal_ros.robot.base import BaseEstimator, Bases, BaseState, Loads
 from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.inputs.sensors import ACCELEROMETER, BaseStream
 from centroidal_ros.robot.model.kinematics import link_motion, root_from_link
@@ -72,11 +72,12 @@ class MeasuredBase(BaseEstimator):
         base.imu_velocity, base.imu_link = integral, self._imu.link
         return base
 
-    def smooth(self, stamps_ns: Stamps, base: BaseState, measured: Mask, jumps: Mask) -> BaseState:
-        if not np.isnan(base.twist).any():
-            return base
-        time = (stamps_ns - stamps_ns[0]) / NS_PER_S
-        return replace(base, twist=smoothed_twist(time, base.pose, base.twist, measured, jumps))
+    def smooth(self, stamps_ns: Stamps, bases: Bases, measured: Mask, jumps: Mask) -> Bases:
+        if not np.isnan(twists := np.array([each.twist for each in bases])).any():
+            return bases
+        time, poses = (stamps_ns - stamps_ns[0]) / NS_PER_S, np.array([each.pose for each in bases])
+        twists = smoothed_twist(time, poses, twists, measured, jumps)
+        return [replace(base, twist=twist) for base, twist in zip(bases, twists, strict=True)]
 
     def _integrate(self, stamp_ns: int, force: Array, rotation: Array, velocity: Array) -> None:
         step_ns, self._stamp_ns = stamp_ns - self._stamp_ns, stamp_ns

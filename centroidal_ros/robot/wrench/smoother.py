@@ -22,15 +22,16 @@ class MomentumSmoother:
     """Differentiates the momentum between the rows (N,) at which the base was `measured`."""
 
     def __init__(
-        self, time: Array, motion: Snapshot, measured: Mask, jumped: Mask, mass: float,
+        self, time: Array, motions: list[Snapshot], measured: Mask, jumped: Mask, mass: float,
         settings: Settings,
     ) -> None:  # fmt: skip
         """`jumped` (N,) marks the rows that do not follow from the one before."""
         self.figures: dict[str, float] = {}
-        self._time, self._known = time, measured & ~np.isnan(motion.impulse[:, 3])
+        impulse = np.array([each.impulse for each in motions])
+        self._time, self._known = time, measured & ~np.isnan(impulse[:, 3])
         self._weight = np.array((0.0, 0.0, mass * settings.gravity, 0.0, 0.0, 0.0))
         self._cutoff, self._bandwidths = settings.wrench_cutoff, [math.nan] * 2
-        time, momentum = time[self._known], motion.impulse[self._known]
+        time, momentum = time[self._known], impulse[self._known]
         self._momentum = momentum
         if len(time) < 2:
             return
@@ -40,11 +41,11 @@ class MomentumSmoother:
         if jumps.any() and not jumps.all():
             rates = interpolated(time[1:], ~jumps, (gains / steps[:, None])[~jumps])
             momentum[1:] = momentum[0] + np.cumsum(rates * steps[:, None], axis=0)
-        roughness, noise = motion.base.roughness, np.zeros(6)
-        *least, wander = (0, 0, 0) if roughness is None else np.quantile(roughness, 0.75, axis=0)
+        roughness, noise = [each.base.roughness or (0, 0, 0) for each in motions], np.zeros(6)
+        *least, wander = np.quantile(roughness, 0.75, axis=0)
         if len(time) >= MIN_SAMPLES:
             noise = momentum_noise(time, momentum, mass)
-        speeds = np.maximum(speed_noises(noise, mass, motion.inertia[0])[:2], least)
+        speeds = np.maximum(speed_noises(noise, mass, motions[0].inertia)[:2], least)
         step = typical_step(time)
         self._bandwidths = [math.tau * self._cutoff] * 2 if self._cutoff else [
             momentum_bandwidth(speed, step, wander) for speed in speeds
