@@ -47,7 +47,7 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
     output = parser.add_argument_group("output")
     output.add_argument("--json", type=Path, metavar="FILE", help="every figure and finding")
     output.add_argument("--report", type=Path, metavar="FILE.html", help="an animated page")
-    output.add_argument("--keep", type=Path, metavar="FILE", help="a list of the clips to keep")
+    output.add_argument("--write-keep", type=Path, metavar="FILE", help="list the clips to keep there")
     parser.add_argument("--jobs", type=int, metavar="N", help="processes (default: every core)")
     return output
 
@@ -94,7 +94,7 @@ def prepare(
     files = find_clip_files(arguments.clips)
     targets = _targets(arguments.clips, files, out, "-o" if repairs else "--retime") if out else {}
     inputs = [*files, *arguments.params, Path(arguments.urdf)]
-    overviews = arguments.json, arguments.report, arguments.keep
+    overviews = arguments.json, arguments.report, arguments.write_keep
     kinds = outputs.JSON_START, is_page, outputs.KEEP_LIST
     check_outputs(list(zip(overviews, kinds, strict=True)), inputs)
     check_distinct([*filter(None, overviews), *targets.values()], inputs)
@@ -119,8 +119,8 @@ def write_overviews(
         outputs.write_json(arguments.json, results, failures)
     if results and arguments.report:
         write_report(arguments.report, results, failures, auditor)
-    if results and arguments.keep:
-        outputs.write_keep_list(arguments.keep, results)
+    if results and arguments.write_keep:
+        outputs.write_keep_list(arguments.write_keep, results)
 
 
 def print_outcomes(results: Sequence[Result], failures: Sequence[Failure]) -> None:

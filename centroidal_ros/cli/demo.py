@@ -7,6 +7,7 @@ import time
 from centroidal_ros.cli.demo_simulation import (
     add_balance_arguments,
     add_hover_arguments,
+    add_track_arguments,
     add_walk_arguments,
 )
 from centroidal_ros.demo import node_parameters
@@ -30,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_balance_arguments(demos.add_parser("balance", help=summary, description=summary))
     summary = "a simulated biped walks, or a quadruped trots, on the node's topics"
     add_walk_arguments(demos.add_parser("walk", help=summary, description=summary))
+    summary = "a simulated robot performs a motion clip on the node's topics"
+    add_track_arguments(demos.add_parser("track", help=summary, description=summary))
     summary = "a simulated quadrotor hovers on the node's topics while its arm swings"
     add_hover_arguments(demos.add_parser("hover", help=summary, description=summary))
 

@@ -1,4 +1,4 @@
-"""`centroidal demo balance`, `walk` and `hover`: simulator, node and controller as processes."""
+"""`centroidal demo balance`, `walk`, `track` and `hover`: simulator, node and controller."""
 
 import argparse
 import contextlib
@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from centroidal_ros.cli.options import add_clip_options, clip_options
 from centroidal_ros.control.flight import airframe
 from centroidal_ros.control.trial import (
     FLIGHT_PARAMETERS,
@@ -34,6 +35,8 @@ from centroidal_ros.demo import biped
 from centroidal_ros.errors import CentroidalError, require
 from centroidal_ros.processes import private_network, python_process, ros_arguments
 from centroidal_ros.recordings.atomic import check_distinct, writing_text
+from centroidal_ros.recordings.clips.options import UP_TURNS
+from centroidal_ros.recordings.clips.pickles import dump_pickle
 
 DEFAULT_PUSH = 0.8  # share of the capturable impulse, forwards
 DURATION = 10.0  # [s] of a walk or a flight
@@ -67,6 +70,16 @@ def add_walk_arguments(parser: argparse.ArgumentParser) -> None:
     add("--push", type=float, nargs=2, metavar=("FX", "FY"), help=text)
     _add_run_options(parser, f"{DURATION:g} s")
     parser.set_defaults(run=walk, duration=DURATION)
+
+
+def add_track_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="CLIP", help="in any format that audit reads")
+    parser.add_argument("--urdf", default="", metavar="F", help=_URDF_HELP)
+    group = add_clip_options(parser)
+    group.add_argument("--up", choices=UP_TURNS, help="axis; write --up=-y")
+    group.add_argument("--clip", default="", metavar="NAME", help="in a file of several")
+    _add_run_options(parser, "the clip, and a second in its last pose")
+    parser.set_defaults(run=track)
 
 
 def add_hover_arguments(parser: argparse.ArgumentParser) -> None:
@@ -120,6 +133,31 @@ def walk(arguments: argparse.Namespace) -> int:
     print(f"Leftwards [m/s]     {leftwards:+.3f}, asked {arguments.velocity[1]:+.3f}")
     print(f"Turning [rad/s]     {outcome['yaw_rate']:+.3f}, asked {arguments.yaw_rate:+.3f}")
     _print_result(outcome, "upright")
+    return 0
+
+
+def track(arguments: argparse.Namespace) -> int:
+    _require_simulator()
+    from centroidal_ros.control.plant import Plant
+    from centroidal_ros.control.reference import Reference
+    from centroidal_ros.recordings.clips.recording import named_clip
+
+    plant = Plant.load(arguments.urdf)
+    clip, _ = named_clip(arguments.file, arguments.clip, plant.robot, clip_options(arguments))
+    for text in clip.problems:
+        print(text)
+    with tempfile.TemporaryDirectory() as folder:
+        # The nodes get a copy that leaves nothing unsaid.
+        copy = Path(folder, "clip.pkl")
+        copy.write_bytes(dump_pickle({clip.name: clip.plain_fields()}))
+        trial = _trial(arguments, clip=str(copy))
+        duration = Reference(plant, trial.clip).duration
+        _check_duration(duration if arguments.duration is None else arguments.duration)
+        opening = f"A simulated robot of {plant.mass:.1f} kg performs {clip.name}."
+        outcome = _run_legged(arguments, opening, trial, {"clip": trial.clip})
+    print(f"Performed [s]       {outcome['time']:.2f} of {duration:.2f}")
+    print(f"Joint error [rad]   {outcome['joint_error']:.3f}")
+    _print_result(outcome, "performed")
     return 0
 
 

@@ -18,6 +18,7 @@ from centroidal_ros.clips.flights import (
     gravity_ratio,
 )
 from centroidal_ros.clips.gait import Gait
+from centroidal_ros.clips.residuals import TORQUE_SLACK
 from centroidal_ros.clips.sites import ContactModel
 from centroidal_ros.clips.trajectory import Trajectory
 from centroidal_ros.core.arrays import Array, Mask
@@ -29,7 +30,6 @@ from centroidal_ros.settings import Settings
 
 GRAVITY_TOLERANCE = 0.05  # share
 POSITION_SLACK = 1e-3  # [rad or m]: retargeters clamp to limits that were rounded
-TORQUE_SLACK = 0.05  # share of the limit: differences only approximate a saturated motor
 HOVER_HEIGHT, PENETRATION = 0.04, 0.015  # shares of the robot's size
 LASTING = 0.15  # [s]: hovering or a missing wrench is a fault if it lasts so long
 SLIDING_SPEED = 0.04  # share of the natural speed

@@ -93,7 +93,7 @@ class Auditor:
             return [self._repaired(result, entry, audit) if self.repairs else result]
         except (CentroidalError, OSError) as error:
             return [Failure(path, str(error))]
-        except (ArithmeticError, ValueError, MemoryError) as error:  # absurd numbers, say
+        except (ArithmeticError, ValueError, RuntimeError, MemoryError) as error:  # absurd numbers
             return [Failure(path, f"{path} cannot be judged ({type(error).__name__}: {error}).")]
 
     def audit(self, path: Path, entry: Entry) -> Audit:

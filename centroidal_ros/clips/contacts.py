@@ -20,8 +20,9 @@ FALLING = 0.25  # share of gravity from which the CoM counts as falling
 # Shares of the robot's size:
 LIFT = 0.01  # how far the feet rise in a flight
 WEAK_LIFT = 0.04  # the same, where the CoM falls at under half of gravity
-_SHARE_OF_RISE = 0.2  # of the CoM's, that the feet have to follow in a flight
 _NOISE = 0.07  # [s]: in a retargeted clip, a shorter contact or gap is noise
+_RISING = 0.4  # share of the tolerated tilt at which a heel's rise begins
+_PUSH_OFF = 0.3  # [s]
 _SMOOTHING = 0.03  # [s]
 _UNEXPLAINED = 0.1  # share of frames
 _PROPPED_SPEED, _PROPPED_TIME = 0.01, 0.3  # share of the natural speed; [s]
@@ -29,16 +30,17 @@ _PROPPED_REACH = 0.04  # share of the size by which a hand may slide before it c
 
 
 class Tolerances(NamedTuple):
-    """By how much a touching site may seem worse than the bearing one."""
+    """How well a clip shows its contacts. A touching site is compared with the bearing one."""
 
     height: float  # share of the robot's size
     speed: float  # share of its natural speed
     tilt: float  # share of the size by which a touching corner may be above its sole's lowest
     noise: float  # [s]
+    rise: float  # share of the CoM's rise that the feet have to follow in a flight
 
 
-EXACT = Tolerances(0.012, 0.1, 0.006, 0.0)  # as a simulator or a repair leaves a clip
-ROUGH = Tolerances(0.06, 0.12, 0.1, _NOISE)  # as retargeting does
+EXACT = Tolerances(0.012, 0.1, 0.006, 0.0, 0.0)  # as a simulator or a repair leaves a clip
+ROUGH = Tolerances(0.06, 0.12, 0.16, _NOISE, 0.2)  # as retargeting does
 
 
 class Contacts(NamedTuple):
@@ -89,14 +91,25 @@ def scheduled(trajectory: Trajectory, tolerances: Tolerances, feet: Mask | None)
     found = np.hypot(*worse) < 1.0
     sites = np.array([~_filled(~_filled(site, blip), blip) for site in found.T]).T
     sites |= ~sites.any(axis=1, keepdims=True) & found
-    sites[airborne(trajectory)] = False
+    sites[airborne(trajectory, tolerances.rise)] = False
     if feet is not None:
         sites[:, : robot.feet] = feet
         sites[:, robot.feet :] &= heights[:, robot.feet :] < 1.0
-    level = clearances - lowest[:, robot.site_of] < tolerances.tilt * robot.size
-    points = sites[:, robot.site_of] & np.array([_filled(point, blip) for point in level.T]).T
+    tilts = (clearances - lowest[:, robot.site_of]) / (tolerances.tilt * robot.size)
+    points = sites[:, robot.site_of]
+    for point, tilt in zip(points.T, tilts.T, strict=True):
+        point &= _filled(_level(tilt, point, trajectory.frames_in(_PUSH_OFF)), blip)
     strikes = (np.abs(clearances) < EXACT.height * robot.size) & robot.on_foot & (feet is None)
     return Contacts(sites, points, points | strikes, np.zeros_like(sites), tolerances == EXACT)
+
+
+def _level(tilts: Array, stands: Mask, push_off: int) -> Mask:
+    """(N,): a corner is down, unless it rises to a tilt of 1 or its foot is about to leave."""
+    level = np.ones(len(tilts), dtype=bool)
+    for start, stop in runs((tilts > _RISING) & stands):
+        leaves = stop - start <= push_off and not stands[stop : stop + 1].all()
+        level[start:stop] = tilts[start:stop].max() < 1.0 and not leaves
+    return level
 
 
 def _speeds(trajectory: Trajectory, span: int) -> Array:
@@ -130,7 +143,7 @@ def _propped(trajectory: Trajectory, needed: Mask) -> Mask:
     return propped
 
 
-def airborne(trajectory: Trajectory) -> Mask:
+def airborne(trajectory: Trajectory, rise: float) -> Mask:
     """(N,): the CoM falls freely, or nearly so, while the lowest foot rises and comes down.
 
     In a quick squat the CoM falls too, but the feet stay. In hovering it is the other way round.
@@ -150,7 +163,7 @@ def airborne(trajectory: Trajectory) -> Mask:
         start, stop = max(inside[0] - 1, 0), min(inside[-1] + 2, frames)
         feet = lift(trajectory.lowest[start:stop])
         least = (LIFT if plateau > 0.5 else WEAK_LIFT) * robot.size
-        if feet.max() >= max(least, _SHARE_OF_RISE * lift(height[start:stop]).max()):
+        if feet.max() >= max(least, rise * lift(height[start:stop]).max()):
             lifted = start + np.flatnonzero(feet > 0.1 * LIFT * robot.size)
             flying[lifted[0] : lifted[-1] + 1] = True
     return flying

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.clips.audit import GRAVITY_TOLERANCE, POSITION_SLACK, TORQUE_SLACK, Audit
+from centroidal_ros.clips.audit import GRAVITY_TOLERANCE, POSITION_SLACK, Audit
 from centroidal_ros.clips.places import Place, find_places, worst_of_each
+from centroidal_ros.clips.residuals import TORQUE_SLACK
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import first_few
 

@@ -15,11 +15,12 @@ from centroidal_ros.core.arrays import Array, Mask
 
 FORCE_SLACK = 0.1  # share of body weight that may be missing
 LEVER_SLACK = 0.03  # share of the robot's size: body weight on this lever may be missing
+TORQUE_SLACK = 0.05  # share of the limit: differences only approximate a saturated motor
 _DYNAMICS_RATE = 30.0  # [Hz]: differences at a higher rate would mostly show a clip's jitter
 _CHUNK = 500  # frames whose forces are found at once
 _TORQUE_PASSES = 4
 _ROUNDING = 1e-13  # added to a diagonal as a share of it, to keep the matrix definite
-_WRENCH_FIRST = np.array([2e-4, 5e-4, 0.03])
+_WRENCH_FIRST, _BALANCED = np.array([(2e-4, 5e-4, 0.03), (0.02, 0.006, 0.01)])  # scales
 
 
 def beyond(values: Array, lower: Array | float, upper: Array | float) -> Array:
@@ -57,6 +58,7 @@ class ForceProblem(NamedTuple):
     # and an excess torque over its limit.
     scales: Array
     load: float  # along one edge, as a share of body weight. It spreads the forces over the soles.
+    usable_sole: float = 1.0  # share of the way from the middle of its touching corners to each
 
 
 class Dynamics:
@@ -70,7 +72,15 @@ class Dynamics:
         robot, model = trajectory.robot, trajectory.robot.model
         self._trajectory = trajectory
         points = np.flatnonzero(touching[1:-1].any(axis=0))
-        self._jacobians = trajectory.jacobians(points)[1:-1]
+        jacobians, sites = trajectory.jacobians(points)[1:-1], robot.site_of[points]
+        together = touching[1:-1, None, points] & (sites[:, None] == sites)
+        middles = np.einsum(
+            "tpq,tqij->tpij",
+            together / together.sum(axis=2, keepdims=True).clip(1),
+            jacobians,
+            optimize=True,
+        )
+        self._jacobians = middles + problem.usable_sole * (jacobians - middles)
         angles = 2 * np.pi * np.arange(problem.edges) / problem.edges
         around = problem.friction * np.array([np.cos(angles), np.sin(angles)]).T
         self._edges = np.insert(around, 2, 1.0, axis=1) * robot.weight * problem.load
@@ -98,10 +108,11 @@ class Dynamics:
     def _distribute(self, given: Array, needed: Array) -> Array:
         """One frame's loads, by non-negative least squares. A broken limit adds a row."""
         edges = given.shape[1]
-        matrix, target = np.vstack((given[:6], np.eye(edges))), np.append(needed[:6], [0.0] * edges)
+        spread = np.eye(edges * np.isfinite(self._room[-1]), edges)  # only torques depend on it
+        matrix, target = np.vstack((given[:6], spread)), np.append(needed[:6], [0.0] * len(spread))
         free = self._room > 0.0
         for _ in range(_TORQUE_PASSES):
-            loads = nnls(matrix, target, maxiter=20 * len(target))[0][:edges]
+            loads = nnls(matrix, target, maxiter=20 * matrix.shape[1])[0][:edges]
             left = needed - given @ loads
             if not (broken := free & (np.abs(left) > self._room)).any():
                 break
@@ -152,13 +163,23 @@ def least_faults(trajectory: Trajectory, touching: Mask, limited: bool) -> tuple
     # A difference spans its neighbouring frames, and so the forces that act there.
     touching = maximum_filter1d(touching, 2 * step + 1, axis=0)[::step]
     usable = 1.0 if limited else np.inf
-    problem = ForceProblem(trajectory.robot.friction, 8, usable, _WRENCH_FIRST, load=30.0)
     sampled, missing, torques = trajectory[::step], [], []
+
+    def least(frames: slice, scales: Array, wanted: Mask) -> tuple[Array, Array]:
+        problem = ForceProblem(trajectory.robot.friction, 8, usable, scales, load=30.0)
+        dynamics = Dynamics(sampled[frames], touching[frames] & wanted[..., None], problem)
+        force, moment = np.linalg.norm(dynamics.missing.reshape(-1, 2, 3), axis=2).T
+        return np.maximum(force / FORCE_SLACK, moment / LEVER_SLACK), np.abs(dynamics.torque_shares)
+
     for first in range(0, len(sampled) - 2, _CHUNK):
         frames = slice(first, first + _CHUNK + 2)
-        dynamics = Dynamics(sampled[frames], touching[frames], problem)
-        force, moment = np.linalg.norm(dynamics.missing.reshape(-1, 2, 3), axis=2).T
-        missing.append(np.maximum(force / FORCE_SLACK, moment / LEVER_SLACK))
-        torques.append(np.abs(dynamics.torque_shares))
+        miss, shares = least(frames, _WRENCH_FIRST, np.array(True))
+        if (over := shares.max(axis=1) > usable).any():
+            # The last bit of a wrench can cost any torque, and is within the differences' error.
+            other_miss, other_shares = least(frames, _BALANCED, np.pad(over, 1))
+            over &= (other_miss < 0.5) & (other_shares.max(axis=1) < 1.0 + TORQUE_SLACK)
+            shares[over] = other_shares[over]
+        missing.append(miss)
+        torques.append(shares)
     nearest = (np.rint(np.arange(len(trajectory)) / step).astype(int) - 1).clip(0, len(sampled) - 3)
     return np.hstack(missing)[nearest], np.vstack(torques)[nearest]

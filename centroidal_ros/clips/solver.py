@@ -21,26 +21,33 @@ from centroidal_ros.core.arrays import Array, Mask
 
 # Scales: errors of these sizes cost the same. Lengths are shares of the robot's size, and times
 # are in units of √(size / g), so that one set serves large and small robots.
-ROOT_SHIFT, ROOT_LIFT, ROOT_TURN = 0.1, 0.14, 0.05  # of the change; the last [rad]
-JOINT_TURN, ANKLE_TURN = 0.12, 0.3  # [rad]
-ROOT_TIME, JOINT_TIME = 0.3, 0.36  # a change that comes and goes this quickly costs double
+# Of the change:
+ROOT_SHIFT, ROOT_LIFT = 0.1, 0.14
+POSE = 0.021  # of the body's parts about the root, RMS
+ROOT_TURN, JOINT_TURN, ANKLE_TURN = 0.1, 0.12, 0.3  # [rad]
+LEASH, STRAY = 0.12, 0.02  # a level shift beyond the first has the second for its scale
+# A change that comes and goes this quickly costs double: a shift or turn of the root, a joint's.
+SHIFT_TIME, TURN_TIME, JOINT_TIME = 0.3, 0.64, 0.45
 END_TIME = 3.0  # for which a change of velocity at either end is taken to last
-ROUGHNESS = 2.0  # of the joints' change, over that of the joints themselves
-LEASH, STRAY = 0.12, 0.02  # the root's level shift costs more beyond the first
+# Of the change's accelerations, over the RMS of the clip's own: a smooth clip stays smooth.
+ROUGHNESS, PEAK_ROUGHNESS = 2.0, 4.0
+# Of the physical residuals:
 HEIGHT, SLIP, LIMB_SLIP = 6e-4, 3.5e-3, 0.02  # a knee or hand may roll
 ANGLE, SPEED = 2e-3, 0.01  # beyond a limit: [rad]; share of the limit
 DYNAMICS = 0.01, 3e-3, 0.01  # force, moment and torque, as in `ForceProblem`
 LOAD, EXACT_LOAD = 0.3, 3.0  # a rough clip is drawn towards the middle of its support
+
 # What is kept in reserve:
 SWING_HEIGHT = 0.018
 ANGLE_MARGIN = 5e-3  # [rad]
-USABLE_FRICTION, USABLE_TORQUE, USABLE_SPEED = 0.8, 0.9, 0.95  # shares
+USABLE_FRICTION, USABLE_TORQUE, USABLE_SPEED, USABLE_SOLE = 0.8, 0.9, 0.95, 0.65  # shares
 
-STIFFNESS = np.geomspace(0.01, 1.0, 10)  # of the physical residuals, in the first steps
-MAX_STEPS, MAX_STEP = 30, 1.0  # the second [rad or m]
+PG = 3
+STIFFNESS = np.geomspace(0.01, 2.5, 13)  # of the physical residuals, in the first steps
+MAX_STEPS, MAX_STEP = 24, 1.0  # the second [rad or m]
 CONVERGED = 0.005  # share by which a step still lowers the cost
-WINDOW, OVERLAP = 10.0, 2.0  # [s]
-_FLOOR_SMOOTHING = 0.07  # [s]
+WINDOW, MAX_WINDOW, OVERLAP = 10.0, 1000, 0.2  # [s]; frames; share
+_JITTER, _FLOOR_SMOOTHING = 0.025, 0.07  # [s]
 
 
 class Term(NamedTuple):
@@ -52,14 +59,10 @@ class Term(NamedTuple):
 
 def solve(original: Trajectory, contacts: Contacts, movable: Mask) -> Trajectory:
     """The nearest trajectory that the robot could perform. Only `movable` (J,) joints change."""
-    frames, grounded = np.arange(len(original)), ~contacts.in_air
-    start = original.pose.copy()
-    if grounded.any():
-        floor = np.interp(frames, frames[grounded], original.lowest[grounded])
-        start[:, 2] -= gaussian_filter1d(floor, _FLOOR_SMOOTHING * original.fps, mode="nearest")
-    reference = Trajectory.of(original.robot, original.fps, start, original.joints)
+    reference = grounded(original if contacts.exact else _steadied(original, movable), contacts)
     change = np.zeros((len(original), 6 + movable.sum()))
-    length, overlap = (max(original.frames_in(each), 3) for each in (WINDOW, OVERLAP))
+    length = min(original.frames_in(WINDOW), MAX_WINDOW)
+    overlap = max(round(OVERLAP * length), 3)
     for first in range(0, max(len(original) - overlap, 1), length):
         window = slice(first, first + length + overlap)
         problem = _Window(reference[window], contacts.during(window), movable)
@@ -67,6 +70,29 @@ def solve(original: Trajectory, contacts: Contacts, movable: Mask) -> Trajectory
     solved = _changed(reference, change, movable)
     joints = solved.joints - residuals.position_excess(solved) * movable  # a penalty leaves a trace
     return Trajectory.of(original.robot, original.fps, solved.pose, joints)
+
+
+def grounded(trajectory: Trajectory, contacts: Contacts) -> Trajectory:
+    """The same poses, each lowered by the height at which the robot stands around then."""
+    frames, stands, pose = np.arange(len(trajectory)), ~contacts.in_air, trajectory.pose.copy()
+    if stands.any():
+        floor = np.interp(frames, frames[stands], trajectory.lowest[stands])
+        pose[:, 2] -= gaussian_filter1d(floor, _FLOOR_SMOOTHING * trajectory.fps, mode="nearest")
+    return Trajectory.of(trajectory.robot, trajectory.fps, pose, trajectory.joints)
+
+
+def _steadied(trajectory: Trajectory, movable: Mask) -> Trajectory:
+    """Without the jitter from frame to frame, which would cost the repair dearly to cancel."""
+    quaternions = trajectory.pose[:, 3:]
+    flips = np.where((quaternions[1:] * quaternions[:-1]).sum(axis=1) < 0.0, -1, 1).cumprod()
+    joints = np.unwrap(trajectory.joints, axis=0)
+    values = np.hstack((trajectory.pose[:, :3], quaternions * np.append(1, flips)[:, None], joints))
+    padding = min(len(values) - 1, trajectory.frames_in(4 * _JITTER) + 1)
+    values = np.pad(values, ((padding, padding), (0, 0)), "reflect", reflect_type="odd")
+    values = gaussian_filter1d(values, _JITTER * trajectory.fps, axis=0)[padding:-padding]
+    values[:, 3:7] /= np.linalg.norm(values[:, 3:7], axis=1, keepdims=True)
+    joints = trajectory.joints + (values[:, 7:] - joints) * movable
+    return Trajectory.of(trajectory.robot, trajectory.fps, values[:, :7], joints)
 
 
 def _changed(reference: Trajectory, change: Array, movable: Mask) -> Trajectory:
@@ -83,8 +109,10 @@ class _Window:
 
     def __init__(self, reference: Trajectory, contacts: Contacts, movable: Mask) -> None:
         self.reference, self.movable, self.touching = reference, movable, contacts.points
-        self.load = EXACT_LOAD if contacts.exact else LOAD
-        robot, tree, size = reference.robot, reference.robot.tree, reference.robot.size
+        # A foot that is off the floor in the next frame cannot push until halfway there.
+        self.pushing = contacts.points & ~np.append(contacts.in_air[1:], False)[:, None]
+        self.load, self.sole = (EXACT_LOAD, 1.0) if contacts.exact else (LOAD, USABLE_SOLE)
+        robot, size = reference.robot, reference.robot.size
         self.to_velocity = robot.model.velocity_map[:, np.r_[[True] * 6, movable]]
 
         # The range of each point's height, for the points that come near enough to matter.
@@ -97,20 +125,33 @@ class _Window:
         self.heights = lower[:, self.points] * size, upper[:, self.points] * size
         self.slip = np.where(robot.on_foot, SLIP, LIMB_SLIP)[self.points] * robot.natural_speed
 
+        self._weigh_change()
+
+    def _weigh_change(self) -> None:
+        reference, robot, size = self.reference, self.reference.robot, self.reference.robot.size
         # An ankle moves little but its foot, and retargeting gets it wrong most.
-        ankles = np.zeros(tree.nv)
+        tree, ankles = robot.tree, np.zeros(robot.tree.nv)
         for foot in robot.sites[: robot.feet]:
             if len(foot.points) > 1:
                 ankles[[tree.idx_vs[j] for j in (foot.joint, tree.parents[foot.joint])]] = 1.0
         joints = np.where((ankles @ self.to_velocity)[6:], ANKLE_TURN, JOINT_TURN)
-        self.scales = np.r_[[ROOT_SHIFT * size] * 2, ROOT_LIFT * size, [ROOT_TURN] * 3, joints]
-        coordinate, frames = np.arange(len(self.scales)), reference.fps * size / robot.natural_speed
-        self.leash = np.where(coordinate < 2, LEASH * size, np.inf)
-        self.bends = self.scales / (np.where(coordinate < 3, ROOT_TIME, JOINT_TIME) * frames) ** 2
-        own = ROUGHNESS * np.diff(reference.joints, 2, axis=0).std()
-        self.bends[6:] *= np.clip(own / self.bends[6:].min(initial=np.inf), 0.3, 1.0)
-        self.end_gains = np.zeros((len(reference) - 1, len(self.scales)))
-        self.end_gains[[0, -1]] = END_TIME * frames**1.5 / self.scales
+        scales = np.r_[[ROOT_SHIFT * size] * 2, ROOT_LIFT * size, [ROOT_TURN] * 3, joints]
+        self.leash = np.where(np.arange(len(scales)) < 2, LEASH * size, np.inf)
+
+        moved = reference.jacobians(np.unique(robot.site_of, return_index=True)[1])
+        moved[..., :3] = 0.0
+        moved = moved.reshape(len(moved), -1, tree.nv) @ self.to_velocity / (POSE * size)
+        metric = moved.swapaxes(1, 2) @ moved / len(robot.sites) + np.diag(scales**-2.0)
+        self.metric = np.linalg.cholesky(metric).swapaxes(1, 2)  # (N, n, n)
+
+        frames = reference.fps * size / robot.natural_speed  # in a unit of time
+        times = np.repeat((SHIFT_TIME, TURN_TIME, JOINT_TIME), (3, 3, len(joints)))
+        self.bends = scales / (times * frames) ** 2  # of second differences
+        own = np.diff(reference.joints, 2, axis=0).std() / self.bends[6:].min(initial=np.inf)
+        self.bends[6:] *= np.clip(ROUGHNESS * own, 0.3, 1.0)
+        self.peak_bend = PEAK_ROUGHNESS * max(own, 1.0) * self.bends[6:].min(initial=np.inf)
+        self.end_gains = np.zeros((len(reference) - 1, len(scales)))
+        self.end_gains[[0, -1]] = END_TIME * frames**1.5 / scales
 
     def minimise(self, change: Array, held: int) -> Array:
         """Improve `change` (N, n), but for its first `held` frames."""
@@ -137,8 +178,8 @@ class _Residuals:
         self.trajectory = trajectory = _changed(window.reference, change, window.movable)
         robot, points, movable = trajectory.robot, window.points, window.movable
         friction, scales = USABLE_FRICTION * robot.friction, np.divide(DYNAMICS, stiffness)
-        problem = ForceProblem(friction, 4, USABLE_TORQUE, scales, window.load)
-        self.dynamics = Dynamics(trajectory, window.touching, problem)
+        problem = ForceProblem(friction, 4, USABLE_TORQUE, scales, window.load, window.sole)
+        self.dynamics = Dynamics(trajectory, window.pushing, problem)
         heights = beyond(trajectory.points[:, points, 2], *window.heights)
         self.heights = heights * stiffness / (HEIGHT * robot.size)
         slip = residuals.slip(trajectory, window.touching)[:, points]
@@ -148,6 +189,8 @@ class _Residuals:
         speeds = beyond(residuals.speed_shares(trajectory), -USABLE_SPEED, USABLE_SPEED)[:, movable]
         per_step = trajectory.fps / robot.model.velocity_limits[movable]
         stray = beyond(change, -window.leash, window.leash)
+        bend = np.diff(change, 2, axis=0)
+        peaks = beyond(bend[:, 6:], -window.peak_bend, window.peak_bend)
         # Differences of single coordinates: the values, their gains, and each frame's weight.
         self.differences = [
             (angles, (angles != 0.0) * stiffness / ANGLE, [1]),
@@ -157,11 +200,17 @@ class _Residuals:
                 [-1, 1],
             ),
             (stray, (stray != 0.0) / (STRAY * robot.size), [1]),
-            (change, 1 / window.scales, [1]),
             (np.diff(change, axis=0), window.end_gains, [-1, 1]),
-            (np.diff(change, 2, axis=0), 1 / window.bends, [1, -2, 1]),
+            (bend, 1 / window.bends, [1, -2, 1]),
+            (peaks, (peaks != 0.0) * PEAK_ROUGHNESS / window.peak_bend, [1, -2, 1]),
         ]
-        parts = self.heights, self.slip, *(values * gain for values, gain, _ in self.differences)
+        self.size = (window.metric @ change[..., None])[..., 0]
+        parts = (
+            self.size,
+            self.heights,
+            self.slip,
+            *(values * gain for values, gain, _ in self.differences),
+        )
         self.cost = self.dynamics.cost + sum(float((part**2).sum()) for part in parts)
 
     def terms(self) -> Iterator[Term]:
@@ -184,6 +233,7 @@ class _Residuals:
         jacobian = np.stack((-moved[:-1], moved[1:]), axis=1) * gain[:, None, :, None, None]
         yield Term(self.slip.reshape(frames - 1, -1), jacobian.reshape(frames - 1, 2, -1, n))
 
+        yield Term(self.size, window.metric[:, None])
         for values, gain, weights in self.differences:
             rows = np.broadcast_to(gain, values.shape)[..., None] * np.eye(n)[n - values.shape[1] :]
             yield Term(values * gain, rows[:, None] * np.reshape(weights, (-1, 1, 1)))

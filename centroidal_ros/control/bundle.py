@@ -74,6 +74,7 @@ class Bundle:
             joint_position=np.array(joints.position),
             joint_velocity=np.array(joints.velocity),
             momentum_matrix=np.array(list(map(_twist, messages["momentum_matrix"].twist))).T,
+            stamp_ns=self.stamp_ns,
         )
 
 

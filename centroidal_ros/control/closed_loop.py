@@ -10,6 +10,7 @@ from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.simulation import Outcome, Simulation
 from centroidal_ros.control.supervisor import Supervisor
 from centroidal_ros.control.trial import Trial
+from centroidal_ros.control.wiring import START_NS
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.robot.estimator import RobotEstimator
@@ -30,11 +31,11 @@ def run_trial(
     """
     health = Health()
     simulation = Simulation(plant, trial)
-    supervisor = Supervisor(plant, health, may_step=controller == "step")
+    supervisor = Supervisor(plant, health, controller == "step", simulation.reference)
     supervisor.velocity = np.array(velocity)
     estimator = RobotEstimator(Settings(input="joint_states", base=trial.base), plant.robot, health)
     while not simulation.finished:
-        base, joints = simulation.sense(simulation.time_ns + 1)
+        base, joints = simulation.sense(START_NS + simulation.time_ns)
         position, states = joints.position[: len(plant.rest)], []
         if controller != "hold":
             states = estimator.update(simulation.imu(base) if trial.base == "imu" else base)
@@ -65,4 +66,5 @@ def feedback_of(state: CentroidalState) -> Feedback:
         joint_position=body.joint_position,
         joint_velocity=body.joint_velocity,
         momentum_matrix=body.momentum_matrix,
+        stamp_ns=state.stamp_ns,
     )

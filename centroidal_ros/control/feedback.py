@@ -23,6 +23,7 @@ class Feedback(NamedTuple):
     joint_position: Array  # (J,)
     joint_velocity: Array  # (J,)
     momentum_matrix: Array  # (6, 6 + J)
+    stamp_ns: int = 0
 
 
 class Command(NamedTuple):

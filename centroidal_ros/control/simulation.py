@@ -8,12 +8,14 @@ import numpy as np
 from centroidal_ros.control.feedback import Command
 from centroidal_ros.control.mujoco_model import TIMESTEP_NS, RoughGround, build_model, mujoco
 from centroidal_ros.control.plant import GRAVITY, Plant
+from centroidal_ros.control.reference import Reference
 from centroidal_ros.control.simulation_base import SimulationBase
 from centroidal_ros.control.trial import PUSH_DURATION, Trial
 from centroidal_ros.control.walk_meter import WalkMeter
 from centroidal_ros.control.wiring import PERIOD, PERIOD_NS
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.samples import BaseSample, ImuSample, JointSample
+from centroidal_ros.robot.model.library import pin
 
 # Standard deviations of white noise, besides those of `simulation_base`.
 EFFORT_NOISE = 0.002  # share of the joint's limit
@@ -30,6 +32,7 @@ MAX_COM_SPEED = 0.02  # [m/s]
 MAX_RMS_SPEED = 0.05  # [m/s] of all the mass, from the kinetic energy
 MIN_HEIGHT = 0.9  # share of the standing CoM's
 MIN_WALKING_HEIGHT = 0.8
+MAX_SAG, MAX_LEAN = 0.25, 0.5  # of the base from a clip's: share of the CoM's height; [rad]
 _FALLEN_HEIGHT = 0.6  # share below which the run is cut short
 
 
@@ -51,6 +54,7 @@ class Outcome:
     yaw_rate: float  # [rad/s], likewise
     steps: int  # times that a foot was set down in a new place
     foot_gap: float  # [m], the least sideways distance of left from right feet; crossed if negative
+    joint_error: float | None = None  # [rad] RMS from a clip, on average
 
 
 class Simulation(SimulationBase):
@@ -61,8 +65,14 @@ class Simulation(SimulationBase):
         self._rough = RoughGround(int(trial.seed)) if trial.terrain == "rough" else None
         model = build_model(plant, self._rough.xml if self._rough else "")
         super().__init__(model, trial, plant.hold)
-        pose = plant.standing[:7]
-        self.data.qpos = np.concatenate((pose[:3], np.roll(pose[3:], 1), plant.rest))
+        self.reference = Reference(plant, trial.clip) if trial.clip else None
+        q, v = (
+            self.reference.at(0.0)[:2] if self.reference else (plant.standing, np.zeros(model.nv))
+        )
+        self.data.qpos = np.concatenate((q[:3], np.roll(q[3:7], 1), q[7:]))
+        self.data.qvel = np.append(pin.Quaternion(q[3:7]).matrix() @ v[:3], v[3:])
+        self._joint_errors: list[float] = []  # [rad], the RMS from the clip at each step
+        self._astray = ""  # how the robot has left its clip
         mujoco.mj_forward(self.model, self.data)
         self._held_ns = 0
         self._corners = self.data.geom_xpos[1 : 1 + sum(map(len, plant.soles))]  # a live view
@@ -79,6 +89,10 @@ class Simulation(SimulationBase):
 
     @property
     def finished(self) -> bool:
+        if self.reference:
+            return bool(self._astray) or self.time >= (
+                self._trial.duration or self.reference.duration
+            )
         return 0.0 < self._trial.duration <= self.time or not self._height > _FALLEN_HEIGHT
 
     def sense(self, stamp_ns: int, exact: bool = False) -> tuple[BaseSample, JointSample]:
@@ -119,6 +133,17 @@ class Simulation(SimulationBase):
         travel = np.linalg.norm(self._corners[:, :2] - corners[:, :2], axis=1).max()
         self._foot_travel = max(self._foot_travel, float(travel))
         self._com_excursion = max(self._com_excursion, math.dist(self.com, com))
+        if self.reference:
+            self._compare(self.reference.at(self.time).q)
+
+    def _compare(self, wanted: Array) -> None:
+        """With the clip's q (nq,)."""
+        qpos = self.data.qpos
+        self._joint_errors.append(math.sqrt(np.square(qpos[7:] - wanted[7:]).mean()))
+        if not wanted[2] - qpos[2] < MAX_SAG * self._plant.height:
+            self._astray = "it is down"
+        elif self._verticals()[0] @ pin.Quaternion(wanted[3:7]).matrix()[2] < math.cos(MAX_LEAN):
+            self._astray = "it has tipped over"
 
     def outcome(self) -> Outcome:
         speed, tilt = self.com_speed, self.tilt
@@ -132,6 +157,7 @@ class Simulation(SimulationBase):
             "it is not at rest": not walks and (speed > MAX_COM_SPEED or rms_speed > MAX_RMS_SPEED),
         }
         reason = next((text for text, holds in faults.items() if holds), "")
+        reason = self._astray if self.reference else reason
         push, (*velocity, yaw_rate) = self._trial.push, self._meter.mean_twist()
         return Outcome(
             fell=bool(reason),
@@ -148,6 +174,7 @@ class Simulation(SimulationBase):
             yaw_rate=yaw_rate,
             steps=self._meter.steps,
             foot_gap=self._meter.gap,
+            joint_error=float(np.mean(self._joint_errors)) if self._joint_errors else None,
         )
 
     @property

@@ -7,7 +7,9 @@ from centroidal_ros.control.legged.balance import BalanceController
 from centroidal_ros.control.legged.biped import BipedController
 from centroidal_ros.control.legged.qp import Unsolved
 from centroidal_ros.control.legged.quadruped import QuadrupedController
+from centroidal_ros.control.legged.tracking import TrackingController
 from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.reference import Reference
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
@@ -16,10 +18,16 @@ from centroidal_ros.errors import InputError
 class Supervisor:
     """Always has a command. `position` (J,) [rad] is what the encoders read, in plant order."""
 
-    def __init__(self, plant: Plant, health: Health, may_step: bool) -> None:
+    def __init__(
+        self, plant: Plant, health: Health, may_step: bool, reference: Reference | None = None
+    ) -> None:
         self._plant, self._health = plant, health
-        self.controller: BalanceController | BipedController | QuadrupedController
-        if plant.point_feet:
+        self.controller: (
+            BalanceController | BipedController | QuadrupedController | TrackingController
+        )
+        if reference:
+            self.controller = TrackingController(plant, reference)
+        elif plant.point_feet:
             self.controller = QuadrupedController(plant, may_step)
         else:
             self.controller = BipedController(plant) if may_step else BalanceController(plant)

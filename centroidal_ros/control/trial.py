@@ -14,6 +14,7 @@ TASKS = "stand", "step", "walk"
 SENSED_BASES = "odometry", "imu"
 TERRAINS = "flat", "rough"
 
+CLIP = Parameter("clip", "text", "A file whose first motion clip is to be performed")
 TRIAL_PARAMETERS = (
     Parameter("push", "numbers", "x, y of the impulse", "N s", length=2, least=-1e4, most=1e4),
     Parameter("push_time", "number", "When the push starts", "s", least=0.0, most=1e6),
@@ -24,6 +25,7 @@ TRIAL_PARAMETERS = (
     Parameter("task", "text", "To end at rest in place, at rest, or upright", choices=TASKS),
     Parameter("base", "text", "What senses the base", choices=SENSED_BASES),
     Parameter("terrain", "text", "The ground", choices=TERRAINS),
+    CLIP,
 )
 FLIGHT_PARAMETERS = tuple(
     each for each in TRIAL_PARAMETERS if each.name in ("duration", "noise", "seed", "delay")
@@ -43,6 +45,7 @@ class Trial:
     task: str = "stand"
     base: str = "odometry"
     terrain: str = "flat"
+    clip: str = ""
 
     @classmethod
     def from_parameters(cls, values: Mapping[str, Any]) -> "Trial":

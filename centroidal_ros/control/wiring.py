@@ -5,6 +5,7 @@ from centroidal_ros.parameter import Parameter
 COMMAND_TOPIC = "joint_commands"  # JointState: `effort` answers the joint states of that stamp
 PERIOD_NS = 5_000_000  # of control: 200 Hz
 PERIOD = PERIOD_NS / 1e9  # [s]
+START_NS = 100_000_000_000  # the stamp at which a run begins
 VELOCITY_TOPIC = "cmd_vel"  # Twist
 PLAN_TOPIC = "controller/markers"  # MarkerArray
 CONTROLLERS = ("mpc", "hold", "step")

@@ -11,7 +11,9 @@ from centroidal_ros.control.bundle import Bundle
 from centroidal_ros.control.feedback import Command
 from centroidal_ros.control.legged.whole_body import Plan
 from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.reference import Reference
 from centroidal_ros.control.supervisor import Supervisor
+from centroidal_ros.control.trial import CLIP
 from centroidal_ros.control.wiring import CONTROLLERS, COURSE_PARAMETERS, VELOCITY_TOPIC
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import Step, Timeline
@@ -25,6 +27,7 @@ PARAMETERS = (
     URDF,
     Parameter("controller", "text", "What to run", choices=CONTROLLERS),
     *COURSE_PARAMETERS,
+    CLIP,
     Parameter("timeout", "number", "Wall-clock wait for the node's answer", "s", above=0.0),
     Parameter("startup_timeout", "number", "The same for its first answer", "s", above=0.0),
 )
@@ -41,7 +44,8 @@ class ControllerNode(ControllerBase):
         self._plant = Plant.load(self.given.get("urdf", ""))
         self._balancing = self.given.get("controller", "mpc") != "hold"
         self._may_step = self.given.get("controller") == "step"
-        self._supervisor = Supervisor(self._plant, self._health, self._may_step)
+        self._clip = Reference(self._plant, path) if (path := self.given.get("clip")) else None
+        self._supervisor = Supervisor(self._plant, self._health, self._may_step, self._clip)
         self._steer(*self.given.get("velocity", (0.0, 0.0)), self.given.get("yaw_rate", 0.0))
         self._timeline = Timeline("joint_states", self._health)
         self._bundle: Bundle | None = None  # the newest that has not been used
@@ -82,7 +86,7 @@ class ControllerNode(ControllerBase):
             return
         if step is Step.RESTART:
             velocity = self._supervisor.velocity
-            self._supervisor = Supervisor(self._plant, self._health, self._may_step)
+            self._supervisor = Supervisor(self._plant, self._health, self._may_step, self._clip)
             self._supervisor.velocity = velocity
             self._quiet_until_ns = stamp_ns + _START_NS
             if self._answered_ns is not None:

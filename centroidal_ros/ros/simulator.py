@@ -55,7 +55,7 @@ class SimulatorNode(SimulatorBase):
         self._terrain.publish(to_message(MARKER_ARRAY, fields))
 
     def _success(self) -> str:
-        return "Upright." if self._trial.task == "walk" else "Standing at rest."
+        return "Upright." if self._trial.task == "walk" or self._trial.clip else "Standing at rest."
 
     def _publish_base(self, base: BaseSample, exact: bool) -> None:
         if self._imu is None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.control.trial import LOG_START, OUTCOME_START
-from centroidal_ros.control.wiring import COMMAND_TOPIC, PERIOD_NS
+from centroidal_ros.control.wiring import COMMAND_TOPIC, PERIOD_NS, START_NS
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.samples import BaseSample
 from centroidal_ros.errors import CentroidalError, InputError
@@ -34,9 +34,8 @@ RUN_PARAMETERS = (
 ODOMETRY, CLOCK = "nav_msgs/msg/Odometry", "rosgraph_msgs/msg/Clock"
 
 # Until the first command shows that the whole loop is connected, the robot is frozen and its
-# state is repeated. Then the stamps jump to this time, which makes the other nodes start afresh,
-# so a run does not depend on how long discovery took. /clock begins only here, and so does a bag.
-START_NS = 100 * NS_PER_S
+# state is repeated. Then the stamps jump to START_NS, which makes the other nodes start afresh,
+# so a run does not depend on how long discovery took. /clock begins only then, and so does a bag.
 _JUMP_NS = 600_000_000  # enough for a fresh start
 _SETTLE = 0.5  # [s] for the nodes to notice a listener that has just come
 _REPEAT_PERIOD = 0.05  # [s] between those repeats

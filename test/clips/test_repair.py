@@ -196,7 +196,7 @@ def test_a_folder_is_mirrored_past_a_broken_file_and_listed(tmp_path, capsys):
     )
     (tmp_path / "in/broken.pkl").write_bytes(b"\x80\x04")
     for _ in range(2):
-        assert run("in", "-o", "out", "--keep", "keep.txt", "--report", "page.html") == 1
+        assert run("in", "-o", "out", "--write-keep", "keep.txt", "--report", "page.html") == 1
         assert "Will not" not in capsys.readouterr().err
     assert list(joblib.load("out/deep/set.pkl")) == ["high", "slow", "v"]
     assert (tmp_path / "keep.txt").read_text() == "out/deep/set.pkl\thigh\n"

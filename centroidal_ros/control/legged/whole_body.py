@@ -8,7 +8,7 @@ dynamics hold exactly. Tasks are ranked by weights that lie orders of magnitude 
 import math
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,22 +17,24 @@ from centroidal_ros.contacts.support import Point, margin
 from centroidal_ros.control.legged.gait import FootTarget
 from centroidal_ros.control.legged.qp import UNBOUNDED, RepeatedProgram
 from centroidal_ros.control.plant import GRAVITY, Plant
-from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.robot.model.kinematics import cross
 from centroidal_ros.robot.model.library import pin
 
 # Each weighs an error in units of g, of body weight, or of body weight times CoM height.
 FOOT_WEIGHT = 10.0
 SWING_WEIGHT = 0.5
+CORNER_WEIGHT = 1.5  # of each that touches, where feet follow a `FootMotion`
 POSTURE_WEIGHT = 0.015
 DEPARTURE_WEIGHT = 0.15  # of departing from the accelerations that would be best without limits
+AGILE_DEPARTURE_WEIGHT = 0.04
 EFFORT_WEIGHT = 0.03
 RIGID_ROLL = 0.3  # share of its weight that a sole's roll keeps on a leg with no joint for it
 
 # Of critically damped returns, as multiples of the pendulum's ω.
 FOOT_RATE = 6.0
 POSTURE_RATE = 2.5
-LIMIT_RATE = 4.0
+LIMIT_RATE, AGILE_LIMIT_RATE = 4.0, 12.0
 
 MIN_KNEE_BEND = 0.2  # share of its standing angle that a knee keeps
 FRICTION = 0.7
@@ -54,6 +56,15 @@ class Priorities(NamedTuple):
     others: float = 1.0
 
 
+class FootMotion(NamedTuple):
+    """All six axes of a foot's link, in the world's axes."""
+
+    pose: Any  # Pinocchio's SE3
+    twist: Array  # (6,) of its origin
+    acceleration: Array  # (6,)
+    touching: Mask  # which corners of the sole
+
+
 class Goal(NamedTuple):
     """What to achieve at one instant."""
 
@@ -61,11 +72,13 @@ class Goal(NamedTuple):
     com: Array  # (3,) [m]
     momentum_matrix: Array  # (6, nv)
     support: Sequence[Point] | None  # on a level floor; None: all feet stand that do not swing
-    posture_error: Array  # (nv,): the configuration less the standing one
+    posture_error: Array  # (nv,): the configuration less the posture
     swings: Mapping[int, FootTarget] = MappingProxyType({})  # by foot
     priorities: Priorities = Priorities()
     ground: float = 0.0  # [m], z
     yaw_rate: float = 0.0  # [rad/s] of the base
+    posture_rates: tuple[Array, Array] | None = None  # v and a (nv,) of a posture that moves
+    feet: Sequence[FootMotion] = ()  # for all feet, in place of `support` and `swings`
 
 
 class Plan(NamedTuple):
@@ -91,14 +104,17 @@ class Affine(NamedTuple):
 class WholeBodyQp:
     """Standing feet stay put. Then come the momentum rate, the swinging feet, and posture."""
 
-    def __init__(self, plant: Plant) -> None:
+    def __init__(self, plant: Plant, agile: bool = False) -> None:
+        """If `agile`, joints have their whole range, brake later, and swing more freely."""
         self._plant = plant
         self._data = plant.model.createData()
         self._program = RepeatedProgram()
         inertia = np.diag(pin.crba(plant.model, self._data, plant.standing))[3:]
         # Weighing each motion by its inertia lets light limbs move first.
         self._inertias = np.sqrt(inertia / plant.mass) / GRAVITY
-        self._range = _working_range(plant)
+        self._range = plant.range if agile else _working_range(plant)
+        self._departure = AGILE_DEPARTURE_WEIGHT if agile else DEPARTURE_WEIGHT
+        self._limit_rate = (AGILE_LIMIT_RATE if agile else LIMIT_RATE) * plant.frequency
         legs = [_leg_joints(plant, frame) for frame in plant.foot_frames]
         self._lacks_roll = any(len(leg) < 6 for leg in legs)
         self._parts = np.full(len(inertia), 2)  # 0 for the trunk, 1 for the legs, 2 for the others
@@ -132,17 +148,19 @@ class WholeBodyQp:
         forces = np.eye(corners.size, effort.shape[1], joints)
 
         errors = [
-            *self._foot_errors(acceleration, jacobians, v, goal),
+            *(self._motion_errors if goal.feet else self._foot_errors)(
+                acceleration, jacobians, v, goal
+            ),
             self._momentum_error(acceleration, momentum_drift, goal),
             self._posture_error(acceleration, v, goal),
             Affine(EFFORT_WEIGHT * forces, np.zeros(len(forces))),
         ]
         matrix, offset = map(np.concatenate, zip(*errors, strict=True))
-        limits = self._limits(torque, forces, plant.rest + goal.posture_error[6:], v[6:])
+        limits = self._limits(torque, forces, q[7:], v[6:])
         hessian = matrix.T @ matrix
         best = np.linalg.solve(hessian, -matrix.T @ offset)
         # When a limit binds, give up some momentum rate rather than swing the other joints hard.
-        departure = DEPARTURE_WEIGHT * self._inertias[:, None] * acceleration.matrix[3:]
+        departure = self._departure * self._inertias[:, None] * acceleration.matrix[3:]
         hessian += departure.T @ departure
         unknowns = self._program.solve(hessian, -hessian @ best, *limits)
         pushes = plant.weight * unknowns[joints:].reshape(-1, 3)
@@ -157,7 +175,9 @@ class WholeBodyQp:
                 continue
             pose = self._data.oMf[frame]
             levers = sole @ pose.rotation.T - (0.0, 0.0, plant.radius)
-            if goal.support is not None:
+            if goal.feet:
+                levers = levers[goal.feet[foot].touching]
+            elif goal.support is not None:
                 points = (levers + pose.translation)[:, :2].tolist()
                 levers = levers[[margin(goal.support, at) > -TOUCH_TOLERANCE for at in points]]
             corners.append(levers + pose.translation)
@@ -209,6 +229,36 @@ class WholeBodyQp:
             errors.append(error.times((SWING_WEIGHT if target else FOOT_WEIGHT) * weights))
         return errors
 
+    def _motion_errors(
+        self, acceleration: Affine, jacobians: list[Array], v: Array, goal: Goal
+    ) -> list[Affine]:
+        """Each foot follows its motion. A corner that is to touch comes to rest on the floor."""
+        plant, data, errors = self._plant, self._data, []
+        rate = FOOT_RATE * plant.frequency
+        weights = np.diag(np.repeat((1.0, plant.height / 5), 3)) / GRAVITY
+        for frame, sole, jacobian, foot in zip(
+            plant.foot_frames, plant.soles, jacobians, goal.feet, strict=True
+        ):
+            pose, twist = data.oMf[frame], jacobian @ v
+            drift = pin.getFrameClassicalAcceleration(
+                plant.model, data, frame, pin.LOCAL_WORLD_ALIGNED
+            )
+            actual = acceleration.times(jacobian, drift.vector)
+            turn = pin.log3(foot.pose.rotation @ pose.rotation.T)
+            gap = np.append(foot.pose.translation - pose.translation, turn)
+            wanted = foot.acceleration + 2 * rate * (foot.twist - twist) + rate**2 * gap
+            axes = weights[: 3 if plant.point_feet else 6]
+            errors.append(actual.times(SWING_WEIGHT * axes, -SWING_WEIGHT * axes @ wanted))
+            levers = sole[foot.touching] @ pose.rotation.T - (0.0, 0.0, plant.radius)
+            to_corners = grasp_matrices(levers).reshape(-1, 6)
+            stray = (
+                2 * rate * to_corners @ twist + cross(twist[3:], cross(twist[3:], levers)).ravel()
+            )
+            stray[2::3] += rate**2 * (pose.translation[2] + levers[:, 2])
+            weight = CORNER_WEIGHT / GRAVITY
+            errors.append(actual.times(weight * to_corners, weight * stray))
+        return errors
+
     def _momentum_error(self, acceleration: Affine, drift: Array, goal: Goal) -> Affine:
         plant = self._plant
         wanted = goal.wrench - (0.0, 0.0, plant.weight, 0.0, 0.0, 0.0)
@@ -226,6 +276,8 @@ class WholeBodyQp:
         rate = POSTURE_RATE * self._plant.frequency
         wanted = -(rate**2) * goal.posture_error[3:] - 2 * rate * v[3:]
         wanted[2] += 2 * rate * goal.yaw_rate
+        if goal.posture_rates:
+            wanted += 2 * rate * goal.posture_rates[0][3:] + goal.posture_rates[1][3:]
         weights = POSTURE_WEIGHT * self._inertias * np.take(goal.priorities[1:], self._parts)
         return Affine(
             weights[:, None] * acceleration.matrix[3:], weights * (acceleration.offset[3:] - wanted)
@@ -236,10 +288,12 @@ class WholeBodyQp:
     ) -> tuple[Array, Array, Array]:
         """Rows, lower and upper bounds: torques, the joints' range and speed, and friction."""
         plant = self._plant
-        rate = LIMIT_RATE * plant.frequency
+        rate = self._limit_rate
         allowed = np.clip(rate / 2 * (self._range - position), -plant.speed, plant.speed)
         slowest, fastest = 2 * rate * (allowed - velocity)
-        cones = (PYRAMID @ forces.reshape(-1, 3, forces.shape[1])).reshape(-1, forces.shape[1])
+        cones = (PYRAMID @ forces.reshape(len(forces) // 3, 3, forces.shape[1])).reshape(
+            -1, forces.shape[1]
+        )
         ones = np.ones(len(cones))
         return (
             np.vstack((torque.matrix, np.eye(len(position), forces.shape[1]), cones)),

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.tracks import RobotTrack
-from centroidal_ros.recordings.clips.fields import Fields
+from centroidal_ros.recordings.clips.fields import CONTACTS, Fields
 from centroidal_ros.recordings.clips.joint_order import JointOrder
 from centroidal_ros.recordings.clips.options import UP_TURNS
 from centroidal_ros.recordings.limits import CHUNK_ROWS
@@ -75,6 +75,14 @@ class Clip:
     def configurations(self, model: RobotModel, frames: slice) -> Array:
         """(n, nq): Pinocchio's q."""
         return model.configuration(self.base_pose(frames), self.joint_position(frames))
+
+    def plain_fields(self) -> Fields:
+        """The motion and its contact labels, in a form that states every convention."""
+        position, quaternion = np.hsplit(self.base_pose(), [3])
+        root = {"root_pos": position, "root_rot": quaternion, "quat_order": "xyzw"}
+        joints = {"dof_pos": self.joint_position(), "dof_names": list(self.joint_names)}
+        labels = {key: self.fields[key] for key in CONTACTS if key in self.fields}
+        return {"fps": self.fps, **root, **joints, **labels}
 
     def tracks(self) -> Iterator[RobotTrack]:
         """The poses alone: stored velocities are in axes that no format states."""

@@ -6,9 +6,22 @@ from pathlib import Path
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.errors import InputError, closest
+from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.recordings.clips.files import open_clip_file
 from centroidal_ros.recordings.clips.interpret import read_clip
+from centroidal_ros.recordings.clips.options import ClipOptions
 from centroidal_ros.recordings.recording import ReadOptions, Recording
+from centroidal_ros.robot.model.robot_model import RobotModel
+
+
+def named_clip(
+    path: Path, name: str | None, model: RobotModel, options: ClipOptions
+) -> tuple[Clip, int]:
+    """That clip of a file, or without a name the first; and how many the file holds."""
+    entries = {entry.name: entry for entry in open_clip_file(path).entries()}
+    if name and name not in entries:
+        raise InputError(f"{path} has no clip '{name}'. {closest(name, entries)}")
+    return read_clip(path, entries[name or next(iter(entries))], model, options), len(entries)
 
 
 class ClipRecording(Recording):
@@ -16,13 +29,9 @@ class ClipRecording(Recording):
 
     def __init__(self, path: Path, options: ReadOptions, health: Health) -> None:
         super().__init__(str(path), {"input": "joint_states"}, options, health)
-        entries = {entry.name: entry for entry in open_clip_file(path).entries()}
-        name = options.clip or next(iter(entries))
-        if name not in entries:
-            raise InputError(f"{path} has no clip '{name}'. {closest(name, entries)}")
-        if len(entries) > 1 and not options.clip:
-            health.inform(f"Assumed '{name}', the first of {len(entries)} clips (--clip).")
-        self._clip = read_clip(path, entries[name], self.model, options)
+        self._clip, count = named_clip(path, options.clip, self.model, options)
+        if count > 1 and not options.clip:
+            health.inform(f"Assumed '{self._clip.name}', the first of {count} clips (--clip).")
         for assumption in self._clip.assumptions:
             health.inform(assumption)
         for number, problem in enumerate(self._clip.problems):

@@ -208,4 +208,6 @@ def _carried(
             costs[body, links.index(name)] -= preference
     chosen = costs.argmin(axis=1)
     moved = after[:, chosen] @ np.linalg.inv(before[:, chosen]) @ poses
+    named = np.isinf(costs).any(axis=1)
+    moved[:, named] = after[:, chosen[named]]  # even if the file had it elsewhere
     return np.where(still[:, None, None], poses, moved)
