@@ -47,7 +47,9 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
     output = parser.add_argument_group("output")
     output.add_argument("--json", type=Path, metavar="FILE", help="every figure and finding")
     output.add_argument("--report", type=Path, metavar="FILE.html", help="an animated page")
-    output.add_argument("--write-keep", type=Path, metavar="FILE", help="list the clips to keep there")
+    output.add_argument(
+        "--write-keep", type=Path, metavar="FILE", help="list the clips to keep there"
+    )
     parser.add_argument("--jobs", type=int, metavar="N", help="processes (default: every core)")
     return output
 

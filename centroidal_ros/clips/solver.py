@@ -18,6 +18,7 @@ from centroidal_ros.clips.residuals import Dynamics, ForceProblem, beyond
 from centroidal_ros.clips.sites import LIMB_RADIUS
 from centroidal_ros.clips.trajectory import Trajectory
 from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.errors import require
 
 # Scales: errors of these sizes cost the same. Lengths are shares of the robot's size, and times
 # are in units of √(size / g), so that one set serves large and small robots.
@@ -63,10 +64,12 @@ def solve(original: Trajectory, contacts: Contacts, movable: Mask) -> Trajectory
     change = np.zeros((len(original), 6 + movable.sum()))
     length = min(original.frames_in(WINDOW), MAX_WINDOW)
     overlap = max(round(OVERLAP * length), 3)
-    for first in range(0, max(len(original) - overlap, 1), length):
-        window = slice(first, first + length + overlap)
-        problem = _Window(reference[window], contacts.during(window), movable)
-        change[window] = problem.minimise(change[window], held=2 if first else 0)
+    threads = require("threadpoolctl", "A repair", "pip install threadpoolctl")
+    with threads.threadpool_limits(1):  # on blocks this small, more only wait for each other
+        for first in range(0, max(len(original) - overlap, 1), length):
+            window = slice(first, first + length + overlap)
+            problem = _Window(reference[window], contacts.during(window), movable)
+            change[window] = problem.minimise(change[window], held=2 if first else 0)
     solved = _changed(reference, change, movable)
     joints = solved.joints - residuals.position_excess(solved) * movable  # a penalty leaves a trace
     return Trajectory.of(original.robot, original.fps, solved.pose, joints)
