@@ -97,7 +97,8 @@ class ComFilter:
     def __init__(self, gravity: float, tuning: Tuning) -> None:
         self._gravity, self._tuning = gravity, tuning
         self._mean, self._covariance = np.zeros((3, 9, 1)), np.zeros((3, 9, 9))
-        self._age = self._step = self._swing = 0.0
+        self.age = self._step = 0.0  # [s] since the first instant, and the last
+        self._swing = 0.0
         self._limbs, self._slip, self._slip_up, self._scatter, self._misfit = (
             RunningMean(_MEMORY) for _ in range(5)
         )
@@ -119,7 +120,7 @@ class ComFilter:
 
     def predict(self, step: float, guess: Vector) -> None:
         """Move `velocity` on by `step` [s], or at the first instant, to a `guess` [m/s]."""
-        self._step, self._age = step, self._age + step
+        self._step, self.age = step, self.age + step
         if step:
             self._mean = _discretised(round(step, 4))[0] @ self._mean
         else:
@@ -145,7 +146,7 @@ class ComFilter:
         ground = [*map(add, belt, map(sub, com[3:6], self.velocity))]
         # About its own root, a fitted skeleton's feet are as smooth as markers.
         blur = 1 / 3 if signs.fitted and signs.root_relative else (1.0 + 2.0 * camera) / 3
-        unsure = _UNSURE[0] * signs.root_relative * math.exp(-self._age / _UNSURE[1])
+        unsure = _UNSURE[0] * signs.root_relative * math.exp(-self.age / _UNSURE[1])
         stance = find_stance(motion, ground, _LIFT * blur, _SLIP * blur**0.5 + unsure)
         slip = [*map(sub, stance.velocity, belt)]
         anchored = [*map(sub, com[3:], (*slip, *stance.acceleration))]
@@ -196,7 +197,7 @@ class ComFilter:
         fading, climb = math.exp(-self._step / _MEMORY), rates[2]
         self._swing = max(stance.swing, fading * self._swing)
         walking = math.tanh((self._swing / _WALKING) ** 2)
-        misfit = self._misfit.add((climb - stance.compass[0]) ** 2, self._step)
+        misfit = self._misfit.add(min(abs(climb - stance.compass[0]), _TAKE_OFF) ** 2, self._step)
         running = _switch(misfit * walking**2 / _OFF_COMPASS[1] ** 2)
         # The ground cannot pull: a rise that ends faster than a throw has gone on in the air.
         thrown = climb > _TAKE_OFF / 2 and rates[5] < -self._gravity
@@ -245,7 +246,7 @@ class ComFilter:
         covariance -= gain @ shared
         self._covariance = 0.5 * (covariance + covariance.swapaxes(1, 2))
 
-        if self._age > _MEMORY:  # the first changes only find the velocity
+        if self.age > _MEMORY:  # the first changes only find the velocity
             kept, changes = math.exp(-step / _REPAYMENT), change[:, :2, 0].tolist()
             self._owed = [
                 kept * (owed + faster - harder * step / 2)

@@ -25,7 +25,7 @@ _NO_STANCE = (
     "the skeleton is root-relative and no foot seems to stand, as in running or jumping; "
     "velocity, XCoM, wrench, CMP, ZMP and contacts are withheld"
 )
-_LONGEST_FLIGHT_NS = NS_PER_S
+_LONGEST_FLIGHT = 1.0  # [s]
 _RATE_TOLERANCE = 0.9  # a camera set to exactly `min_rate` has to pass, jitter and all
 _SETTLING = 0.2  # [s] in which a root-relative skeleton's lower foot is drawn to the floor
 _ZMP_PER_VELOCITY = 2.0  # [s]: the ZMP's error over the tracker's in the CoM's velocity
@@ -85,7 +85,9 @@ class PersonStates:
         figures["observed mass share"] = float(np.isfinite(frame.points[:, 0]) @ masses.shares)
 
         if frame.signs.root_relative and tracked.bounding > 0.5:
-            self._no_stance_until_ns = frame.stamp_ns + _LONGEST_FLIGHT_NS
+            # The first frames are weak evidence, and count for less long.
+            flight = min(tracked.age + frame.period, _LONGEST_FLIGHT)
+            self._no_stance_until_ns = frame.stamp_ns + flight * NS_PER_S
         no_stance = _NO_STANCE * (frame.stamp_ns < self._no_stance_until_ns and not starting)
         self._withhold(state, starting, no_stance, frame.period)
         self._tilt.check(motion, com, frame, tracked.bounding > 0.1)

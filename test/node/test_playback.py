@@ -6,6 +6,7 @@ import sys
 from operator import attrgetter
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from recording_helpers import opened
 from running_node import lossless, running_node
@@ -82,8 +83,11 @@ def assert_topics_equal_analysis(recording, options, parameters, folder):
         )
 
 
-def test_a_person_on_a_treadmill(data, tmp_path):
-    recording = data / "human/walk_treadmill_gait2354/keypoints.csv"
+@pytest.mark.parametrize(
+    "name", ["human/walk_treadmill_gait2354/keypoints.csv", "camera/kinect2_squat/camera.csv"]
+)
+def test_a_person_from_markers_and_from_a_kinect(data, tmp_path, name):
+    recording = data / name
     heading = recording.read_text().partition("\n")[0].split(",")
     names = [column.removesuffix("_x") for column in heading if column.endswith("_x")]
     parameters = {"input": "pose_array", "body_mass": 72.6, "skeleton.keypoints": names}
