@@ -4,6 +4,7 @@ CENTROIDAL_TEST_DATA=FOLDER python -m benchmarks.accuracy_camera
 """
 
 import json
+import logging
 from pathlib import Path
 from unittest.mock import patch
 
@@ -64,6 +65,7 @@ class Recording:
 
 
 def main() -> None:
+    logging.disable()  # each run would repeat its warnings
     recordings = [
         Recording(path.parent) for path in sorted(data_folder().glob("camera/*/meta.json"))
     ]
