@@ -97,6 +97,10 @@ class _Stack:
 
     states: Sequence[CentroidalState]
 
+    def bones_at(self, rows: slice) -> Array:
+        bones = [state.body.bones for state in self.states[rows]]
+        return np.reshape(bones, (len(bones), *self.states[0].body.bones.shape))
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "states":  # as copy and pickle ask
             raise AttributeError(name)

@@ -78,6 +78,8 @@ class Robot:
         com_velocity, height = momentum[:, :3] / self.mass, com[:, 2:] - settings.floor
         pendulum = np.sqrt(np.where(height > 0.0, height, np.nan) / settings.gravity)
         xcom = com[:, :2] + (com_velocity[:, :2] - settings.ground_velocity) * pendulum
+        if model.unknown_inertia:
+            momentum[:, 3:] = inertia[:] = np.nan
         values = com, com_velocity, momentum[:, 3:], inertia, xcom
         return RobotStates(*(each.reshape(*shape, *each.shape[1:]) for each in values))
 

@@ -77,7 +77,7 @@ def visible_urdf(urdf_xml: str) -> str:
 
 
 def _can_be_drawn(shape: Element) -> bool:
-    from centroidal_ros.robot.model.packages import find_mesh
+    from centroidal_ros.packages import find_mesh
 
     mesh = shape.find("geometry/mesh")
     return mesh is None or bool(find_mesh(mesh.get("filename", "")))

@@ -1,4 +1,5 @@
 import csv
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -280,6 +281,23 @@ def test_a_joints_name_in_a_windows_file_matches_the_urdf(tmp_path):
     path.write_text(path.read_text().replace("left_knee.", "knöchel."), "cp1252")
     recording = opened(path, parameters={"urdf": str(urdf)})
     assert "knöchel" in set(next(recording.tracks()).joint_names) & set(recording.model.joint_names)
+
+
+@pytest.mark.parametrize("words", [(), ("--lag", 0)])
+def test_an_impossible_inertia_costs_only_what_rests_on_it(tmp_path, words):
+    path, urdf = tmp_path / "run.csv", tmp_path / "robot.urdf"
+    write_robot_csv(path, next(opened("demo:robot").tracks()))
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:100]))
+    urdf.write_text(re.sub(r'izz="[^"]*"', 'izz="20"', URDF_PATH.read_text(), count=1))
+    outputs = "-o", tmp_path / "out.mcap", "--report", tmp_path / "out.html"
+    true = analyzed(tmp_path, path, "--urdf", URDF_PATH, *words)
+    found = analyzed(tmp_path, path, "--urdf", urdf, *words, *outputs)
+    for name in ("com.z", "xcom.x", "force.z"):
+        np.testing.assert_allclose(found[name], true[name], rtol=1e-3, atol=1e-6)
+    for name in ("inertia.zz", "angular_momentum.y", "torque.y", "zmp.x"):
+        assert np.isnan(found[name]).all()
+    robot = cr.Robot(urdf)
+    assert np.isnan(robot.evaluate(np.eye(7)[6], np.zeros(len(robot.joint_names))).inertia).all()
 
 
 def test_the_input_is_never_overwritten(walk, tmp_path, capsys):

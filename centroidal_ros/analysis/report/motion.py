@@ -134,7 +134,7 @@ class Motion:
         com = poses["com"]
         soles, bones = (1000 * (poses[name] - com[:, None, None]) for name in ("soles", "bones"))
         joints = 1000 * (poses["joints"] - com[:, None])
-        moments, axes = np.linalg.eigh(poses["inertia"])
+        moments, axes = np.linalg.eigh(np.nan_to_num(poses["inertia"]))  # unknown: a mere point
         ellipsoids = axes.swapaxes(1, 2) * semi_axes(moments, self._mass)[..., None]
         outlines = [json_numbers(sole[:, _outline(sole)]) for sole in soles.swapaxes(0, 1)]
         data = {

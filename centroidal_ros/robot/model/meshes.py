@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.packages import find_mesh
 from centroidal_ros.robot.model.library import pin
-from centroidal_ros.robot.model.packages import find_mesh
 
 MAX_BYTES = 64 << 20
 # Pinocchio's importer is the way to that library which is the same in all its versions.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from centroidal_ros.delimited import open_text
 from centroidal_ros.errors import SettingsError, require
-from centroidal_ros.robot.model.packages import find_mesh, find_package
+from centroidal_ros.packages import find_mesh, find_package
 
 MAX_BYTES = 32 << 20
 _MESH = re.compile(r"""(<mesh\s[^<>]*?filename\s*=\s*)(["'])(.*?)\2""")
