@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import rclpy
 
-from benchmarks import feeds, legged_filter, offline
+from benchmarks import feeds, legged_filter
 from benchmarks.rig import CORE_TOPICS, Tally, memory_mb, rigged
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.human.feet import FEET
@@ -19,7 +19,7 @@ from centroidal_ros.processes import private_network, ros_arguments
 from centroidal_ros.ros.conversion import serialize
 from centroidal_ros.settings import Settings
 
-PARTS = ("robot", "kilohertz", "trot", "kinect", "people", "offline", "start", "overload", "soak")
+PARTS = ("robot", "kilohertz", "trot", "kinect", "people", "start", "overload", "soak")
 VIEWER_TOPICS = {
     "centroidal/markers": "visualization_msgs/MarkerArray",
     "/tf": "tf2_msgs/TFMessage",
@@ -147,16 +147,6 @@ class Bench:
         }
         for name, tally in self._compare(feed, contenders).items():
             print(f"{name}: {tally.cpu_us * feed.rate / 1e6:.2f} of a core")
-
-    def offline(self) -> None:
-        """Recordings"""
-        frame, ccrba = offline.robot_frame(self._urdf, self._tracks)
-        print(f"robot frame with contacts and margins: {frame:.1f} µs, {frame / ccrba:.1f} × ccrba")
-        for options in ((), ("--lag", "0.1")):
-            command = " ".join(("analyze", *options))
-            speed = offline.analyze_speed(*options)
-            print(f"{command}, 10 min of 33 keypoints at 60 Hz: {speed:.0f} × real time")
-        print(f"analyze, 1 min of C3D at 100 Hz with a plate: {offline.c3d_seconds():.1f} s")
 
     def start(self) -> None:
         """From starting the process to its first message"""
