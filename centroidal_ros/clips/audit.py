@@ -25,6 +25,7 @@ from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.recordings.clips.fields import CONTACTS, find_key, numbers
+from centroidal_ros.recordings.clips.plausibility import NORMALISED
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
@@ -134,11 +135,16 @@ class Audit:
         speeds = robot.least(np.linalg.norm(steady, axis=-1) * slip.any(axis=-1))
         return np.vstack((speeds[:1], speeds))
 
+    @property
+    def misreadings(self) -> list[str]:
+        """The format's faults that cast doubt on the poses themselves, so no repair mends them."""
+        return [text for text in self.problems if not text.endswith(NORMALISED)]
+
     def lasting(self, mask: Mask) -> Mask:
         """`mask` (N,) without its brief stretches."""
         kept = mask.copy()
         for start, stop in runs(mask):
-            kept[start:stop] = stop - start >= self.trajectory.frames_in(LASTING)
+            kept[start:stop] = stop - start >= min(self.trajectory.frames_in(LASTING), len(mask))
         return kept
 
     def peaks(self, values: Array, above: float = -np.inf) -> dict[str, float]:

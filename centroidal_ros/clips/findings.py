@@ -45,7 +45,8 @@ def verdict(audit: Audit, found: list[Finding]) -> str:
     far_off = (audit.missing > HOPELESS_WRENCH) | (audit.torque_shares > HOPELESS_TORQUE).any(
         axis=1
     )
-    return REPAIR if audit.judged and far_off.mean() < HOPELESS_SHARE else DROP
+    mendable = audit.judged and not audit.misreadings and far_off.mean() < HOPELESS_SHARE
+    return REPAIR if mendable else DROP
 
 
 def _gravity(audit: Audit) -> Iterator[Finding]:

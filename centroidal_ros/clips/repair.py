@@ -79,6 +79,9 @@ class Repair:
         text += f" Mended: {', '.join(mended)}." * bool(mended)
         text += f" Not updated: {first_few(self.left)}." * bool(self.left)
         found, size = [Finding(NOTE, text)], before.robot.size
+        for text in before.misreadings:  # rebuilding the derived keys must not hide them
+            if text not in after.problems:
+                found.insert(0, Finding(FAULT, f"The original may have been misread. {text}"))
         stood = before.trajectory.lowest[~before.contacts.in_air]
         if len(stood) and np.ptp(stood) > MAX_FLOOR_RANGE * size:
             text = f"It stood on levels {np.ptp(stood):.2f} m apart, and now on one flat floor."

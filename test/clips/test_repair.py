@@ -141,6 +141,15 @@ def test_a_climb_is_not_passed_off_as_level(repaired):
     assert entry["verdict"] == "drop" and "one flat floor" in entry["faults"][0]
 
 
+def test_millimetres_are_not_repaired_away_but_unnormalised_quaternions_are(repaired):
+    fields = thinned(standing())
+    entry = repaired({**fields, "root_pos": 1000 * fields["root_pos"]})
+    assert entry["verdict"] == entry["original"]["verdict"] == "drop"
+    assert "in metres" in entry["faults"][0]
+    entry = repaired({**fields, "root_rot": 1.1 * fields["root_rot"]})
+    assert (entry["original"]["verdict"], entry["verdict"]) == ("repair", "keep")
+
+
 def test_what_cannot_be_mended_is_named(repaired, tmp_path):
     weak = tmp_path / "weak.urdf"
     weak.write_text(URDF_PATH.read_text().replace('effort="', 'effort="0.0'))

@@ -20,7 +20,7 @@ UPRIGHT = 0.8  # cosine between the root's z and the vertical
 _NEAR_FLOOR = 0.25  # share of the leg's length; retargeted feet float by up to 0.2
 _ON_FLOOR = 0.05
 
-NORM_TOLERANCE = 1e-3
+NORM_TOLERANCE, NORMALISED = 1e-3, "they were normalised."
 MASS_TOLERANCE = 0.01  # share
 VELOCITY_TOLERANCE = 0.1  # share; stored velocities are often low-passed
 _MAX_HEIGHT = 20.0  # [m]
@@ -84,7 +84,7 @@ def implausibilities(clip: Clip, model: RobotModel) -> Iterator[str]:
     error = float(np.abs(np.linalg.norm(quaternion.astype(float), axis=1) - 1.0).max())
     clip.checks["quaternion_norm"] = error
     if error > NORM_TOLERANCE:
-        yield f"Quaternion norms are up to {error:.3f} from 1; they were normalised."
+        yield f"Quaternion norms are up to {error:.3f} from 1; {NORMALISED}"
     if (height := float(np.median(np.abs(position[:, 2])))) > _MAX_HEIGHT:
         yield f"The root is {height:.0f} m from the floor. Are its positions in metres, with z up?"
     limited = clip.joint_position(clip.sample())[:, np.isfinite(model.upper_limits)]
