@@ -166,6 +166,9 @@ class SimulatorBase(LockStepNode):
     def _publish(self, stamp_ns: int) -> None:
         self._stamp_ns, exact = stamp_ns, stamp_ns < START_NS
         base, joints = self._simulation.sense(stamp_ns, exact)
+        if stamp_ns < START_NS:  # frozen, even if a clip starts in motion
+            base = base._replace(twist=np.zeros(6))
+            joints = joints._replace(velocity=0.0 * joints.velocity)
         states = {
             "header": make.header(stamp_ns, ""),
             "name": list(joints.names),
