@@ -21,6 +21,7 @@ from centroidal_ros.settings import Settings
 
 LOGGER = logging.getLogger("centroidal_ros")
 _BASES = {samples.BaseSample: "odometry", samples.ImuSample: "imu"}  # the first given counts
+Joints = Mapping[str, float] | ArrayLike  # by name, or in the order of `joint_names`
 _IMU_SIZES = {"orientation": 4, "angular_velocity": 3, "linear_acceleration": 3}
 
 
@@ -94,28 +95,31 @@ class RobotEstimator:
     def update(
         self,
         time: float,
-        joint_positions: Mapping[str, float],
-        joint_velocities: Mapping[str, float] | None = None,
+        joint_positions: Joints,
+        joint_velocities: Joints | None = None,
         base_pose: ArrayLike | None = None,
         base_twist: ArrayLike | None = None,
         imu: Mapping[str, ArrayLike] | None = None,
         foot_wrenches: Mapping[str, ArrayLike] | None = None,
-        joint_efforts: Mapping[str, float] | None = None,
+        joint_efforts: Joints | None = None,
     ) -> list[CentroidalState]:
         """The instants that this sample completes, oldest first: usually one.
 
         Args:
             time: [s] of the measurement.
-            joint_positions, joint_velocities: By name. Missing velocities are differenced.
+            joint_positions, joint_velocities: By name, or (J,) in the order of `joint_names`.
+                Missing velocities are differenced.
             base_pose: (7,) the root link in the world: x, y, z [m], then a quaternion xyzw.
             base_twist: (6,) linear [m/s], then angular [rad/s], in the root link's axes.
             imu: Those measured of "orientation" (4,) xyzw, "angular_velocity" (3,) [rad/s] and
                 "linear_acceleration" (3,) [m/s²], as in sensor_msgs/Imu.
             foot_wrenches: By foot, (6,) the ground's force [N] and torque [N m] in its link,
                 or the one number of a scalar sensor, in any unit.
-            joint_efforts: By name [N m or N]. They give the feet's forces without sensors.
+            joint_efforts: Likewise [N m or N]. They give the feet's forces without sensors.
         """
-        stamp_ns, names = _stamp_ns(time), tuple(_named("joint_positions", joint_positions))
+        stamp_ns, names = _stamp_ns(time), self.joint_names
+        if isinstance(joint_positions, Mapping):
+            names = tuple(joint_positions)
         inputs: list[samples.RobotSample] = []
         if base_pose is not None:
             pose = _copy("base_pose", base_pose, (7,))
@@ -131,9 +135,11 @@ class RobotEstimator:
                 wrench = np.where(np.arange(6) == 2, float(wrench), np.nan)
             wrench = _copy(f"foot_wrenches['{foot}']", wrench, (6,))
             inputs.append(samples.FootWrenchSample(stamp_ns, foot, wrench))
-        position = _in_order("joint_positions", joint_positions, names)
-        velocity = _in_order("joint_velocities", joint_velocities, names)
-        effort = _in_order("joint_efforts", joint_efforts, names) if joint_efforts else None
+        position = self._in_order("joint_positions", joint_positions, names)
+        velocity = self._in_order("joint_velocities", joint_velocities, names)
+        effort = (
+            None if joint_efforts is None else self._in_order("joint_efforts", joint_efforts, names)
+        )
         inputs.append(samples.JointSample(stamp_ns, names, position, velocity, effort))
 
         sensors: set[type | str] = {*self._sensors, *map(type, inputs), *feet}
@@ -152,6 +158,20 @@ class RobotEstimator:
     def reset(self) -> None:
         """Forget every sample, as between two episodes."""
         self._estimator, self._sensors = None, set()
+
+    def _in_order(self, name: str, values: Joints | None, joints: tuple[str, ...]) -> Array:
+        """(J,), with NaN for a joint that is left out; (0,) when not measured."""
+        if values is None:
+            return np.empty(0)
+        if not isinstance(values, Mapping):
+            array = _copy(name, values, (len(self.joint_names),))
+            if joints == self.joint_names:
+                return array
+            values = dict(zip(self.joint_names, array.tolist(), strict=True))
+        given = (
+            values.values() if tuple(values) == joints else (values.get(j, np.nan) for j in joints)
+        )
+        return _copy(name, list(given), (len(joints),))
 
     def _start(self, sensors: set[type | str]) -> LiveEstimator:
         base = next((name for kind, name in _BASES.items() if kind in sensors), "fixed")
@@ -210,11 +230,3 @@ def _named(name: str, values: Any) -> Mapping[str, Any]:
     if not isinstance(values, Mapping):
         raise InputError(f"{name} is a {type(values).__name__}; it has to be a dict by name.")
     return values
-
-
-def _in_order(name: str, values: Mapping[str, float] | None, joints: tuple[str, ...]) -> Array:
-    """(J,), with NaN for a joint that is left out; (0,) when not measured."""
-    if values is None:
-        return np.empty(0)
-    values = _named(name, values)
-    return _copy(name, [values.get(joint, np.nan) for joint in joints], (len(joints),))

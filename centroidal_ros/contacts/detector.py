@@ -7,9 +7,8 @@ instant, on first use. Level vectors are complex: x + 1j y.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import pairwise
 from operator import sub
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,11 +24,9 @@ from centroidal_ros.contacts.touch import (
     overruled,
     point_speeds,
 )
-from centroidal_ros.core.arrays import Array, PerInstant, components, smallest
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.state import CentroidalState, Ground
 from centroidal_ros.settings import Settings
-
-Row = Any  # of a series, or () for a state of one instant: `state.com[row]` is (3,) either way
 
 _UNEVEN_STEP_NS, _LEVEL_STEP_NS = 19_000_000, 79_000_000  # between two looks at the surface
 _REVIEW_NS = 190_000_000  # between two looks at what else may bear the body
@@ -37,16 +34,22 @@ _LONGEST_STEP_NS = 2_500_000_000  # after a longer gap, the body may be anywhere
 
 
 class Footing(NamedTuple):
-    """What is known of the surface. For a series, each number is an (N,) array."""
+    """What is known of the surface."""
 
-    ground: PerInstant  # [m], z of the surface under the loaded feet
-    surfaces: Sequence[PerInstant]  # [m], z under each foot
-    planes: Sequence[PerInstant]  # [m], z at x = y = 0 of the plane on which each sole would rest
-    slope: PerInstant
-    belt: PerInstant  # [m/s]
+    ground: float  # [m], z of the surface under the loaded feet
+    surfaces: Sequence[float]  # [m], z under each foot
+    planes: Sequence[float]  # [m], z at x = y = 0 of the plane on which each sole would rest
+    slope: complex
+    belt: complex  # [m/s]
     tolerances: Tolerances
-    depths: Sequence[PerInstant]  # [m] of a person's sole under the heel and toe keypoints
-    elsewhere: PerInstant  # as in `Support`
+    depths: Sequence[float]  # [m] of a person's sole under the heel and toe keypoints
+    elsewhere: str  # as in `Support`
+
+    @property
+    def normal(self) -> Array:
+        """(3,), of length one, out of the surface."""
+        z = (1.0 + abs(self.slope) ** 2) ** -0.5
+        return np.array((-self.slope.real * z, -self.slope.imag * z, z)) if self.slope else UP
 
 
 class ContactDetector(ABC):
@@ -61,18 +64,18 @@ class ContactDetector(ABC):
         self._review_ns = -math.inf  # the next
 
     @abstractmethod
-    def _soles(self, state: CentroidalState, row: Row, depths: PerInstant) -> list[list[Corner]]:
-        """Each foot's points; for all of a series if `row` is `()`."""
+    def _soles(self, state: CentroidalState, depths: Sequence[float]) -> list[list[Corner]]:
+        """Each foot's points."""
 
     @abstractmethod
-    def _tolerances(self, state: CentroidalState, row: Row) -> Tolerances:
+    def _tolerances(self, state: CentroidalState) -> Tolerances:
         """For this input, as it is now."""
 
     @abstractmethod
-    def _lies(self, state: CentroidalState, row: Row, surface: float) -> bool:
+    def _lies(self, state: CentroidalState, surface: float) -> bool:
         """Whether a part that is no foot is low enough to rest on a surface at that z [m]."""
 
-    def _foot_loads(self, state: CentroidalState, row: Row) -> list[PerInstant] | None:
+    def _foot_loads(self, state: CentroidalState) -> list[float] | None:
         """Each foot's measured share of body weight; NaN where it is not measured."""
         return None
 
@@ -80,94 +83,75 @@ class ContactDetector(ABC):
         """Of a sole that lies at rest on a new foothold, the points that show the surface."""
         return sole
 
-    def _borne_by(self, state: CentroidalState, row: Row, body: Statics) -> str:
+    def _borne_by(self, state: CentroidalState, body: Statics) -> str:
         """What else bears the body, as in `Support.elsewhere`."""
         return self._other_support.reason
 
+    def _is_due(self, stamp_ns: int) -> bool:
+        """Whether the surface needs another look."""
+        return not 0 <= stamp_ns - self._look_ns < self._step_ns
+
     def _place(self, state: CentroidalState) -> Footing:
         """Learn from a state, and set its ground."""
-        if state.com.ndim == 1:
-            footing = self._advance(state, (), state.stamp_ns)
-        else:
-            stamps = state.stamp_ns.tolist()
-            footing = _series([self._advance(state, *each) for each in enumerate(stamps)])
-        if footing.ground is not state.ground.height:
-            state.ground = Ground(state.ground.gravity, footing.ground, state.ground.velocity)
-        return footing
+        if self._is_due(state.stamp_ns):
+            self._footing = self._look(state, state.stamp_ns)
+        if (height := self._footing.ground) is not state.ground.height:
+            state.ground = Ground(state.ground.gravity, height, state.ground.velocity)
+        return self._footing
 
     def _touches(
-        self, state: CentroidalState, soles: list[list[Corner]], footing: Footing
-    ) -> tuple[list[PerInstant], list[list[PerInstant]]]:
-        """Whether each foot touches, and the heights [m] of its points over the surface."""
+        self, soles: Sequence[Sequence[Corner]], footing: Footing, load: float,
+        foot_loads: list[float] | None = None,
+    ) -> tuple[list[bool], list[list[float]]]:  # fmt: skip
+        """Whether each foot touches, and the heights [m] of its points over the surface.
+
+        The loads are shares of the weight: that on the body, and those measured under the feet.
+        """
         along_x, along_y = footing.slope.real, footing.slope.imag
         heights = [
             [at[2] - plane - along_x * at[0] - along_y * at[1] for at in sole]
             for sole, plane in zip(soles, footing.planes, strict=True)
         ]
         # A foot that rolls over its heel or toe has one edge at rest.
-        speeds = [smallest(point_speeds(sole, footing.belt)) for sole in soles]
-        load = components(state.force)[2] / state.weight
-        clearances = [smallest(each) for each in heights]
-        touching = feet_in_contact(clearances, speeds, load, footing.tolerances)
-        return overruled(touching, self._foot_loads(state, ())), heights
+        speeds = [min(point_speeds(sole, footing.belt)) for sole in soles]
+        touching = feet_in_contact(map(min, heights), speeds, load, footing.tolerances)
+        return overruled(touching, foot_loads), heights
 
     def _contact(
         self, name: str, foot: int, points: Array, active: np.ndarray, footing: Footing
     ) -> Contact:
-        normal, slope = UP, footing.slope
-        if points.ndim > 2 or slope:
-            z = (1.0 + abs(slope) ** 2) ** -0.5
-            normal = np.array((-slope.real * z, -slope.imag * z, z)).T
-        friction = self._settings.friction
+        normal, friction = footing.normal, self._settings.friction
         return Contact(name, points, normal, friction, active, footing.surfaces[foot])
 
-    def _advance(self, state: CentroidalState, row: Row, stamp_ns: int) -> Footing:
-        if not 0 <= stamp_ns - self._look_ns < self._step_ns:
-            self._footing = self._look(state, row, stamp_ns)
-        return self._footing
-
-    def _look(self, state: CentroidalState, row: Row, stamp_ns: int) -> Footing:
-        soles, tolerances = self._soles(state, row, self._depths), self._tolerances(state, row)
+    def _look(self, state: CentroidalState, stamp_ns: int) -> Footing:
+        soles, tolerances = self._soles(state, self._depths), self._tolerances(state)
         if not 0 <= stamp_ns - self._look_ns < _LONGEST_STEP_NS:
             self._surface = Surface(self._settings, soles, tolerances.level)
             self._other_support, self._review_ns = OtherSupport(), stamp_ns
         surface = self._surface
-        body = Statics(state, row, surface.ground, surface.belt.velocity)
-        loads = self._foot_loads(state, row)
+        body = Statics(state, surface.ground, surface.belt.velocity)
+        loads = self._foot_loads(state)
         surface.learn(stamp_ns, soles, body, loads, tolerances, self._flat_sole)
         calm = surface.standing and surface.is_level(tolerances.level)
         level_ns = self._stance_step_ns if len(surface.standing) == len(soles) else _LEVEL_STEP_NS
         self._look_ns, self._step_ns = stamp_ns, level_ns if calm else _UNEVEN_STEP_NS
         if stamp_ns >= self._review_ns:
             self._review_ns = stamp_ns + _REVIEW_NS
-            self._review(state, row, stamp_ns, body)
+            self._review(state, stamp_ns, body)
         return Footing(
             surface.ground, surface.heights, surface.planes, surface.terrain.slope,
-            surface.belt.velocity, tolerances, self._depths, self._borne_by(state, row, body),
+            surface.belt.velocity, tolerances, self._depths, self._borne_by(state, body),
         )  # fmt: skip
 
-    def _review(self, state: CentroidalState, row: Row, stamp_ns: int, body: Statics) -> None:
+    def _review(self, state: CentroidalState, stamp_ns: int, body: Statics) -> None:
         """Look for other support, and have the floor checked."""
         surface, other, checks = self._surface, self._other_support, self._checks
         soles = [foot.height for foot in surface.feet]
-        lies = self._lies(state, row, min(*surface.heights, *soles))
+        lies = self._lies(state, min(*surface.heights, *soles))
         other.judge(stamp_ns, body, surface.standing, lies)
         if body.moves:
-            tolerances, gap = self._tolerances(state, row), min(map(sub, soles, surface.heights))
+            tolerances, gap = self._tolerances(state), min(map(sub, soles, surface.heights))
             checks.belt(stamp_ns, surface.belt.treadmill)
             checks.drift(surface.terrain.drift, tolerances.reach + tolerances.level)
             carried = other.reason == CARRIED
             checks.height(stamp_ns, gap, surface.ground, bool(surface.standing), carried)
-
-
-def _series(instants: list[Footing]) -> Footing:
-    """One for all instants. Those between two looks are one object, which is converted once."""
-    changes = [True] + [now is not last for last, now in pairwise(instants)]
-    rows = np.cumsum(changes) - 1
-    learnt = [footing for footing, changed in zip(instants, changes, strict=True) if changed]
-    *numbers, elsewhere = zip(*learnt, strict=True)
-    ground, surfaces, planes, slope, belt, tolerances, depths = (
-        np.array(n)[rows].T for n in numbers
-    )
-    reasons = np.array(elsewhere, dtype=object)[rows]
-    return Footing(ground, surfaces, planes, slope, belt, Tolerances(*tolerances), depths, reasons)

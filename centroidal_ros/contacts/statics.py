@@ -5,7 +5,6 @@ Level vectors are complex: x + 1j y.
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from centroidal_ros.contacts.support import convex_hull, margin
 from centroidal_ros.contacts.terrain import Foot
@@ -17,14 +16,14 @@ _OUTSIDE = 0.17  # [m] outside the feet: more than any lasting error of the ZMP
 
 
 class Statics:
-    """One row of a state, over the last known ground: its z [m] and its velocity [m/s]."""
+    """A state, over the last known ground: its z [m] and its velocity [m/s]."""
 
-    def __init__(self, state: CentroidalState, row: Any, ground: float, belt: complex) -> None:
-        self._state, self._row, self._belt = state, row, belt
-        self.com: list[float] = state.com[row].tolist()
+    def __init__(self, state: CentroidalState, ground: float, belt: complex) -> None:
+        self._state, self._belt = state, belt
+        self.com: list[float] = state.com.tolist()
         self._height = max(self.com[2] - ground, 0.0)
-        self.load: float = state.force[row].item(2) / state.weight  # NaN if unknown
-        x, y, climb = state.com_velocity[row].tolist()
+        self.load: float = state.force.item(2) / state.weight  # NaN if unknown
+        x, y, climb = state.com_velocity.tolist()
         self.speed = math.hypot(x, y)  # [m/s], level; NaN if unknown
         self.moves = not math.isnan(climb)  # the velocity is known
         self.climb: float = climb if self.moves else 0.0  # [m/s]
@@ -32,17 +31,17 @@ class Statics:
     @property
     def zmp(self) -> complex:
         """[m], or the CoM's projection while the wrench is unknown."""
-        state, row = self._state, self._row
+        state = self._state
         load = max(self.load, FIRM_LOAD) * state.weight
-        pivot = moment_pivot(self.com, state.force[row].tolist(), self._height, load)
-        x, y = zero_moment_point(pivot, state.torque[row].tolist(), load)
+        pivot = moment_pivot(self.com, state.force.tolist(), self._height, load)
+        x, y = zero_moment_point(pivot, state.torque.tolist(), load)
         return complex(*self.com[:2]) if math.isnan(x + y) else complex(x, y)
 
     def can_stop_on(self, feet: Sequence[Foot], slack: float) -> bool:
         """Whether the capture point is within `slack` [m] of those feet."""
         state, point = self._state, self.com[:2]
         if self.moves:
-            velocity = state.com_velocity[self._row][:2] - (self._belt.real, self._belt.imag)
+            velocity = state.com_velocity[:2] - (self._belt.real, self._belt.imag)
             point = [*capture_point(point, velocity.tolist(), self._height, state.ground.gravity)]
         return margin(_outline(feet), point) > -slack
 

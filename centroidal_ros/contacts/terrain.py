@@ -9,7 +9,6 @@ from operator import itemgetter
 import numpy as np
 
 from centroidal_ros.contacts.touch import Corner, Tolerances, point_speeds
-from centroidal_ros.core.arrays import PerInstant
 
 _SETTLING = 0.15  # [s] in which a foothold follows its foot
 _FASTEST_DRIFT = 0.03  # [m/s] upwards; feet that rise faster are being lifted
@@ -183,6 +182,6 @@ class Terrain:
         )
 
 
-def rise(slope: PerInstant, run: PerInstant) -> PerInstant:
+def rise(slope: complex, run: complex) -> float:
     """[m] by which a plane of that slope rises along a level vector [m]."""
     return slope.real * run.real + slope.imag * run.imag

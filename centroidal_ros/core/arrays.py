@@ -37,11 +37,6 @@ def at_least(value: PerInstant, least: float) -> PerInstant:
     return where(value < least, least, value)
 
 
-def smallest(values: list[PerInstant]) -> PerInstant:
-    """The least of several values, instant by instant."""
-    return np.minimum.reduce(values) if isinstance(values[0], np.ndarray) else min(values)
-
-
 def inverse_inertia(inertia: Array) -> Array:
     """Of a symmetric (..., 3, 3) matrix, by cofactors. Finite also for a rod or a point."""
     rows = inertia.tolist() if inertia.ndim == 2 else inertia.T

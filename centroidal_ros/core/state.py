@@ -65,7 +65,6 @@ class Pressure(NamedTuple):
     cop: Array  # (..., 2) [m], on the ground
     points: Array  # (..., F, 3) [m]: each foot's centre of pressure
     shares: Array  # (..., F) of the vertical force
-    motion_force: Array  # (..., 3) [N]: the force from motion alone, behind the CMP and ZMP
 
 
 def _above(z: PerInstant, ground: PerInstant) -> PerInstant:
@@ -151,7 +150,7 @@ class CentroidalState:
         com, velocity = components(self.com), components(self.com_velocity)
         height = _above(com[2], ground)
         xcom = capture_point(com, (velocity[0] - belt_x, velocity[1] - belt_y), height, gravity)
-        force = components(self.force if self.pressure is None else self.pressure.motion_force)
+        force = components(self.force)
         vertical, weight = force[2], self.mass * gravity
         loaded = where(self.airborne, False, vertical >= MIN_LOAD * weight)
         load = where(loaded, at_least(vertical, LOAD_FLOOR * weight), math.nan)

@@ -1,7 +1,7 @@
 """The one rule about stamps: the next sample, a stray, a gap, a burst or a fresh start."""
 
 from enum import Enum, auto
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
@@ -13,7 +13,6 @@ _LONG_STEP = 1.75  # periods, from which a stamp waits for the next
 _BURST_SHARE, _BURST_NS = 0.25, 1_000_000  # steps within a burst are below both; of a period
 _STEPS_IN_PERIOD = 256  # over which it is averaged
 _MOST_CATCHING_UP = 0.1  # share by which a fitted clock may run fast or slow
-_STRAY_STEPS = 3.5
 
 Sample = TypeVar("Sample")
 
@@ -142,48 +141,3 @@ class Timeline:
             [*self._late_ns[1 - _LATE_RUN :], stamp_ns] if in_order else [stamp_ns]
         )
         return len(run) == _LATE_RUN and latest_ns - stamp_ns > _LATE_RUN * (stamp_ns - run[0])
-
-
-class StrayStamps(Generic[Sample]):
-    """Holds a sample back whose stamp has jumped, until the next shows whether the stream has.
-
-    So one wrong stamp costs one sample, and a true gap costs only the wait for the next.
-    """
-
-    def __init__(self, name: str, health: Health) -> None:
-        self._name = name
-        self._health = health
-        self._last_ns: int | None = None
-        self._usual_ns = 0.0
-        self._held: tuple[int, Sample] | None = None
-
-    def release(self) -> list[Sample]:
-        """The sample that is held, if any, which is believed without the next."""
-        if self._held is None:
-            return []
-        (self._last_ns, sample), self._held = self._held, None
-        return [sample]
-
-    def screen(self, stamp_ns: int, sample: Sample) -> list[Sample]:
-        """The samples to go on with, in order: usually just this one."""
-        last_ns = stamp_ns if self._last_ns is None else self._last_ns
-        if self._held:
-            (held_ns, held), self._held = self._held, None
-            if 0 <= stamp_ns - held_ns < abs(stamp_ns - last_ns):
-                self._last_ns, self._usual_ns = stamp_ns, stamp_ns - held_ns
-                return [held, sample]
-            self._health.drop(
-                "stray stamp",
-                f"Skipped {self._name}: stamp {held_ns / NS_PER_S:.3f} s is "
-                f"{(held_ns - last_ns) / NS_PER_S:+.3f} s from those around it.",
-            )
-        step_ns, usual_ns = stamp_ns - last_ns, self._usual_ns
-        if usual_ns and (step_ns > _STRAY_STEPS * usual_ns or step_ns < -RESTART_NS):
-            self._held = stamp_ns, sample
-            return []
-        if 0 < step_ns <= RESTART_NS:
-            self._usual_ns = 0.75 * usual_ns + 0.25 * step_ns if usual_ns else step_ns
-        elif -RESTART_NS <= step_ns < 0:
-            return [sample]
-        self._last_ns = stamp_ns
-        return [sample]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.contacts.detector import ContactDetector, Footing, Row
+from centroidal_ros.contacts.detector import ContactDetector, Footing
 from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.statics import Statics
 from centroidal_ros.contacts.support import Support
@@ -64,8 +64,8 @@ class PersonContacts(ContactDetector):
         self.on_feet = not (footing.elsewhere or unknown)
         if unknown or untrue:
             footing = footing._replace(elsewhere=unknown or untrue)
-        soles = self._soles(state, (), footing.depths)
-        touching, heights = self._touches(state, soles, footing)
+        soles = self._soles(state, footing.depths)
+        touching, heights = self._touches(soles, footing, state.force.item(2) / state.weight)
         touching = [touches and not unknown for touches in touching]
         state.find_support = partial(self._support, footing, soles, touching, heights)
         # Noise can show some force in flight. With both feet up, that must not give a ZMP.
@@ -78,13 +78,13 @@ class PersonContacts(ContactDetector):
         self.size = FootSize(size, depth, lift)
         self._depths = depth + lift / 2, depth - lift / 2
 
-    def _soles(self, state: Any, row: Row, depths: Sequence[float]) -> list[list[Corner]]:
+    def _soles(self, state: Any, depths: Sequence[float]) -> list[list[Corner]]:
         points = state.body.motion[HEELS.start : TOES.stop, :6].tolist()
         lowered: list[Corner]
         lowered = [(x, y, z - depths[n // 2], *v) for n, (x, y, z, *v) in enumerate(points)]
         return [lowered[0::2], lowered[1::2]]
 
-    def _tolerances(self, state: Any, row: Row) -> Tolerances:
+    def _tolerances(self, state: Any) -> Tolerances:
         noise, (height, speed, reach, level) = state.body.noise, _TOLERANCES
         height, speed = height + 2 * noise, speed + _NOISE_BANDWIDTH * noise
         if any(state.body.absent[TOES].tolist()):
@@ -99,17 +99,17 @@ class PersonContacts(ContactDetector):
         self._heel_lifts.append(min(max(lift, -_HEEL_LIFT), _HEEL_LIFT))
         return [[(back + front) / 2 for back, front in zip(heel, toe, strict=True)]]
 
-    def _borne_by(self, state: Any, row: Row, body: Statics) -> str:
+    def _borne_by(self, state: Any, body: Statics) -> str:
         seated = self._seat.bears(state.body.motion, self.size.stature, self._surface.feet, body)
         return SEATED if seated else self._other_support.reason
 
-    def _review(self, state: Any, row: Row, stamp_ns: int, body: Statics) -> None:
+    def _review(self, state: Any, stamp_ns: int, body: Statics) -> None:
         points = state.body.motion[: ANKLES.stop, :3]
         self._fit_soles(0.8 * self.size.stature + 0.2 * float(stature(points)))
         self._upright.check(points)
-        super()._review(state, row, stamp_ns, body)
+        super()._review(state, stamp_ns, body)
 
-    def _lies(self, state: Any, row: Row, surface: float) -> bool:
+    def _lies(self, state: Any, surface: float) -> bool:
         lowest: float = min(state.body.motion[: KNEES.stop, 2].tolist())
         return lowest < surface + _LIMB_RADIUS * self.size.stature
 

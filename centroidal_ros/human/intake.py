@@ -9,7 +9,7 @@ from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.filters.frame_clock import FrameClock
 from centroidal_ros.filters.gating import squared_norm
-from centroidal_ros.filters.timeline import RESTART_NS, Step, StrayStamps, Timeline
+from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
 from centroidal_ros.human.inputs.layouts import ESSENTIAL
 from centroidal_ros.human.noise import ErrorSigns, TrackerWatch
 from centroidal_ros.settings import Settings
@@ -27,8 +27,6 @@ _ANCHORED = (
     "The skeleton's origin travels with the pelvis, as in MediaPipe's world landmarks. Its travel "
     "is taken from the stance feet, which assumes a level floor and a foot on it that keeps still."
 )
-
-_Skeleton = tuple[int, Array, Array, Array]  # the arguments of `Intake.admit`
 
 
 class Frame(NamedTuple):
@@ -49,7 +47,7 @@ class Intake:
         self._settings = settings
         self._health = health
         self._stale = _StaleFrames(settings.scale, health)
-        self._strays: StrayStamps[_Skeleton] = StrayStamps("skeleton", health)
+        self._last_ns = 0
         self._timeline = Timeline("skeleton", health)
         self._count = 0  # frames since the fresh start
         self._votes = 0  # the lead of the frames in which the skeleton is root-relative
@@ -60,14 +58,13 @@ class Intake:
         """The frames that a skeleton gives: usually one. `Health` is told why there is none."""
         if not self._stale.admits(stamp_ns, picked):
             return []
-        skeletons = self._strays.screen(stamp_ns, (stamp_ns, keypoints, picked, points))
-        return [frame for each in skeletons if (frame := self._frame(*each))]
+        skeletons = self._timeline.screen(stamp_ns, (keypoints, picked, points))
+        return [self._frame(time_ns, order, *each) for time_ns, order, each in skeletons]
 
-    def _frame(self, stamp_ns: int, keypoints: Array, picked: Array, points: Array) -> Frame | None:
-        stamped = (stamp_ns - (self._timeline.latest_ns or 0)) / NS_PER_S
-        order = self._timeline.advance(stamp_ns)
-        if order is Step.SKIP:
-            return None
+    def _frame(
+        self, stamp_ns: int, order: Step, keypoints: Array, picked: Array, points: Array
+    ) -> Frame:
+        stamped, self._last_ns = (stamp_ns - self._last_ns) / NS_PER_S, stamp_ns
         if order is Step.RESTART:
             # Frames so far apart that each is a fresh start are still a stream, and a slow one.
             slow = self._count == 1 and 0 < stamped < _SLOWEST_STEP

@@ -126,7 +126,7 @@ class FootPressures:
         left, right = cop + (1.0 - share) * self.span, cop - share * self.span
         points = np.array(((left.real, right.real), (left.imag, right.imag), surfaces)).T
         shares = np.array((share, 1.0 - share))
-        return Pressure(np.array((cop.real, cop.imag)), points, shares, state.force)
+        return Pressure(np.array((cop.real, cop.imag)), points, shares)
 
     def _lever_rule(self, point: complex) -> float:
         """How far a point is along the way from the right foot to the left, from 0 to 1."""

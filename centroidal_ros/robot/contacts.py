@@ -1,15 +1,17 @@
 """A robot's contacts."""
 
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from centroidal_ros.contacts.detector import ContactDetector, Footing, Row
+from centroidal_ros.contacts.contact import Contact
+from centroidal_ros.contacts.detector import ContactDetector, Footing
 from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.support import Support
 from centroidal_ros.contacts.touch import Corner, Tolerances
-from centroidal_ros.core.arrays import PerInstant, components, smallest, where
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.robot.model.kinematics import figure_points
@@ -33,57 +35,84 @@ class RobotContacts(ContactDetector):
         self._model = model
         self._joints, self._leg_length = joints_above_the_feet(model)
 
-    def follow(self, state: CentroidalState) -> None:
+    def follow(self, state: Any) -> None:
+        """Give a state its ground and its support."""
         if self._model.feet:
             state.find_support = partial(self._support, self._place(state))
             return
-        settings, body = self._settings, state.body
-        if settings.base != "fixed":
-            points = figure_points(self._model, body.q)[..., self._model.stick_figure[0] > 0, 2]  # type: ignore[attr-defined]
-            state.airborne = points.min(axis=-1) > settings.floor + _CLEARANCE
-        heights = np.ravel(state.com[..., 2])
-        for row in range(0, len(heights), 50):
-            stamp_ns = np.ravel(state.stamp_ns).item(row)
-            self._checks.height(
-                stamp_ns, heights.item(row) - settings.floor, settings.floor, False, False
-            )
+        floor = self._settings.floor
+        if self._settings.base != "fixed":
+            points = figure_points(self._model, state.body.q)[self._model.stick_figure[0] > 0]
+            state.airborne = points[:, 2].min() > floor + _CLEARANCE
+        if self._is_due(state.stamp_ns):
+            self._look_ns, self._step_ns = state.stamp_ns, self._stance_step_ns
+            self._checks.height(state.stamp_ns, state.com.item(2) - floor, floor, False, False)
 
-    def _soles(self, state: Any, row: Row, depths: PerInstant) -> list[list[Corner]]:
-        soles = state.body.soles
-        if row != ():
-            soles = [[[part.item(row) for part in corner] for corner in sole] for sole in soles]
-        return [[_at_rest_if_unknown(corner) for corner in sole] for sole in soles]
+    def follow_all(self, series: Any, instant: Callable[[int], CentroidalState]) -> None:
+        """The same for a series. `instant` gives one of its rows, followed, when it is needed."""
+        if not self._model.feet:
+            series.airborne = np.array([instant(row).airborne for row in range(len(series.com))])
+            return
+        footings = []
+        for row, stamp_ns in enumerate(series.stamp_ns.tolist()):
+            if self._is_due(stamp_ns):
+                instant(row)
+            footings.append(self._footing)
+        series.ground = series.ground._replace(height=np.array([each.ground for each in footings]))
+        series.find_support = partial(self._supports, footings)
 
-    def _tolerances(self, state: CentroidalState, row: Row) -> Tolerances:
+    def _soles(self, state: Any, depths: Sequence[float]) -> list[list[Corner]]:
+        return [list(map(_at_rest_if_unknown, sole)) for sole in state.body.soles]
+
+    def _tolerances(self, state: CentroidalState) -> Tolerances:
         return _TOLERANCES
 
-    def _foot_loads(self, state: Any, row: Row) -> list[PerInstant] | None:
+    def _foot_loads(self, state: Any) -> Any:
         loads = state.body.foot_loads
-        return None if loads is None else list(components(loads[row] / state.weight))
+        return None if loads is None else (loads / state.weight).tolist()
 
-    def _lies(self, state: Any, row: Row, surface: float) -> bool:
+    def _lies(self, state: Any, surface: float) -> bool:
         data = self._model.scratch
-        pin.forwardKinematics(self._model.pinocchio, data, state.body.q[row])
+        pin.forwardKinematics(self._model.pinocchio, data, state.body.q)
         low, placements = surface + _LIMB_RADIUS * self._leg_length, data.oMi
         return any(placements[joint].translation[2] < low for joint in self._joints)
 
+    def _active(
+        self, soles: list[list[Corner]], footing: Footing, load: float, loads: list[float] | None
+    ) -> list[bool]:
+        """Which corners can bear load, foot after foot."""
+        active = []
+        for touches, over in zip(*self._touches(soles, footing, load, loads), strict=True):
+            low = min(over) + _TILT if touches else -math.inf
+            active += [height < low for height in over]
+        return active
+
     def _support(self, footing: Footing, state: Any) -> Support:
-        touching, heights = self._touches(state, self._soles(state, (), 0.0), footing)
-        contacts = []
-        for index, (foot, over) in enumerate(zip(self._model.feet, heights, strict=True)):
-            low = smallest(over) + _TILT
-            active = np.array([touching[index] & (height < low) for height in over]).T
-            points = state.body.sole_motion[0][..., index, :, :]
-            contacts.append(self._contact(foot.name, index, points, active, footing))
+        load, points = state.force.item(2) / state.weight, state.body.sole_motion[0]
+        bears = self._active(self._soles(state, ()), footing, load, self._foot_loads(state))
+        feet = enumerate(zip(self._model.feet, np.reshape(bears, points.shape[:2]), strict=True))
+        contacts = [self._contact(f.name, i, points[i], active, footing) for i, (f, active) in feet]
         return Support(contacts, footing.elsewhere)
+
+    def _supports(self, footings: list[Footing], series: Any) -> Support:
+        points, velocities = series.body.sole_motion
+        soles = np.concatenate((points, np.nan_to_num(velocities)), axis=-1).tolist()
+        loads = (series.force[:, 2] / series.weight).tolist()
+        sensed = self._foot_loads(series) or [None] * len(loads)
+        active = np.reshape(
+            list(map(self._active, soles, footings, loads, sensed)), points.shape[:3]
+        )
+        normals = np.array([each.normal for each in footings])
+        surfaces, friction = np.array([each.surfaces for each in footings]), self._settings.friction
+        contacts = [
+            Contact(foot.name, points[:, i], normals, friction, active[:, i], surfaces[:, i])
+            for i, foot in enumerate(self._model.feet)
+        ]
+        return Support(contacts, np.array([each.elsewhere for each in footings], object))
 
 
 def _at_rest_if_unknown(corner: Corner) -> Corner:
-    x, y, z, vx, vy, vz = corner
-    known = (total := vx + vy + vz) == total
-    if known is True:  # one instant, and no NaN
-        return corner
-    return x, y, z, where(known, vx, 0.0), where(known, vy, 0.0), where(known, vz, 0.0)
+    return (*corner[:3], 0.0, 0.0, 0.0) if math.isnan(sum(corner)) else corner
 
 
 def joints_above_the_feet(model: RobotModel) -> tuple[list[int], float]:

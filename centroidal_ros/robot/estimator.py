@@ -8,14 +8,13 @@ from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.pipeline import RobotPipeline, Snapshot
 from centroidal_ros.robot.wrench.momentum_filter import MomentumFilter
 from centroidal_ros.robot.wrench.sensors import FootForces, is_dead
 from centroidal_ros.settings import Settings
 
-_WITHHELD, _LOST = (math.nan,) * 6, np.array([True])
+_WITHHELD = (math.nan,) * 6
 
 
 class RobotEstimator(RobotPipeline):
@@ -101,12 +100,6 @@ class RobotEstimator(RobotPipeline):
             sensed = None
         if (lost := motion.base.lost) and lost != withheld:
             withheld = f"{lost}; {withheld}" if withheld else lost
-        joints = motion.joint_position, motion.joint_velocity
-        terms = motion.com, motion.inertia, motion.momentum
-        body = RobotBody(
-            self.model, motion.q, motion.v, *joints, source.noise, motion.base.covariances
-        )
-        body.lost = _LOST if lost else None
-        self._states.append(self._state(stamp_ns, body, terms, wrench, sensed, push, withheld))
+        self._states.append(self._instant(motion, wrench, sensed, push, source.noise, withheld))
         if source.retuned:
             self._health.figures.update(source.figures(stamp_ns, mass))

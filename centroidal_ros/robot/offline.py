@@ -151,9 +151,14 @@ class _Smoother(RobotPipeline):
         if any(lost := [bool(base.lost) for base in smoothed[own]]):
             body.lost = np.array(lost)[:, None]
         terms = com, inertia, momentum
-        self._series.append(
-            self._state(stamps_ns[own], body, terms, wrench[own], sensed, push[own])
-        )
+        series = self._state(stamps_ns[own], body, terms, wrench[own], sensed, push[own])
+
+        def instant(row: int) -> CentroidalState:
+            row += own.start
+            return self._instant(motions[row], wrench[row], forces[row], push[row])
+
+        self._contacts.follow_all(series, instant)
+        self._series.append(series)
 
 
 def _stacked_forces(rows: tuple[FootForces | None, ...], feet: int) -> FootForces:

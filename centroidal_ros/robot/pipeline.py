@@ -32,6 +32,7 @@ from centroidal_ros.streams.history import StreamRules
 _BASES: dict[str, Callable[..., BaseEstimator]] = {
     "odometry": MeasuredBase, "tf": MeasuredBase, "imu": LeggedBase, "fixed": FixedBase
 }  # fmt: skip
+_LOST = np.array([True])
 _RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jitter
 
 
@@ -209,6 +210,17 @@ class RobotPipeline(ABC):
                 setattr(state, name, getattr(state, name) * np.nan)
             body.spin_momentum = state.angular_momentum
             state.withheld = withheld or self.model.unknown_inertia
+        return state
+
+    def _instant(
+        self, motion: Snapshot, wrench: Array, sensed: FootForces | None, push: Array,
+        noise: Array | None = None, withheld: str = "",
+    ) -> CentroidalState:  # fmt: skip
+        joints, base = (motion.joint_position, motion.joint_velocity), motion.base
+        body = RobotBody(self.model, motion.q, motion.v, *joints, noise, base.covariances)
+        body.lost = _LOST if base.lost else None
+        terms = motion.com, motion.inertia, motion.momentum
+        state = self._state(motion.stamp_ns, body, terms, wrench, sensed, push, withheld)
         self._contacts.follow(state)
         return state
 

@@ -1,6 +1,7 @@
 """The samples of one publisher: timed, gated, and predicted at constant acceleration."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -128,10 +129,9 @@ class Stream(History[Knot]):
 
         A velocity that was not measured is differentiated or, unless `causal`, left NaN.
         """
-        if self.stamps and self.stamps[-1] == stamp_ns:  # a shortcut for the usual case
-            knot = self.values[-1]
-            if causal and knot.velocity is not None:
-                return knot.position, knot.velocity, knot
+        index = bisect_right(self.stamps, stamp_ns) - 1
+        if index >= 0 and self.stamps[index] == stamp_ns:
+            return (knot := self.values[index]).position, self._velocity(index, causal), knot
         if (place := self.locate(stamp_ns)) is None:
             return None
         index, share = place
@@ -140,7 +140,7 @@ class Stream(History[Knot]):
         if share and self.values[index + 1].start_ns == knot.start_ns:
             travel = share * self.difference(position, self.values[index + 1].position)
             change = share * (self._velocity(index + 1, causal) - velocity)
-        elif age_ns:
+        else:
             # The acceleration is taken over at least as long as it is used, to bound its noise.
             known, change = self._velocity(index), np.zeros_like(velocity)
             earlier = self.index(self.stamps[index] - max(age_ns, self._span_ns))
@@ -148,8 +148,6 @@ class Stream(History[Knot]):
                 share = age_ns / (self.stamps[index] - self.stamps[earlier])
                 change = _or_zero(share * (known - self._velocity(earlier)))
             travel = _or_zero(known + 0.5 * change) * (age_ns / NS_PER_S)
-        else:
-            return position, velocity, knot
         return self.moved(position, travel), velocity + change, knot
 
     def describe_age(self, stamp_ns: int) -> str:

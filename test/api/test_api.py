@@ -164,7 +164,7 @@ def test_warnings_go_through_logging_and_nothing_is_printed(tmp_path, caplog, ca
         (lambda: cr.PersonEstimator(70, NAMES).update(1.7e18, np.ones((12, 3))), "seconds"),
         (lambda: cr.RobotEstimator(), "urdf="),
         (lambda: cr.RobotEstimator(URDF_PATH, imu_link="pelvs"), "Closest: 'pelvis'"),
-        (lambda: cr.RobotEstimator(URDF_PATH).update(0, np.zeros(19)), "dict by name"),
+        (lambda: cr.RobotEstimator(URDF_PATH).update(0, np.zeros(18)), r"shape \(18,\)"),
         (lambda: cr.RobotEstimator(URDF_PATH).update(0, {}, base_pose=np.eye(4)), r"be \(7,\)"),
         (lambda: cr.RobotEstimator(URDF_PATH).update(0, {}, imu={"gyro": 1}), "angular_velocity"),
         (lambda: cr.RobotEstimator(URDF_PATH).update(0, {}, foot_wrenches={"x": [0] * 6}), "foot"),
@@ -182,3 +182,12 @@ def test_a_robots_state_survives_pickling():
     again = pickle.loads(pickle.dumps(state))
     np.testing.assert_array_equal(again.body.momentum_matrix, state.body.momentum_matrix)
     assert again.support.polygon == state.support.polygon
+
+
+def test_joints_may_be_arrays_in_the_order_of_joint_names():
+    by_name, in_order = cr.RobotEstimator(URDF_PATH), cr.RobotEstimator(URDF_PATH)
+    names, angles, pose = by_name.joint_names, np.linspace(-0.3, 0.3, 19), (0, 0, 1, 0, 0, 0, 1)
+    reversed_angles = dict(zip(names[::-1], angles[::-1], strict=True))
+    (expected,) = by_name.update(0.0, reversed_angles, angles, pose, np.zeros(6))
+    (found,) = in_order.update(0.0, angles, reversed_angles, pose, np.zeros(6))
+    assert (found.com == expected.com).all() and (found.com_velocity == expected.com_velocity).all()
