@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from centroidal_ros.contacts.contact import Contact
 from centroidal_ros.contacts.detector import ContactDetector, Footing
 from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.support import Support
-from centroidal_ros.contacts.touch import Corner, Tolerances
+from centroidal_ros.contacts.touch import Corner, Tolerances, feet_in_contact, overruled
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.robot.model.kinematics import figure_points
@@ -53,13 +54,15 @@ class RobotContacts(ContactDetector):
         if not self._model.feet:
             series.airborne = np.array([instant(row).airborne for row in range(len(series.com))])
             return
-        footings = []
+        footings: list[Footing] = []
+        rows = []
         for row, stamp_ns in enumerate(series.stamp_ns.tolist()):
-            if self._is_due(stamp_ns):
+            if not row or self._is_due(stamp_ns):
                 instant(row)
-            footings.append(self._footing)
-        series.ground = series.ground._replace(height=np.array([each.ground for each in footings]))
-        series.find_support = partial(self._supports, footings)
+                footings.append(self._footing)
+            rows.append(len(footings) - 1)
+        series.ground = series.ground._replace(height=np.array([f.ground for f in footings])[rows])
+        series.find_support = partial(self._supports, footings, rows)
 
     def _soles(self, state: Any, depths: Sequence[float]) -> list[list[Corner]]:
         return [list(map(_at_rest_if_unknown, sole)) for sole in state.body.soles]
@@ -77,38 +80,36 @@ class RobotContacts(ContactDetector):
         low, placements = surface + _LIMB_RADIUS * self._leg_length, data.oMi
         return any(placements[joint].translation[2] < low for joint in self._joints)
 
-    def _active(
-        self, soles: list[list[Corner]], footing: Footing, load: float, loads: list[float] | None
-    ) -> list[bool]:
-        """Which corners can bear load, foot after foot."""
-        active = []
-        for touches, over in zip(*self._touches(soles, footing, load, loads), strict=True):
-            low = min(over) + _TILT if touches else -math.inf
-            active += [height < low for height in over]
-        return active
-
     def _support(self, footing: Footing, state: Any) -> Support:
         load, points = state.force.item(2) / state.weight, state.body.sole_motion[0]
-        bears = self._active(self._soles(state, ()), footing, load, self._foot_loads(state))
-        feet = enumerate(zip(self._model.feet, np.reshape(bears, points.shape[:2]), strict=True))
-        contacts = [self._contact(f.name, i, points[i], active, footing) for i, (f, active) in feet]
+        feet = self._touches(self._soles(state, ()), footing, load, self._foot_loads(state))
+        contacts = []
+        for index, (foot, touches, over) in enumerate(zip(self._model.feet, *feet, strict=True)):
+            active = np.less(over, min(over) + _TILT) & touches
+            contacts.append(self._contact(foot.name, index, points[index], active, footing))
         return Support(contacts, footing.elsewhere)
 
-    def _supports(self, footings: list[Footing], series: Any) -> Support:
+    def _supports(self, footings: list[Footing], rows: list[int], series: Any) -> Support:
+        """`_support` for a series, whose `rows` (N,) index the footings."""
         points, velocities = series.body.sole_motion
-        soles = np.concatenate((points, np.nan_to_num(velocities)), axis=-1).tolist()
-        loads = (series.force[:, 2] / series.weight).tolist()
-        sensed = self._foot_loads(series) or [None] * len(loads)
-        active = np.reshape(
-            list(map(self._active, soles, footings, loads, sensed)), points.shape[:3]
+        read = attrgetter("planes", "normal", "belt", "surfaces", "elsewhere")
+        planes, normals, belts, surfaces, elsewhere = (
+            np.array(each)[rows] for each in zip(*map(read, footings), strict=True)
         )
-        normals = np.array([each.normal for each in footings])
-        surfaces, friction = np.array([each.surfaces for each in footings]), self._settings.friction
+        heights = np.einsum("nfpi,ni->nfp", points, normals / normals[:, 2:]) - planes[..., None]
+        belts = np.column_stack((belts.real, belts.imag, 0.0 * belts.real))[:, None, None]
+        speeds = np.linalg.norm(np.nan_to_num(velocities) - belts, axis=3).min(axis=2)
+        lowest, loads = heights.min(axis=2), series.force[:, 2] / series.weight
+        given = lowest.tolist(), speeds.tolist(), loads.tolist()
+        touching = map(feet_in_contact, *given, (footings[row].tolerances for row in rows))
+        sensed = self._foot_loads(series) or [None] * len(rows)
+        active = np.array(list(map(overruled, touching, sensed)))[..., None]
+        active, friction = active & (heights < lowest[..., None] + _TILT), self._settings.friction
         contacts = [
             Contact(foot.name, points[:, i], normals, friction, active[:, i], surfaces[:, i])
             for i, foot in enumerate(self._model.feet)
         ]
-        return Support(contacts, np.array([each.elsewhere for each in footings], object))
+        return Support(contacts, elsewhere.astype(object))
 
 
 def _at_rest_if_unknown(corner: Corner) -> Corner:

@@ -80,6 +80,12 @@ def test_a_pose_that_the_legs_deny_gives_no_output(estimate, fault):
     assert f"{fault} base" in run.health.warnings and (run.stamp_ns < track.stamps_ns[70]).all()
 
 
+def test_joints_without_velocities_that_freeze_in_a_squat_give_no_output(estimate):
+    frozen = SQUAT.joint_position[np.minimum(np.arange(250), 30)]
+    run = estimate(replace(SQUAT, joint_position=frozen, joint_velocity=None))
+    assert "frozen joints" in run.health.warnings and (run.stamp_ns < SQUAT.stamps_ns[110]).all()
+
+
 def test_sensors_with_three_axes_give_the_force_and_on_balls_the_cop(estimate):
     trial = simulated("stand", duration=1.6, push=0.2)
     blank = np.full((400, 3), np.nan)

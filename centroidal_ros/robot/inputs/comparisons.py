@@ -128,7 +128,7 @@ def joint_limits(span: Span, by: Witnesses) -> Comparison:
 
 
 def joint_stuck(span: Span, by: Witnesses) -> Comparison:
-    """A position stays exactly, while its velocity is on or no foot stands by the moving base."""
+    """A position stays exactly, while its velocity is on or the base lifts and sinks the feet."""
     stream = cast(JointStream, span.stream)
     position = span.rows[:, stream.positions]
     stuck = span.halved and (position[0] == position[-1]).any()
@@ -137,7 +137,12 @@ def joint_stuck(span: Span, by: Witnesses) -> Comparison:
         on = (np.abs(span.mean(span.rows[:, stream.velocities])) > _JOINT_SLACK).all(axis=0)
         stuck = (still & on & by.joints.heavy[stream.columns]).any()
     stopped = stream.stopped_ns <= by.start_ns and len(by.joints.streams) == 1
-    return verdict(stuck or (stopped and by.feet_stand() is False), not (stuck or stopped))
+    if stopped and by.feet_stand() is False:  # stiff legs may fly, or be carried along
+        lowest = np.array([each.soles[:, 2].min() for each in by.postures])
+        step = (by.recent[-1].stamp_ns - by.start_ns) / MARKS / NS_PER_S
+        flies = np.diff(lowest, 2).min() < -0.75 * by.gravity * step**2
+        stuck = stuck or (np.ptp(lowest[-MARKS:]) > 2 * _BOBBING and not flies)
+    return verdict(stuck, not (stuck or stopped))
 
 
 def joint_rivals(span: Span, by: Witnesses) -> Comparison:
