@@ -180,7 +180,7 @@ def test_a_gyro_in_degrees_is_found_without_an_orientation(estimate):
 def test_an_orientation_alone_that_is_upside_down_is_named(estimate):
     imu = replace(on_imu(BOWING), imu_linear_acceleration=None)
     run = estimate(replace(imu, imu_quat_xyzw=np.roll(imu.imu_quat_xyzw, 1, axis=1)), base="imu")
-    assert "x, y, z, w" in run.health.raised["imu mount"]
+    assert "x, y, z, w" in run.health.raised["upside down"]
 
 
 @pytest.mark.parametrize("feet", [("left_foot",), ("left_foot", "right_foot")])

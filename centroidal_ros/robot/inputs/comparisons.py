@@ -372,7 +372,7 @@ def upright(span: Span, by: Witnesses) -> Comparison | None:
     if not cosines:
         return None
     # Once it is known to be right, being upright only decides between conventions.
-    known, tilt = by.mount_given or "imu mount" in by.referees[span.stream].proven, max(cosines)
+    known, tilt = by.mount_given or "upside down" in by.referees[span.stream].proven, max(cosines)
     misfit = (1.0 - tilt) / (2.1 if known else 1.5)
     return graded(misfit, tilt > _UPRIGHT)
 

@@ -12,6 +12,11 @@ _AGAINST_BASE = "The IMU contradicts the base, and is not used. Check its frame 
 _FROZEN_IMU = Pair(
     "frozen imu", compare.frozen, "The IMU is frozen while the joints move.", lasting=True
 )
+_CONSTANT = Pair(
+    "constant accelerometer",
+    compare.accelerometer_filled,
+    f"{_UNUSED} it stays while the IMU tilts.",
+)
 Table = tuple[Pair[compare.Witnesses], ...]
 # fmt: off
 JOINTS: Table = (
@@ -40,6 +45,7 @@ BASE: Table = (
 )
 IMU_BESIDE_BASE: Table = (
     _FROZEN_IMU,
+    _CONSTANT,
     Pair("imu against base", compare.accelerometer_and_base, _AGAINST_BASE, hint=1.0),
     Pair("imu against base", compare.gyro_and_base, _AGAINST_BASE, hint=0.5),
 )
@@ -52,8 +58,7 @@ IMU: Table = (
     Pair("turned imu", compare.tilt_jump, f"The IMU's {_TILTED}", lasting=True),
     Pair("accelerometer", compare.gravity_size,
          f"{_UNUSED} it has to include gravity, in m/s².", hint=0.9, spans=3),
-    Pair("constant accelerometer", compare.accelerometer_filled,
-         f"{_UNUSED} it stays the same while the IMU tilts."),
+    _CONSTANT,
     Pair("gyro against orientation", compare.gyro_and_orientation,
          "The IMU's angular velocity contradicts the change of its orientation, whose rate is used "
          "instead. It has to be in rad/s, in the IMU's own axes.", hint=1.0),
@@ -61,7 +66,7 @@ IMU: Table = (
          spans=3, repeats=2),
     Pair("gyro against feet", compare.gyro_and_feet, "", hint=0.5, repeats=3),
     Pair("gyro against gravity", compare.gyro_and_gravity, "", hint=1.0),
-    Pair("imu mount", compare.upright,
+    Pair("upside down", compare.upright,
          "By the IMU the robot starts upside down. Check how it is mounted and that its quaternion "
          "is x, y, z, w, and set imu_mount: to zeros if the robot is so.", lasting=True),
 )

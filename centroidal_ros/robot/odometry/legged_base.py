@@ -59,6 +59,7 @@ class LeggedBase(BaseEstimator):
         self._states: History[BaseState] = History(rules)
         self._started_ns = self._done_ns = self._rough_ns = self._doubt_ns = _NEVER
         self._read_as: object = None  # the IMU's link and revision, when the filter started
+        self._conventions = self.stream.conventions
         self._felt = _NEVER, [0.0] * 3  # the last acceleration
         self._roughness = Roughness(0.0, 0.0, 0.0)
         self._borne = 0.0  # share of the weight, until the robot has landed
@@ -141,6 +142,8 @@ class LeggedBase(BaseEstimator):
             or step > _LONGEST_GAP
         ):
             last, estimate = estimate, LeggedFilter(self._settings, self._model, self.stream.link)
+            if self.stream.conventions != self._conventions:  # where it was is then wrong too
+                last, self._conventions = None, self.stream.conventions
             estimate.start(stamp_ns, np.nan_to_num(gyro), force, quat, joints, last)
             self._filter, self._started_ns, self._read_as = estimate, stamp_ns, read_as
             if self._smoothing:
