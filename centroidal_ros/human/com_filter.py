@@ -149,45 +149,45 @@ class ComFilter:
         unsure = _UNSURE[0] * signs.root_relative * math.exp(-self.age / _UNSURE[1])
         stance = find_stance(motion, ground, _LIFT * blur, _SLIP * blur**0.5 + unsure)
         slip = [*map(sub, stance.velocity, belt)]
-        anchored = [*map(sub, com[3:], (*slip, *stance.acceleration))]
-        walking, off_compass = self._judge_gait(
-            stance, anchored if signs.root_relative else com[3:]
-        )
+        anchored = [*map(sub, com[3:], (*slip, *stance.acceleration))]  # if the foot were still
+        rates = anchored if signs.root_relative else com[3:]
+        walking, off_compass = self._judge_gait(stance, rates)
         self._size_error(signs, limbs, slip)
 
-        scatter = self._scatter.add(stance.scatter, self._step)
-        foot = (tuning.foot**2 + tuning.by_scatter**2 * scatter) * (camera + 0.15)
-        foot += unsure**2 + _BOUNDING[2] ** 2 * self.bounding
+        # The variances of the processes: true acceleration, bias, and the two errors.
         sway = tuning.sway**2 + tuning.sway_walking**2 * walking + _FREE**2 * (1.0 - camera) ** 4
         sway += _BOUNDING[0] ** 2 * self.bounding
         bounce = tuning.bounce**2 + tuning.bounce_walking**2 * walking
         bounce += (_BOUNDING[1] * self.bounding) ** 2
         drift = _BIAS_DRIFT**2 + _BIAS_GAIN * abs(self._missed) ** 2
         level, up = self.error[0] + (push.skin if push else 0.0) + 1e-8, self.error[2] + 1e-8
-        sizes = (sway, drift, level, foot), (bounce, 0.0, up, foot * tuning.foot_up**2)
+        foot = tuning.foot**2 + tuning.by_scatter**2 * self._scatter.add(stance.scatter, self._step)
+        foot = foot * (camera + 0.15) + unsure**2 + _BOUNDING[2] ** 2 * self.bounding
+        foot_up = foot * tuning.foot_up**2
+        processes = (sway, drift, level, foot), (bounce, 0.0, up, foot_up)
 
+        # And those of the sensors. Markers need no stance foot, and a fast foot does not stand.
+        doubt = (1.0 + (math.dist(stance.velocity, ground) / _SLIDING) ** 8) / (camera + 1e-3)
         if signs.root_relative:
             level, up, doubt = _UNHEARD, _UNHEARD, 1.0
-        else:
-            doubt = (1.0 + (math.dist(stance.velocity, ground) / _SLIDING) ** 8) / (camera + 1e-3)
-        pushed, level_push, up_push = 0j, _UNHEARD, _UNHEARD
-        if push:
-            climb = camera * self._mean.item(2, _ACCELERATION, 0) + (1.0 - camera) * com[8]
-            load = max(1.0 + climb / self._gravity, 0.0)
-            pushed = load * push.by_load + (1.0 - camera) * push.by_torque  # a camera's is error
-            level_push = (load**2 + 0.04) * (
-                tuning.push**2
-                + tuning.by_camera**2 * camera
-                + (tuning.by_share * push.share_error) ** 2
-            )
-            up_push = tuning.compass**2 * off_compass
-        across, along = doubt * sizes[0][3], doubt * sizes[1][3]
-        noise = (level, level, across, level_push), (up, up, along, up_push)
+        pushed, level_push = self._read_push(push, com[8], camera) if push else (0j, _UNHEARD)
+        up_push = tuning.compass**2 * off_compass if push else _UNHEARD
+        noise = (level, level, doubt * foot, level_push), (up, up, doubt * foot_up, up_push)
+
         pushes = pushed.real, pushed.imag, stance.compass[1]
         measured = zip(com[3:6], com[6:], anchored[:3], pushes, strict=True)
-        rows = [(*each, *noise[n // 2], *sizes[n // 2]) for n, each in enumerate(measured)]
+        rows = [(*each, *noise[n // 2], *processes[n // 2]) for n, each in enumerate(measured)]
         missed = self._correct(np.array(rows)) * bool(push)
         self._missed += (missed - self._missed) * self._step / (_MEMORY + self._step)
+
+    def _read_push(self, push: Push, seen: float, camera: float) -> tuple[complex, float]:
+        """The level acceleration [m/s²] and its variance, with the vertical one as `seen`."""
+        tuning, filtered = self._tuning, self._mean.item(2, _ACCELERATION, 0)
+        load = max(1.0 + (camera * filtered + (1.0 - camera) * seen) / self._gravity, 0.0)
+        error = math.hypot(tuning.push, tuning.by_share * push.share_error)
+        variance = (load**2 + 0.04) * (error**2 + tuning.by_camera**2 * camera)
+        # A camera's torque is mostly error.
+        return load * push.by_load + (1.0 - camera) * push.by_torque, variance
 
     def _judge_gait(self, stance: Stance, rates: list[float]) -> tuple[float, float]:
         """Update `bounding`, from the CoM's velocity and acceleration (6,) as measured.
