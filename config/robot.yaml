@@ -30,6 +30,9 @@
     #     wrench_topic: left_foot/wrench
     #   right: {link: right_foot, wrench_topic: right_foot/wrench}
 
+    # Roll, pitch and yaw [rad] of the IMU in its link, where the URDF does not say so.
+    # imu_mount: [3.1416, 0.0, 0.0]
+
     # This may be changed while the node runs.
     # payloads:
     #   box: {mass: 2.0, at: torso}

@@ -180,10 +180,10 @@ class Joints:
         return stream, None if names == model.joint_names else take
 
 
-_hint = lru_cache(maxsize=64)(closest)
+_hint = lru_cache(maxsize=8)(closest)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=32)
 def _places(
     joints: tuple[str, ...], names: tuple[str, ...], fields: int
 ) -> tuple[tuple[int, ...], np.ndarray]:
