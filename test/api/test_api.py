@@ -179,7 +179,8 @@ def test_a_robots_state_survives_pickling():
     robot = cr.RobotEstimator(urdf=URDF_PATH)
     straight = dict.fromkeys(robot.joint_names, 0.0)
     (state,) = robot.update(0.0, straight, base_pose=(0, 0, 0.69, 0, 0, 0, 1))
-    again = pickle.loads(pickle.dumps(state))
+    again = pickle.loads(stored := pickle.dumps(state))
+    assert len(stored) < 200_000
     np.testing.assert_array_equal(again.body.momentum_matrix, state.body.momentum_matrix)
     assert again.support.polygon == state.support.polygon
 
@@ -191,3 +192,16 @@ def test_joints_may_be_arrays_in_the_order_of_joint_names():
     (expected,) = by_name.update(0.0, reversed_angles, angles, pose, np.zeros(6))
     (found,) = in_order.update(0.0, angles, reversed_angles, pose, np.zeros(6))
     assert (found.com == expected.com).all() and (found.com_velocity == expected.com_velocity).all()
+
+
+def test_a_used_estimator_is_pickled_and_goes_on_alike():
+    robot = cr.RobotEstimator(URDF_PATH)
+
+    def step(estimator, row):
+        joints = dict.fromkeys(robot.joint_names, 0.1 * np.sin(row / 20))
+        return estimator.update(row / 200, joints, base_pose=(0, 0, 0.69, 0, 0, 0, 1))
+
+    for row in range(50):
+        step(robot, row)
+    twin = pickle.loads(pickle.dumps(robot))
+    np.testing.assert_array_equal(step(twin, 50)[0].force, step(robot, 50)[0].force)

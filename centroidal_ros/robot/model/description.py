@@ -88,8 +88,8 @@ class Description:
         self.joints = {joint.child: joint for joint in joints}
         self.left_out = [each.get("name", "") for each in original.findall("left_out")]
         self.root = next(iter(self.links))
-        self._at_rest = model.createData()
-        pin.framesForwardKinematics(model, self._at_rest, pin.neutral(model))
+        pin.framesForwardKinematics(model, data := model.createData(), pin.neutral(model))
+        self._at_rest = np.array([pose.homogeneous for pose in data.oMf])
 
     def chain(self, link: str) -> list[Joint]:
         """The joints from the root down to a link."""
@@ -102,7 +102,7 @@ class Description:
 
     def rest_pose(self, link: str) -> Array:
         """(4, 4) from a link to the root, with every joint at zero."""
-        return np.array(self._at_rest.oMf[self.frames[link]].homogeneous)
+        return np.array(self._at_rest[self.frames[link]])
 
 
 def parse_urdf(urdf_xml: str, bolted: bool = False) -> Description:

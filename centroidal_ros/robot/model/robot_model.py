@@ -16,6 +16,7 @@ from centroidal_ros.robot.model.feet import find_feet
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.settings import Payload, Settings
 
+_WORKSPACES = "scratch", "spin_model"
 _NEARLY_MASSLESS = 1e-14  # Pinocchio divides by the mass to find a CoM
 
 
@@ -81,6 +82,15 @@ class RobotModel:
         data = self.scratch
         pin.ccrba(self.pinocchio, data, q, v)
         return data.com[0].copy(), data.Ig.inertia, data.hg.vector.copy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For copies and pickles, without Pinocchio's workspaces: they take megabytes."""
+        return {name: each for name, each in vars(self).items() if name not in _WORKSPACES}
+
+    @lazy
+    def scratch(self) -> Any:
+        """Pinocchio's data. Every call overwrites it: copy what you keep."""
+        return self.pinocchio.createData()
 
     @lazy
     def velocity_map(self) -> Array:
@@ -152,8 +162,6 @@ class RobotModel:
                     + closest(payload.at, self.link_names)
                 )
         self.pinocchio = _with_masses(self.description, payloads)
-        # Overwritten by every call: copy what you keep.
-        self.scratch = self.pinocchio.createData()
         self.mass = float(pin.computeTotalMass(self.pinocchio))
 
 
