@@ -44,6 +44,17 @@ class Payload:
 
 
 @dataclass(frozen=True)
+class SiteSettings:
+    """A further point that may bear the body, such as a cane's tip."""
+
+    at: str = _declare("", "at", "text", "The keypoint or link that it is on")
+    offset: tuple[float, ...] = _declare(
+        (0.0, 0.0, 0.0), "offset", "numbers", "Its place in a link's frame", unit="m", length=3)
+    radius: float = _declare(
+        0.0, "radius", "number", "Of the ball around that point", unit="m", least=0.0, most=1.0)
+
+
+@dataclass(frozen=True)
 class PersonOverride:
     """Replaces settings for the person of one id. None keeps the general one."""
 
@@ -145,6 +156,7 @@ class Settings:
 
     segments: Mapping[str, SegmentOverride] = field(default_factory=dict)
     payloads: Mapping[str, Payload] = field(default_factory=dict)
+    sites: Mapping[str, SiteSettings] = field(default_factory=dict)
     foot: Mapping[str, FootSettings] = field(default_factory=dict)
     people: Mapping[str, PersonOverride] = field(default_factory=dict)
 
@@ -234,6 +246,13 @@ class Settings:
         for name, payload in self.payloads.items():
             if payload.mass and not payload.at:
                 raise SettingsError(f"payloads.{name}.at is missing; name a keypoint or link.")
+        for name, site in self.sites.items():
+            if not site.at:
+                raise SettingsError(f"sites.{name}.at is missing; name a keypoint or link.")
+            if name in ("other", *self.feet, *(() if self.is_robot else ("left", "right"))):
+                raise SettingsError(f"sites.{name}: contact.{name} is taken; use another name.")
+            if any(site.offset) and not self.is_robot:
+                raise SettingsError(f"sites.{name}.offset is for a link; a keypoint has no axes.")
         for name, foot in self.foot.items():
             if len(foot.sole) % 2:
                 raise SettingsError(
@@ -244,6 +263,7 @@ class Settings:
 _GROUPS: dict[str, type] = {
     "segments": SegmentOverride,
     "payloads": Payload,
+    "sites": SiteSettings,
     "foot": FootSettings,
     "people": PersonOverride,
 }

@@ -28,6 +28,7 @@ def test_the_topic_page_lists_every_output():
     listed = {name for name in first_cells("topics.md") if name.startswith("~")}
     assert listed == names - {"/tf"} | {
         "~/contacts/<foot>",
+        "~/contacts/other",
         "~/people",
         "~/cop_estimate",
         "~/robot_description",

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from centroidal_ros.contacts.contact import Patches
 from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.state import LOAD_FLOOR, CentroidalState
 from centroidal_ros.recordings.lab.plates import Event, PlateReading, Plates
 
+_MISSED, _LASTING = 0.08, 0.5  # a share of the weight, for so long [s]
 _UNDER_FOOT = 0.05  # [m] outside a sole, within which a plate's centre of pressure is that foot's
 _OTHER_MASS = 0.2  # share of the mass; part of a stride, or a foot half on a plate, gives less
 _SAME_EVENT = 0.2  # [s]
@@ -138,14 +140,45 @@ class Comparison:
 
 def compared_instants(series: CentroidalState, measured: PlateReading) -> Mask:
     """(N,): the plates carry the whole body, and there is an estimate to compare with them."""
-    rows = _carries_all(series.support, measured)
+    rows = _on_plates(series.support, measured) & series.support.on_feet
     rows &= np.isfinite(series.force + measured.force).all(axis=1)
     rows &= measured.force[:, 2] > LOAD_FLOOR * series.weight  # less may be a plate's drift
     return rows
 
 
-def _carries_all(support: Support, measured: PlateReading) -> Mask:
-    """(N,): neither a seat nor a foot beside the plates bears part of the body.
+def find_missed_weight(series: CentroidalState, measured: PlateReading) -> None:
+    """What plates under the feet miss is on something else. Gives a series that wrench.
+
+    Where no site bears, they have to miss much for long, and to show the whole weight at another
+    time, since the mass may be wrong.
+    """
+    from scipy.ndimage import binary_opening
+
+    support, count = series.support, len(series.com)
+    loaded = np.isfinite(measured.points[..., 0])
+    under = Support(support.contacts).margins(measured.points[..., :2]) > -_UNDER_FOOT
+    rows = _on_plates(support, measured) & loaded.any(axis=1) & (under == loaded).all(axis=1)
+    moments = np.nansum(np.cross(measured.points - series.com[:, None], measured.forces), axis=1)
+    missed = np.hstack((series.force - measured.force, series.torque - moments))
+    missed[~rows] = np.nan
+    series.other_wrench = missed
+    window = np.ones(max(np.searchsorted(series.time, series.time[0] + _LASTING), 1), bool)
+    share = missed[:, 2] / series.weight
+    whole, short = (binary_opening(x, window) for x in (abs(share) < _MISSED, share > _MISSED))
+    if whole.any() and (short := short & ~support.other).any():
+        sites, corners, grips, unseen, _ = support.patches
+        corners = np.broadcast_to(corners, (count, len(sites), 4, 3))
+        patches = Patches(
+            sites, corners, np.broadcast_to(grips, corners.shape[:2]), unseen | short, True
+        )
+        elsewhere = np.where(short, "the plates miss part of the weight", support.elsewhere)
+        series.support = Support(support.contacts, elsewhere.astype(object), patches)
+        if series.pressure is not None:
+            series.pressure.cop[short] = np.nan
+
+
+def _on_plates(support: Support, measured: PlateReading) -> Mask:
+    """(N,): no foot beside the plates bears part of the body.
 
     A centre of pressure that is under neither foot is that of both, on one plate.
     """
@@ -153,4 +186,4 @@ def _carries_all(support: Support, measured: PlateReading) -> Mask:
     under = [(sole.margins(measured.points[..., :2]) > -_UNDER_FOOT).any(axis=1) for sole in soles]
     on_plate = np.transpose(under)
     astride = on_plate.any(axis=1) & (support.touching & ~on_plate).any(axis=1)
-    return np.asarray(~astride & (np.asarray(support.elsewhere) == ""))
+    return np.asarray(~astride)

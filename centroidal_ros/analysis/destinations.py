@@ -56,7 +56,7 @@ def _bag_at(path: Path, recording: Recording, storage: str) -> Iterator[AddSerie
     with writing_bag(path, storage, recording.urdf_xml) as bag:
 
         def add(series: CentroidalState) -> None:
-            world, splits = recording.world_frame, map(Distribution, *distribute_wrench(series)[:2])
+            world, splits = recording.world_frame, map(Distribution, *distribute_wrench(series)[:4])
             for state, split in zip(instants(series), splits, strict=True):
                 for topic, type_name, data in outputs.encode_all(state, world, split):
                     bag.write(state.stamp_ns, topic, type_name, data)

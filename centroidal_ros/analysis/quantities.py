@@ -26,7 +26,7 @@ QUANTITIES = {
     "com_height": Quantity("CoM height", "m", 1, 3, lambda s: s.com[:, 2] - s.ground.height),
     "speed": Quantity(
         "Speed over the ground", "m/s", 1, 3,
-        lambda s: _size(s.com_velocity[:, :2] - s.ground.velocity),
+        lambda s: _size(s.com_velocity[:, :2] - np.transpose(s.ground.velocity)),
     ),
     "vertical_load": Quantity(
         "Vertical force", "% weight", 100, 1, lambda s: s.force[:, 2] / s.weight

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from typing import Any, NamedTuple
 
+from centroidal_ros.analysis.comparison import find_missed_weight
 from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.analysis.series import stack
 from centroidal_ros.core.health import Health
@@ -121,6 +122,8 @@ def _start(person: str, recording: Recording, log: RecordingLog, live: bool) -> 
     def named() -> Iterator[CentroidalState]:
         for each in estimate(recording, live):
             each.person = person
+            if recording.plates:
+                find_missed_weight(each, recording.plates.at(each.stamp_ns))
             yield each
 
     series = named()

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.contacts.distribution import distribute_wrench, split_by_pressure
+from centroidal_ros.contacts.distribution import Distribution, distribute_wrench
 from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.state import CentroidalState, MeasuredContact, Pressure
+from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact, Pressure
 
 _VECTORS = ("com", "com_velocity", "inertia", "angular_momentum", "force", "torque")
 _UNMEASURED = MeasuredContact(np.full(6, np.nan), np.full(6, np.nan))
@@ -27,10 +27,9 @@ def stack(states: Sequence[CentroidalState]) -> CentroidalState:
         name: np.array([getattr(state, name) for state in states])
         for name in ("stamp_ns", "airborne", *_VECTORS)
     }
-    ground = states[0].ground._replace(height=np.array([each.ground.height for each in states]))
     return CentroidalState(
         mass=states[0].mass,
-        ground=ground,
+        ground=Ground.series([state.ground for state in states]),
         body=_Stack(states),
         measured=measured,
         pressure=Pressure(*map(np.array, zip(*pressures, strict=True))) if pressures else None,
@@ -51,7 +50,7 @@ def instants(
             yield state
         return
     stamps_ns = series.stamp_ns.tolist()
-    heights = np.broadcast_to(series.ground.height, count).tolist()
+    grounds = series.ground.rows(count)
     airborne = np.broadcast_to(series.airborne, count).tolist()
     details: dict[str, Any] = {}
     # These cost far less for a whole series than one instant at a time.
@@ -61,7 +60,7 @@ def instants(
         state = CentroidalState(
             stamp_ns=stamps_ns[row],
             mass=series.mass,
-            ground=series.ground._replace(height=heights[row]),
+            ground=grounds[row],
             body=_Row(series.body, details, row),
             airborne=airborne[row],
             measured=measured,
@@ -79,14 +78,14 @@ def _support_at(series: CentroidalState, row: int, _: CentroidalState) -> Suppor
     return series.support.at(row)
 
 
-def distribute_series(series: CentroidalState) -> tuple[Array, Array]:
+def distribute_series(
+    series: CentroidalState, split: Distribution | None = None
+) -> tuple[Array, Array]:
     """Each foot's wrench (N, F, 6) about the CoM, and (N,) 1 where that is feasible, or else 0.
 
-    Both are NaN where the wrench is undefined, or the feet do not bear it alone.
+    Both are NaN where the wrench is undefined, or the contacts are not all known.
     """
-    if series.pressure is not None:
-        return split_by_pressure(series, series.pressure)
-    split = distribute_wrench(series)
+    split = split or distribute_wrench(series)
     known = np.isfinite(split.wrenches).all(axis=(1, 2))
     return split.wrenches, np.where(known, split.feasible, np.nan)
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.analysis.series import distribute_series
+from centroidal_ros.contacts.distribution import Distribution, distribute_wrench
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
 from centroidal_ros.core.state import CentroidalState
@@ -72,10 +73,11 @@ class Columns:
             measured = self._plates.at(series.stamp_ns)
             yield "measured_force", "xyz", measured.force
             yield "cop", "xy", measured.cop
-        if self._foot_forces and feet.names:
-            yield from self._distributed(series)
-        if feet.seated is not None:
-            yield "contact", ("seat",), feet.seated[:, None].astype(float)
+        split = distribute_wrench(series) if feet.names and self._foot_forces else None
+        if split:
+            yield from self._distributed(series, split)
+        if split or not self._settings.is_robot:
+            yield from self._others(series, split)
         for contact in feet.contacts:
             yield f"contact_point.{contact.name}", "xyz", contact.point
         if series.pressure is not None:
@@ -88,12 +90,26 @@ class Columns:
             yield "base.angular_velocity", "xyz", robot.base_twist[:, 3:]
         yield "com_velocity_sd", "xyz", series.com_velocity_sd
 
-    def _distributed(self, series: CentroidalState) -> Iterator[Group]:
-        wrenches, feasible = distribute_series(series)
+    def _distributed(self, series: CentroidalState, split: Distribution) -> Iterator[Group]:
+        wrenches, feasible = distribute_series(series, split)
         for place, foot in enumerate(series.support.names):
             yield f"foot_force.{foot}", "xyz", wrenches[:, place, :3]
             yield f"foot_torque.{foot}", "xyz", wrenches[:, place, 3:]
         yield "foot_forces", ("feasible",), feasible[:, None]
+
+    def _others(self, series: CentroidalState, split: Distribution | None) -> Iterator[Group]:
+        support, count = series.support, len(series.com)
+        owners = [site.name for site in support.patches.sites]
+        names = list(dict.fromkeys(owners))
+        owned = np.reshape([[a == b for a in names] for b in owners], (len(owners), len(names)))
+        bearing = support.patches.bearing @ owned.astype(bool)
+        yield "contact", names, np.broadcast_to(bearing, (count, len(names)))
+        yield "contact", ("other",), support.other[:, None].astype(float)
+        if split is None and support.patches.any:
+            split = distribute_wrench(series)
+        yield "other_force", "xyz", split.other[:, :3] if split else np.zeros((count, 3))
+        measured = split.measured if split else np.zeros(count)
+        yield "other_forces", ("measured",), measured[:, None].astype(float)
 
 
 @contextlib.contextmanager

@@ -5,15 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.sites import RobotSites
 from centroidal_ros.settings import Settings
 
 # Shares of the robot's size:
 LIMB_RADIUS = (0.03, 0.17)  # least and most. URDFs seldom come with the meshes that would tell.
 _GUESSED_SOLE = 0.06  # by which the depth of a sole may be off, if the model does not give it
-_APART = 0.08  # joints that are closer, such as a hip's three, are one site
-_MIN_SIZE = 0.05  # [m]
 
 
 class Site(NamedTuple):
@@ -33,21 +31,20 @@ class ContactModel:
         self.weight = model.mass * settings.gravity  # [N]
         self.tree = tree = model.pinocchio.copy()
         tree.gravity.linear = np.array([0.0, 0.0, -settings.gravity])
-        self.data = data = tree.createData()
+        self.data = tree.createData()
 
         soles = []
         for foot in model.feet:
             frame = tree.frames[model.frames[foot.link]]
             corners = np.array([frame.placement.act(corner) for corner in foot.sole])
             soles.append(Site(foot.name, frame.parentJoint, corners, foot.radius))
-        com = pin.centerOfMass(tree, data, pin.neutral(tree))
-        at_rest = [data.oMi[sole.joint].act(sole.points.mean(axis=0)) for sole in soles]
-        # [m] from the CoM to the soles, with the joints at zero. Tolerances scale with it.
-        self.size = max(float(np.linalg.norm(com - np.mean(at_rest, axis=0))), _MIN_SIZE)
+        parts = RobotSites(model, settings)
+        self.size = parts.size  # [m]; tolerances scale with it
         self.natural_speed = float(np.sqrt(self.gravity * self.size))  # at a Froude number of 1
         self.sole_error = _GUESSED_SOLE * self.size * any(foot.guessed for foot in model.feet)
 
-        self.feet, self.sites = len(soles), [*soles, *self._limbs(soles, at_rest)]
+        limbs = [Site(name, joint, point[None]) for name, joint, point, _ in parts.mounts]
+        self.feet, self.sites = len(soles), [*soles, *limbs]
         self.names = [site.name for site in self.sites]
         counts = [len(site.points) for site in self.sites]
         self.site_of = np.repeat(np.arange(len(counts)), counts)  # (P,)
@@ -66,18 +63,3 @@ class ContactModel:
     def least(self, values: np.ndarray) -> np.ndarray:
         """(N, S): each site's least of `values` (N, P)."""
         return np.minimum.reduceat(values, self._starts, axis=1)
-
-    def _limbs(self, soles: list[Site], soles_at_rest: list[Array]) -> list[Site]:
-        tree, feet = self.tree, {sole.joint for sole in soles}
-        links = {joint.name: link for link, joint in self.model.description.joints.items()}
-        joints = [joint for joint in range(1, tree.njoints) if joint not in feet]
-        # A limb's end is a little beyond its last CoM.
-        ends = [(j, 1.5 * tree.inertias[j].lever) for j in joints if j not in tree.parents]
-        sites, taken = [], [(place, self.size / 3) for place in soles_at_rest]
-        for joint, point in ends + [(joint, np.zeros(3)) for joint in joints]:
-            place = self.data.oMi[joint].act(point)
-            if all(np.linalg.norm(place - other) > room for other, room in taken):
-                name = links.get(tree.names[joint], self.model.root_link)
-                sites.append(Site(name, joint, point[None]))
-                taken.append((place, _APART * self.size))
-        return sites

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.contacts.contact import UP, Contact
+from centroidal_ros.contacts.contact import HAND, UP, Contact, Patches, Site
 from centroidal_ros.contacts.floor_checks import FloorChecks
-from centroidal_ros.contacts.other_support import CARRIED, OtherSupport
+from centroidal_ros.contacts.sites import CARRIED, SiteFilter
 from centroidal_ros.contacts.statics import Statics
 from centroidal_ros.contacts.surface import Surface
 from centroidal_ros.contacts.touch import (
@@ -29,14 +29,14 @@ from centroidal_ros.core.state import CentroidalState, Ground
 from centroidal_ros.settings import Settings
 
 _UNEVEN_STEP_NS, _LEVEL_STEP_NS = 19_000_000, 79_000_000  # between two looks at the surface
-_REVIEW_NS = 190_000_000  # between two looks at what else may bear the body
+_REVIEW_NS = 190_000_000  # between two checks of the floor
 _LONGEST_STEP_NS = 2_500_000_000  # after a longer gap, the body may be anywhere
 
 
 class Footing(NamedTuple):
     """What is known of the surface."""
 
-    ground: float  # [m], z of the surface under the loaded feet
+    ground: Ground
     surfaces: Sequence[float]  # [m], z under each foot
     planes: Sequence[float]  # [m], z at x = y = 0 of the plane on which each sole would rest
     slope: complex
@@ -44,6 +44,8 @@ class Footing(NamedTuple):
     tolerances: Tolerances
     depths: Sequence[float]  # [m] of a person's sole under the heel and toe keypoints
     elsewhere: str  # as in `Support`
+    patches: Patches
+    held: bool  # as in `Statics`
 
     @property
     def normal(self) -> Array:
@@ -53,9 +55,12 @@ class Footing(NamedTuple):
 
 
 class ContactDetector(ABC):
-    """A kind of body says where its soles are. States come in the order of their stamps."""
+    """A kind of body says where its soles and sites are. States come in the order of time."""
 
     _stance_step_ns = _LEVEL_STEP_NS  # between two looks while all feet stand on level ground
+    _site_step_ns = 0  # the same for the other sites, while the feet are enough
+    _sites: Sequence[Site]
+    _level_axes = True  # in tilted ones, a body seems to lean on something
 
     def __init__(self, settings: Settings, checks: FloorChecks) -> None:
         self._settings, self._checks = settings, checks
@@ -72,8 +77,12 @@ class ContactDetector(ABC):
         """For this input, as it is now."""
 
     @abstractmethod
-    def _lies(self, state: CentroidalState, surface: float) -> bool:
-        """Whether a part that is no foot is low enough to rest on a surface at that z [m]."""
+    def _places(self, state: CentroidalState) -> list[Corner]:
+        """The point of each of `_sites`."""
+
+    def _felt(self, state: CentroidalState, places: list[Corner]) -> tuple[list[float], float]:
+        """The `loads` and the `lift` of `SiteFilter.look`."""
+        return [math.nan] * len(places), math.nan
 
     def _foot_loads(self, state: CentroidalState) -> list[float] | None:
         """Each foot's measured share of body weight; NaN where it is not measured."""
@@ -83,10 +92,6 @@ class ContactDetector(ABC):
         """Of a sole that lies at rest on a new foothold, the points that show the surface."""
         return sole
 
-    def _borne_by(self, state: CentroidalState, body: Statics) -> str:
-        """What else bears the body, as in `Support.elsewhere`."""
-        return self._other_support.reason
-
     def _is_due(self, stamp_ns: int) -> bool:
         """Whether the surface needs another look."""
         return not 0 <= stamp_ns - self._look_ns < self._step_ns
@@ -95,8 +100,7 @@ class ContactDetector(ABC):
         """Learn from a state, and set its ground."""
         if self._is_due(state.stamp_ns):
             self._footing = self._look(state, state.stamp_ns)
-        if (height := self._footing.ground) is not state.ground.height:
-            state.ground = Ground(state.ground.gravity, height, state.ground.velocity)
+        state.ground = self._footing.ground
         return self._footing
 
     def _touches(
@@ -114,6 +118,8 @@ class ContactDetector(ABC):
         ]
         # A foot that rolls over its heel or toe has one edge at rest.
         speeds = [min(point_speeds(sole, footing.belt)) for sole in soles]
+        if footing.held:
+            load = math.nan  # it is no sign that a foot touches
         touching = feet_in_contact(map(min, heights), speeds, load, footing.tolerances)
         return overruled(touching, foot_loads), heights
 
@@ -127,31 +133,45 @@ class ContactDetector(ABC):
         soles, tolerances = self._soles(state, self._depths), self._tolerances(state)
         if not 0 <= stamp_ns - self._look_ns < _LONGEST_STEP_NS:
             self._surface = Surface(self._settings, soles, tolerances.level)
-            self._other_support, self._review_ns = OtherSupport(), stamp_ns
-        surface = self._surface
+            self._others = SiteFilter(self._sites)
+            self._review_ns = self._sites_ns = stamp_ns
+        surface, others = self._surface, self._others
         body = Statics(state, surface.ground, surface.belt.velocity)
-        loads = self._foot_loads(state)
-        surface.learn(stamp_ns, soles, body, loads, tolerances, self._flat_sole)
-        calm = surface.standing and surface.is_level(tolerances.level)
+        loads, patches = self._foot_loads(state), others.patches
+        alone = not (patches.any and patches.bearing.any())
+        body.held = others.holding
+        surface.learn(stamp_ns, soles, body, loads, tolerances, self._flat_sole, alone)
+        if stamp_ns >= self._sites_ns or others.alert:
+            self._sites_ns, places = stamp_ns + self._site_step_ns, self._places(state)
+            for site, place in zip(self._sites, places, strict=True):
+                if site.kind != HAND and place[2] < surface.ground + site.radius:
+                    surface.stay_under(place[2], site.radius)
+            felt, body.plumb = self._felt(state, places), self._level_axes
+            others.look(stamp_ns, places, *felt, surface, body, tolerances)
+        calm = surface.standing and not others.holding and surface.is_level(tolerances.level)
         level_ns = self._stance_step_ns if len(surface.standing) == len(soles) else _LEVEL_STEP_NS
         self._look_ns, self._step_ns = stamp_ns, level_ns if calm else _UNEVEN_STEP_NS
         if stamp_ns >= self._review_ns:
             self._review_ns = stamp_ns + _REVIEW_NS
             self._review(state, stamp_ns, body)
+        if others.holding and others.patches.any:  # beside a grip, only a foot at rest bears
+            tolerances = tolerances._replace(speed=tolerances.rest)
+        belt = surface.belt
+        ground = Ground(
+            state.ground.gravity, surface.ground, (belt.treadmill.real, belt.treadmill.imag)
+        )
         return Footing(
-            surface.ground, surface.heights, surface.planes, surface.terrain.slope,
-            surface.belt.velocity, tolerances, self._depths, self._borne_by(state, body),
+            ground, surface.heights, surface.planes, surface.terrain.slope,
+            belt.velocity, tolerances, self._depths, others.reason, others.patches, others.holding,
         )  # fmt: skip
 
     def _review(self, state: CentroidalState, stamp_ns: int, body: Statics) -> None:
-        """Look for other support, and have the floor checked."""
-        surface, other, checks = self._surface, self._other_support, self._checks
+        """Have the floor checked."""
+        surface, checks = self._surface, self._checks
         soles = [foot.height for foot in surface.feet]
-        lies = self._lies(state, min(*surface.heights, *soles))
-        other.judge(stamp_ns, body, surface.standing, lies)
         if body.moves:
             tolerances, gap = self._tolerances(state), min(map(sub, soles, surface.heights))
             checks.belt(stamp_ns, surface.belt.treadmill)
             checks.drift(surface.terrain.drift, tolerances.reach + tolerances.level)
-            carried = other.reason == CARRIED
+            carried = self._others.reason == CARRIED
             checks.height(stamp_ns, gap, surface.ground, bool(surface.standing), carried)

@@ -1,10 +1,12 @@
-"""Splits the net wrench over the feet, at least effort and within the friction cones."""
+"""Splits the net wrench over the contacts, at least effort and within the friction cones."""
 
+import itertools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from centroidal_ros.contacts.contact import HAND, UP
 from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import Array, Mask, PerInstant, components, where
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState, Pressure
@@ -15,10 +17,12 @@ TOLERANCE = 1e-4  # share of body weight, in N and N m, by which a feasible spli
 # Where the wrench is out of reach, the force is kept and the torque gives way.
 _PRIORITY = np.array((5.0, 5.0, 5.0, 1.0, 1.0, 1.0))
 _EFFORT_WEIGHT = 1e-4  # small enough to only choose among the splits that fit
+_EASE = 4.0  # a force on the seat, trunk or knee takes so much less effort than at a limb's end
 _RIDGE = 1e-13 * np.eye(6)  # point feet cannot give a moment about the line between them
 _PIVOT_HEIGHT = 0.5  # [m] above the CoM
 _ANGLES = np.linspace(0.0, 2 * np.pi, CONE_EDGES, endpoint=False)
 _RING = np.column_stack((np.cos(_ANGLES), np.sin(_ANGLES), np.ones(CONE_EDGES)))
+_GRIP = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))  # edges that span all directions
 # Maps a lever (1, x, y, z) to the 3 × 6 matrix that turns a force there into a wrench.
 _GRASP = np.concatenate(
     (np.eye(3, 6)[None], np.pad(np.cross(np.eye(3)[:, None], np.eye(3)), ((0, 0), (0, 0), (3, 0))))
@@ -30,20 +34,93 @@ class Distribution(NamedTuple):
 
     wrenches: Array  # (..., F, 6): force [N], then torque [N m]; zero for a foot in the air
     feasible: PerInstant  # the shares add up to the wrench; otherwise they come as near as they can
+    other: Array  # (..., 6): the sum on all but the feet
+    measured: PerInstant  # sensors show that sum; otherwise it is the least-effort share
     forces: Array | None = None  # (..., F, P, 3) [N] at the corners of the soles
+    site_forces: Array | None = None  # (..., S, 3) [N]: `other` over the sites, at least effort
 
 
 def distribute_wrench(state: CentroidalState) -> Distribution:
-    """A state's wrench over its feet. NaN while something else bears the body too.
+    """A state's wrench over all that bears it. NaN while the contacts are not all known.
 
     A foot's measured wrench replaces its share, and measured loads set the vertical shares.
     `feasible` is always about the net wrench alone.
     """
+    split, support = _over_feet(state), state.support
+    if not support.patches.any:
+        return split
+    shape, count = state.com.shape[:-1], state.com.size // 3
+    feet, feasible, other, measured = (
+        np.reshape(part, (count, *np.shape(part)[len(shape) :])).copy() for part in split[:4]
+    )
+    forces = np.zeros((count, len(support.patches.sites), 3))
+    wrenches = np.concatenate((state.force, state.torque), axis=-1).reshape(count, 6)
+    sensed = getattr(state.body, "foot_wrenches", None)
+    sensed = feet * np.nan if sensed is None else sensed.reshape(feet.shape)
+    pushes = state.external_wrench if state.other_wrench is None else state.other_wrench
+    pushes, coms = pushes.reshape(count, 6), state.com.reshape(count, 3)
+    for row in np.flatnonzero(support.other).tolist():
+        now, wrench, com = support.at(row) if shape else support, wrenches[row], coms[row]
+        other[row] = forces[row] = np.nan
+        if not np.isfinite(wrench).all():
+            continue
+        if not now.elsewhere:
+            feet[row], other[row], forces[row] = _share(wrench, com, now, state.weight)
+            missed = feet[row].sum(axis=0) + other[row] - wrench
+            feasible[row] = np.linalg.norm(missed) <= TOLERANCE * state.weight
+        elif now.patches.unseen and not now.touching.any():
+            feet[row], other[row] = 0.0, wrench
+        if np.isfinite(pushes[row, :3]).all():
+            other[row], measured[row] = pushes[row], True
+            feet[row] = sensed[row]
+            if not np.isfinite(sensed[row]).all():
+                feet[row] = distribute(wrench - pushes[row], com, now, state.weight).wrenches
+            if not now.elsewhere and np.isfinite(pushes[row]).all():
+                forces[row] = _share(pushes[row], com, now, state.weight, with_feet=False)[2]
+    parts = [part if shape else part[0] for part in (feet, feasible, other, measured, forces)]
+    return Distribution(parts[0], parts[1], parts[2], parts[3], None, parts[4])
+
+
+def site_forces(state: CentroidalState) -> Array:
+    """(..., S, 3) [N] on each site that is no foot."""
+    patches = state.support.patches
+    forces = distribute_wrench(state).site_forces if patches.any else None
+    return np.zeros((*state.com.shape[:-1], len(patches.sites), 3)) if forces is None else forces
+
+
+def _share(
+    wrench: Array, com: Array, support: Support, weight: float, with_feet: bool = True
+) -> tuple[Array, Array, Array]:
+    """One instant's wrenches on the feet (F, 6) and on the rest (6,), and site forces (S, 3)."""
+    patches, (feet, corners) = support.patches, support.active.shape
+    normals = np.array([[*(each.normal for each in support.contacts), UP]])
+    frictions = np.array([support.contacts[0].friction] * (feet + 1))
+    *soles, level = _pyramids(normals, frictions, wrench[None])[0]
+    others = np.where(patches.grips[:, None, None], _GRIP, level)
+    edges = np.concatenate((np.repeat(soles, corners, axis=0), others.repeat(4, axis=0)))
+    points = np.concatenate((support.points.reshape(-1, 3), patches.corners.reshape(-1, 3)))
+    active = np.append(support.active & with_feet, patches.bearing.repeat(4))
+    grasps, forces = grasp_matrices(np.nan_to_num(points - com)), np.zeros_like(points)
+    eases = [1.0 if site.kind == HAND else _EASE for site in patches.sites]
+    ease = np.append(np.ones(feet * corners), np.repeat(eases, 4))[active, None]
+    if active.any():
+        eased = grasps[active] * ease[..., None]
+        forces[active] = (
+            ease * weight * _least_in_cones(eased, wrench / weight, edges[active], None)
+        )
+    on_soles, on_sites = np.split((forces[:, None] @ grasps)[:, 0], [feet * corners])
+    by_site = on_sites[:, :3].reshape(-1, 4, 3).sum(axis=1)
+    return on_soles.reshape(feet, corners, 6).sum(axis=1), on_sites.sum(axis=0), by_site
+
+
+def _over_feet(state: CentroidalState) -> Distribution:
+    """NaN unless they bear the body alone."""
     if state.pressure is not None:
         wrenches, feasible = split_by_pressure(state, state.pressure)
-        return Distribution(wrenches, feasible == 1.0)
+        shape = state.com.shape[:-1]
+        return Distribution(wrenches, feasible == 1.0, np.zeros((*shape, 6)), np.zeros(shape, bool))
     wrench = np.concatenate((state.force, state.torque), axis=-1)
-    wrench[np.asarray(state.support.elsewhere) != ""] = np.nan
+    wrench[~state.support.on_feet] = np.nan
     split = distribute(wrench, state.com, state.support, state.weight)
     if (measured := getattr(state.body, "foot_wrenches", None)) is None:
         return split
@@ -71,7 +148,7 @@ def split_by_pressure(state: CentroidalState, pressure: Pressure) -> tuple[Array
         for share, (lx, ly, lz) in zip(shares, levers, strict=True)
     ]
     rest, support = fx + 1j * fy - sum(aimed), state.support
-    known = (fz == fz) & (support.elsewhere == "")
+    known = (fz == fz) & support.on_feet
     feasible = (fz < MIN_LOAD * state.weight) | np.isfinite(pressure.cop[..., 0])
     wrenches, idle = [], where(known, 0.0, math.nan)
     for foot, contact in enumerate(support.contacts):
@@ -132,6 +209,8 @@ def distribute(
     return Distribution(
         by_foot.reshape(*shape, feet, 6),
         feasible if shape else bool(feasible[0]),
+        np.zeros((*shape, 6)),
+        np.zeros(shape, bool),
         forces.reshape(support.points.shape),
     )
 

@@ -61,7 +61,7 @@ class FloorChecks:
         self._health.warn(
             "feet slide",
             f"The standing foot moves at [{velocity.real:.2f}, {velocity.imag:.2f}] m/s. "
-            "On a treadmill, set ground_velocity to that, or the XCoM and its margin are wrong.",
+            "That is taken for a treadmill's belt. Set ground_velocity if you know it better.",
         )
 
     def _lasts(self, sign: str, holds: bool, stamp_ns: float) -> bool:

@@ -6,13 +6,11 @@ Level vectors are complex: x + 1j y.
 import math
 from collections.abc import Sequence
 
-from centroidal_ros.contacts.support import convex_hull, margin
+from centroidal_ros.contacts.support import Point, convex_hull, margin
 from centroidal_ros.contacts.terrain import Foot
 from centroidal_ros.contacts.touch import FIRM_LOAD
 from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
 from centroidal_ros.core.state import CentroidalState
-
-_OUTSIDE = 0.17  # [m] outside the feet: more than any lasting error of the ZMP
 
 
 class Statics:
@@ -20,6 +18,8 @@ class Statics:
 
     def __init__(self, state: CentroidalState, ground: float, belt: complex) -> None:
         self._state, self._belt = state, belt
+        self.held = False  # a hand may bear the load, which then is no sign that a foot does
+        self.plumb = True  # z is known to be up
         self.com: list[float] = state.com.tolist()
         self._height = max(self.com[2] - ground, 0.0)
         self.load: float = state.force.item(2) / state.weight  # NaN if unknown
@@ -43,18 +43,18 @@ class Statics:
         if self.moves:
             velocity = state.com_velocity[:2] - (self._belt.real, self._belt.imag)
             point = [*capture_point(point, velocity.tolist(), self._height, state.ground.gravity)]
-        return margin(_outline(feet), point) > -slack
+        return margin(convex_hull([(at[0], at[1]) for f in feet for at in f.sole]), point) > -slack
 
-    def is_beyond(self, feet: Sequence[Foot]) -> bool:
-        """Whether the body is so far from those feet that it should fall, and yet does not."""
-        com = complex(*self.com[:2])
-        if any(abs(foot.place - com) < _OUTSIDE for foot in feet):  # which spares the hull
+    def is_outside(self, corners: Sequence[Point], slack: float) -> bool:
+        """Whether the body is so far [m] beyond these corners that it should fall, yet does not."""
+        com = self.com[:2]
+        if not self.plumb or any(math.dist(at, com) < slack for at in corners):  # spares the hull
             return False
-        outline = _outline(feet)
-        if margin(outline, self.com[:2]) > -_OUTSIDE:
+        outline = convex_hull(corners)
+        if margin(outline, com) > -slack:
             return False
         zmp = self.zmp
-        return margin(outline, (zmp.real, zmp.imag)) < -_OUTSIDE
+        return margin(outline, (zmp.real, zmp.imag)) < -slack
 
     def ground_between(self, feet: Sequence[Foot], heights: Sequence[float]) -> float:
         """z [m] between the `heights` under some feet, nearer to that of the foot at the ZMP."""
@@ -63,7 +63,3 @@ class Statics:
         zmp = self.zmp
         weights = [1.0 / (abs(foot.place - zmp) ** 2 + 1e-4) for foot in feet]
         return sum(w * z for w, z in zip(weights, heights, strict=True)) / sum(weights)
-
-
-def _outline(feet: Sequence[Foot]) -> list[tuple[float, float]]:
-    return convex_hull([(at[0], at[1]) for foot in feet for at in foot.sole])

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from centroidal_ros.contacts.contact import Contact
+from centroidal_ros.contacts.contact import SEAT, Contact, Patches
 from centroidal_ros.core.arrays import Array, Mask, PerInstant
 from centroidal_ros.core.lazy import lazy
 
 Point = tuple[float, float]
+
+GRIPPING = "a hand is on a wall or a grip, where a polygon means nothing"
 
 _GRID = 2.0**-20  # [m]; on a grid, two corners are either the same or clearly apart
 _SAME_POINT = _GRID / 2
@@ -19,12 +21,29 @@ _ROUNDING = 1e-9  # breaks ties on a straight edge
 
 @dataclass
 class Support:
-    """The F contacts of a body's feet, at one instant or as a series."""
+    """The F contacts of a body's feet and its other patches, at one instant or as a series."""
 
     contacts: Sequence[Contact] = ()
-    # Why the feet are not all that bears the body, as in lying or crawling. Empty while they are.
+    # Why these contacts are not known to be all that bears the body. Empty while they are.
     elsewhere: PerInstant = ""
-    seated: PerInstant = None  # something bears the pelvis; None for a robot
+    patches: Patches = field(default_factory=Patches)
+
+    @lazy
+    def other(self) -> Mask:
+        """(...): anything but the feet bears weight."""
+        bears = self.patches.bearing.any(axis=-1) | self.patches.unseen
+        return np.asarray(bears | np.zeros(np.shape(self.elsewhere), bool))
+
+    @property
+    def on_feet(self) -> Mask:
+        """(...): the feet are known to be all that may bear the body."""
+        known = np.asarray(np.asarray(self.elsewhere) == "")
+        return known & ~self.other if self.patches.any else known
+
+    @property
+    def seated(self) -> Mask:
+        """(...): something bears the pelvis."""
+        return self.patches.of_kind(SEAT)
 
     @lazy
     def names(self) -> tuple[str, ...]:
@@ -48,39 +67,54 @@ class Support:
     @lazy
     def polygon(self) -> list[Point]:
         """One instant's support from above: x, y [m], counter-clockwise. Empty in flight."""
-        return convex_hull([(x, y) for x, y, _ in self.points[self.active].tolist()])
+        corners = self.points[self.active].tolist()
+        if self.patches.any:
+            corners += self.patches.corners[self._lying].reshape(-1, 3).tolist()
+        return convex_hull([(x, y) for x, y, _ in corners])
 
     def margins(self, points: Array) -> Array:
         """Distance (..., M) [m] of points (..., M, 2) inside the support; negative outside.
 
-        NaN without support, and while something else bears the body too.
+        NaN without support, with a grip, and while the contacts are not all known.
         """
         if points.ndim == 2:
-            polygon = [] if self.elsewhere else self.polygon
+            polygon = [] if self.no_margins else self.polygon
             return np.array([margin(polygon, point) for point in points.tolist()])
         count = len(points)
         if not self.names or not count:
             return np.full(points.shape[:-1], np.nan)
-        snapped = np.rint(self.points[..., :2] / _GRID) * _GRID
-        corners = (snapped[..., 0] + 1j * snapped[..., 1]).reshape(count, -1)
-        alone = np.reshape(np.asarray(self.elsewhere) == "", (-1, 1))
-        hulls = _wrap_hulls(corners, self.active.reshape(count, -1) & alone)
+        corners, active = self.points.reshape(count, -1, 3), self.active.reshape(count, -1)
+        if (lying := self._lying).any():
+            used = lying.any(axis=0)
+            corners = np.hstack((corners, self.patches.corners[:, used].reshape(count, -1, 3)))
+            active = np.hstack((active, lying[:, used].repeat(4, axis=1)))
+        snapped = np.rint(corners[..., :2] / _GRID) * _GRID
+        known = (np.asarray(self.elsewhere) == "") & ~self.patches.grips.any(axis=-1)
+        hulls = _wrap_hulls(snapped[..., 0] + 1j * snapped[..., 1], active & known.reshape(-1, 1))
         return _series_margins(hulls, points[..., 0] + 1j * points[..., 1])
 
     def at(self, row: int) -> "Support":
         """One instant of a series."""
-        elsewhere, seated = (
-            each.item(row) if np.ndim(each) else each for each in (self.elsewhere, self.seated)
-        )
-        return Support([contact.at(row) for contact in self.contacts], elsewhere, seated)
+        elsewhere = self.elsewhere.item(row) if np.ndim(self.elsewhere) else self.elsewhere
+        return Support([each.at(row) for each in self.contacts], elsewhere, self.patches.at(row))
 
     @classmethod
     def series(cls, instants: Sequence["Support"]) -> "Support":
         """The instants of one body as a series."""
         by_foot = zip(*(each.contacts for each in instants), strict=True)
-        seated = None if instants[0].seated is None else np.array([s.seated for s in instants])
+        patches = Patches.series([each.patches for each in instants])
         elsewhere = np.array([each.elsewhere for each in instants], dtype=object)
-        return cls([Contact.series(foot) for foot in by_foot], elsewhere, seated)
+        return cls([Contact.series(foot) for foot in by_foot], elsewhere, patches)
+
+    @property
+    def no_margins(self) -> str:
+        """Why one instant has none, although something touches."""
+        return self.elsewhere or GRIPPING * (self.patches.any and bool(self.patches.grips.any()))
+
+    @property
+    def _lying(self) -> Mask:
+        """(..., S): the patches that push upwards."""
+        return self.patches.bearing & ~self.patches.grips
 
     def _stacked(self, by_foot: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
         if not by_foot:

@@ -49,8 +49,12 @@ class Surface:
         loads: list[float] | None,
         tolerances: Tolerances,
         flat_sole: FlatSole,
+        alone: bool,
     ) -> None:
-        """Take one look. `loads` are the feet's measured shares of body weight, or NaN."""
+        """Take one look. `loads` are the feet's measured shares of body weight, or NaN.
+
+        Only feet that bear the body `alone` show a belt, or a surface where none was known.
+        """
         step = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / NS_PER_S
         leap = body.com[2] - self._com_height - body.climb * step
         self._stamp_ns, self._com_height = stamp_ns, body.com[2]
@@ -58,15 +62,15 @@ class Surface:
             self.terrain.shift(leap)
         slope, belt = self.terrain.slope, self.belt.velocity
         self.feet = [Foot(sole, slope, belt) for sole in soles]
-        if not body.load < FIRM_LOAD:  # or unknown
+        if alone and not body.held and not body.load < FIRM_LOAD:  # or unknown
             self.belt.watch(stamp_ns, self.feet, body.speed, tolerances)
         if self.belt.velocity != belt:
             self.feet = [Foot(sole, slope, self.belt.velocity) for sole in soles]
         rest = tolerances.rest
         if body.load > FIRM_LOAD:  # a runner's foot is never seen quite at rest
             rest = max(rest, min(1.001 * min(foot.speed for foot in self.feet), tolerances.speed))
-        self.terrain.settle(self.feet, rest, step)
-        touching = self._step_on(body, loads, tolerances, rest)
+        self.terrain.settle(self.feet, rest, step, sum(loads or ()) > FIRM_LOAD)
+        touching = self._step_on(body, loads, tolerances, rest, alone)
         self._survey(flat_sole, tolerances, rest)
         self.standing = list(compress(self.feet, touching))
         self._find_heights(tolerances)
@@ -75,20 +79,30 @@ class Surface:
         else:
             self.ground = min(self.ground, *self.heights)
 
+    def stay_under(self, height: float, radius: float) -> None:
+        """No surface is above a knee or a trunk, which is a ball of that radius at that z [m]."""
+        if not self._fixed and height - radius / 2 < min(self.heights):
+            self.terrain.lower_to(height - radius)
+            self.heights = [min(each, height - radius) for each in self.heights]
+            self.ground = min(self.ground, height - radius)
+
     def is_level(self, tolerance: float) -> bool:
         """Whether the footholds, and the surfaces under the feet, agree that closely [m]."""
         return max(self.terrain.relief, max(self.heights) - min(self.heights)) < tolerance
 
     def _step_on(
-        self, body: Statics, loads: list[float] | None, tolerances: Tolerances, rest: float
-    ) -> list[bool]:
+        self, body: Statics, loads: list[float] | None, tolerances: Tolerances, rest: float,
+        alone: bool,
+    ) -> list[bool]:  # fmt: skip
         """Which feet touch. Those slower than `rest` [m/s] get a foothold."""
         terrain, feet, speeds = self.terrain, self.feet, [foot.speed for foot in self.feet]
         clearances = [terrain.clearance(index, foot) for index, foot in enumerate(feet)]
-        touching = overruled(feet_in_contact(clearances, speeds, body.load, tolerances), loads)
+        load = math.nan if body.held else body.load
+        touching = overruled(feet_in_contact(clearances, speeds, load, tolerances), loads)
 
         def is_needed(index: int) -> bool:
-            if self._fixed or body.load < STANCE_LOAD or (loads and not math.isnan(loads[index])):
+            measured = loads and not math.isnan(loads[index])
+            if self._fixed or body.load < STANCE_LOAD or measured or not alone:
                 return False
             others = list(compress(feet, touching))
             return not body.can_stop_on(others, tolerances.reach + tolerances.level)

@@ -92,11 +92,16 @@ class Terrain:
             surface = surface if foot.height > surface - tolerances.level else foot.height
         return surface, plane - rise(self.slope, foot.place)
 
-    def settle(self, feet: Sequence[Foot], rest: float, step: float) -> None:
+    def settle(self, feet: Sequence[Foot], rest: float, step: float, borne: bool) -> None:
         """Follow, for `step` [s], the planted feet that are slower than `rest` [m/s].
 
         A foothold sinks with its foot. It rises only if all do, and slowly, as with drift.
+        Feet that all sink faster ride a lift, as do those that rise and are measured to be `borne`.
         """
+        if all(foothold.planted for foothold in self.footholds):
+            climbs = [at[5] for foot in feet for at in foot.sole]
+            if max(climbs) < -rest / 2 or (borne and min(climbs) > _FASTEST_DRIFT):
+                self.shift(min(map(self.clearance, range(len(feet)), feet), key=abs))
         standing = [
             (foothold, foot, self.clearance(index, foot))
             for index, (foothold, foot) in enumerate(zip(self.footholds, feet, strict=True))
@@ -115,6 +120,11 @@ class Terrain:
         for foothold in self.footholds:
             foothold.height = min(foothold.height + change, self._ceiling)
             foothold.moved += change
+
+    def lower_to(self, height: float) -> None:
+        """Put the footholds no higher than this z [m]."""
+        for foothold in self.footholds:
+            foothold.height = min(foothold.height, height)
 
     def step_on(
         self,

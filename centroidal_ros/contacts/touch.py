@@ -26,6 +26,7 @@ class Tolerances(NamedTuple):
     speed: float  # [m/s] by which it may seem faster
     reach: float  # [m] by which the bearing foot may seem to hang over the surface
     level: float = 0.0  # [m] within which two surfaces cannot be told apart
+    astray: float = 0.0  # [m] over the surface at which the input may put a standing foot
 
     @property
     def rest(self) -> float:

@@ -39,7 +39,8 @@ class Bundle:
         if topic == "status":
             pairs = [pair for entry in message.status for pair in entry.values]
             self.withheld = {p.key: p.value for p in pairs if p.key in TOPICS and p.value != VALID}
-            self._contacts = [p.value == "true" for p in pairs if p.key.startswith("contact/")]
+            feet = (p for p in pairs if p.key.startswith("contact/") and p.key != "contact/other")
+            self._contacts = [p.value == "true" for p in feet]
 
     @property
     def complete(self) -> bool:

@@ -100,6 +100,7 @@ def leg_stiffness(series: CentroidalState) -> Array:
     load = series.force[:, 2]
     flying = np.flatnonzero(load < MIN_LOAD * series.weight)
     before_stance = np.flatnonzero(np.diff(flying) > 2)
+    belt = np.broadcast_to(np.transpose(series.ground.velocity), (len(load), 2))
     stiffnesses = []
     for start, end in zip(flying[before_stance], flying[before_stance + 1], strict=True):
         stance = slice(start, end + 1)
@@ -108,7 +109,7 @@ def leg_stiffness(series: CentroidalState) -> Array:
             continue  # a spring goes down once and up once; this body stood or walked in between
         duration = (series.stamp_ns[end] - series.stamp_ns[start]) / NS_PER_S
         travel = series.com[end, :2] - series.com[start, :2]
-        sweep = np.linalg.norm(travel - duration * np.array(series.ground.velocity))
+        sweep = np.linalg.norm(travel - duration * belt[stance].mean(axis=0))
         compression = math.hypot((height[0] + height[-1]) / 2, sweep / 2) - height.min()
         stiffness = load[stance].max() / max(compression, _MIN_COMPRESSION)
         if compression > _MIN_COMPRESSION and math.isfinite(stiffness):

@@ -5,7 +5,7 @@ is undefined at that instant. Derived values are worked out on first use.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -49,7 +49,18 @@ class Ground(NamedTuple):
 
     gravity: float = 9.81  # [m/s²]
     height: PerInstant = 0.0  # [m]
-    velocity: tuple[float, ...] = (0.0, 0.0)  # [m/s] of a treadmill's belt
+    velocity: tuple[PerInstant, ...] = (0.0, 0.0)  # x, y [m/s] of a treadmill's belt
+
+    @classmethod
+    def series(cls, instants: Sequence["Ground"]) -> "Ground":
+        """The instants of one body as a series."""
+        _, heights, velocities = zip(*instants, strict=True)
+        return cls(instants[0].gravity, np.array(heights), tuple(np.transpose(velocities)))
+
+    def rows(self, count: int) -> list["Ground"]:
+        """Each of the `count` instants of a series."""
+        columns = (np.broadcast_to(each, count).tolist() for each in (self.height, *self.velocity))
+        return [Ground(self.gravity, z, (x, y)) for z, x, y in zip(*columns, strict=True)]
 
 
 class MeasuredContact(NamedTuple):
@@ -94,6 +105,7 @@ class CentroidalState:
     measured: MeasuredContact | None = None
     pressure: Pressure | None = None
     find_support: Callable[["CentroidalState"], Support] = _without_feet
+    other_wrench: Array | None = None  # (..., 6): what force plates under the feet miss
     person: str = ""  # whose it is, where everyone is followed
 
     @property
@@ -130,7 +142,7 @@ class CentroidalState:
 
     @lazy
     def support(self) -> Support:
-        """The feet's contacts."""
+        """What touches."""
         return self.find_support(self)
 
     @lazy

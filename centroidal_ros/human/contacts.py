@@ -1,4 +1,4 @@
-"""A person's contacts: the feet, and a seat."""
+"""A person's contacts: the feet, and the other sites."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from centroidal_ros.contacts.contact import BODY, HAND, SEAT, Site
 from centroidal_ros.contacts.detector import ContactDetector, Footing
 from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.statics import Statics
@@ -18,20 +19,27 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.human.feet import ENDS, FEET, FootSize, sole_outline
-from centroidal_ros.human.model.proportions import ANKLES, HEELS, KNEES, TOES, facing, stature
-from centroidal_ros.human.posture import SEATED, Seat, UprightCheck
+from centroidal_ros.human.model.proportions import ANKLES, HEELS, TOES, facing, stature
+from centroidal_ros.human.posture import UprightCheck
 from centroidal_ros.settings import Settings
 
-_TOLERANCES = Tolerances(height=0.025, speed=0.8, reach=0.055, level=0.05)
+_TOLERANCES = Tolerances(height=0.025, speed=0.8, reach=0.055, level=0.05, astray=0.25)
 _NOISE_BANDWIDTH = 20.0  # [1/s]: a foot's speed is this much noisier than its keypoints
 # A foot known only by its ankle seems to rise and move while it rolls over the toes.
 _ROLL_RISE, _ROLL_SPEED = 0.08, 0.7  # [m], [m/s]
 _SOLE_DEPTH = 0.022  # in statures, under the heel and toe keypoints
+_HEEL_SAMPLES = 15
 _HEEL_LIFT = 0.04  # [m] at most between those two keypoints, on a flat foot
 # [m] by which the heel, or the toe, may be higher than the other end and still bear load.
 # Toes get more: a shoe curves up at the front, and a landing foot flattens within two frames.
 _FLAT = 0.04, 0.075
-_LIMB_RADIUS = 0.075  # in statures: a knee, hip or shoulder this low rests on the ground
+SITES = {  # by name: the landmark, the kind, and the radius in statures
+    "seat": ("mid_hip", SEAT, 0.06),
+    "trunk": ("mid_shoulder", BODY, 0.06),
+    **{f"{side}_hand": (f"{side}_wrist", HAND, 0.025) for side in FEET},
+    **{f"{side}_knee": (f"{side}_knee", BODY, 0.04) for side in FEET},
+}
+_HIGHEST_SEAT = 0.435  # in statures, of the hips over the soles: a high stool
 
 
 class PersonContacts(ContactDetector):
@@ -43,25 +51,27 @@ class PersonContacts(ContactDetector):
         self.size = FootSize(0.0, 0.0, 0.0)
         self.on_feet = True  # as last seen, they alone bear the body
         self.belt = complex(*settings.ground_velocity)  # [m/s], as last seen
-        self._heel_lifts: deque[float] = deque(maxlen=15)  # [m], of the latest flat feet
-        self._seat, self._upright = Seat(), UprightCheck(health)
+        self._heel_lifts: deque[float] = deque(maxlen=_HEEL_SAMPLES)  # [m], of the latest flat feet
+        self._upright = UprightCheck(health)
 
-    def measure(self, motion: Array) -> None:
-        """Take the body's size from its first `motion` (P, 9)."""
+    def measure(self, motion: Array, sites: Array) -> None:
+        """Take the body's size from its first `motion` (P, 9), and `Person.sites`."""
+        self._site_weights = sites
         if not self.size.stature:
             self._fit_soles(float(stature(motion[:, :3])))
 
     def follow(
         self, state: CentroidalState, unknown: str, untrue: str
-    ) -> tuple[list[bool], Sequence[float], str]:
+    ) -> tuple[list[bool], Sequence[float]]:
         """Give a state its ground and its support. For the reason `unknown` no foot is said to
         touch, and for that or `untrue` there are no margins.
 
-        Gives which feet touch, z [m] under each, and why they are not all that bears the body.
+        Gives which feet bear the body, if they do so alone, and z [m] under each.
         """
+        self._level_axes = not untrue
         footing = self._place(state)
         self.belt = self._surface.belt.treadmill
-        self.on_feet = not (footing.elsewhere or unknown)
+        self.on_feet = not (footing.patches.any or footing.elsewhere or unknown)
         if unknown or untrue:
             footing = footing._replace(elsewhere=unknown or untrue)
         soles = self._soles(state, footing.depths)
@@ -69,14 +79,21 @@ class PersonContacts(ContactDetector):
         touching = [touches and not unknown for touches in touching]
         state.find_support = partial(self._support, footing, soles, touching, heights)
         # Noise can show some force in flight. With both feet up, that must not give a ZMP.
-        state.airborne = not any(touching) and state.force.item(2) < FIRM_LOAD * state.weight
-        return touching, footing.surfaces, footing.elsewhere
+        free = not (any(touching) or footing.patches.any)
+        state.airborne = free and state.force.item(2) < FIRM_LOAD * state.weight
+        return [each and self.on_feet and not untrue for each in touching], footing.surfaces
 
     def _fit_soles(self, size: float) -> None:
         """For a stature [m], and the heel's lift as it has been seen."""
         depth, lift = _SOLE_DEPTH * size, median_low(self._heel_lifts or [0.0])
         self.size = FootSize(size, depth, lift)
         self._depths = depth + lift / 2, depth - lift / 2
+        balls = {name: (kind, radius * size) for name, (_, kind, radius) in SITES.items()}
+        balls |= {name: (HAND, site.radius) for name, site in self._settings.sites.items()}
+        self._sites = [
+            Site(name, kind, radius, radius + _TOLERANCES.level, _HIGHEST_SEAT * size)
+            for name, (kind, radius) in balls.items()
+        ]
 
     def _soles(self, state: Any, depths: Sequence[float]) -> list[list[Corner]]:
         points = state.body.motion[HEELS.start : TOES.stop, :6].tolist()
@@ -85,11 +102,11 @@ class PersonContacts(ContactDetector):
         return [lowered[0::2], lowered[1::2]]
 
     def _tolerances(self, state: Any) -> Tolerances:
-        noise, (height, speed, reach, level) = state.body.noise, _TOLERANCES
+        noise, (height, speed, reach, *same) = state.body.noise, _TOLERANCES
         height, speed = height + 2 * noise, speed + _NOISE_BANDWIDTH * noise
         if any(state.body.absent[TOES].tolist()):
-            return Tolerances(height + _ROLL_RISE, speed + _ROLL_SPEED, reach + _ROLL_RISE, level)
-        return Tolerances(height, speed, reach, level)
+            return Tolerances(height + _ROLL_RISE, speed + _ROLL_SPEED, reach + _ROLL_RISE, *same)
+        return Tolerances(height, speed, reach, *same)
 
     def _flat_sole(self, sole: Sequence[Corner], slope: complex) -> Sequence[Corner]:
         """Its middle alone, since trackers differ in how high they put the heel and the toe."""
@@ -99,19 +116,18 @@ class PersonContacts(ContactDetector):
         self._heel_lifts.append(min(max(lift, -_HEEL_LIFT), _HEEL_LIFT))
         return [[(back + front) / 2 for back, front in zip(heel, toe, strict=True)]]
 
-    def _borne_by(self, state: Any, body: Statics) -> str:
-        seated = self._seat.bears(state.body.motion, self.size.stature, self._surface.feet, body)
-        return SEATED if seated else self._other_support.reason
+    def _places(self, state: Any) -> list[Corner]:
+        return list((self._site_weights @ state.body.motion[:, :6]).tolist())
 
     def _review(self, state: Any, stamp_ns: int, body: Statics) -> None:
         points = state.body.motion[: ANKLES.stop, :3]
+        if len(self._heel_lifts) < _HEEL_SAMPLES:  # the first frames must not settle it alone
+            for foot in self._surface.standing:
+                if max(foot.speeds) < self._tolerances(state).rest:
+                    self._flat_sole(foot.sole, self._surface.terrain.slope)
         self._fit_soles(0.8 * self.size.stature + 0.2 * float(stature(points)))
         self._upright.check(points)
         super()._review(state, stamp_ns, body)
-
-    def _lies(self, state: Any, surface: float) -> bool:
-        lowest: float = min(state.body.motion[: KNEES.stop, 2].tolist())
-        return lowest < surface + _LIMB_RADIUS * self.size.stature
 
     def _support(
         self,
@@ -132,4 +148,4 @@ class PersonContacts(ContactDetector):
             ]
             points = sole_outline(soles[foot], placed, forward, size)
             contacts.append(self._contact(FEET[foot], foot, points, np.array(down)[ENDS], footing))
-        return Support(contacts, footing.elsewhere, footing.elsewhere == SEATED)
+        return Support(contacts, footing.elsewhere, footing.patches)

@@ -9,6 +9,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.lazy import lazy
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.human.com_filter import ERROR_TIME
+from centroidal_ros.human.contacts import SITES
 from centroidal_ros.human.inputs.layouts import POINTS, Layout, unseen_segments
 from centroidal_ros.human.model.mechanics import Dynamics, MassModel
 from centroidal_ros.human.model.proportions import both_sides, landmark, landmark_names, stature
@@ -42,6 +43,10 @@ class Person:
             for name, payload in settings.payloads.items()
             if payload.at
         ]
+        declared = {
+            name: _carrier(f"sites.{name}.at", site.at, layout, carriers)
+            for name, site in settings.sites.items()
+        }
         segments = load_segments(settings, health)
         massless = {name for name, segment in segments.items() if not segment.mass_fraction}
         if unseen := unseen_segments(layout.sources):
@@ -49,6 +54,9 @@ class Person:
         self.settings = settings
         self.carriers = tuple(carriers)
         self.observer = Observer(settings, layout, self.carriers, massless)
+        places = {name: landmark(at) for name, (at, _, _) in SITES.items()} | declared
+        count = self.observer.point_count  # the sites (S, P) are weighted sums of the points
+        self.sites = np.array([np.pad(each, (0, count - len(each))) for each in places.values()])
         self.signals = signals_for(self.observer.point_count)
         self.masses = MassModel(
             self._body_mass, segments.values(), payloads, self.observer.point_count
@@ -113,7 +121,7 @@ def _checked_mass(settings: Settings) -> float:
 
 
 def _carrier(parameter: str, name: str, layout: Layout, carriers: list[int]) -> Array:
-    """Weights over the points for where a payload is. Adds a new keypoint to `carriers`."""
+    """Weights over the points for where a payload or site is. Adds a new keypoint to `carriers`."""
     index = layout.find(name)
     if index is None:
         if name in landmark_names():

@@ -1,36 +1,19 @@
-"""What a person's posture shows: a seat, or axes that are turned or tilted."""
+"""What a person's posture shows: axes that are turned or tilted."""
 
 import math
 from collections import deque
-from collections.abc import Sequence
 from operator import sub
 from statistics import median
 
-from centroidal_ros.contacts.statics import Statics
-from centroidal_ros.contacts.terrain import Foot
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.poses import IDENTITY, compose, turn_by
 from centroidal_ros.human.intake import Frame
-from centroidal_ros.human.model.proportions import (
-    ANKLES,
-    HEELS,
-    HIPS,
-    KNEES,
-    SHOULDERS,
-    TOES,
-    facing,
-    stature,
-)
+from centroidal_ros.human.model.proportions import ANKLES, HEELS, HIPS, SHOULDERS, TOES, stature
 from centroidal_ros.settings import Settings
 
-SEATED = "something bears the pelvis, such as a seat"
 _TILTED = "the body leans so much that the camera is likely tilted"
 
-_SEATED_THIGH = 0.15  # in statures, of the hips over the knees at most: a high stool
-_SEATED_CLIMB = 0.2  # [m/s] of the pelvis at most
-_BEHIND = 0.04  # [m] of the ZMP behind the heels at least
-_SEAT_GIVE = 0.035  # [m] by which a seated pelvis rises and sinks
 _CONVINCING = 5  # poses that are upright, or that are not
 _KEY = "tilted axes"
 _TILTS = 6.0, 7.5  # [°] of lasting lean, at which the warning ends and begins; 5 is natural
@@ -39,36 +22,6 @@ _TRAILING = 0.035  # [s] by which a walker's feet are, on average, behind the Co
 _TILT_STEPS, _SURE = (0.06, 0.19), 15  # [s] between two poses that count, before and after so many
 _FAR = 0.7  # [m] walked, which show the floor's slope
 _NATURAL = 0.09  # [rad] of a walker's lean
-
-
-class Seat:
-    """The pelvis is on a seat from when it rests behind the feet's reach until it leaves.
-
-    In a squat the thighs are as level, but the CoM and the ZMP stay over the feet.
-    """
-
-    def __init__(self) -> None:
-        self._height = math.nan  # [m], z of the pelvis when it sat down
-
-    def bears(self, motion: Array, stature: float, feet: Sequence[Foot], body: Statics) -> bool:
-        """At the next instant, from its `motion` (P, 9)."""
-        left, right, _, _, left_knee, right_knee = motion[: KNEES.stop, :6].tolist()
-        pelvis, climb = (left[2] + right[2]) / 2, (left[5] + right[5]) / 2
-        if abs(pelvis - self._height) < _SEAT_GIVE:
-            return True
-        thighs_rise = pelvis - (left_knee[2] + right_knee[2]) / 2
-        rests_low = thighs_rise < _SEATED_THIGH * stature and abs(climb) < _SEATED_CLIMB
-        seated = rests_low and _is_behind(body, feet, facing(motion))
-        self._height = pelvis if seated else math.nan
-        return seated
-
-
-def _is_behind(body: Statics, feet: Sequence[Foot], forward: complex) -> bool:
-    """Whether the CoM and the ZMP are behind the heels."""
-    back = -forward.conjugate()
-    heels = max((complex(*at[:2]) * back).real for foot in feet for at in foot.sole)
-    com, zmp = ((at * back).real - heels for at in (complex(*body.com[:2]), body.zmp))
-    return com > 0.0 and zmp > _BEHIND
 
 
 class UprightCheck:

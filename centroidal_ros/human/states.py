@@ -55,7 +55,7 @@ class PersonStates:
         if self._masses and masses is not self._masses:
             tracked.shift((masses.shares - self._masses.shares) @ motion[:, 3:])
         self._masses = masses
-        self._contacts.measure(motion)
+        self._contacts.measure(motion, person.sites)
         feet = self._filter_com(frame, motion, seen, dynamics.torque, masses)
         # The tracker's error is taken out of the whole body.
         correction = np.array(
@@ -90,12 +90,13 @@ class PersonStates:
             self._no_stance_until_ns = frame.stamp_ns + flight * NS_PER_S
         no_stance = _NO_STANCE * (frame.stamp_ns < self._no_stance_until_ns and not starting)
         self._withhold(state, starting, no_stance, frame.period)
-        self._tilt.check(motion, com, frame, tracked.bounding > 0.1)
-        touching, surfaces, elsewhere = self._contacts.follow(state, no_stance, self._tilt.reason)
+        if self._contacts.on_feet or no_stance:
+            self._tilt.check(motion, com, frame, tracked.bounding > 0.1)
+        touching, surfaces = self._contacts.follow(state, no_stance, self._tilt.reason)
         if settings.gait_prior:
             if state.airborne:
                 state.force = 0.0 * force
-            bearing = touching if not elsewhere and state.height > 0.0 else (False, False)
+            bearing = touching if state.height > 0.0 else (False, False)
             state.pressure = feet.given(
                 state, seen[6:], bearing, surfaces, _ZMP_PER_VELOCITY**2 * error
             )

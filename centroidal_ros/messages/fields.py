@@ -12,7 +12,7 @@ Serialize = Callable[[str, Fields], bytes]
 
 # A Marker's actions and types.
 ADD, DELETE, DELETE_ALL = 0, 2, 3
-ARROW, SPHERE, CYLINDER, LINE_STRIP, LINE_LIST, TEXT = 0, 2, 3, 4, 5, 9
+ARROW, SPHERE, CYLINDER, LINE_STRIP, LINE_LIST, SPHERE_LIST, TEXT = 0, 2, 3, 4, 5, 7, 9
 
 
 class MarkerPoints(NamedTuple):

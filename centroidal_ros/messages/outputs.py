@@ -80,7 +80,7 @@ class Outputs:
                 yield topic.name.replace("~", self._node), topic.type_name, data
 
     def distribution(self, state: CentroidalState) -> Distribution:
-        """The wrench's split over the feet, worked out once however many ask."""
+        """The wrench's split over the contacts, worked out once however many ask."""
         if self._split is None or self._split[0] is not state:
             self._split = state, distribute_wrench(state)
             self.infeasible_splits += not (
@@ -166,6 +166,8 @@ class Outputs:
         )
         for index, name in enumerate(topic_tokens(feet)):
             yield self._wrench(f"~/contacts/{name}", self._share_of(index))
+        if feet:
+            yield self._wrench("~/contacts/other", self._other_share)
         yield self._topic(
             "~/status",
             "diagnostic_msgs/DiagnosticArray",
@@ -177,6 +179,9 @@ class Outputs:
 
     def _share_of(self, foot: int) -> Pick:
         return lambda state: self.distribution(state).wrenches[foot].tolist()
+
+    def _other_share(self, state: CentroidalState) -> Numbers:
+        return self.distribution(state).other.tolist() if state.support.patches.any else (0.0,) * 6
 
     def _transforms(self) -> tuple[Pick, Callable[[Content], Fields], Callable[[Any], str]]:
         with_com = self._settings.publish_tf
@@ -250,7 +255,7 @@ class Outputs:
 def topic_tokens(feet: Sequence[str]) -> list[str]:
     tokens: list[str] = []
     for name in feet:
-        tokens.append(topic_token(name, "foot", tokens))
+        tokens.append(topic_token("foot_other" if name == "other" else name, "foot", tokens))
     return tokens
 
 

@@ -7,12 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroidal_ros.contacts.distribution import site_forces
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
 from centroidal_ros.core.pendulum import capture_step, predicted_com_path
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.filters.timeline import RESTART_NS
-from centroidal_ros.messages.fields import ARROW, CYLINDER, LINE_LIST, LINE_STRIP, SPHERE, TEXT
+from centroidal_ros.messages.fields import (
+    ARROW,
+    CYLINDER,
+    LINE_LIST,
+    LINE_STRIP,
+    SPHERE,
+    SPHERE_LIST,
+    TEXT,
+)
 from centroidal_ros.settings import Settings
 
 Floats = Sequence[float]
@@ -20,6 +29,7 @@ Floats = Sequence[float]
 WHITE, GREY = (0.95, 0.95, 0.95), (0.62, 0.66, 0.72)
 YELLOW, CYAN, MAGENTA = (1.0, 0.85, 0.2), (0.2, 0.85, 1.0), (1.0, 0.4, 0.85)
 ORANGE, BLUE, VIOLET = (1.0, 0.55, 0.15), (0.35, 0.55, 1.0), (0.72, 0.55, 1.0)
+GREEN = (0.3, 0.9, 0.55)
 
 ADULT_GYRATION = 0.42  # [m], the RMS distance of a standing adult's mass from the CoM
 SAFE_MARGIN = 0.04  # [m]; green from here, amber at half of it, red at the edge and outside
@@ -28,6 +38,7 @@ MOMENTUM_LENGTH = 8.0  # [m] per m²/s of H_G / m
 LONGEST_ARROW = 1.5  # [m]
 HORIZON, HORIZON_STEPS = 0.4, 8  # [s] of the predicted path
 TRAIL_POINTS = 24
+_PATCH_CORNERS = 12  # of the support, beyond those of the soles
 _NOWHERE = (math.nan,) * 3
 
 _ZMP, _COP, _COP_ESTIMATE = "ZMP\n(estimated)", "CoP\n(measured)", "CoP\n(estimated)"
@@ -91,6 +102,7 @@ class Scene:
         if state.support.names:
             yield [self._sole(corners) for corners in state.support.points.tolist()]
             yield list(self._support(state, (xcom, zmp, below)))
+            yield self._patches(state)
         yield list(self._trails(state.stamp_ns, com, xcom))
         yield self._prediction(state, com)
         yield list(self._labels(com, bones))
@@ -139,13 +151,30 @@ class Scene:
         margins = state.margins.tolist()
         floor = state.ground.height + 0.002  # clear of RViz's grid
         ring = [n for x, y in feet.polygon for n in (x, y, floor)] or list(_NOWHERE)
-        ring += ring[:3] * (feet.active.size + 1 - len(ring) // 3)
+        ring = ring[: 3 * (most := feet.active.size + _PATCH_CORNERS)]
+        ring += ring[:3] * (most + 1 - len(ring) // 3)
         known = next((margin for margin in margins if not math.isnan(margin)), math.nan)
         yield self._line("support", LINE_STRIP, (*self._warning_colour(known), 1.0), 0.012, ring)
         for point, margin in zip(points, margins, strict=True):
             yield self._disc("margins", (*self._warning_colour(margin), 1.0), 0.11, point)
         step = [*capture_step(state).tolist(), floor]
         yield self._disc("capture_step", (*CYAN, 0.3), 0.16, step)
+
+    def _patches(self, state: CentroidalState) -> list[Glyph]:
+        """A ball on each other site that bears, and a line along its force. The rest are idle."""
+        patches = state.support.patches
+        count, balls, lines = len(patches.sites), list(_NOWHERE), list(_NOWHERE) * 2
+        if patches.any and (bearing := patches.bearing).any():
+            forces = np.nan_to_num(site_forces(state)[bearing]) / state.weight
+            points = patches.corners[bearing].mean(axis=1)
+            tips = points + FORCE_LENGTH * self._size * forces
+            balls, lines = _flat(points), _flat(np.hstack((points, tips)))
+        balls += balls[:3] * (count - len(balls) // 3)
+        lines += lines[:3] * (2 * count - len(lines) // 3)
+        return [
+            self._line("other_contacts", SPHERE_LIST, (*GREEN, 1.0), 0.08, balls),
+            self._line("other_contacts", LINE_LIST, (*GREEN, 1.0), 0.016, lines),
+        ]
 
     def _trails(self, stamp_ns: int, com: Floats, xcom: Floats) -> Iterator[Glyph]:
         duration_ns = self._settings.trail_duration * NS_PER_S

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from itertools import compress
 from typing import NamedTuple
 
 from centroidal_ros.core.health import Health
@@ -23,6 +24,8 @@ class Status(NamedTuple):
     feet: tuple[str, ...]
     contacts: tuple[bool, ...]
     elsewhere: str
+    no_margins: str
+    others: tuple[str, ...] | None  # the sites that bear; None while only feet do
     has_prior: bool
     # Whether each is defined. The last three are None without six-axis sensors or efforts.
     inertia: bool
@@ -50,7 +53,11 @@ def status_of(state: CentroidalState, settings: Settings) -> Status:
     support = state.support
     contacts = tuple(any(contact.active.tolist()) for contact in support.contacts)
     facts = state.withheld, bool(state.airborne), support.names, contacts, support.elsewhere
-    return Status(*facts, state.pressure is not None, *map(math.isfinite, values))
+    patches, others = support.patches, None
+    if patches.any and support.other:
+        others = tuple(dict.fromkeys(s.name for s in compress(patches.sites, patches.bearing)))
+    more = support.no_margins, others, state.pressure is not None
+    return Status(*facts, *more, *map(math.isfinite, values))
 
 
 def status_fields(stamp_ns: int, node_name: str, status: Status) -> Fields:
@@ -60,6 +67,10 @@ def status_fields(stamp_ns: int, node_name: str, status: Status) -> Fields:
     values = [(name, reason or VALID) for name, reason in reasons.items()]
     for foot, touches in zip(status.feet, status.contacts, strict=True):
         values.append((f"contact/{foot}", str(touches).lower()))
+    values.append(("contact/other", str(status.others is not None).lower()))
+    if status.others is not None:
+        values.append(("other contacts", ", ".join(status.others) or "unknown"))
+        values.append(("other force", "measured" if status.push else "least-effort share"))
     level = OK if status.wrench and status.velocity else WARN
     return _array(stamp_ns, node_name, level, "; ".join(causes) or "all valid", values)
 
@@ -78,7 +89,8 @@ def _reasons(status: Status) -> dict[str, str]:
     no_zmp = (
         no_wrench or sunken or unless(status.zmp, "off the ground" if status.airborne else unloaded)
     )
-    no_support = unless(status.feet, "no feet") or unless(any(status.contacts), "no foot touches")
+    touches = any(status.contacts) or status.others
+    no_support = unless(status.feet, "no feet") or unless(touches, "no foot touches")
     reasons = {
         **dict.fromkeys(("com", "com_projection"), ""),
         "inertia": unless(status.inertia, withheld),
@@ -87,11 +99,12 @@ def _reasons(status: Status) -> dict[str, str]:
         "xcom": no_xcom,
         **dict.fromkeys(("cmp", "zmp"), no_zmp),
         "support": no_support,
-        "margins": status.elsewhere or no_support or no_xcom or no_zmp,
+        "margins": status.no_margins or no_support or no_xcom or no_zmp,
         "contacts": unless(status.feet, "no feet") or status.elsewhere or no_wrench,
     }
     if status.has_prior:
-        reasons["cop_estimate"] = no_wrench or sunken or status.elsewhere or no_support
+        shared = status.elsewhere or unless(status.others is None, "more than the feet bear")
+        reasons["cop_estimate"] = no_wrench or sunken or shared or no_support
     if status.reading is not None:
         silent = "no reading from the foot sensors"
         reasons["cop"] = unless(status.reading, silent) or sunken or unless(status.cop, unloaded)

@@ -8,38 +8,58 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.contacts.contact import Contact
+from centroidal_ros.contacts.contact import BODY, SEAT, Contact, Patches
 from centroidal_ros.contacts.detector import ContactDetector, Footing
 from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.support import Support
-from centroidal_ros.contacts.touch import Corner, Tolerances, feet_in_contact, overruled
+from centroidal_ros.contacts.touch import (
+    SENSED_LOAD,
+    Corner,
+    Tolerances,
+    feet_in_contact,
+    overruled,
+)
+from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
 from centroidal_ros.robot.model.kinematics import figure_points
-from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.sites import RobotSites
+from centroidal_ros.robot.wrench.foot_loads import FootLoads
 from centroidal_ros.settings import Settings
 
 _TOLERANCES = Tolerances(height=0.012, speed=0.45, reach=0.05, level=0.01)
 _TILT = 0.015  # [m]: a corner this far above its foot's lowest bears no load
-_LIMB_RADIUS = 0.15  # in leg lengths: a joint this low rests on the ground
+_HOLDING = 0.8  # share of a push that points down, from which it is a weight being held
 _CLEARANCE = 0.25  # [m]: a robot without feet flies when all its joints are this high
 
 
 class RobotContacts(ContactDetector):
-    """Reads `q`, `soles`, `sole_motion` and `foot_loads` of the state's body."""
+    """Reads `q`, `v`, `soles`, `sole_motion` and `foot_loads` of the state's body."""
 
     _stance_step_ns = 119_000_000  # a foot has to swing for longer to reach another surface
+    _site_step_ns = 190_000_000
 
-    def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
+    def __init__(
+        self, settings: Settings, model: RobotModel, health: Health, feet: FootLoads,
+        effort_at: Callable[[int], Array | None],
+    ) -> None:  # fmt: skip
         super().__init__(settings, FloorChecks(settings, health, "floor", "the base's odometry"))
-        self._model = model
-        self._joints, self._leg_length = joints_above_the_feet(model)
+        self._model, self._feet, self._effort_at = model, feet, effort_at
+        self._limbs = RobotSites(model, settings)
+        self._sites = self._limbs.sites
+        self._down = False  # a knee, the seat or the trunk bears
 
     def follow(self, state: Any) -> None:
         """Give a state its ground and its support."""
         if self._model.feet:
-            state.find_support = partial(self._support, self._place(state))
+            if self._down:  # before they can overrule a foot
+                self._doubt_efforts(state, np.array(True))
+            footing = self._place(state)
+            state.find_support = partial(self._support, footing)
+            self._down = footing.patches.any and bool(footing.patches.of_kind(BODY, SEAT))
+            if self._down:
+                self._doubt_efforts(state, np.array(True))
             return
         floor = self._settings.floor
         if self._settings.base != "fixed":
@@ -61,8 +81,20 @@ class RobotContacts(ContactDetector):
                 instant(row)
                 footings.append(self._footing)
             rows.append(len(footings) - 1)
-        series.ground = series.ground._replace(height=np.array([f.ground for f in footings])[rows])
-        series.find_support = partial(self._supports, footings, rows)
+        series.ground = Ground.series([footings[row].ground for row in rows])
+        patches = Patches.series([footings[row].patches for row in rows])
+        series.find_support = partial(self._supports, footings, rows, patches)
+        self._doubt_efforts(series, patches.of_kind(BODY, SEAT))
+
+    def _doubt_efforts(self, state: Any, down: Mask) -> None:
+        """A leg's efforts do not show its foot's wrench while (...) its knee or hip may bear."""
+        if self._feet.has_vectors or state.measured is None or not down.any():
+            return
+        unknown, body = np.where(down, np.nan, 1.0)[..., None], state.body
+        state.measured = MeasuredContact(*(unknown * part for part in state.measured))
+        if not self._feet.has_scalars:
+            body.foot_wrenches = unknown[..., None] * body.foot_wrenches
+            body.foot_loads = body.foot_wrenches[..., 2]
 
     def _soles(self, state: Any, depths: Sequence[float]) -> list[list[Corner]]:
         return [list(map(_at_rest_if_unknown, sole)) for sole in state.body.soles]
@@ -74,11 +106,21 @@ class RobotContacts(ContactDetector):
         loads = state.body.foot_loads
         return None if loads is None else (loads / state.weight).tolist()
 
-    def _lies(self, state: Any, surface: float) -> bool:
-        data = self._model.scratch
-        pin.forwardKinematics(self._model.pinocchio, data, state.body.q)
-        low, placements = surface + _LIMB_RADIUS * self._leg_length, data.oMi
-        return any(placements[joint].translation[2] < low for joint in self._joints)
+    def _places(self, state: Any) -> list[Corner]:
+        positions, velocities, _ = self._limbs.motion(state.body.q, state.body.v)
+        return list(map(_at_rest_if_unknown, np.hstack((positions, velocities)).tolist()))
+
+    def _felt(self, state: Any, places: list[Corner]) -> tuple[list[float], float]:
+        """A hand's load is its part of the push that the feet show, unless it holds a weight."""
+        if state.measured is None:
+            return super()._felt(state, places)
+        push = (state.force - state.measured.filtered_wrench[:3]) / state.weight
+        loads = np.full(len(places), np.nan)
+        if (size := math.hypot(*push)) < SENSED_LOAD or push[2] < -_HOLDING * size:
+            loads[:] = 0.0
+        elif (effort := self._effort_at(state.stamp_ns)) is not None:
+            loads = self._limbs.felt(state.body.q, effort, places) @ push / (size * state.weight)
+        return loads.tolist(), push.item(2)
 
     def _support(self, footing: Footing, state: Any) -> Support:
         load, points = state.force.item(2) / state.weight, state.body.sole_motion[0]
@@ -87,20 +129,22 @@ class RobotContacts(ContactDetector):
         for index, (foot, touches, over) in enumerate(zip(self._model.feet, *feet, strict=True)):
             active = np.less(over, min(over) + _TILT) & touches
             contacts.append(self._contact(foot.name, index, points[index], active, footing))
-        return Support(contacts, footing.elsewhere)
+        return Support(contacts, footing.elsewhere, footing.patches)
 
-    def _supports(self, footings: list[Footing], rows: list[int], series: Any) -> Support:
+    def _supports(
+        self, footings: list[Footing], rows: list[int], patches: Patches, series: Any
+    ) -> Support:
         """`_support` for a series, whose `rows` (N,) index the footings."""
         points, velocities = series.body.sole_motion
-        read = attrgetter("planes", "normal", "belt", "surfaces", "elsewhere")
-        planes, normals, belts, surfaces, elsewhere = (
+        read = attrgetter("planes", "normal", "belt", "surfaces", "elsewhere", "held")
+        planes, normals, belts, surfaces, elsewhere, held = (
             np.array(each)[rows] for each in zip(*map(read, footings), strict=True)
         )
         heights = np.einsum("nfpi,ni->nfp", points, normals / normals[:, 2:]) - planes[..., None]
         belts = np.column_stack((belts.real, belts.imag, 0.0 * belts.real))[:, None, None]
         speeds = np.linalg.norm(np.nan_to_num(velocities) - belts, axis=3).min(axis=2)
         lowest, loads = heights.min(axis=2), series.force[:, 2] / series.weight
-        given = lowest.tolist(), speeds.tolist(), loads.tolist()
+        given = lowest.tolist(), speeds.tolist(), np.where(held, np.nan, loads).tolist()
         touching = map(feet_in_contact, *given, (footings[row].tolerances for row in rows))
         sensed = self._foot_loads(series) or [None] * len(rows)
         active = np.array(list(map(overruled, touching, sensed)))[..., None]
@@ -109,22 +153,8 @@ class RobotContacts(ContactDetector):
             Contact(foot.name, points[:, i], normals, friction, active[:, i], surfaces[:, i])
             for i, foot in enumerate(self._model.feet)
         ]
-        return Support(contacts, elsewhere.astype(object))
+        return Support(contacts, elsewhere.astype(object), patches)
 
 
 def _at_rest_if_unknown(corner: Corner) -> Corner:
     return (*corner[:3], 0.0, 0.0, 0.0) if math.isnan(sum(corner)) else corner
-
-
-def joints_above_the_feet(model: RobotModel) -> tuple[list[int], float]:
-    """Pinocchio's joints, less those in the last third of a leg at rest, and a leg's length [m]."""
-    tree, data = model.pinocchio, model.scratch
-    pin.framesForwardKinematics(tree, data, pin.neutral(tree))
-    feet = [data.oMf[model.frames[foot.link]].translation for foot in model.feet]
-
-    def in_a_foot(joint: int) -> bool:
-        origin = data.oMi[joint].translation
-        return any(np.linalg.norm(origin - foot) < np.linalg.norm(foot) / 3 for foot in feet)
-
-    joints = [joint for joint in range(1, tree.njoints) if not in_a_foot(joint)]
-    return joints, max((abs(float(foot[2])) for foot in feet), default=0.0)

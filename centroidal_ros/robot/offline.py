@@ -49,6 +49,7 @@ class _Row(NamedTuple):
     measured: bool  # the base has a new sample
     forces: FootForces | None
     too_slow: bool
+    effort: Array | None
 
 
 class _Smoother(RobotPipeline):
@@ -95,7 +96,11 @@ class _Smoother(RobotPipeline):
             forces = (now := self._motion(stamp_ns)) and self._feet.sensed(now[0])
         elif self._feet.active:
             forces = self._feet.estimated(stamp_ns)
-        self._append(_Row._make((stamp_ns, *aligned[:3], *changes, forces, bool(self._too_slow))))
+        slow, effort = bool(self._too_slow), super()._effort_at(stamp_ns) if forces else None
+        self._append(_Row._make((stamp_ns, *aligned[:3], *changes, forces, slow, effort)))
+
+    def _effort_at(self, stamp_ns: int) -> Array | None:
+        return self._rows[bisect_left(self._rows, stamp_ns, key=attrgetter("stamp_ns"))].effort
 
     def _append(self, row: _Row) -> None:
         rows, stamp_ns = self._rows, row.stamp_ns
@@ -117,7 +122,9 @@ class _Smoother(RobotPipeline):
 
     def _smooth(self, own: slice) -> None:
         """The backward pass over the window, of which these rows become a series."""
-        stamps, bases, positions, velocities, *flags, forces, slow = zip(*self._rows, strict=True)
+        stamps, bases, positions, velocities, *flags, forces, slow, _ = zip(
+            *self._rows, strict=True
+        )
         stamps_ns, too_slow = np.array(stamps), np.array(slow)
         joints_jumped, jumps, measured = np.array(flags)
         measured[0] = True

@@ -85,7 +85,13 @@ class RobotPipeline(ABC):
         self._measured_ns: int | None = None
         self._steps: deque[float] = deque(maxlen=5)  # [s] between the last measurements
         self._too_slow = ""
-        self._contacts = RobotContacts(self._settings, self.model, self._health)
+        self._contacts = RobotContacts(
+            self._settings, self.model, self._health, self._feet, self._effort_at
+        )
+
+    def _effort_at(self, stamp_ns: int) -> Array | None:
+        """The joints' efforts (J,) at an instant that is being answered."""
+        return self._inputs.joints.effort_at(stamp_ns)
 
     def _filter(self, now_ns: int, measured_ns: int | None) -> None:  # noqa: B027
         """Take the newest instant, and the stamp of the base if that has been measured anew."""

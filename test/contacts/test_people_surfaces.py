@@ -5,7 +5,9 @@ import pytest
 from people import KEYPOINTS, at, estimate, performing, standing, track
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.analysis.series import distribute_series, stack
+from centroidal_ros.analysis.series import distribute_series, instants, stack
+from centroidal_ros.contacts.distribution import distribute_wrench
+from centroidal_ros.human.inputs.layouts import Layout
 
 pytestmark = pytest.mark.parametrize("live", [True, False], ids=["live", "offline"])
 SIDES = ("left", "right")
@@ -19,6 +21,16 @@ def foot(side):
 def gathered(result, read):
     values = [np.atleast_1d(read(state)) for state in result.states]
     return np.concatenate(values) if result.states[0].com.ndim > 1 else np.squeeze(values)
+
+
+def last(result):
+    *_, state = instants(result.states[-1]) if result.states[0].com.ndim > 1 else result.states
+    return state
+
+
+def bearing(result):
+    patches = last(result).support.patches
+    return {site.name for site, bears in zip(patches.sites, patches.bearing, strict=True) if bears}
 
 
 def eased(frames, start, end):
@@ -105,42 +117,43 @@ def lowered(back):
     return pose
 
 
-def test_a_seat_withholds_margins_and_shares_but_a_squat_does_not(live):
+def test_a_seat_joins_the_support_and_takes_most_of_the_weight_but_a_squat_has_none(live):
     chair, squat = (estimate(track(lowered(back)), live) for back in (0.38, 0.15))
     seated = gathered(chair, lambda state: state.support.seated)
     assert seated[65:].all() and not seated[:30].any()
-    assert np.isnan(chair.margins[65:]).all() and np.isfinite(chair.force[65:]).all()
+    assert (chair.margins[70:] > 0.0).all()
     assert not gathered(squat, lambda state: state.support.seated).any()
     assert np.isfinite(squat.margins[5:]).all()
     wrenches, _ = distribute_series(stack(chair.states) if live else chair.states[0])
-    assert np.isnan(wrenches[65:]).all() and np.isfinite(wrenches[5:30]).all()
+    loads = wrenches[..., 2].sum(axis=1) / chair.force[:, 2]
+    assert (loads[80:] < 0.4).all() and np.allclose(loads[5:30], 1.0)
 
 
-def test_lying_down_withholds_the_margins_and_is_no_fault_of_the_axes(live):
+def test_lying_down_is_borne_by_the_trunk_and_is_no_fault_of_the_axes(live):
     pose = standing(200)
     heel = pose[0, at("left_heel")] * (1, 0, 0)
-    turn = Rotation.from_rotvec(eased(200, 40, 110)[:, None] * (0.0, -1.5, 0.0)).as_matrix()
+    turn = Rotation.from_rotvec(eased(200, 40, 110)[:, None] * (0.0, -1.57, 0.0)).as_matrix()
     result = estimate(track(heel + (pose - heel) @ turn.swapaxes(1, 2)), live)
-    assert np.isfinite(result.margins[5:40]).all() and np.isnan(result.margins[110:]).all()
-    assert all(gathered(result, lambda state: state.support.elsewhere)[110:])
+    assert (result.margins[5:40] > 0.0).all() and (result.margins[125:] > 0.0).all()
+    assert {"seat", "trunk"} <= bearing(result)
     assert "body sideways" not in result.health.warnings
 
 
-def test_kneeling_is_not_borne_by_the_feet_alone(live):
+def test_kneeling_is_borne_by_the_knees(live):
     pose = standing(40)
     for side in SIDES:
         knee = pose[0, at(f"{side}_knee")].copy()
         turn = Rotation.from_rotvec((0.0, np.pi / 2 + 0.25, 0.0)).as_matrix()
         pose[:, foot(side)] = knee + (pose[:, foot(side)] - knee) @ turn.T
     pose[..., 2] -= pose[0, KEYPOINTS.index("left_knee"), 2] - 0.06
-    reasons = gathered(estimate(track(pose), live), lambda state: state.support.elsewhere)
-    assert all("on the ground" in reason for reason in reasons)
+    assert bearing(estimate(track(pose), live)) == {"left_knee", "right_knee"}
 
 
 def test_someone_who_is_lifted_is_carried(live):
     result = estimate(track(standing(150) + eased(150, 30, 75)[:, None, None] * (0, 0, 0.4)), live)
     assert not result.touching[75:].any()
     assert set(gathered(result, lambda s: s.support.elsewhere)[75:]) == {"the body is carried"}
+    assert not bearing(result) and last(result).support.other
     assert "carried" in result.health.warnings["body off the floor"]
 
 
@@ -148,3 +161,53 @@ def test_being_lowered_back_to_the_floor_is_no_drift(live):
     lift = 0.3 * (eased(260, 30, 75) - eased(260, 120, 220))
     result = estimate(track(standing(260) + lift[:, None, None] * (0, 0, 1)), live)
     assert result.touching[-20:].all() and not result.health.warnings
+
+
+HANDS = [at("left_wrist"), at("right_wrist")]
+
+
+def reaching_up(frames):
+    pose = standing(frames)
+    for side in SIDES:
+        shoulder = pose[:, at(f"{side}_shoulder")]
+        pose[:, at(f"{side}_elbow")] = shoulder + np.array((0.1, 0.0, 0.26))
+        pose[:, at(f"{side}_wrist")] = shoulder + np.array((0.05, 0.0, 0.52))
+    return pose
+
+
+def test_a_pull_up_puts_the_whole_weight_on_the_hands(live):
+    pose = reaching_up(120)
+    assert not last(estimate(track(pose), live)).support.other
+    lifted = pose + eased(120, 30, 70)[:, None, None] * (0.0, 0.0, 0.2)
+    lifted[:, HANDS] = pose[:, HANDS]
+    result = estimate(track(lifted), live)
+    state, split = last(result), distribute_wrench(last(result))
+    assert bearing(result) == {"left_hand", "right_hand"} and np.isnan(state.margins).all()
+    assert not split.wrenches.any() and not split.measured
+    assert np.allclose(split.site_forces.sum(axis=0), state.force, atol=0.1)
+    assert state.force[2] == pytest.approx(state.weight, rel=0.03)
+
+
+def test_a_declared_cane_widens_the_support_and_takes_a_share(live):
+    pose = standing(45)
+    tip = pose[:, [at("right_toe")]] * (1, 1, 0) + (0.3, -0.2, 0.0)
+    layout, given = Layout.from_names([*KEYPOINTS, "tip"]), {"sites.cane.at": "tip"}
+    result = estimate(track(np.concatenate((pose, tip), axis=1)), live, layout, **given)
+    state, split = last(result), distribute_wrench(last(result))
+    assert bearing(result) == {"cane"}
+    assert np.abs(np.subtract(state.support.polygon, tip[0, 0, :2])).sum(axis=1).min() < 1e-3
+    assert np.allclose(split.wrenches.sum(axis=0)[:3] + split.other[:3], state.force, atol=0.1)
+
+
+def test_the_ground_goes_down_with_a_lift(live):
+    floor = -2.0 * eased(150, 20, 130)
+    result = estimate(track(standing(150) + floor[:, None, None] * (0, 0, 1)), live)
+    ground = gathered(result, lambda state: state.ground.height)
+    assert np.abs(ground - floor[: len(ground)]).max() < 0.1 and result.touching.all()
+
+
+def test_feet_that_are_misread_at_first_come_to_stand_flat(live):
+    pose = standing(120)
+    pose[:3, [at("left_toe"), at("right_toe")], 2] += 0.03
+    pose[:3, [at("left_heel"), at("right_heel")], 2] -= 0.03
+    assert estimate(track(pose), live).touching[90:].all()

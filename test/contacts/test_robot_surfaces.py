@@ -8,6 +8,7 @@ from robot_data import WALK, live, offline, select_rows
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.demo.biped import RATE, biped_track
+from centroidal_ros.errors import SettingsError
 
 pytestmark = pytest.mark.parametrize("estimate", [live, offline])
 
@@ -70,7 +71,22 @@ def test_a_hoisted_robot_is_carried(estimate):
     assert np.isnan(run.get(lambda state: state.margins)[-100:]).all()
 
 
-def test_a_fallen_robot_has_no_margins(estimate):
+def test_a_fallen_robot_lies_on_its_trunk(estimate):
     run = estimate(standing(0.5, lambda time: 0.06 + 0.0 * time, pitch=-np.pi / 2))
-    assert all("on the ground" in reason for reason in run.get(lambda s: s.support.elsewhere))
-    assert np.isnan(run.get(lambda state: state.margins)).all()
+    assert run.get(lambda state: state.support.seated).all()
+    assert (run.get(lambda state: state.margins)[:, 2] > 0.0).all()
+
+
+def test_sensors_that_read_only_noise_mean_a_gantry(estimate):
+    track, noise = standing(2.0), np.random.default_rng(0)
+    wrenches = {foot: np.full((200, 6), np.nan) for foot in ("left_foot", "right_foot")}
+    for wrench in wrenches.values():
+        wrench[:, 2] = noise.normal(0.0, 0.5, 200)
+    run = estimate(replace(track, foot_wrenches=wrenches))
+    assert not run.get(lambda state: state.support.touching)[100:].any()
+    assert run.get(lambda state: state.support.other)[150:].all()
+
+
+def test_a_site_on_a_link_that_does_not_exist_is_refused(estimate):
+    with pytest.raises(SettingsError, match=r"sites\.pad\.at is 'elbow'"):
+        estimate(standing(0.1), **{"sites.pad.at": "elbow"})

@@ -56,6 +56,7 @@ def test_a_treadmill_equals_walking_over_the_ground(live):
 
     undeclared = estimate(track(motion + carried[:, None]), live)
     assert np.mean(undeclared.touching == overground.touching) > 0.95
+    assert np.allclose(undeclared.xcom[45:], declared.xcom[45:], atol=0.025)
     assert "[-0.8" in undeclared.health.warnings["feet slide"]
 
 

@@ -4,10 +4,12 @@ import json
 
 import numpy as np
 import pytest
+from people import estimate, standing, track
 from recording_helpers import analyze
 
-from centroidal_ros.analysis.comparison import Comparison
+from centroidal_ros.analysis.comparison import Comparison, find_missed_weight
 from centroidal_ros.analysis.run import Analysis
+from centroidal_ros.contacts.distribution import distribute_wrench
 from centroidal_ros.recordings.lab.plates import Event, Plates
 from examples.make_c3d import write_trial
 
@@ -77,3 +79,19 @@ def test_the_command_reports_a_c3ds_plates_and_events(trial, tmp_path, capsys):
     assert summary["events"]["contact"]["found"] == summary["events"]["contact"]["marked"] == 5
     assert "RMS errors against the plates" in capsys.readouterr().out
     assert analyze(trial, "--mass", 70, "--plates", tmp_path / "absent.mot") == 1
+
+
+@pytest.mark.parametrize("first", [1.0, 0.8], ids=["a rail", "a wrong mass"])
+def test_weight_that_the_plates_miss_is_on_something_else(first):
+    (series,) = estimate(track(standing(90)), live=False).states
+    shares = np.repeat((first, 0.8), 45)
+    plates = plate_under(
+        series, series.force * shares[:, None], series.support.contacts[0].point[:, :2]
+    )
+    del series.margins  # `estimate` has asked for them already
+    series.support.touching[:, 1] = False  # the one plate is under the left foot
+    find_missed_weight(series, plates.at(series.stamp_ns))
+    split, rail = distribute_wrench(series), first == 1.0
+    assert not series.support.other[:44].any() and (series.support.other[46:-1] == rail).all()
+    assert split.other[60, 2] == pytest.approx(0.2 * series.weight * rail, abs=1.0)
+    assert split.measured[60] == rail == np.isnan(series.margins[60]).all()

@@ -77,7 +77,8 @@ def test_each_number_lands_in_its_field():
 def test_frames_and_one_stamp():
     out = published(standing(**MOVING))
     out["/tf"], out["markers"] = out["/tf"].transforms[0], out["markers"].markers[0]
-    at_com = {"wrench", "momentum", "momentum_rate", "inertia", "contacts/left", "contacts/right"}
+    at_com = {"wrench", "momentum", "momentum_rate", "inertia"}
+    at_com |= {"contacts/left", "contacts/right", "contacts/other"}
     for name, message in out.items():
         assert stamp_ns_of(message.header) == 5_000_000_123
         if name != "status":

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.analysis.series import instants
+from centroidal_ros.contacts.contact import BODY
 from centroidal_ros.contacts.distribution import distribute_wrench, split_by_pressure
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.state import CentroidalState
@@ -19,20 +20,25 @@ class FeetTrack(NamedTuple):
     contact: Mask  # (N, F)
     forces: Array  # (N, F, 3) [N] on each foot; NaN where unknown
     seated: Mask  # (N,)
-    resting: Mask  # (N,): something other than the feet bears the body, such as a seat
+    resting: Mask  # (N,): the body sits, lies, hangs or is carried
 
 
 def feet_of(series: CentroidalState) -> FeetTrack:
     support, count = series.support, len(series.com)
-    seated = np.broadcast_to(False if support.seated is None else support.seated, count)
-    resting = seated | (np.asarray(support.elsewhere) != "")
-    forces = _plain_forces(series, resting)
+    seated, unknown = np.broadcast_to(support.seated, count), np.asarray(support.elsewhere) != ""
+    resting = (
+        seated
+        | unknown
+        | support.patches.of_kind(BODY)
+        | support.other & ~support.touching.any(axis=-1)
+    )
+    forces = _plain_forces(series, resting | support.other)
     return FeetTrack(
         support.names, support.points, support.active, support.touching, forces, seated, resting
     )
 
 
-def _plain_forces(series: CentroidalState, resting: Mask) -> Array:
+def _plain_forces(series: CentroidalState, shared: Mask) -> Array:
     """Those that need no optimisation: a person's, measured ones, and that on a lone foot."""
     if series.pressure is not None:
         return split_by_pressure(series, series.pressure)[0][..., :3]
@@ -42,7 +48,7 @@ def _plain_forces(series: CentroidalState, resting: Mask) -> Array:
     if (measured := getattr(series.body, "foot_wrenches", None)) is not None:
         whole = np.isfinite(measured).all(axis=(1, 2))
         forces[whole] = measured[whole, :, :3]
-    forces[resting] = np.nan
+    forces[shared] = np.nan
     return forces
 
 

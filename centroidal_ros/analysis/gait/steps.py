@@ -82,16 +82,18 @@ class StepMeter:
         self._window: _Window | None = None
         self._measured_to = -np.inf  # [s]
         self._partners: dict[int, int] = {}
-        self._origin = 0.0  # [s] at which the belt's frame is the world's
+        self._time, self._travel = 0.0, np.zeros(2)  # [s], and [m] that the belt had run by then
 
     def add(self, series: CentroidalState, feet: FeetTrack, times: Array, after_gap: Mask) -> None:
         if not self._partners:
-            self._origin = times[0]
+            self._time = times[0]
             for one, other in foot_pairs(feet.soles[0, ..., :2].mean(axis=1)).get("across", ()):
                 self._partners |= {one: other, other: one}
             if not self._partners:
                 return
-        belt = np.outer(times - self._origin, series.ground.velocity)
+        steps = np.diff(times, prepend=self._time)[:, None]
+        belt = self._travel + np.cumsum(steps * np.transpose(series.ground.velocity), axis=0)
+        self._time, self._travel = times[-1], belt[-1]
         supported = np.isfinite(series.margins[:, :1])
         new = _Window(
             times,

@@ -12,6 +12,8 @@ from centroidal_ros.analysis.gait.feet import FeetTrack, feet_of, with_shares
 from centroidal_ros.analysis.report.page import json_numbers
 from centroidal_ros.analysis.report.plots import PLOTS, Curve, Measured, curves, foot_label
 from centroidal_ros.analysis.report.thinning import Envelope, EveryNth
+from centroidal_ros.analysis.series import instants
+from centroidal_ros.contacts.distribution import site_forces
 from centroidal_ros.contacts.support import convex_hull
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.ellipsoid import semi_axes
@@ -88,6 +90,11 @@ class Motion:
         body: Any = series.body
         rows = self._poses.next_rows
         bones = body.bones_at(rows) if hasattr(body, "bones_at") else body.bones[rows]
+        patches, shown = series.support.patches, range(len(times))[rows]
+        shape = len(times), len(patches.sites)
+        loads = np.zeros((len(shown), shape[1], 3))
+        if patches.any:
+            loads[:] = [site_forces(state) / series.weight for state in instants(series, shown)]
         self._poses.add({
             "time": times,
             "ground": np.broadcast_to(series.ground.height, times.shape),
@@ -96,10 +103,12 @@ class Motion:
             "joints": np.reshape(list(joints.values()), (-1, len(times), 3)).swapaxes(0, 1),
             "soles": feet.soles,
             "touching": feet.touching,
+            "patches": np.broadcast_to(patches.corners, (*shape, 4, 3)),
+            "grips": np.broadcast_to(patches.grips, shape),
             "cop": measured.cop,
             "cop_estimate": series.cop_estimate,
             **{name: getattr(series, name) for name in ("com", "inertia", "xcom", "cmp", "zmp")},
-        }, bones=bones)  # fmt: skip
+        }, bones=bones, site_loads=loads)  # fmt: skip
         return feet
 
     def data(self, doubts: Mapping[str, str]) -> dict[str, Any]:
@@ -137,6 +146,11 @@ class Motion:
         moments, axes = np.linalg.eigh(np.nan_to_num(poses["inertia"]))  # unknown: a mere point
         ellipsoids = axes.swapaxes(1, 2) * semi_axes(moments, self._mass)[..., None]
         outlines = [json_numbers(sole[:, _outline(sole)]) for sole in soles.swapaxes(0, 1)]
+        patches = 1000 * (poses["patches"] - com[:, None, None])
+        bearing = np.isfinite(patches[..., 0, 0])
+        corners = np.hstack([each.reshape(len(com), -1, 3) for each in (soles, patches)])
+        lying = (bearing & ~poses["grips"]).repeat(4, axis=1)
+        active = np.hstack((poses["touching"].reshape(len(com), -1), lying))
         data = {
             "time": json_numbers(poses["time"], 5),
             "com": json_numbers(1000 * com),
@@ -148,10 +162,13 @@ class Motion:
             "contact": poses["touching"].any(axis=-1).astype(int).tolist(),
             "ellipsoid": json_numbers(1000 * ellipsoids),
             "support": [
-                convex_hull([(round(x), round(y)) for x, y, _ in corners[touching].tolist()])
-                for corners, touching in zip(soles, poses["touching"], strict=True)
+                convex_hull([(round(x), round(y)) for x, y, _ in own[touching].tolist()])
+                for own, touching in zip(corners, active, strict=True)
             ],
         }
+        if bearing.any():  # each site that bears: its place, and its force in body weights
+            sites = np.concatenate((patches.mean(axis=2).round(), poses["site_loads"]), axis=-1)
+            data["others"] = [json_numbers(a[b], 2) for a, b in zip(sites, bearing, strict=True)]
         if np.isfinite(poses["push"]).any():
             data["push"] = json_numbers(poses["push"], 3)
         for name in _GROUND_POINTS:

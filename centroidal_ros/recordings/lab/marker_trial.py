@@ -30,10 +30,11 @@ class MarkerTrial:
         points = [point for point in POINTS if point in ESSENTIAL or markers.has(point)]
         self._rows = [POINTS.index(point) for point in points]
         self.keypoints = [HEAD_CENTRE if point == "head" else point for point in points]
-        # A payload may be at a marker. One that is named as a joint stands for that joint.
+        # A payload or a site may be at a marker. One that is named as a joint stands for it.
         self._carriers: list[int] = []
         places = {squeeze(name): place for place, name in enumerate(names[: self._count])}
-        for at in dict.fromkeys(squeeze(payload.at) for payload in given.payloads.values()):
+        wanted = [each.at for group in (given.payloads, given.sites) for each in group.values()]
+        for at in dict.fromkeys(map(squeeze, wanted)):
             joints = [p for p in points if p != "head" and at in spellings(*p.split("_"))]
             if joints and at in places:
                 self.keypoints[points.index(joints[0])] = names[places[at]]

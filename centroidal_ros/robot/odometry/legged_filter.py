@@ -19,7 +19,15 @@ from centroidal_ros.robot.odometry.kalman import (
     Measurement,
 )
 from centroidal_ros.robot.odometry.leg_velocity import LegVelocity
-from centroidal_ros.robot.odometry.stance import FIRM, FootMotion, Stance, foot_motion
+from centroidal_ros.robot.odometry.stance import (
+    FIRM,
+    FootMotion,
+    Lying,
+    Stance,
+    foot_motion,
+    lying_sites,
+)
+from centroidal_ros.robot.sites import RobotSites
 from centroidal_ros.settings import Settings
 
 CORRECTION_PERIOD = 0.0075  # [s] at least. Feet drift far more slowly, so faster gains nothing.
@@ -32,11 +40,16 @@ _FLOOR_NOISE = 3e-4  # [leg lengths √s] of a standing foot's height over a flo
 _UNLOADED = 0.1  # share of the weight under which the feet's loads mean a flight
 _LONGEST_FLIGHT_NS = NS_PER_S  # after that, the robot lies, hangs or has dead sensors
 _LONGEST_SLIP = 0.5  # [s] for which all feet may slide while something bears the body
+# [leg lengths / s] at which all that may bear a lying body slides, as an RMS over this time [s].
+_MOST_SLIP, _SLIP_MEMORY = 0.2, 0.2
+_LIKELY = 1e3  # the factor up to which a foot may be standing, beside other sites
+_HANGING = 2.0  # by which the motion of feet that feel no load counts more
 _MOST_ERROR = 0.3  # [leg lengths / s], a standard deviation
 # Slip and soft ground are not in the model, and show as corrections that lean one way. The error
 # is about this many times their sum over the first time [s], as an RMS over the second.
 _LEAN_FACTOR, _LEAN_TIME, _LEAN_MEMORY = 5.0, 0.03, 0.5
 _FIRST_STEP_TIME = 0.08  # [s] in which a start among moving feet finds those that stand
+_SITES_PERIOD_NS = NS_PER_S // 10  # between two looks for other sites, while none is on the floor
 _UP = np.array((0.0, 0.0, 1.0))
 
 
@@ -56,6 +69,10 @@ class LeggedFilter:
         self._settings, self._model = settings, model
         self._belt = np.array((*settings.ground_velocity, 0.0))
         self._loaded_ns = -(2**63)  # when the feet last showed a load
+        self._sites, self._sites_ns = RobotSites(model, settings), -(2**63)
+        self._lying: Lying | None = None
+        self._hangs = False  # the feet have felt no load for longer than a flight
+        self._dispute = 0.0  # [m²/s²] by which what may bear the body lately moved
         self._lean, self._lean_variance = [0.0] * 3, [0.0] * 3
         # The rows: each foot's position, then the floor's height, then the orientation.
         rows = 3 * len(model.feet)
@@ -70,9 +87,9 @@ class LeggedFilter:
     @property
     def lost(self) -> bool:
         """Whether the velocity is too uncertain to give."""
-        return (
-            self.speed_error > _MOST_ERROR * self.stance.length or self.unheld > _LONGEST_SLIP / 2
-        )
+        length = self.stance.length
+        slides = self.unheld > _LONGEST_SLIP / 2 or self._dispute > (_MOST_SLIP * length) ** 2
+        return slides or self.speed_error > _MOST_ERROR * length
 
     @property
     def heading(self) -> float:
@@ -100,7 +117,9 @@ class LeggedFilter:
         q, v = self._robot(gyro, joints)
         feet = foot_motion(model, q, v, self._belt)
         self._under: tuple[float, ...] = last._under if last else (0.0, 0.0, self._settings.floor)
-        kalman.position[:] = np.subtract(self._under, (q[0], q[1], feet.pivots[:, 2].min()))
+        lying = lying_sites(self._sites, q, v, feet, self._belt)
+        lowest = lying.floor if lying else feet.pivots[:, 2].min()
+        kalman.position[:] = np.subtract(self._under, (q[0], q[1], lowest))
         self._q = q
         kalman.feet[:] = feet.centres + kalman.position
         kalman.velocity[:] = self.legs.start(
@@ -136,7 +155,11 @@ class LeggedFilter:
         if kalman.elapsed >= CORRECTION_PERIOD:
             self._q, v = self._robot(gyro, joints)
             feet = foot_motion(model, self._q, v, self._belt)
-            self._under = *self._q[:2].tolist(), min(feet.pivots[:, 2].tolist())
+            if self._lying or stamp_ns >= self._sites_ns:
+                self._lying = lying_sites(self._sites, self._q, v, feet, self._belt)
+                self._sites_ns = stamp_ns + _SITES_PERIOD_NS
+            lowest = self._lying.floor if self._lying else min(feet.pivots[:, 2].tolist())
+            self._under = *self._q[:2].tolist(), lowest
             self._correct(feet, quat_xyzw, self._shares(loads), specific_force is not None)
 
     def _level_roughly(self, specific_force: Array, heading: float, q: Array, v: Array) -> None:
@@ -162,21 +185,30 @@ class LeggedFilter:
 
     def _shares(self, loads: Loads) -> list[float] | None:
         """Each foot's share of their load; zeros in a flight, and None if the loads say nothing."""
+        self._hangs = False
         if (borne := loads(self.stamp_ns)) is None:
             return None
         if (total := sum(borne)) >= _UNLOADED:
             self._loaded_ns = self.stamp_ns
             return [load / total for load in borne]
-        return [0.0] * len(borne) if self.stamp_ns - self._loaded_ns < _LONGEST_FLIGHT_NS else None
+        self._hangs = self.stamp_ns - self._loaded_ns >= _LONGEST_FLIGHT_NS
+        return None if self._hangs else [0.0] * len(borne)
 
     def _correct(
         self, feet: FootMotion, quat_xyzw: Array | None, shares: list[float] | None, inertial: bool
     ) -> None:
         kalman, stance, step = self.kalman, self.stance, self.kalman.elapsed
         variance = sum(kalman.covariance.diagonal().tolist()[VELOCITY])
-        factors = stance.factors(step, feet, variance, shares)
-        upset = None
-        if not inertial or min(stance.surprises) < FIRM:
+        lying, upset, dispute = self._lying, None, 0.0
+        factors = stance.factors(step, feet, variance, shares, lying and lying.highest_floor)
+        holds = min(stance.surprises) < FIRM
+        if lying:
+            slip, slip_variance, dispute = stance.resting(lying, variance)
+            holds = dispute < stance.speed_variance or min(factors) < _LIKELY
+        elif self._hangs:  # the legs may be moving the feet and not the body
+            dispute = (_HANGING * math.dist(feet.slip.mean(axis=0), kalman.velocity)) ** 2
+        self._dispute += (dispute - self._dispute) * min(step / _SLIP_MEMORY, 1.0)
+        if not inertial or holds:
             self.unheld = 0.0
         else:
             self.unheld += step * min(math.hypot(*kalman.force) / self._settings.gravity, 1.0)
@@ -195,13 +227,17 @@ class LeggedFilter:
         jacobian[:rows, ATTITUDE] = skew(feet.centres - kalman.position)
         innovation[:rows] = (feet.centres - kalman.feet).ravel()
         innovation[rows:], noise[rows:] = 0.0, 1e9
-        if self._level or kalman.levelling:
+        if (self._level or kalman.levelling) and not lying:
             lowest = feet.pivots[:, 2].argmin()
             innovation[rows] = self._settings.floor - feet.pivots[lowest, 2]
             noise[rows] = (_FLOOR_NOISE * stance.length) ** 2 * factors[lowest] / step
         if quat_xyzw is not None:
             innovation[rows + 1 :] = turn
             noise[rows + 1 :] = _ORIENTATION_NOISE**2 / step if inertial else 1e-12
+        if lying and inertial:
+            jacobian = np.vstack((jacobian, np.eye(jacobian.shape[1])[VELOCITY]))
+            innovation = np.append(innovation, -slip)
+            noise = np.append(noise, [slip_variance] * 3)
         change = kalman.correct(self.stamp_ns, Measurement(jacobian, innovation, noise))[VELOCITY]
         self.correction = self.correction + change
         # Corrections are no sign of slip while the filter is still finding the velocity.

@@ -6,15 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.robot.model.kinematics import sole_motion
+from centroidal_ros.robot.model.kinematics import cross, sole_motion
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.robot.sites import RobotSites
 
 # Lengths are in leg lengths, so that one tuning serves robots of any size.
 _KINEMATIC_ERROR = 7e-4  # of a foot's position
 _STANDING_WANDER = 1e-3  # per √s, of a foot that stands firmly
 _SPEED_NOISE = 0.2  # per s, that such a foot may seem to have, from encoders and flex
 _RAISED, _MOST_RAISED = 0.005, 100.0  # above the lowest foot; bound on the factor that it gives
+_UNSURE = 30.0  # the factor on a foot that may only lie there, while other sites bear
+_LYING_NOISE = 0.05  # per s, that such a site may seem to have: its shape is not known
+_LIKELY_GAP = 0.25  # of `Lying.gaps`, at which a site is as likely as not to touch
 _PIVOT_HEIGHT = 0.005  # [m] above a sole's lowest corner at which another's weight is 1 / e
 _ROLLING_ERROR = 0.03  # share of the rolling speed: the radius and the pivot are not exact
 _SLIP_TIME = 0.008  # [s] over which a slip is forgotten, as a swing has instants of rest
@@ -52,6 +56,30 @@ def foot_motion(model: RobotModel, q: Array, v: Array, belt: Array) -> FootMotio
     return FootMotion(*np.array(rows).swapaxes(0, 1))
 
 
+class Lying(NamedTuple):
+    """The K sites other than feet that are on the floor."""
+
+    slip: Array  # (K, 3) [m/s] of each at the floor, where it rolls or rests
+    gaps: Array  # (K,) over the floor, from 0 to 1 at the most that a site on it can seem to be
+    floor: float  # [m], z
+    highest_floor: float  # [m], as the sites' radii are only guessed
+
+
+def lying_sites(
+    sites: RobotSites, q: Array, v: Array, feet: FootMotion, belt: Array
+) -> Lying | None:
+    """None while the robot is on its feet alone."""
+    positions, velocities, turning = sites.motion(q, v)
+    radii, reaches = np.reshape([(each.radius, each.reach) for each in sites.sites], (-1, 2)).T
+    heights, soles = positions[:, 2], feet.pivots[:, 2].min()
+    floor = (heights - radii).min(initial=soles)
+    if not (down := heights < floor + reaches).any():
+        return None
+    slip = velocities + cross(turning, np.outer(radii, (0.0, 0.0, -1.0))) - belt
+    gaps = (heights - radii - floor) / (reaches - radii)
+    return Lying(slip[down], gaps[down], floor, (heights - radii / 2).min(initial=soles))
+
+
 def leg_length(model: RobotModel) -> float:
     """[m] from a leg's first joint to its sole along the links, or the root's height if more."""
     robot, data, lengths = model.pinocchio, model.scratch, []
@@ -85,18 +113,23 @@ class Stance:
         self.surprises = self.priors = [0.0] * len(model.feet)
 
     def factors(
-        self, step: float, feet: FootMotion, variance: float, shares: list[float] | None
-    ) -> list[float]:
+        self, step: float, feet: FootMotion, variance: float, shares: list[float] | None,
+        floor: float | None = None,
+    ) -> list[float]:  # fmt: skip
         """By how much each foot's variance exceeded a standing one's in the last `step` [s].
 
         `variance` [m²/s²] is that of the base's velocity. `shares` of the load add up to 1.
+        `floor` [m] is the highest that it can be, where other sites show that.
         """
         fading, expected = math.exp(-step / _SLIP_TIME), variance + self.speed_variance
         self.surprises = [
             max((math.hypot(*slip) ** 2 / expected) ** 2, fading * before)
             for slip, before in zip(feet.slip.tolist(), self.surprises, strict=True)
         ]
-        if shares is None:
+        if floor is not None:
+            gaps = np.maximum(feet.pivots[:, 2] - floor, 0.0) / (_RAISED * self.length)
+            self.priors = (_UNSURE + gaps**4).tolist()
+        elif shares is None:
             heights, raised = feet.pivots[:, 2].tolist(), _RAISED * self.length
             slow = [z for z, each in zip(heights, self.surprises, strict=True) if each < FIRM]
             lowest = min(slow or heights)
@@ -106,6 +139,17 @@ class Stance:
             self.priors = [(firm / max(share, 0.01 * firm)) ** 4 for share in shares]
         pairs = zip(self.priors, self.surprises, strict=True)
         return [min((1.0 + prior) * (1.0 + surprise), _SWINGING) for prior, surprise in pairs]
+
+    def resting(self, lying: Lying, variance: float) -> tuple[Array, float, float]:
+        """By how much (3,) [m/s] the base's velocity is off if those sites rest, the variance
+        [m²/s²] of that, and the same of their disagreement.
+        """
+        noise = (_LYING_NOISE * self.length) ** 2
+        surprises = ((lying.slip**2).sum(axis=1) / (variance + noise)) ** 2
+        likely = 1.0 / (1.0 + (lying.gaps / _LIKELY_GAP) ** 4)
+        weights = likely / (1.0 + surprises)
+        slip = weights @ lying.slip / weights.sum()
+        return slip, noise / weights.max(), likely @ (lying.slip**2).sum(axis=1) / likely.sum()
 
     def wander(self, factors: list[float], feet: FootMotion) -> Array:
         """The densities (F,) [m²/s] of the feet's random walks."""

@@ -50,6 +50,7 @@ class EffortModel:
         self._to_rows = model.velocity_map[:, rows]
         self._to_joints = np.linalg.pinv(self._to_rows[:, 6:])
         self._legs = carries @ np.abs(self._to_rows[:, 6:])  # (F, joints): nonzero on a foot's leg
+        self._is_numb = (self._legs > 0).sum(axis=1).min() < self._axes  # a leg lacks a joint
         errors = np.repeat((_PUSH, _PUSH * length, _EFFORT_ERROR * length), (3, 3, len(rows) - 6))
         self._precisions = (self._weight * errors) ** -2.0
         self._ridge = np.eye(self._axes * len(model.feet)) / (_FOOT_WRENCH * self._weight) ** 2
@@ -90,13 +91,20 @@ class EffortModel:
 
         system = jacobians.reshape(-1, robot.nv).dot(self._to_rows)
         weighted = system * self._precisions
-        found = solve(weighted.dot(system.T) + self._ridge, weighted.dot(needed))
+        normal, right = weighted.dot(system.T) + self._ridge, weighted.dot(needed)
+        found = solve(normal, right).reshape(count, -1)
+        # A foot that moves has to show more, as its leg's errors are larger.
+        bears = [
+            load >= (1 if still else 4) * _LEAST_LOAD * self._weight
+            for load, still in zip(found[:, 2].tolist(), slow, strict=True)
+        ]
+        if self._is_numb and any(bears) and not all(bears):
+            # A foot in the air has taken a part of what its leg cannot feel. That is no push.
+            own = np.repeat(bears, self._axes)
+            found[bears] = solve(normal[own][:, own], right[own]).reshape(-1, self._axes)
         wrenches: list[tuple[float, ...]] = []
-        for wrench, arm, still in zip(
-            found.reshape(count, -1).tolist(), (points - com).tolist(), slow, strict=True
-        ):
-            # A foot that moves has to show more, as its leg's errors are larger.
-            if wrench[2] < (1 if still else 4) * _LEAST_LOAD * self._weight:
+        for wrench, arm, loaded in zip(found.tolist(), (points - com).tolist(), bears, strict=True):
+            if not loaded:
                 wrenches.append((0.0,) * 6)
             else:
                 force, torque = move_screw(

@@ -66,6 +66,11 @@ class FootLoads:
         """Whether a sensor with three or six axes has spoken."""
         return any(each.stamps and not each.scalar for each in self._inputs.feet.values())
 
+    @property
+    def has_scalars(self) -> bool:
+        """The same for a sensor that gives one number."""
+        return any(each.stamps and each.scalar for each in self._inputs.feet.values())
+
     def shares(self, stamp_ns: int) -> list[float] | None:
         """Each foot's load (F,) in body weights, as far as it is known before the base is."""
         if (scalars := self._scalars_at(stamp_ns)) is not None:

@@ -24,6 +24,7 @@ function showKey({ poses, feet }, strips) {
     ["force", "Force", "All but gravity that acts on the body, from its motion"],
     strips.some(({ colour }) => colour === "push") && ["push", "Push", `What the feet do not explain, drawn ${PUSH_ARROW} times as long`],
     poses.soles[0].length && ["support", "Support", "A margin is a point's distance inside this area"],
+    poses.others && ["support", "Other contacts", "A hand, knee or seat that bears, with its share of the force at least effort"],
     feet.length && [feet.map((_, foot) => foot), "Feet", `${feet.join(", ")}: pale in the air, with faint footprints behind`],
   ];
   $("key").replaceChildren(...entries.filter(Boolean).flatMap(([colour, name, meaning]) =>
@@ -103,6 +104,10 @@ function drawBalance(poses, frame) {
     camera.lines([trail], COLOUR.com, 1.5, { opacity: 0.7 }),
     camera.lines([[[0, 0, 0], [0, 0, ground]]], COLOUR.com, 1, { "stroke-dasharray": "2 4" }),
     arrow(poses.load[frame], length, "force"),
+    (poses.others?.[frame] ?? []).map((site) => [
+      circle(site.slice(0, 3), 6, { class: "other", fill: COLOUR.support, stroke: "#fff", "stroke-width": 1.2 }),
+      arrow(site.slice(3), length, "support", site.slice(0, 3)),
+    ]),
     pushed && arrow(poses.push[frame], PUSH_ARROW * length, "push"),
     circle([0, 0, 0], 7.5, { class: "com", fill: COLOUR.com, stroke: "#fff", "stroke-width": 1.2 }),
     // Rings of different sizes, which all show where the points coincide.
@@ -116,10 +121,10 @@ function circle(point, r, attributes) {
   return svg("circle", { cx, cy, r, ...attributes });
 }
 
-// From the CoM. `load` is in body weights.
-function arrow(load, length, key) {
+// From the CoM, or another point. `load` is in body weights.
+function arrow(load, length, key, from = [0, 0, 0]) {
   if (!defined(load)) return null;
-  const start = camera.project([0, 0, 0]), [dx, dy] = camera.direction(load.map((value) => value * length));
+  const start = camera.project(from), [dx, dy] = camera.direction(load.map((value) => value * length));
   const size = Math.hypot(dx, dy), tip = add(start, [dx, dy]);
   if (size < 12) return null;
   const barb = (side) => add(tip, [-dx + (side * dy) / 2, -dy - (side * dx) / 2], 9 / size);
