@@ -40,6 +40,7 @@ class ContactModel:
             soles.append(Site(foot.name, frame.parentJoint, corners, foot.radius))
         parts = RobotSites(model, settings)
         self.size = parts.size  # [m]; tolerances scale with it
+        self.balls = tuple(parts.sites)  # the sites after the feet, as the estimators know them
         self.natural_speed = float(np.sqrt(self.gravity * self.size))  # at a Froude number of 1
         self.sole_error = _GUESSED_SOLE * self.size * any(foot.guessed for foot in model.feet)
 

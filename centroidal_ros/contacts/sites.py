@@ -28,7 +28,7 @@ _RESTING_TIME = 0.15  # [s]: a swinging hand is at rest for less
 _SEAT_GIVE = 0.035  # [m] by which a seated pelvis rises and sinks
 # [s] for which the evidence has to last. A stumble looks like leaning, for a moment.
 _LEANING_TIME, _PLAIN_TIME = 0.3, 0.07
-_SQUARE = (0.7, 0.7), (-0.7, 0.7), (-0.7, -0.7), (0.7, -0.7)  # a patch's corners, in radii
+SQUARE = (0.7, 0.7), (-0.7, 0.7), (-0.7, -0.7), (0.7, -0.7)  # a patch's corners, in radii
 
 
 class SiteFilter:
@@ -172,7 +172,7 @@ class SiteFilter:
 
 
 def _square(centre: Corner, radius: float, z: float) -> Square:
-    return [(centre[0] + radius * dx, centre[1] + radius * dy, z) for dx, dy in _SQUARE]
+    return [(centre[0] + radius * dx, centre[1] + radius * dy, z) for dx, dy in SQUARE]
 
 
 def _corners(feet: Iterable[Foot]) -> list[Point]:

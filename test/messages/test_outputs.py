@@ -6,6 +6,8 @@ from rclpy.serialization import deserialize_message
 from scipy.spatial.transform import Rotation
 from visualization_msgs.msg import Marker
 
+from centroidal_ros.contacts.contact import BODY, Patches, Site
+from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.state import Ground
 from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.messages.markers import MarkerTopic
@@ -205,3 +207,20 @@ def test_markers_drawn_over_several_instants_describe_the_first():
     assert [stamp_ns_of(com.header) // 10**6 for com in sent.values()] == [0, 25, 59]
     assert [com.pose.position.x for com in sent.values()] == [0, 25, 59]
     assert list(sent)[1] > 25 + 5
+
+
+def test_a_knee_that_bears_is_drawn_named_and_given_its_share():
+    state = standing()
+    corners = np.array([[(0.4 + x, y, 0.0) for x in (0.0, 0.04) for y in (-0.02, 0.02)]])
+    knee = Patches((Site("knee", BODY, 0.03, 0.1),), corners, np.zeros(1, bool), False, True)
+    state.com = state.com + np.array((0.25, 0.0, 0.0))
+    state.support = Support(state.support.contacts, "", knee)
+    out = published(state)
+    loads = [out[f"contacts/{name}"].wrench.force.z for name in ("left", "right", "other")]
+    assert sum(loads) == pytest.approx(state.weight, rel=1e-3) and loads[2] > 0.3 * state.weight
+    assert out["margins"].vector.z > 0.0
+    status = status_of(out)
+    assert (status["contact/other"], status["other contacts"]) == ("true", "knee")
+    assert status["other force"] == "least-effort share"
+    ball, force = shown(out, "other_contacts")
+    assert ball.points[0].x == pytest.approx(0.42) and force.points[1].z > 0.1

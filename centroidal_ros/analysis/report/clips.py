@@ -16,7 +16,8 @@ from centroidal_ros.clips.findings import FAULT, NOTE
 from centroidal_ros.clips.outputs import headline, reread, titles
 from centroidal_ros.clips.places import Place as Frames
 from centroidal_ros.clips.residuals import difference_step
-from centroidal_ros.contacts.contact import UP, Contact
+from centroidal_ros.contacts.contact import UP, Contact, Patches
+from centroidal_ros.contacts.sites import SQUARE
 from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.state import CentroidalState, Ground
 from centroidal_ros.recordings.clips.clip import Clip
@@ -123,8 +124,17 @@ def _series(audit: Audit) -> CentroidalState:
         points = trajectory.points[:, own] + audit.floor[:, None, :3]
         level = np.tile(UP, (len(q), 1)), robot.friction
         feet.append(Contact(name, points, *level, audit.contacts.points[:, own], audit.floor[:, 2]))
-    others = audit.contacts.sites[:, robot.feet :].any(axis=1)
-    series.support = Support(feet, np.where(others, "More than the feet bear the robot.", ""))
+    bears, propped = (
+        each[:, robot.feet :] for each in (audit.contacts.sites, audit.contacts.propped)
+    )
+    squares = np.multiply.outer(
+        [ball.radius for ball in robot.balls], np.pad(SQUARE, ((0, 0), (0, 1)))
+    )
+    places = (trajectory.points[:, ~robot.on_foot] + audit.floor[:, None, :3])[:, :, None] + squares
+    places[..., 2] = np.where(propped[..., None], places[..., 2], audit.floor[:, 2, None, None])
+    places[~bears] = np.nan
+    patches = Patches(robot.balls, places, propped, np.zeros(len(q), bool), bool(bears.any()))
+    series.support = Support(feet, np.full(len(q), ""), patches)
     return series
 
 
