@@ -28,6 +28,7 @@ _RESTING_TIME = 0.15  # [s]: a swinging hand is at rest for less
 _SEAT_GIVE = 0.035  # [m] by which a seated pelvis rises and sinks
 # [s] for which the evidence has to last. A stumble looks like leaning, for a moment.
 _LEANING_TIME, _PLAIN_TIME = 0.3, 0.07
+_SURE_TIME = 0.8  # [s] that outlast a tracker's slip. Until then, only the margins are withheld
 SQUARE = (0.7, 0.7), (-0.7, 0.7), (-0.7, -0.7), (0.7, -0.7)  # a patch's corners, in radii
 
 
@@ -96,7 +97,9 @@ class SiteFilter:
                 foot for foot, z in gaps if abs(foot.height - z) < tolerances.astray
             )
             hangs = bool(raised) and not firm
-            self._certain = measured or hangs or not near or body.is_outside(near, slack)
+            lasts = plain or stamp_ns - self._enough_ns > _SURE_TIME * NS_PER_S
+            beyond = lasts and (not near or body.is_outside(near, slack))
+            self._certain = measured or hangs or beyond
         self._certain &= self._believed
 
         self._grips = hands if self._certain else []
