@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from robot_data import MS, SWING, WALK, WEIGHT, live, offline, robot, select_rows, spike
 from robot_urdfs import DRONE
 
+from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample
 from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.demo.biped import biped_track
@@ -181,3 +182,26 @@ def test_a_payload_can_be_picked_up_while_moving():
     assert [state.mass for state in states[149:151]] == pytest.approx([29.0, 31.0])
     assert_allclose([state.force for state in states[150:]], loaded.force[150:], atol=0.03 * WEIGHT)
     assert states[0].body.momentum_matrix[0, 0] == pytest.approx(29.0)
+
+
+def test_a_foot_s_least_load_follows_a_live_change_of_payload():
+    wrenches = np.zeros((2, len(SWING.stamps_ns), 6))
+    wrenches[..., 2] = [[0.92 * WEIGHT], [0.08 * WEIGHT]]
+    feet = dict(zip(("left_foot", "right_foot"), wrenches, strict=True))
+    estimator, states = RobotEstimator(*robot()), []
+    for sample in replace(SWING, foot_wrenches=feet).samples():
+        if isinstance(sample, BaseSample) and len(states) == 150:
+            estimator.reconfigure(robot(payloads__box__mass=29, payloads__box__at="pelvis")[0])
+        states += estimator.update(sample)
+    assert [states[row].support.touching[1] for row in (140, 160)] == [True, False]
+
+
+@pytest.mark.parametrize(("late", "warns"), [(1, False), (60, True)])
+def test_max_input_age_is_named_only_for_a_base_that_is_further_off(late, warns):
+    lines, first_ns = [], SWING.stamps_ns[late]
+    samples = [s for s in SWING.samples() if not isinstance(s, BaseSample) or s[0] >= first_ns]
+    samples.sort(key=lambda each: each[0] != first_ns or not isinstance(each, BaseSample))
+    estimator = RobotEstimator(*robot()[:2], Health(lines.append))
+    for sample in samples:
+        estimator.update(sample)
+    assert any("max_input_age" in line for line in lines) == warns
