@@ -16,7 +16,8 @@ from centroidal_ros.recordings.recording import Recording
 
 # The columns that another body, or other options, may have given an earlier table.
 _OTHER_COLUMNS = (
-    r"contact\..+|foot_forces\.feasible|((contact_point|foot_force|foot_torque)\..+|cop|cop_estimate"
+    r"contact\..+|foot_forces\.feasible|other_forces\.measured"
+    r"|((contact_point|foot_force|foot_torque)\..+|cop|cop_estimate"
     r"|(external|measured|other)_(force|torque)|base\.(position|orientation|\w+_velocity))\.[xyzw]"
 )
 

@@ -346,8 +346,8 @@ def test_no_gait_is_named_when_the_body_is_carried_above_the_floor(capsys):
     assert "duty factor" in capsys.readouterr().out
     assert analyze("demo:robot", "-p", "ground_height:=-0.08") == 0
     printed, said = capsys.readouterr()
-    assert "gait is not judged" in said
-    assert "duty factor" not in printed
+    assert "The feet hang 0.08 m above the floor" in said
+    assert "No regular gait from 0.00 to 12.00 s. ?" in printed and "duty factor" not in printed
 
 
 def test_a_csv_with_another_axis_up_gets_a_warning_that_names_the_option(tmp_path, capsys):
