@@ -47,7 +47,6 @@ QUANTITIES = {
 # Besides the quantities, "gait" is the timing of the contacts and "steps" is their geometry.
 _BELT = ("speed", "xcom_margin", "steps")
 _FLOOR = ("com_height", "xcom_margin", "zmp_margin", "gait", "steps")
-_DYNAMICS = ("vertical_load", "horizontal_load", "angular_momentum", "zmp_margin", "external_force")
 _ALL = (*QUANTITIES, "gait", "steps")
 DOUBTED_BY = {  # the key of a warning
     "feet slide": _BELT,

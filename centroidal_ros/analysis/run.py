@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from centroidal_ros.analysis.comparison import find_missed_weight
 from centroidal_ros.analysis.log import RecordingLog
-from centroidal_ros.analysis.series import stack
+from centroidal_ros.analysis.series import in_series
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import CentroidalError, SettingsError, closest
@@ -19,7 +19,6 @@ from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, UP_AXES
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.timed_table import NS_PER_TIME_UNIT
 
-_LIVE_CHUNK = 2048  # states gathered into one series
 OPTIONS = [each.name for each in fields(ReadOptions) if each.name != "parameters"]
 CHOICES: dict[str, Any] = {"unit": METRES_PER_UNIT, "up": UP_AXES, "time_unit": NS_PER_TIME_UNIT}
 
@@ -69,8 +68,7 @@ def estimate(recording: Recording, live: bool) -> Iterator[CentroidalState]:
         if hasattr(estimator, "flush"):  # a robot's last sample may wait for another
             yield from estimator.flush(ended=True)
 
-    states = answers()
-    return map(stack, iter(lambda: list(itertools.islice(states, _LIVE_CHUNK)), []))
+    return in_series(answers())
 
 
 class Run(NamedTuple):

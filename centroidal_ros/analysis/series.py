@@ -1,8 +1,9 @@
 """Between a series of states and its instants."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact, 
 
 _VECTORS = ("com", "com_velocity", "inertia", "angular_momentum", "force", "torque")
 _UNMEASURED = MeasuredContact(np.full(6, np.nan), np.full(6, np.nan))
+_CHUNK = 2048  # states gathered into one series
 
 
 def stack(states: Sequence[CentroidalState]) -> CentroidalState:
@@ -36,6 +38,13 @@ def stack(states: Sequence[CentroidalState]) -> CentroidalState:
         find_support=lambda _: Support.series([state.support for state in states]),
         **arrays,
     )
+
+
+def in_series(states: Iterable[CentroidalState]) -> Iterator[CentroidalState]:
+    """Consecutive series, so that a long recording is never held whole."""
+    states = iter(states)
+    while chunk := list(islice(states, _CHUNK)):
+        yield stack(chunk)
 
 
 def instants(

@@ -43,7 +43,6 @@ SWING_HEIGHT = 0.018
 ANGLE_MARGIN = 5e-3  # [rad]
 USABLE_FRICTION, USABLE_TORQUE, USABLE_SPEED, USABLE_SOLE = 0.8, 0.9, 0.95, 0.65  # shares
 
-PG = 3
 STIFFNESS = np.geomspace(0.01, 2.5, 13)  # of the physical residuals, in the first steps
 MAX_STEPS, MAX_STEP = 24, 1.0  # the second [rad or m]
 CONVERGED = 0.005  # share by which a step still lowers the cost

@@ -13,7 +13,8 @@ _SAMPLES = 21  # in the median
 _FEWEST = 9  # samples that outlast a landing, a hop or a turn
 _SLIDING = 0.4  # [m/s] off the declared velocity, from which the ground is taken to move otherwise
 _SLIDING_SHARE = 0.2  # of the declared speed, if that is more: smoothing blurs a runner's stance
-_CARRIED = 1.2  # the CoM's speed over the belt's, at most: a tracker's feet slide more slowly
+# A tracker's feet can slide on firm ground too, but more slowly than the body travels.
+_CARRIED = 1.2  # the CoM's speed over the belt's, at most, on a real treadmill
 _IN_PLACE = 3.0  # the belt's speed over the CoM's, at least, of a body that stays in place
 
 

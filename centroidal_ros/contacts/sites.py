@@ -76,8 +76,8 @@ class SiteFilter:
         resting = [i for i in self._resting(places, tolerances) if i not in lying]
         felt = [index for index in resting if loads[index] > _FELT]
         raised = [i for i in resting if math.isnan(loads[i]) and places[i][2] > overhead]
-        # Any other hand has rested since before the need, or joins a grip. A body that is
-        # carried takes its hands along.
+        # A low hand with no sensor counts if it was at rest while the feet still sufficed, or if
+        # another already grips. One that stops later may only have stopped with the body.
         since_ns = math.inf if self._grips else self._enough_ns
         stayed = [i for i in resting if math.isnan(loads[i]) and self._rests[i][0] < since_ns]
         hands = felt or raised or stayed

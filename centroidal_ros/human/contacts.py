@@ -63,10 +63,13 @@ class PersonContacts(ContactDetector):
     def follow(
         self, state: CentroidalState, unknown: str, untrue: str
     ) -> tuple[list[bool], Sequence[float]]:
-        """Give a state its ground and its support. For the reason `unknown` no foot is said to
-        touch, and for that or `untrue` there are no margins.
+        """Give a state its ground and its support.
 
-        Gives which feet bear the body, if they do so alone, and z [m] under each.
+        `unknown` is why the contacts cannot be told, and `untrue` why the axes are not level;
+        each is empty if there is no such reason. Either withholds the margins, and with `unknown`
+        no foot is said to touch.
+
+        Gives which feet bear the body, if they do so alone, and the ground's z [m] under each.
         """
         self._level_axes = not untrue
         footing = self._place(state)

@@ -1,9 +1,9 @@
 """The whole-recording estimator for people."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 
-from centroidal_ros.analysis.series import stack
+from centroidal_ros.analysis.series import in_series
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.tracks import SkeletonTrack
@@ -19,4 +19,4 @@ def smooth_person(
     """Series of states, in which each instant has seen the frames on both sides of it."""
     pipeline = HumanPipeline(Person(settings, layout, health), health, whole=True)
     states = chain(chain.from_iterable(map(pipeline.feed, tracks)), pipeline.end_run())
-    return map(stack, iter(lambda: list(islice(states, 2048)), []))
+    return in_series(states)
