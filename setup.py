@@ -63,12 +63,12 @@ setup(
     entry_points={
         "console_scripts": [
             f"centroidal = {NAME}.cli.main:main",
-            f"centroidal_node = {NAME}.ros.executables:node",
-            f"centroidal_player = {NAME}.ros.executables:player",
-            f"centroidal_simulator = {NAME}.ros.executables:simulator",
-            f"centroidal_controller = {NAME}.ros.executables:controller",
-            f"centroidal_flight_simulator = {NAME}.ros.executables:flight_simulator",
-            f"centroidal_flight_controller = {NAME}.ros.executables:flight_controller",
+            f"centroidal_node = {NAME}.executables:main",
+            f"centroidal_player = {NAME}.executables:main",
+            f"centroidal_simulator = {NAME}.executables:main",
+            f"centroidal_controller = {NAME}.executables:main",
+            f"centroidal_flight_simulator = {NAME}.executables:main",
+            f"centroidal_flight_controller = {NAME}.executables:main",
         ]
     },
 )

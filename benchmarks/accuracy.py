@@ -26,7 +26,7 @@ from benchmarks.accuracy_trials import (
     velocity_coverage,
 )
 from centroidal_ros.analysis.run import estimate, open_file
-from centroidal_ros.analysis.series import distribute_series
+from centroidal_ros.contacts.distribution import distribute_series
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState

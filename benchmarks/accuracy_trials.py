@@ -10,11 +10,12 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.analysis.run import estimate
-from centroidal_ros.analysis.series import distribute_series, instants, stack
+from centroidal_ros.contacts.distribution import distribute_series
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.health import Health
+from centroidal_ros.core.samples import RobotTrack, SkeletonTrack
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.core.tracks import RobotTrack, SkeletonTrack
+from centroidal_ros.core.trajectory import instants, stack
 from centroidal_ros.estimators import live_estimator, smooth
 from centroidal_ros.recordings.formats import open_recording
 from centroidal_ros.recordings.recording import ReadOptions, Recording

@@ -11,7 +11,7 @@ from scipy.interpolate import interp1d
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
 from centroidal_ros.demo.person import KEYPOINTS, person_track
 from centroidal_ros.human.inputs.layouts import Layout, load_layout

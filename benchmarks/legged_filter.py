@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.rivals.plain_filter import PlainFilter
 from centroidal_ros.core.arrays import NS_PER_S
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.model.urdf import read_urdf
 from centroidal_ros.robot.odometry.legged_filter import LeggedFilter

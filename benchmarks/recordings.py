@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import feeds
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.recordings.bags.writer import writing_bag
 
 RATE = 500  # [Hz]

@@ -12,8 +12,8 @@ import rclpy
 
 from benchmarks import feeds, legged_filter
 from benchmarks.rig import CORE_TOPICS, Tally, memory_mb, rigged
-from centroidal_ros.core.tracks import RobotTrack
-from centroidal_ros.human.feet import FEET
+from centroidal_ros.core.samples import RobotTrack
+from centroidal_ros.human.pressure import FEET
 from centroidal_ros.messages.outputs import Outputs
 from centroidal_ros.processes import private_network, ros_arguments
 from centroidal_ros.ros.conversion import serialize

@@ -51,6 +51,6 @@ def smooth(
         from centroidal_ros.robot.offline import smooth_robot
 
         return smooth_robot(settings, body, tracks, health)
-    from centroidal_ros.human.offline import smooth_person
+    from centroidal_ros.human.estimator import smooth_person
 
     return smooth_person(settings, body, tracks, health)

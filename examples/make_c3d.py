@@ -15,8 +15,7 @@ from scipy.interpolate import CubicSpline
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.demo.person import KEYPOINTS, MASS, RATE, person_track
-from centroidal_ros.demo.person_script import GRAVITY, WALK, script
+from centroidal_ros.demo.person import GRAVITY, KEYPOINTS, MASS, RATE, WALK, person_track, script
 from centroidal_ros.human.model.mechanics import MassModel
 from centroidal_ros.human.model.tables import load_segments
 from centroidal_ros.settings import Settings

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from centroidal_ros.contacts.contact import UP, Contact
-from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.state import CentroidalState, Ground
+from centroidal_ros.core.support import UP, Contact, Support
 
 MASS, GRAVITY = 60.0, 9.81
 WEIGHT = MASS * GRAVITY

@@ -6,11 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.tracks import SkeletonTrack
+from centroidal_ros.core.samples import SkeletonTrack
 from centroidal_ros.demo.person import KEYPOINTS, MASS, person_track
-from centroidal_ros.human.estimator import HumanEstimator
+from centroidal_ros.human.estimator import HumanEstimator, smooth_person
 from centroidal_ros.human.inputs.layouts import Layout
-from centroidal_ros.human.offline import smooth_person
 from centroidal_ros.settings import Settings
 
 WEIGHT = MASS * 9.81

@@ -7,7 +7,7 @@ import numpy as np
 from robot_urdfs import joint, link, urdf
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import RobotTrack
 
 LEGS = {"FL": (1, 1), "FR": (1, -1), "RL": (-1, 1), "RR": (-1, -1)}
 FEET = tuple(f"{leg}_foot" for leg in LEGS)

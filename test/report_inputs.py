@@ -7,7 +7,7 @@ import numpy as np
 from clip_making import MODEL, STEPS, gmr, save, standing
 from recording_helpers import write_robot_csv
 
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
 from centroidal_ros.demo.person import KEYPOINTS, person_track
 

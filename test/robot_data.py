@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.analysis.log import RecordingLog
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.analysis.run import RecordingLog
+from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
 from centroidal_ros.robot.model.kinematics import root_from_link

@@ -16,7 +16,7 @@ from rclpy.serialization import deserialize_message
 
 from centroidal_ros.processes import python_process, ros_arguments
 from centroidal_ros.ros.conversion import message_class, to_message
-from centroidal_ros.ros.outbox import RECOUNT_AFTER
+from centroidal_ros.ros.node import RECOUNT_AFTER
 
 PATIENCE = 120.0  # [s]; only a failing test waits this long
 DEEP = 10_000

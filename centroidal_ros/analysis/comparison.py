@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.contacts.contact import Patches
-from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.state import LOAD_FLOOR, CentroidalState
-from centroidal_ros.recordings.lab.plates import Event, PlateReading, Plates
+from centroidal_ros.core.support import Patches, Support
+from centroidal_ros.recordings.recording import Event, PlateReading, Plates
 
 _MISSED, _LASTING = 0.08, 0.5  # a share of the weight, for so long [s]
 _UNDER_FOOT = 0.05  # [m] outside a sole, within which a plate's centre of pressure is that foot's

@@ -11,13 +11,13 @@ import numpy as np
 
 from centroidal_ros.analysis.clock import Clock
 from centroidal_ros.analysis.comparison import Comparison
-from centroidal_ros.analysis.gait.feet import FeetTrack, feet_of
 from centroidal_ros.analysis.gait.footfalls import Bout, Footfalls
+from centroidal_ros.analysis.gait.stances import FeetTrack, feet_of
 from centroidal_ros.analysis.gait.steps import Step, StepMeter, list_steps
 from centroidal_ros.analysis.jumps_and_sway import ComTrack, Jump, Sway, find_jumps, find_sways
-from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.analysis.pushes import Push, find_pushes
 from centroidal_ros.analysis.quantities import QUANTITIES, RunningStatistics, doubts
+from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.pendulum import leg_stiffness
 from centroidal_ros.core.state import CentroidalState

@@ -8,8 +8,7 @@ from centroidal_ros.analysis.gait.steps import COLUMNS
 from centroidal_ros.analysis.quantities import QUANTITIES
 from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.analysis.table import text_cell
-from centroidal_ros.recordings.atomic import writing_text
-from centroidal_ros.recordings.earlier import is_json_like, is_table, starts_like
+from centroidal_ros.recordings.atomic import is_json_like, is_table, starts_like, writing_text
 
 JSON_START = rb'{\s*"recordings": \['
 _STEP_COLUMNS = ("file", "person", *COLUMNS, "doubt")

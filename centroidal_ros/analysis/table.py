@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.analysis.series import distribute_series
-from centroidal_ros.contacts.distribution import Distribution, distribute_wrench
+from centroidal_ros.contacts.distribution import Distribution, distribute_series, distribute_wrench
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
 from centroidal_ros.core.state import CentroidalState

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from centroidal_ros.analysis.table import TABLE_START
 from centroidal_ros.errors import CentroidalError, InputError
+from centroidal_ros.recordings.atomic import starts_like
 from centroidal_ros.recordings.bags.storage import METADATA, parts_in
-from centroidal_ros.recordings.earlier import starts_like
 from centroidal_ros.recordings.formats import SUFFIXES
 
 PLACEHOLDER = "{name}"

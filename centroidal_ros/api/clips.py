@@ -10,7 +10,7 @@ from centroidal_ros.clips.batch import Auditor, Result, by_file, find_clip_files
 from centroidal_ros.clips.outputs import entries
 from centroidal_ros.errors import InputError, SettingsError, closest
 from centroidal_ros.recordings.clips.fields import TABLE
-from centroidal_ros.recordings.clips.options import ClipOptions
+from centroidal_ros.recordings.recording import ClipOptions
 
 File = str | os.PathLike[str]
 

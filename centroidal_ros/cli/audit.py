@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from centroidal_ros.analysis.report.clips import write_report
 from centroidal_ros.analysis.report.page import is_page
 from centroidal_ros.cli.options import (
     add_clip_options,
@@ -27,10 +26,11 @@ from centroidal_ros.clips.batch import (
     ranked,
 )
 from centroidal_ros.clips.findings import DROP, KEEP, REPAIR
+from centroidal_ros.clips.report import write_report
 from centroidal_ros.errors import InputError, SettingsError, print_failure
 from centroidal_ros.recordings.atomic import check_distinct, check_outputs, together
 from centroidal_ros.recordings.clips.files import kind_by_name
-from centroidal_ros.recordings.clips.options import UP_TURNS
+from centroidal_ros.recordings.recording import UP_TURNS
 
 MAX_DETAILED = 5  # clips whose findings are printed in full
 

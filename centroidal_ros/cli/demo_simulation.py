@@ -35,8 +35,8 @@ from centroidal_ros.demo import biped
 from centroidal_ros.errors import CentroidalError, require
 from centroidal_ros.processes import private_network, python_process, ros_arguments
 from centroidal_ros.recordings.atomic import check_distinct, writing_text
-from centroidal_ros.recordings.clips.options import UP_TURNS
 from centroidal_ros.recordings.clips.pickles import dump_pickle
+from centroidal_ros.recordings.recording import UP_TURNS
 
 DEFAULT_PUSH = 0.8  # share of the capturable impulse, forwards
 DURATION = 10.0  # [s] of a walk or a flight
@@ -257,7 +257,7 @@ def _run_processes(
         with contextlib.ExitStack() as running:
             started = []
             for (name, own), more in zip(programs.items(), ({}, {}, outputs), strict=True):
-                command = f"centroidal_ros.ros.{name}", *ros_arguments({**own, **more})
+                command = "centroidal_ros.executables", name, *ros_arguments({**own, **more})
                 started.append(running.enter_context(python_process(*command, env=environment)))
             _, controller, simulator = started
             while simulator.poll() is None and controller.poll() is None:

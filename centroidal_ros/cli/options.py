@@ -8,8 +8,8 @@ from typing import Any
 from centroidal_ros.analysis.run import CHOICES, OPTIONS
 from centroidal_ros.delimited import open_text
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.recordings.clips.options import JOINT_ORDERS, QUAT_ORDERS, ClipOptions
 from centroidal_ros.recordings.parameter_file import parse_override, read_parameter_file
+from centroidal_ros.recordings.recording import JOINT_ORDERS, QUAT_ORDERS, ClipOptions
 
 
 def add_recording_arguments(parser: argparse.ArgumentParser, several: bool = False) -> None:

@@ -2,12 +2,14 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from centroidal_ros.analysis.gait.footfalls import Footfalls, main_bout
 from centroidal_ros.analysis.gait.stances import runs
 from centroidal_ros.clips import residuals
 from centroidal_ros.clips.contacts import LIFT, find_contacts
@@ -17,7 +19,6 @@ from centroidal_ros.clips.flights import (
     flights_agree,
     gravity_ratio,
 )
-from centroidal_ros.clips.gait import Gait
 from centroidal_ros.clips.residuals import TORQUE_SLACK
 from centroidal_ros.clips.sites import ContactModel
 from centroidal_ros.clips.trajectory import Trajectory
@@ -28,6 +29,37 @@ from centroidal_ros.recordings.clips.fields import CONTACTS, find_key, numbers
 from centroidal_ros.recordings.clips.plausibility import NORMALISED
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
+
+
+class Gait:
+    """The gait in a clip's `contact` (N, F) at `times` (N,) [s], with N at least 1.
+
+    `in_air` (N,) is for a body that may rest on more than its feet. `places` are as in `Footfalls`.
+    """
+
+    def __init__(
+        self,
+        times: Array,
+        contact: Mask,
+        feet: Sequence[str],
+        in_air: Mask | None = None,
+        places: Array | None = None,
+    ) -> None:
+        off_feet = np.asarray(~contact.any(axis=1))
+        in_air = off_feet if in_air is None else in_air
+        # The shares of all frames in which each foot touches, two or more do, and none does.
+        self.duty_factor = dict(zip(feet, contact.mean(axis=0).tolist(), strict=True))
+        self.double_support = float((contact.sum(axis=1) >= 2).mean())
+        self.airborne = float(in_air.mean())
+        # [s] of each flight between two contacts.
+        flights = [(start, stop) for start, stop in runs(in_air) if start > 0 and stop < len(times)]
+        self.flight_times = tuple(float(times[stop] - times[start]) for start, stop in flights)
+        bouts = Footfalls(times, contact, feet, places, resting=off_feet & ~in_air).bouts()
+        main = main_bout(bouts) if bouts else None
+        self.kind = main.gait if main else "other"
+        self.cadence = main.cadence if main else None  # [steps/min]
+        self.sentence = main.describe() if main else "No regular gait."
+
 
 GRAVITY_TOLERANCE = 0.05  # share
 POSITION_SLACK = 1e-3  # [rad or m]: retargeters clamp to limits that were rounded

@@ -23,7 +23,7 @@ from centroidal_ros.errors import CentroidalError, InputError, SettingsError
 from centroidal_ros.recordings.clips.fields import Fields
 from centroidal_ros.recordings.clips.files import Entry, is_clip, kind_by_name, open_clip_file
 from centroidal_ros.recordings.clips.interpret import read_clip
-from centroidal_ros.recordings.clips.options import ClipOptions
+from centroidal_ros.recordings.recording import ClipOptions
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.model.urdf import read_urdf
 from centroidal_ros.settings import Settings

@@ -9,14 +9,12 @@ from typing import Any
 from centroidal_ros.clips.batch import Auditor, Failure, Outcomes, Result
 from centroidal_ros.clips.findings import KEEP
 from centroidal_ros.errors import CentroidalError, InputError
-from centroidal_ros.recordings.atomic import writing_text
+from centroidal_ros.recordings.atomic import is_json_like, writing_text
 from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.recordings.clips.fields import printable
 from centroidal_ros.recordings.clips.files import ClipFile, open_clip_file
 from centroidal_ros.recordings.clips.interpret import read_clip
-from centroidal_ros.recordings.clips.retime import is_retiming, retimed
-from centroidal_ros.recordings.clips.rewrite import is_repair
-from centroidal_ros.recordings.earlier import is_json_like
+from centroidal_ros.recordings.clips.rewrite import is_repair, is_retiming, retimed
 
 JSON_START = rb'{\s*"clips": \[\s*(]|{\s*"name": .*"faults_per_frame")'
 KEEP_LIST = rb"(?i)([^\n]*\.(pkl|pickle|joblib|np[yz]|csv)[^\n,]*\n)+[^\n]*\Z"

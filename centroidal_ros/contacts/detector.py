@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.contacts.contact import HAND, UP, Contact, Patches, Site
 from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.sites import CARRIED, SiteFilter
 from centroidal_ros.contacts.statics import Statics
@@ -26,6 +25,7 @@ from centroidal_ros.contacts.touch import (
 )
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.state import CentroidalState, Ground
+from centroidal_ros.core.support import HAND, UP, Contact, Patches, Site
 from centroidal_ros.settings import Settings
 
 _UNEVEN_STEP_NS, _LEVEL_STEP_NS = 19_000_000, 79_000_000  # between two looks at the surface

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.contacts.contact import HAND, UP
-from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import Array, Mask, PerInstant, components, where
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState, Pressure
+from centroidal_ros.core.support import HAND, UP, Support
 
 CONE_EDGES = 8  # of the pyramid inside each cone; it gives up 8% of the friction at worst
 TOLERANCE = 1e-4  # share of body weight, in N and N m, by which a feasible split may be off
@@ -267,3 +266,15 @@ def _pyramids(normals: Array, frictions: Array, wrench: Array) -> Array:
     x, y, z = scale * x, scale * y, scale * z
     axes = (x, y, z), (ny * z - nz * y, nz * x - nx * z, nx * y - ny * x), (nx, ny, nz)
     return np.asarray(_RING @ np.array(axes).transpose(2, 3, 0, 1))
+
+
+def distribute_series(
+    series: CentroidalState, split: Distribution | None = None
+) -> tuple[Array, Array]:
+    """Each foot's wrench (N, F, 6) about the CoM, and (N,) 1 where that is feasible, or else 0.
+
+    Both are NaN where the wrench is undefined, or the contacts are not all known.
+    """
+    split = split or distribute_wrench(series)
+    known = np.isfinite(split.wrenches).all(axis=(1, 2))
+    return split.wrenches, np.where(known, split.feasible, np.nan)

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from centroidal_ros.contacts.contact import HAND, SEAT, Patches, Site
 from centroidal_ros.contacts.statics import Statics
-from centroidal_ros.contacts.support import Point, convex_hull, margin
 from centroidal_ros.contacts.surface import Surface
 from centroidal_ros.contacts.terrain import Foot
 from centroidal_ros.contacts.touch import FIRM_LOAD, STANCE_LOAD, Corner, Tolerances
 from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.core.support import HAND, SEAT, Patches, Point, Site, convex_hull, margin
 
 Square = list[tuple[float, float, float]]  # the corners of a patch [m]
 

@@ -6,11 +6,11 @@ Level vectors are complex: x + 1j y.
 import math
 from collections.abc import Sequence
 
-from centroidal_ros.contacts.support import Point, convex_hull, margin
 from centroidal_ros.contacts.terrain import Foot
 from centroidal_ros.contacts.touch import FIRM_LOAD
 from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
 from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.support import Point, convex_hull, margin
 
 
 class Statics:

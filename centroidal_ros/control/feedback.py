@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from centroidal_ros.contacts.support import Point
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.support import Point
 
 
 class Feedback(NamedTuple):

@@ -11,8 +11,8 @@ from centroidal_ros.clips.solver import grounded
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.errors import InputError, first_few
-from centroidal_ros.recordings.clips.options import ClipOptions
 from centroidal_ros.recordings.clips.recording import named_clip
+from centroidal_ros.recordings.recording import ClipOptions
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.settings import Settings
 

@@ -12,9 +12,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from centroidal_ros.contacts.support import Point, margin
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState
+from centroidal_ros.core.support import Point, margin
 
 STEP_TIME = 0.2  # [s] that a quick recovery step takes
 _MIN_COMPRESSION = 0.005  # [m] below which a stance is no bounce

@@ -11,7 +11,6 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.arrays import (
     NS_PER_S,
     Array,
@@ -23,6 +22,7 @@ from centroidal_ros.core.arrays import (
 )
 from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
 from centroidal_ros.core.lazy import lazy
+from centroidal_ros.core.support import Support
 
 MIN_LOAD = 0.1  # share of body weight below which CMP, ZMP and CoP are undefined
 LOAD_FLOOR = 0.3  # CMP and ZMP divide by at least this share, or touch-down throws them far off

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import RobotTrack
 
 URDF_PATH = Path(__file__).with_name("biped.urdf")
 RATE = 200  # [Hz]

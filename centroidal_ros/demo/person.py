@@ -4,17 +4,141 @@ The script fixes the feet, the arms, the CoM's height and the ZMP. The CoM's lev
 from those, and the pelvis goes wherever that puts the CoM, so the motion obeys Newton's laws.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.interpolate import BPoly
 from scipy.linalg import solve_banded
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.tracks import SkeletonTrack
-from centroidal_ros.demo.person_script import DURATION, FOOT_Y, GRAVITY, Script, script
+from centroidal_ros.core.samples import SkeletonTrack
 from centroidal_ros.human.inputs.layouts import POINTS
 from centroidal_ros.human.model.mechanics import MassModel
 from centroidal_ros.human.model.tables import load_segments
 from centroidal_ros.settings import Settings
+
+DURATION = 12.5  # [s]
+GRAVITY = 9.81  # [m/s²]
+FOOT_Y = np.array([0.085, -0.085])  # [m], left and right
+WALK = (0.9, 4.96)  # [s]
+FLIGHT = (10.75, 11.1)  # [s]
+
+_START_X = -2.4  # [m]
+_STEPS = 7
+_STEP_LENGTH = 0.5  # [m]
+_STEP_TIME = (WALK[1] - WALK[0]) / _STEPS
+_SWING_TIME = 0.44  # [s]
+_MID_FOOT = 0.05  # [m] ahead of the ankle
+
+
+class Script(NamedTuple):
+    """N instants. Pairs are left, then right; lengths are in m and angles in rad."""
+
+    foot_x: Array  # (N, 2), of the ankle if the foot were flat
+    foot_lift: Array  # (N, 2)
+    foot_pitch: Array  # (N, 2), positive with the heel up
+    shoulder: Array  # (N, 2), positive forwards
+    elbow: Array  # (N, 2)
+    lean: Array  # (N,), of the trunk, forwards
+    twist: Array  # (N,), of the shoulders to the left
+    com_rise: Array  # (N,), from standing
+    zmp: Array  # (N, 2), x and y
+
+
+def script(time: Array) -> Script:
+    """The whole performance at the given times [s]."""
+    ones, pair = np.ones(len(time)), np.ones((len(time), 2))
+    zmp = np.outer(ones, (_START_X + _MID_FOOT, 0.0))
+    plan = Script(
+        _START_X * pair, 0 * pair, 0 * pair, 0 * pair, 0.2 * pair, 0 * ones, 0 * ones, 0 * ones, zmp
+    )
+    for act in _walk, _squat, _swing_arms, _jump:
+        act(time, plan)
+    return plan
+
+
+def _ease(time: Array, start: float, end: float) -> Array:
+    """From 0 to 1 with the least jerk."""
+    u = np.clip((time - start) / (end - start), 0.0, 1.0)
+    return u**3 * (10 - 15 * u + 6 * u**2)
+
+
+def _pulse(time: Array, start: float, top: float, end: float, hold: float = 0.0) -> Array:
+    return _ease(time, start, top) - _ease(time, top + hold, end)
+
+
+def _walk(time: Array, plan: Script) -> None:
+    feet, pressed = [_START_X, _START_X], np.array((_START_X + _MID_FOOT, 0.0))
+
+    def press(target: tuple[float, float], start: float, end: float) -> None:
+        plan.zmp[:] += np.outer(_ease(time, start, end), target - pressed)
+        pressed[:] = target
+
+    for step in range(_STEPS):
+        side, first, last = step % 2, step == 0, step == _STEPS - 1
+        lift_off = WALK[0] + step * _STEP_TIME
+        strike, stance_x = lift_off + _SWING_TIME, feet[1 - side]
+        shift = 0.35 if first else _STEP_TIME - _SWING_TIME
+        press((stance_x + 0.01, 0.85 * FOOT_Y[1 - side]), lift_off - shift, lift_off)
+        press((stance_x + 0.1, 0.85 * FOOT_Y[1 - side]), lift_off, strike)
+
+        target = stance_x + (0.0 if last else _STEP_LENGTH)
+        plan.foot_x[:, side] += (target - feet[side]) * _ease(time, lift_off - 0.03, strike + 0.03)
+        feet[side] = target
+        plan.foot_lift[:, side] += 0.05 * _pulse(time, lift_off - 0.03, lift_off + 0.18, strike)
+        push_off = _pulse(time, lift_off - 0.3, lift_off + 0.04, strike - 0.05)
+        toes_up = _pulse(time, strike - 0.25, strike - 0.02, strike + 0.14)
+        plan.foot_pitch[:, side] += (0.15 if first else 0.7) * push_off - 0.22 * toes_up
+    press((feet[0] + _MID_FOOT, 0.0), strike, strike + 0.35)
+
+    walking = _pulse(time, WALK[0] - 0.3, WALK[0] + 0.4, WALK[1] + 0.2, hold=3.0)
+    phase = np.pi * (time - WALK[0] - _SWING_TIME - 0.05) / _STEP_TIME
+    plan.com_rise[:] -= walking * (0.022 + 0.013 * np.cos(2 * phase))
+    swing = np.outer(walking * np.cos(phase), (-1.0, 1.0))
+    plan.shoulder[:] += 0.33 * swing
+    plan.elbow[:] += 0.15 * (swing + walking[:, None])
+    plan.twist[:] += 0.08 * swing[:, 1]
+    plan.lean[:] += 0.05 * walking
+
+
+def _squat(time: Array, plan: Script) -> None:
+    depth = _pulse(time, 5.4, 6.4, 7.5, hold=0.1)
+    plan.com_rise[:] -= 0.3 * depth
+    plan.lean[:] += 0.6 * depth
+    plan.shoulder[:] += 1.4 * depth[:, None]
+
+
+def _swing_arms(time: Array, plan: Script) -> None:
+    wave = _pulse(time, 7.4, 8.0, 9.8, hold=1.2) * np.sin(2 * np.pi * (time - 7.5) / 1.1)
+    plan.shoulder[:] += 0.95 * wave[:, None]
+    plan.elbow[:] += 0.3 * (wave * (1 + wave))[:, None]
+    plan.lean[:] -= 0.04 * wave
+
+
+def _jump(time: Array, plan: Script) -> None:
+    up, down = FLIGHT
+    speed = GRAVITY * (down - up) / 2
+    knots = {  # the CoM's height, velocity and acceleration
+        up - 0.9: (0.0, 0.0, 0.0),
+        up - 0.28: (-0.21, 0.0, 5.5),
+        up: (0.035, speed, -GRAVITY),
+        down: (0.035, -speed, -GRAVITY),
+        down + 0.24: (-0.17, 0.0, 5.0),
+        down + 1.0: (0.0, 0.0, 0.0),
+    }
+    rise = BPoly.from_derivatives(list(knots), list(knots.values()))
+    plan.com_rise[:] += rise(np.clip(time, min(knots), max(knots)))
+    airborne = np.clip((time - up) / (down - up), 0.0, 1.0)
+    ballistic = speed * (down - up) * airborne * (1 - airborne)
+    plan.foot_lift[:] += (ballistic - 0.03 * np.tanh(ballistic / 0.03))[:, None]
+    plan.foot_pitch[:] += 0.55 * _pulse(time, up - 0.16, up + 0.03, down + 0.14, hold=0.28)[:, None]
+    plan.zmp[:, 0] += 0.09 * _pulse(time, up - 0.4, up - 0.12, down + 0.4, hold=0.55)
+    plan.lean[:] += 0.42 * _pulse(time, up - 0.9, up - 0.35, up + 0.04)
+    plan.lean[:] += 0.33 * _pulse(time, down - 0.04, down + 0.32, down + 1.0)
+    plan.shoulder[:] -= 0.6 * _pulse(time, up - 0.95, up - 0.45, up)[:, None]
+    plan.shoulder[:] += 1.1 * _pulse(time, up - 0.45, up + 0.02, down + 1.0, hold=0.45)[:, None]
+
 
 KEYPOINTS = (*POINTS[:-1], "left_ear", "right_ear")
 MASS = 70.0  # [kg]

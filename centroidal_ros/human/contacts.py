@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.contacts.contact import BODY, HAND, SEAT, Site
 from centroidal_ros.contacts.detector import ContactDetector, Footing
 from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.statics import Statics
-from centroidal_ros.contacts.support import Support
 from centroidal_ros.contacts.terrain import rise
 from centroidal_ros.contacts.touch import FIRM_LOAD, Corner, Tolerances
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.human.feet import ENDS, FEET, FootSize, sole_outline
+from centroidal_ros.core.support import BODY, HAND, SEAT, Site, Support
 from centroidal_ros.human.model.proportions import ANKLES, HEELS, TOES, facing, stature
 from centroidal_ros.human.posture import UprightCheck
+from centroidal_ros.human.pressure import ENDS, FEET, FootSize, sole_outline
 from centroidal_ros.settings import Settings
 
 _TOLERANCES = Tolerances(height=0.025, speed=0.8, reach=0.055, level=0.05, astray=0.25)

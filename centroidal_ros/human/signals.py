@@ -9,8 +9,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.filters.motion_models import MotionModels
-from centroidal_ros.filters.smoother import Bank
+from centroidal_ros.filters.smoother import Bank, MotionModels
 from centroidal_ros.human.model.mechanics import MassModel
 from centroidal_ros.human.model.tables import load_segments
 from centroidal_ros.settings import Settings

@@ -101,7 +101,7 @@ def _rviz(
     else:
         (path := scratch / "centroidal.rviz").write_text(yaml.safe_dump(config))
         if markers:
-            aim = "centroidal_ros.ros.executables", "aim_rviz"
+            aim = "centroidal_ros.executables", "aim_rviz"
             prefix = [sys.executable, "-m", *aim, markers, str(path)]
     clock = {"use_sim_time": sim_time}
     return Program("rviz2", "rviz2", "rviz", ["-d", str(path)], clock, False, prefix)

@@ -1,21 +1,23 @@
 """Outputs that appear whole and together or not at all, and never in place of the user's data."""
 
 import contextlib
+import csv
 import errno
 import io
+import json
 import os
+import re
 import shutil
 import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TextIO
 
 from centroidal_ros.errors import CentroidalError
-from centroidal_ros.recordings.earlier import starts_like as starts_like
 
 # How to tell an earlier output of the same kind: a pattern for the file's start, or a test.
 Earlier = bytes | Callable[[Path], bool]
@@ -174,3 +176,43 @@ def _handling(signals: Sequence[signal.Signals], handler: Any) -> Iterator[None]
     finally:
         for each, old in before.items():
             signal.signal(each, old)
+
+
+_START_BYTES = 2**16
+_NUMBERS = re.compile(r"[\d.e+-]*")
+
+
+def starts_like(path: Path, pattern: bytes) -> bool:
+    with path.open("rb") as file:
+        return bool(re.match(pattern, file.read(_START_BYTES), re.DOTALL))
+
+
+def is_table(path: Path, names: Collection[str], others: str, texts: Collection[str]) -> bool:
+    """Whether a CSV has no column but `names` and the pattern `others`, and no remarks.
+
+    Every row is as wide as the header, and only the columns in `texts` hold words.
+    """
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        try:
+            header = next(rows := csv.reader(file))
+            numeric = [place for place, name in enumerate(header) if name not in texts]
+            return all(name in names or re.fullmatch(others, name) for name in header) and all(
+                len(row) == len(header) and _NUMBERS.fullmatch("".join([row[n] for n in numeric]))
+                for row in rows
+            )
+        except csv.Error:
+            return False
+
+
+def is_json_like(path: Path, content: dict[str, Any]) -> bool:
+    """Whether a JSON file has no key that `content` lacks, nor have the entries of its lists."""
+    try:
+        old = json.loads(path.read_bytes())
+        return bool(old.keys() == content.keys()) and all(
+            entry.keys() <= content[key][0].keys()
+            for key, entries in old.items()
+            if content[key]
+            for entry in entries
+        )
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        return False

@@ -10,16 +10,18 @@ from centroidal_ros.recordings.bags.storage import BAG_SUFFIXES, METADATA
 from centroidal_ros.recordings.clips.files import is_clip
 from centroidal_ros.recordings.demo import DemoRecording
 from centroidal_ros.recordings.lab.bvh import BvhRecording
-from centroidal_ros.recordings.lab.keypoint_csv import (
+from centroidal_ros.recordings.lab.csv_files import (
     FreeMoCapCsv,
     KeypointCsv,
+    KinectCsv,
+    ViconCsv,
     is_freemocap_header,
     is_keypoint_header,
+    is_kinect_table,
+    is_vicon_table,
 )
-from centroidal_ros.recordings.lab.kinect import KinectCsv, is_kinect_table
 from centroidal_ros.recordings.lab.npy import NpyRecording
 from centroidal_ros.recordings.lab.trc import TrcRecording, is_trc_header
-from centroidal_ros.recordings.lab.vicon_csv import ViconCsv, is_vicon_table
 from centroidal_ros.recordings.limits import check_file
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 from centroidal_ros.recordings.robot_csv import RobotCsv, is_robot_header

@@ -5,21 +5,113 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.samples import Sample
-from centroidal_ros.core.tracks import RobotTrack, SkeletonTrack
-from centroidal_ros.errors import SettingsError
+from centroidal_ros.core.samples import RobotTrack, Sample, SkeletonTrack
+from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.human.inputs.layouts import Layout, load_layout
 from centroidal_ros.messages.pipeline import configured_urdf
 from centroidal_ros.messages.playback import DEFAULT_FRAME, Publication, to_message
-from centroidal_ros.recordings.clips.options import ClipOptions
-from centroidal_ros.recordings.lab.plates import Event, Plates
 from centroidal_ros.settings import Settings
+
+QUAT_ORDERS = ("xyzw", "wxyz")
+JOINT_ORDERS = ("urdf", "breadth-first", "depth-first")
+# For each axis that may be up, the rotation vector [quarter turns] that takes it to z.
+UP_TURNS = {
+    "z": (0, 0, 0), "y": (1, 0, 0), "x": (0, -1, 0),
+    "-z": (2, 0, 0), "-y": (-1, 0, 0), "-x": (0, 1, 0),
+}  # fmt: skip
+MIN_FPS, MAX_FPS = 1.0, 100_000.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClipOptions:
+    """Each overrides what a file states. Empty leaves it to the file, or to its format."""
+
+    fps: float | None = None
+    quat_order: str = ""
+    joint_order: str | tuple[str, ...] = ""  # one of JOINT_ORDERS, or the joints' names
+    up: str | None = None  # one of UP_TURNS
+
+    def __post_init__(self) -> None:
+        if self.fps is not None and not MIN_FPS <= self.fps <= MAX_FPS:
+            raise SettingsError(f"--fps is {self.fps:g}; it has to be {MIN_FPS:g} to {MAX_FPS:g}.")
+        for flag, value, choices in (
+            ("--quat-order", self.quat_order, QUAT_ORDERS),
+            ("--joint-order", self.joint_order, JOINT_ORDERS),
+            ("--up", self.up, UP_TURNS),
+        ):
+            if value and isinstance(value, str) and value not in choices:
+                raise SettingsError(f"{flag} cannot be '{value}'. {closest(value, choices)}")
+
+
+LOADED = 20.0  # [N] of vertical force, below which a plate's centre of pressure is noise
+
+
+class Event(NamedTuple):
+    time: float  # [s] on the recording's clock
+    side: str  # left or right
+    kind: str  # contact or toe_off
+
+
+class PlateReading(NamedTuple):
+    """P plates at N instants, in the world. NaN where nothing was measured."""
+
+    forces: Array  # (N, P, 3) [N] on the body
+    points: Array  # (N, P, 3) [m]: each plate's centre of pressure, while it is loaded
+
+    @property
+    def force(self) -> Array:
+        """(N, 3) [N]: the sum of the plates."""
+        return np.asarray(self.forces.sum(axis=1))
+
+    @property
+    def cop(self) -> Array:
+        """(N, 2) [m]: the loaded plates' centres of pressure, weighted by their vertical forces."""
+        loads = np.where(np.isfinite(self.points[..., 2:]), self.forces[..., 2:], 0.0)
+        total = loads.sum(axis=1)
+        return np.nansum(loads * self.points[..., :2], axis=1) / np.where(total, total, np.nan)
+
+
+class Plates:
+    """Force plates over time."""
+
+    def __init__(
+        self, times: Array, forces: Array, points: Array, torques: Array, to_world: Array
+    ) -> None:
+        """From rising times (S,) [s], and each plate's wrench on the body, (S, P, 3) thrice.
+
+        The torques are about the points, which are anywhere on the plates' surfaces. All are SI,
+        in the frame whose pose (4, 4) is `to_world`.
+        """
+        turn = to_world[:3, :3].T
+        self._times = times
+        self._forces = forces @ turn
+        points = np.broadcast_to(points, forces.shape) @ turn + to_world[:3, 3]
+        # The first moment of the load stays continuous where the centre of pressure is undefined.
+        loads = self._forces[..., 2:]
+        moments = points * loads + np.cross((0.0, 0.0, 1.0), torques @ turn)
+        self._moments = np.where(loads > LOADED, np.concatenate((moments, loads), axis=2), 0.0)
+
+    def at(self, stamps_ns: Stamps) -> PlateReading:
+        """Interpolated, and neither filtered nor zeroed."""
+        times, last = stamps_ns / NS_PER_S, len(self._times) - 1
+        places = np.interp(times, self._times, np.arange(last + 1))
+        before = np.floor(places).astype(int)
+        after, share = np.ceil(places).astype(int), (places - before)[:, None, None]
+        slack = (self._times[-1] - self._times[0]) / max(last, 1) / 2
+        share[(times < self._times[0] - slack) | (times > self._times[-1] + slack)] = np.nan
+        forces, moments = (
+            values[before] * (1 - share) + values[after] * share
+            for values in (self._forces, self._moments)
+        )
+        loads = np.where(moments[..., 3:] > LOADED, moments[..., 3:], np.nan)
+        return PlateReading(forces, moments[..., :3] / loads)
+
 
 if TYPE_CHECKING:
     from centroidal_ros.robot.model.robot_model import RobotModel

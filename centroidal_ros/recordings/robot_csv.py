@@ -10,13 +10,12 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.poses import multiply
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.delimited import DelimitedFile, Row
 from centroidal_ros.errors import InputError, closest
 from centroidal_ros.messages.playback import foot_topic
-from centroidal_ros.recordings.number_table import column_key, split_unit
+from centroidal_ros.recordings.number_table import TimedTable, column_key, split_unit
 from centroidal_ros.recordings.recording import ReadOptions, Recording
-from centroidal_ros.recordings.timed_table import TimedTable
 from centroidal_ros.settings import Settings
 
 

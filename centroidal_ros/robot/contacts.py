@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.contacts.contact import BODY, SEAT, Contact, Patches
 from centroidal_ros.contacts.detector import ContactDetector, Footing
 from centroidal_ros.contacts.floor_checks import FloorChecks
-from centroidal_ros.contacts.support import Support
 from centroidal_ros.contacts.touch import (
     SENSED_LOAD,
     Corner,
@@ -22,6 +20,7 @@ from centroidal_ros.contacts.touch import (
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
+from centroidal_ros.core.support import BODY, SEAT, Contact, Patches, Support
 from centroidal_ros.robot.model.kinematics import figure_points
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.sites import RobotSites

@@ -10,9 +10,8 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.samples import RobotSample
+from centroidal_ros.core.samples import RobotSample, RobotTrack
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.core.tracks import RobotTrack
 from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.robot.base import BaseState
 from centroidal_ros.robot.body import RobotBody

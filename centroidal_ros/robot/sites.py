@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.contacts.contact import BODY, HAND, SEAT, Site
 from centroidal_ros.contacts.touch import Corner
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.support import BODY, HAND, SEAT, Site
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.robot.model.kinematics import cross, skew, solve
 from centroidal_ros.robot.model.library import pin

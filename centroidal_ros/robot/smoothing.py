@@ -7,7 +7,7 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.robot.inputs.sensors import BaseStream
 from centroidal_ros.robot.model.kinematics import cross
-from centroidal_ros.streams.noise import MIN_SAMPLES, difference_span, noise_level
+from centroidal_ros.streams.gate import MIN_SAMPLES, difference_span, noise_level
 from centroidal_ros.streams.stream import Stream
 
 MIN_POSITION_BANDWIDTH = 2 * math.pi * 6.0  # [rad/s]; legged motion has content up to about here

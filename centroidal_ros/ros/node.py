@@ -1,36 +1,180 @@
 """The `centroidal` node: subscriptions in, the centroidal state out."""
 
+import copy
+import functools
 import gc
 import importlib
 import math
 import sys
 import time
 import traceback
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from centroidal_ros.ros.runtime import run_node  # isort: skip (says what to do without ROS)
-
 from rclpy.clock import Clock, ClockType
-from rclpy.exceptions import NameValidationException, ParameterException
-from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.serialization import deserialize_message
 
-from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.errors import CentroidalError, SettingsError
-from centroidal_ros.messages.markers import MarkerTopic, clear_fields
-from centroidal_ros.messages.model_view import DESCRIPTION, visible_urdf
+from centroidal_ros.messages import low_state
+from centroidal_ros.messages.fast_paths import decoder
+from centroidal_ros.messages.markers import MarkerTopic
 from centroidal_ros.messages.outputs import Outputs
-from centroidal_ros.messages.people import PeopleEstimator, roster_fields
-from centroidal_ros.messages.pipeline import Pipeline, configured_urdf
+from centroidal_ros.ros.conversion import message_class, schema
+
+from centroidal_ros.ros.runtime import run_node  # isort: skip (says what to do without ROS)
+from rclpy.exceptions import NameValidationException, ParameterException
+from rclpy.node import Node
+
+from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.errors import CentroidalError, SettingsError
+from centroidal_ros.messages.markers import clear_fields
+from centroidal_ros.messages.model_view import DESCRIPTION, visible_urdf
+from centroidal_ros.messages.pipeline import (
+    PeopleEstimator,
+    Pipeline,
+    configured_urdf,
+    roster_fields,
+)
 from centroidal_ros.messages.status import Throughput, diagnostics_fields
-from centroidal_ros.ros.conversion import message_class, serialize, to_message
-from centroidal_ros.ros.inbox import Inbox
-from centroidal_ros.ros.outbox import Outbox
+from centroidal_ros.ros.conversion import serialize, to_message
 from centroidal_ros.ros.parameters import NodeParameters
 from centroidal_ros.settings import Settings
+
+SILENT_AFTER = 2.0  # [s]
+_SEARCH_PERIOD = 0.1  # [s]
+
+
+def _qos(topic: str, integrated: bool) -> QoSProfile:
+    if topic in ("/tf_static", "robot_description"):
+        return QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    # Best effort matches any publisher. A short queue sheds old input under overload;
+    # /tf needs a longer one, as one instant can come in dozens of messages.
+    depth = 100 if topic == "/tf" else 10 if integrated else 5
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+class Inbox:
+    """Subscribes to bytes, and keeps count of what comes."""
+
+    def __init__(
+        self, node: Any, topic: str, type_name: str, deliver: Callable[["Inbox", bytes], None],
+        integrated: bool = False,
+    ) -> None:  # fmt: skip
+        """Input that is `integrated`, as an IMU's is, gets a queue that outlasts a stall."""
+        self._qos = _qos(topic, integrated)
+        self.topic = topic
+        self._node, self._deliver = node, deliver
+        self._count = 0
+        self._heard_at = self._reported_at = time.monotonic()
+        self.name: str = node.resolve_topic_name(topic)
+        if type_name == low_state.EITHER:  # a node can subscribe to only one type on a topic
+            steady = Clock(clock_type=ClockType.STEADY_TIME)
+            self._search = node.create_timer(_SEARCH_PERIOD, self._follow_publisher, clock=steady)
+        else:
+            self._subscribe(type_name)
+
+    def _follow_publisher(self) -> None:
+        offered = (each.topic_type for each in self._node.get_publishers_info_by_topic(self.name))
+        if (found := set(offered).intersection(low_state.TYPES)) and not self._search.is_canceled():
+            self._search.cancel()
+            self._subscribe(found.pop())
+
+    def _subscribe(self, type_name: str) -> None:
+        topic, kind = self.topic, message_class(type_name)
+        ordinary = functools.partial(deserialize_message, message_type=kind)
+        self.decode = decoder(type_name, schema, ordinary)
+        subscription = self._node.create_subscription(
+            kind,
+            topic,
+            self._receive,
+            copy.copy(self._qos),  # overrides are written into it
+            qos_overriding_options=QoSOverridingOptions.with_default_policies(),
+            raw=True,
+        )
+        qos = subscription.qos_profile
+        # Whether the user has left it as a short queue that may lose messages.
+        self.lossy = qos.reliability == ReliabilityPolicy.BEST_EFFORT and qos == self._qos
+
+    def report(self, health: Health, required: bool) -> None:
+        """Put the rate since the last report, and any silence, into `health`."""
+        now = time.monotonic()
+        health.figures[f"{self.name} rate [Hz]"] = self._count / (now - self._reported_at)
+        if self._count:
+            self._heard_at = now
+        self._count, self._reported_at = 0, now
+        key = f"silent {self.name}"
+        if required and now - self._heard_at >= SILENT_AFTER:
+            publishers = self._node.count_publishers(self.name)
+            cause = "its publisher sends nothing" if publishers else "nobody publishes it"
+            health.warn(key, f"No input on {self.name}: {cause}.")
+        else:
+            health.clear(key)
+
+    def _receive(self, data: bytes) -> None:
+        self._count += 1
+        self._deliver(self, data)
+
+
+RECOUNT_AFTER = 0.1  # [s] between looks at which topics have subscribers
+
+# For each of some topics, what makes its message from a state, and what sends that.
+Burst = list[tuple[Callable[[CentroidalState, str], bytes | None], Callable[[bytes], None]]]
+
+
+class Outbox:
+    """Publishes states on those of the topics that have subscribers."""
+
+    def __init__(
+        self, outputs: Outputs, feet: Sequence[str], publisher: Callable[[str, str], Any]
+    ) -> None:
+        """`publisher` gives the rclpy publisher for a topic's name and type."""
+        self.outputs = outputs
+        self.latest: CentroidalState | None = None
+        self._topics = [(e, publisher(e.name, e.type_name)) for e in outputs.topics(feet)]
+        self._bursts: list[Burst] = []
+        self._counted_at = -math.inf
+
+    def publish(self, state: CentroidalState, world_frame: str) -> None:
+        now = time.monotonic()
+        if now - self._counted_at >= RECOUNT_AFTER:
+            self._counted_at = now
+            self._bursts = self._subscribed()
+        for burst in self._bursts:
+            ready = [(publish, encode(state, world_frame)) for encode, publish in burst]
+            for publish, data in ready:
+                if data:
+                    publish(data)
+        self.latest = state
+
+    def judge_distribution(self) -> str:
+        """Whether contact forces could supply the wrench, at the instants since the last call."""
+        state, outputs, verdict = self.latest, self.outputs, "feasible"
+        if state is None or not state.support.names or state.withheld:
+            verdict = "not computed"
+        elif not outputs.distribution(state).feasible or outputs.infeasible_splits:
+            verdict = (
+                "infeasible: no contact forces within the friction cones supply the wrench "
+                f"(instants since the last report: {outputs.infeasible_splits})"
+            )
+        outputs.infeasible_splits = 0
+        return verdict
+
+    def _subscribed(self) -> list[Burst]:
+        """The wrench goes first and the markers last. The rest go together, which wakes DDS's
+        threads less often than one message at a time."""
+        bursts: list[Burst] = [[], [], []]
+        turn = 0
+        for topic, publisher in self._topics:
+            turn = 2 if topic.name == MarkerTopic.name else turn
+            if publisher.handle.get_subscription_count():
+                # Publisher.publish(bytes) ends in this call, and takes twice as long.
+                bursts[turn].append((topic.encode, publisher.handle.publish_raw))
+            turn = max(turn, 1)
+        return [burst for burst in bursts if burst]
+
 
 QUEUE_DEPTH = 10
 MARKER_SHARE = 0.1  # of the time between two inputs, so that the next wrench finds the node idle

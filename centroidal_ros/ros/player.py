@@ -14,8 +14,7 @@ from centroidal_ros.messages.fields import Fields, header, stamp_ns_of
 from centroidal_ros.messages.playback import Publication
 from centroidal_ros.recordings.recording import Recording
 from centroidal_ros.ros.conversion import message_class, to_message
-from centroidal_ros.ros.runtime import Session, rclpy, ros_session
-from centroidal_ros.ros.waiting import Listeners
+from centroidal_ros.ros.runtime import Listeners, Session, rclpy, ros_session
 
 if TYPE_CHECKING:
     from centroidal_ros.recordings.bags.replay import Replay

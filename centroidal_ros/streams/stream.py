@@ -10,9 +10,15 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.filters.timeline import RESTART, RESTART_NS, Timeline
-from centroidal_ros.streams.gate import Gate, Signal, Vector
+from centroidal_ros.streams.gate import (
+    MIN_SAMPLES,
+    Gate,
+    Signal,
+    Vector,
+    difference_span,
+    noise_level,
+)
 from centroidal_ros.streams.history import History, StreamRules
-from centroidal_ros.streams.noise import MIN_SAMPLES, difference_span, noise_level
 
 LARGEST = 1e8  # no robot's position, velocity or load is this large, and its square is finite
 _MOVING = 0.05  # [1/s], in the unit of a position

@@ -9,7 +9,7 @@ from clip_making import SETTINGS, model_of, read_clips
 from centroidal_ros.cli.main import main
 from centroidal_ros.clips.audit import Audit
 from centroidal_ros.clips.findings import findings
-from centroidal_ros.recordings.clips.options import ClipOptions
+from centroidal_ros.recordings.recording import ClipOptions
 
 G1, ASAP = "robot/g1_simulated/robot.urdf", "clips/asap/robot.urdf"
 PI = "clips/beyondmimic/pi_plus_20dof.urdf"

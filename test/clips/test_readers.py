@@ -26,7 +26,7 @@ import centroidal_ros as cr
 from centroidal_ros.demo.biped import URDF_PATH
 from centroidal_ros.errors import InputError, SettingsError
 from centroidal_ros.recordings.clips.files import is_clip
-from centroidal_ros.recordings.clips.options import ClipOptions
+from centroidal_ros.recordings.recording import ClipOptions
 
 NAMES = MODEL.joint_names
 # Isaac Lab's order for the demo biped: level by level, and siblings by name.

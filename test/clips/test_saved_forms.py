@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips.files import is_clip
-from centroidal_ros.recordings.clips.options import ClipOptions
+from centroidal_ros.recordings.recording import ClipOptions
 
 ROWS = rows(gmr(STEPS))[:60]
 JOINTS = len(MODEL.joint_names)

@@ -5,8 +5,8 @@ import pytest
 from people import KEYPOINTS, at, estimate, performing, standing, track
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.analysis.series import distribute_series, instants, stack
-from centroidal_ros.contacts.distribution import distribute_wrench
+from centroidal_ros.contacts.distribution import distribute_series, distribute_wrench
+from centroidal_ros.core.trajectory import instants, stack
 from centroidal_ros.human.inputs.layouts import Layout
 
 pytestmark = pytest.mark.parametrize("live", [True, False], ids=["live", "offline"])

@@ -4,7 +4,7 @@ from made_states import standing, support_of, two_feet
 from numpy.testing import assert_allclose
 from scipy.spatial import ConvexHull
 
-from centroidal_ros.contacts.support import convex_hull, margin
+from centroidal_ros.core.support import convex_hull, margin
 
 
 def test_margins_of_a_two_foot_stance():

@@ -5,9 +5,9 @@ import pytest
 from quadruped import quadruped_urdf
 
 from centroidal_ros.control.closed_loop import run_trial
-from centroidal_ros.control.legged.footstep_mpc import GAP, STEPS, FootstepMpc, Walk
 from centroidal_ros.control.legged.gait import EARLIEST, Gait, Swing
-from centroidal_ros.control.legged.rigid_body_mpc import INTERVALS, RigidBodyMpc
+from centroidal_ros.control.legged.mpc import GAP, STEPS, FootstepMpc, Walk
+from centroidal_ros.control.legged.quadruped import INTERVALS, RigidBodyMpc
 from centroidal_ros.control.legged.whole_body import FRICTION
 from centroidal_ros.control.mujoco_model import STEP, mujoco
 from centroidal_ros.control.plant import Plant

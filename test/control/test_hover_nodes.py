@@ -13,10 +13,10 @@ from running_node import PATIENCE, running_node
 from centroidal_ros.control.flight.airframe import URDF_PATH
 from centroidal_ros.control.flight.closed_loop import fly
 from centroidal_ros.control.flight.controller import FlightController
+from centroidal_ros.control.nodes.flight_controller import ARROW_SCALE
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.control.wiring import NODE_PARAMETERS
 from centroidal_ros.processes import python_process, ros_arguments
-from centroidal_ros.ros.flight_controller import ARROW_SCALE
 
 
 def centroidal(*words):
@@ -53,7 +53,7 @@ def test_it_follows_cmd_vel_and_draws_its_thrusts():
     with contextlib.ExitStack() as stack:
         node = stack.enter_context(running_node(NODE_PARAMETERS | {"urdf": str(URDF_PATH)}))
         for name, parameters in programs.items():
-            command = f"centroidal_ros.ros.flight_{name}", *ros_arguments(parameters)
+            command = f"centroidal_ros.control.nodes.flight_{name}", *ros_arguments(parameters)
             stack.enter_context(python_process(*command))
         node.listen(topics)
         node.wait(lambda: node.count(markers) > 5)

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 from running_node import PATIENCE, running_node, watching
 
-from centroidal_ros.control.bundle import TOPICS, Bundler
 from centroidal_ros.control.closed_loop import run_trial
+from centroidal_ros.control.nodes.lockstep import TOPICS, Bundler
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.control.wiring import COMMAND_TOPIC, NODE_PARAMETERS, PLAN_TOPIC, VELOCITY_TOPIC
@@ -43,7 +43,7 @@ def demo(tmp_path, *options):
 def started(name, **parameters):
     """A watched simulator or controller that has to end cleanly."""
     with tempfile.NamedTemporaryFile() as log:
-        command = f"centroidal_ros.ros.{name}", *ros_arguments(parameters)
+        command = "centroidal_ros.executables", name, *ros_arguments(parameters)
         with python_process(*command, stderr=log) as process, watching(process, log) as watched:
             yield watched
         watched.said = watched.log()

@@ -4,12 +4,12 @@ import mujoco
 import numpy as np
 import pytest
 
-from centroidal_ros.contacts.support import margin
 from centroidal_ros.control.legged.mpc import PendulumMpc
 from centroidal_ros.control.legged.whole_body import FRICTION, Goal, WholeBodyQp
 from centroidal_ros.control.mujoco_model import build_model
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.core.pendulum import pendulum_transition
+from centroidal_ros.core.support import margin
 from centroidal_ros.robot.model.library import pin
 
 EVERYWHERE = [(-9, -9), (9, -9), (9, 9), (-9, 9)]

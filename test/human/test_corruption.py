@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from people import WEIGHT, estimate, performing, standing, track
 
-from centroidal_ros.core.tracks import SkeletonTrack
+from centroidal_ros.core.samples import SkeletonTrack
 
 # As docs/people.md states them, for a 30 Hz camera with 3 mm of noise.
 # A stamp that is one frame off, or a pose 4 cm off, passes for motion of the whole body.

@@ -15,9 +15,9 @@ from people import (
 )
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.tracks import SkeletonTrack
+from centroidal_ros.core.samples import SkeletonTrack
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.human import offline, pipeline
+from centroidal_ros.human import estimator
 from centroidal_ros.human.estimator import HumanEstimator
 
 EVERY_PAIR = "hip knee ankle heel toe shoulder elbow wrist ear"
@@ -31,7 +31,7 @@ def complaints(positions, live, **parameters):
         estimator = HumanEstimator(settings(**parameters), LAYOUT, health)
         states = [state for sample in sent.samples() for state in estimator.update(sample)]
     else:
-        states = list(offline.smooth_person(settings(**parameters), LAYOUT, [sent], health))
+        states = list(estimator.smooth_person(settings(**parameters), LAYOUT, [sent], health))
     return states, "\n".join(lines)
 
 
@@ -339,7 +339,7 @@ def test_sideways_and_sunken_bodies_get_a_warning(live):
 def test_chunks_leave_no_seams(monkeypatch):
     motion = performing() + standing(375, noise=0.005) - standing(1)
     whole = estimate(track(motion), live=False)
-    monkeypatch.setattr(pipeline, "_CHUNK", 130)
+    monkeypatch.setattr(estimator, "_CHUNK", 130)
     sent = track(motion)
     pieces = [
         SkeletonTrack(sent.stamps_ns[i : i + 50], motion[i : i + 50]) for i in range(0, 375, 50)

@@ -5,8 +5,8 @@ from scipy.interpolate import make_interp_spline
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.tracks import SkeletonTrack
-from centroidal_ros.demo.person_script import FLIGHT
+from centroidal_ros.core.samples import SkeletonTrack
+from centroidal_ros.demo.person import FLIGHT
 from centroidal_ros.human.model.mechanics import MassModel
 from centroidal_ros.human.model.proportions import landmark
 from centroidal_ros.human.model.tables import Segment, load_segments

@@ -3,7 +3,8 @@
 import numpy as np
 from people import WEIGHT, estimate, performing, standing, track
 
-from centroidal_ros.analysis.series import distribute_series, stack
+from centroidal_ros.contacts.distribution import distribute_series
+from centroidal_ros.core.trajectory import stack
 
 WALK = performing(0.5, 5.0)
 

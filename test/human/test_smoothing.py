@@ -4,9 +4,13 @@ from people import WEIGHT, estimate, performing, standing, track
 from scipy.linalg import expm
 from scipy.signal import lfilter
 
-from centroidal_ros.core.tracks import SkeletonTrack
-from centroidal_ros.filters.motion_models import MotionModels
-from centroidal_ros.filters.smoother import Bank, FixedIntervalSmoother, FixedLagSmoother
+from centroidal_ros.core.samples import SkeletonTrack
+from centroidal_ros.filters.smoother import (
+    Bank,
+    FixedIntervalSmoother,
+    FixedLagSmoother,
+    MotionModels,
+)
 
 
 def noisy(motion, noise=0.01):

@@ -14,9 +14,7 @@ from people import (
 )
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.samples import SkeletonSample
-from centroidal_ros.core.tracks import SkeletonTrack
-from centroidal_ros.human import offline
+from centroidal_ros.core.samples import SkeletonSample, SkeletonTrack
 from centroidal_ros.human.estimator import HumanEstimator
 
 
@@ -105,7 +103,7 @@ def test_live_and_whole_runs_reject_the_same_samples_and_give_the_same_warnings(
     instants = [state for sample in sent.samples() for state in estimator.update(sample)]
     rejected.append([])
     warned.append(set())
-    series = list(offline.smooth_person(settings(), LAYOUT, [sent], Witness()))
+    series = list(estimator.smooth_person(settings(), LAYOUT, [sent], Witness()))
 
     assert sorted(rejected[0]) == sorted(rejected[1]) and warned[0] == warned[1]
     assert rejected[0] or "low rate" in warned[0]

@@ -8,7 +8,7 @@ from people import WEIGHT, at, estimate, performing, standing, track
 from scipy.integrate import trapezoid
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.core.tracks import SkeletonTrack
+from centroidal_ros.core.samples import SkeletonTrack
 
 
 def wandering(motion, seed=0):

@@ -22,8 +22,7 @@ from tracker_drivers import motion_of, seen, states_of
 
 import centroidal_ros as cr
 from centroidal_ros.core.health import Health
-from centroidal_ros.messages.people import MAX_PEOPLE
-from centroidal_ros.messages.pipeline import Pipeline
+from centroidal_ros.messages.pipeline import MAX_PEOPLE, Pipeline
 from centroidal_ros.settings import Settings
 
 EVERYONE = {"body_mass": 70.0, "skeleton.keypoints": NAMES, "skeleton.person_id": "all"}

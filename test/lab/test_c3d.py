@@ -9,9 +9,9 @@ from recording_helpers import keypoints_of, opened
 from scipy.spatial.transform import Rotation
 
 import centroidal_ros as cr
-from centroidal_ros.analysis.log import RecordingLog
+from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.recordings.lab import c3d_file
-from centroidal_ros.recordings.lab.plates import Event
+from centroidal_ros.recordings.recording import Event
 from examples.make_c3d import c3d_of
 
 FRAMES = 120

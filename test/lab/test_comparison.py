@@ -10,7 +10,7 @@ from recording_helpers import analyze
 from centroidal_ros.analysis.comparison import Comparison, find_missed_weight
 from centroidal_ros.analysis.run import Analysis
 from centroidal_ros.contacts.distribution import distribute_wrench
-from centroidal_ros.recordings.lab.plates import Event, Plates
+from centroidal_ros.recordings.recording import Event, Plates
 from examples.make_c3d import write_trial
 
 

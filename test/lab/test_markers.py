@@ -8,7 +8,7 @@ from recording_helpers import opened
 from scipy.spatial.transform import Rotation
 
 import centroidal_ros as cr
-from centroidal_ros.analysis.log import RecordingLog
+from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.human.inputs.layouts import POINTS
 from centroidal_ros.human.inputs.marker_sets import find_markers
 from centroidal_ros.recordings import number_table

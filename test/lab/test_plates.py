@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from recording_helpers import analyze, analyzed, opened
 
 import centroidal_ros as cr
-from centroidal_ros.analysis.log import RecordingLog
+from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.recordings.limits import MAX_PLATE_SAMPLES
 
 FORCES = np.array([(10.0, -20.0, 500.0), (-30.0, 5.0, 250.0)])  # [N], z up

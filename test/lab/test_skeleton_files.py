@@ -8,7 +8,7 @@ from recording_helpers import keypoints_of, opened
 from scipy.spatial.transform import Rotation
 
 import centroidal_ros as cr
-from centroidal_ros.analysis.log import RecordingLog
+from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.human.inputs.layouts import POINTS, load_layout
 from centroidal_ros.settings import Settings
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from recording_helpers import as_text, keypoints_of
 
 import centroidal_ros as cr
-from centroidal_ros.analysis.log import RecordingLog
+from centroidal_ros.analysis.run import RecordingLog
 
 DEVICES = [["Devices"], ["1000"], ["", "", "Plate - Force"], ["Frame", "Sub Frame", "Fx"]]
 DEVICES += [["", "", "N"], *([str(1 + n // 10), str(n % 10), "0.5"] for n in range(300)), []]

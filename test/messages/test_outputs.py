@@ -6,9 +6,8 @@ from rclpy.serialization import deserialize_message
 from scipy.spatial.transform import Rotation
 from visualization_msgs.msg import Marker
 
-from centroidal_ros.contacts.contact import BODY, Patches, Site
-from centroidal_ros.contacts.support import Support
 from centroidal_ros.core.state import Ground
+from centroidal_ros.core.support import BODY, Patches, Site, Support
 from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.messages.markers import MarkerTopic
 from centroidal_ros.messages.outputs import Outputs, topic_tokens

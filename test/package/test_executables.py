@@ -17,7 +17,8 @@ ENTRIES = re.findall(r"(centroidal\w*) = {NAME}(\S+):(\w+)", (ROOT / "setup.py")
 
 def command(executable, *arguments):
     ((module, function),) = [entry for name, *entry in ENTRIES if name == executable]
-    code = f"import sys, centroidal_ros{module} as module; sys.exit(module.{function}())"
+    code = f"import sys, centroidal_ros{module} as module; sys.argv[0] = {executable!r}"
+    code += f"; sys.exit(module.{function}())"
     return [sys.executable, "-X", "importtime", "-c", code, *arguments]
 
 

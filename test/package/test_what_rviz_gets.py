@@ -33,7 +33,7 @@ from centroidal_ros.recordings.bags.bag import Bag
 from centroidal_ros.recordings.bags.types import serialize
 from centroidal_ros.robot.model.description import parse_urdf
 from centroidal_ros.robot.model.urdf import read_urdf
-from centroidal_ros.ros import waiting
+from centroidal_ros.ros import runtime
 from centroidal_ros.ros.conversion import message_class
 
 TF, MARKERS = "tf2_msgs/msg/TFMessage", "visualization_msgs/msg/MarkerArray"
@@ -53,7 +53,7 @@ def running(program, folder):
     if words[0] == "player":
         words[:1] = "centroidal_ros", "play"
     else:
-        words[0] = f"centroidal_ros.ros.{words[0]}"
+        words.insert(0, "centroidal_ros.executables")
         words += "--ros-args", "--params-file", program.write_parameters(folder)
     with tempfile.NamedTemporaryFile() as log:
         output = {"stdout": log, "stderr": subprocess.STDOUT}
@@ -237,11 +237,11 @@ def test_a_simulation_s_recording_is_its_run_and_has_the_terrain(tmp_path):
 
 
 def test_a_wait_names_whom_it_is_for_and_ends(monkeypatch):
-    monkeypatch.setattr(waiting, "PATIENCE", 0.2)
+    monkeypatch.setattr(runtime, "PATIENCE", 0.2)
     with running_node(node_parameters("human")) as node:
         node.publisher("/skeleton", "geometry_msgs/PoseArray")
         said = []
-        listeners = waiting.Listeners(node.peer, "/skeleton", ["centroidal", "dead"], said.append)
+        listeners = runtime.Listeners(node.peer, "/skeleton", ["centroidal", "dead"], said.append)
         assert not listeners.ready()
         node.wait(listeners.ready)
     assert "for dead to subscribe to /skeleton" in said[0]

@@ -21,7 +21,7 @@ from scipy.spatial.transform import Rotation
 
 import centroidal_ros as cr
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
 from centroidal_ros.errors import InputError
 from centroidal_ros.human.estimator import HumanEstimator

@@ -17,7 +17,7 @@ from recording_helpers import analyze, as_text, keypoint_rows, opened, read_colu
 from rosbags.rosbag2 import Reader
 
 from centroidal_ros.analysis.run import estimate
-from centroidal_ros.analysis.series import instants
+from centroidal_ros.core.trajectory import instants
 from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.messages.outputs import Outputs
 from centroidal_ros.recordings.bags.types import serialize, standard_types

@@ -14,13 +14,12 @@ import report_inputs as inputs
 from recording_helpers import read_columns
 from report_inputs import BENT_FRAMES, BENT_JOINT, GAP, MARKUP, PUSH_TIME, START
 
-from centroidal_ros.analysis.log import RecordingLog
 from centroidal_ros.analysis.report.motion import Motion
 from centroidal_ros.analysis.report.recordings import write_report
-from centroidal_ros.analysis.run import Analysis
-from centroidal_ros.analysis.series import instants, stack
+from centroidal_ros.analysis.run import Analysis, RecordingLog
 from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.cli.main import main
+from centroidal_ros.core.trajectory import instants, stack
 from centroidal_ros.demo.biped import URDF_PATH
 
 pytestmark = pytest.mark.slow

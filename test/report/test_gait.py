@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from centroidal_ros.analysis.gait.footfalls import Footfalls
-from centroidal_ros.clips.gait import Gait
+from centroidal_ros.clips.audit import Gait
 
 TIMES = (np.arange(2000) + 0.5) / 200
 

@@ -5,10 +5,9 @@ import pytest
 from clip_making import MODEL, SETTINGS, gmr, read
 from report_inputs import sections
 
-from centroidal_ros.analysis.log import RecordingLog
-from centroidal_ros.analysis.report.motion import MAX_BUCKETS, MAX_POSES, Motion
+from centroidal_ros.analysis.report.motion import MAX_BUCKETS, MAX_POSES, Envelope, EveryNth, Motion
 from centroidal_ros.analysis.report.recordings import write_report
-from centroidal_ros.analysis.report.thinning import Envelope, EveryNth
+from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.cli.main import main
 from centroidal_ros.core.health import Health

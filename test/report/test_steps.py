@@ -7,10 +7,9 @@ import pytest
 from recording_helpers import analyze
 from walker import HEIGHT, OMEGA, SOLE, Walker
 
-from centroidal_ros.analysis.log import RecordingLog
-from centroidal_ros.analysis.run import Analysis
-from centroidal_ros.analysis.series import instants, stack
+from centroidal_ros.analysis.run import Analysis, RecordingLog
 from centroidal_ros.analysis.summary import Summary
+from centroidal_ros.core.trajectory import instants, stack
 
 
 def steps_of(folder, *arguments):

@@ -7,8 +7,7 @@ from robot_data import MS, SWING, WALK, WEIGHT, live, offline, robot, select_row
 from robot_urdfs import DRONE
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.samples import BaseSample
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import BaseSample, RobotTrack
 from centroidal_ros.demo.biped import biped_track
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.robot.estimator import RobotEstimator

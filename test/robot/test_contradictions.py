@@ -21,8 +21,7 @@ from robot_data import (
 )
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.core.samples import BaseSample, JointSample
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import BaseSample, JointSample, RobotTrack
 from centroidal_ros.robot.model.kinematics import root_from_link
 
 FOUND = slice(100, None)  # rows by which a fault that lasts has been found

@@ -19,8 +19,8 @@ from robot_data import (
     vector,
 )
 
-from centroidal_ros.analysis.series import instants
 from centroidal_ros.contacts.distribution import distribute_wrench
+from centroidal_ros.core.trajectory import instants
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 

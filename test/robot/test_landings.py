@@ -20,7 +20,7 @@ from robot_data import (
 )
 from robot_urdfs import joint, link, urdf
 
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import RobotTrack
 
 G1_FEET = ("left_ankle_roll_link", "right_ankle_roll_link")
 HOP = slice(3800, 4400)

@@ -8,8 +8,7 @@ from robot_data import BIPED, MS, feed, live, offline, robot, select_rows
 from robot_urdfs import in_mujoco, joint, link, random_urdf, urdf
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.core.samples import BaseSample, JointSample
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import BaseSample, JointSample, RobotTrack
 from centroidal_ros.demo.biped import biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
 

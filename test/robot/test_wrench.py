@@ -8,8 +8,7 @@ from robot_urdfs import link, urdf
 from scipy.signal import butter, lfilter
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.core.samples import FootWrenchSample
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import FootWrenchSample, RobotTrack
 from centroidal_ros.demo.biped import biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
 from centroidal_ros.robot.model.kinematics import link_motion

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal_ros.analysis.gait.feet import FeetTrack
 from centroidal_ros.analysis.gait.footfalls import Bout, Footfalls
 from centroidal_ros.analysis.gait.stances import (
     MAX_STEP,
     TOGETHER,
+    FeetTrack,
     Stance,
     find_stances,
     foot_pairs,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from centroidal_ros.analysis.gait.feet import FeetTrack
+from centroidal_ros.analysis.gait.stances import FeetTrack
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.state import CentroidalState
 

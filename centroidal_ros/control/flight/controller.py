@@ -11,15 +11,54 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.control.feedback import Feedback
-from centroidal_ros.control.flight.airframe import DRAG, MAX_THRUST, ROTORS, URDF_PATH
-from centroidal_ros.control.flight.arm import swing_torque
-from centroidal_ros.control.flight.setpoint import Setpoint
+from centroidal_ros.control.flight.airframe import DRAG, JOINTS, MAX_THRUST, ROTORS, URDF_PATH
 from centroidal_ros.control.plant import GRAVITY
 from centroidal_ros.control.wiring import PERIOD
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
+
+# For each of JOINTS. The periods differ, so that the arm goes through all directions.
+AMPLITUDE = np.array((0.6, 0.9, 0.7))  # [rad]
+SWING_PERIOD = np.array((4.1, 3.0, 2.3))  # [s]
+STIFFNESS = np.array((5.0, 5.0, 2.0))  # [N m/rad]
+DAMPING = np.array((0.5, 0.5, 0.2))  # [N m s/rad]
+FADE_IN = 1.0  # [s]
+
+
+def swing_torque(feedback: Feedback, time: float) -> Array:
+    """(3,) [N m] from a joint PD, `time` [s] after the start."""
+    order = [feedback.joint_names.index(name) for name in JOINTS]
+    fade = np.sin(np.pi / 2 * min(time / FADE_IN, 1.0)) ** 2
+    target = fade * AMPLITUDE * np.sin(2 * np.pi * time / SWING_PERIOD)
+    error = target - feedback.joint_position[order]
+    return STIFFNESS * error - DAMPING * feedback.joint_velocity[order]
+
+
+# Along x, y and z, and about z.
+MAX_SPEED = np.array((2.0, 2.0, 1.0, 1.0))  # [m/s], [rad/s]
+SETPOINT_ACCELERATION = np.array((2.0, 2.0, 2.0, 1.0))  # [m/s²], [rad/s²]
+_RESPONSE = 0.3  # [s], the time constant of a change in velocity
+
+
+class Setpoint:
+    """The base's x, y, z [m] and yaw [rad] in the world, (4,), and their rates."""
+
+    def __init__(self, position: Array, yaw: float) -> None:
+        self.position = np.append(position, yaw)
+        self.velocity, self.acceleration = np.zeros(4), np.zeros(4)
+
+    def advance(self, command: Array) -> None:
+        """By one period, towards (4,): forwards, leftwards, upwards [m/s] and turning [rad/s]."""
+        wanted = np.clip(command, -MAX_SPEED, MAX_SPEED)
+        level = complex(*wanted[:2]) * np.exp(1j * self.position[3])
+        wanted[:2] = level.real, level.imag
+        change = (wanted - self.velocity) / _RESPONSE
+        self.acceleration = np.clip(change, -SETPOINT_ACCELERATION, SETPOINT_ACCELERATION)
+        self.velocity += PERIOD * self.acceleration
+        self.position += PERIOD * self.velocity
+
 
 POSITION_FREQUENCY = 2.0  # [rad/s]
 ATTITUDE_FREQUENCY = np.array((10.0, 10.0, 4.0))  # [rad/s]; only the rotors' drag turns it

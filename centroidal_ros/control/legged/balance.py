@@ -7,16 +7,15 @@ import numpy as np
 from scipy.optimize import linprog
 
 from centroidal_ros.contacts.distribution import grasp_matrices
-from centroidal_ros.contacts.support import Point, convex_hull
 from centroidal_ros.control.feedback import Command, Feedback
 from centroidal_ros.control.legged.mpc import PendulumMpc
 from centroidal_ros.control.legged.whole_body import Goal, Plan, WholeBodyQp
-from centroidal_ros.control.plant import GRAVITY, Plant
-from centroidal_ros.control.stance import sole_corners
+from centroidal_ros.control.plant import GRAVITY, Plant, sole_corners
 from centroidal_ros.control.wiring import PERIOD
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.ground_points import moment_pivot, zero_moment_point
 from centroidal_ros.core.state import LOAD_FLOOR
+from centroidal_ros.core.support import Point, convex_hull
 from centroidal_ros.robot.model.library import pin
 
 HEIGHT_RATE = 2.0  # of the critically damped return to height, in multiples of ω

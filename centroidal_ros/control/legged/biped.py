@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from centroidal_ros.contacts.support import Point, convex_hull, margin
 from centroidal_ros.control.feedback import Feedback
 from centroidal_ros.control.legged.balance import BalanceController, vertical_force
-from centroidal_ros.control.legged.footstep_mpc import STEPS, FootstepMpc, Steps, Walk
 from centroidal_ros.control.legged.gait import rotation
+from centroidal_ros.control.legged.mpc import STEPS, FootstepMpc, Steps, Walk
 from centroidal_ros.control.legged.stepping import SteppingController
 from centroidal_ros.control.legged.whole_body import Goal, Priorities
-from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.stance import sole_corners
+from centroidal_ros.control.plant import Plant, sole_corners
 from centroidal_ros.control.wiring import PERIOD
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.support import Point, convex_hull, margin
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.robot.model.library import pin
 

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal_ros.contacts.distribution import grasp_matrices
-from centroidal_ros.contacts.support import Point, margin
 from centroidal_ros.control.legged.gait import FootTarget
 from centroidal_ros.control.legged.qp import UNBOUNDED, RepeatedProgram
 from centroidal_ros.control.plant import GRAVITY, Plant
 from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.core.support import Point, margin
 from centroidal_ros.robot.model.kinematics import cross
 from centroidal_ros.robot.model.library import pin
 

@@ -7,7 +7,9 @@ shoulders Rab et al. (2002). The other joints are midway between their lateral a
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.human.inputs.clusters import (
+from centroidal_ros.human.inputs.layouts import POINTS, SIDES
+from centroidal_ros.human.inputs.marker_sets import (
+    Markers,
     axes_of,
     carry,
     fill_from,
@@ -15,8 +17,6 @@ from centroidal_ros.human.inputs.clusters import (
     is_seen,
     unit,
 )
-from centroidal_ros.human.inputs.layouts import POINTS, SIDES
-from centroidal_ros.human.inputs.marker_sets import Markers
 
 _HIP_SHARE = 0.25  # of the distance between the trochanters, from their middle to a hip
 _SHOULDER_DROP = 0.17  # share of the distance between the acromia

@@ -8,14 +8,18 @@ from typing import TYPE_CHECKING
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import SettingsError
 from centroidal_ros.messages.inputs.intake import Intake
-from centroidal_ros.messages.inputs.marker_array import MarkerArrayIntake, marker_points
-from centroidal_ros.messages.inputs.pose_array import PoseArrayIntake, pose_points
 from centroidal_ros.messages.inputs.robot import RobotIntake, base_sample, joint_sample
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake
 from centroidal_ros.messages.inputs.tf_skeleton import TfSkeletonIntake
+from centroidal_ros.messages.inputs.trackers import (
+    MarkerArrayIntake,
+    PoseArrayIntake,
+    ZedIntake,
+    marker_points,
+    pose_points,
+)
 from centroidal_ros.messages.inputs.transforms import transforms_of
 from centroidal_ros.messages.inputs.unitree import UnitreeIntake
-from centroidal_ros.messages.inputs.zed import ZedIntake
 from centroidal_ros.settings import Settings
 
 if TYPE_CHECKING:

@@ -15,8 +15,7 @@ from centroidal_ros.core.samples import BaseSample, FootWrenchSample, ImuSample,
 from centroidal_ros.errors import InputError, SettingsError
 from centroidal_ros.messages.fields import stamp_ns_of, xyz, xyzw
 from centroidal_ros.messages.inputs.intake import DEFAULT_WORLD, TF, TF_STATIC, TF_TYPE, Intake
-from centroidal_ros.messages.inputs.mounts import Mounts
-from centroidal_ros.messages.inputs.tf_base import TfBase
+from centroidal_ros.messages.inputs.robot_frames import Mounts, TfBase
 from centroidal_ros.messages.inputs.transforms import transforms_of
 from centroidal_ros.settings import Settings
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.samples import Sample
-from centroidal_ros.core.tracks import SkeletonTrack
+from centroidal_ros.core.samples import Sample, SkeletonTrack
 from centroidal_ros.errors import InputError
 from centroidal_ros.human.inputs.layouts import Layout
 from centroidal_ros.messages.inputs import Intake, robot_intake, skeleton_intake
@@ -21,7 +20,7 @@ from centroidal_ros.recordings.bags.bag import Bag
 from centroidal_ros.recordings.bags.storage import RawMessage
 from centroidal_ros.recordings.bags.survey import Survey
 from centroidal_ros.recordings.bags.types import decoder
-from centroidal_ros.recordings.lab.unnamed_points import assume_layout
+from centroidal_ros.recordings.lab.npy import assume_layout
 from centroidal_ros.recordings.limits import CHUNK_ROWS
 from centroidal_ros.recordings.recording import ReadOptions, Recording, Track
 from centroidal_ros.recordings.spool import Spool

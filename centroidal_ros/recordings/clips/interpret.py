@@ -13,7 +13,14 @@ from scipy.spatial.transform import Rotation
 
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.clips import fields as keys
-from centroidal_ros.recordings.clips.clip import Clip, Stored
+from centroidal_ros.recordings.clips.clip import (
+    Clip,
+    JointOrder,
+    Stored,
+    named_order,
+    unmatched_joints,
+    usual_orders,
+)
 from centroidal_ros.recordings.clips.cross_checks import (
     JOINT_CHECKS,
     Mismatch,
@@ -22,14 +29,8 @@ from centroidal_ros.recordings.clips.cross_checks import (
 )
 from centroidal_ros.recordings.clips.fields import Fields, find_key, numbers, texts
 from centroidal_ros.recordings.clips.files import Entry
-from centroidal_ros.recordings.clips.joint_order import (
-    JointOrder,
-    named_order,
-    unmatched_joints,
-    usual_orders,
-)
-from centroidal_ros.recordings.clips.options import MAX_FPS, MIN_FPS, QUAT_ORDERS, ClipOptions
 from centroidal_ros.recordings.clips.plausibility import implausibilities, settle_up_axis
+from centroidal_ros.recordings.recording import MAX_FPS, MIN_FPS, QUAT_ORDERS, ClipOptions
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 DEFAULT_FPS = 30.0  # of PHC's retargeting, and of BeyondMimic's CSV input

@@ -7,11 +7,10 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.errors import InputError
-from centroidal_ros.recordings.clips.clip import Clip
+from centroidal_ros.recordings.clips.clip import Clip, JointOrder, usual_orders
 from centroidal_ros.recordings.clips.cross_checks import JOINT_CHECKS
 from centroidal_ros.recordings.clips.fields import JOINT_VELOCITY, find_key, numbers
-from centroidal_ros.recordings.clips.joint_order import JointOrder, usual_orders
-from centroidal_ros.recordings.clips.options import JOINT_ORDERS, QUAT_ORDERS, UP_TURNS
+from centroidal_ros.recordings.recording import JOINT_ORDERS, QUAT_ORDERS, UP_TURNS
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.tracks import RobotTrack
+from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.errors import InputError, closest
 from centroidal_ros.recordings.clips.clip import Clip
 from centroidal_ros.recordings.clips.files import open_clip_file
 from centroidal_ros.recordings.clips.interpret import read_clip
-from centroidal_ros.recordings.clips.options import ClipOptions
-from centroidal_ros.recordings.recording import ReadOptions, Recording
+from centroidal_ros.recordings.recording import ClipOptions, ReadOptions, Recording
 from centroidal_ros.robot.model.robot_model import RobotModel
 
 

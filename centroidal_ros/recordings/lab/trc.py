@@ -10,9 +10,8 @@ from centroidal_ros.delimited import DelimitedFile, Row, is_number
 from centroidal_ros.errors import InputError, closest
 from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, unit_called
 from centroidal_ros.recordings.lab.keypoints import KeypointRecording
-from centroidal_ros.recordings.number_table import column_key
+from centroidal_ros.recordings.number_table import TimedTable, column_key
 from centroidal_ros.recordings.recording import ReadOptions
-from centroidal_ros.recordings.timed_table import TimedTable
 
 _HEADER = re.compile(r"frame ?#\s+\S+(?: ?[\[(]\w+[\])])?\s(.*)", re.IGNORECASE)
 _AXIS = re.compile(r"[XYZ]\d*", re.IGNORECASE)

@@ -18,10 +18,10 @@ from centroidal_ros.robot.odometry.kalman import (
     InertialFilter,
     Measurement,
 )
-from centroidal_ros.robot.odometry.leg_velocity import LegVelocity
 from centroidal_ros.robot.odometry.stance import (
     FIRM,
     FootMotion,
+    LegVelocity,
     Lying,
     Stance,
     foot_motion,

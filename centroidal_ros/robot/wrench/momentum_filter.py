@@ -14,10 +14,130 @@ from centroidal_ros.robot.wrench.noise import (
     push_bandwidth,
     speed_noises,
 )
-from centroidal_ros.robot.wrench.push import PushObserver
-from centroidal_ros.robot.wrench.rate_filter import RateFilter
-from centroidal_ros.streams.history import StreamRules
-from centroidal_ros.streams.noise import MIN_SAMPLES
+from centroidal_ros.streams.gate import MIN_SAMPLES
+from centroidal_ros.streams.history import History, StreamRules
+
+# Model: each value is measured with white noise, and its rate is a random walk. The ratio of their
+# densities is bandwidth⁴, which in the steady state makes the estimate the true rate through a
+# second-order Butterworth low-pass. All values share one covariance, in units of their noise.
+_UNKNOWN_RATE = 1e12  # [1/s²]: its variance at the start
+_SETTLING = 2.45  # [1/bandwidth]: a line through so long a span is as quiet as the low-pass
+# Innovations are averaged over the first time [s]; a raised process noise decays over the second.
+_BIAS_TIME, _CALM_TIME = 0.02, 0.05
+_CHANCE = 4.0  # a squared mean innovation up to this many variances is put down to chance
+_URGENCY = 3.0  # how much each variance beyond that raises the process noise
+
+
+class RateFilter:
+    """Given the noise, it raises its process noise while the innovations are biased.
+
+    It uses plain floats, which are quicker than numpy at this size.
+    """
+
+    def __init__(self, size: int, rules: StreamRules, most_widening: float = 1.0) -> None:
+        self.stamp_ns = 0
+        self.value, self.rate = [0.0] * size, [0.0] * size
+        self.bandwidth = self._calm_bandwidth = 1e-3  # [rad/s]; untuned, it fits a line
+        self.delay = 0.0  # [s] by which `rate` trails a slowly changing truth
+        self.settled = False
+        self._covariance = 1.0, 0.0, _UNKNOWN_RATE  # value, between the two, rate
+        self._trail = 0.0  # [s²]: as `delay`, for `value`
+        self._count = 0
+        self._most_widening = most_widening
+        self._noise: list[float] | None = None
+        self._bias, self._activity = [0.0] * size, 0.0
+        self._past: History[Array] | None = History(rules) if rules.lag_ns else None
+
+    def tune(self, bandwidth: float, noise: list[float] | None = None) -> None:
+        """Set the narrowest bandwidth [rad/s] and, if it may widen, the noise of each value."""
+        self._calm_bandwidth, self._noise = bandwidth, noise
+
+    def update(self, stamp_ns: int, values: list[float], jumped: bool = False) -> None:
+        """Take a measurement. One that `jumped` sets the value, and says nothing of the rate."""
+        value, rate, step = self.value, self.rate, (stamp_ns - self.stamp_ns) / NS_PER_S
+        own, shared, wander = self._covariance
+        self.stamp_ns = stamp_ns
+        if jumped or not self._count:
+            self.value, self._covariance, self._trail = values, (1.0, 0.0, wander), 0.0
+            self._count = 1
+            return
+        self.bandwidth = bandwidth = self._calm_bandwidth
+        if self._noise is not None and self.settled:
+            self.bandwidth = bandwidth = bandwidth * self._widening(values, self._noise, step)
+        spread = bandwidth * bandwidth * step
+        wander += spread * spread
+        own += step * (2.0 * shared + step * wander)
+        shared += step * wander
+        keep = 1.0 / (own + 1.0)
+        gain = shared * keep
+        self._covariance = 1.0 - keep, gain, wander - gain * shared
+        for axis, measured in enumerate(values):
+            error = measured - value[axis] - rate[axis] * step
+            value[axis] = measured - keep * error
+            rate[axis] += gain * error
+        # The errors that these gains would leave of a rate that grows by 1 each second.
+        trail = self._trail + step * (self.delay + step / 2)
+        self._trail, self.delay = keep * trail, self.delay + step - gain * trail
+        if not self.settled:
+            self._count = count = self._count + 1
+            self.settled = count >= MIN_SAMPLES and bandwidth * step * (count + 0.5) >= _SETTLING
+        if self._past is not None and self.settled:
+            described_ns = stamp_ns - round(self.delay * NS_PER_S)
+            if not self._past.stamps or described_ns > self._past.stamps[-1]:
+                self._past.append(described_ns, np.array(rate))
+
+    def rate_at(self, stamp_ns: int) -> list[float]:
+        """The newest rate or, with a lag, the one that describes this stamp, without delay."""
+        if (past := self._past) is None or not past.stamps:
+            return self.rate
+        rate = past.interpolate(stamp_ns)
+        return list(past.values[max(past.index(stamp_ns), 0)] if rate is None else rate)
+
+    def _widening(self, values: list[float], noise: list[float], step: float) -> float:
+        share, bias = -math.expm1(-step / _BIAS_TIME), self._bias
+        value, rate = self.value, self.rate
+        for axis, measured in enumerate(values):
+            error = measured - value[axis] - rate[axis] * step
+            bias[axis] += share * (error / noise[axis] - bias[axis])
+        surprise = math.hypot(*bias) ** 2 * (2.0 - share) / share - _CHANCE
+        self._activity = max(self._activity * math.exp(-step / _CALM_TIME), surprise)
+        return float(min((1.0 + _URGENCY * self._activity) ** 0.25, self._most_widening))
+
+
+class PushObserver:
+    """Filters momentum less the known impulse, so both terms pass through one filter."""
+
+    def __init__(self, rules: StreamRules) -> None:
+        self._rules = rules
+        self._known: Array | None = None  # the last wrench, gravity included
+
+    def add_contact(self, stamp_ns: int, contact: Array | None, weight: float) -> None:
+        """Take the sensors' sum (6,) about the CoM, in world axes; None while one is silent."""
+        before = self._known
+        self._known = None if contact is None else contact - (0.0, 0.0, weight, 0.0, 0.0, 0.0)
+        if self._known is None:
+            return
+        if before is None:
+            self._filter = RateFilter(6, self._rules)
+            self._impulses: History[Array] = History(self._rules)
+            self._impulses.append(stamp_ns, np.zeros(6))
+        else:
+            step = (stamp_ns - self._impulses.stamps[-1]) / NS_PER_S
+            gain = (before + self._known) * (step / 2)
+            self._impulses.append(stamp_ns, self._impulses.values[-1] + gain)
+
+    def add_momentum(self, stamp_ns: int, momentum: Array, bandwidth: float, jumped: bool) -> None:
+        """Take momentum (6,) at a stamp that the known wrenches reach."""
+        if self._known is not None and (known := self._impulses.interpolate(stamp_ns)) is not None:
+            self._filter.tune(bandwidth)
+            self._filter.update(stamp_ns, (momentum - known).tolist(), jumped)
+
+    def wrench_at(self, stamp_ns: int) -> Array:
+        """(6,) about the CoM; NaN until the filter has settled."""
+        if self._known is None or not self._filter.settled:
+            return np.full(6, np.nan)
+        return np.array(self._filter.rate_at(stamp_ns))
+
 
 # The noise is measured over this time [s], within these counts of samples, and this often [s].
 _NOISE_TIME, _FEWEST, _MOST, _NOISE_EVERY = 0.4, 32, 256, 0.2

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from centroidal_ros.core.arrays import Array, Number
-from centroidal_ros.streams.noise import noise_level
+from centroidal_ros.streams.gate import noise_level
 
 # [m²/s⁵]: how fast a legged robot's CoM acceleration wanders, as the density of a random walk.
 FORCE_WANDER = 3.0

@@ -15,7 +15,7 @@ from centroidal_ros.robot.wrench.noise import (
     speed_noises,
 )
 from centroidal_ros.settings import Settings
-from centroidal_ros.streams.noise import MIN_SAMPLES
+from centroidal_ros.streams.gate import MIN_SAMPLES
 
 
 class MomentumSmoother:

@@ -1,0 +1,1 @@
+"""The ROS nodes of the reference controllers and their simulators."""
