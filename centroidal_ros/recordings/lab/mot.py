@@ -12,9 +12,8 @@ from centroidal_ros.delimited import DelimitedFile, Row
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.lab.axes import UP_AXES, axis_along
 from centroidal_ros.recordings.limits import MAX_PLATE_SAMPLES, check_file
-from centroidal_ros.recordings.number_table import column_key
+from centroidal_ros.recordings.number_table import TimedTable, column_key
 from centroidal_ros.recordings.recording import LOADED, Plates, ReadOptions
-from centroidal_ros.recordings.timed_table import TimedTable
 
 # ground_force_r_vx, 1_ground_torque_x or ground_force_2_mx; and f1_1, p1_1 or m1_1, from a C3D.
 _NAMED = re.compile(r"(?P<plate>.*)_(?P<kind>[fvpm]?)(?P<axis>[xyz])")
