@@ -14,7 +14,7 @@ _FOOT_WORDS = ("(?<!con)sole(?!ft|noid)", "foot(?!_?print)|paw(?!l)|hoof", "ankl
 _LEG_WORDS = "leg|knee|shin(?!g)|shank|calf|tibia|thigh|(?<![sc])hip"
 
 
-class Foot(NamedTuple):
+class RobotFoot(NamedTuple):
     name: str
     link: str
     sole: Array  # (P, 3) [m] in the link's frame, in order around the sole
@@ -22,7 +22,7 @@ class Foot(NamedTuple):
     guessed: bool = False  # neither the model nor the parameters give its outline and depth
 
 
-def find_feet(tree: Description, settings: Settings) -> tuple[Foot, ...]:
+def find_feet(tree: Description, settings: Settings) -> tuple[RobotFoot, ...]:
     """The feet that the parameters name, else those of the URDF. `feet: [none]` gives none."""
     if settings.feet == ("none",):
         return ()
@@ -37,7 +37,7 @@ def find_feet(tree: Description, settings: Settings) -> tuple[Foot, ...]:
     if not settings.feet:
         links = _with_the_others(links, found, tree)
     return tuple(
-        Foot(name, link, *find_sole(tree, link, settings.foot.get(name, FootSettings())))
+        RobotFoot(name, link, *find_sole(tree, link, settings.foot.get(name, FootSettings())))
         for name, link in links.items()
     )
 

@@ -14,10 +14,12 @@ from centroidal_ros.robot.model.robot_model import RobotModel
 
 AT_ORIGIN = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
 AT_REST = np.zeros(6)
+_PIVOT_HEIGHT = 0.005  # [m] above a sole's lowest corner at which another's weight is 1 / e
+_SWING_FROUDE = 0.15  # a speed over √(g × leg length)
 _SKEW = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2).reshape(3, 9)
 
 
-class Sole(NamedTuple):
+class SoleMotion(NamedTuple):
     """Of one foot."""
 
     corners: list[Components]  # x, y, z [m], then the velocity [m/s] of the foot there
@@ -82,7 +84,7 @@ def root_from_link(
     return pin.SE3ToXYZQUAT(root_to_world), link_to_root.act(carried).vector.copy()
 
 
-def sole_motion(model: RobotModel, q: Array, v: Array) -> list[Sole]:
+def sole_motion(model: RobotModel, q: Array, v: Array) -> list[SoleMotion]:
     """Each sole in the world frame, by component. That of a ball or wheel is its lowest point."""
     links = link_motion(model, q, v, [foot.link for foot in model.feet], pin.LOCAL_WORLD_ALIGNED)
     poses, twists = (each.tolist() if q.ndim == 1 else np.moveaxis(each, 0, -1) for each in links)
@@ -90,7 +92,9 @@ def sole_motion(model: RobotModel, q: Array, v: Array) -> list[Sole]:
     return list(map(_sole, poses, twists, corners.tolist(), radii.tolist()))
 
 
-def _sole(pose: Components, twist: Components, corners: list[list[float]], radius: float) -> Sole:
+def _sole(
+    pose: Components, twist: Components, corners: list[list[float]], radius: float
+) -> SoleMotion:
     (xx, xy, xz, x), (yx, yy, yz, y), (zx, zy, zz, z), _ = pose
     vx, vy, vz, wx, wy, wz = twist
     points = []
@@ -100,7 +104,53 @@ def _sole(pose: Components, twist: Components, corners: list[list[float]], radiu
         dz = zx * a + zy * b + zz * c - radius
         velocity = vx + wy * dz - wz * dy, vy + wz * dx - wx * dz, vz + wx * dy - wy * dx
         points.append((x + dx, y + dy, z + dz, *velocity))
-    return Sole(points, (wx, wy, wz))
+    return SoleMotion(points, (wx, wy, wz))
+
+
+class FootKinematics(NamedTuple):
+    """F feet at one instant, world frame."""
+
+    centres: Array  # (F, 3) [m] of the soles, balls or wheels
+    pivots: Array  # (F, 3) [m]: where each would touch level ground
+    slip: Array  # (F, 3) [m/s] there, over the ground; zero for a foot that stands or rolls
+    rolling: Array  # (F, 3) [m/s] of the centre, from turning about the pivot
+
+
+def foot_motion(model: RobotModel, q: Array, v: Array, belt: Array) -> FootKinematics:
+    """A ball or wheel turns about the point under its centre, a flat sole about its low edge.
+
+    `belt` (3,) [m/s] is the ground's own velocity.
+    """
+    rows, (belt_x, belt_y, _) = [], belt.tolist()
+    for (corners, (wx, wy, wz)), foot in zip(sole_motion(model, q, v), model.feet, strict=True):
+        centre = pivot = corners[0]
+        if len(corners) > 1:
+            table = np.array(corners)
+            weights = np.exp((table[:, 2].min() - table[:, 2]) / _PIVOT_HEIGHT)
+            centre, pivot = table.mean(axis=0).tolist(), (weights @ table / weights.sum()).tolist()
+        x, y, z, vx, vy, vz = pivot
+        dx, dy, dz = centre[0] - x, centre[1] - y, centre[2] + foot.radius - z
+        rolling = wy * dz - wz * dy, wz * dx - wx * dz, wx * dy - wy * dx
+        rows.append(((x + dx, y + dy, z + dz), (x, y, z), (vx - belt_x, vy - belt_y, vz), rolling))
+    return FootKinematics(*np.array(rows).swapaxes(0, 1))
+
+
+def leg_length(model: RobotModel) -> float:
+    """[m] from a leg's first joint to its sole along the links, or the root's height if more."""
+    robot, data, lengths = model.pinocchio, model.scratch, []
+    pin.framesForwardKinematics(robot, data, pin.neutral(robot))
+    for foot in model.feet:
+        frame, sole = robot.frames[model.frames[foot.link]], foot.sole.mean(axis=0)
+        joints = list(robot.supports[frame.parentJoint])[3:]  # after the world, root and hip
+        links = [frame.placement.act(sole), *(robot.jointPlacements[j].translation for j in joints)]
+        height = -data.oMf[model.frames[foot.link]].act(sole)[2]
+        lengths.append(max(np.linalg.norm(links, axis=1).sum(), height) + foot.radius)
+    return max(float(np.mean(lengths or [0.0])), 0.01)
+
+
+def swing_speed(model: RobotModel, gravity: float) -> float:
+    """[m/s] above which a foot is surely in swing."""
+    return _SWING_FROUDE * math.sqrt(gravity * leg_length(model))
 
 
 def figure_points(model: RobotModel, q: Array) -> Array:

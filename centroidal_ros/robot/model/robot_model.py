@@ -19,7 +19,7 @@ from centroidal_ros.robot.model.description import (
     Shape,
     parse_urdf,
 )
-from centroidal_ros.robot.model.feet import Foot, find_feet
+from centroidal_ros.robot.model.feet import RobotFoot, find_feet
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.soles import mesh_vertices
 from centroidal_ros.settings import Payload, Settings
@@ -30,7 +30,7 @@ _NEGLIGIBLE = 0.01  # share of the robot's mass, within any model's error
 _LIGHT = 10.0  # [kg/m³], which no part of a robot falls below
 
 
-def model_warnings(tree: Description, feet: Sequence[Foot]) -> dict[str, str]:
+def model_warnings(tree: Description, feet: Sequence[RobotFoot]) -> dict[str, str]:
     """Sentences by topic."""
     warnings = {}
     if guessed := [foot for foot in feet if foot.guessed]:

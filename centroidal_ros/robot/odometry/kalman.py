@@ -36,7 +36,7 @@ class Measurement(NamedTuple):
     variance: Array  # (M,)
 
 
-class Step(NamedTuple):
+class Correction(NamedTuple):
     """What the backward pass needs of one correction."""
 
     stamp_ns: int
@@ -62,7 +62,7 @@ class InertialFilter:
         )
         spread[ATTITUDE][2] = 1e-3  # the first heading defines the world's
         self.covariance = np.diag(np.append(spread, np.ones(3 * feet)) ** 2)
-        self.steps: list[Step] | None = None
+        self.steps: list[Correction] | None = None
         self._gravity = gravity
         self._impulse = 0.0, 0.0, 0.0  # of that force since the last `predict`
         self._missed = 0.0  # [m²/s²]: the variance that impacts added to it
@@ -72,10 +72,10 @@ class InertialFilter:
         self._densities = np.append(np.repeat(densities, 3) ** 2, np.zeros(3 * feet))
         self._gain = self._transition
 
-    def record(self, steps: list[Step], stamp_ns: int) -> None:
+    def record(self, steps: list[Correction], stamp_ns: int) -> None:
         """Add to these steps from now on. The backward pass stops at this start."""
         self.steps = steps
-        steps.append(Step(stamp_ns, 0.0 * self._transition, 0.0 * self.mean))
+        steps.append(Correction(stamp_ns, 0.0 * self._transition, 0.0 * self.mean))
 
     def turn_to(self, rotation: Array) -> None:
         self.quat: Quaternion = tuple(pin.Quaternion(rotation).normalized().coeffs().tolist())
@@ -173,11 +173,11 @@ class InertialFilter:
         self.mean[ATTITUDE] = 0.0
         self.quat = multiply(turn_by(*correction[ATTITUDE].tolist()), self.quat)
         if self.steps is not None:
-            self.steps.append(Step(stamp_ns, self._gain, correction))
+            self.steps.append(Correction(stamp_ns, self._gain, correction))
         return np.asarray(correction)
 
 
-def backward_pass(steps: list[Step], stamps_ns: Stamps) -> Array:
+def backward_pass(steps: list[Correction], stamps_ns: Stamps) -> Array:
     """(N, IMU_STATES): what later steps add to the mean at stamps (N,) (Rauch et al. 1965).
 
     Between two steps it is interpolated, so that the smoothed mean makes no jump at either.

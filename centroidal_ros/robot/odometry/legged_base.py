@@ -14,7 +14,13 @@ from centroidal_ros.robot.base import BaseEstimator, Bases, BaseState, Loads
 from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.inputs.sensors import ACCELEROMETER, BaseStream, ImuStream
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.odometry.kalman import ATTITUDE, POSITION, VELOCITY, Step, backward_pass
+from centroidal_ros.robot.odometry.kalman import (
+    ATTITUDE,
+    POSITION,
+    VELOCITY,
+    Correction,
+    backward_pass,
+)
 from centroidal_ros.robot.odometry.legged_filter import LeggedFilter
 from centroidal_ros.robot.wrench.noise import Roughness, rougher
 from centroidal_ros.settings import Settings
@@ -53,7 +59,7 @@ class LeggedBase(BaseEstimator):
         assert inputs.imu is not None
         self.stream, self._joints = inputs.imu, inputs.joints
         self._smoothing = self._inertial = False
-        self._steps: list[Step] = []
+        self._steps: list[Correction] = []
         self._filter: LeggedFilter | None = None
         self._motion = BaseStream("imu", model, rules, [])
         self._states: History[BaseState] = History(rules)

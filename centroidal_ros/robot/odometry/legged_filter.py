@@ -7,7 +7,7 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.poses import rotate, turn_between
 from centroidal_ros.robot.base import Loads
-from centroidal_ros.robot.model.kinematics import root_from_link, skew
+from centroidal_ros.robot.model.kinematics import FootKinematics, foot_motion, root_from_link, skew
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.odometry.kalman import (
@@ -20,11 +20,9 @@ from centroidal_ros.robot.odometry.kalman import (
 )
 from centroidal_ros.robot.odometry.stance import (
     FIRM,
-    FootMotion,
     LegVelocity,
     Lying,
-    Stance,
-    foot_motion,
+    StanceEvidence,
     lying_sites,
 )
 from centroidal_ros.robot.sites import RobotSites
@@ -58,7 +56,7 @@ class LeggedFilter:
 
     def __init__(self, settings: Settings, model: RobotModel, link: str) -> None:
         self.link = link
-        self.stance = Stance(model)
+        self.stance = StanceEvidence(model)
         self.legs = LegVelocity(self.stance, settings.gravity)
         self.stamp_ns = 0
         self.correction = np.zeros(3)  # [m/s]: the sum of velocity changes that no force made
@@ -195,7 +193,11 @@ class LeggedFilter:
         return None if self._hangs else [0.0] * len(borne)
 
     def _correct(
-        self, feet: FootMotion, quat_xyzw: Array | None, shares: list[float] | None, inertial: bool
+        self,
+        feet: FootKinematics,
+        quat_xyzw: Array | None,
+        shares: list[float] | None,
+        inertial: bool,
     ) -> None:
         kalman, stance, step = self.kalman, self.stance, self.kalman.elapsed
         variance = sum(kalman.covariance.diagonal().tolist()[VELOCITY])

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.robot.model.kinematics import cross, sole_motion
-from centroidal_ros.robot.model.library import pin
+from centroidal_ros.robot.model.kinematics import FootKinematics, cross, leg_length
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.sites import RobotSites
 
@@ -19,41 +18,11 @@ _RAISED, _MOST_RAISED = 0.005, 100.0  # above the lowest foot; bound on the fact
 _UNSURE = 30.0  # the factor on a foot that may only lie there, while other sites bear
 _LYING_NOISE = 0.05  # per s, that such a site may seem to have: its shape is not known
 _LIKELY_GAP = 0.25  # of `Lying.gaps`, at which a site is as likely as not to touch
-_PIVOT_HEIGHT = 0.005  # [m] above a sole's lowest corner at which another's weight is 1 / e
 _ROLLING_ERROR = 0.03  # share of the rolling speed: the radius and the pivot are not exact
 _SLIP_TIME = 0.008  # [s] over which a slip is forgotten, as a swing has instants of rest
 _FIRM_LOAD = 0.5  # of an even share of the load; a foot with less is trusted less
 FIRM = 10.0  # the surprise up to which a foot may be standing
-_SWING_FROUDE = 0.15  # a speed over √(g × leg length)
 _SWINGING = 1e7  # the largest factor on a standing foot's variance
-
-
-class FootMotion(NamedTuple):
-    """F feet at one instant, world frame."""
-
-    centres: Array  # (F, 3) [m] of the soles, balls or wheels
-    pivots: Array  # (F, 3) [m]: where each would touch level ground
-    slip: Array  # (F, 3) [m/s] there, over the ground; zero for a foot that stands or rolls
-    rolling: Array  # (F, 3) [m/s] of the centre, from turning about the pivot
-
-
-def foot_motion(model: RobotModel, q: Array, v: Array, belt: Array) -> FootMotion:
-    """A ball or wheel turns about the point under its centre, a flat sole about its low edge.
-
-    `belt` (3,) [m/s] is the ground's own velocity.
-    """
-    rows, (belt_x, belt_y, _) = [], belt.tolist()
-    for (corners, (wx, wy, wz)), foot in zip(sole_motion(model, q, v), model.feet, strict=True):
-        centre = pivot = corners[0]
-        if len(corners) > 1:
-            table = np.array(corners)
-            weights = np.exp((table[:, 2].min() - table[:, 2]) / _PIVOT_HEIGHT)
-            centre, pivot = table.mean(axis=0).tolist(), (weights @ table / weights.sum()).tolist()
-        x, y, z, vx, vy, vz = pivot
-        dx, dy, dz = centre[0] - x, centre[1] - y, centre[2] + foot.radius - z
-        rolling = wy * dz - wz * dy, wz * dx - wx * dz, wx * dy - wy * dx
-        rows.append(((x + dx, y + dy, z + dz), (x, y, z), (vx - belt_x, vy - belt_y, vz), rolling))
-    return FootMotion(*np.array(rows).swapaxes(0, 1))
 
 
 class Lying(NamedTuple):
@@ -66,7 +35,7 @@ class Lying(NamedTuple):
 
 
 def lying_sites(
-    sites: RobotSites, q: Array, v: Array, feet: FootMotion, belt: Array
+    sites: RobotSites, q: Array, v: Array, feet: FootKinematics, belt: Array
 ) -> Lying | None:
     """None while the robot is on its feet alone."""
     positions, velocities, turning = sites.motion(q, v)
@@ -80,25 +49,7 @@ def lying_sites(
     return Lying(slip[down], gaps[down], floor, (heights - radii / 2).min(initial=soles))
 
 
-def leg_length(model: RobotModel) -> float:
-    """[m] from a leg's first joint to its sole along the links, or the root's height if more."""
-    robot, data, lengths = model.pinocchio, model.scratch, []
-    pin.framesForwardKinematics(robot, data, pin.neutral(robot))
-    for foot in model.feet:
-        frame, sole = robot.frames[model.frames[foot.link]], foot.sole.mean(axis=0)
-        joints = list(robot.supports[frame.parentJoint])[3:]  # after the world, root and hip
-        links = [frame.placement.act(sole), *(robot.jointPlacements[j].translation for j in joints)]
-        height = -data.oMf[model.frames[foot.link]].act(sole)[2]
-        lengths.append(max(np.linalg.norm(links, axis=1).sum(), height) + foot.radius)
-    return max(float(np.mean(lengths or [0.0])), 0.01)
-
-
-def swing_speed(model: RobotModel, gravity: float) -> float:
-    """[m/s] above which a foot is surely in swing."""
-    return _SWING_FROUDE * math.sqrt(gravity * leg_length(model))
-
-
-class Stance:
+class StanceEvidence:
     """Gives each foot a random walk that widens with the evidence that it does not stand.
 
     The main evidence is the innovation of the foot's velocity, which covers swing, touch-down
@@ -113,7 +64,7 @@ class Stance:
         self.surprises = self.priors = [0.0] * len(model.feet)
 
     def factors(
-        self, step: float, feet: FootMotion, variance: float, shares: list[float] | None,
+        self, step: float, feet: FootKinematics, variance: float, shares: list[float] | None,
         floor: float | None = None,
     ) -> list[float]:  # fmt: skip
         """By how much each foot's variance exceeded a standing one's in the last `step` [s].
@@ -151,7 +102,7 @@ class Stance:
         slip = weights @ lying.slip / weights.sum()
         return slip, noise / weights.max(), likely @ (lying.slip**2).sum(axis=1) / likely.sum()
 
-    def wander(self, factors: list[float], feet: FootMotion) -> Array:
+    def wander(self, factors: list[float], feet: FootKinematics) -> Array:
         """The densities (F,) [m²/s] of the feet's random walks."""
         standing, rolled = (_STANDING_WANDER * self.length) ** 2, _ROLLING_ERROR**2 * _SLIP_TIME
         pairs = zip(factors, feet.rolling.tolist(), strict=True)
@@ -173,7 +124,7 @@ class LegVelocity:
     The ground cannot pull, so legs that draw the CoM down faster than it falls have left it.
     """
 
-    def __init__(self, stance: Stance, gravity: float) -> None:
+    def __init__(self, stance: StanceEvidence, gravity: float) -> None:
         self.variance = 0.0  # [m²/s²] on each axis
         self.smooth = True  # whether its rate can pass for the force's
         self._flew = False  # since the feet last stood
@@ -183,12 +134,12 @@ class LegVelocity:
         self._thrown = np.array((0.0, 0.0, -math.inf))  # [m/s] of the CoM, had it been let go
         self._clearance = 0.0  # [m] by which it would now be higher than the legs say
 
-    def start(self, feet: FootMotion, com: Array) -> Array:
+    def start(self, feet: FootKinematics, com: Array) -> Array:
         """The velocity (3,) [m/s], from `feet` that were found with none."""
         return self._standing(0.0, feet, com, None)
 
     def change(
-        self, step: float, feet: FootMotion, com: Array, com_velocity: Array,
+        self, step: float, feet: FootKinematics, com: Array, com_velocity: Array,
         shares: list[float] | None,
     ) -> Array:  # fmt: skip
         """What to add (3,) [m/s] to the velocity at which `feet` and `com_velocity` were found.
@@ -217,7 +168,7 @@ class LegVelocity:
         return np.asarray(self._thrown - com_velocity)
 
     def _standing(
-        self, step: float, feet: FootMotion, com: Array, shares: list[float] | None
+        self, step: float, feet: FootKinematics, com: Array, shares: list[float] | None
     ) -> Array:
         stance = self._stance
         factors = np.array(stance.factors(step, feet, 0.0, shares))

@@ -6,10 +6,9 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.poses import IDENTITY, move_screw, rotate
-from centroidal_ros.robot.model.kinematics import skew, solve
+from centroidal_ros.robot.model.kinematics import leg_length, skew, solve, swing_speed
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.odometry.stance import leg_length, swing_speed
 from centroidal_ros.settings import Settings
 
 # In body weights, and leg lengths for a moment.

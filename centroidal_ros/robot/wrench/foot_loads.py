@@ -3,16 +3,17 @@
 import math
 import statistics
 from collections import deque
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.poses import rotate
 from centroidal_ros.robot.inputs.queue import InputQueue
+from centroidal_ros.robot.model.kinematics import foot_motion, swing_speed
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.odometry.stance import foot_motion, swing_speed
 from centroidal_ros.robot.wrench.efforts import EffortModel
+from centroidal_ros.robot.wrench.noise import Motion
 from centroidal_ros.robot.wrench.sensors import (
     FootForces,
     contact_wrench,
@@ -69,9 +70,6 @@ class ScalarSensors:
             noise = len(self._means) * statistics.median_low(self._steps)
             self._idle = noise > 0.0 and self._scale < _NOISE * noise
 
-
-if TYPE_CHECKING:
-    from centroidal_ros.robot.pipeline import Snapshot
 
 _EFFORT_PERIOD_NS, _CALIBRATION_PERIOD_NS = 3_900_000, 19_000_000  # at least
 # Efforts are believed once they have borne the weight, within this share, over this time [s].
@@ -143,7 +141,7 @@ class FootLoads:
                 self._efforts.append(effort)
         return self._efforts_due(stamp_ns) or self._calibration_due(stamp_ns)
 
-    def follow(self, motion: "Snapshot | None") -> None:
+    def follow(self, motion: Motion | None) -> None:
         """Work out what is due at the newest instant; None if its motion is unknown."""
         if motion is None or math.isnan(motion.momentum.item(3)):
             self._start, self._efforts = None, []
@@ -154,7 +152,7 @@ class FootLoads:
         if self._efforts_due(motion.stamp_ns):
             self._solve(motion)
 
-    def sensed(self, motion: "Snapshot") -> FootForces | None:
+    def sensed(self, motion: Motion) -> FootForces | None:
         """At a recent instant; None if nothing shows the loads."""
         feet, stamp_ns = self._inputs.feet, motion.stamp_ns
         if feet and (read := readings_at(feet, stamp_ns, self._health)):
@@ -193,7 +191,7 @@ class FootLoads:
         is_time = last_ns is None or stamp_ns >= last_ns + _CALIBRATION_PERIOD_NS
         return is_time and self._scalars_at(stamp_ns) is not None
 
-    def _calibrate(self, motion: "Snapshot") -> None:
+    def _calibrate(self, motion: Motion) -> None:
         stamp_ns, belt = motion.stamp_ns, np.array((*self._settings.ground_velocity, 0.0))
         step_ns = 1 if self._calibrated_ns is None else stamp_ns - self._calibrated_ns
         self._calibrated_ns = stamp_ns
@@ -202,7 +200,7 @@ class FootLoads:
         if (readings := self._scalars_at(stamp_ns)) is not None:
             self._scalars.calibrate(step_ns / NS_PER_S, readings, swinging)
 
-    def _solve(self, motion: "Snapshot") -> None:
+    def _solve(self, motion: Motion) -> None:
         """The mean wrenches since the last solve, from the mean efforts and acceleration."""
         v = motion.v.copy()
         v[:3] = rotate(motion.q[3:7].tolist(), v[:3].tolist())

@@ -6,8 +6,8 @@ from array import array
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.pipeline import Snapshot
 from centroidal_ros.robot.wrench.noise import (
+    Motion,
     largest_change,
     momentum_bandwidth,
     momentum_noise,
@@ -172,7 +172,7 @@ class MomentumFilter:
             self.vertical.tune(math.tau * cutoff)
             self.tipping.tune(math.tau * cutoff)
 
-    def add(self, motion: Snapshot, mass: float, jumped: bool) -> None:
+    def add(self, motion: Motion, mass: float, jumped: bool) -> None:
         """Take the momentum of a later instant. If it `jumped`, the step to it is no impulse."""
         stamp_ns, vertical, tipping = motion.stamp_ns, self.vertical, self.tipping
         x, y, z, roll, pitch, yaw = motion.impulse.tolist()
@@ -217,7 +217,7 @@ class MomentumFilter:
             "velocity noise [m/s]": math.hypot(*self.noise[:3]) / mass / math.sqrt(3),
         }
 
-    def _measure_noise(self, motion: Snapshot, mass: float) -> None:
+    def _measure_noise(self, motion: Motion, mass: float) -> None:
         count = min(max(round(_NOISE_TIME / self.step), _FEWEST), _MOST)
         del self._recent[: -count * _COLUMNS]
         table = np.array(self._recent).reshape(-1, _COLUMNS)

@@ -1,7 +1,7 @@
 """How noisy a momentum is, and the bandwidth that suits it. Shared by live and offline."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from centroidal_ros.core.arrays import Array, Number
 from centroidal_ros.streams.gate import noise_level
@@ -24,6 +24,26 @@ class Roughness(NamedTuple):
     vertical: float  # [m/s] of noise, at least
     horizontal: float  # [m/s]
     wander: float  # [m²/s⁵] of its rate, as `FORCE_WANDER`
+
+
+class BaseErrors(Protocol):
+    correction: Array | None  # (3,) [m/s]: the sum of the changes of velocity that no force made
+    roughness: Roughness | None
+
+
+class Motion(Protocol):
+    """What the wrench needs of one instant, before any filter. All in world axes but `v`."""
+
+    stamp_ns: int
+    q: Array  # (nq,), Pinocchio's
+    v: Array  # (nv,)
+    com: Array  # (3,) [m]
+    inertia: Array  # (3, 3) [kg m²]
+    momentum: Array  # (6,) linear, then H_G; NaN while a velocity is unknown
+    impulse: Array  # (6,): the momentum less the base's corrections. Its rate is the wrench
+
+    @property
+    def base(self) -> BaseErrors: ...
 
 
 def largest_change(step: Number) -> Number:

@@ -1,13 +1,14 @@
 """The wrench and the push over a window of a recording: the filter's model, read both ways."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask
-from centroidal_ros.robot.pipeline import Snapshot
 from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
 from centroidal_ros.robot.wrench.noise import (
+    Motion,
     largest_change,
     momentum_bandwidth,
     momentum_noise,
@@ -22,7 +23,7 @@ class MomentumSmoother:
     """Differentiates the momentum between the rows (N,) at which the base was `measured`."""
 
     def __init__(
-        self, time: Array, motions: list[Snapshot], measured: Mask, jumped: Mask, mass: float,
+        self, time: Array, motions: Sequence[Motion], measured: Mask, jumped: Mask, mass: float,
         settings: Settings,
     ) -> None:  # fmt: skip
         """`jumped` (N,) marks the rows that do not follow from the one before."""
