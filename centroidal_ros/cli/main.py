@@ -10,8 +10,17 @@ from collections.abc import Sequence
 from centroidal_ros import __version__
 from centroidal_ros.errors import CentroidalError, print_failure
 
-# Each is a module beside this one with add_arguments(parser) and run(arguments) -> exit code.
+# For each command: its module in this folder, and two functions of that module. The
+# first adds the command's arguments to a parser. The second takes them, parsed, and returns the
+# exit code. Commands may share a module, and only the module of the one that runs is imported.
 COMMANDS = {
+    "demo": ("demo", "add_arguments", "run"),
+    "play": ("play", "add_arguments", "run"),
+    "analyze": ("analyze", "add_arguments", "run"),
+    "audit": ("audit", "add_arguments", "run"),
+    "repair": ("repair", "add_arguments", "run"),
+}
+_HELP = {
     "demo": "run the node on a synthetic motion and show the live state",
     "play": "publish a recording on the node's input topics",
     "analyze": "compute the centroidal state of a whole recording",
@@ -32,12 +41,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"centroidal_ros {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     try:
-        for name, summary in COMMANDS.items():
+        for name, summary in _HELP.items():
             command = commands.add_parser(name, help=summary, description=summary.capitalize())
-            if words[:1] == [name]:  # importing the others would only slow start-up
-                module = importlib.import_module(f"centroidal_ros.cli.{name}")
-                module.add_arguments(command)
-                command.set_defaults(run=module.run)
+            if words[:1] == [name]:
+                file, add_arguments, run = COMMANDS[name]
+                module = importlib.import_module(f"centroidal_ros.cli.{file}")
+                getattr(module, add_arguments)(command)
+                command.set_defaults(run=getattr(module, run))
         arguments = parser.parse_args(words)
         return int(arguments.run(arguments))
     except BrokenPipeError:  # the reader has had enough, as `head` does
