@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.trajectory import Trajectory
 from centroidal_ros.settings import Settings
 
 BodyModel = Any  # a robot's `RobotModel`, or a person's `Layout`
@@ -44,7 +45,7 @@ def live_estimator(settings: Settings, body: BodyModel, health: Health) -> LiveE
 
 def smooth(
     settings: Settings, body: BodyModel, tracks: Iterable[Any], health: Health
-) -> Iterator[CentroidalState]:
+) -> Iterator[Trajectory]:
     """Consecutive series, smoothed over a whole recording."""
     _name_unused(settings, health)
     if settings.is_robot:

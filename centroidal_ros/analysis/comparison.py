@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
-from centroidal_ros.core.state import LOAD_FLOOR, CentroidalState
+from centroidal_ros.core.state import LOAD_FLOOR
 from centroidal_ros.core.support import Patches, Support
+from centroidal_ros.core.trajectory import Trajectory
 from centroidal_ros.recordings.recording import Event, PlateReading, Plates
 
 _MISSED, _LASTING = 0.08, 0.5  # a share of the weight, for so long [s]
@@ -31,7 +32,7 @@ class Comparison:
         self._start, self._end = np.inf, -np.inf
         self._mass = self._weight = 0.0
 
-    def add(self, series: CentroidalState) -> None:
+    def add(self, series: Trajectory) -> None:
         self._mass, self._weight = series.mass, series.weight
         if self._plates:
             self._add_plates(series, self._plates.at(series.stamp_ns))
@@ -64,7 +65,7 @@ class Comparison:
             sentences.append(text + ".")
         return sentences
 
-    def _add_plates(self, series: CentroidalState, measured: PlateReading) -> None:
+    def _add_plates(self, series: Trajectory, measured: PlateReading) -> None:
         rows = compared_instants(series, measured)
         error = (series.force - measured.force)[rows]
         errors = {"vertical_force": error[:, 2:], "horizontal_force": error[:, :2]}
@@ -137,7 +138,7 @@ class Comparison:
         return figures or None
 
 
-def compared_instants(series: CentroidalState, measured: PlateReading) -> Mask:
+def compared_instants(series: Trajectory, measured: PlateReading) -> Mask:
     """(N,): the plates carry the whole body, and there is an estimate to compare with them."""
     rows = _on_plates(series.support, measured) & series.support.on_feet
     rows &= np.isfinite(series.force + measured.force).all(axis=1)
@@ -145,7 +146,7 @@ def compared_instants(series: CentroidalState, measured: PlateReading) -> Mask:
     return rows
 
 
-def find_missed_weight(series: CentroidalState, measured: PlateReading) -> None:
+def find_missed_weight(series: Trajectory, measured: PlateReading) -> None:
     """What plates under the feet miss is on something else. Gives a series that wrench.
 
     Where no site bears, they have to miss much for long, and to show the whole weight at another

@@ -12,8 +12,7 @@ import numpy as np
 from centroidal_ros.analysis.table import STANDARD_OUTPUT, AddSeries, Columns, format_time, table_at
 from centroidal_ros.contacts.distribution import Distribution, distribute_series, distribute_wrench
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.core.trajectory import instants
+from centroidal_ros.core.trajectory import Trajectory, instants
 from centroidal_ros.errors import CentroidalError
 from centroidal_ros.recordings.atomic import (
     check_replaceable,
@@ -53,7 +52,7 @@ class _RowWriter:
         self._person: str | None = None
         self._latest_ns = np.iinfo(np.int64).min
 
-    def add(self, series: CentroidalState) -> None:
+    def add(self, series: Trajectory) -> None:
         if self._person not in (None, series.person):
             raise CentroidalError(f"{self._path} holds one person: set skeleton.person_id.")
         self._person, feet = series.person, series.support.names
@@ -89,7 +88,7 @@ class _RowWriter:
         self.count += int(kept.sum())
 
 
-def foot_loads(series: CentroidalState) -> tuple[Array, Array, Array]:
+def foot_loads(series: Trajectory) -> tuple[Array, Array, Array]:
     """Each foot's force [N], centre of pressure [m] and free torque [N m], (N, F, 3) in the world.
 
     A foot without load has its point under the middle of its sole.
@@ -147,7 +146,7 @@ def _bag_at(path: Path, recording: Recording, storage: str) -> Iterator[AddSerie
     outputs = Outputs(recording.settings, serialize)
     with writing_bag(path, storage, recording.urdf_xml) as bag:
 
-        def add(series: CentroidalState) -> None:
+        def add(series: Trajectory) -> None:
             world, splits = recording.world_frame, map(Distribution, *distribute_wrench(series)[:4])
             for state, split in zip(instants(series), splits, strict=True):
                 for topic, type_name, data in outputs.encode_all(state, world, split):

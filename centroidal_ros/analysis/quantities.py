@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.trajectory import Trajectory
 
 
 class Quantity(NamedTuple):
@@ -15,7 +15,7 @@ class Quantity(NamedTuple):
     unit: str  # as shown
     scale: float  # from SI, or from a share of body weight, to that unit
     digits: int
-    of: Callable[[CentroidalState], Array]
+    of: Callable[[Trajectory], Array]
 
 
 def _size(vectors: Array) -> Array:

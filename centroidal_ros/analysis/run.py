@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from centroidal_ros.analysis.comparison import find_missed_weight
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.core.trajectory import in_series
+from centroidal_ros.core.trajectory import Trajectory, in_series
 from centroidal_ros.errors import CentroidalError, InputError, SettingsError, closest
 from centroidal_ros.estimators import live_estimator, smooth
 from centroidal_ros.messages.inputs.skeleton import person_name
@@ -101,7 +101,7 @@ def open_file(
     return recording
 
 
-def estimate(recording: Recording, live: bool) -> Iterator[CentroidalState]:
+def estimate(recording: Recording, live: bool) -> Iterator[Trajectory]:
     """Consecutive series: smoothed over all of the recording, or just as the node gives them."""
     settings, health = recording.settings, recording.health
     if not settings.is_robot and settings.body_mass is None:
@@ -126,7 +126,7 @@ class Run(NamedTuple):
     person: str  # empty unless everyone is followed
     recording: Recording
     log: RecordingLog  # complete once the series have been taken
-    series: Iterator[CentroidalState]  # at least one
+    series: Iterator[Trajectory]  # at least one
 
 
 class Analysis:
@@ -166,7 +166,7 @@ class Analysis:
 
 
 def _start(person: str, recording: Recording, log: RecordingLog, live: bool) -> Run:
-    def named() -> Iterator[CentroidalState]:
+    def named() -> Iterator[Trajectory]:
         for each in estimate(recording, live):
             each.person = person
             if recording.plates:

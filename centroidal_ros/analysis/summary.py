@@ -20,7 +20,7 @@ from centroidal_ros.analysis.quantities import QUANTITIES, RunningStatistics, do
 from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.pendulum import leg_stiffness
-from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.trajectory import Trajectory
 
 _CARRIED = 0.75  # share of body weight that the smearing of a flight's edges does not explain
 _MAX_UNSUPPORTED = 0.04  # share of instants that are carried with nothing under the body
@@ -66,7 +66,7 @@ class Summary:
         self._judged = self._unsupported = 0
         self._no_velocity = False
 
-    def add(self, series: CentroidalState, feet: FeetTrack | None = None) -> None:
+    def add(self, series: Trajectory, feet: FeetTrack | None = None) -> None:
         """`feet` are the series' own, from a caller that has shared the force between them."""
         times, after_gap = self._clock.advance(series.stamp_ns)
         feet = feet or feet_of(series)

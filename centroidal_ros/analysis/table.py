@@ -14,7 +14,7 @@ import numpy as np
 from centroidal_ros.contacts.distribution import Distribution, distribute_series, distribute_wrench
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
-from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.trajectory import Trajectory
 from centroidal_ros.recordings.atomic import writing_text
 from centroidal_ros.recordings.recording import Recording
 
@@ -24,7 +24,7 @@ _DIGITS = "%.12g"
 _UPPER, _INERTIA_PARTS = np.triu_indices(3), ("xx", "xy", "xz", "yy", "yz", "zz")
 
 Group = tuple[str, Sequence[str], Array]  # a quantity's name, its parts, and values (N, parts)
-AddSeries = Callable[[CentroidalState], None]
+AddSeries = Callable[[Trajectory], None]
 
 
 class Columns:
@@ -37,7 +37,7 @@ class Columns:
         self._axes: dict[str, PrincipalAxes] = defaultdict(PrincipalAxes)  # by person
         self._measured = False
 
-    def values(self, series: CentroidalState) -> Array:
+    def values(self, series: Trajectory) -> Array:
         """(N, columns) of the next series, with NaN where undefined."""
         groups = list(self._groups(series))
         self.names = [f"{name}.{part}" for name, parts, _ in groups for part in parts]
@@ -45,7 +45,7 @@ class Columns:
         values[~np.isfinite(values)] = np.nan
         return values
 
-    def _groups(self, series: CentroidalState) -> Iterator[Group]:
+    def _groups(self, series: Trajectory) -> Iterator[Group]:
         for name in ("com", "com_velocity", "force", "torque", "angular_momentum"):
             yield name, "xyz", getattr(series, name)
         yield "angular_velocity", "xyz", series.angular_velocity
@@ -89,14 +89,14 @@ class Columns:
             yield "base.angular_velocity", "xyz", robot.base_twist[:, 3:]
         yield "com_velocity_sd", "xyz", series.com_velocity_sd
 
-    def _distributed(self, series: CentroidalState, split: Distribution) -> Iterator[Group]:
+    def _distributed(self, series: Trajectory, split: Distribution) -> Iterator[Group]:
         wrenches, feasible = distribute_series(series, split)
         for place, foot in enumerate(series.support.names):
             yield f"foot_force.{foot}", "xyz", wrenches[:, place, :3]
             yield f"foot_torque.{foot}", "xyz", wrenches[:, place, 3:]
         yield "foot_forces", ("feasible",), feasible[:, None]
 
-    def _others(self, series: CentroidalState, split: Distribution | None) -> Iterator[Group]:
+    def _others(self, series: Trajectory, split: Distribution | None) -> Iterator[Group]:
         support, count = series.support, len(series.com)
         owners = [site.name for site in support.patches.sites]
         names = list(dict.fromkeys(owners))
@@ -115,7 +115,7 @@ class Columns:
 def table_at(path: Path, columns: Columns) -> Iterator[AddSeries]:
     """Writes consecutive series as CSV under one header. An undefined value is an empty cell."""
 
-    def add(series: CentroidalState) -> None:
+    def add(series: Trajectory) -> None:
         is_first, values = not columns.names, columns.values(series)
         if is_first:
             # Each name starts with a word of ours, so a spreadsheet never takes it for a formula.

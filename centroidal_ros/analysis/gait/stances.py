@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from centroidal_ros.contacts.distribution import distribute_wrench, split_by_pressure
 from centroidal_ros.core.arrays import Array, Mask
-from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.support import BODY
-from centroidal_ros.core.trajectory import instants
+from centroidal_ros.core.trajectory import Trajectory, instants
 
 MIN_SWING = 0.1  # [s]: a foot that is up for less has chattered, not stepped
 MIN_STANCE = 0.06  # [s]: a foot that is down for less has brushed the ground
@@ -99,7 +98,7 @@ class FeetTrack(NamedTuple):
     resting: Mask  # (N,): the body sits, lies, hangs or is carried
 
 
-def feet_of(series: CentroidalState) -> FeetTrack:
+def feet_of(series: Trajectory) -> FeetTrack:
     support, count = series.support, len(series.com)
     seated, unknown = np.broadcast_to(support.seated, count), np.asarray(support.elsewhere) != ""
     resting = (
@@ -114,7 +113,7 @@ def feet_of(series: CentroidalState) -> FeetTrack:
     )
 
 
-def _plain_forces(series: CentroidalState, shared: Mask) -> Array:
+def _plain_forces(series: Trajectory, shared: Mask) -> Array:
     """Those that need no optimisation: a person's, measured ones, and that on a lone foot."""
     if series.pressure is not None:
         return split_by_pressure(series, series.pressure)[0][..., :3]
@@ -128,7 +127,7 @@ def _plain_forces(series: CentroidalState, shared: Mask) -> Array:
     return forces
 
 
-def with_shares(series: CentroidalState, feet: FeetTrack, every: int) -> FeetTrack:
+def with_shares(series: Trajectory, feet: FeetTrack, every: int) -> FeetTrack:
     """`feet` with the force split between several feet too, at one instant in `every`."""
     unknown = np.isnan(feet.forces).any(axis=(1, 2)) & ~feet.resting
     rows = every * np.flatnonzero(unknown[::every])

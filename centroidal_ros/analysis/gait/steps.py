@@ -25,7 +25,7 @@ from centroidal_ros.analysis.gait.stances import (
     without_chatter,
 )
 from centroidal_ros.core.arrays import Array, Mask
-from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.trajectory import Trajectory
 
 MAX_STRIDE = 2 * MAX_STEP  # [s]
 MIN_TRAVEL = 0.05  # [m] of one foot past the other; less gives no direction
@@ -84,7 +84,7 @@ class StepMeter:
         self._partners: dict[int, int] = {}
         self._time, self._travel = 0.0, np.zeros(2)  # [s], and [m] that the belt had run by then
 
-    def add(self, series: CentroidalState, feet: FeetTrack, times: Array, after_gap: Mask) -> None:
+    def add(self, series: Trajectory, feet: FeetTrack, times: Array, after_gap: Mask) -> None:
         if not self._partners:
             self._time = times[0]
             for one, other in foot_pairs(feet.soles[0, ..., :2].mean(axis=1)).get("across", ()):

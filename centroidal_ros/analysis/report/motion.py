@@ -14,9 +14,8 @@ from centroidal_ros.analysis.report.plots import PLOTS, Curve, Measured, curves,
 from centroidal_ros.contacts.distribution import site_forces
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.ellipsoid import semi_axes
-from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.support import convex_hull
-from centroidal_ros.core.trajectory import instants
+from centroidal_ros.core.trajectory import Trajectory, instants
 from centroidal_ros.recordings.recording import Plates
 
 
@@ -121,7 +120,7 @@ class Motion:
         self._feet: tuple[str, ...] = ()
         self._joints: tuple[str, ...] = ()
 
-    def add(self, series: CentroidalState, joints: Mapping[str, Array] | None = None) -> FeetTrack:
+    def add(self, series: Trajectory, joints: Mapping[str, Array] | None = None) -> FeetTrack:
         """`joints` (N, 3) [m] are points that the view can mark by name.
 
         Returns the feet with their shares of the force, which are costly to work out again.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from centroidal_ros.analysis.gait.stances import FeetTrack
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.trajectory import Trajectory
 
 
 class Plot(NamedTuple):
@@ -52,7 +52,7 @@ def foot_label(name: str) -> str:
 
 
 def curves(
-    series: CentroidalState, feet: FeetTrack, measured: Measured
+    series: Trajectory, feet: FeetTrack, measured: Measured
 ) -> Iterator[tuple[Curve, Array]]:
     """Every curve with its values (N,), which may all be NaN."""
     percent = 100 / series.weight
