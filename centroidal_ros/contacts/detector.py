@@ -1,7 +1,7 @@
-"""The last stage of both pipelines: the surface, the contacts, and what else bears the body.
+"""The last stage of both pipelines: the surface, the feet on it, and what else bears the body.
 
-The surface is learnt in looks, 8 to 50 a second. Which feet touch follows from it at each
-instant, on first use. Level vectors are complex: x + 1j y.
+The estimate of the surface and of the other sites updates at 8 to 50 Hz. Which feet touch follows
+from it at each instant.
 """
 
 import math
@@ -12,61 +12,74 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.sites import CARRIED, SiteFilter
 from centroidal_ros.contacts.statics import Statics
 from centroidal_ros.contacts.surface import Surface
 from centroidal_ros.contacts.touch import (
     Corner,
+    Corners,
+    Patch,
     Tolerances,
     feet_in_contact,
     overruled,
-    point_speeds,
 )
-from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState, Ground
-from centroidal_ros.core.support import HAND, UP, Contact, Patches, Site
+from centroidal_ros.core.support import HAND, Contact, Patches, Site
 from centroidal_ros.settings import Settings
 
-_UNEVEN_STEP_NS, _LEVEL_STEP_NS = 19_000_000, 79_000_000  # between two looks at the surface
-_REVIEW_NS = 190_000_000  # between two checks of the floor
-_LONGEST_STEP_NS = 2_500_000_000  # after a longer gap, the body may be anywhere
+_UNEVEN_PERIOD_NS, _LEVEL_PERIOD_NS = 19_000_000, 79_000_000  # between updates of the surface
+_CHECK_PERIOD_NS = 190_000_000  # between checks for the warnings
+_LONGEST_GAP_NS = 2_500_000_000  # after a longer one, the body may be anywhere
+_SUNK = 0.1  # [m] under a floor that was set
+_WORTH_A_NOTE = 0.025  # [m] between the surface and z = 0
+_LASTING_NS = {"belt": NS_PER_S, "sunk": NS_PER_S // 2, "raised": NS_PER_S // 2}
 
 
 class Footing(NamedTuple):
-    """What is known of the surface."""
+    """What a body has to stand on, as of one update."""
 
     ground: Ground
-    surfaces: Sequence[float]  # [m], z under each foot
-    planes: Sequence[float]  # [m], z at x = y = 0 of the plane on which each sole would rest
-    slope: complex
-    belt: complex  # [m/s]
+    patches: Sequence[Patch]  # on which each foot would touch
+    normal: Array  # (3,) of them all
+    surfaces: Sequence[float]  # [m], z under each foot, as published
     tolerances: Tolerances
     depths: Sequence[float]  # [m] of a person's sole under the heel and toe keypoints
     elsewhere: str  # as in `Support`
-    patches: Patches
-    held: bool  # as in `Statics`
+    others: Patches
+    held: bool  # a hand may bear the body's load, which then is no sign that a foot touches
 
-    @property
-    def normal(self) -> Array:
-        """(3,), of length one, out of the surface."""
-        z = (1.0 + abs(self.slope) ** 2) ** -0.5
-        return np.array((-self.slope.real * z, -self.slope.imag * z, z)) if self.slope else UP
+    def touches(
+        self, soles: Sequence[Corners], load: float, foot_loads: list[float] | None = None
+    ) -> tuple[list[bool], list[list[float]]]:
+        """Whether each foot touches, and the clearances [m] of its corners.
+
+        The loads are shares of the weight: that on the body, and those measured under the feet.
+        """
+        clearances = list(map(Patch.clearances, self.patches, soles))
+        slips = map(min, map(Patch.slips, self.patches, soles))
+        load = math.nan if self.held else load
+        touching = feet_in_contact(map(min, clearances), slips, load, self.tolerances)
+        return overruled(touching, foot_loads), clearances
 
 
 class ContactDetector(ABC):
-    """A kind of body says where its soles and sites are. States come in the order of time."""
+    """A kind of body says where its soles and sites are. States come in the order of time.
 
-    _stance_step_ns = _LEVEL_STEP_NS  # between two looks while all feet stand on level ground
-    _site_step_ns = 0  # the same for the other sites, while the feet are enough
+    To give a body a further site, add it to `_sites` and its point to `_places`.
+    """
+
+    _stance_period_ns = _LEVEL_PERIOD_NS  # between updates while all feet stand on level ground
+    _site_period_ns = 0  # the same for the other sites, while the feet are enough
     _sites: Sequence[Site]
     _level_axes = True  # in tilted ones, a body seems to lean on something
 
-    def __init__(self, settings: Settings, checks: FloorChecks) -> None:
-        self._settings, self._checks = settings, checks
+    def __init__(self, settings: Settings, health: Health, key: str, source: str) -> None:
+        """`key` names the warning about the floor, and `source` what gives the body's height."""
+        self._settings, self._warnings = settings, _FloorWarnings(settings, health, key, source)
         self._depths = 0.0, 0.0  # as in `Footing`
-        self._look_ns, self._step_ns = -math.inf, 0  # the last look, and the time to the next
-        self._review_ns = -math.inf  # the next
+        self._updated_ns, self._period_ns = -math.inf, 0
 
     @abstractmethod
     def _soles(self, state: CentroidalState, depths: Sequence[float]) -> list[list[Corner]]:
@@ -81,47 +94,26 @@ class ContactDetector(ABC):
         """The point of each of `_sites`."""
 
     def _felt(self, state: CentroidalState, places: list[Corner]) -> tuple[list[float], float]:
-        """The `loads` and the `lift` of `SiteFilter.look`."""
+        """The `loads` and the `lift` of `SiteFilter.update`."""
         return [math.nan] * len(places), math.nan
 
     def _foot_loads(self, state: CentroidalState) -> list[float] | None:
         """Each foot's measured share of body weight; NaN where it is not measured."""
         return None
 
-    def _flat_sole(self, sole: Sequence[Corner], slope: complex) -> Sequence[Corner]:
+    def _on_ground(self, sole: Corners, patch: Patch) -> Corners:
         """Of a sole that lies at rest on a new foothold, the points that show the surface."""
         return sole
 
     def _is_due(self, stamp_ns: int) -> bool:
-        """Whether the surface needs another look."""
-        return not 0 <= stamp_ns - self._look_ns < self._step_ns
+        return not 0 <= stamp_ns - self._updated_ns < self._period_ns
 
     def _place(self, state: CentroidalState) -> Footing:
-        """Learn from a state, and set its ground."""
+        """Learn from a state if an update is due, and set its ground."""
         if self._is_due(state.stamp_ns):
-            self._footing = self._look(state, state.stamp_ns)
+            self._footing = self._update(state, state.stamp_ns)
         state.ground = self._footing.ground
         return self._footing
-
-    def _touches(
-        self, soles: Sequence[Sequence[Corner]], footing: Footing, load: float,
-        foot_loads: list[float] | None = None,
-    ) -> tuple[list[bool], list[list[float]]]:  # fmt: skip
-        """Whether each foot touches, and the heights [m] of its points over the surface.
-
-        The loads are shares of the weight: that on the body, and those measured under the feet.
-        """
-        along_x, along_y = footing.slope.real, footing.slope.imag
-        heights = [
-            [at[2] - plane - along_x * at[0] - along_y * at[1] for at in sole]
-            for sole, plane in zip(soles, footing.planes, strict=True)
-        ]
-        # A foot that rolls over its heel or toe has one edge at rest.
-        speeds = [min(point_speeds(sole, footing.belt)) for sole in soles]
-        if footing.held:
-            load = math.nan  # it is no sign that a foot touches
-        touching = feet_in_contact(map(min, heights), speeds, load, footing.tolerances)
-        return overruled(touching, foot_loads), heights
 
     def _contact(
         self, name: str, foot: int, points: Array, active: np.ndarray, footing: Footing
@@ -129,49 +121,106 @@ class ContactDetector(ABC):
         normal, friction = footing.normal, self._settings.friction
         return Contact(name, points, normal, friction, active, footing.surfaces[foot])
 
-    def _look(self, state: CentroidalState, stamp_ns: int) -> Footing:
+    def _update(self, state: CentroidalState, stamp_ns: int) -> Footing:
         soles, tolerances = self._soles(state, self._depths), self._tolerances(state)
-        if not 0 <= stamp_ns - self._look_ns < _LONGEST_STEP_NS:
-            self._surface = Surface(self._settings, soles, tolerances.level)
+        if not 0 <= stamp_ns - self._updated_ns < _LONGEST_GAP_NS:
+            self._surface = Surface(self._settings, soles, tolerances.level, self._on_ground)
             self._others = SiteFilter(self._sites)
-            self._review_ns = self._sites_ns = stamp_ns
+            self._check_ns = self._sites_ns = stamp_ns
         surface, others = self._surface, self._others
-        body = Statics(state, surface.ground, surface.belt.velocity)
-        loads, patches = self._foot_loads(state), others.patches
-        alone = not (patches.any and patches.bearing.any())
-        body.held = others.holding
-        surface.learn(stamp_ns, soles, body, loads, tolerances, self._flat_sole, alone)
+        body, loads = Statics(state, surface.ground, surface.belt.velocity), self._foot_loads(state)
+        alone = not (others.patches.any and others.patches.bearing.any())
+        surface.update(stamp_ns, soles, body, loads, tolerances, held=others.holding, alone=alone)
         if stamp_ns >= self._sites_ns or others.alert:
-            self._sites_ns, places = stamp_ns + self._site_step_ns, self._places(state)
+            self._sites_ns, places = stamp_ns + self._site_period_ns, self._places(state)
             for site, place in zip(self._sites, places, strict=True):
                 if site.kind != HAND and place[2] < surface.ground + site.radius:
                     surface.stay_under(place[2], site.radius)
             felt, body.plumb = self._felt(state, places), self._level_axes
-            others.look(stamp_ns, places, *felt, surface, body, tolerances)
-        calm = surface.standing and not others.holding and surface.is_level(tolerances.level)
-        level_ns = self._stance_step_ns if len(surface.standing) == len(soles) else _LEVEL_STEP_NS
-        self._look_ns, self._step_ns = stamp_ns, level_ns if calm else _UNEVEN_STEP_NS
-        if stamp_ns >= self._review_ns:
-            self._review_ns = stamp_ns + _REVIEW_NS
-            self._review(state, stamp_ns, body)
+            others.update(stamp_ns, places, *felt, surface, body, tolerances)
+        self._updated_ns, self._period_ns = stamp_ns, _UNEVEN_PERIOD_NS
+        if surface.standing and not others.holding and surface.is_level(tolerances.level):
+            all_stand = len(surface.standing) == len(soles)
+            self._period_ns = self._stance_period_ns if all_stand else _LEVEL_PERIOD_NS
+        if stamp_ns >= self._check_ns:
+            self._check_ns = stamp_ns + _CHECK_PERIOD_NS
+            self._check(state, body)
         if others.holding and others.patches.any:  # beside a grip, only a foot at rest bears
             tolerances = tolerances._replace(speed=tolerances.rest)
-        belt = surface.belt
-        ground = Ground(
-            state.ground.gravity, surface.ground, (belt.treadmill.real, belt.treadmill.imag)
-        )
         return Footing(
-            ground, surface.heights, surface.planes, surface.terrain.slope,
-            belt.velocity, tolerances, self._depths, others.reason, others.patches, others.holding,
-        )  # fmt: skip
+            Ground(state.ground.gravity, surface.ground, surface.belt.treadmill),
+            surface.patches,
+            surface.patches[0].normal,
+            surface.heights,
+            tolerances,
+            self._depths,
+            others.reason,
+            others.patches,
+            others.holding,
+        )
 
-    def _review(self, state: CentroidalState, stamp_ns: int, body: Statics) -> None:
-        """Have the floor checked."""
-        surface, checks = self._surface, self._checks
-        soles = [foot.height for foot in surface.feet]
-        if body.moves:
-            tolerances, gap = self._tolerances(state), min(map(sub, soles, surface.heights))
-            checks.belt(stamp_ns, surface.belt.treadmill)
-            checks.drift(surface.terrain.drift, tolerances.reach + tolerances.level)
-            carried = self._others.reason == CARRIED
-            checks.height(stamp_ns, gap, surface.ground, bool(surface.standing), carried)
+    def _check(self, state: CentroidalState, body: Statics) -> None:
+        """Raise or clear the warnings about the floor."""
+        if not body.moves:
+            return
+        surface, warnings, tolerances = self._surface, self._warnings, self._tolerances(state)
+        warnings.check_belt(state.stamp_ns, surface.belt.treadmill)
+        warnings.check_drift(surface.drift, tolerances.reach + tolerances.level)
+        gap = min(map(sub, (foot.height for foot in surface.feet), surface.heights))
+        carried = self._others.reason == CARRIED
+        warnings.check_height(state.stamp_ns, gap, surface.ground, bool(surface.standing), carried)
+
+
+class _FloorWarnings:
+    """What the user should know about the surface under the feet."""
+
+    def __init__(self, settings: Settings, health: Health, key: str, source: str) -> None:
+        self._settings, self._health, self._key, self._source = settings, health, key, source
+        self._told = settings.ground_from_feet
+        self._since_ns: dict[str, float] = {}
+
+    def check_height(
+        self, stamp_ns: int, gap: float, ground: float, touches: bool, carried: bool
+    ) -> None:
+        """From the body's least height over its surface [m], and z of the ground [m]."""
+        health, text = self._health, ""
+        if self._lasts("sunk", gap < -_SUNK, stamp_ns):
+            text = f"The body reaches {-gap:.2f} m below the floor."
+        elif carried and gap > _SUNK / 2:
+            text = f"The feet hang {gap:.2f} m above the floor: the body is carried, or its height"
+            text += " drifts."
+        is_set = self._settings.ground_height is not None
+        advice = " and ground_height, or leave that unset" if is_set else ""
+        health.flag(self._key, text and f"{text} Check {self._source}{advice}.")
+        raised = abs(ground - self._settings.floor) > _WORTH_A_NOTE
+        if raised or self._told:
+            health.figures["ground height [m]"] = ground
+        if self._lasts("raised", raised and touches, stamp_ns) and not self._told:
+            self._told = True
+            health.inform(
+                f"The feet stand at z = {ground:.2f} m, so the surface is learnt from them. "
+                "For a level floor, set ground_height."
+            )
+
+    def check_drift(self, drift: float, limit: float) -> None:
+        """From how far [m] the planted feet have risen."""
+        self._health.flag(
+            "drift",
+            abs(drift) >= limit
+            and f"The planted feet have {'risen' if drift > 0 else 'sunk'} {abs(drift):.2f} m: the "
+            f"height drifts, and the ground follows it. Check {self._source}.",
+        )
+
+    def check_belt(self, stamp_ns: int, velocity: tuple[float, float]) -> None:
+        """From the velocity [m/s] at which the ground is seen to move."""
+        self._health.flag(
+            "feet slide",
+            self._lasts("belt", velocity != tuple(self._settings.ground_velocity), stamp_ns)
+            and f"The standing foot moves at [{velocity[0]:.2f}, {velocity[1]:.2f}] m/s. "
+            "That is taken for a treadmill's belt. Set ground_velocity if you know it better.",
+        )
+
+    def _lasts(self, sign: str, holds: bool, stamp_ns: int) -> bool:
+        since_ns = min(self._since_ns.get(sign, math.inf), stamp_ns) if holds else math.inf
+        self._since_ns[sign] = since_ns
+        return stamp_ns - since_ns >= _LASTING_NS[sign]

@@ -1,20 +1,25 @@
-"""Which feet touch: the one rule for people, robots and clips.
+"""Which feet touch the ground: the one rule for people, robots and clips.
 
-Each value is a number for one instant or an (N,) array for a series, and lists run over the feet.
+Everything is of one instant, in the world frame, and in plain floats, which at this size are
+quicker than numpy. A load is a vertical force as a share of body weight, and NaN if unknown.
 """
 
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.state import MIN_LOAD
 
 Corner = Sequence[float]  # a point of a sole: x, y, z [m], then its velocity [m/s]
+Corners = Sequence[Corner]  # of one sole
 
-FIRM_LOAD = 0.5  # share of body weight: more than noise can fake in flight
-SENSED_LOAD = 0.05  # share of body weight on a foot that means contact
+FIRM_LOAD = 0.5  # more than noise can fake in flight
+STANCE_LOAD = 0.25  # over which some foot must touch, if one is in reach
+SENSED_LOAD = 0.05  # on one foot, as measured, that means contact
 _SURE_LOAD = 0.3  # of an even share, for a foot that seems to swing: less may be its inertia
-STANCE_LOAD = 0.25  # share of body weight over which some foot must touch, if one is in reach
 _SLIDING_COST = 2.0  # at most, or a foot that slides would lose to a still one in the air
 _GRAZING = 0.1  # share of the height's tolerance within which an unloaded foot still touches
 
@@ -26,7 +31,7 @@ class Tolerances(NamedTuple):
     speed: float  # [m/s] by which it may seem faster
     reach: float  # [m] by which the bearing foot may seem to hang over the surface
     level: float = 0.0  # [m] within which two surfaces cannot be told apart
-    astray: float = 0.0  # [m] over the surface at which the input may put a standing foot
+    astray: float = 0.0  # [m] over the surface at which the input may misplace a standing foot
 
     @property
     def rest(self) -> float:
@@ -34,17 +39,42 @@ class Tolerances(NamedTuple):
         return self.speed / 3
 
 
-def feet_in_contact(
-    clearances: Iterable[float],
-    speeds: Iterable[float],
-    load: float,
-    tolerances: Tolerances,
-) -> list[bool]:
-    """From each foot's least height over its surface [m] and least speed along with it [m/s].
+class Patch(NamedTuple):
+    """A plane piece of ground: a floor, a tread or a ramp. On a treadmill or a lift it moves."""
 
-    `load` is the vertical force over body weight, NaN if unknown. A body that is not falling
-    stands on something: on its lowest and stillest foot. The others are compared with that one,
-    which cancels the errors that the whole body shares.
+    point: Sequence[float] = (0.0, 0.0, 0.0)  # [m], on the plane
+    slope: tuple[float, float] = (0.0, 0.0)  # rise over run, along x and y
+    velocity: tuple[float, float, float] = (0.0, 0.0, 0.0)  # [m/s]
+
+    @property
+    def normal(self) -> Array:
+        """(3,), of length one, out of the ground."""
+        along_x, along_y = self.slope
+        z = 1.0 / math.hypot(along_x, along_y, 1.0)
+        return np.array((-along_x * z, -along_y * z, z))
+
+    def height_under(self, at: Corner) -> float:
+        """z [m] of the plane, under a point."""
+        point, (along_x, along_y), _ = self
+        return point[2] + along_x * (at[0] - point[0]) + along_y * (at[1] - point[1])
+
+    def clearances(self, sole: Corners) -> list[float]:
+        """[m] of each corner over the plane."""
+        return [at[2] - self.height_under(at) for at in sole]
+
+    def slips(self, sole: Corners) -> list[float]:
+        """[m/s] of each corner relative to the ground. A foot that rolls has one edge at rest."""
+        x, y, z = self.velocity
+        return [math.hypot(vx - x, vy - y, vz - z) for _, _, _, vx, vy, vz in sole]
+
+
+def feet_in_contact(
+    clearances: Iterable[float], speeds: Iterable[float], load: float, tolerances: Tolerances
+) -> list[bool]:
+    """From each foot's least clearance [m] and least slip [m/s], and the body's load.
+
+    A body that is not falling stands on something: on its lowest and stillest foot. The others
+    are compared with that one, which cancels the errors that the whole body shares.
     """
     heights = [max(clearance, 0.0) / tolerances.height for clearance in clearances]
     feet = list(zip(heights, [speed / tolerances.speed for speed in speeds], strict=True))
@@ -64,7 +94,7 @@ def feet_in_contact(
 
 
 def overruled(touching: list[bool], loads: list[float] | None) -> list[bool]:
-    """A foot's measured load, as a share of body weight or NaN, overrules its kinematics."""
+    """Where a foot's load is measured, it overrules the kinematics."""
     if loads is None:
         return touching
     sure = _SURE_LOAD / len(loads)
@@ -72,9 +102,3 @@ def overruled(touching: list[bool], loads: list[float] | None) -> list[bool]:
         touches if math.isnan(load) else load > (SENSED_LOAD if touches else sure)
         for touches, load in zip(touching, loads, strict=True)
     ]
-
-
-def point_speeds(sole: Sequence[Corner], belt: complex) -> list[float]:
-    """[m/s] of a sole's points over ground that moves at `belt`, x + 1j y."""
-    x, y = belt.real, belt.imag
-    return [math.hypot(vx - x, vy - y, vz) for _, _, _, vx, vy, vz in sole]

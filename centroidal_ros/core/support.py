@@ -1,7 +1,7 @@
 """A body's contacts, their support polygon, and the signed distance of points from its edge."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -153,7 +153,7 @@ class Support:
         corners = self.points[self.active].tolist()
         if self.patches.any:
             corners += self.patches.corners[self._lying].reshape(-1, 3).tolist()
-        return convex_hull([(x, y) for x, y, _ in corners])
+        return convex_hull(corners)
 
     def margins(self, points: Array) -> Array:
         """Distance (..., M) [m] of points (..., M, 2) inside the support; negative outside.
@@ -206,12 +206,12 @@ class Support:
         return values if values.ndim == len(shape) + 1 else values.swapaxes(0, 1)
 
 
-def convex_hull(points: Sequence[Point]) -> list[Point]:
-    """Counter-clockwise hull by Andrew's monotone chain.
+def convex_hull(points: Iterable[Sequence[float]]) -> list[Point]:
+    """Counter-clockwise hull of the points' x and y, by Andrew's monotone chain.
 
     Unlike Qhull it accepts one point or a line, as point feet give, and takes microseconds.
     """
-    ordered = sorted(set(points))
+    ordered = sorted({(point[0], point[1]) for point in points})
     if len(ordered) < 3:
         return ordered
     hull: list[Point] = []

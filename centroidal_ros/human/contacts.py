@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.contacts.detector import ContactDetector, Footing
-from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.statics import Statics
-from centroidal_ros.contacts.terrain import rise
-from centroidal_ros.contacts.touch import FIRM_LOAD, Corner, Tolerances
+from centroidal_ros.contacts.touch import FIRM_LOAD, Corner, Corners, Patch, Tolerances
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
@@ -46,7 +44,7 @@ class PersonContacts(ContactDetector):
 
     def __init__(self, settings: Settings, health: Health) -> None:
         source = "the camera's pose (TF or skeleton.camera_pose)"
-        super().__init__(settings, FloorChecks(settings, health, "body off the floor", source))
+        super().__init__(settings, health, "body off the floor", source)
         self.size = FootSize(0.0, 0.0, 0.0)
         self.on_feet = True  # as last seen, they alone bear the body
         self.belt = complex(*settings.ground_velocity)  # [m/s], as last seen
@@ -72,16 +70,16 @@ class PersonContacts(ContactDetector):
         """
         self._level_axes = not untrue
         footing = self._place(state)
-        self.belt = self._surface.belt.treadmill
-        self.on_feet = not (footing.patches.any or footing.elsewhere or unknown)
+        self.belt = complex(*state.ground.velocity)
+        self.on_feet = not (footing.others.any or footing.elsewhere or unknown)
         if unknown or untrue:
             footing = footing._replace(elsewhere=unknown or untrue)
         soles = self._soles(state, footing.depths)
-        touching, heights = self._touches(soles, footing, state.force.item(2) / state.weight)
+        touching, heights = footing.touches(soles, state.force.item(2) / state.weight)
         touching = [touches and not unknown for touches in touching]
         state.find_support = partial(self._support, footing, soles, touching, heights)
         # Noise can show some force in flight. With both feet up, that must not give a ZMP.
-        free = not (any(touching) or footing.patches.any)
+        free = not (any(touching) or footing.others.any)
         state.airborne = free and state.force.item(2) < FIRM_LOAD * state.weight
         return [each and self.on_feet and not untrue for each in touching], footing.surfaces
 
@@ -110,26 +108,26 @@ class PersonContacts(ContactDetector):
             return Tolerances(height + _ROLL_RISE, speed + _ROLL_SPEED, reach + _ROLL_RISE, *same)
         return Tolerances(height, speed, reach, *same)
 
-    def _flat_sole(self, sole: Sequence[Corner], slope: complex) -> Sequence[Corner]:
+    def _on_ground(self, sole: Corners, patch: Patch) -> Corners:
         """Its middle alone, since trackers differ in how high they put the heel and the toe."""
         heel, toe = sole
-        run = complex(heel[0] - toe[0], heel[1] - toe[1])
-        lift = heel[2] + self._depths[0] - toe[2] - self._depths[1] - rise(slope, run)
+        heel_gap, toe_gap = patch.clearances(sole)
+        lift = heel_gap + self._depths[0] - toe_gap - self._depths[1]
         self._heel_lifts.append(min(max(lift, -_HEEL_LIFT), _HEEL_LIFT))
         return [[(back + front) / 2 for back, front in zip(heel, toe, strict=True)]]
 
     def _places(self, state: Any) -> list[Corner]:
         return list((self._site_weights @ state.body.motion[:, :6]).tolist())
 
-    def _review(self, state: Any, stamp_ns: int, body: Statics) -> None:
+    def _check(self, state: Any, body: Statics) -> None:
         points = state.body.motion[: ANKLES.stop, :3]
         if len(self._heel_lifts) < _HEEL_SAMPLES:  # the first frames must not settle it alone
             for foot in self._surface.standing:
-                if max(foot.speeds) < self._tolerances(state).rest:
-                    self._flat_sole(foot.sole, self._surface.terrain.slope)
+                if max(foot.slips) < self._tolerances(state).rest:
+                    self._on_ground(foot.sole, Patch(slope=self._surface.slope))
         self._fit_soles(0.8 * self.size.stature + 0.2 * float(stature(points)))
         self._upright.check(points)
-        super()._review(state, stamp_ns, body)
+        super()._check(state, body)
 
     def _support(
         self,
@@ -143,11 +141,12 @@ class PersonContacts(ContactDetector):
         contacts = []
         for foot, ((heel, toe), over) in enumerate(zip(soles, heights, strict=True)):
             down = [touching[foot] and over[end] < min(over) + _FLAT[end] for end in (0, 1)]
-            half = rise(footing.slope, complex(toe[0] - heel[0], toe[1] - heel[1])) / 2
+            patch = footing.patches[foot]
+            half = (patch.height_under(toe) - patch.height_under(heel)) / 2
             placed = [
                 footing.surfaces[foot] + tilt + (0.0 if bears else max(height, 0.0))
                 for tilt, bears, height in zip((-half, half), down, over, strict=True)
             ]
             points = sole_outline(soles[foot], placed, forward, size)
             contacts.append(self._contact(FEET[foot], foot, points, np.array(down)[ENDS], footing))
-        return Support(contacts, footing.elsewhere, footing.patches)
+        return Support(contacts, footing.elsewhere, footing.others)

@@ -3,19 +3,17 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from centroidal_ros.contacts.detector import ContactDetector, Footing
-from centroidal_ros.contacts.floor_checks import FloorChecks
 from centroidal_ros.contacts.touch import (
     SENSED_LOAD,
     Corner,
     Tolerances,
-    feet_in_contact,
-    overruled,
 )
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.health import Health
@@ -36,14 +34,14 @@ _CLEARANCE = 0.25  # [m]: a robot without feet flies when all its joints are thi
 class RobotContacts(ContactDetector):
     """Reads `q`, `v`, `soles`, `sole_motion` and `foot_loads` of the state's body."""
 
-    _stance_step_ns = 119_000_000  # a foot has to swing for longer to reach another surface
-    _site_step_ns = 190_000_000
+    _stance_period_ns = 119_000_000  # a foot has to swing for longer to reach another surface
+    _site_period_ns = 190_000_000
 
     def __init__(
         self, settings: Settings, model: RobotModel, health: Health, feet: FootLoads,
         effort_at: Callable[[int], Array | None],
     ) -> None:  # fmt: skip
-        super().__init__(settings, FloorChecks(settings, health, "floor", "the base's odometry"))
+        super().__init__(settings, health, "floor", "the base's odometry")
         self._model, self._feet, self._effort_at = model, feet, effort_at
         self._limbs = RobotSites(model, settings)
         self._sites = self._limbs.sites
@@ -56,7 +54,7 @@ class RobotContacts(ContactDetector):
                 self._doubt_efforts(state, np.array(True))
             footing = self._place(state)
             state.find_support = partial(self._support, footing)
-            self._down = footing.patches.any and bool(footing.patches.of_kind(BODY, SEAT))
+            self._down = footing.others.any and bool(footing.others.of_kind(BODY, SEAT))
             if self._down:
                 self._doubt_efforts(state, np.array(True))
             return
@@ -64,9 +62,7 @@ class RobotContacts(ContactDetector):
         if self._settings.base != "fixed":
             points = figure_points(self._model, state.body.q)[self._model.stick_figure[0] > 0]
             state.airborne = points[:, 2].min() > floor + _CLEARANCE
-        if self._is_due(state.stamp_ns):
-            self._look_ns, self._step_ns = state.stamp_ns, self._stance_step_ns
-            self._checks.height(state.stamp_ns, state.com.item(2) - floor, floor, False, False)
+        self._warnings.check_height(state.stamp_ns, state.com.item(2) - floor, floor, False, False)
 
     def follow_all(self, series: Any, instant: Callable[[int], CentroidalState]) -> None:
         """The same for a series. `instant` gives one of its rows, followed, when it is needed."""
@@ -81,7 +77,7 @@ class RobotContacts(ContactDetector):
                 footings.append(self._footing)
             rows.append(len(footings) - 1)
         series.ground = Ground.series([footings[row].ground for row in rows])
-        patches = Patches.series([footings[row].patches for row in rows])
+        patches = Patches.series([footings[row].others for row in rows])
         series.find_support = partial(self._supports, footings, rows, patches)
         self._doubt_efforts(series, patches.of_kind(BODY, SEAT))
 
@@ -123,31 +119,28 @@ class RobotContacts(ContactDetector):
 
     def _support(self, footing: Footing, state: Any) -> Support:
         load, points = state.force.item(2) / state.weight, state.body.sole_motion[0]
-        feet = self._touches(self._soles(state, ()), footing, load, self._foot_loads(state))
+        feet = footing.touches(self._soles(state, ()), load, self._foot_loads(state))
         contacts = []
         for index, (foot, touches, over) in enumerate(zip(self._model.feet, *feet, strict=True)):
             active = np.less(over, min(over) + _TILT) & touches
             contacts.append(self._contact(foot.name, index, points[index], active, footing))
-        return Support(contacts, footing.elsewhere, footing.patches)
+        return Support(contacts, footing.elsewhere, footing.others)
 
     def _supports(
         self, footings: list[Footing], rows: list[int], patches: Patches, series: Any
     ) -> Support:
         """`_support` for a series, whose `rows` (N,) index the footings."""
         points, velocities = series.body.sole_motion
-        read = attrgetter("planes", "normal", "belt", "surfaces", "elsewhere", "held")
-        planes, normals, belts, surfaces, elsewhere, held = (
+        soles = np.concatenate((points, np.nan_to_num(velocities)), axis=-1).tolist()
+        loads, sensed = (series.force[:, 2] / series.weight).tolist(), self._foot_loads(series)
+        each = [footings[row] for row in rows]
+        feet = map(Footing.touches, each, soles, loads, sensed or repeat(None))
+        touching, heights = map(np.array, zip(*feet, strict=True))
+        active = touching[..., None] & (heights < heights.min(axis=2, keepdims=True) + _TILT)
+        read, friction = attrgetter("normal", "surfaces", "elsewhere"), self._settings.friction
+        normals, surfaces, elsewhere = (
             np.array(each)[rows] for each in zip(*map(read, footings), strict=True)
         )
-        heights = np.einsum("nfpi,ni->nfp", points, normals / normals[:, 2:]) - planes[..., None]
-        belts = np.column_stack((belts.real, belts.imag, 0.0 * belts.real))[:, None, None]
-        speeds = np.linalg.norm(np.nan_to_num(velocities) - belts, axis=3).min(axis=2)
-        lowest, loads = heights.min(axis=2), series.force[:, 2] / series.weight
-        given = lowest.tolist(), speeds.tolist(), np.where(held, np.nan, loads).tolist()
-        touching = map(feet_in_contact, *given, (footings[row].tolerances for row in rows))
-        sensed = self._foot_loads(series) or [None] * len(rows)
-        active = np.array(list(map(overruled, touching, sensed)))[..., None]
-        active, friction = active & (heights < lowest[..., None] + _TILT), self._settings.friction
         contacts = [
             Contact(foot.name, points[:, i], normals, friction, active[:, i], surfaces[:, i])
             for i, foot in enumerate(self._model.feet)

@@ -211,3 +211,14 @@ def test_feet_that_are_misread_at_first_come_to_stand_flat(live):
     pose[:3, [at("left_toe"), at("right_toe")], 2] += 0.03
     pose[:3, [at("left_heel"), at("right_heel")], 2] -= 0.03
     assert estimate(track(pose), live).touching[90:].all()
+
+
+def test_a_foot_that_steps_in_a_lift_finds_the_floor_again(live):
+    pose, lifted = standing(240), eased(240, 90, 100) - eased(240, 110, 120)
+    pose[:, foot("left"), 2] += 0.12 * lifted[:, None]
+    floor = -5.0 * eased(240, 10, 230)
+    result = estimate(track(pose + floor[:, None, None] * (0, 0, 1)), live)
+    ground = gathered(result, lambda state: state.ground.height)
+    assert np.abs(ground - floor[: len(ground)])[30:].max() < 0.02
+    left, right = gathered(result, lambda state: state.support.touching).T
+    assert right.all() and left[130:].all() and not left[100:110].any()
