@@ -3,16 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from centroidal_ros.errors import CentroidalError
+from centroidal_ros.errors import VERSION, CentroidalError
 
 if TYPE_CHECKING:
     from centroidal_ros.api.clips import audit, repair
-    from centroidal_ros.api.live import PersonEstimator, RobotEstimator
+    from centroidal_ros.api.live import PersonEstimator, Robot, RobotEstimator
     from centroidal_ros.api.result import Result, analyze
-    from centroidal_ros.api.robot import Robot
     from centroidal_ros.core.state import CentroidalState
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "CentroidalError",
     "CentroidalState",
@@ -29,7 +28,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """Import on first use, so that commands and nodes load only what they need."""
     if name in __all__:
-        for module in ("core.state", "api.live", "api.result", "api.robot", "api.clips"):
+        for module in ("core.state", "api.live", "api.result", "api.clips"):
             if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):
                 return found
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
+from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.state import LOAD_FLOOR
 from centroidal_ros.core.support import Patches, Support
 from centroidal_ros.core.trajectory import Trajectory
 from centroidal_ros.recordings.recording import Event, PlateReading, Plates
 
-_MISSED, _LASTING = 0.08, 0.5  # a share of the weight, for so long [s]
+_MISSED = 0.08  # share of body weight that plates have to miss, well over the estimate's error
+_LASTING = 0.5  # [s] for which they have to miss it, longer than an impact
 _UNDER_FOOT = 0.05  # [m] outside a sole, within which a plate's centre of pressure is that foot's
 _OTHER_MASS = 0.2  # share of the mass; part of a stride, or a foot half on a plate, gives less
-_SAME_EVENT = 0.2  # [s]
+_SAME_EVENT = 0.2  # [s] between a marked event and ours, well under half a stride
 _POINTS = {"zmp": "the ZMP", "cop_estimate": "the estimated CoP"}
 _KINDS = {"contact": "contacts", "toe_off": "toe-offs"}
 
@@ -27,37 +28,40 @@ class Comparison:
         self._plates, self._events = plates, events
         self._squares: dict[str, Array] = defaultdict(lambda: np.zeros(2))  # sum and count
         self._loads = np.zeros(2)  # [N]: sums of the measured and the estimated vertical force
-        self._found: dict[tuple[str, str], list[float]] = defaultdict(list)
-        self._touching: Mask | None = None
-        self._start, self._end = np.inf, -np.inf
-        self._mass = self._weight = 0.0
+        self._contacts: list[tuple[Array, Mask]] = []  # times [s], and the feet that touch
 
     def add(self, series: Trajectory) -> None:
-        self._mass, self._weight = series.mass, series.weight
-        if self._plates:
-            self._add_plates(series, self._plates.at(series.stamp_ns))
+        self._mass, self._weight, self._feet = series.mass, series.weight, series.support.names
         if self._events:
-            self._add_events(series.stamp_ns / NS_PER_S, series.support)
+            self._contacts.append((series.time, series.support.touching))
+        if self._plates:
+            measured = self._plates.at(series.stamp_ns)
+            rows = compared_instants(series, measured)
+            self._loads += measured.force[rows, 2].sum(), series.force[rows, 2].sum()
+            error = series.force - measured.force
+            errors = {"vertical_force": error[:, 2:], "horizontal_force": error[:, :2]}
+            errors |= {name: getattr(series, name) - measured.cop for name in _POINTS}
+            for name, values in errors.items():
+                squares = (values[rows] ** 2).sum(axis=1)
+                self._squares[name] += np.nansum(squares), np.isfinite(squares).sum()
 
     def figures(self) -> dict[str, Any]:
         """As `--json` writes them: `plates` and `events`, each None without any. All is SI."""
-        return {"plates": self._plate_figures(), "events": self._event_figures()}
+        return {"plates": self._plate_figures() or None, "events": self._event_figures() or None}
 
     def doubt(self) -> str:
         """A warning if the plates bear another mass than the body was given; else empty."""
-        plates = self._plate_figures() or {}
-        if not plates.get("mass") or abs(plates["mass"] / self._mass - 1) < _OTHER_MASS:
+        mass = self._plate_figures().get("mass")
+        if not mass or abs(mass / self._mass - 1) < _OTHER_MASS:
             return ""
         return (
-            f"The plates give a mass of {plates['mass']:.1f} kg, and the estimate has "
+            f"The plates give a mass of {mass:.1f} kg, and the estimate has "
             f"{self._mass:.1f} kg. Check --mass, the plates' scale, and the feet's placing."
         )
 
     def sentences(self) -> list[str]:
-        sentences = []
-        if plates := self._plate_figures():
-            sentences.append(self._describe(plates))
-        for kind, each in (self._event_figures() or {}).items():
+        sentences = [self._describe(self._plate_figures())] if self._plates else []
+        for kind, each in self._event_figures().items():
             text = f"Of the file's {each['marked']} {_KINDS[kind]}, {each['found']} were found"
             if each["found"]:
                 mean, worst = 1000 * each["mean_error"], 1000 * each["worst_error"]
@@ -65,67 +69,43 @@ class Comparison:
             sentences.append(text + ".")
         return sentences
 
-    def _add_plates(self, series: Trajectory, measured: PlateReading) -> None:
-        rows = compared_instants(series, measured)
-        error = (series.force - measured.force)[rows]
-        errors = {"vertical_force": error[:, 2:], "horizontal_force": error[:, :2]}
-        self._loads += measured.force[rows, 2].sum(), series.force[rows, 2].sum()
-        errors |= {name: (getattr(series, name) - measured.cop)[rows] for name in _POINTS}
-        for name, values in errors.items():
-            squares = (values**2).sum(axis=1)
-            self._squares[name] += np.nansum(squares), np.isfinite(squares).sum()
-
-    def _add_events(self, times: Array, support: Support) -> None:
-        before = support.touching[:1] if self._touching is None else self._touching
-        changes = np.diff(support.touching, axis=0, prepend=before)
-        for row, foot in np.argwhere(changes).tolist():
-            kind = "contact" if support.touching[row, foot] else "toe_off"
-            self._found[support.names[foot], kind].append(float(times[row]))
-        self._touching = support.touching[-1:]
-        self._start, self._end = min(self._start, times[0]), max(self._end, times[-1])
-
-    def _plate_figures(self) -> dict[str, Any] | None:
+    def _plate_figures(self) -> dict[str, Any]:
         if not self._plates:
-            return None
+            return {}
         measured, estimated = self._loads.tolist()
-        return {
-            "instants": int(self._squares["vertical_force"][1]),
-            "mass": self._mass * measured / estimated if estimated > 0 else None,
-            **{
-                f"{name}_rms": float(np.sqrt(total / count)) if count else None
-                for name, (total, count) in self._squares.items()
-            },
-        }
+        mass = self._mass * measured / estimated if estimated > 0 else None
+        figures = {"instants": int(self._squares["vertical_force"][1]), "mass": mass}
+        for name, (total, count) in self._squares.items():
+            figures[f"{name}_rms"] = float(np.sqrt(total / count)) if count else None
+        return figures
 
     def _describe(self, plates: dict[str, Any]) -> str:
         if not plates["mass"]:
             return "The plates never carry the whole body, so nothing is compared with them."
-        parts = [
-            f"{name} force {error:.0f} N ({error / self._weight:.1%} of body weight)"
-            for name in ("vertical", "horizontal")
-            for error in [plates[f"{name}_force_rms"]]
-        ]
-        parts += [
-            f"{label} {1000 * error:.0f} mm"
-            for name, label in _POINTS.items()
-            if (error := plates[f"{name}_rms"]) is not None
-        ]
+        parts = []
+        for name in ("vertical", "horizontal"):
+            error = plates[f"{name}_force_rms"]
+            parts.append(f"{name} force {error:.0f} N ({error / self._weight:.1%} of body weight)")
+        for name, label in _POINTS.items():
+            if (error := plates[f"{name}_rms"]) is not None:
+                parts.append(f"{label} {1000 * error:.0f} mm")
         return (
             f"RMS errors against the plates, in the {plates['instants']} instants when they carry "
             f"the whole body: {', '.join(parts)}. They give a mass of {plates['mass']:.1f} kg."
         )
 
-    def _event_figures(self) -> dict[str, Any] | None:
+    def _event_figures(self) -> dict[str, Any]:
+        if not self._events:
+            return {}
+        times, touching = map(np.concatenate, zip(*self._contacts, strict=True))
+        changes = np.diff(touching.astype(int), axis=0)
         figures = {}
-        for kind in _KINDS:
+        for kind, sign in (("contact", 1), ("toe_off", -1)):
+            ours = {foot: times[1:][changes[:, n] == sign] for n, foot in enumerate(self._feet)}
             errors = [
-                min(
-                    (time - event.time for time in self._found[event.side, kind]),
-                    key=abs,
-                    default=np.inf,
-                )
-                for event in self._events
-                if event.kind == kind and self._start < event.time <= self._end
+                min(ours.get(side, times[:0]) - time, key=abs, default=np.inf)
+                for time, side, its_kind in self._events
+                if its_kind == kind and times.min() < time <= times.max()
             ]
             close = [error for error in errors if abs(error) <= _SAME_EVENT]
             if errors:
@@ -135,7 +115,7 @@ class Comparison:
                     "mean_error": float(np.mean(close)) if close else None,
                     "worst_error": max(close, key=abs, default=None),
                 }
-        return figures or None
+        return figures
 
 
 def compared_instants(series: Trajectory, measured: PlateReading) -> Mask:
@@ -147,10 +127,10 @@ def compared_instants(series: Trajectory, measured: PlateReading) -> Mask:
 
 
 def find_missed_weight(series: Trajectory, measured: PlateReading) -> None:
-    """What plates under the feet miss is on something else. Gives a series that wrench.
+    """Set `other_wrench` to what the plates under the feet miss, which something else bears.
 
-    Where no site bears, they have to miss much for long, and to show the whole weight at another
-    time, since the mass may be wrong.
+    An unseen contact is inferred only if they miss much for long, and show the whole weight at
+    another time, since the mass may be wrong.
     """
     from scipy.ndimage import binary_opening
 

@@ -1,13 +1,16 @@
-"""Opening a recording and running an estimator over it, for the command and the Python API."""
+"""Finding recordings, opening one and running an estimator over it, for the command and the API."""
 
 import itertools
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from centroidal_ros.analysis.comparison import find_missed_weight
+from centroidal_ros.analysis.destinations import TABLE_START
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.core.trajectory import Trajectory, in_series
@@ -15,28 +18,77 @@ from centroidal_ros.errors import CentroidalError, InputError, SettingsError, cl
 from centroidal_ros.estimators import live_estimator, smooth
 from centroidal_ros.messages.inputs.skeleton import person_name
 from centroidal_ros.messages.inputs.trackers import warn_of_unused_id
-from centroidal_ros.recordings.formats import open_recording
+from centroidal_ros.recordings.atomic import starts_like
+from centroidal_ros.recordings.bags.storage import METADATA, parts_in
+from centroidal_ros.recordings.formats import SUFFIXES, open_recording
 from centroidal_ros.recordings.lab.axes import METRES_PER_UNIT, UP_AXES
 from centroidal_ros.recordings.number_table import NS_PER_TIME_UNIT
 from centroidal_ros.recordings.recording import ReadOptions, Recording
 
-_MAX_DETAILS = 100  # of one cause; they may differ in every message
+OPTIONS = [each.name for each in fields(ReadOptions) if each.name != "parameters"]
+CHOICES: dict[str, Any] = {"unit": METRES_PER_UNIT, "up": UP_AXES, "time_unit": NS_PER_TIME_UNIT}
+_OUR_TABLES = TABLE_START + rb"|file,(person,)?side,"  # of instants, or of steps
+_MAX_DETAILS = 100  # texts kept for one cause of drops, as they may differ in every message
+
+
+def is_folder_of_trials(path: Path) -> bool:
+    """A folder that is not itself one bag."""
+    if not path.is_dir() or (path / METADATA).exists():
+        return False
+    return len({part.bag for part in parts_in(path)}) != 1
+
+
+def find_trials(given: Sequence[str]) -> dict[str, str]:
+    """Each recording, with a name of its own: its path below the folder that holds them all.
+
+    The name has no suffix, unless that is all that tells two apart.
+    """
+    found: dict[str, str] = {}  # by absolute path, the path as given
+    folders = []
+    for each in given:
+        if not is_folder_of_trials(Path(each)):
+            found.setdefault(os.path.abspath(each), each)
+            folders.append(os.path.dirname(os.path.abspath(each)))
+        elif inside := {os.path.abspath(file): str(file) for file in _trials_in(Path(each))}:
+            found |= inside
+            folders.append(os.path.abspath(each))
+        else:
+            raise InputError(f"{each} holds no bag, and no {', '.join(SUFFIXES)} file.")
+    root = os.path.commonpath(folders)
+    names = {file: os.path.splitext(os.path.relpath(path, root)) for path, file in found.items()}
+    uses = Counter(stem.casefold() for stem, _ in names.values())  # some file systems ignore case
+    return {file: stem + end * (uses[stem.casefold()] > 1) for file, (stem, end) in names.items()}
+
+
+def _trials_in(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "~$")):  # hidden, or a spreadsheet's lock
+            continue
+        if not path.is_dir():
+            if path.name.lower().endswith(SUFFIXES) and not _is_our_table(path):
+                yield path
+        elif not is_folder_of_trials(path):
+            yield path
+        elif not path.is_symlink():  # a link may lead in a circle
+            yield from _trials_in(path)
+
+
+def _is_our_table(path: Path) -> bool:
+    """The result of an earlier run, which may lie among the trials."""
+    return path.is_file() and os.access(path, os.R_OK) and starts_like(path, _OUR_TABLES)
 
 
 class RecordingLog(Health):
-    """Remembers warnings that were later withdrawn, and the usual words for each kind of drop."""
+    """Remembers warnings that were later withdrawn, and the commonest text of each kind of drop."""
 
     def __init__(self) -> None:
         self.information: dict[str, None] = {}  # in order, each once
-        super().__init__(log_info=self.information.setdefault)
+        super().__init__(log_info=self._remember)
         self.raised: dict[str, str] = {}  # every warning, by key
         self._details: dict[str, Counter[str]] = defaultdict(Counter)
 
-    def copy(self) -> "RecordingLog":
-        log = RecordingLog()
-        for part in ("information", "raised", "warnings", "drops", "_details"):
-            getattr(log, part).update(deepcopy(getattr(self, part)))
-        return log
+    def _remember(self, text: str) -> None:
+        self.information[text] = None
 
     def drop(self, cause: str, detail: str, count: int = 1) -> None:
         super().drop(cause, detail, count)
@@ -50,12 +102,9 @@ class RecordingLog(Health):
 
     def problems(self) -> list[str]:
         """Sentences: the warnings, then the drops, the most frequent first."""
-        drops = [
-            f"{self._example(cause)} ({cause}: {count} in all)"
-            for cause, count in self.drops.most_common()
-            if count
-        ]
-        return [*self.raised.values(), *drops]
+        drops = (+self.drops).most_common()  # "+" leaves out counts of zero
+        counted = (f"{self._example(cause)} ({cause}: {count} in all)" for cause, count in drops)
+        return [*self.raised.values(), *counted]
 
     def no_state(self, name: str) -> InputError:
         """The error for a recording that gave no state, with its likeliest cause."""
@@ -66,10 +115,6 @@ class RecordingLog(Health):
 
     def _example(self, cause: str) -> str:
         return self._details[cause].most_common(1)[0][0]
-
-
-OPTIONS = [each.name for each in fields(ReadOptions) if each.name != "parameters"]
-CHOICES: dict[str, Any] = {"unit": METRES_PER_UNIT, "up": UP_AXES, "time_unit": NS_PER_TIME_UNIT}
 
 
 def open_file(
@@ -144,13 +189,12 @@ class Analysis:
         settings = self.recording.settings
         people = self.recording.everyone() if settings.follows_everyone else ()
         if not people:
-            yield _start(
-                person_name("") * settings.follows_everyone, self.recording, self._log, live
-            )
+            person = person_name("") if settings.follows_everyone else ""
+            yield _start(person, self.recording, self._log, live)
             return
         failures: list[CentroidalError] = []
         for person in people:
-            log = self._log.copy()  # what was said of the file holds for everyone in it
+            log = deepcopy(self._log)  # what was said of the file holds for everyone in it
             try:
                 run = _start(person, self.recording.of_person(person, log), log, live)
             except CentroidalError as error:  # a passer-by, or a racket that counts as a subject

@@ -1,10 +1,10 @@
-"""The node's estimators, fed from Python one sample at a time."""
+"""States from a program's own arrays: one sample at a time, or many poses of a robot at once."""
 
 import logging
 import os
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +19,12 @@ from centroidal_ros.human.inputs.layouts import load_layout
 from centroidal_ros.messages.pipeline import configured_urdf
 from centroidal_ros.settings import Settings
 
+if TYPE_CHECKING:
+    from centroidal_ros.robot.model.robot_model import RobotModel
+
 LOGGER = logging.getLogger("centroidal_ros")
 _BASES = {samples.BaseSample: "odometry", samples.ImuSample: "imu"}  # the first given counts
+File = str | os.PathLike[str]
 Joints = Mapping[str, float] | ArrayLike  # by name, or in the order of `joint_names`
 _IMU_SIZES = {"orientation": 4, "angular_velocity": 3, "linear_acceleration": 3}
 
@@ -43,9 +47,7 @@ class PersonEstimator:
         given = {"input": "pose_array", "body_mass": mass, "lag": lag, naming: keypoints}
         settings = Settings.from_parameters(merged(parameters, given))
         if settings.person_id:
-            raise SettingsError(
-                "Leave out skeleton.person_id, and make an estimator for each person."
-            )
+            raise SettingsError("Leave out skeleton.person_id: make an estimator for each person.")
         layout = load_layout(settings)
         self._shape = len(layout.names), 3
         self._estimator = live_estimator(settings, layout, Health(LOGGER.warning, LOGGER.info))
@@ -73,23 +75,18 @@ class RobotEstimator:
 
     def __init__(
         self,
-        urdf: str | os.PathLike[str] | None = None,
+        urdf: File | None = None,
         lag: float | None = None,
         parameters: Mapping[str, Any] | None = None,
         imu_link: str = "",
     ) -> None:
-        from centroidal_ros.robot.model.robot_model import RobotModel
-
         self._parameters = merged(parameters, {"input": "joint_states", "urdf": urdf, "lag": lag})
-        self._settings = Settings.from_parameters(self._parameters)
-        if not (description := configured_urdf(self._settings)):
-            raise SettingsError("A robot needs its model: give urdf=PATH.")
-        self._model = RobotModel(description, self._settings)
+        self._model = _robot_model(Settings.from_parameters(self._parameters))
         if imu_link and imu_link not in (links := self._model.link_names):
             raise SettingsError(f"The URDF has no link '{imu_link}'. {closest(imu_link, links)}")
         self._imu_link = imu_link
         self.joint_names: tuple[str, ...] = self._model.joint_names  # in the URDF's order
-        self._estimator: LiveEstimator | None = None
+        self._estimator: Any = None
         self._sensors: set[type | str] = set()  # kinds of sample, and feet, that have been given
 
     def update(
@@ -117,9 +114,8 @@ class RobotEstimator:
                 or the one number of a scalar sensor, in any unit.
             joint_efforts: Likewise [N m or N]. They give the feet's forces without sensors.
         """
-        stamp_ns, names = _stamp_ns(time), self.joint_names
-        if isinstance(joint_positions, Mapping):
-            names = tuple(joint_positions)
+        stamp_ns = _stamp_ns(time)
+        names = tuple(joint_positions) if isinstance(joint_positions, Mapping) else self.joint_names
         inputs: list[samples.RobotSample] = []
         if base_pose is not None:
             pose = _copy("base_pose", base_pose, (7,))
@@ -137,23 +133,22 @@ class RobotEstimator:
             inputs.append(samples.FootWrenchSample(stamp_ns, foot, wrench))
         position = self._in_order("joint_positions", joint_positions, names)
         velocity = self._in_order("joint_velocities", joint_velocities, names)
-        effort = (
-            None if joint_efforts is None else self._in_order("joint_efforts", joint_efforts, names)
-        )
+        effort = None
+        if joint_efforts is not None:
+            effort = self._in_order("joint_efforts", joint_efforts, names)
         inputs.append(samples.JointSample(stamp_ns, names, position, velocity, effort))
 
         sensors: set[type | str] = {*self._sensors, *map(type, inputs), *feet}
-        if self._estimator is None or sensors != self._sensors:
+        if sensors != self._sensors:
             self._estimator, self._sensors = self._start(sensors), sensors
         return [state for sample in inputs for state in self._estimator.update(sample)]
 
     def flush(self) -> list[CentroidalState]:
-        """The instant of a surprising sample, which otherwise waits for the next to confirm it.
+        """The instant of a suspected outlier, which otherwise waits for the next sample.
 
         Call it after `update` in a loop that needs an answer at every step.
         """
-        estimator: Any = self._estimator
-        return [] if estimator is None else list(estimator.flush())
+        return list(self._estimator.flush()) if self._estimator else []
 
     def reset(self) -> None:
         """Forget every sample, as between two episodes."""
@@ -168,10 +163,9 @@ class RobotEstimator:
             if joints == self.joint_names:
                 return array
             values = dict(zip(self.joint_names, array.tolist(), strict=True))
-        given = (
-            values.values() if tuple(values) == joints else (values.get(j, np.nan) for j in joints)
-        )
-        return _copy(name, list(given), (len(joints),))
+        if tuple(values) != joints:
+            values = {joint: values.get(joint, np.nan) for joint in joints}
+        return _copy(name, list(values.values()), (len(joints),))
 
     def _start(self, sensors: set[type | str]) -> LiveEstimator:
         base = next((name for kind, name in _BASES.items() if kind in sensors), "fixed")
@@ -196,16 +190,87 @@ class RobotEstimator:
         return samples.ImuSample(stamp_ns, orientation, rate, self._imu_link, force)
 
 
+class RobotStates(NamedTuple):
+    """In the world's axes, with moments about the CoM. Without velocities the robot is at rest."""
+
+    com: Array  # (N, 3) [m]
+    com_velocity: Array  # (N, 3) [m/s]
+    angular_momentum: Array  # (N, 3) [kg m²/s]
+    inertia: Array  # (N, 3, 3) [kg m²]
+    xcom: Array  # (N, 2) [m], on the floor at `ground_height`; NaN if the CoM is not above it
+
+
+class Robot:
+    """A robot's model. `urdf` is a path, and `parameters` are the node's, by name."""
+
+    def __init__(self, urdf: File, parameters: Mapping[str, Any] | None = None) -> None:
+        given = {"input": "joint_states", "urdf": urdf}
+        self._settings = Settings.from_parameters(merged(parameters, given))
+        self._model = _robot_model(self._settings)
+        self.joint_names: tuple[str, ...] = self._model.joint_names  # in the URDF's order
+        self.mass: float = self._model.mass  # [kg]
+
+    def evaluate(
+        self,
+        base_pose: ArrayLike,
+        joint_positions: ArrayLike,
+        base_twist: ArrayLike | None = None,
+        joint_velocities: ArrayLike | None = None,
+    ) -> RobotStates:
+        """The state of N poses, with no filter and no history. One row stands for all N.
+
+        Args:
+            base_pose: (N, 7) the root link in the world: x, y, z [m], then a quaternion xyzw.
+            joint_positions, joint_velocities: (N, J) in the order of `joint_names`.
+            base_twist: (N, 6) linear, then angular, both in the root link's axes.
+        """
+        from centroidal_ros.robot.model.library import pin
+
+        model, settings, joints = self._model, self._settings, len(self.joint_names)
+        shape, (pose, position, twist, velocity) = _rows(
+            base_pose=(base_pose, 7),
+            joint_positions=(joint_positions, joints),
+            base_twist=(base_twist, 6),
+            joint_velocities=(joint_velocities, joints),
+        )
+        q, v = model.configuration(pose, position), model.velocity(twist, velocity)
+        norms = np.linalg.norm(q[:, 3:7], axis=1, keepdims=True)
+        for row in np.flatnonzero(np.abs(norms - 1.0) > 0.5)[:1]:
+            raise InputError(f"base_pose's quaternion has norm {norms[row, 0]:.3g} in row {row}.")
+        q[:, 3:7] /= norms
+
+        tree, data = model.pinocchio, model.scratch
+        com, momentum, inertia = (np.empty((len(q), *size)) for size in ((3,), (6,), (3, 3)))
+        for row, (one_q, one_v) in enumerate(zip(q, v, strict=True)):
+            pin.ccrba(tree, data, one_q, one_v)
+            com[row], momentum[row], inertia[row] = data.com[0], data.hg.vector, data.Ig.inertia
+
+        com_velocity, height = momentum[:, :3] / self.mass, com[:, 2:] - settings.floor
+        pendulum = np.sqrt(np.where(height > 0.0, height, np.nan) / settings.gravity)
+        xcom = com[:, :2] + (com_velocity[:, :2] - settings.ground_velocity) * pendulum
+        if model.unknown_inertia:
+            momentum[:, 3:] = inertia[:] = np.nan
+        values = com, com_velocity, momentum[:, 3:], inertia, xcom
+        return RobotStates(*(each.reshape(*shape, *each.shape[1:]) for each in values))
+
+
+def _robot_model(settings: Settings) -> "RobotModel":
+    from centroidal_ros.robot.model.robot_model import RobotModel  # it needs Pinocchio
+
+    if not (description := configured_urdf(settings)):
+        raise SettingsError("A robot needs its model: give urdf=PATH.")
+    return RobotModel(description, settings)
+
+
 def merged(parameters: Mapping[str, Any] | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """Node parameters, overridden by the arguments that stand for one, with plain values."""
     both = dict(parameters or {}) | {key: each for key, each in given.items() if each is not None}
-    return {
-        name: os.fspath(value) if isinstance(value, os.PathLike) else _plain(value)
-        for name, value in both.items()
-    }
+    return {name: _plain(value) for name, value in both.items()}
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -215,15 +280,35 @@ def _stamp_ns(time: float) -> int:
     return round(float(time) * NS_PER_S)
 
 
-def _copy(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
-    """The estimators keep what they are given, and a simulator writes to its arrays in place."""
+def _copy(name: str, values: ArrayLike, shape: tuple[int, ...], rows: bool = False) -> Array:
+    """An array of this `shape`, or else `rows` of it.
+
+    It is a copy: the estimators keep what they are given, and a simulator reuses its arrays.
+    """
     try:
         array = np.array(values, dtype=float)
     except (TypeError, ValueError):
-        raise InputError(f"{name} has to hold numbers, in the shape {shape}.") from None
-    if array.shape != shape:
-        raise InputError(f"{name} has the shape {array.shape}; it has to be {shape}.")
+        raise InputError(f"{name} has to be an array of numbers, of shape {shape}.") from None
+    if (array.shape[-1:] if rows else array.shape) != shape:
+        wanted = f"(N, {shape[0]})" if rows else shape
+        raise InputError(f"{name} has shape {array.shape}; it has to be {wanted}.")
     return array
+
+
+def _rows(**given: tuple[ArrayLike | None, int]) -> tuple[tuple[int, ...], list[Array]]:
+    """Of arrays and their widths: the shape that they share before that axis, and each as rows."""
+    arrays = [
+        np.zeros(width) if value is None else _copy(name, value, (width,), rows=True)
+        for name, (value, width) in given.items()
+    ]
+    try:
+        shape = np.broadcast_shapes(*(array.shape[:-1] for array in arrays))
+    except ValueError:
+        shapes = ", ".join(f"{name} {x.shape}" for name, x in zip(given, arrays, strict=True))
+        raise InputError(f"The arguments differ in their number of rows: {shapes}.") from None
+    count = int(np.prod(shape))
+    wide = (np.broadcast_to(array, (*shape, array.shape[-1])) for array in arrays)
+    return shape, [array.reshape(count, array.shape[-1]) for array in wide]
 
 
 def _named(name: str, values: Any) -> Mapping[str, Any]:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from centroidal_ros.analysis.destinations import Columns
 from centroidal_ros.analysis.run import Analysis
-from centroidal_ros.analysis.table import Columns
-from centroidal_ros.api.live import LOGGER, merged
+from centroidal_ros.api.live import LOGGER, File, merged
 from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.errors import InputError, closest, require
 
@@ -70,10 +70,10 @@ class Result:
 
 
 def analyze(
-    file: str | os.PathLike[str],
+    file: File,
     *,
     mass: float | None = None,
-    urdf: str | os.PathLike[str] | None = None,
+    urdf: File | None = None,
     lag: float | None = None,
     parameters: Mapping[str, Any] | None = None,
     foot_forces: bool = False,

@@ -4,40 +4,31 @@ import argparse
 import contextlib
 import gc
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
 from centroidal_ros.analysis.comparison import Comparison
-from centroidal_ros.analysis.destinations import destination
+from centroidal_ros.analysis.destinations import (
+    PLACEHOLDER,
+    STANDARD_OUTPUT,
+    destination,
+    plan_outputs,
+)
+from centroidal_ros.analysis.history import History
 from centroidal_ros.analysis.report.motion import Motion, share_of_page
 from centroidal_ros.analysis.report.page import is_page
 from centroidal_ros.analysis.report.recordings import write_report
-from centroidal_ros.analysis.run import Analysis
-from centroidal_ros.analysis.summary import Summary
-from centroidal_ros.analysis.summary_outputs import (
+from centroidal_ros.analysis.run import Analysis, find_trials, is_folder_of_trials
+from centroidal_ros.analysis.summary import (
     JSON_START,
+    Summary,
     is_table_of_steps,
-    summary_lines,
     write_json,
     write_steps,
 )
-from centroidal_ros.analysis.table import STANDARD_OUTPUT
-from centroidal_ros.analysis.trials import (
-    PLACEHOLDER,
-    find_trials,
-    is_folder_of_trials,
-    plan_outputs,
-)
-from centroidal_ros.cli.options import (
-    add_recording_arguments,
-    given_body,
-    given_options,
-    given_parameters,
-    say,
-)
+from centroidal_ros.cli import options
 from centroidal_ros.errors import CentroidalError, print_failure
 from centroidal_ros.recordings.atomic import Earlier, check_distinct, check_outputs, together
 from centroidal_ros.recordings.recording import Recording
@@ -67,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     results.add_argument(
         "--foot-forces", action="store_true", help="add each foot's share of the wrench to a table"
     )
-    add_recording_arguments(parser, several=True)
+    options.add_recording_arguments(parser, several=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -83,8 +74,8 @@ def run(arguments: argparse.Namespace) -> int:
 class _Command:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.summaries: list[Summary] = []  # one for each body in each file
-        self.failures: list[tuple[str, str]] = []  # a file, and why it gave nothing
         self._motions: list[Motion] = []  # the same, with --report
+        self.failures: dict[str, str] = {}  # by file, why it gave nothing
         self._share = 1.0  # of the page, for each of them
         self._arguments = arguments
         overviews: list[tuple[Path | None, Earlier]] = [  # the files that cover every recording
@@ -94,19 +85,17 @@ class _Command:
         ]
         check_outputs(overviews, [Path(file) for file in arguments.files if Path(file).is_file()])
         self._overviews = [path for path, _ in overviews if path]
-        self._body, self._options = given_body(arguments), given_options(arguments)
-        self._parameters = given_parameters(arguments)
+        self._body, self._options = options.given_body(arguments), options.given_options(arguments)
+        self._parameters = options.given_parameters(arguments)
         if arguments.lag is not None:
             self._parameters["lag"] = arguments.lag
-        self._live = arguments.lag is not None or any(
-            each.startswith("lag:=") for each in arguments.overrides
-        )
-        self._piped = any(path in STANDARD_OUTPUT for path in arguments.output)
+        overridden = any(each.startswith("lag:=") for each in arguments.overrides)
+        self._live = arguments.lag is not None or overridden  # not for a parameter file's lag
 
     def run_one(self) -> None:
         (file,) = self._arguments.files
-        with together(), tqdm(unit=" instants", unit_scale=True, leave=False, disable=None) as bar:
-            done = self._analyze(file, self._options, self._arguments.output, bar.update)
+        with together():
+            done = self._analyze(file, self._arguments.output)
             self._write_overviews()
         self._print_summaries(*done, title="")
 
@@ -123,18 +112,14 @@ class _Command:
             )
         check_distinct([path for each in plan.values() for path in each], [*map(Path, trials)])
         for file, name in tqdm(trials.items(), unit="file", leave=False, disable=None):
-            options = {
-                key: value.replace(PLACEHOLDER, name) if isinstance(value, str) else value
-                for key, value in self._options.items()
-            }
             try:
-                done = self._analyze(file, options, plan[file], make_folders=True)
+                done = self._analyze(file, plan[file], name)
             except Exception as error:  # even a fault of ours must not cost the other files
                 expected = isinstance(error, CentroidalError | OSError)
                 text = str(error) if expected else f"unexpected {error!r}"
-                self.failures.append((file, text if file in text else f"{file}: {text}"))
+                self.failures[file] = text if file in text else f"{file}: {text}"
                 with tqdm.external_write_mode():
-                    print_failure(self.failures[-1][1])
+                    print_failure(self.failures[file])
             else:
                 with tqdm.external_write_mode():
                     self._print_summaries(*done, title=file)
@@ -143,33 +128,39 @@ class _Command:
         print(f"Analysed {len(trials) - len(self.failures)} of {len(trials)} recordings.")
 
     def _analyze(
-        self,
-        file: str,
-        options: Mapping[str, Any],
-        outputs: Sequence[Path],
-        progress: Callable[[int], object] = bool,
-        make_folders: bool = False,
+        self, file: str, outputs: Sequence[Path], name: str = ""
     ) -> tuple[list[Summary], list[str]]:
-        """Write one file's outputs. Gives its summaries, and warnings about the file as a whole."""
-        analysis = Analysis(file, self._body, self._parameters, **options)
+        """Write one file's outputs. Gives its summaries, and warnings about the file as a whole.
+
+        A `name` makes it one of several trials.
+        """
+        given = {
+            key: value.replace(PLACEHOLDER, name) if name and isinstance(value, str) else value
+            for key, value in self._options.items()
+        }
+        analysis = Analysis(file, self._body, self._parameters, **given)
         recording, summaries, motions = analysis.recording, [], []
         check_distinct([*outputs, *self._overviews], self._inputs(recording))
-        for output in outputs if make_folders else ():
+        for output in outputs if name else ():
             output.parent.mkdir(parents=True, exist_ok=True)
-        with contextlib.ExitStack() as stack:
+        shares_plates = len(recording.people) > 1 and recording.settings.follows_everyone
+        bar = tqdm(unit=" instants", unit_scale=True, leave=False, disable=bool(name) or None)
+        with bar, contextlib.ExitStack() as stack:
             form = recording, self._arguments.foot_forces, self._arguments.storage
             writers = [stack.enter_context(destination(p, *form)) for p in outputs]
             for body in analysis.runs(self._live):
-                measured = Comparison(body.recording.plates, body.recording.events)
-                summaries.append(Summary(file, body.log, body.person, analysis.warnings, measured))
+                plates = body.recording.plates
+                history = History(Comparison(plates, body.recording.events))
                 if self._arguments.report:
-                    shared = len(recording.people) > 1 and recording.settings.follows_everyone
-                    motions.append(Motion(self._share, None if shared else body.recording.plates))
+                    motions.append(Motion(self._share, None if shares_plates else plates))
                 for series in body.series:
-                    summaries[-1].add(series, motions[-1].add(series) if motions else None)
+                    history.add(series, motions[-1].add(series) if motions else None)
                     for add in writers:
                         add(series)
-                    progress(len(series.stamp_ns))
+                    bar.update(len(series.stamp_ns))
+                summaries.append(Summary(file, history, body.log, body.person))
+        for summary in summaries:
+            summary.warnings += analysis.warnings
         self.summaries += summaries
         self._motions += motions
         return summaries, analysis.warnings
@@ -200,14 +191,14 @@ class _Command:
 
         With a `title`, as one of several, it has no table of figures.
         """
+        piped = any(path in STANDARD_OUTPUT for path in self._arguments.output)
         for summary in summaries:
             person = summary.person and f"Person '{summary.person}'"
             whose = "".join(f"{each}: " for each in (title, person) if each)
             own = [f"Warning: {each}" for each in summary.warnings if each not in warnings]
             for text in (*summary.notes, *own):
-                say(whose + text)
-            first, *rest = summary_lines(summary, table=not title)
-            lines = whose + first, *rest
-            print(*lines, sep="\n", file=sys.stderr if self._piped else sys.stdout, flush=True)
+                options.say(whose + text)
+            text = whose + "\n".join(summary.lines(table=not title))
+            print(text, file=sys.stderr if piped else sys.stdout, flush=True)
         for text in warnings:
-            say(f"{title and f'{title}: '}Warning: {text}")
+            options.say(f"{title and f'{title}: '}Warning: {text}")

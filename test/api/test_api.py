@@ -160,7 +160,7 @@ def test_warnings_go_through_logging_and_nothing_is_printed(tmp_path, caplog, ca
         (lambda: cr.PersonEstimator(keypoints=NAMES), "mass"),
         (lambda: cr.PersonEstimator(70, "coco18"), "Closest: 'coco17'"),
         (lambda: cr.PersonEstimator(70, NAMES).update(0, np.ones((3, 12))), r"be \(12, 3\)"),
-        (lambda: cr.PersonEstimator(70, NAMES).update(0, [[1, 2], [3]]), "hold numbers"),
+        (lambda: cr.PersonEstimator(70, NAMES).update(0, [[1, 2], [3]]), "array of numbers"),
         (lambda: cr.PersonEstimator(70, NAMES).update(1.7e18, np.ones((12, 3))), "seconds"),
         (lambda: cr.RobotEstimator(), "urdf="),
         (lambda: cr.RobotEstimator(URDF_PATH, imu_link="pelvs"), "Closest: 'pelvis'"),

@@ -5,6 +5,7 @@ import pytest
 from clip_making import MODEL, SETTINGS, gmr, read
 from report_inputs import sections
 
+from centroidal_ros.analysis.history import History
 from centroidal_ros.analysis.report.motion import MAX_BUCKETS, MAX_POSES, Envelope, EveryNth, Motion
 from centroidal_ros.analysis.report.recordings import write_report
 from centroidal_ros.analysis.run import RecordingLog
@@ -22,11 +23,11 @@ def hop():
 
 
 def motion_of(path, chunks):
-    summary, motion = Summary("hop", RecordingLog()), Motion()
+    history, motion = History(), Motion()
     for series in chunks:
-        summary.add(series)
+        history.add(series)
         motion.add(series)
-    write_report(path, [(summary, motion)])
+    write_report(path, [(Summary("hop", history, RecordingLog()), motion)], {})
     return sections(path)[0]["motion"]
 
 
@@ -38,7 +39,7 @@ def test_thinning_does_not_depend_on_the_chunks_and_keeps_peaks():
         envelope, rows = Envelope(100), EveryNth(100)
         for chunk in np.array_split(values, chunks):
             envelope.add(chunk)
-            rows.add({"values": chunk})
+            rows.add({"values": chunk[rows.select(len(chunk))]})
         results.append(envelope.curves())
         np.testing.assert_array_equal(rows.rows["values"], values[::64])
     np.testing.assert_array_equal(*results)

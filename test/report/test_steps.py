@@ -7,6 +7,7 @@ import pytest
 from recording_helpers import analyze
 from walker import HEIGHT, OMEGA, SOLE, Walker
 
+from centroidal_ros.analysis.history import History
 from centroidal_ros.analysis.run import Analysis, RecordingLog
 from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.core.trajectory import instants, stack
@@ -84,10 +85,10 @@ def walk(tmp_path_factory):
 
 
 def summarised(*chunks):
-    summary = Summary("walk", RecordingLog())
+    history = History()
     for chunk in chunks:
-        summary.add(chunk)
-    return summary
+        history.add(chunk)
+    return Summary("walk", history, RecordingLog())
 
 
 def test_steps_do_not_depend_on_the_chunks(walk):

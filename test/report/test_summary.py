@@ -10,10 +10,10 @@ from report_inputs import GAP, PUSH_IMPULSE, PUSH_TIME, START, person, pushed_ro
 from sensed_g1 import write_sensed_g1
 
 import centroidal_ros
-from centroidal_ros.analysis.clock import Clock
+from centroidal_ros.analysis.episodes import find_pushes
 from centroidal_ros.analysis.gait.steps import COLUMNS
-from centroidal_ros.analysis.pushes import find_pushes
-from centroidal_ros.analysis.quantities import DOUBTED_BY
+from centroidal_ros.analysis.history import Clock
+from centroidal_ros.analysis.summary import DOUBTED_BY
 
 DEMO_CADENCE = 60 / 0.58
 
@@ -85,8 +85,8 @@ def test_a_real_treadmill_s_cadence_survives_a_gap_without_the_belt(start, data,
 
 def test_every_warning_that_casts_doubt_is_raised_somewhere():
     files = Path(centroidal_ros.__file__).parent.rglob("*.py")
-    source = "".join(file.read_text("utf-8") for file in files if file.name != "quantities.py")
-    assert [key for key in DOUBTED_BY if f'"{key}"' not in source] == []
+    source = "".join(file.read_text("utf-8") for file in files)
+    assert [key for keys in DOUBTED_BY for key in keys if source.count(f'"{key}"') < 2] == []
 
 
 @pytest.mark.parametrize("faults", [{}, {"offset": 25.0, "noise": 5.0}], ids=["clean", "noisy"])

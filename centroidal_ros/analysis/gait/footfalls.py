@@ -4,13 +4,13 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from centroidal_ros.analysis.gait.stances import (
     MAX_STEP,
     MIN_SWING,
+    ROUNDING,
     TOGETHER,
     Stance,
     find_stances,
@@ -28,6 +28,7 @@ MIN_REST = 0.5  # [s]: a shorter time between two bouts is not one itself
 RUNNING_AIR = 0.05  # in a run, the body flies for more than this share of a step
 STANDING = 0.9  # share of a rest in which a foot is down
 _BY_PAIR = {"diagonal": "trot", "along": "pace", "across": "bound"}
+_REACH = 1.5  # steps: a gait that comes this close to a gap or an end goes on up to it
 _NEIGHBOURS = 2  # steps on either side, which outvote one that is out of pattern
 
 
@@ -53,7 +54,6 @@ class Bout:
         return f"{self.name} from {self.start:.2f} to {self.end:.2f} s"
 
     def describe(self) -> str:
-        """A sentence."""
         figures = []
         if self.gait in STEPPING:
             figures.append(f"{self.steps} steps")
@@ -82,7 +82,7 @@ class _Landing:
     """Feet that touch down together."""
 
     stances: list[Stance]
-    piece: slice  # the rows around it that no gap parts
+    piece: slice  # the rows around it, from gap to gap
     step: slice | None = None  # the rows since the landing before, unless a gap or pause is there
     flight: float = 0.0  # [s] in the air before it
     gait: str = ""
@@ -105,7 +105,7 @@ class Footfalls:
         contact: Mask,
         foot_names: Sequence[str],
         places: Array | None = None,
-        after_gaps: Sequence[int] = (),
+        after_gaps: Iterable[int] = (),
         resting: Mask | None = None,
     ) -> None:
         """`contact` (N, F) at rising `times` (N,) [s], of which the rows `after_gaps` follow gaps.
@@ -142,7 +142,7 @@ class Footfalls:
         for stance in find_stances(self.contact[piece], piece.start):
             before = landings[-1] if landings else None
             wait = times[stance.start] - times[before.row] if before else np.inf
-            if before and wait <= TOGETHER + 1e-6:
+            if before and wait <= TOGETHER + ROUNDING:
                 before.stances.append(stance)
                 continue
             landing = _Landing([stance], piece)
@@ -170,10 +170,8 @@ class Footfalls:
             yield chain
 
     def _name_gaits(self, chain: list[_Landing]) -> None:
-        votes = [
-            self._vote(landing, before)
-            for landing, before in zip(chain, [None, *chain], strict=False)
-        ]
+        """Each landing takes the gait of most of its neighbours. A run of too few has no name."""
+        votes = list(map(self._vote, chain, [None, *chain]))
         for index, landing in enumerate(chain):
             near = votes[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS + 1]
             counts = Counter(vote for vote in near if vote not in ("", "jump"))
@@ -194,10 +192,8 @@ class Footfalls:
         # A jump may land on one foot and then the other, and shuffle.
         leapt = landings[0].gait == "walk" and any(each.flight >= MIN_SWING for each in landings)
         # A laboratory's short trial is all gait, though it may show only two steps.
-        throughout = self._extent(landings, 0) == (
-            landings[0].piece.start,
-            landings[-1].piece.stop - 1,
-        )
+        all_rows = landings[0].piece.start, landings[-1].piece.stop - 1
+        throughout = self._extent(landings, 0) == all_rows
         singly = self._pairs and landings[0].gait not in _BY_PAIR.values()  # four steps a stride
         return len(landings) >= MIN_STEPS * (2 if singly else 1) + leapt - throughout
 
@@ -220,7 +216,7 @@ class Footfalls:
         end, opening, final = last.stances[-1].start, first.piece.start, last.piece.stop - 1
         step = next((each.step for each in reversed(landings) if each.step), None)
         if step and last.gait in STEPPING:
-            reach = 1.5 * (self.times[step.stop] - self.times[step.start])
+            reach = _REACH * (self.times[step.stop] - self.times[step.start])
             start = opening if self.times[first.row] - self.times[opening] < reach else start
             end = final if self.times[final] - self.times[end] < reach else end
         return max(start, earliest), end
@@ -233,15 +229,11 @@ class Footfalls:
         steps = [(each.stances[0].foot, each.step) for each in landings[1:] if each.step]
         if gait == "other" or not steps or (gait == "jump" and len(landings) < MIN_STEPS):
             return bout
-        strides = [
-            (
-                stance.foot,
-                times[stance.stop] - times[stance.start],
-                times[stance.next] - times[stance.start],
-            )
-            for landing in landings
-            for stance in landing.stances
-            if stance.stop and stance.next and stance.next <= landings[-1].stances[-1].start
+        stances = [stance for landing in landings for stance in landing.stances]
+        strides = [  # the foot, its time on the ground, and its time until it lands again
+            (each.foot, times[each.stop] - times[each.start], times[each.next] - times[each.start])
+            for each in stances
+            if each.stop and each.next and each.next <= stances[-1].start
         ]
         if gait in _BY_PAIR.values() and strides:  # a pair that lands apart is still one step
             bout.cadence = 120 / float(np.median([stride for *_, stride in strides]))
@@ -252,7 +244,7 @@ class Footfalls:
         bout.double_support = float((feet_down >= 2).mean())
         shares = _means((foot, down / stride) for foot, down, stride in strides)
         bout.duty_factor_by_foot = {self.foot_names[foot]: shares[foot] for foot in sorted(shares)}
-        if bout.duty_factor_by_foot:
+        if shares:
             bout.duty_factor = float(np.mean(list(bout.duty_factor_by_foot.values())))
         return bout
 
@@ -260,22 +252,19 @@ class Footfalls:
         """What the body does between two rows in which no foot lands."""
         times, whole = self.times, last - first == len(self.times) - 1
         sitting = np.zeros(last - first + 1, bool) if seated is None else seated[first : last + 1]
-        rests = []
-        for start, stop in itertools.pairwise(
-            [0, *(np.flatnonzero(np.diff(sitting)) + 1), last - first]
-        ):
+        rests, changes = [], np.flatnonzero(np.diff(sitting)) + 1
+        for start, stop in itertools.pairwise([0, *changes, last - first]):
             rows = slice(first + start, first + stop + 1)
             waits = np.diff(times[rows])
-            if (whole and not sitting.any()) or (
-                len(waits) and len(waits) * np.median(waits) >= MIN_REST
-            ):
+            lasts = len(waits) and len(waits) * np.median(waits) >= MIN_REST  # not counting gaps
+            if lasts or (whole and not sitting.any()):
                 stands = (self.contact[rows].any(axis=1) & ~self._resting[rows]).mean() > STANDING
                 gait = "sit" if sitting[start] else "stand" if stands else "other"
                 rests.append(Bout(float(times[rows.start]), float(times[rows.stop - 1]), gait))
         return rests
 
 
-def _means(values: Iterable[tuple[int, Any]]) -> dict[int, float]:
+def _means(values: Iterable[tuple[int, float]]) -> dict[int, float]:
     groups = defaultdict(list)
     for key, value in values:
         groups[key].append(value)

@@ -15,7 +15,7 @@ MIN_STANCE = 0.06  # [s]: a foot that is down for less has brushed the ground
 TOGETHER = 0.1  # [s]: feet that land within this time land as one
 MAX_STEP = 1.5  # [s]: a longer wait for the next touch-down is a pause
 _DROPOUT = 0.4  # share of the usual swing: a briefer one, with another foot down, is a dropout
-_ROUNDING = 1e-6  # [s]
+ROUNDING = 1e-6  # [s] by which a difference of times may be off
 
 
 class Stance(NamedTuple):
@@ -41,7 +41,7 @@ def without_chatter(times: Array, contact: Mask) -> Mask:
         for state, least in ((False, MIN_SWING), (True, MIN_STANCE)):
             for start, stop in runs(touches == state).tolist():
                 inside = start > 0 and stop < len(times)
-                if inside and times[stop] - times[start] < least - _ROUNDING:
+                if inside and times[stop] - times[start] < least - ROUNDING:
                     touches[start:stop] = not state
     swings = [
         (times[stop] - times[start], foot, slice(start, stop))
@@ -98,40 +98,28 @@ class FeetTrack(NamedTuple):
     resting: Mask  # (N,): the body sits, lies, hangs or is carried
 
 
-def feet_of(series: Trajectory) -> FeetTrack:
-    support, count = series.support, len(series.com)
-    seated, unknown = np.broadcast_to(support.seated, count), np.asarray(support.elsewhere) != ""
-    resting = (
-        seated
-        | unknown
-        | support.patches.of_kind(BODY)
-        | support.other & ~support.touching.any(axis=-1)
-    )
-    forces = _plain_forces(series, resting | support.other)
-    return FeetTrack(
-        support.names, support.points, support.active, support.touching, forces, seated, resting
-    )
+def feet_of(series: Trajectory, share_every: int = 0) -> FeetTrack:
+    """The forces are those that need no optimisation: a person's, measured ones, a lone foot's.
 
-
-def _plain_forces(series: Trajectory, shared: Mask) -> Array:
-    """Those that need no optimisation: a person's, measured ones, and that on a lone foot."""
+    The others are worked out at one instant in `share_every`, or at none.
+    """
+    support, touching = series.support, series.support.touching
+    seated = np.broadcast_to(support.seated, len(touching))
+    resting = seated | (np.asarray(support.elsewhere) != "") | support.patches.of_kind(BODY)
+    resting |= support.other & ~touching.any(axis=-1)
     if series.pressure is not None:
-        return split_by_pressure(series, series.pressure)[0][..., :3]
-    touching = series.support.touching[..., None]
-    alone = touching.sum(axis=1, keepdims=True) <= 1
-    forces = np.where(touching, np.where(alone, series.force[:, None], np.nan), 0.0)
-    if (measured := getattr(series.body, "foot_wrenches", None)) is not None:
-        whole = np.isfinite(measured).all(axis=(1, 2))
-        forces[whole] = measured[whole, :, :3]
-    forces[shared] = np.nan
-    return forces
-
-
-def with_shares(series: Trajectory, feet: FeetTrack, every: int) -> FeetTrack:
-    """`feet` with the force split between several feet too, at one instant in `every`."""
-    unknown = np.isnan(feet.forces).any(axis=(1, 2)) & ~feet.resting
-    rows = every * np.flatnonzero(unknown[::every])
-    forces = feet.forces.copy()
-    for row, state in zip(rows, instants(series, rows.tolist()), strict=True):
-        forces[row] = distribute_wrench(state).wrenches[:, :3]
-    return feet._replace(forces=forces)
+        forces = split_by_pressure(series, series.pressure)[0][..., :3]
+    else:
+        alone = touching.sum(axis=1)[:, None, None] <= 1
+        forces = np.where(touching[..., None], np.where(alone, series.force[:, None], np.nan), 0.0)
+        if (measured := getattr(series.body, "foot_wrenches", None)) is not None:
+            whole = np.isfinite(measured).all(axis=(1, 2))
+            forces[whole] = measured[whole, :, :3]
+        forces[resting | support.other] = np.nan
+    if share_every:
+        unknown = np.isnan(forces).any(axis=(1, 2)) & ~resting
+        rows = (share_every * np.flatnonzero(unknown[::share_every])).tolist()
+        for row, state in zip(rows, instants(series, rows), strict=True):
+            forces[row] = distribute_wrench(state).wrenches[:, :3]
+    names, soles, corners = support.names, support.points, support.active
+    return FeetTrack(names, soles, corners, touching, forces, seated, resting)

@@ -9,7 +9,6 @@ import bisect
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,20 +39,19 @@ _HEEL = 0.15  # the rearmost share of a sole
 _MAX_HOLE = 0.1  # share of a stride over which a foot's force is interpolated
 _CONTEXT = MAX_STRIDE + 0.5  # [s] on either side of a touch-down that its figures may rest on
 
+_RANGES = [f"angular_momentum_range.{plane}" for plane in PLANES]
 COLUMNS = (
     *("side", "bout", "gait", "contact_time", "toe_off_time"),
     *("step_time", "stride_time", "stance_time", "swing_time"),
     *("step_length", "step_width", "stride_length", "speed"),
-    *("margin.ap", "margin.ml", "margin.ml_min"),
-    *(f"angular_momentum_range.{plane}" for plane in PLANES),
+    *("margin.ap", "margin.ml", "margin.ml_min", *_RANGES),
 )
+_OF_STRIDE = ("stride_length", "speed", *_RANGES)
+_TYPICAL = ("speed", "step_length", "step_width", "margin.ap", "margin.ml")
 
 
-@dataclass
-class StepGeometry:
-    """What the states around one touch-down give. A figure that they do not give is left out."""
-
-    figures: dict[str, float] = field(default_factory=dict)  # by column of the table
+class Step(NamedTuple):
+    row: dict[str, Any]  # by COLUMNS
     curves: Array | None = None  # (len(CURVES), STRIDE_POINTS), for a whole stride
 
 
@@ -77,29 +75,26 @@ class _Window(NamedTuple):
 class StepMeter:
     """Measures steps as the series go by, and keeps only a few seconds of them."""
 
-    def __init__(self) -> None:
-        self._steps: dict[tuple[int, float], StepGeometry] = {}
+    def __init__(self, places: Array, start: float) -> None:
+        """The feet are at `places` (F, 2) [m] at the first instant, `start` [s]."""
+        pairs = foot_pairs(places).get("across", ())
+        self._partners = {a: b for pair in pairs for a, b in itertools.permutations(pair)}
+        self._steps: dict[tuple[int, float], Step] = {}
         self._window: _Window | None = None
         self._measured_to = -np.inf  # [s]
-        self._partners: dict[int, int] = {}
-        self._time, self._travel = 0.0, np.zeros(2)  # [s], and [m] that the belt had run by then
+        self._time, self._travel = start, np.zeros(2)  # [s], and [m] that the belt had run by then
 
     def add(self, series: Trajectory, feet: FeetTrack, times: Array, after_gap: Mask) -> None:
         if not self._partners:
-            self._time = times[0]
-            for one, other in foot_pairs(feet.soles[0, ..., :2].mean(axis=1)).get("across", ()):
-                self._partners |= {one: other, other: one}
-            if not self._partners:
-                return
+            return
         steps = np.diff(times, prepend=self._time)[:, None]
         belt = self._travel + np.cumsum(steps * np.transpose(series.ground.velocity), axis=0)
         self._time, self._travel = times[-1], belt[-1]
-        supported = np.isfinite(series.margins[:, :1])
         new = _Window(
             times,
             series.com[:, :2] - belt,
             series.height,
-            np.where(supported, series.xcom - belt, np.nan),
+            np.where(np.isfinite(series.margins[:, :1]), series.xcom - belt, np.nan),
             series.force * (100 / series.weight),
             feet.forces * (100 / series.weight),
             series.angular_momentum / series.mass,
@@ -116,7 +111,7 @@ class StepMeter:
             kept = np.searchsorted(piece.times, piece.times[-1] - 2 * _CONTEXT)
             self._window = piece.rows(slice(kept, None))
 
-    def finish(self) -> dict[tuple[int, float], StepGeometry]:
+    def finish(self) -> dict[tuple[int, float], Step]:
         """Every step so far, by foot and time of touch-down [s]."""
         if self._window is not None:
             self._measure(self._window, self._window.times[-1])
@@ -126,39 +121,35 @@ class StepMeter:
     def _measure(self, window: _Window, until: float) -> None:
         window = window._replace(contact=without_chatter(window.times, window.contact))
         stances = find_stances(window.contact)
-        starts = {
-            foot: np.array([each.start for each in stances if each.foot == foot], dtype=int)
-            for foot in self._partners
-        }
         for stance in stances:
             if self._measured_to < (time := float(window.times[stance.start])) <= until:
                 other = self._partners[stance.foot]
-                self._steps[stance.foot, time] = _measure_step(window, stance, other, starts[other])
+                starts = np.array([each.start for each in stances if each.foot == other], int)
+                self._steps[stance.foot, time] = _measure_step(window, stance, other, starts)
         self._measured_to = max(self._measured_to, until)
 
 
-def _measure_step(
-    window: _Window, stance: Stance, other: int, other_starts: np.ndarray
-) -> StepGeometry:
-    """`other_starts` are the rows at which the `other` foot of the pair touches down."""
+def _measure_step(window: _Window, stance: Stance, other: int, other_starts: np.ndarray) -> Step:
+    """The figures that are defined. The pair's `other` foot lands at the rows `other_starts`."""
     times, row, foot = window.times, stance.start, stance.foot
     waits = times[row] - times[other_starts]
     earlier = other_starts[(waits > TOGETHER) & (waits <= MAX_STEP)]
     later = other_starts[(waits < -TOGETHER) & (waits >= -MAX_STEP)]
-    result, before = StepGeometry(), None  # the row at which the other foot's place is taken
+    figures, before = {}, None  # the row at which the other foot's position is read
     if len(earlier) and earlier[-1] > (stance.previous or 0):
         before = earlier[-1]
-        result.figures["step_time"] = times[row] - times[before]
+        figures["step_time"] = times[row] - times[before]
     elif stance.lift_off is not None and window.contact[stance.lift_off : row, other].all():
         before = stance.lift_off  # the first step, from standing
 
-    # One foot passing the other shows the way, whatever the floor does and however the body sways.
-    since = max(stance.lift_off or 0 if before is None else before, _row_before(times, row))
+    # The direction of travel is that of one foot past the other, which ignores a belt and sway.
+    earliest = int(times.searchsorted(times[row] - MAX_STEP))
+    since = max(stance.lift_off or 0 if before is None else before, earliest)
     middles = window.soles[since : row + 1, (foot, other)].mean(axis=2)
     apart = middles[:, 0] - middles[:, 1]
     ahead = apart[-1] - apart[0]
     if not np.linalg.norm(ahead) >= MIN_TRAVEL:
-        return result
+        return Step(figures)
     ahead /= np.linalg.norm(ahead)
     left = np.array((-ahead[1], ahead[0]))
     side = 1.0 if (apart @ left).mean() >= 0.0 else -1.0
@@ -166,46 +157,42 @@ def _measure_step(
 
     if before is not None:
         step = _heel(window.soles[row, foot] @ axes) - _heel(window.soles[before, other] @ axes)
-        result.figures["step_length"], result.figures["step_width"] = step
+        figures["step_length"], figures["step_width"] = step
     whole = stance.next is not None and times[stance.next] - times[row] <= MAX_STRIDE
     end = stance.next if whole and stance.next else later[0] if len(later) else row
     stride = window.rows(slice(row, end + 1))
     edges = np.where(stride.contact[..., None], (stride.soles @ axes).max(axis=2), np.nan)
     margins = np.fmax.reduce(edges, axis=1) - stride.xcom @ axes
-    result.figures["margin.ap"], result.figures["margin.ml"] = margins[0]
+    figures["margin.ap"], figures["margin.ml"] = margins[0]
     if len(later) and later[0] <= end:
-        result.figures["margin.ml_min"] = np.fmin.reduce(margins[: later[0] - row, 1])
-    if whole:
-        _add_stride(result, stride, foot, axes, side, margins)
-    return result
+        figures["margin.ml_min"] = np.fmin.reduce(margins[: later[0] - row, 1])
+    if not whole:
+        return Step(figures)
+    of_stride, curves = _measure_stride(stride, foot, axes, side, margins)
+    return Step(figures | of_stride, curves)
 
 
-def _add_stride(
-    result: StepGeometry, stride: _Window, foot: int, axes: Array, side: float, margins: Array
-) -> None:
-    duration = stride.times[-1] - stride.times[0]
+def _measure_stride(stride: _Window, foot: int, axes: Array, side: float, margins: Array) -> Step:
+    """`axes` (2, 2) are the columns ahead and outward. `side` is 1 if outward is left, else -1."""
     heels = [_heel(stride.soles[row, foot] @ axes) for row in (0, -1)]
-    speed = np.linalg.norm(stride.com[-1] - stride.com[0]) / duration
-    result.figures |= {"stride_length": float(np.linalg.norm(heels[1] - heels[0])), "speed": speed}
+    speed = np.linalg.norm(stride.com[-1] - stride.com[0]) / np.ptp(stride.times)
+    figures = {"stride_length": np.linalg.norm(heels[1] - heels[0]), "speed": speed}
     # A right stride is the mirror image of a left one, in which an axial vector changes sign.
     momentum = side * np.column_stack((stride.momentum[:, :2] @ axes, stride.momentum[:, 2]))
     momentum /= speed * stride.height.mean() if speed >= MIN_SPEED else np.nan
-    for plane, extent in zip(PLANES, np.ptp(momentum, axis=0), strict=True):
-        result.figures[f"angular_momentum_range.{plane}"] = extent
+    figures |= zip(_RANGES, np.ptp(momentum, axis=0), strict=True)
     own = _bridged(stride.times, stride.foot_forces[:, foot])
     curves = np.column_stack((
         own[:, 2], own[:, :2] @ axes[:, 0], stride.force[:, 2], stride.force[:, :2] @ axes,
         margins, momentum,
     ))  # fmt: skip
     at = np.linspace(stride.times[0], stride.times[-1], STRIDE_POINTS)
-    result.curves = np.array([np.interp(at, stride.times, each) for each in curves.T], np.float32)
+    return Step(figures, np.array([np.interp(at, stride.times, c) for c in curves.T], np.float32))
 
 
 def _bridged(times: Array, force: Array) -> Array:
     """A stride's `force` (N, 3) without its short holes. All NaN if it has a long one."""
     known = np.isfinite(force).all(axis=1)
-    if known.all():
-        return force
     holes = np.diff(times[known], prepend=times[0], append=times[-1])
     if holes.max() > _MAX_HOLE * (times[-1] - times[0]):
         return force * np.nan
@@ -218,41 +205,35 @@ def _heel(sole: Array) -> Array:
     return sole[along <= along.min() + _HEEL * np.ptp(along)].mean(axis=0)
 
 
-def _row_before(times: Array, row: int) -> int:
-    return int(np.searchsorted(times, times[row] - MAX_STEP))
-
-
-class Step(NamedTuple):
-    row: dict[str, Any]  # by COLUMNS; None where undefined
-    curves: Array | None  # as in `StepGeometry`
-
-
 def list_steps(
-    footfalls: Footfalls, bouts: Sequence[Bout], measured: Mapping[tuple[int, float], StepGeometry]
+    footfalls: Footfalls, bouts: Sequence[Bout], measured: Mapping[tuple[int, float], Step]
 ) -> list[Step]:
-    """In order of time. A stride runs to the same foot's next touch-down, within one bout."""
+    """In order of time, with None where undefined. A stride has to end within its bout."""
     times, ends, steps = footfalls.times, [bout.end for bout in bouts], []
     for stance in footfalls.stances:
         time = float(times[stance.start])
         place = min(bisect.bisect_left(ends, time), len(bouts) - 1)
-        result = measured.get((stance.foot, time), StepGeometry())
-        figures: dict[str, Any] = {"contact_time": time, **result.figures}
+        geometry, curves = measured.get((stance.foot, time), Step({}))
+        figures = {"contact_time": time, **geometry}
         if stance.stop is not None:
             figures["toe_off_time"] = times[stance.stop]
             figures["stance_time"] = times[stance.stop] - time
-        whole = stance.next is not None and times[stance.next] <= min(
-            ends[place], time + MAX_STRIDE
-        )
-        if whole:
+        if stance.next is not None and times[stance.next] <= min(ends[place], time + MAX_STRIDE):
             figures["stride_time"] = times[stance.next] - time
             figures["swing_time"] = times[stance.next] - times[stance.stop]
+        else:
+            figures, curves = {k: v for k, v in figures.items() if k not in _OF_STRIDE}, None
         row: dict[str, Any] = dict.fromkeys(COLUMNS)
-        row |= {
-            name: round(float(value), 6)
-            for name, value in figures.items()
-            if math.isfinite(value)
-            and (whole or not name.startswith(("stride", "speed", "angular")))
-        }
+        row |= {name: round(float(x), 6) for name, x in figures.items() if math.isfinite(x)}
         row |= {"side": footfalls.foot_names[stance.foot], "bout": place, "gait": bouts[place].gait}
-        steps.append(Step(row, result.curves if whole else None))
+        steps.append(Step(row, curves))
     return steps
+
+
+def median_steps(steps: Sequence[Step], bouts: int) -> list[dict[str, float | None]]:
+    """For each bout. Medians, because its first and last steps are seldom typical."""
+    values: list[dict[str, list[float]]] = [{name: [] for name in _TYPICAL} for _ in range(bouts)]
+    for (row, _), name in itertools.product(steps, _TYPICAL):
+        if row[name] is not None:
+            values[row["bout"]][name].append(row[name])
+    return [{n: float(np.median(v)) if v else None for n, v in each.items()} for each in values]

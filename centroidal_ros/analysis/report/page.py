@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros import __version__
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.errors import VERSION
 from centroidal_ros.recordings.atomic import replacing, starts_like
 
 # In the order in which they run, as one script.
@@ -74,7 +74,7 @@ class Section:
     strips: list[Strip] = field(default_factory=list)
     fps: float | None = None  # of a clip, whose frames are numbered
     motion: dict[str, Any] | None = None  # from `Motion.data`
-    gait: dict[str, Any] | None = None  # from `strides.gait_data`
+    gait: dict[str, Any] | None = None  # from `recordings._gait_data`
 
 
 def is_page(path: Path) -> bool:
@@ -95,7 +95,7 @@ def write_page(
     data = json.dumps(content, default=vars, separators=(",", ":"), allow_nan=False)
     parts = {
         "title": html.escape(title),
-        "version": __version__,
+        "version": VERSION,
         "style": (assets / "page.css").read_text("utf-8"),
         # Without a "<", no name can close the script element that holds it.
         "data": data.replace("<", r"\u003c"),

@@ -23,13 +23,6 @@ class Curve(NamedTuple):
     dashed: bool = False  # measured, where the solid curves are estimated
 
 
-class Measured(NamedTuple):
-    """By foot sensors or force plates, in world axes. NaN where there are none."""
-
-    force: Array  # (N, 3) [N]
-    cop: Array  # (N, 2) [m]
-
-
 _TOTAL = "from the motion: contacts and any push together"
 _NEAREST = "to the nearest edge of the points that touch; negative outside"
 PLOTS = {
@@ -52,30 +45,24 @@ def foot_label(name: str) -> str:
 
 
 def curves(
-    series: Trajectory, feet: FeetTrack, measured: Measured
+    series: Trajectory, feet: FeetTrack, force: Array, cop: Array
 ) -> Iterator[tuple[Curve, Array]]:
-    """Every curve with its values (N,), which may all be NaN."""
+    """Each with its values (N,). `force` (N, 3) [N] and `cop` (N, 2) [m] are measured, or NaN."""
     percent = 100 / series.weight
-    load, measured_load = percent * series.force, percent * measured.force
+    load, measured_load = percent * series.force, percent * force
     yield Curve("vertical", "estimated", "force"), load[:, 2]
     yield Curve("vertical", "measured", "measured", True), measured_load[:, 2]
     for axis, name in enumerate("xy"):
         yield Curve("horizontal", name, name), load[:, axis]
         yield Curve("horizontal", f"{name} measured", name, True), measured_load[:, axis]
-        for label, colour, points in (
-            ("ZMP", "zmp", series.zmp),
-            ("CoP estimate", "cop_estimate", series.cop_estimate),
-            ("measured", "cop", measured.cop),
-        ):
-            curve = Curve(f"cop_{name}", label, colour, colour == "cop")
-            yield curve, 100 * (points[:, axis] - series.com[:, axis])
-    for plot, vectors in (
-        ("push", series.external_wrench),
-        ("momentum", series.angular_momentum),
-        ("velocity", series.com_velocity),
-    ):
-        for axis, name in enumerate("xyz"):
-            yield Curve(plot, name, name), vectors[:, axis]
+        plot, x = f"cop_{name}", series.com[:, axis]
+        yield Curve(plot, "ZMP", "zmp"), 100 * (series.zmp[:, axis] - x)
+        yield Curve(plot, "CoP estimate", "cop_estimate"), 100 * (series.cop_estimate[:, axis] - x)
+        yield Curve(plot, "measured", "cop", True), 100 * (cop[:, axis] - x)
+    for axis, name in enumerate("xyz"):
+        yield Curve("push", name, name), series.external_wrench[:, axis]
+        yield Curve("momentum", name, name), series.angular_momentum[:, axis]
+        yield Curve("velocity", name, name), series.com_velocity[:, axis]
     for index, (name, colour) in enumerate((("XCoM", "xcom"), ("ZMP", "zmp"), ("CoM", "rest"))):
         yield Curve("margins", name, colour), 100 * series.margins[:, index]
     yield Curve("height", "CoM", "com"), series.com[:, 2] - series.ground.height

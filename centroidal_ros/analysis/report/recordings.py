@@ -7,24 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from centroidal_ros.analysis.episodes import Push
 from centroidal_ros.analysis.gait.footfalls import STEPPING, main_bout
 from centroidal_ros.analysis.gait.steps import CURVES, PLANES, Step
-from centroidal_ros.analysis.pushes import Push
+from centroidal_ros.analysis.report import page
 from centroidal_ros.analysis.report.motion import Motion, share_of_page
-from centroidal_ros.analysis.report.page import (
-    Place,
-    Section,
-    Statement,
-    Strip,
-    Tile,
-    json_numbers,
-    write_page,
-)
+from centroidal_ros.analysis.report.page import Place, Section, Statement, Strip, Tile
 from centroidal_ros.analysis.report.plots import foot_label
 from centroidal_ros.analysis.summary import Summary
 
+# These bound the size of the page.
 MAX_BOUTS = 20  # those with the most steps
 MAX_STEPS = 4000  # in the tables; the curves are of all
+MAX_REMARKS = 100  # of one kind
 
 _EDGES = "from the XCoM to that edge of the whole soles that are down"
 _MARGINS = (
@@ -41,9 +36,9 @@ _CURVES = {
     "force.outward": ("Total force, outward", "% weight", "horizontal_load"),
     "margin.ap": ("Margin ahead", "cm", "steps"),
     "margin.ml": ("Margin outward", "cm", "steps"),
-    **{
-        f"angular_momentum.{p}": (f"{p.title()} angular momentum", "H/mvh", "steps") for p in PLANES
-    },
+    "angular_momentum.frontal": ("Frontal angular momentum", "H/mvh", "steps"),
+    "angular_momentum.sagittal": ("Sagittal angular momentum", "H/mvh", "steps"),
+    "angular_momentum.transverse": ("Transverse angular momentum", "H/mvh", "steps"),
 }
 # Label, unit, digits, and what it rests on.
 _COLUMNS = {
@@ -62,94 +57,23 @@ _COLUMNS = {
 }
 
 
-def gait_data(summary: Summary, share: float) -> dict[str, Any] | None:
-    """None without steps. `share` scales the limits down, for a page of several recordings."""
-    by_bout: dict[int, list[Step]] = defaultdict(list)
-    for step in summary.steps:
-        if step.row["gait"] in (*STEPPING, "other"):
-            by_bout[step.row["bout"]].append(step)
-    chosen = sorted(sorted(by_bout, key=lambda place: -len(by_bout[place]))[:MAX_BOUTS])
-    if not chosen:
-        return None
-    doubts, bouts = summary.doubts, []
-    kept = min(1.0, share * MAX_STEPS / sum(len(by_bout[place]) for place in chosen))
-    for place in chosen:
-        steps, bout = by_bout[place], summary.bouts[place]
-        rows = [
-            [_cell(row[name], unit) for name, (_, unit, *_) in _COLUMNS.items()]
-            for row, _ in steps[: max(round(kept * len(steps)), 1)]
-        ]
-        cut = f"; the first {len(rows)} of {len(steps)}: --steps writes all"
-        bouts.append({
-            "name": bout.title(),
-            "plots": list(_plots(steps, summary.foot_names, doubts)),
-            "steps": rows,
-            "remark": _MARGINS + (cut if len(rows) < len(steps) else ""),
-        })  # fmt: skip
-    columns = [
-        {"key": key, "label": label, "unit": unit, "digits": digits, "doubt": doubts.get(figure)}
-        for key, (label, unit, digits, figure) in _COLUMNS.items()
-    ]
-    shown = [summary.bouts[place] for place in chosen]
-    return {"columns": columns, "bouts": bouts, "first": shown.index(main_bout(shown))}
-
-
-def _cell(value: str | float | None, unit: str) -> str | float | None:
-    if isinstance(value, str):
-        return foot_label(value)
-    return value and round(value * _SCALES.get(unit, 1), 6)
-
-
-def _plots(
-    steps: Sequence[Step], feet: Sequence[str], doubts: Mapping[str, str]
-) -> Iterator[dict[str, Any]]:
-    strides = [
-        np.ma.masked_invalid([c for row, c in steps if row["side"] == foot and c is not None])
-        for foot in feet
-    ]
-    for index, key in enumerate(CURVES):
-        title, unit, figure = _CURVES[key]
-        curves = [
-            {
-                "name": f"{foot_label(feet[foot])} (n = {np.count_nonzero(values.count(axis=1))})",
-                "colour": foot,
-                "mean": json_numbers(values.mean(axis=0).filled(np.nan), 4),
-                "sd": json_numbers(values.std(axis=0, ddof=1).filled(0.0), 4),
-            }
-            for foot, each in enumerate(strides)
-            if len(each) and (values := _SCALES.get(unit, 1) * each[:, index].astype(float)).count()
-        ]
-        if curves:
-            plot = {"key": key, "title": title, "unit": unit, "doubt": doubts.get(figure)}
-            yield plot | {"note": _EDGES * key.startswith("margin"), "curves": curves}
-
-
-MAX_REMARKS = 100  # of one kind
-
-
 def write_report(
-    path: Path, analysed: Sequence[tuple[Summary, Motion]], failures: Sequence[tuple[str, str]] = ()
+    path: Path, analysed: Sequence[tuple[Summary, Motion]], failures: dict[str, str]
 ) -> None:
     """`failures` are the files that gave nothing, each with the reason."""
-    paths = {summary.file for summary, _ in analysed} | {file for file, _ in failures}
-    namesakes = Counter(Path(file).name for file in paths)
-
-    def short(file: str) -> str:
-        return Path(file).name if namesakes[Path(file).name] == 1 else file
-
+    files = {summary.file for summary, _ in analysed} | failures.keys()
+    uses = Counter(Path(file).name for file in files)
+    names = {file: Path(file).name if uses[Path(file).name] == 1 else file for file in files}
     share = share_of_page(len(analysed))
-    sections = [
-        _section(short(summary.file), summary, motion, share) for summary, motion in analysed
-    ]
-    sections += [
-        Section(short(file), tiles=[Tile("Gait", "unreadable", None)], warnings=[error])
-        for file, error in failures
-    ]
-    if len(sections) == 1:
-        write_page(path, sections[0].name, "file", sections)
-    else:
+    sections = [_section(names[each.file], each, motion, share) for each, motion in analysed]
+    for file, error in failures.items():
+        tile = Tile("Gait", "unreadable", None)
+        sections.append(Section(names[file], tiles=[tile], warnings=[error]))
+    title, remark = sections[0].name, ""
+    if len(sections) > 1:
+        title = f"{len(sections)} recordings"
         remark = "Choose a row to open it, or a heading to sort."
-        write_page(path, f"{len(sections)} recordings", "file", sections, remark)
+    page.write_page(path, title, "file", sections, remark)
 
 
 def _section(file: str, summary: Summary, motion: Motion, share: float) -> Section:
@@ -173,7 +97,7 @@ def _section(file: str, summary: Summary, motion: Motion, share: float) -> Secti
         findings=[*findings, *(Statement("note", text) for text in summary.notes)],
         strips=[strip for strip in strips if strip.bars],
         motion=motion.data(doubts),
-        gait=gait_data(summary, share),
+        gait=_gait_data(summary, share),
     )
 
 
@@ -191,7 +115,7 @@ def _gait_tiles(summary: Summary) -> Iterator[Tile]:
     yield Tile("Gait", bout.name, bout.name, place, span, doubts.get("gait"))
     if bout.gait not in STEPPING:
         return
-    length = summary.typical_steps[summary.bouts.index(bout)]["step_length"]
+    length = summary.median_steps[summary.bouts.index(bout)]["step_length"]
     for label, value, form, figure in (
         ("Cadence", bout.cadence, "{:.0f} steps/min", "gait"),
         ("Duty factor", bout.duty_factor, "{:.0%}", "gait"),
@@ -214,12 +138,63 @@ def _extreme_tiles(summary: Summary) -> Iterator[Tile]:
             yield Tile(label, text, value, place, f"at {time:.2f} s", doubts.get(key))
     if pushes := summary.pushes:
         push = max(pushes, key=lambda each: each.impulse)
-        yield Tile(
-            "Strongest push", f"{push.impulse:.1f} N s", push.impulse, _push_place(push),
-            f"at {push.time:.2f} s", doubts.get("external_force"),
-        )  # fmt: skip
+        place, detail = _push_place(push), f"at {push.time:.2f} s"
+        doubt = doubts.get("external_force")
+        yield Tile("Strongest push", place.label, push.impulse, place, detail, doubt)
     if gaps := summary.gaps:
         lost = sum(end - start for start, end in gaps)
         longest = Place(*max(gaps, key=lambda gap: gap[1] - gap[0]))
         detail = f"in {len(gaps)} gap{'s' * (len(gaps) > 1)}"
         yield Tile("No data", f"{lost:.2f} s", lost, longest, detail)
+
+
+def _gait_data(summary: Summary, share: float) -> dict[str, Any] | None:
+    """None without steps. `share` scales the limits down, for a page of several recordings."""
+    by_bout: dict[int, list[Step]] = defaultdict(list)
+    for step in summary.steps:
+        if step.row["gait"] in (*STEPPING, "other"):
+            by_bout[step.row["bout"]].append(step)
+    chosen = sorted(sorted(by_bout, key=lambda place: -len(by_bout[place]))[:MAX_BOUTS])
+    if not chosen:
+        return None
+    doubts, bouts = summary.doubts, []
+    kept = min(1.0, share * MAX_STEPS / sum(len(by_bout[place]) for place in chosen))
+    for place in chosen:
+        steps, bout = by_bout[place], summary.bouts[place]
+        listed = steps[: max(round(kept * len(steps)), 1)]
+        rows = [[_cell(row, name) for name in _COLUMNS] for row, _ in listed]
+        cut = f"; the first {len(rows)} of {len(steps)}: --steps writes all"
+        remark = _MARGINS + (cut if len(rows) < len(steps) else "")
+        plots = list(_plots(steps, summary.foot_names, doubts))
+        bouts.append({"name": bout.title(), "plots": plots, "steps": rows, "remark": remark})
+    columns = [
+        {"key": key, "label": label, "unit": unit, "digits": digits, "doubt": doubts.get(figure)}
+        for key, (label, unit, digits, figure) in _COLUMNS.items()
+    ]
+    shown = [summary.bouts[place] for place in chosen]
+    return {"columns": columns, "bouts": bouts, "first": shown.index(main_bout(shown))}
+
+
+def _cell(row: Mapping[str, Any], name: str) -> str | float | None:
+    if name == "side":
+        return foot_label(row[name])
+    return row[name] and round(row[name] * _SCALES.get(_COLUMNS[name][1], 1), 6)
+
+
+def _plots(
+    steps: Sequence[Step], feet: Sequence[str], doubts: Mapping[str, str]
+) -> Iterator[dict[str, Any]]:
+    strides = [[c for row, c in steps if row["side"] == foot and c is not None] for foot in feet]
+    for index, key in enumerate(CURVES):
+        (title, unit, figure), curves = _CURVES[key], []
+        for foot, own in enumerate(strides):
+            values: Any = np.ma.masked_invalid(np.array([each[index] for each in own], float))
+            if values.count():
+                values *= _SCALES.get(unit, 1)
+                name = f"{foot_label(feet[foot])} (n = {np.count_nonzero(values.count(axis=1))})"
+                mean = page.json_numbers(values.mean(axis=0).filled(np.nan), 4)
+                sd = page.json_numbers(values.std(axis=0, ddof=1).filled(0.0), 4)
+                curves.append({"name": name, "colour": foot, "mean": mean, "sd": sd})
+        if curves:
+            plot = {"key": key, "title": title, "unit": unit, "doubt": doubts.get(figure)}
+            yield plot | {"note": _EDGES * key.startswith("margin"), "curves": curves}
