@@ -27,9 +27,8 @@ class LiveEstimator(Protocol):
 
 def _name_unused(settings: Settings, health: Health) -> None:
     if unused := ", ".join(settings.unused):
-        health.inform(
-            f"Without effect on a {'robot' if settings.is_robot else 'person'}: {unused}."
-        )
+        body = "robot" if settings.is_robot else "person"
+        health.inform(f"Without effect on a {body}: {unused}.")
 
 
 def live_estimator(settings: Settings, body: BodyModel, health: Health) -> LiveEstimator:

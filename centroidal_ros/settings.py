@@ -1,8 +1,9 @@
 """Every parameter, declared once for the node and for `analyze`."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, get_args
 
 from centroidal_ros.core.ellipsoid import SCALINGS
 from centroidal_ros.errors import SettingsError, closest
@@ -13,10 +14,13 @@ ROBOT_INPUTS = ("joint_states", "unitree")
 INPUTS = (*ROBOT_INPUTS, *SKELETON_INPUTS)
 EVERYONE = "all"  # as skeleton.person_id
 BASES = ("odometry", "tf", "imu", "fixed")
+_KINDS: dict[Any, str] = {float: "number", str: "text", bool: "flag"}  # of a parameter, by its type
+_KINDS |= {tuple[float, ...]: "numbers", tuple[str, ...]: "texts"}
 
 
-def _declare(default: Any, name: str, kind: str, meaning: str, **rules: Any) -> Any:
-    return field(default=default, metadata={"parameter": Parameter(name, kind, meaning, **rules)})
+def _declare(default: Any, meaning: str, **rules: Any) -> Any:
+    """A field that is a `Parameter`. Its `name` and `kind` are the field's, unless `rules` say."""
+    return field(default=default, metadata={"meaning": meaning, **rules})
 
 
 # fmt: off
@@ -25,13 +29,11 @@ class SegmentOverride:
     """Replaces entries of the segment table. None keeps the table's."""
 
     mass_fraction: float | None = _declare(
-        None, "mass_fraction", "number", "Share of body mass", least=0.0, most=1.0, live=True)
+        None, "Share of body mass", least=0.0, most=1.0, live=True)
     com_fraction: float | None = _declare(
-        None, "com_fraction", "number", "CoM along the segment, from its first end",
-        least=-1.0, most=2.0, live=True)
+        None, "CoM along the segment, from its first end", least=-1.0, most=2.0, live=True)
     gyration_radii: tuple[float, ...] | None = _declare(
-        None, "gyration_radii", "numbers",
-        "Sagittal, transverse and longitudinal radii, as shares of the length",
+        None, "Sagittal, transverse and longitudinal radii, as shares of the length",
         length=3, least=0.0, most=2.0, live=True)
 
 
@@ -39,119 +41,102 @@ class SegmentOverride:
 class Payload:
     """A carried point mass."""
 
-    mass: float = _declare(0.0, "mass", "number", "Carried mass", unit="kg", least=0.0, live=True)
-    at: str = _declare("", "at", "text", "The keypoint or link that carries it", live=True)
+    mass: float = _declare(0.0, "Carried mass", unit="kg", least=0.0, live=True)
+    at: str = _declare("", "The keypoint or link that carries it", live=True)
 
 
 @dataclass(frozen=True)
 class SiteSettings:
     """A further point that may bear the body, such as a cane's tip."""
 
-    at: str = _declare("", "at", "text", "The keypoint or link that it is on")
+    at: str = _declare("", "The keypoint or link that it is on")
     offset: tuple[float, ...] = _declare(
-        (0.0, 0.0, 0.0), "offset", "numbers", "Its place in a link's frame", unit="m", length=3)
-    radius: float = _declare(
-        0.0, "radius", "number", "Of the ball around that point", unit="m", least=0.0, most=1.0)
+        (0.0, 0.0, 0.0), "Its place in a link's frame", unit="m", length=3)
+    radius: float = _declare(0.0, "Of the ball around that point", unit="m", least=0.0, most=1.0)
 
 
 @dataclass(frozen=True)
 class PersonOverride:
     """Replaces settings for the person of one id. None keeps the general one."""
 
-    body_mass: float | None = _declare(
-        None, "body_mass", "number", "That person's mass", unit="kg", above=0.0, live=True)
-    segment_table: str | None = _declare(
-        None, "segment_table", "text", "That person's segment table", live=True)
+    body_mass: float | None = _declare(None, "That person's mass", unit="kg", above=0.0, live=True)
+    segment_table: str | None = _declare(None, "That person's segment table", live=True)
 
 
 @dataclass(frozen=True)
 class FootSettings:
     """One robot foot. What is empty is found from the URDF."""
 
-    link: str = _declare("", "link", "text", "The foot's link")
+    link: str = _declare("", "The foot's link")
     sole: tuple[float, ...] = _declare(
-        (), "sole", "numbers", "Corners x1, y1, x2, y2, ... in that link's frame", unit="m")
-    sole_z: float | None = _declare(
-        None, "sole_z", "number", "z of the sole in that link's frame", unit="m")
-    wrench_topic: str = _declare(
-        "", "wrench_topic", "text", "WrenchStamped topic with the ground's wrench on the foot")
+        (), "Corners x1, y1, x2, y2, ... in that link's frame", unit="m")
+    sole_z: float | None = _declare(None, "z of the sole in that link's frame", unit="m")
+    wrench_topic: str = _declare("", "WrenchStamped topic with the ground's wrench on the foot")
 
 
 @dataclass(frozen=True)
 class Settings:
     """Checked parameter values. Build them with `from_parameters`."""
 
-    input: str = _declare("", "input", "text", "Kind of input", choices=INPUTS)
-    world_frame: str = _declare("", "world_frame", "text", "Gravity-aligned frame of the outputs")
-    centroidal_frame: str = _declare(
-        "", "centroidal_frame", "text", "Frame at the CoM, with the world's axes")
-    publish_tf: bool = _declare(True, "publish_tf", "flag", "Broadcast the centroidal frame")
-    gravity: float = _declare(
-        9.81, "gravity", "number", "Magnitude", unit="m/s²", above=0.0, most=30.0)
+    input: str = _declare("", "Kind of input", choices=INPUTS)
+    world_frame: str = _declare("", "Gravity-aligned frame of the outputs")
+    centroidal_frame: str = _declare("", "Frame at the CoM, with the world's axes")
+    publish_tf: bool = _declare(True, "Broadcast the centroidal frame")
+    gravity: float = _declare(9.81, "Magnitude", unit="m/s²", above=0.0, most=30.0)
     ground_height: float | None = _declare(
-        None, "ground_height", "number", "z of a level floor; unset, the feet show the surface",
-        unit="m")
-    ground_from_feet: bool = _declare(
-        False, "ground_from_feet", "flag", "Learn the surface even if ground_height is set")
+        None, "z of a level floor; unset, the feet show the surface", unit="m")
+    ground_from_feet: bool = _declare(False, "Learn the surface even if ground_height is set")
     ground_velocity: tuple[float, ...] = _declare(
-        (0.0, 0.0), "ground_velocity", "numbers", "x, y of a treadmill's belt",
-        unit="m/s", length=2)
-    friction: float = _declare(0.7, "friction", "number", "Friction coefficient", above=0.0)
+        (0.0, 0.0), "x, y of a treadmill's belt", unit="m/s", length=2)
+    friction: float = _declare(0.7, "Friction coefficient", above=0.0)
     min_rate: float = _declare(
-        15.0, "min_rate", "number", "Below this input rate, force, CMP and ZMP are withheld",
-        unit="Hz", least=0.0)
+        15.0, "Below this input rate, force, CMP and ZMP are withheld", unit="Hz", least=0.0)
     max_input_age: float = _declare(
-        0.1, "max_input_age", "number", "How long a missing input may be bridged",
-        unit="s", above=0.0)
+        0.1, "How long a missing input may be bridged", unit="s", above=0.0)
     lag: float | None = _declare(
-        None, "lag", "number", "How far the state trails its input", unit="s", least=0.0, most=2.0)
+        None, "How far the state trails its input", unit="s", least=0.0, most=2.0)
 
-    body_mass: float | None = _declare(
-        None, "body_mass", "number", "The person's mass", unit="kg", above=0.0, live=True)
-    segment_table: str = _declare(
-        "de_leva", "segment_table", "text", "Name or path of the segment table", live=True)
-    gait_prior: bool = _declare(
-        True, "gait_prior", "flag", "Refine CoP and forces by what feet do in ordinary gait")
-    layout: str = _declare("", "skeleton.layout", "text", "Name or path of a keypoint layout")
+    body_mass: float | None = _declare(None, "The person's mass", unit="kg", above=0.0, live=True)
+    segment_table: str = _declare("de_leva", "Name or path of the segment table", live=True)
+    gait_prior: bool = _declare(True, "Refine CoP and forces by what feet do in ordinary gait")
+    layout: str = _declare("", "Name or path of a keypoint layout", name="skeleton.layout")
     keypoints: tuple[str, ...] = _declare(
-        (), "skeleton.keypoints", "texts", "Keypoint names in the input's order")
-    scale: float = _declare(1.0, "skeleton.scale", "number", "Metres per input unit", above=0.0)
+        (), "Keypoint names in the input's order", name="skeleton.keypoints")
+    scale: float = _declare(1.0, "Metres per input unit", name="skeleton.scale", above=0.0)
     accuracy: float | None = _declare(
-        None, "skeleton.accuracy", "number", "The tracker's error; unset, it is estimated",
-        unit="m", above=0.0, most=0.5)
+        None, "The tracker's error; unset, it is estimated",
+        name="skeleton.accuracy", unit="m", above=0.0, most=0.5)
     camera_pose: tuple[float, ...] | None = _declare(
-        None, "skeleton.camera_pose", "numbers",
-        "Pose of the input's frame in the world: x, y, z, then a quaternion xyzw", length=7)
-    person_id: str = _declare("", "skeleton.person_id", "label", "Whom to follow, or all")
+        None, "Pose of the input's frame in the world: x, y, z, then a quaternion xyzw",
+        name="skeleton.camera_pose", length=7)
+    person_id: str = _declare("", "Whom to follow, or all", name="skeleton.person_id", kind="label")
     frame_format: str = _declare(
-        "{name}", "skeleton.frame_format", "text",
-        "With input tf: a keypoint's frame, from its {name} and the person's {id}")
+        "{name}", "With input tf: a keypoint's frame, from its {name} and the person's {id}",
+        name="skeleton.frame_format")
 
-    urdf: str = _declare("", "urdf", "text", "Path of a URDF, xacro or MJCF file")
-    robot_description: str = _declare("", "robot_description", "text", "The URDF itself")
-    base: str = _declare("odometry", "base", "text", "Source of the floating base", choices=BASES)
-    base_frame: str = _declare("", "base_frame", "text", "With base tf: the link to look up")
-    publish_base_tf: bool = _declare(False, "publish_base_tf", "flag", "Broadcast the base")
+    urdf: str = _declare("", "Path of a URDF, xacro or MJCF file")
+    robot_description: str = _declare("", "The URDF itself")
+    base: str = _declare("odometry", "Source of the floating base", choices=BASES)
+    base_frame: str = _declare("", "With base tf: the link to look up")
+    publish_base_tf: bool = _declare(False, "Broadcast the base")
     wrench_cutoff: float | None = _declare(
-        None, "wrench_cutoff", "number", "Bandwidth of the momentum rate's filter",
-        unit="Hz", above=0.0)
-    wrench_from_imu: bool = _declare(
-        True, "wrench_from_imu", "flag", "With base odometry or tf: use an accelerometer on imu")
+        None, "Bandwidth of the momentum rate's filter", unit="Hz", above=0.0)
+    wrench_from_imu: bool = _declare(True, "With base odometry or tf: use an accelerometer on imu")
     imu_mount: tuple[float, ...] | None = _declare(
-        None, "imu_mount", "numbers", "Roll, pitch, yaw of the IMU's axes in those of its link",
+        None, "Roll, pitch, yaw of the IMU's axes in those of its link",
         unit="rad", length=3, least=-6.3, most=6.3)
     forces_from_efforts: bool = _declare(
-        True, "forces_from_efforts", "flag", "Find the feet's forces and pushes from joint efforts")
-    feet: tuple[str, ...] = _declare((), "feet", "texts", "Names of the feet")
+        True, "Find the feet's forces and pushes from joint efforts")
+    feet: tuple[str, ...] = _declare((), "Names of the feet")
 
     marker_rate: float = _declare(
-        15.0, "markers.rate", "number", "Highest rate of the markers", unit="Hz", above=0.0)
+        15.0, "Highest rate of the markers", name="markers.rate", unit="Hz", above=0.0)
     ellipsoid_scaling: str = _declare(
-        "uniform", "markers.ellipsoid", "text", "Scaling of the ellipsoid", choices=SCALINGS)
+        "uniform", "Scaling of the ellipsoid", name="markers.ellipsoid", choices=SCALINGS)
     trail_duration: float = _declare(
-        1.5, "markers.trail", "number", "Length of the trails", unit="s", least=0.0, most=60.0)
+        1.5, "Length of the trails", name="markers.trail", unit="s", least=0.0, most=60.0)
     diagnostics_rate: float = _declare(
-        1.0, "diagnostics_rate", "number", "Rate of /diagnostics", unit="Hz", above=0.0, most=100.0)
+        1.0, "Rate of /diagnostics", unit="Hz", above=0.0, most=100.0)
     # fmt: on
 
     segments: Mapping[str, SegmentOverride] = field(default_factory=dict)
@@ -163,17 +148,17 @@ class Settings:
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, Any]) -> "Settings":
         """Check values given by their ROS names, such as `{"skeleton.layout": "coco17"}`."""
-        plain: dict[str, Any] = {}
-        grouped: dict[str, dict[str, dict[str, Any]]] = {group: {} for group in _GROUPS}
+        plain: dict[str, Any] = {group: {} for group in _GROUPS}
         for name, value in parameters.items():
             if is_ros_own(name) or is_unset(name, value):
                 continue
             attribute, parameter = find_parameter(name)
-            group, _, rest = name.partition(".")
-            target = plain if name in _PLAIN else grouped[group].setdefault(_member(rest), {})
-            target[attribute] = parameter.check(name, value)
-        for group, members in grouped.items():
-            plain[group] = {name: _GROUPS[group](**values) for name, values in members.items()}
+            checked = {attribute: parameter.check(name, value)}
+            if name in _PLAIN:
+                plain |= checked
+            else:
+                group, who = name.partition(".")[0], _member(name)
+                plain[group][who] = replace(plain[group].get(who, _GROUPS[group]()), **checked)
         if plain.get("input") == "unitree" and plain.get("base", cls.base) == cls.base:
             plain["base"] = "imu"  # the node and the shipped file always give the default
         settings = cls(**plain)
@@ -216,18 +201,16 @@ class Settings:
     @property
     def lag_seconds(self) -> float:
         """`lag`, or its default for this kind of body."""
-        if self.lag is not None:
-            return self.lag
-        return 0.0 if self.is_robot else 0.1
+        default = 0.0 if self.is_robot else 0.1  # a tracker's noise needs some smoothing
+        return default if self.lag is None else self.lag
 
     @property
     def unused(self) -> list[str]:
         """The parameters that are set, but only concern the other kind of body."""
         first, last = ("body_mass", "scale") if self.is_robot else ("base_frame", "feet")
-        declared = [(name, parameter.name) for name, parameter in plain_parameters()]
-        names = [name for name, _ in declared]
-        others = declared[names.index(first) : names.index(last) + 1]
-        return [given for name, given in others if getattr(self, name) != getattr(Settings, name)]
+        keys = [key for key, _ in _PLAIN.values()]  # in the order of the fields above
+        others = list(_PLAIN.values())[keys.index(first) : keys.index(last) + 1]
+        return [each.name for key, each in others if getattr(self, key) != getattr(Settings, key)]
 
     def _check_together(self) -> None:
         if self.input == "unitree" and self.base != "imu":
@@ -236,13 +219,11 @@ class Settings:
             raise SettingsError("skeleton.layout and skeleton.keypoints are both set; keep one.")
         if self.people and not self.person_id:
             raise SettingsError("people.<id> has no effect unless skeleton.person_id is set.")
-        if self.camera_pose is not None:
-            norm = sum(value**2 for value in self.camera_pose[3:]) ** 0.5
-            if abs(norm - 1.0) > 0.01:
-                raise SettingsError(
-                    f"skeleton.camera_pose has a quaternion of norm {norm:.3g}; it has to be 1. "
-                    "The order is x, y, z, qx, qy, qz, qw."
-                )
+        if self.camera_pose and abs((norm := math.hypot(*self.camera_pose[3:])) - 1.0) > 0.01:
+            raise SettingsError(
+                f"skeleton.camera_pose has a quaternion of norm {norm:.3g}; it has to be 1. "
+                "The order is x, y, z, qx, qy, qz, qw."
+            )
         for name, payload in self.payloads.items():
             if payload.mass and not payload.at:
                 raise SettingsError(f"payloads.{name}.at is missing; name a keypoint or link.")
@@ -260,25 +241,27 @@ class Settings:
                 )
 
 
-_GROUPS: dict[str, type] = {
-    "segments": SegmentOverride,
-    "payloads": Payload,
-    "sites": SiteSettings,
-    "foot": FootSettings,
-    "people": PersonOverride,
-}
+# The fields whose members the user names, as in payloads.<name>.mass, and a member's class.
+_GROUPS = {each.name: get_args(each.type)[1] for each in fields(Settings) if not each.metadata}
 
 
-def _declared_in(owner: type) -> dict[str, tuple[str, Parameter]]:
-    declared = ((each.name, each.metadata.get("parameter")) for each in fields(owner))
-    return {parameter.name: (name, parameter) for name, parameter in declared if parameter}
+def _declared_in(owner: type, prefix: str = "") -> dict[str, tuple[str, Parameter]]:
+    """By ROS name: the attribute and the declaration."""
+    declared = {}
+    for each in fields(owner):
+        if each.metadata:
+            kind = next(kind for of, kind in _KINDS.items() if each.type in (of, of | None))
+            parameter = Parameter(**{"name": each.name, "kind": kind, **each.metadata})
+            declared[prefix + parameter.name] = each.name, parameter
+    return declared
 
 
 _PLAIN = _declared_in(Settings)
 
 
-def _member(rest: str) -> str:
-    return rest.rpartition(".")[0]
+def _member(name: str) -> str:
+    """What stands between the first dot and the last."""
+    return name.partition(".")[2].rpartition(".")[0]
 
 
 def is_ros_own(name: str) -> bool:
@@ -301,12 +284,9 @@ def plain_parameters() -> Iterator[tuple[str, Parameter]]:
 
 def find_parameter(name: str) -> tuple[str, Parameter]:
     """The attribute and declaration behind a ROS parameter name."""
-    member = _member(name.partition(".")[2]) or "<name>"
-    known = _PLAIN | {
-        f"{group}.{member}.{key}": entry
-        for group, owner in _GROUPS.items()
-        for key, entry in _declared_in(owner).items()
-    }
+    known = dict(_PLAIN)
+    for group, owner in _GROUPS.items():
+        known |= _declared_in(owner, f"{group}.{_member(name) or '<name>'}.")
     if name not in known:
         raise SettingsError(f"There is no parameter '{name}'. {closest(name, known)}")
     return known[name]
