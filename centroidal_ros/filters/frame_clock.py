@@ -6,8 +6,8 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 
-_SETTLED = 120  # frames after which the fitted clock stops growing stiffer
-_NO_JITTER = 2e-3  # share of the period
+_SETTLED = 120  # frames that the fit remembers at most, so that it follows a drifting rate
+_NO_JITTER = 2e-3  # share of the period within which stamps are only rounded
 _ROUNDING = 2e-6  # [s] of stamps in files
 _WILD = 0.06  # [m] between two successive moves: an outlier, not timing
 _CONVINCING = 0.5  # evidence for the stamps; one frame gives between -1 and 1
@@ -17,7 +17,8 @@ _FADE = 0.99  # per frame, of the evidence for either timing
 class FrameClock:
     """Fits a regular clock to the stamps, and follows whichever makes the motion smoother.
 
-    At walking speed, a stamp that is 4 ms off moves the whole body by 5 mm.
+    At walking speed, a stamp that is 4 ms off moves the whole body by 5 mm. A long step is a lost
+    frame here: `Timeline` has already spread out frames that were only held up.
     """
 
     def __init__(self, positions: Array) -> None:

@@ -1,5 +1,6 @@
 """The one rule about stamps: the next sample, a stray, a gap, a burst or a fresh start."""
 
+import math
 from enum import Enum, auto
 from typing import Any, TypeVar
 
@@ -8,10 +9,10 @@ from centroidal_ros.core.health import Health
 
 # A stamp this far from the last, either way, is a looping bag or a pause, not jitter.
 RESTART_NS = NS_PER_S // 2
-_LATE_RUN = 3  # samples
-_LONG_STEP = 1.75  # periods, from which a stamp waits for the next
-_BURST_SHARE, _BURST_NS = 0.25, 1_000_000  # steps within a burst are below both; of a period
-_STEPS_IN_PERIOD = 256  # over which it is averaged
+_LATE_RUN = 3  # late samples in order, after which the stamp before them was the wrong one
+_LONG_STEP = 1.75  # periods, from which a stamp waits for the next: just under one lost sample
+_BURST_SHARE, _BURST_NS = 0.25, 1_000_000  # in a burst, steps are below both: of a period; [ns]
+_STEPS_IN_PERIOD = 256  # over which the period is averaged, to span many bursts
 _MOST_CATCHING_UP = 0.1  # share by which a fitted clock may run fast or slow
 
 Sample = TypeVar("Sample")
@@ -49,17 +50,8 @@ class Timeline:
         One wrong stamp costs one sample. Samples that were held up on the way and stamped on
         arrival are put back on the stream's own period.
         """
-        last_ns, passed = self.latest_ns or 0, []
-        if self.held:
-            held_ns, step_ns = self.held[0], stamp_ns - self.held[0]
-            if 0 <= step_ns < abs(stamp_ns - last_ns):
-                passed, last_ns = self.release(step_ns), held_ns
-            else:
-                off = f"{held_ns / NS_PER_S:.3f} s is {(held_ns - last_ns) / NS_PER_S:+.3f} s"
-                text = f"Skipped {self._name}: stamp {off} from those around it."
-                self._health.drop("stray stamp", text)
-                self.held = None
-        step_ns = stamp_ns - last_ns
+        passed = self._judge_held(self.held[0], stamp_ns) if self.held else []
+        step_ns = stamp_ns - (self.latest_ns or 0)
         if self.period_ns and not -RESTART_NS <= step_ns <= _LONG_STEP * self.period_ns:
             self.held = stamp_ns, sample
         elif (step := self.advance(stamp_ns)) is not SKIP:
@@ -97,30 +89,30 @@ class Timeline:
 
     def advance(self, stamp_ns: int) -> Step:
         """Say what to do with a sample. Skipped ones are counted, with the reason."""
-        latest_ns = self.latest_ns
-        if latest_ns is not None and 0 < stamp_ns - latest_ns <= RESTART_NS:
+        step_ns = math.inf if self.latest_ns is None else stamp_ns - self.latest_ns
+        if not -RESTART_NS <= step_ns <= 0 or self._has_stepped_back(stamp_ns, -step_ns):
             self.latest_ns, self._late_ns = stamp_ns, []
-            return NEXT
-        if (
-            latest_ns is None
-            or abs(stamp_ns - latest_ns) > RESTART_NS
-            or self._has_stepped_back(stamp_ns, latest_ns)
-        ):
-            self.latest_ns, self._late_ns = stamp_ns, []
-            return RESTART
-        seconds = stamp_ns / NS_PER_S
-        if stamp_ns < latest_ns:
-            late_ms = (latest_ns - stamp_ns) / 1e6
-            cause, detail = (
-                "late stamp",
-                f"stamp {seconds:.3f} s came {late_ms:.1f} ms out of order",
-            )
+            return NEXT if 0 < step_ns <= RESTART_NS else RESTART
+        seconds, late_ms = stamp_ns / NS_PER_S, -step_ns / 1e6
+        if late_ms:
+            self._drop("late stamp", f"stamp {seconds:.3f} s came {late_ms:.1f} ms out of order")
         elif stamp_ns == 0:
-            cause, detail = "zero stamp", "stamps are zero; the publisher has to fill header.stamp"
+            self._drop("zero stamp", "stamps are zero; the publisher has to fill header.stamp")
         else:
-            cause, detail = "repeated stamp", f"two messages have the stamp {seconds:.3f} s"
-        self._health.drop(cause, f"Skipped {self._name}: {detail}.")
+            self._drop("repeated stamp", f"two messages have the stamp {seconds:.3f} s")
         return SKIP
+
+    def _drop(self, cause: str, detail: str) -> None:
+        self._health.drop(cause, f"Skipped {self._name}: {detail}.")
+
+    def _judge_held(self, held_ns: int, next_ns: int) -> list[tuple[int, Step, Any]]:
+        """A stamp that jumped is right if the next follows it, and otherwise a stray."""
+        last_ns = self.latest_ns or 0
+        if not 0 <= next_ns - held_ns < abs(next_ns - last_ns):
+            off = f"{held_ns / NS_PER_S:.3f} s is {(held_ns - last_ns) / NS_PER_S:+.3f} s"
+            self._drop("stray stamp", f"stamp {off} from those around it")
+            self.held = None
+        return self.release(next_ns - held_ns)
 
     def _fit(self, last_ns: int, stamp_ns: int, step_ns: int) -> int | None:
         """The time of a sample after one of a burst; None if the clock has no room for it."""
@@ -129,15 +121,13 @@ class Timeline:
             self._fitted_ns = None
             return stamp_ns
         if last_ns > stamp_ns + self.period_ns:
-            self._health.drop("early stamp", f"Skipped {self._name}: it is ahead of its own rate.")
+            self._drop("early stamp", "it is ahead of its own rate")
             return None
         self._fitted_ns = last_ns + self._pace_ns
         return self._fitted_ns
 
-    def _has_stepped_back(self, stamp_ns: int, latest_ns: int) -> bool:
-        """Whether the stream runs on far behind `latest_ns`, as after one stamp from the future."""
-        in_order = not self._late_ns or stamp_ns > self._late_ns[-1]
-        run = self._late_ns = (
-            [*self._late_ns[1 - _LATE_RUN :], stamp_ns] if in_order else [stamp_ns]
-        )
-        return len(run) == _LATE_RUN and latest_ns - stamp_ns > _LATE_RUN * (stamp_ns - run[0])
+    def _has_stepped_back(self, stamp_ns: int, behind_ns: float) -> bool:
+        """Whether the stream runs on far behind its latest stamp, which was from the future."""
+        run = self._late_ns
+        run[:] = [*run[1 - _LATE_RUN :], stamp_ns] if run and stamp_ns > run[-1] else [stamp_ns]
+        return len(run) == _LATE_RUN and behind_ns > _LATE_RUN * (stamp_ns - run[0])

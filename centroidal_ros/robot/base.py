@@ -2,15 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from centroidal_ros.core.arrays import Array, Mask, Stamps
-from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.model.kinematics import AT_ORIGIN, AT_REST
-from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.wrench.noise import Roughness
-from centroidal_ros.settings import Settings
-from centroidal_ros.streams.history import StreamRules
 from centroidal_ros.streams.stream import Stream
 
 Loads = Callable[[int], list[float] | None]  # each foot's share of the weight at a stamp
@@ -26,7 +21,7 @@ class BaseState:
     # (3,) [m/s], world axes: the sum of the corrections of the velocity, which no force made.
     correction: Array | None = None
     withheld: str = ""  # why there can be no wrench
-    lost: str = ""  # why the velocity is not to be believed
+    lost: str = ""  # why the linear velocity is withheld
     covariances: Array | None = None  # (2, 3, 3) of position and velocity, beyond white noise
     roughness: Roughness | None = None
     # (3,) [m/s]: the integral of an accelerometer, whose rate replaces that of its link's.
@@ -38,7 +33,7 @@ class BaseState:
 Bases = Sequence[BaseState]
 
 
-class BaseEstimator(Protocol):
+class BaseEstimator:
     """A source of the base. The defaults suit one that keeps no state of its own."""
 
     stream: Stream | None = None  # its input, at whose stamps the base is measured
@@ -51,6 +46,7 @@ class BaseEstimator(Protocol):
 
     def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
         """At a recent stamp; None if the input is missing. Unless `causal`, `smooth` follows."""
+        raise NotImplementedError
 
     def smooth(self, stamps_ns: Stamps, bases: Bases, measured: Mask, jumps: Mask) -> Bases:
         """The backward pass over N instants. The masks (N,) mark new samples and pose jumps."""
@@ -60,10 +56,8 @@ class BaseEstimator(Protocol):
 class FixedBase(BaseEstimator):
     """The root stands at the world's origin."""
 
-    def __init__(
-        self, settings: Settings, model: RobotModel, inputs: InputQueue, rules: StreamRules
-    ) -> None:
-        self._state = BaseState(AT_ORIGIN, AT_REST, model.root_link)
+    def __init__(self, link: str) -> None:
+        self._state = BaseState(AT_ORIGIN, AT_REST, link)
 
     def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
         return self._state

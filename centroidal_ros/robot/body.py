@@ -73,7 +73,8 @@ class RobotBody:
             pin.computeCentroidalMomentum(robot, data, q, v).vector
             for q, v in zip(np.atleast_2d(self.q), np.atleast_2d(self.v), strict=True)
         ]
-        return np.reshape(spins, (*self.q.shape[:-1], 6))[..., 3:]
+        spin = np.reshape(spins, (*self.q.shape[:-1], 6))[..., 3:]
+        return spin * np.nan if self.model.unknown_inertia else spin
 
     @lazy
     def soles(self) -> list[list[Components]]:
@@ -101,22 +102,15 @@ class RobotBody:
     @lazy
     def covariances(self) -> Array:
         """(..., 3, 3, 3) of the CoM, its velocity and the angular velocity."""
-        white = self._white_covariances()
-        if (base := self.base_covariances) is None:
+        model, base = self.model, self.base_covariances
+        white = np.multiply.outer(np.square(_UNMEASURED), np.eye(3))
+        if self.noise is not None:
+            inertia = model.centroidal_terms(self.q, self.v)[1]
+            inverse = np.linalg.inv(inertia + 1e-9 * np.eye(3))  # a rod has none about its axis
+            linear, angular, com = np.maximum(self.noise.reshape(3, 3), 1e-9) ** 2
+            white[:] = np.diag(com), np.diag(linear / model.mass**2), inverse * angular @ inverse
+        elif base is not None:
+            white[:2] = 0.0
+        if base is None:
             return white
-        covariances = np.zeros((*base.shape[:-3], 3, 3, 3)) + white
-        if self.noise is None:
-            covariances[..., :2, :, :] = 0.0
-        covariances[..., :2, :, :] += base
-        return covariances
-
-    def _white_covariances(self) -> Array:
-        if self.noise is None:
-            return np.multiply.outer(np.square(_UNMEASURED), np.eye(3))
-        model = self.model
-        pin.ccrba(model.pinocchio, model.scratch, self.q, self.v)
-        inertia = model.scratch.Ig.inertia
-        inverse = np.linalg.inv(inertia + 1e-9 * np.eye(3))  # a rod has no inertia about its axis
-        linear, angular, com = np.maximum(self.noise.reshape(3, 3), 1e-9) ** 2
-        spread = inverse * angular @ inverse
-        return np.array((np.diag(com), np.diag(linear / model.mass**2), spread))
+        return white + np.concatenate((base, np.zeros_like(base[..., :1, :, :])), axis=-3)

@@ -1,42 +1,73 @@
-"""The live estimator for robots: samples in, centroidal states out."""
+"""The estimator for robots, one instant at a time: check, align, filter, contacts, state."""
 
 import math
+import statistics
+from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S
+from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
-from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
+from centroidal_ros.robot.base import BaseEstimator, BaseState, FixedBase
+from centroidal_ros.robot.body import RobotBody
+from centroidal_ros.robot.contacts import RobotContacts
+from centroidal_ros.robot.inputs.pairs import InputChecks
+from centroidal_ros.robot.inputs.queue import InputQueue
+from centroidal_ros.robot.model.kinematics import link_motion, root_from_link
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.pipeline import RobotPipeline, Snapshot
+from centroidal_ros.robot.odometry.legged_base import LeggedBase
+from centroidal_ros.robot.odometry.measured_base import MeasuredBase
+from centroidal_ros.robot.wrench.foot_loads import FootLoads
 from centroidal_ros.robot.wrench.momentum_filter import MomentumFilter
 from centroidal_ros.robot.wrench.sensors import FootForces, is_dead
 from centroidal_ros.settings import Settings
+from centroidal_ros.streams.history import StreamRules
 
-_WITHHELD = (math.nan,) * 6
+_RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jitter
+_TIMEOUT, _LEAST_TIMEOUT = 3.0, 0.01  # for the sample after a held one: periods; [s] of jitter
 
 
-class RobotEstimator(RobotPipeline):
+@dataclass(slots=True)
+class Snapshot:
+    """A robot's motion before any filter, at one instant."""
+
+    stamp_ns: int
+    base: BaseState
+    q: Array  # (nq,), Pinocchio's
+    v: Array  # (nv,)
+    joint_position: Array  # (J,)
+    joint_velocity: Array  # (J,)
+    com: Array  # (3,)
+    inertia: Array  # (3, 3)
+    momentum: Array  # (6,) linear, then H_G; NaN while a velocity is unknown
+    impulse: Array  # (6,): the momentum less the base's corrections. Its rate is the wrench
+    sources: object  # changes when the motion does not follow from that before
+
+
+class RobotEstimator:
     """CoM, momentum and inertia are exact and unfiltered; only the wrench is filtered.
 
     It keeps the arrays of the samples, so they must not be written to afterwards.
     """
 
-    _sources: object  # of the last instant that was filtered
-    _sensed: tuple[Snapshot, FootForces | None] | None  # of the last that was asked for
+    _last: Snapshot | None  # that was asked for
+    _sensed: tuple[Snapshot, FootForces | None] | None  # likewise
+    _filtered: object  # the sources of the last instant that was filtered
 
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
-        super().__init__(settings, model, health, round(settings.lag_seconds * NS_PER_S))
-        self._states: list[CentroidalState] = []
-
-    def reconfigure(self, settings: Settings) -> None:
-        """Take new payloads. Raises SettingsError, and changes nothing, if one is bad."""
-        self.model = self.model.with_payloads(settings.payloads)
-        self._health.inform(f"The robot now has a mass of {self.model.mass:.2f} kg.")
-        self._health.figures["mass [kg]"] = self.model.mass
-        self._inputs.reweigh(self.model)
-        self._feet.model, self._sources, self._last = self.model, None, None
+        self.model, self._settings, self._health = model, settings, health
+        self._ground = Ground(settings.gravity, settings.floor, settings.ground_velocity)
+        max_age_ns = round(settings.max_input_age * NS_PER_S)
+        lag_ns = round(settings.lag_seconds * NS_PER_S)
+        self._rules = StreamRules(health, max_age_ns, lag_ns, self._catch_up)
+        self._longest_step = _RATE_TOLERANCE / settings.min_rate if settings.min_rate else math.inf
+        self._states: list[CentroidalState] = []  # of the present call
+        self.reset()
+        _introduce(settings, model, health)
+        health.figures["mass [kg]"] = model.mass
 
     def update(self, sample: RobotSample) -> list[CentroidalState]:
         """The states that this sample completes: usually one for joints, and none otherwise."""
@@ -46,8 +77,11 @@ class RobotEstimator(RobotPipeline):
 
     @property
     def patience(self) -> float:
-        """[s] to wait for more input before `flush`; 0 unless a surprising sample is held."""
-        return self._inputs.patience
+        """The timeout [s] after which to `flush`; 0 unless a sample waits for the next."""
+        for each in self._inputs.streams:
+            if each.suspect or each.timeline.held:
+                return max(_TIMEOUT * each.timeline.period_ns / NS_PER_S, _LEAST_TIMEOUT)
+        return 0.0
 
     def flush(self, ended: bool = False) -> list[CentroidalState]:
         """The states of samples that wait for the next, for a source that waits for the answer.
@@ -58,48 +92,207 @@ class RobotEstimator(RobotPipeline):
         self._inputs.flush(ended)
         return states
 
+    def reconfigure(self, settings: Settings) -> None:
+        """Take new payloads. Raises SettingsError, and changes nothing, if one is bad."""
+        self.model = self.model.with_payloads(settings.payloads)
+        self._health.inform(f"The robot now has a mass of {self.model.mass:.2f} kg.")
+        self._health.figures["mass [kg]"] = self.model.mass
+        self._checks.evidence.model = self._feet.model = self.model
+        self._filtered = self._last = None
+
+    def reset(self) -> None:
+        """Forget all input."""
+        settings, model, rules = self._settings, self.model, self._rules
+        self._inputs = InputQueue(settings, model, rules, self._arrive, self._restart)
+        self._checks = InputChecks(settings, model, self._inputs, rules)
+        self._restart()
+
     def _restart(self) -> None:
-        super()._restart()
-        self._wrench = MomentumFilter(self._settings.wrench_cutoff, self._rules)
-        self._sources = self._sensed = None
+        """Forget what was estimated, as time has jumped."""
+        settings, model = self._settings, self.model
+        given = settings, model, self._inputs, self._rules
+        self._base: BaseEstimator = FixedBase(model.root_link)
+        if settings.base != "fixed":
+            self._base = LeggedBase(*given) if settings.base == "imu" else MeasuredBase(*given)
+        self._feet = FootLoads(*given)
+        self._wrench = MomentumFilter(settings.wrench_cutoff, self._rules)
+        self._contacts = RobotContacts(settings, model, self._health, self._feet, self._effort_at)
+        self._checks.marks_ns.clear()
+        self._pending: deque[int] = deque()  # instants that wait for the lag to pass
+        self._last = self._sensed = self._filtered = None
+        self._measured_ns: int | None = None
+        self._steps: deque[float] = deque(maxlen=5)  # [s] between the last measurements
+        self._too_slow = ""
+
+    def _effort_at(self, stamp_ns: int) -> Array | None:
+        """The joints' efforts (J,) at an instant that is being answered."""
+        return self._inputs.joints.effort_at(stamp_ns)
+
+    def _arrive(self, now_ns: int) -> None:
+        self._checks.advance(now_ns)
+        self._advance(now_ns)
+
+    def _catch_up(self) -> None:
+        """Answer every instant that waits."""
+        self._inputs.release(wait=False)
+        self._answer_until(math.inf)
+
+    def _advance(self, now_ns: int) -> None:
+        """The forward pass over an instant."""
+        inputs = self._inputs
+        self._base.advance(now_ns, self._feet.shares)
+        if (inputs.joints.has_efforts or inputs.feet) and self._feet.take(now_ns):
+            self._feet.follow(self._motion(now_ns))
+        self._filter(now_ns, self._new_measurement(now_ns))
+        self._pending.append(now_ns)
+        self._answer_until(now_ns - self._rules.lag_ns)
+
+    def _answer_until(self, stamp_ns: float) -> None:
+        pending = self._pending
+        while pending and pending[0] <= stamp_ns:
+            self._rules.answered_ns = oldest_ns = pending.popleft()
+            self._answer(oldest_ns)
+
+    def _measured_stamp(self, stamp_ns: int) -> int | None:
+        """The newest stamp, up to this one, at which the base was measured."""
+        if (stream := self._base.stream) is None:
+            return stamp_ns
+        return stream.stamps[index] if (index := stream.index(stamp_ns)) >= 0 else None
+
+    def _new_measurement(self, now_ns: int) -> int | None:
+        """The stamp of the base, if it is new. Watches the rate at which new ones come."""
+        stamp_ns, last_ns = self._measured_stamp(now_ns), self._measured_ns
+        if stamp_ns is None or (last_ns is not None and stamp_ns <= last_ns):
+            return None
+        self._measured_ns = stamp_ns
+        if last_ns is not None:
+            self._steps.append(step := (stamp_ns - last_ns) / NS_PER_S)
+            if step > self._longest_step or self._too_slow:
+                step, least = statistics.median_low(self._steps), self._settings.min_rate
+                text = f"input at {1 / step:.1f} Hz is below min_rate, {least:g} Hz"
+                self._too_slow = text = text if step > self._longest_step else ""
+                self._health.flag("slow input", text and f"The wrench is withheld: {text}.")
+        return stamp_ns
 
     def _filter(self, now_ns: int, measured_ns: int | None) -> None:
-        """Only a measured base is differentiated: a carried one steps at its next sample."""
+        """Momentum is differentiated only at the base's own stamps: an extrapolated base jumps."""
         mass = self.model.mass
         if self._inputs.feet or self._feet.active:
-            sensed = (now := self._motion(now_ns)) and self._sense(now[0])
+            sensed = self._sense(now) if (now := self._motion(now_ns)) else None
             self._wrench.push.add_contact(now_ns, sensed and sensed[0], mass * self._ground.gravity)
-        if measured_ns is not None and (instant := self._motion(measured_ns)) is not None:
-            motion, sources = instant
-            if not math.isnan(motion.impulse.item(3)):
-                if self._wrench.is_stale(measured_ns):
-                    self._wrench = MomentumFilter(self._settings.wrench_cutoff, self._rules)
-                self._wrench.add(motion, mass, sources != self._sources)
-                self._sources = sources
+        motion = None if measured_ns is None else self._motion(measured_ns)
+        if motion and not math.isnan(motion.impulse.item(3)):
+            if self._wrench.is_stale(motion.stamp_ns):
+                self._wrench = MomentumFilter(self._settings.wrench_cutoff, self._rules)
+            self._wrench.add(motion, mass, motion.sources != self._filtered)
+            self._filtered = motion.sources
+
+    def _answer(self, stamp_ns: int) -> None:
+        """Make the state of an instant whose lag has passed."""
+        if (motion := self._motion(stamp_ns)) is None:
+            return self._report_unanswered(stamp_ns)
+        source, mass = self._wrench, self.model.mass
+        sensed = self._sense(motion) if self._inputs.feet or self._feet.active else None
+        withheld, weight = motion.base.withheld or self._too_slow, mass * self._ground.gravity
+        if math.isnan(motion.momentum.item(3)):
+            withheld = "velocities need a second sample"
+        elif not withheld and not source.settled:
+            withheld = "the wrench needs a few more samples at min_rate or faster"
+        wrench = np.full(6, np.nan) if withheld else np.array(source.wrench_at(stamp_ns, weight))
+        push = wrench if sensed is None else source.push.wrench_at(stamp_ns)
+        if sensed and self._feet.has_vectors and is_dead(sensed, push[2], weight):
+            sensed = None
+        if (lost := motion.base.lost) and lost != withheld:
+            withheld = f"{lost}; {withheld}" if withheld else lost
+        self._states.append(self._state(motion, wrench, sensed, push, source.noise, withheld))
+        if source.retuned:
+            self._health.figures.update(source.figures(stamp_ns, mass))
+
+    def _report_unanswered(self, stamp_ns: int) -> None:
+        joints, stream = self._inputs.joints, self._base.stream
+        if joints.at(stamp_ns) is None:
+            self._health.drop("no joints", joints.fault)
+        elif stream:
+            if stream.stamps and 0 < stream.stamps[0] - stamp_ns < self._rules.max_age_ns:
+                return  # it has only just begun
+            why = stream.describe_age(stamp_ns)
+            self._health.drop("no base", f"No output without a base from {stream.name}: {why}.")
+
+    def _motion(self, stamp_ns: int) -> Snapshot | None:
+        """One instant, from the samples up to now."""
+        if self._last is None or self._last.stamp_ns != stamp_ns:
+            joints, base = self._inputs.joints.at(stamp_ns), self._base.at(stamp_ns, True)
+            if joints is None or base is None:
+                return None
+            self._last = self._snapshot(stamp_ns, base, *joints)
+        return self._last
 
     def _sense(self, motion: Snapshot) -> FootForces | None:
         if self._sensed is None or self._sensed[0] is not motion:
             self._sensed = motion, self._feet.sensed(motion)
         return self._sensed[1]
 
-    def _answer(self, stamp_ns: int) -> None:
-        if (instant := self._motion(stamp_ns)) is None:
-            self._report_unanswered(stamp_ns)
-            return
-        motion, source, mass = instant[0], self._wrench, self.model.mass
-        sensed = self._sense(motion) if self._inputs.feet or self._feet.active else None
-        withheld = motion.base.withheld or self._too_slow
-        if math.isnan(motion.momentum.item(3)):
-            withheld = "velocities need a second sample"
-        elif not withheld and not source.settled:
-            withheld = "the wrench needs a few more samples at min_rate or faster"
-        weight = mass * self._ground.gravity
-        wrench = np.array(_WITHHELD if withheld else source.wrench_at(stamp_ns, weight))
-        push = wrench if sensed is None else source.push.wrench_at(stamp_ns)
-        if sensed and self._feet.has_vectors and is_dead(sensed, push[2], weight):
-            sensed = None
-        if (lost := motion.base.lost) and lost != withheld:
-            withheld = f"{lost}; {withheld}" if withheld else lost
-        self._states.append(self._instant(motion, wrench, sensed, push, source.noise, withheld))
-        if source.retuned:
-            self._health.figures.update(source.figures(stamp_ns, mass))
+    def _snapshot(
+        self, stamp_ns: int, base: BaseState, position: Array, velocity: Array, publishers: object
+    ) -> Snapshot:
+        model, pose, twist = self.model, base.pose, base.twist
+        if base.link != model.root_link:
+            pose, twist = root_from_link(model, base.link, pose, twist, position, velocity)
+        q, v = model.configuration(pose, position), model.velocity(twist, velocity)
+        com, inertia, momentum = model.centroidal_terms(q, v)
+        impulse, correction, inertial = momentum, base.correction, False
+        if base.imu_velocity is not None and not math.isnan(base.imu_velocity.item(0)):
+            poses, twists = link_motion(model, q, v, [base.imu_link])
+            correction, inertial = poses[0, :3, :3].dot(twists[0, :3]) - base.imu_velocity, True
+        if correction is not None:
+            impulse = momentum.copy()
+            impulse[:3] -= model.mass * correction
+        return Snapshot(
+            stamp_ns, base, q, v, position, velocity, com, inertia, momentum, impulse,
+            (publishers, inertial, base.source),
+        )  # fmt: skip
+
+    def _state(
+        self, motion: Snapshot, wrench: Array, sensed: FootForces | None, push: Array,
+        noise: Array | None = None, withheld: str = "",
+    ) -> CentroidalState:  # fmt: skip
+        """From the wrench and push (6,) about the CoM, and what the feet feel."""
+        model, base, momentum = self.model, motion.base, motion.momentum
+        joints = motion.joint_position, motion.joint_velocity
+        body = RobotBody(model, motion.q, motion.v, *joints, noise, base.covariances)
+        state = CentroidalState(
+            motion.stamp_ns, model.mass, motion.com, momentum[:3] / model.mass, motion.inertia,
+            momentum[3:], wrench[:3], wrench[3:], self._ground, body, False, withheld,
+        )  # fmt: skip
+        if base.lost:
+            body.lost, state.com_velocity = np.array([True]), np.full(3, np.nan)
+        if sensed is not None:
+            body.foot_wrenches, body.foot_loads = sensed.feet, sensed.feet[:, 2]
+            if sensed.total is not None:
+                state.measured = MeasuredContact(sensed.total, wrench - push)
+        if model.unknown_inertia:
+            state.angular_momentum, state.torque = np.full((2, 3), np.nan)
+            state.inertia = np.full((3, 3), np.nan)
+            state.withheld = withheld or model.unknown_inertia
+        self._contacts.follow(state)
+        return state
+
+
+def _introduce(settings: Settings, model: RobotModel, health: Health) -> None:
+    """Say what was made of the URDF."""
+    feet = ", ".join(foot.name for foot in model.feet) or "none"
+    health.inform(
+        f"Robot of {model.mass:.2f} kg with {len(model.joint_names)} joints; "
+        f"root link {model.root_link}; feet: {feet}."
+    )
+    for key, text in model.warnings.items():
+        health.warn(key, text)
+    if settings.ground_from_feet and not model.feet:
+        health.warn("no feet", "ground_from_feet is set, but the robot has no feet.")
+    sensed = {name for name, foot in settings.foot.items() if foot.wrench_topic}
+    if sensed and (others := [foot.name for foot in model.feet if foot.name not in sensed]):
+        health.warn(
+            "feet without sensors",
+            f"No wrench_topic for {', '.join(others)}: load there is missing from the CoP, and "
+            "counts as an external wrench.",
+        )

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask
-from centroidal_ros.robot.inputs.sensors import BaseStream
-from centroidal_ros.robot.model.kinematics import cross
-from centroidal_ros.streams.gate import MIN_SAMPLES, difference_span, noise_level
+from centroidal_ros.robot.inputs.sensors import BaseStream, rotations, turns
+from centroidal_ros.streams.gate import MIN_SAMPLES, difference_span
 from centroidal_ros.streams.stream import Stream
 
 MIN_POSITION_BANDWIDTH = 2 * math.pi * 6.0  # [rad/s]; legged motion has content up to about here
@@ -27,33 +26,26 @@ def smoothed_rate(time: Array, values: Array, bandwidth: float) -> Array:
 
     if len(time) < 3:
         return np.gradient(values, time, axis=0) if len(time) == 2 else np.full_like(values, np.nan)
-    step = typical_step(time)
-    before, after = np.diff(time)[:-1], np.diff(time)[1:]
-    a, c = 1 / before, 1 / after
+    steps = np.diff(time)
+    a, c = 1 / steps[:-1], 1 / steps[1:]
     b = -a - c
     # Reinsch's form: it solves for the curvatures, and stays well-conditioned at tiny steps.
-    stiffness = 1 / (bandwidth**4 * step)
+    stiffness = 1 / (bandwidth**4 * typical_step(time))
     bands = np.zeros((3, len(a)))
-    bands[0] = (before + after) / 2 + stiffness * (a * a + b * b + c * c)
+    bands[0] = (steps[:-1] + steps[1:]) / 2 + stiffness * (a * a + b * b + c * c)
     bands[1, :-1] = stiffness * (b[:-1] * a[1:] + c[:-1] * b[1:])
     bands[2, :-2] = stiffness * c[:-2] * a[2:]
-    slopes = np.diff(values, axis=0) / np.diff(time)[:, None]
-    bands[0] *= 1 + 1e-13
-    curvature = solveh_banded(
-        bands[: len(a)], np.diff(slopes, axis=0), lower=True, check_finite=False
-    )
-    edge = np.zeros((1, values.shape[1]))
-    jerk = np.diff(np.concatenate((edge, curvature, edge)), axis=0) / np.diff(time)[:, None]
-    smooth = values - stiffness * np.diff(np.concatenate((edge, jerk, edge)), axis=0)
+    bands[0] *= 1 + 1e-13  # keeps it positive definite in spite of rounding
+    bends = np.diff(np.diff(values, axis=0) / steps[:, None], axis=0)
+    curvature = solveh_banded(bands[: len(a)], bends, lower=True, check_finite=False)
+    jerk = np.diff(curvature, axis=0, prepend=0.0, append=0.0) / steps[:, None]
+    smooth = values - stiffness * np.diff(jerk, axis=0, prepend=0.0, append=0.0)
     return np.asarray(np.gradient(smooth, time, axis=0, edge_order=2))
 
 
 def _velocity_of(time: Array, positions: Array, jerk: float) -> Array:
     """Rate (N, C) of positions (N, C), smoothed to suit their noise. `jerk` is a typical one."""
-    span = 0.0
-    if len(time) >= MIN_SAMPLES:
-        noise = noise_level(time, positions)
-        span = difference_span(math.sqrt(noise @ noise / len(noise)), jerk)
+    span = difference_span(time, positions, jerk) if len(time) >= MIN_SAMPLES else 0.0
     return smoothed_rate(time, positions, max(1.5 / max(span, 1e-4), MIN_POSITION_BANDWIDTH))
 
 
@@ -72,9 +64,8 @@ def smoothed_joints(time: Array, position: Array, velocity: Array) -> tuple[Arra
         values = np.unwrap(position[known, column])
         position[:, column] = np.interp(time, time[known], values) if known.any() else 0.0
     if np.isnan(velocity).any():
-        wraps = (np.abs(np.diff(position, axis=0)) > np.pi).any()
-        unwrapped = np.unwrap(position, axis=0) if wraps else position
-        velocity = _filled(time, velocity, _velocity_of(time, unwrapped, Stream.JERK))
+        derived = _velocity_of(time, np.unwrap(position, axis=0), Stream.JERK)
+        velocity = np.where(np.isnan(velocity), derived, velocity)
     return position, velocity
 
 
@@ -89,19 +80,6 @@ def smoothed_twist(time: Array, pose: Array, twist: Array, measured: Mask, jumps
     rates = np.concatenate([_velocity_of(*piece, BaseStream.JERK) for piece in pieces])
     if (known := ~np.isnan(rates[:, 0])).any():  # a lone pose between two jumps has no rate
         rates = interpolated(times, known, rates[known])
-    axis, scalar = quats[:, :3], quats[:, 3:]
-    spin = scalar * rates[:, 3:6] - rates[:, 6:] * axis - cross(axis, rates[:, 3:6])
-    turned = 2 * cross(axis, rates[:, :3])
-    linear = rates[:, :3] - scalar * turned + cross(axis, turned)
-    return interpolated(time, measured, _filled(times, twist[measured], np.hstack((linear, spin))))
-
-
-def _filled(time: Array, measured: Array, derived: Array) -> Array:
-    """Measured rates, with derived ones in their holes. A lone hole is bridged instead."""
-    missing = np.isnan(measured)
-    filled = np.where(missing, derived, measured)
-    rows, columns = np.nonzero(missing[1:-1] & ~missing[:-2] & ~missing[2:])
-    share = (time[rows + 1] - time[rows]) / (time[rows + 2] - time[rows])
-    before, after = measured[rows, columns], measured[rows + 2, columns]
-    filled[rows + 1, columns] = before + share * (after - before)
-    return filled
+    linear = (rates[:, None, :3] @ rotations(quats))[:, 0]
+    derived, given = np.hstack((linear, turns(quats, rates[:, 3:] / 2))), twist[measured]
+    return interpolated(time, measured, np.where(np.isnan(given), derived, given))

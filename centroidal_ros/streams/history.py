@@ -11,8 +11,8 @@ from centroidal_ros.core.health import Health
 
 Value = TypeVar("Value")
 
-_KEPT_NS = NS_PER_S // 2  # before the oldest instant that waits
-_TRIM_EVERY, _MOST_SAMPLES = 64, 1 << 14
+_KEPT_NS = NS_PER_S // 2  # before the oldest instant that waits: the checks look back so far
+_TRIM_EVERY, _MOST_SAMPLES = 64, 1 << 14  # the latter bounds memory while nothing is answered
 
 
 @dataclass
@@ -22,7 +22,7 @@ class StreamRules:
     health: Health
     max_age_ns: int  # how long a missing sample may be bridged
     lag_ns: int  # how far the output trails the input
-    before_forgetting: Callable[[], None]  # has the instants that wait answered
+    before_forgetting: Callable[[], None]  # answers the instants that wait, before a reset
     answered_ns: float = math.inf  # later instants may still be read
 
 

@@ -10,20 +10,14 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.filters.timeline import RESTART, RESTART_NS, Timeline
-from centroidal_ros.streams.gate import (
-    MIN_SAMPLES,
-    Gate,
-    Signal,
-    Vector,
-    difference_span,
-    noise_level,
-)
+from centroidal_ros.streams.gate import MIN_SAMPLES, Floats, OutlierGate, Signal, difference_span
 from centroidal_ros.streams.history import History, StreamRules
 
 LARGEST = 1e8  # no robot's position, velocity or load is this large, and its square is finite
-_MOVING = 0.05  # [1/s], in the unit of a position
-_NOISE_WINDOW = 48  # [samples]
-_SAME_STAMP_NS = 2000
+_MOVING = 0.05  # [m/s or rad/s], above the noise of a velocity at rest
+_RETURN = 0.25  # of its departure: how near the old path the sample after an outlier lies
+_NOISE_WINDOW = 48  # samples over which the noise of positions is measured, and how often
+_SAME_STAMP_NS = 2000  # stamps in files are rounded to a microsecond
 
 
 class Convention(NamedTuple):
@@ -32,19 +26,19 @@ class Convention(NamedTuple):
     key: str
     text: str
     convert: Callable[[Array], Array]  # rows (N, C)
-    rarity: float = 0.0  # how much better it has to fit. A rare one never sets in midway
+    rarity: float = 0.0  # added to its squared misfits. A rare one is adopted only at the start
 
 
 @dataclass(slots=True)
 class Knot:
-    """One sample."""
+    """One sample, as a knot of the curve that is read between them."""
 
     raw: Array  # as it came, or as mended
     row: Array  # converted, and with NaN for what is missing or was rejected
     position: Array
     velocity: Array | None  # with its holes filled; None until that is needed
     start_ns: int  # of the run of samples that follow from each other
-    revision: int  # of how the stream is read
+    revision: int  # counts the changes in how the stream is read
     fault: str  # why it is not to be used
 
 
@@ -54,13 +48,14 @@ class Stream(History[Knot]):
     Spaces other than that of joint angles replace `difference` and `moved`.
     """
 
-    JERK = 300.0  # [1/s³], typical
+    JERK = 300.0  # [rad/s³ or m/s³] typical of a gait, for the spacing of differences
 
     def __init__(
-        self, name: str, signals: Sequence[Signal], rules: StreamRules, peers: Sequence["Stream"]
+        self, name: str, signals: Sequence[Signal], rules: StreamRules, peers: list["Stream"]
     ) -> None:
         super().__init__(rules)
         self.name, self.signals, self._peers = name, signals, peers
+        peers.append(self)  # the streams of one robot
         columns = {signal.order: signal.columns for signal in signals}
         self.positions, self.velocities = (columns.get(order, slice(0)) for order in (2, 1))
         self.timeline = Timeline(name, rules.health)
@@ -69,6 +64,7 @@ class Stream(History[Knot]):
         self.rejected: Mask | None = None  # columns
         self.fault, self._revisions = "", 0
         self.outliers = 0  # gross ones in the position
+        self._accepted_ns: list[int] = []  # by the present call
         self._span_ns = 0  # between the samples that are differentiated
         self.clear()
 
@@ -77,37 +73,33 @@ class Stream(History[Knot]):
         del self.stamps[:], self.values[:]
         self.surprised_ns = -math.inf
         self.stopped_ns = math.inf  # since when a moving signal has repeated itself exactly
-        self.suspect: tuple[int, Array] | None = None
-        self._gates: list[Gate] = []
-        self._last: Vector = ()
+        self.suspect: tuple[int, Array] | None = None  # waits for the next row
+        self._gate: OutlierGate | None = None
+        self._last: Floats = ()
 
     def difference(self, start: Array, end: Array) -> Array:
         """The displacement from one position to another. An angle may have wrapped around."""
-        return (end - start + math.pi) % math.tau - math.pi
+        change = end - start
+        return np.asarray(change - math.tau * np.rint(change / math.tau))
 
     def moved(self, start: Array, displacement: Array) -> Array:
         return start + displacement
 
-    @property
-    def held_ns(self) -> int | None:
-        """The stamp of a sample that waits for the next."""
-        held = self.suspect or self.timeline.held
-        return held[0] if held else None
-
     def add(self, stamp_ns: int, row: Array) -> list[int]:
         """Take a row, with NaN for what is missing. Gives the stamps that were accepted."""
-        accepted: list[int] = []
+        accepted = self._accepted_ns = []
         for time_ns, step, each in self.timeline.screen(stamp_ns, row):
-            self._admit(time_ns, step is RESTART, each, accepted)
+            self._admit(time_ns, step is RESTART, each)
         return accepted
 
     def flush(self, ended: bool) -> list[int]:
         """Accept what waits for the next sample. If the input has `ended`, only if it is near."""
-        accepted: list[int] = []
+        accepted = self._accepted_ns = []
         for time_ns, step, row in self.timeline.release():
             if not (ended and step is RESTART):
-                self._admit(time_ns, step is RESTART, row, accepted)
-        self._settle(None, accepted, ended)
+                self._admit(time_ns, step is RESTART, row)
+        if self.suspect:
+            self._settle(None, ended)
         return accepted
 
     def overdue(self, stamp_ns: int, periods: float) -> bool:
@@ -118,10 +110,8 @@ class Stream(History[Knot]):
     def is_due(self, stamp_ns: int, earlier_ns: list[int]) -> bool:
         """Whether a sample with this very stamp is on its way, going by the last two instants."""
         stamps = self.stamps
-        if not stamps or stamps[-1] >= stamp_ns or self.timeline.latest_ns == stamp_ns:
-            return False
         regular = len(stamps) > 1 and abs(2 * stamps[-1] - stamps[-2] - stamp_ns) < _SAME_STAMP_NS
-        return regular or stamps[-2:] == earlier_ns
+        return (regular or stamps[-2:] == earlier_ns) and self.timeline.latest_ns != stamp_ns
 
     def revise(self, since_ns: float) -> None:
         """Read the samples since this stamp anew."""
@@ -162,113 +152,97 @@ class Stream(History[Knot]):
             return "none has arrived"
         index = max(self.index(stamp_ns), 0)
         apart = abs(self.stamps[index] - stamp_ns) / NS_PER_S
-        if not (fault := self.values[index].fault) and apart <= self.rules.max_age_ns / NS_PER_S:
-            return "it gives no pose yet"
-        return fault.rstrip(".") or (
-            f"its nearest usable stamp is {apart:.3f} s from the joints', and max_input_age is "
-            f"{self.rules.max_age_ns / NS_PER_S:g} s"
-            + ". They seem to be on two clocks, such as simulated and wall time"
-            * (apart > 600)
-        )
+        most = self.rules.max_age_ns / NS_PER_S
+        if (fault := self.values[index].fault) or apart <= most:
+            return fault.rstrip(".") or "it gives no pose yet"
+        text = f"its nearest usable stamp is {apart:.3f} s from the joints'"
+        clocks = ". They seem to be on two clocks, such as simulated and wall time"
+        return f"{text}, and max_input_age is {most:g} s{clocks if apart > 600 else ''}"
 
-    def _admit(self, stamp_ns: int, restart: bool, row: Array, accepted: list[int]) -> None:
+    def _admit(self, stamp_ns: int, restart: bool, row: Array) -> None:
+        """Accept a row whose stamp is right, or make it the suspect that waits for the next."""
         if self.suspect:
-            self._settle(None if restart else (stamp_ns, row), accepted, restart)
-        if self.stamps and stamp_ns <= self.stamps[-1]:
+            self._settle(None if restart else (stamp_ns, row), restart)
+        step_ns = stamp_ns - self.stamps[-1] if self.stamps else math.inf
+        if step_ns <= 0:
             self.rules.before_forgetting()
             self.clear()
-        numbers, holes = tuple(row.tolist()), b""
-        if math.isnan(sum(numbers)):
-            numbers, holes = _numbers(row)
-        if numbers == self._last and not restart and self._is_hung(numbers):
-            accepted.append(stamp_ns)  # the time has come, and its values are predicted
-            return
-        if restart or not self._gates or stamp_ns - self.stamps[-1] > RESTART_NS:
-            self._gates, self._holes, self._step = [], holes, 0.0
+        numbers, holes = _without_holes(row)
+        if numbers == self._last and not restart and self._is_frozen():
+            self._accepted_ns.append(stamp_ns)  # it is an instant, whose values are extrapolated
+        elif restart or self._gate is None or step_ns > RESTART_NS:
+            self._gate, self._holes = None, holes
             self._start_ns, self._span_ns, self._until_noise = stamp_ns, 0, 0
-        elif self._surprises(stamp_ns, numbers) or holes != self._holes:
+            self._accept(stamp_ns, row, numbers)
+        elif self._gate.surprises(numbers, step_ns / NS_PER_S) or holes != self._holes:
             self.suspect, self.surprised_ns = (stamp_ns, row), stamp_ns
-            return
-        self._accept(stamp_ns, row, numbers, accepted)
+        else:
+            self._accept(stamp_ns, row, numbers)
 
-    def _surprises(self, stamp_ns: int, numbers: Vector) -> bool:
-        step, surprise = (stamp_ns - self.stamps[-1]) / NS_PER_S, False
-        ratio = step / (self._step or step)
-        for gate in self._gates:
-            if gate.surprises(numbers, step, ratio):
-                surprise = True
-        return surprise
-
-    def _is_hung(self, numbers: Vector) -> bool:
-        """Whether a repeated row is an old one, as its position stays while its velocity is on."""
-        if math.hypot(*numbers[self.velocities]) > _MOVING and any(numbers[self.positions]):
+    def _is_frozen(self) -> bool:
+        """Whether a row that repeats the last is an old one: its velocity says that it moves."""
+        if math.hypot(*self._last[self.velocities]) > _MOVING and any(self._last[self.positions]):
             text = f"Skipped {self.name}: it is frozen, as it repeats a position while in motion."
             self.rules.health.drop("frozen", text)
             return True
-        if any(gate.accepted[2] > _MOVING * self._step for gate in self._gates):
+        if self._gate and self._gate.is_faster(_MOVING):
             self.stopped_ns = self.stamps[-1]
         return False
 
-    def _settle(self, after: tuple[int, Array] | None, accepted: list[int], strict: bool) -> None:
+    def _settle(self, after: tuple[int, Array] | None, strict: bool) -> None:
         """Judge the suspect by the sample after it. Without one, `strict` skips a gross one."""
-        if self.suspect is None:
-            return
-        (stamp_ns, row), self.suspect = self.suspect, None
-        if after is not None and self._step:
-            row = self._mended(stamp_ns, row, *after)
-        elif strict:
-            for gate in self._gates:
-                if gate.innovation > gate.limit + gate.signal.gross:
-                    return self._report(gate.signal, stamp_ns)
-        numbers, holes = _numbers(row)
-        self._surprises(stamp_ns, numbers)
+        assert self.suspect and self._gate
+        (stamp_ns, row), gate, self.suspect = self.suspect, self._gate, None
+        if after and gate.step:
+            row = self._mended(gate, stamp_ns, row, *after)
+        numbers, holes = _without_holes(row)
+        step = (stamp_ns - self.stamps[-1]) / NS_PER_S
+        for signal, innovation, limit in gate.surprises(numbers, step):
+            if strict and innovation > limit + signal.gross:
+                return self._report(signal, stamp_ns)
         if holes != self._holes:
-            self._gates, self._holes = [], holes
-        self._accept(stamp_ns, row, numbers, accepted)
+            self._gate, self._holes = None, holes
+        self._accept(stamp_ns, row, numbers)
 
-    def _mended(self, stamp_ns: int, row: Array, next_ns: int, after: Array) -> Array:
+    def _mended(
+        self, gate: OutlierGate, stamp_ns: int, row: Array, next_ns: int, after: Array
+    ) -> Array:
         """With lone holes and outliers replaced by the parabola through their neighbours."""
         before, last = (knot.raw for knot in self.values[-2:])
         step, span = ((each - self.stamps[-1]) / NS_PER_S for each in (stamp_ns, next_ns))
-        slope = (last - before) / self._step
-        miss = after - last - slope * span
-        path = (
-            last + slope * step + miss * step * (step + self._step) / (span * (span + self._step))
-        )
+        slope = (last - before) / gate.step
+        miss = after - last - slope * span  # of the next row, from the line through the last two
+        path = last + slope * step + miss * step * (step + gate.step) / (span * (span + gate.step))
         row = np.where(np.isnan(row), path, row)
-        self._surprises(stamp_ns, _numbers(row)[0])
-        departure, miss, reported = _or_zero(row - path), _or_zero(miss), False
+        departure, miss, gross = _or_zero(row - path), _or_zero(miss), []
         # A blow can fit in one sample of a force, but then another sensor feels it too.
         others = (peer.surprised_ns for peer in self._peers if peer is not self)
         felt = any(abs(each - stamp_ns) <= span * NS_PER_S for each in others)
-        for gate in self._gates:
-            signal = gate.signal
-            if gate.is_outlier(departure, miss) and (signal.order or not felt):
+        for signal, _, limit in gate.surprises(_without_holes(row)[0], step):
+            away, missed = (math.hypot(*each[signal.columns]) for each in (departure, miss))
+            returns = away > limit and missed < max(_RETURN * away, limit)
+            if returns and (signal.order or not felt):
                 row[signal.columns] -= departure[signal.columns]
-                if not reported and np.linalg.norm(departure[signal.columns]) > signal.gross:
-                    self._report(signal, stamp_ns)
-                    reported = True
+                gross += [signal] if away > signal.gross else []
+        if gross:
+            self._report(gross[0], stamp_ns)
         return row
 
     def _report(self, signal: Signal, stamp_ns: int) -> None:
         self.outliers += signal.order == 2
-        self.rules.health.drop(
-            "outlier",
-            f"Skipped the {signal.name} in {self.name} at {stamp_ns / NS_PER_S:.3f} s: it jumps "
-            "away from the samples around it.",
-        )
+        what = f"the {signal.name} in {self.name} at {stamp_ns / NS_PER_S:.3f} s"
+        text = f"Skipped {what}: it jumps away from the samples around it."
+        self.rules.health.drop("outlier", text)
 
-    def _accept(self, stamp_ns: int, row: Array, numbers: Vector, accepted: list[int]) -> None:
-        if self._gates:
-            for gate in self._gates:
-                gate.accepted = gate.tested
-            self._step = (stamp_ns - self.stamps[-1]) / NS_PER_S
+    def _accept(self, stamp_ns: int, row: Array, numbers: Floats) -> None:
+        if self._gate:
+            self._gate.accept()
         else:
-            self._gates = [Gate(signal, numbers) for signal in self.signals]
+            self._gate = OutlierGate(self.signals, numbers)
         if numbers != self._last:
             self._last, self.stopped_ns = numbers, math.inf
         self.append(stamp_ns, self._knot(row, self._start_ns, not self._holes))
-        accepted.append(stamp_ns)
+        self._accepted_ns.append(stamp_ns)
 
     def keep(self, stamp_ns: int, position: Array, velocity: Array, start_ns: int) -> None:
         """Append an estimate, which needs no checks."""
@@ -311,9 +285,8 @@ class Stream(History[Knot]):
         if self._until_noise <= 0 and index + 1 - first >= MIN_SAMPLES:
             rows = slice(max(index + 1 - _NOISE_WINDOW, first), index + 1)
             offsets = np.array([self.difference(now, knot.position) for knot in knots[rows]])
-            noise = noise_level((np.array(stamps[rows]) - now_ns) / NS_PER_S, _or_zero(offsets))
-            typical = math.sqrt(noise @ noise / len(noise))
-            self._span_ns = round(difference_span(typical, self.JERK) * NS_PER_S)
+            time = (np.array(stamps[rows]) - now_ns) / NS_PER_S
+            self._span_ns = round(difference_span(time, _or_zero(offsets), self.JERK) * NS_PER_S)
             self._until_noise = len(offsets)
         # Two samples that came almost together would magnify the noise.
         span_ns = max(self._span_ns, (now_ns - stamps[first]) // (2 * (index - first) + 2), 1)
@@ -328,7 +301,7 @@ class Stream(History[Knot]):
         return near_slope + (near_slope - far_slope) * (near_age / (far_age - near_age))
 
 
-def _numbers(row: Array) -> tuple[Vector, bytes]:
+def _without_holes(row: Array) -> tuple[Floats, bytes]:
     """A row with zeros in its holes, and where those are; nothing if it has none."""
     numbers = tuple(row.tolist())
     if not math.isnan(sum(numbers)):

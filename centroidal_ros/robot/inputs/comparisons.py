@@ -3,37 +3,45 @@
 import math
 from collections import deque
 from itertools import pairwise
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.inputs.conventions import ANGULAR, LINEAR, rotations, turns
-from centroidal_ros.robot.inputs.joints import Joints, JointStream
+from centroidal_ros.robot.inputs.queue import OVERDUE, InputQueue
 from centroidal_ros.robot.inputs.sensors import (
     ACCELEROMETER,
+    ANGULAR,
     GYRO,
+    LINEAR,
     ORIENTATION,
     FootStream,
+    JointStream,
     LinkStream,
+    rotations,
+    turns,
 )
 from centroidal_ros.robot.model.kinematics import cross, skew
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
-from centroidal_ros.streams.redundancy import Comparison, Referee, Span, compare, graded, verdict
+from centroidal_ros.streams.redundancy import Misfit, Span, StreamCheck, compare, verdict
 from centroidal_ros.streams.stream import Stream
 
 MARKS = 4  # postures in a span
 # What may differ at any speed: [rad/s] of a joint, [m/s] and [rad/s] of the base, [m/s²].
 _JOINT_SLACK, _LINEAR_SLACK, _ANGULAR_SLACK, _FORCE_SLACK = 0.3, 0.05, 0.15, 1.0
-_UNFILLED = 0.1  # [1/s] of a position whose velocity is exactly zero
-_ASTRAY = 0.45  # slack between two directions: with their size, 45°
-_UPRIGHT, _LEVEL = 0.5, 0.97  # the cosines of a body's tilt and of the soles'
+_UNFILLED = 0.1  # [rad/s or m/s] at which a position may creep while its velocity reads zero
+_MOVED = 0.02  # [rad] of a joint in a span, well above an encoder's noise
+_ASTRAY = 0.45  # slack between two unit vectors: with the share of their size, 45°
+_UPRIGHT, _LEVEL = 0.5, 0.97  # cosines of the tilt of a body, 60°, and of soles, 14°
 _TUMBLING = 5.0  # [rad/s]: no robot rocks this fast for long while gravity keeps its direction
-_TILT_JUMP = 0.5  # [rad]
-_APART = 0.1  # [rad or m] between two publishers of one joint
-_HEIGHT_SLACK, _BOBBING, _GROSS = 0.002, 0.005, 0.03  # [m] RMS
-_UNSEEN = 0.3  # share of the weight
+_TILT_JUMP = 0.5  # [rad], more than a walking robot leans
+_APART = 0.1  # [rad or m] between two publishers of one joint: more than a delay explains
+# [m] RMS of a height: its noise, the least that shows motion, and an error too large for a slip.
+_HEIGHT_SLACK, _BOBBING, _GROSS = 0.002, 0.005, 0.03
+_FALLING = 0.75  # share of gravity from which a downward acceleration is a flight
+_UNSEEN = 0.3  # share of the weight, more than the error of a sensor's gain
+_LONGEST_FALL_NS = NS_PER_S // 3  # before a span: with it, a drop from over a metre
 
 
 class Posture(NamedTuple):
@@ -42,140 +50,121 @@ class Posture(NamedTuple):
     stamp_ns: int
     base: Array  # (3,) [m]
     soles: Array  # (P, 3) [m]: the corners of all
+    lowest: float  # [m]: the height of the lowest corner
     imu: tuple[Array, Array] | None  # its link's rotation (3, 3), and twist (6,) in its own axes
 
 
-class Witnesses:
+class Evidence:
     """What a stream is compared with, beyond its own signals."""
 
-    def __init__(self, settings: Settings, model: RobotModel, joints: Joints) -> None:
-        self.model, self.joints, self.gravity = model, joints, settings.gravity
-        self.reach = np.maximum(-model.lower_limits, model.upper_limits) + math.pi
+    def __init__(self, settings: Settings, model: RobotModel, inputs: InputQueue) -> None:
+        self.settings, self.model, self.inputs = settings, model, inputs
+        self.gravity = settings.gravity
+        self.reach = np.maximum(-model.lower_limits, model.upper_limits) + math.pi  # (J,) [rad]
         self.limited = np.isfinite(self.reach)
-        self.mount_given = settings.imu_mount is not None
-        self.postures: deque[Posture] = deque(maxlen=3 * MARKS + 1)
+        self.postures: deque[Posture] = deque(maxlen=3 * MARKS + 1)  # of three spans
+        self.recent: list[Posture] = []  # those of this span, if they are all known
         self.spans: dict[Stream, Span] = {}
-        self.referees: dict[Stream, Referee[Witnesses]] = {}
-        self.imu: Stream | None = None
-        self._ups: dict[str, Array] = {}
+        self.checks: dict[Stream, StreamCheck[Evidence]] = {}
         self.borne: deque[float] = deque(maxlen=3)  # share of the weight on the sensors, by span
         self.imu_outvoted = False
         self.start_ns = self.first_ns = 0  # of this span, and of the input
 
-    @property
-    def recent(self) -> list[Posture]:
-        """Those of this span, if they are all known."""
-        recent = list(self.postures)[-MARKS - 1 :]
-        return recent if len(recent) > MARKS and recent[0].stamp_ns == self.start_ns else []
-
-    def up(self, stream: Stream) -> Array:
-        """(3,): the root's z in the axes of a sensor's link, at rest."""
-        if (link := cast(LinkStream, stream).link) not in self._ups:
-            self._ups[link] = self.model.description.rest_pose(link)[2, :3]
-        return self._ups[link]
-
     def feet_stand(self) -> bool | None:
         """Whether some sole is at rest most of the time. None without feet or postures."""
-        if not (recent := self.recent) or not self.model.feet:
+        if not self.recent or not self.model.feet:
             return None
-        stamps_ns, base, soles = map(np.array, list(zip(*recent, strict=True))[:3])
+        stamps_ns, base, soles = map(np.array, list(zip(*self.recent, strict=True))[:3])
         slips = np.linalg.norm(np.diff(soles, axis=0), axis=2).min(axis=1)
         allowed = _LINEAR_SLACK * np.diff(stamps_ns) / NS_PER_S
-        allowed += 0.2 * np.linalg.norm(np.diff(base, axis=0), axis=1)
+        allowed += 0.2 * np.linalg.norm(np.diff(base, axis=0), axis=1)  # odometry's own error
         return bool((slips < allowed).mean() >= 0.5)
 
     def joints_move(self) -> bool:
-        spans = (self.spans[each] for each in self.joints.streams if each in self.spans)
-        return any((np.ptp(s.raw[:, s.stream.positions], axis=0) > 0.02).any() for s in spans)
+        spans = (self.spans[each] for each in self.inputs.joints.streams if each in self.spans)
+        return any((np.ptp(s.raw[:, s.stream.positions], axis=0) > _MOVED).any() for s in spans)
 
-    def lost(self, stream: Stream, key: str) -> int:
-        """The stamp of the last evidence by which a stream has lost to this pair, or 0."""
-        findings = self.referees[stream].findings.items()
-        return max((each.stamp_ns or 1 for pair, each in findings if pair.key == key), default=0)
+    def fault_ns(self, stream: Stream, key: str) -> int:
+        """When a pair last found this stream at fault, or 0 if it is not."""
+        faults = self.checks[stream].faults.items()
+        return max((each.stamp_ns or 1 for pair, each in faults if pair.key == key), default=0)
 
 
-def _rates(
-    span: Span, columns: slice, changes: Array, slack: Array | float, size: int
-) -> Comparison:
+def _rates(span: Span, columns: slice, changes: Array, slack: Array | float, size: int) -> Misfit:
     """Velocities against the changes of their positions, as vectors of this size."""
     rates = span.rows[:, columns]
-    stated, seen, speed = (
-        each.reshape(2, -1, size)
-        for each in (span.mean(rates), span.rate(changes), span.mean(np.abs(rates)))
-    )
-    # A velocity that is exactly zero was not filled in, however slowly its position moves on.
-    unfilled = ((speed == 0.0).all(axis=0) & (seen[0] * seen[1] > _UNFILLED**2 / 2)).any(axis=1)
+    means = span.mean(rates), span.rate(changes), span.mean(np.abs(rates))
+    stated, seen, speed = (each.reshape(2, -1, size) for each in means)
     found = compare(stated, seen, slack, np.sqrt(np.square(speed).sum(axis=2)), columns)
-    found.misfit[unfilled] += 1.0
-    return found._replace(sound=found.sound & ~unfilled)
+    if not speed.all():  # exact zeros were not filled in, however slowly the position moves on
+        unfilled = (speed == 0.0).all(axis=0) & (seen[0] * seen[1] > _UNFILLED**2 / 2)
+        for part in np.flatnonzero(unfilled.any(axis=1)):
+            found.ratios[part], found.confirmed[part] = found.ratios[part] + 1.0, False
+    return found
 
 
-def joint_rates(span: Span, by: Witnesses) -> Comparison | None:
-    stream = cast(JointStream, span.stream)
+def joint_rates(span: Span[JointStream], by: Evidence) -> Misfit | None:
+    stream, position = span.stream, span.rows[:, span.stream.positions]
     if not span.halved or not len(stream.columns):
         return None
-    position = span.rows[:, stream.positions]
     # A joint without limits may turn too fast for its positions to show it.
     slack = np.where(by.limited[stream.columns], _JOINT_SLACK, 1e9)
     return _rates(span, stream.velocities, stream.difference(position[:-1], position[1:]), slack, 1)
 
 
-def joint_limits(span: Span, by: Witnesses) -> Comparison:
-    stream = cast(JointStream, span.stream)
-    sizes = span.mean(np.abs(span.rows[:, stream.positions]))
-    beyond = (sizes > by.reach[stream.columns]).all(axis=0).any()
+def joint_limits(span: Span[JointStream], by: Evidence) -> Misfit:
+    sizes = span.mean(np.abs(span.rows[:, span.stream.positions]))
+    beyond = (np.minimum(*sizes) > by.reach[span.stream.columns]).any()
     return verdict(beyond, not beyond)
 
 
-def joint_stuck(span: Span, by: Witnesses) -> Comparison:
+def joints_frozen(span: Span[JointStream], by: Evidence) -> Misfit:
     """A position stays exactly, while its velocity is on or the base lifts and sinks the feet."""
-    stream = cast(JointStream, span.stream)
-    position = span.rows[:, stream.positions]
+    stream, position = span.stream, span.rows[:, span.stream.positions]
     stuck = span.halved and (position[0] == position[-1]).any()
     if stuck:  # a wheel's driver may leave its position out
         still = (position == position[0]).all(axis=0) & by.limited[stream.columns]
         on = (np.abs(span.mean(span.rows[:, stream.velocities])) > _JOINT_SLACK).all(axis=0)
-        stuck = (still & on & by.joints.heavy[stream.columns]).any()
-    stopped = stream.stopped_ns <= by.start_ns and len(by.joints.streams) == 1
+        stuck = (still & on & by.inputs.joints.heavy[stream.columns]).any()
+    stopped = stream.stopped_ns <= by.start_ns and len(by.inputs.joints.streams) == 1
     if stopped and by.feet_stand() is False:  # stiff legs may fly, or be carried along
-        lowest = np.array([each.soles[:, 2].min() for each in by.postures])
+        lowest = np.array([each.lowest for each in by.postures])
         step = (by.recent[-1].stamp_ns - by.start_ns) / MARKS / NS_PER_S
-        flies = np.diff(lowest, 2).min() < -0.75 * by.gravity * step**2
+        flies = np.diff(lowest, 2).min() < -_FALLING * by.gravity * step**2
         stuck = stuck or (np.ptp(lowest[-MARKS:]) > 2 * _BOBBING and not flies)
     return verdict(stuck, not (stuck or stopped))
 
 
-def joint_rivals(span: Span, by: Witnesses) -> Comparison:
+def two_publishers(span: Span[JointStream], by: Evidence) -> Misfit:
     """Another publisher, no slower than half of this one, has other positions."""
-    stream = cast(JointStream, span.stream)
-    position, jumps = span.rows[:, stream.positions], stream.outliers
+    stream = span.stream
+    position, jumps, last_ns = span.rows[:, stream.positions], stream.outliers, stream.stamps[-1]
     if stream.surprised_ns >= by.start_ns:  # two that take turns make it go back and forth
         one, two = (np.linalg.norm(position[2:] - position[2 - n : -n], axis=1) for n in (1, 2))
         jumps += (one > 2 * two + _APART).sum()
     stream.outliers, disputed = 0, jumps > max(len(position) / 4, 2)
-    for other in by.joints.streams:
+    for other in by.inputs.joints.streams:
         count = len(by.spans[other].raw) if other in by.spans and other is not stream else 0
-        if 2 * count > len(position) + 1 and (seen := other.at(stream.stamps[-1])):
+        if 2 * count > len(position) + 1 and (seen := other.at(last_ns)):
             _, own, its = np.intersect1d(stream.columns, other.columns, True, True)
             apart = np.abs(stream.difference(stream.values[-1].position[own], seen[0][its]))
-            disputed |= not other.overdue(stream.stamps[-1], 1.5) and bool((apart > _APART).any())
+            disputed |= not other.overdue(last_ns, OVERDUE) and bool((apart > _APART).any())
     return verdict(disputed, not disputed)
 
 
-def linear_twist(span: Span, by: Witnesses) -> Comparison | None:
-    if not span.halved:
-        return None
-    pose, axes = span.rows[:, :3], rotations(span.rows[:, 3:7])
-    changes = ((pose[1:] - pose[:-1])[:, None] @ (axes[1:] + axes[:-1]))[:, 0] / 2
-    return _rates(span, LINEAR, changes, _LINEAR_SLACK, 3)
+def linear_twist(span: Span, by: Evidence) -> Misfit | None:
+    position, axes = span.rows[:, :3], rotations(span.rows[:, 3:7])
+    changes = ((position[1:] - position[:-1])[:, None] @ (axes[1:] + axes[:-1]))[:, 0] / 2
+    return _rates(span, LINEAR, changes, _LINEAR_SLACK, 3) if span.halved else None
 
 
-def angular_twist(span: Span, by: Witnesses) -> Comparison | None:
-    changes = turns(span.rows[:, 3:7])
+def angular_twist(span: Span, by: Evidence) -> Misfit | None:
+    changes = turns(span.rows[:-1, 3:7], span.rows[1:, 3:7])
     return _rates(span, ANGULAR, changes, _ANGULAR_SLACK, 3) if span.halved else None
 
 
-def base_frozen(span: Span, by: Witnesses) -> Comparison:
+def base_frozen(span: Span, by: Evidence) -> Misfit:
+    """The pose stays exactly, while its twist is on or the feet would have to slide."""
     if (span.raw[:, :7] != span.raw[0, :7]).any():
         return verdict(False, True)
     on = span.halved and (np.abs(span.mean(span.rows[:, 7:])) > _ANGULAR_SLACK).all(axis=0).any()
@@ -183,51 +172,46 @@ def base_frozen(span: Span, by: Witnesses) -> Comparison:
     return verdict(on or denied, False)
 
 
-def _heights(by: Witnesses) -> tuple[Array, Array] | None:
-    """The base's height as measured, and over the lowest sole."""
-    if not by.model.feet or not by.recent:
-        return None
-    measured = np.array([each.base[2] for each in by.postures])
-    return measured, measured - [each.soles[:, 2].min() for each in by.postures]
-
-
-def base_planar(span: Span, by: Witnesses) -> Comparison | None:
+def base_planar(span: Span, by: Evidence) -> Misfit:
+    """The height stays exactly, while the legs bend."""
     if (span.raw[:, 2] != span.raw[0, 2]).any():
         return verdict(False, True)
     travels = (span.raw[:, :2] != span.raw[0, :2]).any() or not span.raw[0, 2]
-    heights = _heights(by) if travels else None
-    flat = heights is not None and np.ptp(heights[0]) < 1e-9 and heights[1].std() > _BOBBING
-    return verdict(flat, False)
+    flat = travels and by.recent and np.ptp([each.base[2] for each in by.postures]) < 1e-9
+    return verdict(flat and np.std([each.lowest for each in by.postures]) > _BOBBING, False)
 
 
-def _against_legs(measured: Array, legs: Array, most: float = math.inf) -> Comparison | None:
-    """Two heights. Feet may fly, slip or ride a lift, so a gap below `most` [m] RMS is a fault
-    only if a scale or a delay would make them stand."""
-    if (error := float(_unramped(measured - legs).std())) < _HEIGHT_SLACK:
+def _against_legs(measured: Array, legs: Array, integrated: bool) -> Misfit | None:
+    """Two heights (N,) [m]. As feet may fly, slip or ride a lift, a gap between them is a fault
+    only if a scale or a delay would close it, or if it is gross in an `integrated` acceleration."""
+    gap = _detrended(measured - legs)
+    if (error := math.sqrt(gap.dot(gap) / len(gap))) < _HEIGHT_SLACK:
         return None
-    if most < math.inf:  # an integral has no velocity of its own
-        measured, legs = _unramped(measured), _unramped(legs)
+    if integrated:  # its first velocity is unknown
+        measured, legs = _detrended(measured), _detrended(legs)
     scale = (measured - measured.mean()).dot(legs) / max(legs.var() * len(legs), 1e-12)
-    # A hanging body recoils a little from its legs.
-    gaps = [measured - scale * legs] if abs(scale) > 0.3 else []
+    gaps = [measured - scale * legs] if abs(scale) > 0.3 else []  # less is a hanging body's recoil
     for shift in range(1, MARKS + 1):
         gaps += [a[shift:] - b[:-shift] for a, b in ((measured, legs), (legs, measured))]
-    least = min((_unramped(gap) if most < math.inf else gap).std() for gap in gaps)
-    wrong = error > most or (4 * least < error and legs.std() > _BOBBING)
-    return graded(2.0 if wrong else min(error / (3 * _BOBBING), 1.0), False)
+    least = min((_detrended(gap) if integrated else gap).std() for gap in gaps)
+    wrong = (integrated and error > _GROSS) or (4 * least < error and legs.std() > _BOBBING)
+    return Misfit([2.0 if wrong else min(error / (3 * _BOBBING), 1.0)], [False])
 
 
-def _unramped(values: Array) -> Array:
+def _detrended(values: Array) -> Array:
     ramp = np.arange(len(values)) - (len(values) - 1) / 2
-    return np.asarray(values - ramp * values.dot(ramp) / ramp.dot(ramp))
+    return np.asarray(values - values.sum() / len(values) - ramp * (values @ ramp / (ramp @ ramp)))
 
 
-def base_and_legs(span: Span, by: Witnesses) -> Comparison | None:
-    heights = _heights(by) if len(by.postures) > 3 * MARKS else None
-    return heights and _against_legs(*heights)
+def base_and_legs(span: Span, by: Evidence) -> Misfit | None:
+    if len(by.postures) <= 3 * MARKS or not by.model.feet:
+        return None
+    base, lowest = np.array([(each.base[2], each.lowest) for each in by.postures]).T
+    return _against_legs(base, base - lowest, integrated=False)
 
 
-def accelerometer_and_legs(span: Span, by: Witnesses) -> Comparison | None:
+def accelerometer_and_legs(span: Span, by: Evidence) -> Misfit | None:
+    """The height by the accelerometer, while the robot is upright over its feet and not flying."""
     stream, marks_ns = span.stream, [each.stamp_ns for each in by.postures]
     if len(marks_ns) <= 3 * MARKS or stream.rejected is not None or not span.halved:
         return None
@@ -239,32 +223,26 @@ def accelerometer_and_legs(span: Span, by: Witnesses) -> Comparison | None:
     steps = np.diff(stamps_ns, prepend=stamps_ns[0]) / NS_PER_S
     climbs = np.cumsum(((ups * force).sum(axis=1) - by.gravity) * steps)
     marks = np.searchsorted(stamps_ns, marks_ns).clip(max=len(rows) - 1)
-    falls = np.diff(climbs[marks]) < -0.75 * by.gravity * np.diff(marks_ns) / NS_PER_S
+    falls = np.diff(climbs[marks]) < -_FALLING * by.gravity * np.diff(marks_ns) / NS_PER_S
     below = -by.postures[-1].soles.mean(axis=0)
     if falls.any() or steps.max() > 0.05 or below.dot(ups[-1]) < 0.8 * math.hypot(*below):
         return None
-    legs = np.array(
-        [-(each.soles @ up).min() for each, up in zip(by.postures, ups[marks], strict=True)]
-    )
-    return _against_legs(np.cumsum(climbs * steps)[marks], legs, _GROSS)
+    legs = [-(each.soles @ up).min() for each, up in zip(by.postures, ups[marks], strict=True)]
+    return _against_legs(np.cumsum(climbs * steps)[marks], np.array(legs), integrated=True)
 
 
-def base_and_imu(span: Span, by: Witnesses) -> Comparison | None:
+def base_and_imu(span: Span, by: Evidence) -> Misfit:
     """Standing feet side with the base, and an IMU that is wrong in itself has no vote."""
-    if (
-        by.imu is None
-        or by.imu not in by.spans
-        or not (evidence_ns := by.lost(by.imu, "imu against base"))
-    ):
+    imu = by.inputs.imu
+    if imu is None or imu not in by.spans or not (fault_ns := by.fault_ns(imu, "imu against base")):
         by.imu_outvoted = False
         return verdict(False, True)
-    felt = np.linalg.norm(by.spans[by.imu].rows[:, ACCELEROMETER], axis=1).mean() / by.gravity
-    stopped = by.imu.stopped_ns < evidence_ns
-    by.imu_outvoted |= stopped or not 0.5 < felt < 1.5 or bool(by.feet_stand())
-    return verdict(evidence_ns > by.start_ns and not by.imu_outvoted, False)
+    felt = np.linalg.norm(by.spans[imu].rows[:, ACCELEROMETER], axis=1).mean() / by.gravity
+    by.imu_outvoted |= imu.stopped_ns < fault_ns or not 0.5 < felt < 1.5 or bool(by.feet_stand())
+    return verdict(fault_ns > by.start_ns and not by.imu_outvoted, False)
 
 
-def accelerometer_and_base(span: Span, by: Witnesses) -> Comparison | None:
+def accelerometer_and_base(span: Span, by: Evidence) -> Misfit | None:
     marks = by.recent[:: MARKS // 2]
     links = [each.imu for each in marks if each.imu]
     if len(links) < 3 or not span.halved:
@@ -279,33 +257,29 @@ def accelerometer_and_base(span: Span, by: Witnesses) -> Comparison | None:
     return compare(felt[:, None], seen[:, None], _FORCE_SLACK + rough / 2)
 
 
-def gyro_and_base(span: Span, by: Witnesses) -> Comparison | None:
+def gyro_and_base(span: Span, by: Evidence) -> Misfit | None:
     axes = [each.imu[0] for each in by.recent if each.imu]
     if len(axes) <= MARKS or not span.halved:
         return None
-    steps = np.array([(a.T @ b)[(2, 0, 1), (1, 2, 0)] for a, b in pairwise(axes)])
+    steps = np.array([(a.T @ b)[(2, 0, 1), (1, 2, 0)] for a, b in pairwise(axes)])  # [rad]
     time = np.diff([each.stamp_ns for each in by.recent[:: MARKS // 2]])[:, None] / NS_PER_S
     seen, gyro = steps.reshape(2, -1, 3).sum(axis=1) / time, span.rows[:, GYRO]
     slack = _ANGULAR_SLACK + gyro.std(axis=0).sum() * (np.abs(gyro).max() < _TUMBLING)
     return compare(span.mean(gyro)[:, None], seen[:, None], slack) if gyro.any() else None
 
 
-def gyro_and_orientation(span: Span, by: Witnesses) -> Comparison | None:
+def gyro_and_orientation(span: Span, by: Evidence) -> Misfit | None:
     quats = span.rows[:, ORIENTATION]
-    if (
-        not span.halved
-        or (quats == quats[0]).all()
-        or by.lost(span.stream, "orientation against gravity")
-    ):
+    tilted = by.fault_ns(span.stream, "orientation against gravity")
+    if not span.halved or tilted or (quats == quats[0]).all():
         return None
-    return _rates(span, GYRO, turns(quats), 2 * _ANGULAR_SLACK, 3)
+    return _rates(span, GYRO, turns(quats[:-1], quats[1:]), 2 * _ANGULAR_SLACK, 3)
 
 
-def gyro_and_feet(span: Span, by: Witnesses) -> Comparison | None:
+def gyro_and_feet(span: Span, by: Evidence) -> Misfit | None:
     """While the soles move as one and lie level, they stand, and turn against the IMU."""
-    if not (marks := by.recent[:: MARKS // 2]) or len(marks[0].soles) < 3 or not span.halved:
-        return None
-    if by.lost(span.stream, "gyro against orientation"):
+    marks, rejected = by.recent[:: MARKS // 2], by.fault_ns(span.stream, "gyro against orientation")
+    if not marks or len(marks[0].soles) < 3 or not span.halved or rejected:
         return None
     seen = []
     for first, second in pairwise(marks):
@@ -318,86 +292,79 @@ def gyro_and_feet(span: Span, by: Witnesses) -> Comparison | None:
     found = compare(span.mean(span.rows[:, GYRO])[:, None], np.array(seen)[:, None], _ANGULAR_SLACK)
     up, normal = span.rows[:, ACCELEROMETER].mean(axis=0), np.linalg.svd(after)[2][2]
     on_edge = abs(up.dot(normal)) < _LEVEL * math.hypot(*up)
-    return found._replace(sound=found.sound & (not on_edge))
+    return Misfit(found.ratios, [False]) if on_edge else found
 
 
-def gyro_and_gravity(span: Span, by: Witnesses) -> Comparison | None:
+def gyro_and_gravity(span: Span, by: Evidence) -> Misfit | None:
+    """While the accelerometer reads a steady gravity, the gyro shows little rocking."""
     up = span.mean(span.rows[:, ACCELEROMETER]) / by.gravity
     if not span.halved or not up[0].dot(up[1]) > 0.75 > math.dist(*up) * 2:
         return None
     rocking = span.mean(np.linalg.norm(cross(span.rows[:, GYRO], up[0]), axis=1)).min() / _TUMBLING
-    return graded(rocking, rocking < 1.0)
+    return Misfit([rocking], [rocking < 1.0])
 
 
-def gravity_direction(span: Span, by: Witnesses) -> Comparison | None:
+def gravity_direction(span: Span[LinkStream], by: Evidence) -> Misfit | None:
     """Of orientation and accelerometer, the one by which the robot is upright wins."""
     quats, force = span.rows[:, ORIENTATION], span.rows[:, ACCELEROMETER] / by.gravity
     felt = span.mean((rotations(quats) @ force[..., None])[..., 0])
     size = np.linalg.norm(felt, axis=1, keepdims=True)
     if not (np.abs(size - 1.0) < 0.5).all():
         return None
-    loser: slice | None = ACCELEROMETER
-    if (felt_up := span.mean(force)[1].dot(by.up(span.stream))) > _UPRIGHT:
-        loser = ORIENTATION
-    elif felt_up < -_UPRIGHT:  # NED and a negated acceleration look the same at rest
-        loser = None
-    return compare(
-        (felt / size)[:, None], np.tile((0.0, 0.0, 1.0), (2, 1, 1)), _ASTRAY, loser=loser
-    )
+    # NED and a negated acceleration look the same at rest, so then the whole IMU is out.
+    felt_up, up = span.mean(force)[1].dot(span.stream.up), np.tile((0.0, 0.0, 1.0), (2, 1, 1))
+    columns = ORIENTATION if felt_up > _UPRIGHT else None if felt_up < -_UPRIGHT else ACCELEROMETER
+    return compare((felt / size)[:, None], up, _ASTRAY, columns=columns)
 
 
-def gravity_size(span: Span, by: Witnesses) -> Comparison | None:
+def gravity_size(span: Span, by: Evidence) -> Misfit | None:
     """Until an accelerometer has once read gravity, it is in a flight or does not work."""
-    felt = np.linalg.norm(span.mean(span.rows[:, ACCELEROMETER]), axis=1) / by.gravity
-    if not span.halved or "accelerometer" in by.referees[span.stream].proven:
+    if not span.halved or "accelerometer" in by.checks[span.stream].confirmed:
         return None
-    works = felt.max() > 0.6 and felt.min() < 1.5
-    most = 1.0 if works or by.start_ns - by.first_ns < NS_PER_S // 3 else math.inf
-    misfit = min(2 * np.abs(felt - 1.0).max(), most)
-    return graded(misfit, works, ACCELEROMETER)
+    felt = np.linalg.norm(span.mean(span.rows[:, ACCELEROMETER]), axis=1) / by.gravity
+    works, misfit = felt.max() > 0.6 and felt.min() < 1.5, 2 * np.abs(felt - 1.0).max()
+    may_fall = by.start_ns - by.first_ns < _LONGEST_FALL_NS
+    return Misfit([min(misfit, 1.0) if works or may_fall else misfit], [works], ACCELEROMETER)
 
 
-def accelerometer_filled(span: Span, by: Witnesses) -> Comparison:
+def accelerometer_filled(span: Span, by: Evidence) -> Misfit:
     force, quats = span.raw[:, ACCELEROMETER], span.raw[:, ORIENTATION]
     constant = (force == force[0]).all() and force[0].any()
-    tilts = constant and np.ptp(rotations(quats)[:, 2], axis=0).max() > 0.005
+    tilts = constant and np.ptp(rotations(quats)[:, 2], axis=0).max() > 0.005  # [rad]
     return verdict(tilts, not constant, ACCELEROMETER)
 
 
-def upright(span: Span, by: Witnesses) -> Comparison | None:
+def upright(span: Span[LinkStream], by: Evidence) -> Misfit | None:
     """Robots often start lying, but one that starts upside down more likely has its IMU so."""
-    row = span.rows[-1]
-    tilts = rotations(row[None, ORIENTATION])[0, 2], span.mean(span.rows[:, ACCELEROMETER])[1]
-    cosines = [up.dot(by.up(span.stream)) / size for up in tilts if (size := math.hypot(*up)) > 0.9]
+    ups = rotations(span.rows[-1:, ORIENTATION])[0, 2], span.mean(span.rows[:, ACCELEROMETER])[1]
+    cosines = [up.dot(span.stream.up) / size for up in ups if (size := math.hypot(*up)) > 0.9]
     if not cosines:
         return None
-    # Once it is known to be right, being upright only decides between conventions.
-    known, tilt = by.mount_given or "upside down" in by.referees[span.stream].proven, max(cosines)
-    misfit = (1.0 - tilt) / (2.1 if known else 1.5)
-    return graded(misfit, tilt > _UPRIGHT)
+    # The limit is a tilt of 120°. For a mount that is known, it only decides between conventions.
+    known = by.settings.imu_mount is not None or "upside down" in by.checks[span.stream].confirmed
+    return Misfit([(1.0 - max(cosines)) / (2.1 if known else 1.5)], [max(cosines) > _UPRIGHT])
 
 
-def tilt_jump(span: Span, by: Witnesses) -> Comparison | None:
+def tilt_jump(span: Span[LinkStream], by: Evidence) -> Misfit | None:
     """No body tips over between two samples, so its frame has changed until it is upright again."""
     stream = span.stream
     if stream.surprised_ns < by.start_ns and not stream.fault:
         return None
     ups = rotations(span.rows[:, stream.positions][:, -4:])[:, 2]
-    upright = ups.dot(by.up(stream)) > math.cos(_TILT_JUMP)
+    upright = ups.dot(stream.up) > math.cos(_TILT_JUMP)
     most = _TILT_JUMP / 2 + 2 * _TUMBLING * stream.timeline.period_ns / NS_PER_S
     jumps = np.abs(np.diff(ups, axis=0)).max(axis=1) > most
     return verdict((jumps & upright[:-1]).any() and not upright[-1], upright[-1])
 
 
-def frozen(span: Span, by: Witnesses) -> Comparison:
+def sensor_frozen(span: Span, by: Evidence) -> Misfit:
     """Only a scalar sensor or a lifted foot's repeats itself exactly while the joints move."""
-    stream = span.stream
-    stopped = stream.stopped_ns <= by.start_ns and span.raw[-1].any()
-    counts = isinstance(stream, FootStream) and stream.scalar
-    return verdict(stopped and not counts and by.joints_move(), not stopped)
+    stopped = span.stream.stopped_ns <= by.start_ns and span.raw[-1].any()
+    scalar = isinstance(span.stream, FootStream) and span.stream.scalar
+    return verdict(stopped and not scalar and by.joints_move(), not stopped)
 
 
-def foot_and_weight(span: Span, by: Witnesses) -> Comparison:
+def foot_and_weight(span: Span, by: Evidence) -> Misfit:
     """A sensor reads exactly zero while weight is borne unseen, for longer than a flight lasts."""
     zero = not np.nan_to_num(span.raw).any()
     return verdict(zero and len(by.borne) == 3 and max(by.borne) < 1.0 - _UNSEEN, not zero)

@@ -1,22 +1,175 @@
 """All of a robot's input, and the queue of the instants at which it is ready to be read."""
 
+import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from centroidal_ros.core.arrays import NS_PER_S
+import numpy as np
+
+from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.samples import BaseSample, ImuSample, JointSample, RobotSample
-from centroidal_ros.errors import closest
+from centroidal_ros.errors import closest, first_few
 from centroidal_ros.filters.timeline import RESTART_NS
-from centroidal_ros.robot.inputs.conventions import mounted
-from centroidal_ros.robot.inputs.joints import Joints, JointStream
-from centroidal_ros.robot.inputs.review import Review
-from centroidal_ros.robot.inputs.sensors import BaseStream, FootStream, ImuStream
+from centroidal_ros.robot.inputs.sensors import BaseStream, FootStream, ImuStream, JointStream
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 from centroidal_ros.streams.history import StreamRules
-from centroidal_ros.streams.stream import Stream
+from centroidal_ros.streams.stream import LARGEST, Stream
 
-_PATIENCE, _LEAST_PATIENCE = 3.0, 0.01  # periods of a stream; [s]
+OVERDUE, _SILENT = 1.5, 3.5  # periods after which a publisher has missed one message, and three
+_LIGHT = 0.02  # share of the mass: a joint that moves less may be held where it was
+_MOST_LAYOUTS, _SPARE_STREAMS = 32, 8  # kept, so that ever new joint names cannot fill memory
+
+_Layout = tuple[tuple[str, ...], int, bool]  # a message's names, its fields, whether it has rates
+
+
+class Joints:
+    """Merges joint messages by name, from any number of publishers."""
+
+    def __init__(
+        self, model: RobotModel, weight: float, rules: StreamRules, peers: list[Stream]
+    ) -> None:
+        self.streams: list[JointStream] = []
+        self.has_efforts = False
+        self.fault = ""  # why `at` last gave nothing
+        self.heavy = _carried_shares(model) > _LIGHT
+        self._model, self._weight, self._rules, self._peers = model, weight, rules, peers
+        self._count = len(model.joint_names)
+        self._last_names: tuple[str, ...] | None = None
+        self._routes: dict[_Layout, tuple[JointStream | None, np.ndarray | None]] = {}
+
+    def route(self, sample: JointSample) -> tuple[JointStream, Array] | None:
+        """A message's stream and its row there; None if it is of no use."""
+        _, names, position, velocity, effort = sample
+        count, rates = len(names), len(velocity)
+        if len(position) != count or (rates and rates != count):
+            lengths = f"{count} names, {len(position)} positions and {rates} velocities"
+            self._rules.health.drop("joint lengths", f"Skipped joint_states with {lengths}.")
+            return None
+        parts = [position, velocity if rates else np.full(count, np.nan)]
+        if effort is not None and len(effort) == count:
+            parts.append(effort)
+        row = np.concatenate(parts)
+        if not math.hypot(*row.tolist()) < LARGEST:
+            names, row = self._without_bad_values(names, row.reshape(-1, count))
+        self._last_names, layout = names, (names, len(parts), rates > 0)
+        stream, order = self._routes.get(layout) or self._new_route(layout)
+        return None if stream is None else (stream, row if order is None else row.take(order))
+
+    def at(
+        self, stamp_ns: int, causal: bool = True, judged: bool = True
+    ) -> tuple[Array, Array, object] | None:
+        """Positions (J,), velocities (J,), and a value that changes when they are not smooth.
+
+        None if a joint that matters is silent or `judged` at fault. Unless `causal`, gaps stay NaN.
+        """
+        if len(self.streams) == 1 and len((only := self.streams[0]).columns) == self._count:
+            state = only.at(stamp_ns, causal)
+            if state and not (knot := state[2]).fault:
+                return state[0], state[1], (knot.start_ns, knot.revision)
+
+        def rank(each: JointStream) -> tuple[bool, bool, int]:
+            """The fastest publisher of those that are on time is the best, and is read last."""
+            count = each.index(stamp_ns) - each.index(stamp_ns - 2 * self._rules.max_age_ns)
+            return each.locate(stamp_ns) is not None, not each.overdue(stamp_ns, OVERDUE), count
+
+        position = np.full(self._count, 0.0 if causal else np.nan)
+        velocity, faults, sources = np.zeros(self._count), np.full(self._count, "", object), []
+        running = any(len(each.stamps) > 2 for each in self.streams)
+        for stream in sorted((each for each in self.streams if each.stamps), key=rank):
+            columns, silent = stream.columns, stream.overdue(stamp_ns, _SILENT)
+            if state := stream.at(stamp_ns, causal):
+                knot = state[2]
+                position[columns], faults[columns] = state[0], knot.fault if judged else ""
+                # A new publisher's first velocity may be unknown, which must not stop the output.
+                new = causal and running and knot.start_ns == stream.stamps[-1]
+                velocity[columns] = np.nan_to_num(state[1]) if new else state[1]
+                sources.append((id(stream), knot.start_ns, knot.revision, silent, new))
+            elif (index := stream.index(stamp_ns)) >= 0:
+                position[columns] = stream.values[index].position
+                if silent:
+                    faults[columns] = "Their positions are frozen or no longer published."
+        if len(wrong := np.flatnonzero(faults.astype(bool) & self.heavy)):
+            self.fault = f"No output without {self.names(wrong)}. {faults[wrong[0]]}"
+            return None
+        return (position, velocity, frozenset(sources)) if sources else None
+
+    def effort_at(self, stamp_ns: int) -> Array | None:
+        """The newest efforts (J,) up to this stamp, with NaN for a joint that has none."""
+        efforts = None
+        for stream in self.streams:
+            if (place := stream.locate(stamp_ns)) is not None:
+                effort = stream.values[place[0]].row[stream.velocities.stop :]
+                if len(effort) == self._count:
+                    return effort
+                if len(effort):
+                    efforts = np.full(self._count, np.nan) if efforts is None else efforts
+                    efforts[stream.columns] = effort
+        return efforts
+
+    def missing(self, since_ns: float = -math.inf) -> set[int]:
+        """The joints without a sample since this stamp."""
+        recent = (each for each in self.streams if each.stamps and each.stamps[-1] >= since_ns)
+        return set(range(self._count)).difference(*(each.columns.tolist() for each in recent))
+
+    def retire(self, stream: JointStream) -> None:
+        self.streams.remove(stream)
+        self._peers.remove(stream)
+        self._routes.clear()
+
+    def names(self, columns: Iterable[int]) -> str:
+        return _listed(self._model.joint_names[column] for column in sorted(columns))
+
+    def _without_bad_values(
+        self, names: tuple[str, ...], fields: Array
+    ) -> tuple[tuple[str, ...], Array]:
+        """From a message's fields (2 or 3, J). A joint without a position is left out of it."""
+        bad = np.abs(fields) >= LARGEST
+        fields[bad] = np.nan
+        lost, kept = np.isnan(fields[0]), names
+        if (bad := lost | bad.any(axis=0)).any():
+            kept = tuple(np.array(names)[~lost].tolist())
+            if not (lost.any() and kept == self._last_names):  # one that is always NaN counts once
+                text = f"Skipped NaN or infinite values of {_listed(np.array(names)[bad])}."
+                self._rules.health.drop("bad joint value", text)
+        return kept, fields[:, ~lost].ravel()
+
+    def _new_route(self, layout: _Layout) -> tuple[JointStream | None, np.ndarray | None]:
+        """The stream for such messages, and where its row is in theirs unless that is in order."""
+        (names, fields, has_rates), joints = layout, self._model.joint_names
+        known = {joint.name for joint in self._model.description.joints.values()}
+        if unknown := [name for name in names if name not in known]:
+            hint = closest(unknown[0], joints) if joints else ""
+            text = f"Ignoring joints not in the URDF: {_listed(unknown)}. {hint}"
+            self._rules.health.warn("unknown joints", text)
+        places = {name: place for place, name in enumerate(names)}
+        columns = [column for column, name in enumerate(joints) if name in places]
+        publisher = columns, fields, has_rates
+        stream = next((each for each in self.streams if each.publisher == publisher), None)
+        if stream is None and (columns or not joints):
+            if len(self.streams) > self._count + _SPARE_STREAMS:
+                self.retire(min(self.streams, key=lambda each: each.stamps[-1:]))
+            stream = JointStream(publisher, self._weight, self._rules, self._peers)
+            self.streams.append(stream)
+            self.has_efforts |= fields > 2
+        order = [places[joints[c]] + field * len(names) for field in range(fields) for c in columns]
+        if len(self._routes) >= _MOST_LAYOUTS:
+            self._routes.clear()
+        self._routes[layout] = stream, None if names == joints else np.array(order, int)
+        return self._routes[layout]
+
+
+def _carried_shares(model: RobotModel) -> Array:
+    """(J,): the share of the mass that each joint moves. All of it, for a joint of a leg."""
+    tree = model.pinocchio
+    masses = np.array([sum(tree.inertias[j].mass for j in each) for each in tree.subtrees])
+    for foot in model.feet:
+        masses[list(tree.supports[tree.frames[model.frames[foot.link]].parentJoint])] = model.mass
+    return np.asarray(masses[2:] @ (model.velocity_map[6:, 6:] != 0.0) / model.mass)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return first_few([name[:60] for name in names], 40)
 
 
 class InputQueue:
@@ -32,25 +185,20 @@ class InputQueue:
     ) -> None:  # fmt: skip
         self._model, self._rules, self._weight = model, rules, model.mass * settings.gravity
         self._on_instant, self._on_restart = on_instant, on_restart
-        self._streams: list[Stream] = []
-        self.joints = Joints(model, settings.gravity, rules, self._streams)
+        self.streams: list[Stream] = []  # each adds itself
+        self.joints = Joints(model, self._weight, rules, self.streams)
         measured = settings.base in ("odometry", "tf")
-        self.imu = self.base = None
-        if settings.base == "imu" or (measured and settings.wrench_from_imu):
-            self.imu = ImuStream(model, rules, self._streams)
-            if settings.imu_mount is not None:
-                self.imu.conventions = {"rotation": mounted(settings.imu_mount)}
-        if measured:
-            self.base = BaseStream(settings.base, model, rules, self._streams)
+        inertial = settings.base == "imu" or (measured and settings.wrench_from_imu)
+        self.imu = ImuStream(model, rules, self.streams) if inertial else None
+        self.base = BaseStream(settings.base, model, rules, self.streams) if measured else None
         self.feet: dict[str, FootStream] = {}
         for name, foot in settings.foot.items():
             if foot.wrench_topic:
-                self._foot(name)
-        self._review = Review(settings, model, rules, self.joints, self.base, self.imu)
+                self._new_foot(name)
         self._waiting_ns: deque[int] = deque()
         self._earlier_ns: list[int] = []  # the last two instants
         self._latest_ns: int | None = None
-        self._elsewhere_ns: int | None = None  # since when only joints on another clock have come
+        self._other_clock_ns: int | None = None  # since when only joints on another have come
 
     def add(self, sample: RobotSample) -> None:
         if isinstance(sample, JointSample):
@@ -63,41 +211,33 @@ class InputQueue:
         elif isinstance(sample, ImuSample):
             if self.imu and (self.base is None or sample.linear_acceleration is not None):
                 self.imu.take(sample)
-        elif foot := self.feet.get(sample.foot) or self._foot(sample.foot):
+        elif foot := self.feet.get(sample.foot) or self._new_foot(sample.foot):
             foot.take(sample)
-        while self._waiting_ns and not self._expects_more(self._waiting_ns[0]):
-            self._release()
-
-    @property
-    def patience(self) -> float:
-        """[s] after which what a held sample waits for is overdue; 0 if none is held."""
-        for each in self._streams:
-            if each.suspect or each.timeline.held:
-                return max(_PATIENCE * each.timeline.period_ns / NS_PER_S, _LEAST_PATIENCE)
-        return 0.0
+        if self._waiting_ns:
+            self.release(wait=True)
 
     def flush(self, ended: bool) -> None:
         """Go on without what is awaited. If the input has `ended`, gross outliers are skipped."""
-        for stream in sorted(self._streams, key=lambda each: isinstance(each, JointStream)):
+        for stream in sorted(self.streams, key=lambda each: isinstance(each, JointStream)):
             before, accepted = stream.stamps[-1:], stream.flush(ended)
             if isinstance(stream, JointStream):
                 self._enqueue(stream, before, accepted)
-        self.drain()
+        self.release(wait=False)
 
-    def reweigh(self, model: RobotModel) -> None:
-        """Take the same robot with other payloads."""
-        self._review.by.model = model
+    def release(self, wait: bool) -> None:
+        """Hand on the instants that are queued: all, or those that need not `wait`."""
+        waiting = self._waiting_ns
+        while waiting and not (wait and self._expects_more(waiting[0])):
+            stamp_ns = waiting.popleft()
+            self._earlier_ns = [*self._earlier_ns[-1:], stamp_ns]
+            self._on_instant(stamp_ns)
 
-    def drain(self) -> None:
-        while self._waiting_ns:
-            self._release()
-
-    def _foot(self, name: str) -> FootStream | None:
+    def _new_foot(self, name: str) -> FootStream | None:
         if name not in (names := [foot.name for foot in self._model.feet]):
             text = f"Skipped a wrench: the robot has no foot '{name[:60]}'. {closest(name, names)}"
             self._rules.health.drop("bad foot wrench", text)
             return None
-        self.feet[name] = FootStream(name, self._weight, self._model, self._rules, self._streams)
+        self.feet[name] = FootStream(name, self._weight, self._model, self._rules, self.streams)
         return self.feet[name]
 
     def _enqueue(self, stream: JointStream, before_ns: list[int], accepted_ns: list[int]) -> None:
@@ -109,7 +249,7 @@ class InputQueue:
                     continue
                 self._restart(stream, stamp_ns)
             self._waiting_ns.append(stamp_ns)
-            self._latest_ns, self._elsewhere_ns, before_ns = stamp_ns, None, [stamp_ns]
+            self._latest_ns, self._other_clock_ns, before_ns = stamp_ns, None, [stamp_ns]
 
     def _has_jumped(self, stream: JointStream, before_ns: list[int], stamp_ns: int) -> bool:
         """Whether time has, rather than one publisher being late or on a clock of its own."""
@@ -117,9 +257,9 @@ class InputQueue:
         in_step = bool(before_ns) and abs(before_ns[0] - latest_ns) <= max_age_ns
         if abs(stamp_ns - latest_ns) <= RESTART_NS:
             return in_step and stamp_ns <= before_ns[0]
-        self._elsewhere_ns = self._elsewhere_ns or stamp_ns
+        self._other_clock_ns = self._other_clock_ns or stamp_ns
         larger = (len(each.columns) > len(stream.columns) for each in self.joints.streams)
-        if in_step or abs(stamp_ns - self._elsewhere_ns) > max_age_ns or not any(larger):
+        if in_step or abs(stamp_ns - self._other_clock_ns) > max_age_ns or not any(larger):
             return True
         self._rules.health.drop(
             "other clock",
@@ -131,31 +271,26 @@ class InputQueue:
 
     def _restart(self, first: Stream, stamp_ns: int) -> None:
         self._rules.before_forgetting()
-        for stream in self._streams:
+        for stream in self.streams:
             stale = stream.stamps and abs(stream.stamps[-1] - stamp_ns) > RESTART_NS
             if stale and stream is not first:
                 stream.clear()
         self._earlier_ns, self._rules.answered_ns = [], stamp_ns
-        self._review.restart()
         self._on_restart()
 
     def _expects_more(self, stamp_ns: int) -> bool:
-        later, max_age_ns = len(self._waiting_ns) - 1, self._rules.max_age_ns
-        for stream in self._streams:
-            if stream.stamps and stream.stamps[-1] == stamp_ns:
+        """A held sample is awaited for two more instants, and one that is due for one."""
+        later = len(self._waiting_ns) - 1
+        for stream in self.streams:
+            if stream.stamps and stream.stamps[-1] >= stamp_ns:
                 continue
-            if (held_ns := stream.held_ns) is not None and abs(held_ns - stamp_ns) <= max_age_ns:
-                if later < 2 and not (stream.stamps and stream.stamps[-1] > stamp_ns):
+            held = stream.suspect or stream.timeline.held
+            if held and abs(held[0] - stamp_ns) <= self._rules.max_age_ns:
+                if later < 2:
                     return True
-            elif not later and stream.is_due(stamp_ns, self._earlier_ns):
+            elif not later and stream.stamps and stream.is_due(stamp_ns, self._earlier_ns):
                 return True
         if later or self._earlier_ns:
             return False
-        placing = self.base or self.imu
+        placing = self.base or self.imu  # the very first instant waits for every joint, and this
         return bool(self.joints.missing(stamp_ns) or (placing and not placing.locate(stamp_ns)))
-
-    def _release(self) -> None:
-        stamp_ns = self._waiting_ns.popleft()
-        self._earlier_ns = [*self._earlier_ns[-1:], stamp_ns]
-        self._review.advance(stamp_ns, self._streams)
-        self._on_instant(stamp_ns)

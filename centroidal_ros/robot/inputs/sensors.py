@@ -1,4 +1,4 @@
-"""The streams beside the joints: the base, the IMU and the feet's sensors."""
+"""The rows of each kind of a robot's streams: joints, base, IMU and the feet's sensors."""
 
 import math
 from collections.abc import Sequence
@@ -10,11 +10,13 @@ from centroidal_ros.core.poses import IDENTITY, multiply, turn_between, turn_by,
 from centroidal_ros.core.samples import BaseSample, FootWrenchSample, ImuSample
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.streams.gate import Signal, Vector
+from centroidal_ros.streams.gate import Floats, Signal
 from centroidal_ros.streams.history import StreamRules
 from centroidal_ros.streams.stream import LARGEST, Stream
 
-ORIENTATION, GYRO, ACCELEROMETER = slice(4), slice(4, 7), slice(7, 10)
+ORIENTATION, GYRO, ACCELEROMETER = slice(4), slice(4, 7), slice(7, 10)  # in a row of the IMU
+LINEAR, ANGULAR = slice(7, 10), slice(10, 13)  # in a row of the base, after its pose
+# The least surprise of each signal moves a walking robot's force by about a fifth of its weight.
 _BASE = Signal("pose", slice(7), 2, 2.0, 0.02), Signal("twist", slice(7, 13), 1, 2.0, 0.2)
 _IMU = (
     Signal("orientation", ORIENTATION, 2, 10.0, 0.02),
@@ -29,6 +31,43 @@ _MISSING = [math.nan] * 6
 _FREE_BODY = pin.Model()
 _FREE_BODY.addJoint(0, pin.JointModelFreeFlyer(), pin.SE3.Identity(), "body")
 
+# The product of quaternions is bilinear, and a rotation matrix is quadratic in its quaternion.
+# Unlike SciPy's rotations, these tables let NaN through.
+_PRODUCT = np.array([[multiply(a, b) for b in np.eye(4).tolist()] for a in np.eye(4).tolist()])
+_INVERSE = np.array((-1.0, -1.0, -1.0, 1.0))
+_ROTATION = np.einsum("avm,b,mbw->abwv", _PRODUCT, _INVERSE, _PRODUCT)[..., :3, :3].reshape(16, 9)
+_TURN = 2.0 * (_INVERSE[:, None, None] * _PRODUCT)[..., :3].reshape(16, 3)
+
+
+def rotations(quats: Array) -> Array:
+    """The matrices (N, 3, 3) of quaternions (N, 4)."""
+    pairs = (quats[:, :, None] * quats[:, None]).reshape(-1, 16)
+    return np.asarray(pairs.dot(_ROTATION).reshape(-1, 3, 3))
+
+
+def turns(starts: Array, ends: Array) -> Array:
+    """The small rotations (N, 3) [rad] between quaternions (N, 4), in the body's axes."""
+    return np.asarray((starts[:, :, None] * ends[:, None]).reshape(-1, 16).dot(_TURN))
+
+
+class JointStream(Stream):
+    """Positions, velocities and any efforts of the joints that one publisher sends."""
+
+    def __init__(
+        self, publisher: tuple[list[int], int, bool], weight: float, rules: StreamRules,
+        peers: list[Stream],
+    ) -> None:  # fmt: skip
+        """A `publisher` is known by its joints, its count of fields, and whether it has rates."""
+        count = len(publisher[0])
+        signals = (
+            Signal("position", slice(count), 2, 100.0, 0.02),
+            Signal("velocity", slice(count, 2 * count), 1, 50.0, 1.0),
+            Signal("effort", slice(2 * count, None), 0, 0.02 * weight, weight),  # on a 1 m lever
+        )
+        super().__init__("joint_states", signals[: publisher[1]], rules, peers)
+        self.publisher = publisher
+        self.columns = np.array(publisher[0], int)  # in the model's `joint_names`, rising
+
 
 class LinkStream(Stream):
     """Of a sensor on one link of the robot."""
@@ -39,7 +78,11 @@ class LinkStream(Stream):
     ) -> None:  # fmt: skip
         super().__init__(name, signals, rules, peers)
         self.link, self._model = model.root_link, model
-        peers.append(self)
+
+    @property
+    def up(self) -> Array:
+        """(3,): the root's z in the axes of the link, with every joint at zero."""
+        return self._model.description.rest_pose(self.link)[2, :3]
 
     def _take(self, stamp_ns: int, link: str, row: list[float], cause: str) -> None:
         if not math.hypot(*row) < LARGEST and any(abs(each) >= LARGEST for each in row):
@@ -91,21 +134,19 @@ class BaseStream(LinkStream):
             row = [*place, *quat, *(_MISSING if twist is None else twist.tolist())]
             self._take(stamp_ns, link or self._model.root_link, row, "bad base value")
 
-    def _accept(self, stamp_ns: int, row: Array, numbers: Vector, accepted: list[int]) -> None:
+    def _accept(self, stamp_ns: int, row: Array, numbers: Floats) -> None:
         """A pose is never differentiated across a jump. The twist from before it stands in."""
         before = None
         if (self._holes or self.rejected is not None) and self._start_ns != stamp_ns:
             step, last = (stamp_ns - self.stamps[-1]) / NS_PER_S, self.values[-1]
-            twist, travel = (
-                self._velocity(len(self.stamps) - 1),
-                self.difference(last.position, row[:7]),
-            )
+            twist = self._velocity(len(self.stamps) - 1)
+            travel = self.difference(last.position, row[:7])
             if math.isnan(surprise := math.hypot(*(travel - twist * step).tolist())):
                 surprise = math.hypot(*travel.tolist()) - _FASTEST * step
             if surprise > _JUMP + _JUMP_ACCELERATION * step**2:
                 before = twist if last.start_ns != self.stamps[-1] else None
-                self._start_ns, self._gates = stamp_ns, []
-        super()._accept(stamp_ns, row, numbers, accepted)
+                self._start_ns, self._gate = stamp_ns, None
+        super()._accept(stamp_ns, row, numbers)
         if before is not None:
             self.values[-1].velocity = before
 
