@@ -23,7 +23,7 @@ from centroidal_ros.robot.wrench.sensors import FootForces, is_dead
 from centroidal_ros.robot.wrench.smoother import MomentumSmoother
 from centroidal_ros.settings import Settings
 
-_ROWS = 8192  # in a trajectory, to bound memory. Its window has up to half as many more each side
+ROWS = 8192  # in a trajectory, to bound memory. Its window has up to half as many more each side
 _OVERLAP_NS = NS_PER_S  # the narrowest smoother forgets all but 0.1% in this time
 _DELAY_NS = NS_PER_S  # for which an instant waits for what the checks may yet find
 _LOOK_AHEAD_NS = NS_PER_S // 4  # late and slow streams have caught up by then
@@ -115,11 +115,11 @@ class _RobotSmoother(RobotEstimator):
         effort = super()._effort_at(stamp_ns) if forces else None
         measured_ns, slow = self._measured_stamp(stamp_ns), bool(self._too_slow)
         rows.append(_Aligned(stamp_ns, base, *joints, measured_ns, forces, slow, effort))
-        if len(rows) > (stop := self._start + _ROWS):
+        if len(rows) > (stop := self._start + ROWS):
             edge_ns = rows[stop].stamp_ns
-            if stamp_ns >= edge_ns + _OVERLAP_NS or len(rows) >= stop + _ROWS // 2:
+            if stamp_ns >= edge_ns + _OVERLAP_NS or len(rows) >= stop + ROWS // 2:
                 self._smooth(slice(self._start, stop))
-                self._start = min(stop - self._index(edge_ns - _OVERLAP_NS), _ROWS // 2)
+                self._start = min(stop - self._index(edge_ns - _OVERLAP_NS), ROWS // 2)
                 del rows[: stop - self._start]
 
     def _close(self) -> None:

@@ -23,7 +23,7 @@ def test_a_series_holds_what_the_live_instants_hold():
 def test_windows_leave_no_seam_and_ignore_how_the_input_was_cut(monkeypatch):
     track = with_noise(biped_track())
     whole = offline(track, wrench_cutoff=5)
-    monkeypatch.setattr("centroidal_ros.robot.offline._ROWS", 500)
+    monkeypatch.setattr("centroidal_ros.robot.offline.ROWS", 500)
     pieces = [select_rows(track, slice(row, row + 77)) for row in range(0, 2401, 77)]
     cut = offline(pieces, wrench_cutoff=5)
     assert len(cut.states) > 3
@@ -109,7 +109,7 @@ def test_what_makes_a_recording_unusable_is_named(change, message):
 
 
 def test_a_fault_late_in_a_recording_is_reported(monkeypatch):
-    monkeypatch.setattr("centroidal_ros.robot.offline._ROWS", 100)
+    monkeypatch.setattr("centroidal_ros.robot.offline.ROWS", 100)
     position = WALK.joint_position.copy()
     position[450:] = np.degrees(position[450:])
     assert "joint units" in offline(replace(WALK, joint_position=position)).health.raised
