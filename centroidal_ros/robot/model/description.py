@@ -1,15 +1,15 @@
-"""A URDF loaded by Pinocchio, with what its model forgets: links, mimics and the file's order.
+"""A URDF as a checked tree of links and joints.
 
-Pinocchio's parser prints its errors from C++, and drops the mass of a link that it cannot read.
-So the tree is checked first, and the masses are added afterwards.
+Pinocchio's own parser prints its errors from C++, drops the mass of a link that it cannot read,
+and forgets the mimics and the file's order of the joints.
 """
 
 import contextlib
-import copy
+import functools
 import math
 from collections import Counter
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, tostring
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import numpy as np
 
@@ -21,8 +21,7 @@ MOVABLE = ("revolute", "continuous", "prismatic")
 FREE = ("floating", "planar")
 MOUNT = "world:mount"  # the joint by which an MJCF model without a free joint is bolted down
 _DEFAULTS = {  # for each tag that holds numbers
-    "origin": {"xyz": "0 0 0", "rpy": "0 0 0"},
-    "quaternion": {"quat_xyzw": "0 0 0 1"},
+    "origin": {"xyz": "0 0 0", "rpy": "0 0 0", "quat_xyzw": "0 0 0 1"},
     "mass": {"value": "0"},
     "inertia": dict.fromkeys(("ixx", "ixy", "ixz", "iyy", "iyz", "izz"), "0"),
     "axis": {"xyz": "1 0 0"},
@@ -61,6 +60,7 @@ class Joint(NamedTuple):
     kind: str
     parent: str
     child: str
+    to_parent: Array  # (4, 4) from the child link, with the joint at zero
     axis: Array  # (3,) unit vector, child frame
     limits: tuple[float, ...]  # lower, upper, velocity, effort; infinite where there is none
     mimic: Mimic | None
@@ -69,32 +69,17 @@ class Joint(NamedTuple):
 class Description:
     """A tree. `links` is depth first from the root; `joints` is in file order, by child link."""
 
-    def __init__(self, original: Element) -> None:
-        robot = Element("robot", name="robot")
-        robot.extend(copy.deepcopy(original.findall("link") + original.findall("joint")))
-        links = [_link(element) for element in robot.findall("link")]
-        joints = [_joint(element, place) for place, element in enumerate(robot.findall("joint"))]
-        _check_tree([link.name for link in links], joints)
-        self.massless = model = pin.buildModelFromXML(
-            tostring(robot, encoding="unicode"), pin.JointModelFreeFlyer()
-        )
-        for index in range(2, model.njoints):
-            joint, row = joints[int(model.names[index])], model.idx_vs[index]
-            model.names[index] = joint.name
-            model.lowerPositionLimit[row + 1], model.upperPositionLimit[row + 1] = joint.limits[:2]
-            model.velocityLimit[row], model.effortLimit[row] = joint.limits[2:]
-        self.frames = {f.name: i for i, f in enumerate(model.frames) if f.type == pin.BODY}
-        self.links = {link.name: link for link in sorted(links, key=lambda x: self.frames[x.name])}
-        self.joints = {joint.child: joint for joint in joints}
-        self.left_out = [each.get("name", "") for each in original.findall("left_out")]
-        self.root = next(iter(self.links))
-        pin.framesForwardKinematics(model, data := model.createData(), pin.neutral(model))
-        self._at_rest = np.array([pose.homogeneous for pose in data.oMf])
+    def __init__(self, root: str, links: list[Link], joints: list[Joint]) -> None:
+        """Takes those of the links and joints that hang from `root`."""
+        self.root, self._chains = root, _chains(root, joints)
+        by_name = {link.name: link for link in links}
+        self.links = {name: by_name[name] for name in self._chains}
+        self.joints = {joint.child: joint for joint in joints if joint.parent in self.links}
+        self.left_out: list[str] = []  # what an MJCF model has beyond this tree
 
     def chain(self, link: str) -> list[Joint]:
         """The joints from the root down to a link."""
-        joint = self.joints.get(link)
-        return [*self.chain(joint.parent), joint] if joint else []
+        return self._chains.get(link, [])
 
     def moving_joints(self, link: str) -> tuple[str, ...]:
         """The movable joints of `chain`. Links that have the same ones are one rigid body."""
@@ -102,7 +87,7 @@ class Description:
 
     def rest_pose(self, link: str) -> Array:
         """(4, 4) from a link to the root, with every joint at zero."""
-        return np.array(self._at_rest[self.frames[link]])
+        return functools.reduce(np.dot, [each.to_parent for each in self._chains[link]], np.eye(4))
 
 
 def parse_urdf(urdf_xml: str, bolted: bool = False) -> Description:
@@ -119,24 +104,39 @@ def parse_urdf(urdf_xml: str, bolted: bool = False) -> Description:
         raise SettingsError("The robot's description is MJCF. Give its path as urdf instead.")
     if robot.tag != "robot" or robot.find("link") is None:
         raise SettingsError(f"A URDF is a <robot> with <link>s; this <{robot.tag}> is not one.")
-    return _without_world(robot, bolted)
-
-
-def _without_world(robot: Element, bolted: bool) -> Description:
-    tree = Description(robot)
-    for joint in tree.joints.values():
-        loose = joint.kind in FREE or (joint.name == MOUNT and not bolted)
-        if loose and not tree.moving_joints(joint.parent):
-            outside = {name for name in tree.links if joint not in tree.chain(name)}
-            if not any(tree.links[name].mass for name in outside - {"world"}):
-                gone = {("joint", j.name) for j in tree.joints.values() if j.parent in outside}
-                gone |= {("link", name) for name in outside}
-                robot[:] = [each for each in robot if (each.tag, each.get("name")) not in gone]
-                return _without_world(robot, bolted)
+    links = [_link(element) for element in robot.findall("link")]
+    joints = [_joint(element) for element in robot.findall("joint")]
+    tree = Description(_root([link.name for link in links], joints), links, joints)
+    while root := _freed_link(tree, bolted):
+        tree = Description(root, links, joints)
+    tree.left_out = [each.get("name", "") for each in robot.findall("left_out")]
     return tree
 
 
-def _check_tree(links: list[str], joints: list[Joint]) -> None:
+def _chains(
+    root: str, joints: list[Joint], above: tuple[Joint, ...] = ()
+) -> dict[str, list[Joint]]:
+    """The joints down to each link, depth first."""
+    chains = {root: list(above)}
+    for joint in joints:
+        if joint.parent == root:
+            chains |= _chains(joint.child, joints, (*above, joint))
+    return chains
+
+
+def _freed_link(tree: Description, bolted: bool) -> str | None:
+    """The child of a joint that only holds the robot in a massless world."""
+    heavy = [name for name, link in tree.links.items() if link.mass and name != "world"]
+    for joint in tree.joints.values():
+        loose = joint.kind in FREE or (joint.name == MOUNT and not bolted)
+        carries_all = all(joint in tree.chain(name) for name in heavy)
+        if loose and carries_all and not tree.moving_joints(joint.parent):
+            return joint.child
+    return None
+
+
+def _root(links: list[str], joints: list[Joint]) -> str:
+    """Raises unless they form one tree."""
     children = [joint.child for joint in joints]
     for fault, names in (
         ("two links named", links),
@@ -149,21 +149,19 @@ def _check_tree(links: list[str], joints: list[Joint]) -> None:
         for end in {joint.parent, joint.child}.difference(links):
             hint = closest(end, links)
             raise SettingsError(f"URDF joint '{joint.name}' names no link '{end}'. {hint}")
-    if len(reached := [name for name in links if name not in children]) > 1:
-        raise SettingsError(f"The URDF has more than one root link: {', '.join(reached[:5])}.")
-    for name in reached:
-        reached += [joint.child for joint in joints if joint.parent == name]
-    if len(reached) < len(links):
+    if len(roots := [name for name in links if name not in children]) > 1:
+        raise SettingsError(f"The URDF has more than one root link: {', '.join(roots[:5])}.")
+    if not roots or len(_chains(roots[0], joints)) < len(links):
         raise SettingsError("The URDF's joints form a loop; they have to form a tree.")
+    return roots[0]
 
 
 def _link(element: Element) -> Link:
-    """Reads a link, and leaves Pinocchio only its name."""
     owner = f"link '{(name := _name(element))}'"
     shapes, visuals = _shapes(element, "collision", owner), []
     with contextlib.suppress(SettingsError):  # they are only a last resort for a sole
         visuals = _shapes(element, "visual", owner)
-    inertial, element[:] = _child(element, "inertial"), []
+    inertial = _child(element, "inertial")
     (mass,) = _numbers(_child(inertial, "mass"), owner)
     if mass < 0.0:
         raise SettingsError(f"URDF {owner} has a mass of {mass} kg; it cannot be negative.")
@@ -182,19 +180,14 @@ def _shapes(link: Element, tag: str, owner: str) -> list[Shape]:
     return shapes
 
 
-def _joint(element: Element, place: int) -> Joint:
-    """Reads a joint, and leaves Pinocchio one with at most one coordinate.
-
-    It is named by its place in the file, since Pinocchio orders joints by name.
-    """
+def _joint(element: Element) -> Joint:
     name, kind = _name(element), element.get("type", "").strip()
     owner = f"joint '{name}'"
     if kind not in (kinds := (*MOVABLE, *FREE, "fixed")):
         raise SettingsError(f"URDF {owner} has the type '{kind}'. {closest(kind, kinds)}")
-    parent, child, origin = (_child(element, tag) for tag in ("parent", "child", "origin"))
-    _numbers(origin, owner)
-    direction, mimic = _child(element, "axis") if kind in MOVABLE else Element("axis"), None
-    if not (axis := np.array(_numbers(direction, owner))).any():
+    parent, child = (_child(element, tag).get("link", "") for tag in ("parent", "child"))
+    axis, mimic = np.eye(3)[0], None
+    if kind in MOVABLE and not (axis := np.array(_numbers(_child(element, "axis"), owner))).any():
         raise SettingsError(f"URDF {owner} has an axis of zero length.")
     if kind in MOVABLE and (tag := element.find("mimic")) is not None:
         mimic = Mimic(tag.get("joint", ""), *_numbers(tag, owner))
@@ -202,11 +195,8 @@ def _joint(element: Element, place: int) -> Joint:
     if kind == "continuous" or lower == upper == 0.0:  # CAD writes zeros for limits left empty
         lower, upper = -math.inf, math.inf
     limits = lower, upper, *(value if value > 0.0 else math.inf for value in maxima)
-    element[:] = parent, child, origin, direction, Element("limit", effort="1", velocity="1")
-    loaded_as = "fixed" if kind in FREE else kind.replace("continuous", "revolute")
-    element.attrib = {"name": f"{place:06}", "type": loaded_as}
-    ends = parent.get("link", ""), child.get("link", "")
-    return Joint(name, kind, *ends, axis / math.hypot(*axis), limits, mimic)
+    to_parent = _origin(element, owner)
+    return Joint(name, kind, parent, child, to_parent, axis / math.hypot(*axis), limits, mimic)
 
 
 def _name(element: Element) -> str:
@@ -216,32 +206,30 @@ def _name(element: Element) -> str:
 
 
 def _child(parent: Element, tag: str) -> Element:
-    return SubElement(parent, tag) if (found := parent.find(tag)) is None else found
+    return Element(tag) if (found := parent.find(tag)) is None else found
 
 
 def _origin(parent: Element, owner: str) -> Array:
-    xyz, rpy = np.reshape(_numbers(_child(parent, "origin"), owner), (2, 3))
-    return np.array(pin.SE3(pin.rpy.rpyToMatrix(rpy), xyz).homogeneous)
+    """(4, 4) of an element's <origin>, which in URDF 1.1 may hold a quaternion."""
+    origin = _child(parent, "origin")
+    xyz, rpy, quat = np.split(_numbers(origin, owner), (3, 6))
+    if ("quat_xyzw" in origin.attrib and "rpy" in origin.attrib) or not quat.any():
+        raise SettingsError(f"URDF {owner}: <origin> needs either rpy or a unit quat_xyzw.")
+    rotation = pin.rpy.rpyToMatrix(rpy) @ pin.Quaternion(quat).normalized().matrix()
+    return np.array(pin.SE3(rotation, xyz).homogeneous)
 
 
 def _numbers(element: Element, owner: str) -> list[float]:
-    """All numbers of a tag, which is rewritten to hold them and nothing else."""
-    written, element.attrib, numbers = element.attrib, {}, []
-    if element.tag == "origin" and (text := written.get("quat_xyzw")):  # URDF 1.1
-        quat = np.array(_numbers(Element("quaternion", quat_xyzw=text), owner))
-        if "rpy" in written or not quat.any():
-            raise SettingsError(f"URDF {owner}: <origin> needs either rpy or a unit quat_xyzw.")
-        turn = pin.Quaternion(quat).normalized().matrix()
-        written["rpy"] = " ".join(map(str, pin.rpy.matrixToRpy(turn)))
+    """All numbers of a tag, in the order of `_DEFAULTS`."""
+    numbers = []
     for key, default in _DEFAULTS.get(element.tag, {}).items():
-        text, count = written.get(key, default), len(default.split())
+        text, count = element.get(key, default), len(default.split())
         try:
             values = [float(word) for word in text.split()]
         except ValueError:
             values = []
-        if len(values) != count or not (element.tag == "limit" or np.isfinite(values).all()):
+        if len(values) != count or not (element.tag == "limit" or all(map(math.isfinite, values))):
             wanted = "a number" if count == 1 else f"{count} numbers"
             raise SettingsError(f"URDF {owner}: <{element.tag} {key}={text!r:.60}> needs {wanted}.")
-        element.set(key, " ".join(map(repr, values)))
         numbers += values
     return numbers
