@@ -10,7 +10,7 @@ from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.model.urdf import read_urdf
-from centroidal_ros.robot.odometry.legged_filter import LeggedFilter
+from centroidal_ros.robot.odometry.legged_base import LeggedFilter, Reading
 from centroidal_ros.settings import Settings
 
 _STANDS = 0.2  # share of the weight on a foot, for the plain filter
@@ -35,12 +35,14 @@ def compare(urdf: Path, tracks: list[RobotTrack]) -> tuple[float, float, float]:
         rows += zip(track.stamps_ns.tolist(), imus, joints, loads, strict=True)
 
     last_ns, (quat, gyro, force), joints, _ = rows[0]
-    ours, plain = LeggedFilter(settings, model, link), PlainFilter(model, link, quat, joints[0])
-    ours.start(last_ns, gyro, force, quat, joints)
+    ours = LeggedFilter(settings, model, link, Reading(last_ns, gyro, force, quat, *joints))
+    plain = PlainFilter(model, link, quat, joints[0])
     spent, gaps = np.zeros(2), []
     for stamp_ns, (quat, gyro, force), joints, loads in rows[1:]:
         start = time.process_time()
-        ours.update(stamp_ns, gyro, force, quat, joints, lambda _, loads=loads: loads.tolist())
+        ours.update(
+            Reading(stamp_ns, gyro, force, quat, *joints), lambda _, loads=loads: loads.tolist()
+        )
         middle = time.process_time()
         plain.update((stamp_ns - last_ns) / NS_PER_S, (quat, gyro, force), joints, loads > _STANDS)
         spent += middle - start, time.process_time() - middle

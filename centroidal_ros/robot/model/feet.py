@@ -52,7 +52,7 @@ def find_feet(tree: Description, settings: Settings) -> tuple[RobotFoot, ...]:
     for name in settings.foot:
         if name not in named:
             raise SettingsError(f"foot.{name} is set, but is not in feet. {closest(name, named)}")
-    links = {}
+    links: dict[str, str] = {}
     for link in () if settings.feet else found:  # one foot's parameters take no other foot away
         links |= {name: x for name, x in named.items() if _one_leg(tree, x, link)} or {link: link}
     return tuple(

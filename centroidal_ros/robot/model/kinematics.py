@@ -15,7 +15,6 @@ from centroidal_ros.robot.model.robot_model import RobotModel
 AT_ORIGIN = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
 AT_REST = np.zeros(6)
 _PIVOT_HEIGHT = 0.005  # [m] above a sole's lowest corner at which another's weight is 1 / e
-_SWING_FROUDE = 0.15  # a speed over √(g × leg length)
 _SKEW = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2).reshape(3, 9)
 
 
@@ -84,6 +83,15 @@ def root_from_link(
     return pin.SE3ToXYZQUAT(root_to_world), link_to_root.act(carried).vector.copy()
 
 
+def coordinates(
+    model: RobotModel, link: str, pose: Array, twist: Array, position: Array, velocity: Array
+) -> tuple[Array, Array]:
+    """Pinocchio's q and v from the pose (7,) and twist (6,) of any link, and the joints (J,)."""
+    if link != model.root_link:
+        pose, twist = root_from_link(model, link, pose, twist, position, velocity)
+    return model.configuration(pose, position), model.velocity(twist, velocity)
+
+
 def sole_motion(model: RobotModel, q: Array, v: Array) -> list[SoleMotion]:
     """Each sole in the world frame, by component. That of a ball or wheel is its lowest point."""
     links = link_motion(model, q, v, [foot.link for foot in model.feet], pin.LOCAL_WORLD_ALIGNED)
@@ -146,11 +154,6 @@ def leg_length(model: RobotModel) -> float:
         height = -data.oMf[model.frames[foot.link]].act(sole)[2]
         lengths.append(max(np.linalg.norm(links, axis=1).sum(), height) + foot.radius)
     return max(float(np.mean(lengths or [0.0])), 0.01)
-
-
-def swing_speed(model: RobotModel, gravity: float) -> float:
-    """[m/s] above which a foot is surely in swing."""
-    return _SWING_FROUDE * math.sqrt(gravity * leg_length(model))
 
 
 def figure_points(model: RobotModel, q: Array) -> Array:

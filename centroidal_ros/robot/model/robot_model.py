@@ -190,18 +190,14 @@ class RobotModel:
                 parent = model.frames[self.frames[joint.parent]]
                 carrier, placement = parent.parentJoint, parent.placement * pin.SE3(joint.to_parent)
                 if joint.kind in MOVABLE:
-                    carrier, placement = (
-                        _add_joint(model, carrier, placement, joint),
-                        pin.SE3.Identity(),
-                    )
+                    carrier = _add_joint(model, carrier, placement, joint)
+                    placement = pin.SE3.Identity()
             model.addBodyFrame(name, carrier, placement, 0)
             # Pinocchio refuses a negative diagonal, even the -1e-20 of a point mass from CAD.
             inertia = inertia - np.diag(inertia.diagonal().clip(max=0.0))
-            model.appendBodyToJoint(
-                carrier, pin.Inertia(mass * mass_scale, com, inertia), placement
-            )
-            if load := sum(each.mass for each in payloads.values() if each.at == name):
-                model.appendBodyToJoint(carrier, pin.Inertia.FromSphere(load, 0.0), placement)
+            load = sum(each.mass for each in payloads.values() if each.at == name)
+            body = pin.Inertia(mass * mass_scale, com, inertia) + pin.Inertia.FromSphere(load, 0.0)
+            model.appendBodyToJoint(carrier, body, placement)
         return model
 
 

@@ -18,73 +18,59 @@ from centroidal_ros.robot.model.library import pin
 POSITION, VELOCITY, ATTITUDE, ACCEL_BIAS, GYRO_BIAS = (slice(at, at + 3) for at in range(0, 15, 3))
 IMU_STATES = 15
 
-# Densities per √Hz, SI, of a MEMS IMU at rest.
-ACCEL_NOISE, GYRO_NOISE, ACCEL_BIAS_WALK, GYRO_BIAS_WALK = 2e-3, 2e-4, 7e-4, 4e-5
-ACCEL_BIAS_AT_START, GYRO_BIAS_AT_START = 0.1, 0.003  # [m/s²], [rad/s]
-_LEVEL_BIAS_SHARE = 0.2  # of that, across gravity, where it cannot be told from a guessed tilt
-_LEVELLING_NOISE, _LEVELLING_TIME = 3e-5, 0.5  # [rad²/s or m²/s], fading over this time [s]
-_SPEED_AT_START = 0.3  # [m/s]
-# Samples miss part of an impact or a vibration: this share of each step in acceleration.
-_ALIASING = 0.1
-
-
-class Measurement(NamedTuple):
-    """M rows with independent noise."""
-
-    jacobian: Array  # (M, states)
-    innovation: Array  # (M,)
-    variance: Array  # (M,)
+# Noise densities of a MEMS IMU at rest: [m/s²/√Hz], [rad/s/√Hz], and per √s for the two biases.
+_DENSITIES = 2e-3, 2e-4, 7e-4, 4e-5
+# Standard deviations at the start: [m/s] of a robot that may be walking, [m/s²], [rad/s].
+_SPEED_ERROR, _ACCEL_BIAS_ERROR, _GYRO_BIAS_ERROR = 0.3, 0.1, 0.003
+_LEVEL_BIAS_SHARE = 0.2  # of that bias is allowed across gravity, where it looks like a tilt
+_LEVELLING_NOISE, _LEVELLING_TIME = 3e-5, 0.5  # [rad²/s or m²/s] on a guessed tilt, fading in [s]
+_ALIASING = 0.1  # share of each step in acceleration that samples miss of an impact or vibration
 
 
 class Correction(NamedTuple):
-    """What the backward pass needs of one correction."""
+    """What the backward pass needs of one."""
 
     stamp_ns: int
     gain: Array  # (states, states): from an error after `predict` to the error before it
-    correction: Array  # (states,)
+    change: Array  # (states,) of the mean
 
 
 class InertialFilter:
     """The IMU's motion in the world, its biases, and the position of each foot."""
 
-    def __init__(self, rotation: Array, tilt_error: float, feet: int, gravity: float) -> None:
-        """`rotation` (3, 3) takes the IMU's axes to the world's, within `tilt_error` [rad]."""
-        size = IMU_STATES + 3 * feet
-        self.turn_to(rotation)
-        self.mean = np.zeros(size)  # its attitude part stays zero
+    def __init__(self, tilt_error: float, feet: int, gravity: float) -> None:
+        """`tilt_error` [rad] is that of the first orientation, whose heading is the world's."""
+        self.quat: Quaternion = 0.0, 0.0, 0.0, 1.0
+        self.mean = np.zeros(IMU_STATES + 3 * feet)  # its attitude part stays zero
         self.position, self.velocity = self.mean[POSITION], self.mean[VELOCITY]
         self.feet = self.mean[IMU_STATES:].reshape(-1, 3)
         self.force = 0.0, 0.0, gravity  # [m/s²], specific, world axes, at the last sample
         self.levelling = 0.0  # [s] for which a guessed tilt, and so the height, stay loose
         self.elapsed = 0.0  # [s] by which the mean is ahead of the covariance
-        spread = np.repeat(
-            (1e-3, _SPEED_AT_START, tilt_error, ACCEL_BIAS_AT_START, GYRO_BIAS_AT_START), 3
-        )
-        spread[ATTITUDE][2] = 1e-3  # the first heading defines the world's
-        self.covariance = np.diag(np.append(spread, np.ones(3 * feet)) ** 2)
-        self.steps: list[Correction] | None = None
+        errors = 1e-3, _SPEED_ERROR, tilt_error, _ACCEL_BIAS_ERROR, _GYRO_BIAS_ERROR, *[1.0] * feet
+        self.covariance = np.diag(np.repeat(errors, 3) ** 2)
+        self.covariance[ATTITUDE, ATTITUDE][2, 2] = 1e-6
+        self._corrections: list[Correction] | None = None
         self._gravity = gravity
-        self._impulse = 0.0, 0.0, 0.0  # of that force since the last `predict`
+        self._impulse = 0.0, 0.0, 0.0  # [m/s] of that force since the last `predict`
         self._missed = 0.0  # [m²/s²]: the variance that impacts added to it
         self._followed: float | None = None  # [m²/s²] of a velocity that was given
-        self._transition = np.eye(size)
-        densities = 0.0, ACCEL_NOISE, GYRO_NOISE, ACCEL_BIAS_WALK, GYRO_BIAS_WALK
-        self._densities = np.append(np.repeat(densities, 3) ** 2, np.zeros(3 * feet))
-        self._gain = self._transition
+        self._gain = self._transition = np.eye(len(self.mean))
+        self._densities = np.repeat((0.0, *_DENSITIES, *[0.0] * feet), 3) ** 2
 
-    def record(self, steps: list[Correction], stamp_ns: int) -> None:
-        """Add to these steps from now on. The backward pass stops at this start."""
-        self.steps = steps
-        steps.append(Correction(stamp_ns, 0.0 * self._transition, 0.0 * self.mean))
+    def record(self, corrections: list[Correction], stamp_ns: int) -> None:
+        """Add to this list from now on. The backward pass stops at this start."""
+        self._corrections = corrections
+        corrections.append(Correction(stamp_ns, 0.0 * self._transition, 0.0 * self.mean))
 
     def turn_to(self, rotation: Array) -> None:
-        self.quat: Quaternion = tuple(pin.Quaternion(rotation).normalized().coeffs().tolist())
+        """Set the orientation: (3, 3) from the IMU's axes to the world's."""
+        self.quat = tuple(pin.Quaternion(rotation).normalized().coeffs().tolist())
 
     def distrust_tilt(self, up: Array) -> None:
         """Keep the errors of a guessed tilt out of the bias across `up` (3,), in the IMU's axes."""
-        along = np.outer(up, up)
-        self.covariance[ACCEL_BIAS, ACCEL_BIAS] *= _LEVEL_BIAS_SHARE**2
-        self.covariance[ACCEL_BIAS, ACCEL_BIAS] += ACCEL_BIAS_AT_START**2 * along
+        shares = np.outer(up, up) + _LEVEL_BIAS_SHARE**2 * np.eye(3)
+        self.covariance[ACCEL_BIAS, ACCEL_BIAS] = _ACCEL_BIAS_ERROR**2 * shares
         self.levelling = _LEVELLING_TIME
 
     def placement(self, gyro: Array) -> tuple[Array, Array]:
@@ -122,10 +108,10 @@ class InertialFilter:
         self.elapsed += step
         self._followed = variance
 
-    def predict(self, foot_densities: Array, upset: tuple[float, float] | None = None) -> None:
+    def predict(self, foot_densities: Array, inflation: tuple[float, float] | None) -> None:
         """Bring the covariance up to the mean. The feet wandered by (F,) [m²/s] meanwhile.
 
-        `upset` is how far the velocity [m/s] and the attitude [rad] have turned out to be off.
+        `inflation` is how far the velocity [m/s] and the attitude [rad] have turned out to be off.
         """
         step, transition = self.elapsed, self._transition
         turn = as_matrix((0.0, 0.0, 0.0, *self.quat))[:3, :3] * -step
@@ -135,62 +121,55 @@ class InertialFilter:
         noise = self._densities * step
         if self._followed is None:
             x, y, z = self._impulse
-            transition[VELOCITY, 3:9] = (
-                (1, 0, 0, 0, z, -y),
-                (0, 1, 0, -z, 0, x),
-                (0, 0, 1, y, -x, 0),
-            )
+            transition[3, 3] = transition[4, 4] = transition[5, 5] = 1.0
+            transition[VELOCITY, ATTITUDE] = (0, z, -y), (-z, 0, x), (y, -x, 0)
             transition[VELOCITY, ACCEL_BIAS] = turn
             noise[VELOCITY] += self._missed
         else:
             transition[VELOCITY] = transition[POSITION, VELOCITY] = 0.0
             noise[POSITION], noise[VELOCITY] = self._followed * step * step, self._followed
-        if self.levelling:
+        if self.levelling:  # the height, roll and pitch
             noise[[2, 6, 7]] += _LEVELLING_NOISE * self.levelling / _LEVELLING_TIME * step
             self.levelling = max(self.levelling - step, 0.0)
-        if upset is not None:
-            noise[3:9] += np.repeat(upset, 3) ** 2
-            noise[IMU_STATES:] += upset[1] ** 2  # at about 1 m from the IMU
+        if inflation is not None:
+            noise[3:9] += np.repeat(inflation, 3) ** 2
+            noise[IMU_STATES:] += inflation[1] ** 2  # at about 1 m from the IMU
         spread = transition.dot(self.covariance)
         self.covariance = spread.dot(transition.T)
         self.covariance.ravel()[:: len(noise) + 1] += noise
-        if self.steps is not None:
+        if self._corrections is not None:
             self._gain = solve(self.covariance, spread).T.astype(np.float32)
         self.elapsed = self._missed = 0.0
         self._impulse, self._followed = (0.0, 0.0, 0.0), None
 
-    def correct(self, stamp_ns: int, measurement: Measurement) -> Array:
-        """Take a measurement, after `predict`. Gives the change (states,) of the mean."""
-        jacobian, innovation, variance = measurement
+    def correct(self, stamp_ns: int, jacobian: Array, innovation: Array, variance: Array) -> Array:
+        """Take M independent measurements, after `predict`. Gives the mean's change (states,)."""
         cross = jacobian.dot(self.covariance)
         expected = cross.dot(jacobian.T)
         expected.ravel()[:: len(variance) + 1] += variance
         gain = solve(expected, cross)
-        correction = innovation.dot(gain)
+        change = innovation.dot(gain)
         covariance = self.covariance - cross.T.dot(gain)
         self.covariance = (covariance + covariance.T) * 0.5
-        self.mean += correction
+        self.mean += change
         self.mean[ATTITUDE] = 0.0
-        self.quat = multiply(turn_by(*correction[ATTITUDE].tolist()), self.quat)
-        if self.steps is not None:
-            self.steps.append(Correction(stamp_ns, self._gain, correction))
-        return np.asarray(correction)
+        self.quat = multiply(turn_by(*change[ATTITUDE].tolist()), self.quat)
+        if self._corrections is not None:
+            self._corrections.append(Correction(stamp_ns, self._gain, change))
+        return change
 
 
-def backward_pass(steps: list[Correction], stamps_ns: Stamps) -> Array:
-    """(N, IMU_STATES): what later steps add to the mean at stamps (N,) (Rauch et al. 1965).
+def backward_pass(corrections: list[Correction], stamps_ns: Stamps) -> Array:
+    """(N, IMU_STATES): what later corrections add to the mean at stamps (N,) (Rauch et al. 1965).
 
-    Between two steps it is interpolated, so that the smoothed mean makes no jump at either.
+    Between two of them it is interpolated, so that the smoothed mean makes no jump at either.
     """
-    corrections = np.array([step.correction for step in steps])
-    after = np.zeros_like(corrections)
-    for at in range(len(steps) - 1, 0, -1):
-        after[at - 1] = steps[at].gain.dot(after[at] + corrections[at])
-    after, before = after[:, :IMU_STATES], (after + corrections)[:, :IMU_STATES]
-    times_ns = np.array([step.stamp_ns for step in steps])
-    last = np.maximum(np.searchsorted(times_ns, stamps_ns, "right") - 1, 0)
-    following = np.minimum(last + 1, len(steps) - 1)
-    span_ns = times_ns[following] - times_ns[last]
-    share = np.where(span_ns > 0, (stamps_ns - times_ns[last]) / np.maximum(span_ns, 1), 0.0)
-    errors = after[last] + share[:, None] * (before[following] - after[last])
-    return np.where((stamps_ns < times_ns[0])[:, None], before[0], errors)
+    changes = np.array([each.change for each in corrections])
+    after = np.zeros_like(changes)
+    for at in range(len(corrections) - 1, 0, -1):
+        after[at - 1] = corrections[at].gain.dot(after[at] + changes[at])
+    # Each has two knots: just before it, its own change is still to come.
+    knots_ns = np.add.outer([each.stamp_ns - stamps_ns[0] for each in corrections], (-1e-3, 0.0))
+    errors = np.stack((after + changes, after), axis=1)[..., :IMU_STATES].reshape(-1, IMU_STATES)
+    columns = [np.interp(stamps_ns - stamps_ns[0], knots_ns.ravel(), each) for each in errors.T]
+    return np.column_stack(columns)

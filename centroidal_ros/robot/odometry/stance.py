@@ -1,4 +1,4 @@
-"""How the feet move, and how firmly each one can be taken to stand."""
+"""Which feet and other sites stand, and the velocity that the legs alone give."""
 
 import math
 from typing import NamedTuple
@@ -10,22 +10,29 @@ from centroidal_ros.robot.model.kinematics import FootKinematics, cross, leg_len
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.sites import RobotSites
 
-# Lengths are in leg lengths, so that one tuning serves robots of any size.
-_KINEMATIC_ERROR = 7e-4  # of a foot's position
-_STANDING_WANDER = 1e-3  # per √s, of a foot that stands firmly
-_SPEED_NOISE = 0.2  # per s, that such a foot may seem to have, from encoders and flex
-_RAISED, _MOST_RAISED = 0.005, 100.0  # above the lowest foot; bound on the factor that it gives
-_UNSURE = 30.0  # the factor on a foot that may only lie there, while other sites bear
-_LYING_NOISE = 0.05  # per s, that such a site may seem to have: its shape is not known
-_LIKELY_GAP = 0.25  # of `Lying.gaps`, at which a site is as likely as not to touch
-_ROLLING_ERROR = 0.03  # share of the rolling speed: the radius and the pivot are not exact
+# L is the leg's length. With lengths in L, one tuning serves robots of any size.
+# Evidence against a foot is a factor on its variance: 1 is slight.
+FIRM = 10.0  # evidence from its velocity up to which a foot may be standing
+_SWINGING = 1e7  # the largest factor
+_SPEED_NOISE = 0.2  # [L/s] that a standing foot may seem to have, from encoders and flex
 _SLIP_TIME = 0.008  # [s] over which a slip is forgotten, as a swing has instants of rest
 _FIRM_LOAD = 0.5  # of an even share of the load; a foot with less is trusted less
-FIRM = 10.0  # the surprise up to which a foot may be standing
-_SWINGING = 1e7  # the largest factor on a standing foot's variance
+_RAISED, _MOST_RAISED = 0.005, 100.0  # [L] above the lowest foot that gives 1; the most it gives
+_UNSURE = 30.0  # against a foot that may only lie there, while other sites bear
+_STANDING_WANDER = 1e-3  # [L/√s] of a foot that stands firmly
+_ROLLING_ERROR = 0.03  # share of the rolling speed: the radius and the pivot are not exact
+_SITE_SPEED_NOISE = 0.05  # [L/s] that a site on the floor may seem to have: its shape is unknown
+_LIKELY_GAP = 0.25  # of `FloorSites.gaps`, at which a site is as likely as not to touch
+
+_CLEARANCE = 0.001  # [m] by which a falling CoM must be above the legs' to count as a flight
+_TAKE_OFF_TIME = 0.03  # [s] that feet may take to leave the ground once they show no load
+_REACH = 0.12  # [L] from under the CoM, at which a biped's foot is 1 / e as likely to stand
+_SPREAD_TIME = 0.01  # [s] over which the disagreement of the feet's velocities is averaged
+_SPREAD_SHARE = 0.25  # of that disagreement is left in their weighted mean
+_LEAST_ERROR, _SCUFF = 0.1, 2.5  # [_SPEED_NOISE]: of that mean; a disagreement that is a scuff
 
 
-class Lying(NamedTuple):
+class FloorSites(NamedTuple):
     """The K sites other than feet that are on the floor."""
 
     slip: Array  # (K, 3) [m/s] of each at the floor, where it rolls or rests
@@ -33,10 +40,20 @@ class Lying(NamedTuple):
     floor: float  # [m], z
     highest_floor: float  # [m], as the sites' radii are only guessed
 
+    def velocity_error(self, variance: float, leg_length: float) -> tuple[Array, float, float]:
+        """The error (3,) [m/s] of the base's velocity if they rest, the variance [m²/s²] of that,
+        and their mean square slip. `variance` is that of the base's velocity.
+        """
+        noise, squares = (_SITE_SPEED_NOISE * leg_length) ** 2, (self.slip**2).sum(axis=1)
+        likely = 1.0 / (1.0 + (self.gaps / _LIKELY_GAP) ** 4)
+        weights = likely / (1.0 + (squares / (variance + noise)) ** 2)
+        error = weights @ self.slip / weights.sum()
+        return error, noise / weights.max(), likely @ squares / likely.sum()
 
-def lying_sites(
+
+def floor_sites(
     sites: RobotSites, q: Array, v: Array, feet: FootKinematics, belt: Array
-) -> Lying | None:
+) -> FloorSites | None:
     """None while the robot is on its feet alone."""
     positions, velocities, turning = sites.motion(q, v)
     radii, reaches = np.reshape([(each.radius, each.reach) for each in sites.sites], (-1, 2)).T
@@ -46,7 +63,7 @@ def lying_sites(
         return None
     slip = velocities + cross(turning, np.outer(radii, (0.0, 0.0, -1.0))) - belt
     gaps = (heights - radii - floor) / (reaches - radii)
-    return Lying(slip[down], gaps[down], floor, (heights - radii / 2).min(initial=soles))
+    return FloorSites(slip[down], gaps[down], floor, (heights - radii / 2).min(initial=soles))
 
 
 class StanceEvidence:
@@ -58,9 +75,8 @@ class StanceEvidence:
 
     def __init__(self, model: RobotModel) -> None:
         self.length = leg_length(model)
-        self.kinematic_variance = (_KINEMATIC_ERROR * self.length) ** 2  # [m²]
         self.speed_variance = (_SPEED_NOISE * self.length) ** 2  # [m²/s²]
-        # Evidence against each foot, from its velocity and from its load or height. 1 is slight.
+        # The evidence against each foot from its velocity, and that from its load or height.
         self.surprises = self.priors = [0.0] * len(model.feet)
 
     def factors(
@@ -91,31 +107,11 @@ class StanceEvidence:
         pairs = zip(self.priors, self.surprises, strict=True)
         return [min((1.0 + prior) * (1.0 + surprise), _SWINGING) for prior, surprise in pairs]
 
-    def resting(self, lying: Lying, variance: float) -> tuple[Array, float, float]:
-        """By how much (3,) [m/s] the base's velocity is off if those sites rest, the variance
-        [m²/s²] of that, and the same of their disagreement.
-        """
-        noise = (_LYING_NOISE * self.length) ** 2
-        surprises = ((lying.slip**2).sum(axis=1) / (variance + noise)) ** 2
-        likely = 1.0 / (1.0 + (lying.gaps / _LIKELY_GAP) ** 4)
-        weights = likely / (1.0 + surprises)
-        slip = weights @ lying.slip / weights.sum()
-        return slip, noise / weights.max(), likely @ (lying.slip**2).sum(axis=1) / likely.sum()
-
     def wander(self, factors: list[float], feet: FootKinematics) -> Array:
         """The densities (F,) [m²/s] of the feet's random walks."""
         standing, rolled = (_STANDING_WANDER * self.length) ** 2, _ROLLING_ERROR**2 * _SLIP_TIME
         pairs = zip(factors, feet.rolling.tolist(), strict=True)
         return np.array([standing * each + rolled * math.hypot(*roll) ** 2 for each, roll in pairs])
-
-
-_CLEARANCE = 0.001  # [m] by which a thrown CoM outruns the legs before it counts as a flight
-_TAKE_OFF_TIME = 0.03  # [s] that feet may take to leave the ground once they show no load
-_REACH = 0.12  # [leg lengths]
-_SPREAD_TIME = 0.01  # [s] over which the feet's disagreement is averaged
-_SPREAD_SHARE = 0.25  # of that disagreement is left in their weighted mean
-# In the speed that a standing foot may seem to have: the least error, and a spread that is a scuff.
-_LEAST_ERROR, _SCUFF = 0.1, 2.5
 
 
 class LegVelocity:
@@ -126,17 +122,13 @@ class LegVelocity:
 
     def __init__(self, stance: StanceEvidence, gravity: float) -> None:
         self.variance = 0.0  # [m²/s²] on each axis
-        self.smooth = True  # whether its rate can pass for the force's
+        self.smooth = True  # whether its rate is good enough to give the force
         self._flew = False  # since the feet last stood
-        self._hanging = 0.0  # [s] for which the feet have had no load, yet the CoM has not flown
+        self._unloaded_time = 0.0  # [s] for which the feet have had no load, with no flight
         self._stance, self._gravity = stance, gravity
         self._spread = 0.0  # [m²/s²]
-        self._thrown = np.array((0.0, 0.0, -math.inf))  # [m/s] of the CoM, had it been let go
+        self._ballistic = np.array((0.0, 0.0, -math.inf))  # [m/s] of the CoM in free fall
         self._clearance = 0.0  # [m] by which it would now be higher than the legs say
-
-    def start(self, feet: FootKinematics, com: Array) -> Array:
-        """The velocity (3,) [m/s], from `feet` that were found with none."""
-        return self._standing(0.0, feet, com, None)
 
     def change(
         self, step: float, feet: FootKinematics, com: Array, com_velocity: Array,
@@ -146,30 +138,32 @@ class LegVelocity:
 
         `shares` are those of the load: None without sensors, and all zero in a flight.
         """
-        standing = com_velocity + self._standing(step, feet, com, shares)
+        standing = com_velocity + self.standing(step, feet, com, shares)
         unloaded = shares is not None and not any(shares)
         self._flew |= self._clearance > _CLEARANCE
-        self._thrown[2] -= self._gravity * step
-        self._clearance += (self._thrown.item(2) - standing.item(2)) * step
+        self._ballistic[2] -= self._gravity * step
+        self._clearance += (self._ballistic.item(2) - standing.item(2)) * step
         if unloaded and self._flew:  # it may land lower than it took off
             self._clearance = max(self._clearance, _CLEARANCE)
         elif not self._clearance > 0.0 or (shares is not None and not unloaded):
-            self._thrown, self._clearance = standing, 0.0
-        slack = self._stance.speed_variance
+            self._ballistic, self._clearance = standing, 0.0
+        noise = self._stance.speed_variance
         if self._clearance <= (0.0 if unloaded else _CLEARANCE):
-            self._hanging = self._hanging + step if unloaded else 0.0
-            scuffs = self._spread > _SCUFF**2 * slack
-            self.smooth = not (self._flew or scuffs or self._hanging > _TAKE_OFF_TIME)
+            self._unloaded_time = self._unloaded_time + step if unloaded else 0.0
+            scuffs = self._spread > _SCUFF**2 * noise
+            self.smooth = not (self._flew or scuffs or self._unloaded_time > _TAKE_OFF_TIME)
             self._flew = False
-            return np.asarray(standing - com_velocity)
+            return standing - com_velocity
         # Only sensors can tell a flight from legs that were wrong a moment ago.
         self.smooth = unloaded
-        self.variance = slack / 4 + (0.0 if unloaded else math.dist(self._thrown, standing) ** 2)
-        return np.asarray(self._thrown - com_velocity)
+        gap = 0.0 if unloaded else math.dist(self._ballistic, standing)
+        self.variance = noise / 4 + gap**2
+        return self._ballistic - com_velocity
 
-    def _standing(
+    def standing(
         self, step: float, feet: FootKinematics, com: Array, shares: list[float] | None
     ) -> Array:
+        """The same if it does not fly: the change that brings the likeliest feet to rest."""
         stance = self._stance
         factors = np.array(stance.factors(step, feet, 0.0, shares))
         likely = 1.0 / (1.0 + np.array(stance.priors))
@@ -181,4 +175,4 @@ class LegVelocity:
         spread = (likely**2).dot((feet.slip + change) ** 2).sum() / (likely**2).sum()
         self._spread += (spread - self._spread) * min(step / _SPREAD_TIME, 1.0)
         self.variance = _SPREAD_SHARE**2 * self._spread + _LEAST_ERROR**2 * stance.speed_variance
-        return np.asarray(change)
+        return change

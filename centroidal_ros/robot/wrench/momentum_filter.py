@@ -1,4 +1,9 @@
-"""The live rate of the momentum, filtered to suit the input's own rate and noise."""
+"""The live rate of the momentum, filtered to suit the input's own rate and noise.
+
+Each value is measured with white noise, and its rate is a random walk. The ratio of their densities
+is bandwidth⁴. In the steady state, the estimate is the true rate through a second-order
+Butterworth low-pass.
+"""
 
 import math
 from array import array
@@ -7,50 +12,54 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.robot.wrench.noise import (
+    MOST_PUSH_BANDWIDTH,
+    SMOOTH,
     Motion,
     largest_change,
     momentum_bandwidth,
     momentum_noise,
-    push_bandwidth,
     speed_noises,
 )
 from centroidal_ros.streams.gate import MIN_SAMPLES
 from centroidal_ros.streams.history import History, StreamRules
 
-# Model: each value is measured with white noise, and its rate is a random walk. The ratio of their
-# densities is bandwidth⁴, which in the steady state makes the estimate the true rate through a
-# second-order Butterworth low-pass. All values share one covariance, in units of their noise.
 _UNKNOWN_RATE = 1e12  # [1/s²]: its variance at the start
 _SETTLING = 2.45  # [1/bandwidth]: a line through so long a span is as quiet as the low-pass
-# Innovations are averaged over the first time [s]; a raised process noise decays over the second.
-_BIAS_TIME, _CALM_TIME = 0.02, 0.05
+_BIAS_TIME = 0.02  # [s] over which innovations are averaged
 _CHANCE = 4.0  # a squared mean innovation up to this many variances is put down to chance
-_URGENCY = 3.0  # how much each variance beyond that raises the process noise
+_URGENCY, _CALM_TIME = 3.0, 0.05  # each variance beyond adds this much process noise, fading in [s]
+_CALM_SHARE = 0.55  # of the bandwidth for average motion is used while the innovations are unbiased
+# How far the band may widen. Glitches widen it too, and only the vertical force has true steps.
+_VERTICAL_WIDENING, _TIPPING_WIDENING = 4.0, 1.4
+# The noise is measured over this time [s], within these counts of samples, and this often [s].
+_NOISE_TIME, _FEWEST, _MOST, _NOISE_EVERY = 0.4, 32, 256, 0.2
+_RELEASE = 0.7  # of the last noise is kept, since shaking comes back with the next step
+_LONGEST_BURST = 0.003  # [s]: samples that all came within it may have been held up on the way
+_LONGEST_GAP = 0.1  # [s] over which a rate still holds
+_COLUMNS = 10  # time, momentum, CoM
 
 
 class RateFilter:
-    """Given the noise, it raises its process noise while the innovations are biased.
+    """A Kalman filter for values that share one covariance, in units of their noise.
 
     It uses plain floats, which are quicker than numpy at this size.
     """
 
-    def __init__(self, size: int, rules: StreamRules, most_widening: float = 1.0) -> None:
+    def __init__(
+        self, size: int, rules: StreamRules, bandwidth: float, most_widening: float = 1.0
+    ) -> None:
         self.stamp_ns = 0
         self.value, self.rate = [0.0] * size, [0.0] * size
-        self.bandwidth = self._calm_bandwidth = 1e-3  # [rad/s]; untuned, it fits a line
+        self.bandwidth = self.calm_bandwidth = bandwidth  # [rad/s]: now, and at its narrowest
+        self.noise: list[float] | None = None  # of each value. Given it, the band may widen
         self.delay = 0.0  # [s] by which `rate` trails a slowly changing truth
         self.settled = False
         self._covariance = 1.0, 0.0, _UNKNOWN_RATE  # value, between the two, rate
         self._trail = 0.0  # [s²]: as `delay`, for `value`
         self._count = 0
         self._most_widening = most_widening
-        self._noise: list[float] | None = None
         self._bias, self._activity = [0.0] * size, 0.0
         self._past: History[Array] | None = History(rules) if rules.lag_ns else None
-
-    def tune(self, bandwidth: float, noise: list[float] | None = None) -> None:
-        """Set the narrowest bandwidth [rad/s] and, if it may widen, the noise of each value."""
-        self._calm_bandwidth, self._noise = bandwidth, noise
 
     def update(self, stamp_ns: int, values: list[float], jumped: bool = False) -> None:
         """Take a measurement. One that `jumped` sets the value, and says nothing of the rate."""
@@ -61,9 +70,9 @@ class RateFilter:
             self.value, self._covariance, self._trail = values, (1.0, 0.0, wander), 0.0
             self._count = 1
             return
-        self.bandwidth = bandwidth = self._calm_bandwidth
-        if self._noise is not None and self.settled:
-            self.bandwidth = bandwidth = bandwidth * self._widening(values, self._noise, step)
+        self.bandwidth = bandwidth = self.calm_bandwidth
+        if self.noise is not None and self.settled:
+            self.bandwidth = bandwidth = bandwidth * self._widening(values, self.noise, step)
         spread = bandwidth * bandwidth * step
         wander += spread * spread
         own += step * (2.0 * shared + step * wander)
@@ -94,6 +103,7 @@ class RateFilter:
         return list(past.values[max(past.index(stamp_ns), 0)] if rate is None else rate)
 
     def _widening(self, values: list[float], noise: list[float], step: float) -> float:
+        """The factor on the bandwidth, which grows while the innovations are biased."""
         share, bias = -math.expm1(-step / _BIAS_TIME), self._bias
         value, rate = self.value, self.rate
         for axis, measured in enumerate(values):
@@ -107,8 +117,8 @@ class RateFilter:
 class PushObserver:
     """Filters momentum less the known impulse, so both terms pass through one filter."""
 
-    def __init__(self, rules: StreamRules) -> None:
-        self._rules = rules
+    def __init__(self, rules: StreamRules, bandwidth: float) -> None:
+        self.bandwidth, self._rules = bandwidth, rules  # [rad/s]
         self._known: Array | None = None  # the last wrench, gravity included
 
     def add_contact(self, stamp_ns: int, contact: Array | None, weight: float) -> None:
@@ -118,7 +128,7 @@ class PushObserver:
         if self._known is None:
             return
         if before is None:
-            self._filter = RateFilter(6, self._rules)
+            self._filter = RateFilter(6, self._rules, self.bandwidth)
             self._impulses: History[Array] = History(self._rules)
             self._impulses.append(stamp_ns, np.zeros(6))
         else:
@@ -126,10 +136,10 @@ class PushObserver:
             gain = (before + self._known) * (step / 2)
             self._impulses.append(stamp_ns, self._impulses.values[-1] + gain)
 
-    def add_momentum(self, stamp_ns: int, momentum: Array, bandwidth: float, jumped: bool) -> None:
+    def add_momentum(self, stamp_ns: int, momentum: Array, jumped: bool) -> None:
         """Take momentum (6,) at a stamp that the known wrenches reach."""
         if self._known is not None and (known := self._impulses.interpolate(stamp_ns)) is not None:
-            self._filter.tune(bandwidth)
+            self._filter.calm_bandwidth = self.bandwidth
             self._filter.update(stamp_ns, (momentum - known).tolist(), jumped)
 
     def wrench_at(self, stamp_ns: int) -> Array:
@@ -139,17 +149,6 @@ class PushObserver:
         return np.array(self._filter.rate_at(stamp_ns))
 
 
-# The noise is measured over this time [s], within these counts of samples, and this often [s].
-_NOISE_TIME, _FEWEST, _MOST, _NOISE_EVERY = 0.4, 32, 256, 0.2
-_RELEASE = 0.7  # of the last noise is kept, since shaking comes back with the next step
-_LONGEST_BURST = 0.003  # [s]: samples that all came within it may have been held up on the way
-_LONGEST_GAP = 0.1  # [s]
-_COLUMNS = 10  # time, momentum, CoM
-_CALM_SHARE = 0.55  # of the bandwidth for average motion, while nothing happens
-# How far the band may widen. Glitches widen it too, and only the vertical force has true steps.
-_VERTICAL_WIDENING, _TIPPING_WIDENING = 4.0, 1.4
-
-
 class MomentumFilter:
     """The vertical force has a filter of its own, so that a hop does not make the ZMP noisy.
 
@@ -157,20 +156,15 @@ class MomentumFilter:
     """
 
     def __init__(self, cutoff: float | None, rules: StreamRules) -> None:
-        self._tipping_noise = self._wander = 0.0
-        self.vertical = RateFilter(1, rules, _VERTICAL_WIDENING)
-        self.tipping = RateFilter(5, rules, _TIPPING_WIDENING)
-        self.push = PushObserver(rules)
+        bandwidth = math.tau * cutoff if cutoff else 1e-3  # until it is tuned, it fits a line
+        self.vertical = RateFilter(1, rules, bandwidth, _VERTICAL_WIDENING)
+        self.tipping = RateFilter(5, rules, bandwidth, _TIPPING_WIDENING)
+        self.push = PushObserver(rules, bandwidth)
         self.settled = self.retuned = False
         self.step = 0.0  # [s], running mean
         self.noise: Array | None = None  # (9,) of linear momentum, H_G and the CoM
-        self._push_bandwidth = math.tau * cutoff if cutoff else 1e-3  # [rad/s]
-        self._cutoff = cutoff
-        self._recent = array("d")
-        self._until_noise = MIN_SAMPLES
-        if cutoff is not None:
-            self.vertical.tune(math.tau * cutoff)
-            self.tipping.tune(math.tau * cutoff)
+        self._cutoff, self._tipping_noise = cutoff, 0.0
+        self._recent, self._until_noise = array("d"), MIN_SAMPLES
 
     def add(self, motion: Motion, mass: float, jumped: bool) -> None:
         """Take the momentum of a later instant. If it `jumped`, the step to it is no impulse."""
@@ -194,7 +188,7 @@ class MomentumFilter:
         vertical.update(stamp_ns, [z], jumped)
         tipping.update(stamp_ns, [x, y, roll, pitch, yaw], jumped)
         self.settled = vertical.settled and tipping.settled and time >= _LONGEST_BURST
-        self.push.add_momentum(stamp_ns, motion.impulse, self._push_bandwidth, jumped)
+        self.push.add_momentum(stamp_ns, motion.impulse, jumped)
 
     def is_stale(self, stamp_ns: int) -> bool:
         """Whether this instant comes after a gap, in which the rate may have become anything."""
@@ -222,19 +216,19 @@ class MomentumFilter:
         del self._recent[: -count * _COLUMNS]
         table = np.array(self._recent).reshape(-1, _COLUMNS)
         self._until_noise = min(len(table), max(round(_NOISE_EVERY / self.step), 4))
-        *least, self._wander = motion.base.roughness or (0.0, 0.0, 0.0)
-        self.noise = momentum_noise(table[:, 0], table[:, 1:], mass)
-        self.retuned = True
-        if self._cutoff is not None:
+        self.noise, self.retuned = momentum_noise(table[:, 0], table[:, 1:], mass), True
+        if self._cutoff:
             return
         vertical, tipping, radius = speed_noises(self.noise, mass, motion.inertia)
-        vertical = max(vertical, least[0])
-        self._tipping_noise = tipping = max(tipping, _RELEASE * self._tipping_noise, least[1])
-        self._push_bandwidth = push_bandwidth(momentum_bandwidth(max(vertical, tipping), self.step))
-        self._tune(self.vertical, vertical, [mass])
-        self._tune(self.tipping, tipping, [mass * math.sqrt(2) * r for r in (1, 1, *[radius] * 3)])
-
-    def _tune(self, part: RateFilter, noise: float, scales: list[float]) -> None:
-        bandwidth = _CALM_SHARE * momentum_bandwidth(noise, self.step, self._wander)
-        wide_open = bandwidth * self.step >= math.pi
-        part.tune(bandwidth, None if wide_open else [noise * scale for scale in scales])
+        least = motion.base.roughness or SMOOTH
+        vertical = max(vertical, least.vertical)
+        self._tipping_noise = tipping = max(
+            tipping, _RELEASE * self._tipping_noise, least.horizontal
+        )
+        bandwidth = momentum_bandwidth(max(vertical, tipping), self.step)
+        self.push.bandwidth = min(bandwidth, MOST_PUSH_BANDWIDTH)
+        scales = [math.sqrt(2) * each for each in (1, 1, radius, radius, radius)]
+        for part, noise, axes in (self.vertical, vertical, [1.0]), (self.tipping, tipping, scales):
+            part.calm_bandwidth = _CALM_SHARE * momentum_bandwidth(noise, self.step, least.wander)
+            wide_open = part.calm_bandwidth * self.step >= math.pi
+            part.noise = None if wide_open else [mass * noise * scale for scale in axes]

@@ -7,15 +7,15 @@ from centroidal_ros.core.arrays import Array, Number
 from centroidal_ros.streams.gate import noise_level
 
 # [m²/s⁵]: how fast a legged robot's CoM acceleration wanders, as the density of a random walk.
-FORCE_WANDER = 3.0
-MIN_BANDWIDTH = 2 * math.pi * 1.5  # [rad/s]; below this a step would be smoothed away
-_SHAKE_SPAN, _MOTION_ROUGHNESS = 0.03, 0.01  # [s], and [m/s] at that span
-_SMOOTHEST_NOISE = 60.0  # its roughness at that span, over that from one sample to the next
+_FORCE_WANDER = 3.0
+_LEAST_BANDWIDTH = 2 * math.pi * 1.5  # [rad/s]; below this a step would be smoothed away
+_SHAKE_SPAN, _MOTION_ROUGHNESS = 0.03, 0.01  # [s] at which shaking shows; [m/s] that motion does
+_SMOOTHEST_NOISE = 60.0  # noise at that span is at most this many times that between samples
 # [rad/s]. Sampled forces miss part of every impact, so the push needs a filter on any input.
-_MOST_PUSH_BANDWIDTH = 2 * math.pi * 10.0
-_ROUGHNESS_TIME = 0.3  # [s]
-_BODY_SHARE = 0.15  # of a change in the reading is the CoM's along one axis; most is vibration
-_JUMP_SPEED, _JUMP_ACCELERATION = 2.0, 200.0  # [m/s], [m/s²]
+MOST_PUSH_BANDWIDTH = 2 * math.pi * 10.0
+_ROUGHNESS_TIME = 0.3  # [s] over which an accelerometer's is averaged: about a step
+_BODY_SHARE = 0.15  # of a change in its reading is the CoM's along one axis; most is vibration
+_JUMP_SPEED, _JUMP_ACCELERATION = 2.0, 200.0  # [m/s], [m/s²]: more than any blow gives
 
 
 class Roughness(NamedTuple):
@@ -23,7 +23,10 @@ class Roughness(NamedTuple):
 
     vertical: float  # [m/s] of noise, at least
     horizontal: float  # [m/s]
-    wander: float  # [m²/s⁵] of its rate, as `FORCE_WANDER`
+    wander: float  # [m²/s⁵] of its rate, as `_FORCE_WANDER`
+
+
+SMOOTH = Roughness(0.0, 0.0, 0.0)
 
 
 class BaseErrors(Protocol):
@@ -84,19 +87,13 @@ def rougher(last: Roughness, jolt: float, step: float) -> Roughness:
 def speed_noises(noise: Array, mass: float, inertia: Array) -> tuple[float, float, float]:
     """The noise (6,) of a momentum as two speeds [m/s], vertical and tipping, and the radius of
     gyration [m] that makes its angular part comparable to the linear."""
-    (xx, _, _), (_, yy, _), (_, _, zz) = inertia.tolist()
-    radius = max(math.sqrt(max(xx + yy + zz, 0.0) / (3 * mass)), 1e-3)
-    x, y, z, *angular = noise[:6].tolist()
+    radius = max(math.sqrt(max(inertia.trace(), 0.0) / (3 * mass)), 1e-3)
+    x, y, z, *angular = (noise[:6] / mass).tolist()
     tipping = math.hypot(x, y, math.hypot(*angular) / radius) / math.sqrt(2)
-    return max(z / mass, 1e-12), max(tipping / mass, 1e-12), radius
+    return max(z, 1e-12), max(tipping, 1e-12), radius
 
 
 def momentum_bandwidth(noise: float, step: float, wander: float = 0.0) -> float:
     """Bandwidth [rad/s] of the Kalman filter for a speed with this noise [m/s] and step [s]."""
-    matched = (max(wander, FORCE_WANDER) / (noise**2 * step)) ** 0.25
-    return float(min(max(matched, MIN_BANDWIDTH), 4 * math.pi / step))
-
-
-def push_bandwidth(bandwidth: float, cutoff: float | None = None) -> float:
-    """[rad/s]: that of the wrench, narrowed for impacts unless the user has chosen a cutoff."""
-    return bandwidth if cutoff else min(bandwidth, _MOST_PUSH_BANDWIDTH)
+    matched = (max(wander, _FORCE_WANDER) / (noise**2 * step)) ** 0.25
+    return min(max(matched, _LEAST_BANDWIDTH), 4 * math.pi / step)

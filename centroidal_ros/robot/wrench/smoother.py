@@ -8,11 +8,12 @@ import numpy as np
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
 from centroidal_ros.robot.wrench.noise import (
+    MOST_PUSH_BANDWIDTH,
+    SMOOTH,
     Motion,
     largest_change,
     momentum_bandwidth,
     momentum_noise,
-    push_bandwidth,
     speed_noises,
 )
 from centroidal_ros.settings import Settings
@@ -31,7 +32,7 @@ class MomentumSmoother:
         impulse = np.array([each.impulse for each in motions])
         self._time, self._known = time, measured & ~np.isnan(impulse[:, 3])
         self._weight = np.array((0.0, 0.0, mass * settings.gravity, 0.0, 0.0, 0.0))
-        self._cutoff, self._bandwidths = settings.wrench_cutoff, [math.nan] * 2
+        self._bandwidths = [math.nan] * 3  # [rad/s] of the vertical force, tipping and the push
         time, momentum = time[self._known], impulse[self._known]
         self._momentum = momentum
         if len(time) < 2:
@@ -39,26 +40,30 @@ class MomentumSmoother:
         steps, gains = np.diff(time), np.diff(momentum, axis=0)
         jumps = np.diff(jumped.cumsum()[self._known]) > 0
         jumps |= np.linalg.norm(gains[:, :3], axis=1) > mass * largest_change(steps)
-        if jumps.any() and not jumps.all():
+        if jumps.any() and not jumps.all():  # across a jump, the rate around it stands in
             rates = interpolated(time[1:], ~jumps, (gains / steps[:, None])[~jumps])
             momentum[1:] = momentum[0] + np.cumsum(rates * steps[:, None], axis=0)
-        roughness, noise = [each.base.roughness or (0, 0, 0) for each in motions], np.zeros(6)
-        *least, wander = np.quantile(roughness, 0.75, axis=0)
-        if len(time) >= MIN_SAMPLES:
-            noise = momentum_noise(time, momentum, mass)
-        speeds = np.maximum(speed_noises(noise, mass, motions[0].inertia)[:2], least)
         step = typical_step(time)
-        self._bandwidths = [math.tau * self._cutoff] * 2 if self._cutoff else [
-            momentum_bandwidth(speed, step, wander) for speed in speeds
-        ]  # fmt: skip
-        self.figures["wrench cutoff [Hz]"] = min(min(self._bandwidths) / math.tau, 0.5 / step)
+        if settings.wrench_cutoff:
+            self._bandwidths = [math.tau * settings.wrench_cutoff] * 3
+        else:
+            *least, wander = np.quantile(
+                [m.base.roughness or SMOOTH for m in motions], 0.75, axis=0
+            )
+            noise = (
+                momentum_noise(time, momentum, mass) if len(time) >= MIN_SAMPLES else np.zeros(6)
+            )
+            speeds = np.maximum(speed_noises(noise, mass, motions[0].inertia)[:2], least)
+            bandwidths = [momentum_bandwidth(speed, step, wander) for speed in speeds.tolist()]
+            self._bandwidths = [*bandwidths, min(*bandwidths, MOST_PUSH_BANDWIDTH)]
+        self.figures["wrench cutoff [Hz]"] = min(min(self._bandwidths[:2]) / math.tau, 0.5 / step)
 
     def wrench(self) -> Array:
         """Force and torque (N, 6) about the CoM."""
-        vertical, tipping = self._bandwidths
+        vertical, tipping, _ = self._bandwidths
         rate = self._rate(self._momentum, tipping)
         rate[:, 2:3] = self._rate(self._momentum[:, 2:3], vertical)
-        return np.asarray(rate + self._weight)
+        return rate + self._weight
 
     def push(self, contact: Array) -> Array:
         """The external wrench (N, 6): what gravity and the sensors' (N, 6) do not explain."""
@@ -67,8 +72,8 @@ class MomentumSmoother:
         known = np.where(sensed[:, None], contact, np.nan_to_num(self.wrench())) - self._weight
         gains = (known[1:] + known[:-1]) / 2 * np.diff(time)[:, None]
         impulse = np.cumsum(np.vstack((np.zeros(6), gains)), axis=0)[self._known]
-        bandwidth = push_bandwidth(min(self._bandwidths), self._cutoff)
-        return np.where(sensed[:, None], self._rate(self._momentum - impulse, bandwidth), np.nan)
+        push = self._rate(self._momentum - impulse, self._bandwidths[2])
+        return np.where(sensed[:, None], push, np.nan)
 
     def _rate(self, values: Array, bandwidth: float) -> Array:
         if len(values) < 2:
