@@ -12,6 +12,7 @@ from centroidal_ros.core.samples import JointSample
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 ROWS, TRIALS = 56, 20
+MOST_WITHHELD = 6  # instants: as many as the wrench filter takes to start afresh
 STEPS = select_rows(WALK, slice(200, 200 + ROWS))
 INPUTS = {
     "odometry": lambda: (with_sensors(STEPS), {}),
@@ -55,7 +56,11 @@ def errors(run, clean):
     worst = {}
     for name in BOUNDS:
         a, b = (each.get(lambda state, name=name: getattr(state, name)) for each in (run, clean))
-        worst[name] = np.nan_to_num(np.linalg.norm((a[ours] - b[theirs])[:, :3], axis=1)).max()
+        gaps = np.linalg.norm((a[ours] - b[theirs])[:, :3], axis=1)
+        given = np.isfinite(b[theirs, 0])  # there is no external wrench without foot sensors
+        assert np.isnan(gaps[given]).sum() <= MOST_WITHHELD, name
+        if given.any():
+            worst[name] = np.nanmax(gaps)
     return worst
 
 
@@ -75,4 +80,4 @@ def test_one_corrupt_field_leaves_the_result_within_its_bound(kind, estimate):
         index = random.integers(2 * per_row, (ROWS - 10) * per_row)
         faulty = corrupted(samples[index], random)
         found = errors(estimate([*samples[:index], faulty, *samples[index + 1 :]]), clean)
-        assert all(found[name] < slack * BOUNDS[name] for name in BOUNDS), (found, index, faulty)
+        assert all(found[name] < slack * BOUNDS[name] for name in found), (found, index, faulty)

@@ -20,14 +20,26 @@ def test_a_series_holds_what_the_live_instants_hold():
     assert_array_equal(*(each.get(lambda s: s.support.active) for each in (CLEAN, run)))
 
 
-def test_windows_leave_no_seam_and_ignore_how_the_input_was_cut(monkeypatch):
-    track = with_noise(biped_track())
-    whole = offline(track, wrench_cutoff=5)
-    monkeypatch.setattr("centroidal_ros.robot.offline.ROWS", 500)
-    pieces = [select_rows(track, slice(row, row + 77)) for row in range(0, 2401, 77)]
-    cut = offline(pieces, wrench_cutoff=5)
-    assert len(cut.states) > 3
-    assert_allclose(cut.force, whole.force, atol=1e-4)
+def there_and_back(count):
+    """So many rows of the demo biped's motion, played forwards and backwards in turn."""
+    track = biped_track()
+    turns, rows = np.divmod(np.arange(count), len(track.stamps_ns))
+    track = select_rows(track, np.where(turns % 2, -1 - rows, rows))
+    for rates in (track.joint_velocity, track.base_twist):
+        rates[turns % 2 == 1] *= -1
+    return replace(track, stamps_ns=np.arange(count) * 5 * MS)
+
+
+def test_a_long_recording_has_no_seam():
+    track = with_noise(there_and_back(9500))
+    whole, tail = (offline(select_rows(track, np.s_[row:]), wrench_cutoff=5) for row in (0, 7000))
+    assert len(whole.states[0].force) > 7500 and len(whole.states) > len(tail.states) == 1
+    assert_allclose(whole.force[7500:], tail.force[500:], atol=1e-4)
+
+
+def test_how_the_input_was_cut_does_not_matter():
+    track = with_noise(WALK)
+    pieces = [select_rows(track, slice(row, row + 77)) for row in range(0, 600, 77)]
     assert_array_equal(offline(pieces).force, offline(track).force)
 
 
@@ -108,8 +120,7 @@ def test_what_makes_a_recording_unusable_is_named(change, message):
     assert message in str(health.no_state("It"))
 
 
-def test_a_fault_late_in_a_recording_is_reported(monkeypatch):
-    monkeypatch.setattr("centroidal_ros.robot.offline.ROWS", 100)
-    position = WALK.joint_position.copy()
-    position[450:] = np.degrees(position[450:])
-    assert "joint units" in offline(replace(WALK, joint_position=position)).health.raised
+def test_a_fault_late_in_a_recording_is_reported():
+    track = there_and_back(9000)
+    track.joint_position[8800:] = np.degrees(track.joint_position[8800:] + 0.2)
+    assert "joint units" in offline(track).health.raised
