@@ -105,3 +105,15 @@ def test_a_start_in_the_air_withholds_the_velocity_until_the_landing(estimate):
     errors = estimate(track, trial.urdf, base="imu").com_velocity - trial.com_velocity[first:]
     assert np.isnan(errors[:10]).all() and np.isfinite(errors[300:]).all()
     assert np.nanmax(np.abs(errors)) < 0.2
+
+
+def test_an_accelerometer_left_at_zeros_is_no_fall_while_the_joints_move(estimate):
+    run = estimate(replace(on_imu(SQUAT), imu_linear_acceleration=np.zeros((250, 3))), base="imu")
+    assert "accelerometer" in run.health.warnings and np.isfinite(run.force[30:]).all()
+
+
+def test_a_small_jump_of_the_pose_does_not_put_the_imu_out(estimate):
+    for row in range(100, 120, 5):  # at every place in a span of the checks
+        position = SQUAT.base_position + np.outer(np.arange(250) >= row, (0, 0.015, 0))
+        run = estimate(replace(SQUAT, base_position=position, base_twist=None), base="tf")
+        assert "imu against base" not in run.health.raised

@@ -19,13 +19,13 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 KINDS = {"joints": JointSample, "base": BaseSample, "imu": ImuSample, "feet": FootWrenchSample}
 # As docs/robots.md states them: m, m/s, kg m²/s, N.
-BOUNDS = {"com": 0.03, "com_velocity": 0.1, "angular_momentum": 0.3, "force": 0.3 * WEIGHT}
+BOUNDS = {"com": 0.03, "com_velocity": 0.1, "angular_momentum": 0.3, "force": 0.15 * WEIGHT}
 ONSET, TO_NOTICE, TO_RECOVER = 150, 80, 200  # rows
 
 
 def changed(sample, fault, random):
     """A function that scales or turns a sample, as a wrong gain or frame does."""
-    # Joint angles that are scaled down leave the legs too straight to tell the height.
+    # Joint angles that are scaled down take longer to show, and have a test of their own.
     gain = random.choice((2.0, 10.0) if isinstance(sample, JointSample) else (0.4, 2.0, 10.0))
     turn = Rotation.from_rotvec(np.roll((random.uniform(0.8, 3.0), 0, 0), random.integers(2)))
 
@@ -84,6 +84,7 @@ def errors(run, true):
         if len(rows):
             gaps = quantity(run, name) - quantity(true, name)[rows]
             found[rows, column] = np.linalg.norm(gaps, axis=1) / bound
+    found[0] /= 2  # a smoother has only one side there, so the clean force is noisy too
     return found
 
 
@@ -119,3 +120,16 @@ def test_a_spoiled_source_leaves_the_result_within_its_bound_or_withheld(sources
         first = ONSET if estimate is live else ONSET - 100
         withheld[first : first if outvoted else stop + TO_RECOVER] = False
         assert not withheld[15:].any(), np.flatnonzero(withheld)
+
+
+@pytest.mark.parametrize("gain", [0.4, 0.7, 1.4])
+@pytest.mark.parametrize("sources", SUITES[1:])
+def test_joints_of_another_scale_are_shown_by_the_standing_legs(sources, gain):
+    run, samples, true = clean(live, sources)
+    found = run([
+        each._replace(position=gain * each.position, velocity=gain * each.velocity)
+        if isinstance(each, JointSample) and each.stamp_ns > true.stamp_ns[ONSET] else each
+        for each in samples
+    ])  # fmt: skip
+    assert f"{sources[1]} against legs" in found.health.warnings
+    assert found.stamp_ns[-1] < true.stamp_ns[ONSET + 120]

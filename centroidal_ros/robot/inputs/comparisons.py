@@ -51,7 +51,10 @@ class Posture(NamedTuple):
     base: Array  # (3,) [m]
     soles: Array  # (P, 3) [m]: the corners of all
     lowest: float  # [m]: the height of the lowest corner
-    imu: tuple[Array, Array] | None  # its link's rotation (3, 3), and twist (6,) in its own axes
+    imu: tuple[Array, Array] | None  # its link's pose (4, 4), and twist (6,) in its own axes
+
+    def soles_from_imu(self) -> Array:
+        return (self.soles - self.imu[0][:3, 3]) @ self.imu[0][:3, :3] if self.imu else self.soles
 
 
 class Evidence:
@@ -213,7 +216,8 @@ def base_and_legs(span: Span, by: Evidence) -> Misfit | None:
 def accelerometer_and_legs(span: Span, by: Evidence) -> Misfit | None:
     """The height by the accelerometer, while the robot is upright over its feet and not flying."""
     stream, marks_ns = span.stream, [each.stamp_ns for each in by.postures]
-    if len(marks_ns) <= 3 * MARKS or stream.rejected is not None or not span.halved:
+    known = len(marks_ns) > 3 * MARKS and by.model.feet and stream.rejected is None
+    if not known or not span.halved:
         return None
     kept = slice(max(stream.index(marks_ns[0]), 0), stream.index(marks_ns[-1]) + 1)
     rows, stamps_ns = np.array([each.row for each in stream.values[kept]]), stream.stamps[kept]
@@ -224,10 +228,11 @@ def accelerometer_and_legs(span: Span, by: Evidence) -> Misfit | None:
     climbs = np.cumsum(((ups * force).sum(axis=1) - by.gravity) * steps)
     marks = np.searchsorted(stamps_ns, marks_ns).clip(max=len(rows) - 1)
     falls = np.diff(climbs[marks]) < -_FALLING * by.gravity * np.diff(marks_ns) / NS_PER_S
-    below = -by.postures[-1].soles.mean(axis=0)
+    soles = [each.soles_from_imu() for each in by.postures]
+    below = -soles[-1].mean(axis=0)
     if falls.any() or steps.max() > 0.05 or below.dot(ups[-1]) < 0.8 * math.hypot(*below):
         return None
-    legs = [-(each.soles @ up).min() for each, up in zip(by.postures, ups[marks], strict=True)]
+    legs = [-(each @ up).min() for each, up in zip(soles, ups[marks], strict=True)]
     return _against_legs(np.cumsum(climbs * steps)[marks], np.array(legs), integrated=True)
 
 
@@ -243,22 +248,24 @@ def base_and_imu(span: Span, by: Evidence) -> Misfit:
 
 
 def accelerometer_and_base(span: Span, by: Evidence) -> Misfit | None:
-    marks = by.recent[:: MARKS // 2]
-    links = [each.imu for each in marks if each.imu]
-    if len(links) < 3 or not span.halved:
+    links = [each.imu for each in by.recent if each.imu]
+    if len(links) <= MARKS or not span.halved:
         return None
-    axes, twists = (np.array(each) for each in zip(*links, strict=True))
-    steps = np.diff([each.stamp_ns for each in marks])[:, None] / NS_PER_S
-    seen = np.diff((axes @ twists[:, :3, None])[..., 0], axis=0) / steps
+    poses, twists = (np.array(each) for each in zip(*links, strict=True))
+    velocities, axes = (poses[:, :3, :3] @ twists[:, :3, None])[..., 0], poses[::2, :3, :3]
+    steps = np.diff([each.stamp_ns for each in by.recent[::2]])[:, None] / NS_PER_S
+    seen = np.diff(velocities[::2], axis=0) / steps
     force, up = span.rows[:, ACCELEROMETER], np.array((0.0, 0.0, by.gravity))
     felt = ((axes[1:] + axes[:-1]) @ span.mean(force)[..., None])[..., 0] / 2 - up
     # In a rough gait or a fast turn, a few ms between the two make a large difference.
-    rough = force.std(axis=0).sum() + 0.1 * by.gravity * np.abs(twists[:, 3:]).max()
-    return compare(felt[:, None], seen[:, None], _FORCE_SLACK + rough / 2)
+    rough = force.std(axis=0).sum() + 0.1 * by.gravity * np.abs(twists[::2, 3:]).max()
+    # A glitch of the base in the middle of the span would show in both halves.
+    glitch = math.dist(velocities[2], (velocities[1] + velocities[3]) / 2) / steps.mean()
+    return compare(felt[:, None], seen[:, None], _FORCE_SLACK + rough / 2 + glitch)
 
 
 def gyro_and_base(span: Span, by: Evidence) -> Misfit | None:
-    axes = [each.imu[0] for each in by.recent if each.imu]
+    axes = [each.imu[0][:3, :3] for each in by.recent if each.imu]
     if len(axes) <= MARKS or not span.halved:
         return None
     steps = np.array([(a.T @ b)[(2, 0, 1), (1, 2, 0)] for a, b in pairwise(axes)])  # [rad]
@@ -323,7 +330,8 @@ def gravity_size(span: Span, by: Evidence) -> Misfit | None:
         return None
     felt = np.linalg.norm(span.mean(span.rows[:, ACCELEROMETER]), axis=1) / by.gravity
     works, misfit = felt.max() > 0.6 and felt.min() < 1.5, 2 * np.abs(felt - 1.0).max()
-    may_fall = by.start_ns - by.first_ns < _LONGEST_FALL_NS
+    unfilled = not felt.any() and by.joints_move()  # limbs that move would push a falling IMU
+    may_fall = by.start_ns - by.first_ns < _LONGEST_FALL_NS and not unfilled
     return Misfit([min(misfit, 1.0) if works or may_fall else misfit], [works], ACCELEROMETER)
 
 

@@ -44,6 +44,8 @@ _FROZEN_IMU = Pair("frozen imu", compare.sensor_frozen,
                    "The IMU is frozen while the joints move.", latched=True)
 _CONSTANT = Pair("constant accelerometer", compare.accelerometer_filled,
                  f"{_UNUSED} it stays while the IMU tilts.")
+_IMU_AND_LEGS = Pair("imu against legs", compare.accelerometer_and_legs, f"The IMU {_LEGS}",
+                     spans=3, repeats=2)
 _JOINTS = (
     Pair("velocity against position", compare.joint_rates,
          f"Joint velocities are zero or contradict their positions (sign, unit, order?). {_RATE}"),
@@ -73,6 +75,7 @@ _IMU_BESIDE_BASE = (
     _CONSTANT,
     Pair("imu against base", compare.accelerometer_and_base, _AGAINST_BASE, convert=1.0),
     Pair("imu against base", compare.gyro_and_base, _AGAINST_BASE, convert=0.5),
+    _IMU_AND_LEGS,
 )
 _IMU = (
     _FROZEN_IMU,
@@ -87,8 +90,7 @@ _IMU = (
     Pair("gyro against orientation", compare.gyro_and_orientation,
          "The IMU's angular velocity contradicts the change of its orientation, whose rate is used "
          "instead. It has to be in rad/s, in the IMU's own axes.", convert=1.0),
-    Pair("imu against legs", compare.accelerometer_and_legs, f"The IMU {_LEGS}",
-         spans=3, repeats=2),
+    _IMU_AND_LEGS,
     Pair("gyro against feet", compare.gyro_and_feet, "", convert=0.5, repeats=3),
     Pair("gyro against gravity", compare.gyro_and_gravity, "", convert=1.0),
     Pair("upside down", compare.upright,
@@ -202,7 +204,7 @@ class InputChecks:
         lowest, motion = min((z for _, _, z in soles), default=math.nan), None
         if base and imu_link:
             poses, twists = kinematics.link_motion(model, q, v, [imu_link])
-            motion = poses[0, :3, :3], twists[0]
+            motion = poses[0], twists[0]
         posture = Posture(stamp_ns, placed[0][:3], np.array(soles), lowest, motion)
         self.evidence.postures.append(posture)
 
