@@ -260,8 +260,10 @@ class RobotEstimator:
         model, base, momentum = self.model, motion.base, motion.momentum
         joints = motion.joint_position, motion.joint_velocity
         body = RobotBody(model, motion.q, motion.v, *joints, noise, base.covariances)
+        # numpy's division, when it has gone cold between two messages, would delay the wrench.
+        velocity = np.array([each / model.mass for each in momentum.tolist()[:3]])
         state = CentroidalState(
-            motion.stamp_ns, model.mass, motion.com, momentum[:3] / model.mass, motion.inertia,
+            motion.stamp_ns, model.mass, motion.com, velocity, motion.inertia,
             momentum[3:], wrench[:3], wrench[3:], self._ground, body, False, withheld,
         )  # fmt: skip
         if base.lost:

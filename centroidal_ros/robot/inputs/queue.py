@@ -21,6 +21,7 @@ _LIGHT = 0.02  # share of the mass: a joint that moves less may be held where it
 _MOST_LAYOUTS, _SPARE_STREAMS = 32, 8  # kept, so that ever new joint names cannot fill memory
 
 _Layout = tuple[tuple[str, ...], int, bool]  # a message's names, its fields, whether it has rates
+_Route = tuple[JointStream | None, np.ndarray | None]  # its stream, and the order of its values
 
 
 class Joints:
@@ -35,8 +36,8 @@ class Joints:
         self.heavy = _carried_shares(model) > _LIGHT
         self._model, self._weight, self._rules, self._peers = model, weight, rules, peers
         self._count = len(model.joint_names)
-        self._last_names: tuple[str, ...] | None = None
-        self._routes: dict[_Layout, tuple[JointStream | None, np.ndarray | None]] = {}
+        self._routes: dict[_Layout, _Route] = {}
+        self._layout: tuple[object, ...] = ()  # of the last message
 
     def route(self, sample: JointSample) -> tuple[JointStream, Array] | None:
         """A message's stream and its row there; None if it is of no use."""
@@ -52,8 +53,10 @@ class Joints:
         row = np.concatenate(parts)
         if not math.hypot(*row.tolist()) < LARGEST:
             names, row = self._without_bad_values(names, row.reshape(-1, count))
-        self._last_names, layout = names, (names, len(parts), rates > 0)
-        stream, order = self._routes.get(layout) or self._new_route(layout)
+        if (layout := (names, len(parts), rates > 0)) != self._layout:  # quicker than its hash
+            self._route = self._routes.get(layout) or self._new_route(layout)
+            self._layout = layout
+        stream, order = self._route
         return None if stream is None else (stream, row if order is None else row.take(order))
 
     def at(
@@ -115,7 +118,7 @@ class Joints:
     def retire(self, stream: JointStream) -> None:
         self.streams.remove(stream)
         self._peers.remove(stream)
-        self._routes.clear()
+        self._routes, self._layout = {}, ()
 
     def names(self, columns: Iterable[int]) -> str:
         return _listed(self._model.joint_names[column] for column in sorted(columns))
@@ -129,12 +132,12 @@ class Joints:
         lost, kept = np.isnan(fields[0]), names
         if (bad := lost | bad.any(axis=0)).any():
             kept = tuple(np.array(names)[~lost].tolist())
-            if not (lost.any() and kept == self._last_names):  # one that is always NaN counts once
+            if not (lost.any() and self._layout[:1] == (kept,)):  # a lasting NaN counts once
                 text = f"Skipped NaN or infinite values of {_listed(np.array(names)[bad])}."
                 self._rules.health.drop("bad joint value", text)
         return kept, fields[:, ~lost].ravel()
 
-    def _new_route(self, layout: _Layout) -> tuple[JointStream | None, np.ndarray | None]:
+    def _new_route(self, layout: _Layout) -> _Route:
         """The stream for such messages, and where its row is in theirs unless that is in order."""
         (names, fields, has_rates), joints = layout, self._model.joint_names
         known = {joint.name for joint in self._model.description.joints.values()}
