@@ -18,10 +18,12 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from centroidal_ros.errors import CentroidalError
+from centroidal_ros.recordings.limits import start_of
 
 # How to tell an earlier output of the same kind: a pattern for the file's start, or a test.
 Earlier = bytes | Callable[[Path], bool]
 
+_NUMBERS = re.compile(r"[\d.e+-]*")
 _SCRATCH = ".partial-"
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".yaml")
@@ -67,7 +69,7 @@ def replacing(path: str | os.PathLike[str], earlier: Earlier) -> Iterator[Path]:
             result = Path(stack.enter_context(scratch), target.name)
         try:
             yield result
-        except OSError as error:  # others are about what the caller reads meanwhile
+        except OSError as error:  # any other kind is about an input that the caller reads
             raise _failure(path, error) if error.errno in _WRITE_ERRORS else error from None
         if target.exists() and target.is_dir() != result.is_dir():
             raise _in_the_way(path)
@@ -130,8 +132,8 @@ def check_replaceable(path: Path, earlier: Earlier) -> None:
 
 def check_distinct(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Refuse an output that is, holds or lies in an input or another output."""
-    taken: dict[object, Path] = {}
-    holding: dict[object, Path] = {}
+    taken: dict[object, Path] = {}  # each path so far, by its identity
+    holding: dict[object, Path] = {}  # and by that of each folder above it
     for place, path in enumerate((*inputs, *outputs)):
         ours, *above = map(_identity, (path.resolve(), *path.resolve().parents))
         if place >= len(inputs):
@@ -169,8 +171,8 @@ def _in_the_way(path: Path) -> CentroidalError:
 
 @contextlib.contextmanager
 def _handling(signals: Sequence[signal.Signals], handler: Any) -> Iterator[None]:
-    may = threading.current_thread() is threading.main_thread()
-    before = {each: signal.signal(each, handler) for each in signals if may}
+    is_main = threading.current_thread() is threading.main_thread()  # no other may set handlers
+    before = {each: signal.signal(each, handler) for each in signals if is_main}
     try:
         yield
     finally:
@@ -178,13 +180,8 @@ def _handling(signals: Sequence[signal.Signals], handler: Any) -> Iterator[None]
             signal.signal(each, old)
 
 
-_START_BYTES = 2**16
-_NUMBERS = re.compile(r"[\d.e+-]*")
-
-
 def starts_like(path: Path, pattern: bytes) -> bool:
-    with path.open("rb") as file:
-        return bool(re.match(pattern, file.read(_START_BYTES), re.DOTALL))
+    return bool(re.match(pattern, start_of(path, 2**16), re.DOTALL))
 
 
 def is_table(path: Path, names: Collection[str], others: str, texts: Collection[str]) -> bool:

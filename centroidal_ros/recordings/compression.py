@@ -1,14 +1,17 @@
 """The compressions of joblib and rosbag2, as streams, so that a reader can stop at its limit."""
 
 import bz2
+import contextlib
 import gzip
 import io
 import lzma
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from centroidal_ros.errors import require
+from centroidal_ros.errors import InputError, require
+from centroidal_ros.recordings import limits
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MAGIC = {
@@ -24,8 +27,7 @@ _MAGIC = {
 
 def find_compression(path: Path) -> str:
     """The name of a file's compression; empty if it has none."""
-    with path.open("rb") as file:
-        start = file.read(8)
+    start = limits.start_of(path, 8)
     return next((name for magic, name in _MAGIC.items() if start.startswith(magic)), "")
 
 
@@ -37,6 +39,24 @@ def unpacking(packed: IO[bytes], compression: str) -> Any:
         unpacker = _module(compression).ZstdDecompressor()
         return io.BufferedReader(unpacker.stream_reader(packed, read_across_frames=True))
     return _module(compression).open(packed) if compression else packed
+
+
+def decompress(data: bytes, method: str, source: Path) -> bytes:
+    """One chunk or message of a bag's file, `source`."""
+    pieces = unpacked(io.BytesIO(data), method, limits.MAX_RECORD_BYTES, source)
+    return b"".join(pieces) if method else data
+
+
+def unpacked(packed: IO[bytes], method: str, limit: int, source: Path) -> Iterator[bytes]:
+    """The plain content in pieces, up to any damage."""
+    if method not in ("zstd", "lz4"):
+        raise InputError(f"{source} is compressed with {method!r:.20}, not with zstd or lz4.")
+    reader, size = unpacking(packed, method), 0
+    with contextlib.suppress(Exception):  # the caller finds its records cut short
+        while (piece := reader.read1(2**16)) and (size := size + len(piece)) <= limit:
+            yield piece
+    if size > limit:
+        raise InputError(f"{source} unpacks to more than the limit, {limit >> 20} MiB.")
 
 
 def compressed(data: bytes, compression: str) -> bytes:

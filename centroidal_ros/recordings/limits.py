@@ -41,6 +41,11 @@ def check_file(path: Path) -> None:
         )
 
 
+def start_of(path: Path, size: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
+
+
 def check_bytes(size: int, limit: int, what: str) -> None:
     if size > limit:
         raise InputError(f"{what} takes {-(-size // MIB)} MiB; the limit is {limit // MIB} MiB.")

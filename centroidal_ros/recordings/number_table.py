@@ -24,8 +24,11 @@ from centroidal_ros.delimited import (
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.recordings.limits import CHUNK_ROWS
-from centroidal_ros.recordings.recording import ReadOptions, stamps_of
+from centroidal_ros.recordings.recording import Source, stamps_of
 
+NS_PER_TIME_UNIT = {"s": NS_PER_S, "ms": 1_000_000, "us": 1_000, "100ns": 100, "ns": 1}
+_MAX_STAMP_NS = 2**31 * NS_PER_S  # what a ROS header can hold
+_EXACT_NS = 10**15  # a float carries smaller times to the nanosecond
 _MAX_NOTES = 3  # rows of units or descriptions below a header
 _MAX_BAD_SHARE, _FEW_ROWS = 0.1, 3  # more bad rows than both mean that the table is misread
 
@@ -75,7 +78,7 @@ class NumberTable:
     def __init__(self, file: DelimitedFile, header: Row, ragged: bool = False) -> None:
         """A `ragged` table's rows may end early, or go on with unnamed points or remarks."""
         self.file, self._ragged = file, ragged
-        self.names = _trimmed(header.cells)
+        self.names = trimmed(header.cells)
         below = (row for row in file.head if 0 < row.number - header.number <= _MAX_NOTES)
         notes = list(itertools.takewhile(_is_note, below))
         labels, units = zip(*map(split_unit, self.names), strict=True)
@@ -138,6 +141,8 @@ class NumberTable:
                 health.warn("bad rows", f"{first} {which} skipped.")
             if rows:
                 yield Block(np.array(rows), kept, np.array(places))
+        if not count:
+            raise InputError(f"{self.file.path} has a header but no rows.")
 
     def _parse_plain(self, texts: list[str], columns: Sequence[int]) -> Array | None:
         """By numpy's fast parser; None if any cell needs a closer look."""
@@ -183,7 +188,8 @@ class NumberTable:
         raise self.file.error(row, self.names[column], f"{cell!r:.40} {problem}")
 
 
-def _trimmed(cells: list[str]) -> list[str]:
+def trimmed(cells: list[str]) -> list[str]:
+    """Without the empty cells at the end."""
     return cells[: max((n for n, cell in enumerate(cells, 1) if cell), default=0)]
 
 
@@ -221,32 +227,18 @@ def in_si(unit: str, quantity: str = "") -> float | None:
     return 1.0 if plain in ("", "-") else factor if quantity in ("", kind) else None
 
 
-NS_PER_TIME_UNIT = {"s": NS_PER_S, "ms": 1_000_000, "us": 1_000, "100ns": 100, "ns": 1}
-
-_MAX_STAMP_NS = 2**31 * NS_PER_S  # what a ROS header can hold
-_EXACT_NS = 10**15  # a float carries smaller times to the nanosecond
-
-
 class TimedTable(NumberTable):
     """Streams chosen columns with their stamps, which come from a time column or a frame rate."""
 
-    def __init__(
-        self,
-        file: DelimitedFile,
-        header: Row,
-        options: ReadOptions,
-        health: Health,
-        ragged: bool = False,
-    ) -> None:
-        super().__init__(file, header, ragged)
-        self._fps, self._health = options.fps, health
-        times = [place for place, label in enumerate(self.labels) if is_time(label)]
-        if not times and not self._fps:
-            raise InputError(f"{file.path} has no column 'time'. Add one, or give --fps.")
-        self._time_column = times[0] if times else 0
-        self._ns_per_unit = NS_PER_TIME_UNIT.get(options.time_unit or "", 0)
+    def __init__(self, source: Source, header: Row, ragged: bool = False) -> None:
+        super().__init__(source.text, header, ragged)
+        self._fps, self._health = source.options.fps, source.health
+        self._ns_per_unit = NS_PER_TIME_UNIT.get(source.options.time_unit or "", 0)
+        self._time = [place for place, label in enumerate(self.labels) if is_time(label)][:1]
+        if not self._time and not self._fps:
+            raise InputError(f"{source.path} has no column 'time'. Add one, or give --fps.")
         if not self._ns_per_unit and not self._fps:
-            self._ns_per_unit = round(NS_PER_S * self.scales(times[:1], "time")[0])
+            self._ns_per_unit = round(NS_PER_S * self.scales(self._time, "time")[0])
 
     def check_unique(self, keys: Sequence[object]) -> None:
         """Refuse two columns that mean the same. `keys` has one entry a column; None is unused."""
@@ -257,31 +249,25 @@ class TimedTable(NumberTable):
 
     def read(self, columns: Sequence[int]) -> Iterator[tuple[Stamps, Array]]:
         """Stamps (N,) and values (N, C), a chunk at a time."""
-        wanted = list(columns) if self._fps else [self._time_column, *columns]
-        bound = None if self._fps else _MAX_STAMP_NS / self._ns_per_unit
-        block = None
-        for block in self.blocks(wanted, self._health, bound):
-            if self._fps:
+        if self._fps:
+            for block in self.blocks(columns, self._health):
                 yield stamps_of(block.places, self._fps), block.values
-            else:
-                stamps_ns = self._stamps(block)
-                self._check_pace(stamps_ns)
-                yield stamps_ns, block.values[:, 1:]
-        if not block:
-            raise InputError(f"{self.file.path} has a header but no rows.")
-
-    def _check_pace(self, stamps_ns: Stamps) -> None:
-        if len(stamps_ns) > 2 and (step_ns := np.median(np.diff(stamps_ns))) > RESTART_NS:
-            self._health.warn(
-                "time unit",
-                f"The rows of {self.file.path} are {step_ns / NS_PER_S:.3g} s apart, too far for "
-                "velocities. If its time is not in seconds, give --time-unit or --fps.",
-            )
+            return
+        bound = _MAX_STAMP_NS / self._ns_per_unit
+        for block in self.blocks([*self._time, *columns], self._health, bound):
+            stamps_ns = self._stamps(block)
+            if len(stamps_ns) > 2 and (step_ns := np.median(np.diff(stamps_ns))) > RESTART_NS:
+                self._health.warn(
+                    "time unit",
+                    f"The rows of {self.file.path} are {step_ns / NS_PER_S:.3g} s apart, too far "
+                    "for velocities. If its time is not in seconds, give --time-unit or --fps.",
+                )
+            yield stamps_ns, block.values[:, 1:]
 
     def _stamps(self, block: Block) -> Stamps:
         stamps = block.values[:, 0] * self._ns_per_unit
         if np.abs(stamps).max() < _EXACT_NS:
             return np.rint(stamps).astype(np.int64)
-        cells = (self.file.split(text)[self._time_column] for _, text in block.lines)
+        cells = (self.file.split(text)[self._time[0]] for _, text in block.lines)
         exact = [round(Decimal(plain_number(cell)) * self._ns_per_unit) for cell in cells]
         return np.array(exact, dtype=np.int64)

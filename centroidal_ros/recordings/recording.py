@@ -1,10 +1,15 @@
 """What every file format offers to `analyze` and `play`."""
 
-import copy
+import pickle
+import re
+import tempfile
+import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,12 +17,17 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotTrack, Sample, SkeletonTrack
+from centroidal_ros.delimited import DelimitedFile, Row
 from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.human.inputs.layouts import Layout, load_layout
 from centroidal_ros.messages.pipeline import configured_urdf
 from centroidal_ros.messages.playback import DEFAULT_FRAME, Publication, to_message
 from centroidal_ros.settings import Settings
 
+if TYPE_CHECKING:
+    from centroidal_ros.robot.model.robot_model import RobotModel
+
+Track = SkeletonTrack | RobotTrack
 QUAT_ORDERS = ("xyzw", "wxyz")
 JOINT_ORDERS = ("urdf", "breadth-first", "depth-first")
 # For each axis that may be up, the rotation vector [quarter turns] that takes it to z.
@@ -26,6 +36,7 @@ UP_TURNS = {
     "-z": (2, 0, 0), "-y": (-1, 0, 0), "-x": (0, 1, 0),
 }  # fmt: skip
 MIN_FPS, MAX_FPS = 1.0, 100_000.0
+LOADED = 20.0  # [N] of vertical force, below which a plate's centre of pressure is noise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +60,43 @@ class ClipOptions:
                 raise SettingsError(f"{flag} cannot be '{value}'. {closest(value, choices)}")
 
 
-LOADED = 20.0  # [N] of vertical force, below which a plate's centre of pressure is noise
+@dataclass(frozen=True)
+class ReadOptions(ClipOptions):
+    """What a file may leave unsaid, and the node parameters that the user gave.
+
+    `fps` and `up` are for keypoints too. `fps` overrides a file's own times.
+    """
+
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    unit: str | None = None  # of keypoints
+    static: str | None = None  # path of a standing trial, for markers
+    marker_set: str | None = None  # name or path
+    plates: str | None = None  # path of OpenSim external loads
+    time_unit: str | None = None
+    imu_link: str | None = None
+    topics: Sequence[tuple[str, str]] = ()  # an input of the node, and a bag's topic for it
+    clip: str | None = None  # which one, in a file of several
+
+    def overriding(self, parameters: Mapping[str, Any]) -> "ReadOptions":
+        return replace(self, parameters={**self.parameters, **parameters})
+
+
+@dataclass
+class Source:
+    """A file for a reader. What that assumes goes into `options`, and is told to `health`."""
+
+    path: Path
+    options: ReadOptions
+    health: Health
+
+    @cached_property
+    def text(self) -> DelimitedFile:
+        return DelimitedFile(self.path)
+
+    def header(self, fits: Callable[[Row], object]) -> Row | None:
+        """The first row of words that `fits`, near the top of a text file."""
+        worded = (row for row in self.text.head if re.search("[f-zF-Z]", "".join(row.cells)))
+        return next(filter(fits, worded), None)
 
 
 class Event(NamedTuple):
@@ -83,7 +130,7 @@ class Plates:
     def __init__(
         self, times: Array, forces: Array, points: Array, torques: Array, to_world: Array
     ) -> None:
-        """From rising times (S,) [s], and each plate's wrench on the body, (S, P, 3) thrice.
+        """From rising times (S,) [s], and each plate's wrench on the body, each (S, P, 3).
 
         The torques are about the points, which are anywhere on the plates' surfaces. All are SI,
         in the frame whose pose (4, 4) is `to_world`.
@@ -113,31 +160,6 @@ class Plates:
         return PlateReading(forces, moments[..., :3] / loads)
 
 
-if TYPE_CHECKING:
-    from centroidal_ros.robot.model.robot_model import RobotModel
-
-Track = SkeletonTrack | RobotTrack
-USUAL_FPS = 30.0  # of cameras
-
-
-@dataclass(frozen=True)
-class ReadOptions(ClipOptions):
-    """What a file may leave unsaid, and the node parameters that the user gave.
-
-    `fps` and `up` are for keypoints too. `fps` overrides a file's own times.
-    """
-
-    parameters: Mapping[str, Any] = field(default_factory=dict)
-    unit: str | None = None  # of keypoints
-    static: str | None = None  # path of a standing trial, for markers
-    marker_set: str | None = None  # name or path
-    plates: str | None = None  # path of OpenSim external loads
-    time_unit: str | None = None
-    imu_link: str | None = None
-    topics: Sequence[tuple[str, str]] = ()  # an input of the node, and a bag's topic for it
-    clip: str | None = None  # which one, in a file of several
-
-
 class Recording(ABC):
     """A file, and the person or robot that it shows. It can be read any number of times.
 
@@ -146,6 +168,7 @@ class Recording(ABC):
 
     takes: ClassVar[tuple[str, ...]] = ()  # the options that mean something for this format
     people: tuple[str, ...] = ()  # the subjects that the file names
+    events: tuple[Event, ...] = ()  # the gait events that it marks
 
     def __init__(
         self, name: str, implied: Mapping[str, Any], options: ReadOptions, health: Health
@@ -155,9 +178,7 @@ class Recording(ABC):
             if value and option not in ("parameters", *self.takes):
                 flag = "topic" if option == "topics" else option.replace("_", "-")
                 raise SettingsError(f"--{flag} does not apply to a recording such as {name}.")
-        self.name = name
-        self.options = options
-        self.health = health
+        self.name, self.options, self.health = name, options, health
         # The empty texts of a `ros2 param dump` must not hide what the file says.
         given = {k: v for k, v in options.parameters.items() if not (isinstance(v, str) and not v)}
         self.parameters = {**implied, **given, "input": implied["input"]}
@@ -186,13 +207,7 @@ class Recording(ABC):
 
     def of_person(self, name: str, health: Health) -> "Recording":
         """One of `everyone`, who shares what has been read."""
-        own = copy.copy(self)
-        for key in vars(self):
-            if isinstance(getattr(type(self), key, None), cached_property):
-                delattr(own, key)
-        own.health, own.parameters = health, {**self.parameters, "skeleton.person_id": name}
-        own.settings = Settings.from_parameters(own.parameters)
-        return own
+        raise NotImplementedError  # only some formats hold several people
 
     @property
     def world_frame(self) -> str:
@@ -204,11 +219,6 @@ class Recording(ABC):
     def file_to_world(self) -> Array:
         """(4, 4): the pose of the file's own axes."""
         return np.eye(4)
-
-    @cached_property
-    def events(self) -> tuple[Event, ...]:
-        """The gait events that the file marks."""
-        return ()
 
     @cached_property
     def plates(self) -> Plates | None:
@@ -233,11 +243,22 @@ class Recording(ABC):
         return RobotModel(self.urdf_xml, self.settings)
 
 
-def with_usual_fps(options: ReadOptions, health: Health) -> ReadOptions:
-    """For a camera's file that has no times."""
-    if not options.fps:
-        health.inform(f"Assumed {USUAL_FPS:g} frames a second (--fps); forces depend on it.")
-    return replace(options, fps=options.fps or USUAL_FPS)
+class Spool:
+    """Sorts one pass over a recording by person, in a temporary file, to save reading it again."""
+
+    def __init__(self, items: Iterable[tuple[str, Any]]) -> None:
+        """From pairs of a person's name and a piece of their motion."""
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as we do)
+        weakref.finalize(self, self._file.close)
+        self.offsets: dict[str, array[int]] = {}
+        for person, item in items:
+            self.offsets.setdefault(person, array("q")).append(self._file.tell())
+            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+
+    def of(self, person: str) -> Iterator[Any]:
+        for offset in self.offsets.get(person, ()):
+            self._file.seek(offset)
+            yield pickle.load(self._file)
 
 
 def stamps_at(fps: float, first: int, count: int) -> Stamps:

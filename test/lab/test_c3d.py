@@ -1,5 +1,8 @@
 """C3D files, written and checked by a second library."""
 
+import math
+import struct
+
 import ezc3d
 import numpy as np
 import pytest
@@ -10,7 +13,8 @@ from scipy.spatial.transform import Rotation
 
 import centroidal_ros as cr
 from centroidal_ros.analysis.run import RecordingLog
-from centroidal_ros.recordings.lab import c3d_file
+from centroidal_ros.recordings.lab.c3d import C3dFile
+from centroidal_ros.recordings.limits import CHUNK_ROWS
 from centroidal_ros.recordings.recording import Event
 from examples.make_c3d import c3d_of
 
@@ -23,8 +27,7 @@ def path(tmp_path):
     return tmp_path / "trial.c3d"
 
 
-def test_points_and_times_are_the_files_own(path, monkeypatch):
-    monkeypatch.setattr(c3d_file, "CHUNK_ROWS", 50)
+def test_points_and_times_are_the_files_own(path):
     points = {name: track @ Y_UP for name, track in markers().items()}
     points["LASI"][30:40] = np.nan
     file = c3d_of(points, RATE)
@@ -32,6 +35,50 @@ def test_points_and_times_are_the_files_own(path, monkeypatch):
     file.write(str(path))
     assert worst(points_of(path)) < 0.001
     assert_allclose(keypoints_of(path)[0] / 1e9, 10 + np.arange(FRAMES) / RATE)
+
+
+def test_a_long_trial_keeps_its_frames_and_times_in_order(path):
+    passes = CHUNK_ROWS // FRAMES + 1
+    write_c3d(path, {name: np.tile(track, (passes, 1)) for name, track in joints().items()})
+    assert_allclose(keypoints_of(path)[0] / 1e9, np.arange(passes * FRAMES) / RATE)
+    assert worst(points_of(path)[-FRAMES:]) < 0.001
+
+
+def from_processor(whole, processor):
+    """An Intel file of floats, as a DEC or a MIPS processor would have written it."""
+    data = bytearray(whole)
+
+    def convert(start, count, size):
+        values = np.frombuffer(whole, {2: "<i2", 4: "<f4"}[size], count, start)
+        if processor == "MIPS":
+            values = values.byteswap()
+        elif size == 4:  # its exponent is two greater, and its halves are in the other order
+            values = (4 * values).view("<u2").reshape(-1, 2)[:, ::-1]
+        data[start : start + count * size] = values.tobytes()
+
+    for start, count, size in (2, 5, 2), (12, 1, 4), (16, 2, 2), (20, 1, 4), (294, 4, 2):
+        convert(start, count, size)
+    data[515], place = {"DEC": 85, "MIPS": 86}[processor], 516
+    while whole[place]:
+        length, key = struct.unpack_from("bb", whole, place)
+        link = place + 2 + abs(length)
+        convert(link, 1, 2)
+        if key > 0 and whole[link + 2] in (2, 4):
+            shape = whole[link + 4 : link + 4 + whole[link + 3]]
+            convert(link + 4 + len(shape), math.prod(shape), whole[link + 2])
+        place = link + int.from_bytes(whole[link : link + 2], "little")
+    frames = 512 * (whole[16] - 1)
+    convert(frames, (len(whole) - frames) // 4, 4)
+    return data
+
+
+@pytest.mark.parametrize("processor", ["DEC", "MIPS"])
+def test_a_file_from_another_processor(path, processor):
+    write_c3d(path, markers(), reaction=STANDING, events=[(0.5, "Left", "Foot Strike")])
+    path.write_bytes(from_processor(path.read_bytes(), processor))
+    assert worst(points_of(path)) < 0.001
+    assert_allclose(opened(path).plates.at(np.array([10**9])).force, [(0, 0, 700)], atol=1e-3)
+    assert opened(path).events == (Event(0.5, "left", "contact"),)
 
 
 def test_a_rate_that_is_no_whole_number(path):
@@ -94,7 +141,7 @@ def test_more_frames_than_the_header_can_count(path, last):
     start = 512 * (whole[16] - 1)
     whole[8:10] = last.to_bytes(2, "little")
     path.write_bytes(whole[:start] + whole[start : start + 16] * 70_000)
-    assert sum(map(len, c3d_file.C3dFile(path).points())) == 70_000
+    assert sum(map(len, C3dFile(path).points())) == 70_000
 
 
 def test_a_header_that_miscounts_the_channels_gives_way_to_the_parameters(path):

@@ -11,8 +11,8 @@ import centroidal_ros as cr
 from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.human.inputs.layouts import POINTS
 from centroidal_ros.human.inputs.marker_sets import find_markers
-from centroidal_ros.recordings import number_table
-from centroidal_ros.recordings.lab.marker_set_files import load_marker_sets, marker_set_names
+from centroidal_ros.recordings.lab.point_names import load_marker_sets, marker_set_names
+from centroidal_ros.recordings.limits import CHUNK_ROWS
 
 MEDIAL, LEGS = ("KNM", "MED"), [0, 1, 4, 5, 6, 7]
 
@@ -77,11 +77,19 @@ def test_a_standing_trial_of_someone_else_is_pointed_out(trc):
 
 
 @pytest.mark.parametrize("lost", ["LASI", "RPSI", "LKNE", "RMED", "LSHO", "LFHD", "RWRA"])
-def test_a_hidden_marker_is_carried_by_its_segment_across_chunks(trc, monkeypatch, lost):
-    monkeypatch.setattr(number_table, "CHUNK_ROWS", 25)
+def test_a_hidden_marker_is_carried_by_its_segment(trc, lost):
     points = markers()
     points[lost][20:80] = 0.0 if lost == "LASI" else np.nan
     assert worst(points_of(trc(points))) < (0.02 if lost == "LSHO" else 0.002)
+
+
+@pytest.mark.parametrize("lost", [("LASI", "RMED", "LFHD"), ("RPSI", "LKNE", "RWRA")])
+def test_a_marker_may_stay_hidden_to_the_end_of_a_long_trial(trc, lost):
+    passes = CHUNK_ROWS // len(walk()) + 2
+    points = {name: np.tile(track, (passes, 1)) for name, track in markers().items()}
+    for name in lost:
+        points[name][CHUNK_ROWS - 50 :] = np.nan
+    assert worst(points_of(trc(points))[-len(walk()) :]) < 0.002
 
 
 @pytest.mark.parametrize("labelled", [False, True])

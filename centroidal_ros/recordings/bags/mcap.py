@@ -21,7 +21,8 @@ from mcap.records import Channel, Chunk, Message, Schema
 from mcap.stream_reader import MAGIC_SIZE, StreamReader
 
 from centroidal_ros.recordings import limits
-from centroidal_ros.recordings.bags.storage import MessageType, RawMessage, decompress
+from centroidal_ros.recordings.bags.storage import MessageType, RawMessage
+from centroidal_ros.recordings.compression import decompress
 
 _RECORD_HEAD = 9  # bytes of opcode and length
 _SPAN_BYTES = 2**20  # read at a time from a file without an index

@@ -1,15 +1,8 @@
-"""What the two storage formats of rosbag2 share: file names, messages, and limited unpacking."""
+"""What the storage formats of bags share: the names of their files, and their raw messages."""
 
-import contextlib
-import io
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
-
-from centroidal_ros.errors import InputError
-from centroidal_ros.recordings import limits
-from centroidal_ros.recordings.compression import unpacking
+from typing import NamedTuple
 
 METADATA = "metadata.yaml"
 BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".bag")
@@ -41,25 +34,6 @@ def parts_in(folder: Path) -> list[Part]:
     for path in folder.iterdir():
         found = (re.fullmatch(rf"{naming}\.(mcap|db3)(\.zstd)?", path.name) for naming in _NAMINGS)
         if match := next(filter(None, found), None):
-            parts.append(
-                Part(match["bag"], int(match["number"] or 0), path.suffix != ".zstd", path)
-            )
+            number = int(match["number"] or 0)
+            parts.append(Part(match["bag"], number, path.suffix != ".zstd", path))
     return sorted(parts)
-
-
-def decompress(data: bytes, method: str, source: Path) -> bytes:
-    """One chunk or message of `source`."""
-    pieces = unpacked(io.BytesIO(data), method, limits.MAX_RECORD_BYTES, source)
-    return b"".join(pieces) if method else data
-
-
-def unpacked(packed: IO[bytes], method: str, limit: int, source: Path) -> Iterator[bytes]:
-    """The plain content in pieces, up to any damage."""
-    if method not in ("zstd", "lz4"):
-        raise InputError(f"{source} is compressed with {method!r:.20}, not with zstd or lz4.")
-    reader, size = unpacking(packed, method), 0
-    with contextlib.suppress(Exception):  # the caller finds its records cut short
-        while (piece := reader.read1(2**16)) and (size := size + len(piece)) <= limit:
-            yield piece
-    if size > limit:
-        raise InputError(f"{source} unpacks to more than the limit, {limit >> 20} MiB.")

@@ -1,5 +1,6 @@
 """Message types and their CDR encoding, from the `rosbags` library."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Callable
@@ -53,6 +54,14 @@ def decoder(kind: MessageType, fast: bool = False) -> Callable[[bytes], Any]:
 def serialize(type_name: str, fields: Fields) -> bytes:
     """The `Serialize` of a process without ROS."""
     return bytes(standard_types().serialize_cdr(_message(type_name, fields), type_name))
+
+
+def ros1_converter(kind: str) -> Callable[[Any], Any]:
+    """From ROS 1's bytes to CDR. Of the types that we read, only markers have other fields."""
+    if not kind.startswith("visualization_msgs/"):
+        return lambda data: standard_types().ros1_to_cdr(data, kind)
+    noetic = _typesys.get_typestore(_typesys.Stores.ROS1_NOETIC)
+    return lambda data: serialize(kind, dataclasses.asdict(noetic.deserialize_ros1(data, kind)))
 
 
 def _defined_in_bag(kind: MessageType) -> Any:

@@ -78,11 +78,11 @@ def writing_bag(path: Path, storage: str, urdf_xml: str = "") -> Iterator[BagWri
 def _is_earlier_bag(path: Path) -> bool:
     """Whether it holds only the node's outputs, and no recorder wrote it."""
     if path.is_dir():
-        for file in path.iterdir():
-            ours = file.name == METADATA or (file.suffix in _STORAGES and file.stem == path.name)
-            if not ours:
+        files = [file for file in path.iterdir() if file.name != METADATA]
+        for file in files:
+            if file.suffix not in _STORAGES or file.stem != path.name:
                 raise CentroidalError(f"Will not replace the folder {path}: it holds {file.name}.")
-        return all(_is_earlier_bag(file) for file in path.iterdir() if file.name != METADATA)
+        return all(map(_is_earlier_bag, files))
     try:
         topics = Bag(path, Health()).topics.keys() - {"/tf"}
     except InputError:

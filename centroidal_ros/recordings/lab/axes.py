@@ -4,25 +4,22 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
+from centroidal_ros.core.poses import as_matrix, turn_by
 from centroidal_ros.human.model.proportions import ANKLES, HIPS, KNEES, SHOULDERS, TOES, stature
 from centroidal_ros.recordings.number_table import in_si
+from centroidal_ros.recordings.recording import UP_TURNS
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
-# From the file's axes to x, y, z. Each is a rotation, never a mirror.
-UP_AXES = {
-    "z": np.array([(1.0, 0, 0), (0, 1, 0), (0, 0, 1)]),
-    "y": np.array([(1.0, 0, 0), (0, 0, -1), (0, 1, 0)]),
-    "x": np.array([(0.0, 0, -1), (0, 1, 0), (1, 0, 0)]),
-    "-z": np.array([(1.0, 0, 0), (0, -1, 0), (0, 0, -1)]),
-    "-y": np.array([(1.0, 0, 0), (0, 0, 1), (0, -1, 0)]),
-    "-x": np.array([(0.0, 0, 1), (0, 1, 0), (-1, 0, 0)]),
+UP_AXES = {  # for each axis that may be up, the rotation (3, 3) that takes it to z
+    up: as_matrix((0, 0, 0, *turn_by(*np.multiply(quarters, np.pi / 2))))[:3, :3].round() + 0.0
+    for up, quarters in UP_TURNS.items()
 }
 _STATURES = (1.0, 1.7, 2.3)  # [m]: least, usual and greatest. No two units fit in this range
-# A body that spans this share of its legs' and trunk's length, in this share of the frames, leans
-# by less than this [°]: in standing or walking, in running, and otherwise.
+# Standing or walking, running, and any other posture: the body is stretched to this share of its
+# full length in this share of the frames, and then leans by less than this [°].
 _LEANS = ((0.96, 0.5, 8.0), (0.9, 0.1, 16.0), (0.0, 0.0, 180.0))
 _UPRIGHT = 0.85  # cosine between the body and an axis, above which that axis counts as up
-_MIN_UPRIGHT_SHARE = 0.03  # share of the frames
+_MIN_UPRIGHT_SHARE = 0.03  # of the frames: enough to show where up is before someone lies down
 _MIRRORED_SHARE = 0.8  # of the frames; a tracker may confuse the sides in some
 _LYING = 15.0  # [°] from level, within which a body is taken to lie
 
@@ -50,7 +47,47 @@ def find_scale(points: Array, health: Health) -> float:
     return metres
 
 
-def upright_frames(points: Array) -> Array:
+def find_up(
+    points: Array | None, given: str | None, usual: str | None, legs_only: bool, health: Health
+) -> str:
+    """The `given` key of UP_AXES, else the one that the body stands along, else the `usual` one.
+
+    A format without a usual one has z up by definition.
+    """
+    direction, lean = np.zeros(3), 180.0
+    if points is not None:
+        z_is_likely = (given or usual or "z") == "z"
+        direction, lean = _body_axis(_upright_frames(points) if z_is_likely else points)
+    along = axis_along(direction)
+    if usual and not along and abs(UP_AXES[usual][2] @ direction) < 0.2:
+        # A crouched body leans far from every axis, but is never at right angles to the vertical.
+        along = next((axis for axis in "zy" if UP_AXES[axis][2] @ direction > 0.5), "")
+    up = given or (along or usual if usual else "z")
+    if not given and usual:
+        reason = "as the body stands along it" if along else "as is usual in this format"
+        health.inform(f"Assumed that {up} is up, {reason} (--up).")
+    elif not given and along not in ("", "z"):
+        text = f"The body lies along {along}. If that axis is up, give --up={along}."
+        health.warn("up axis", text)
+        return up
+    upright = UP_AXES[up] @ direction
+    tilt = np.degrees(np.arccos(np.clip(upright[2], -1.0, 1.0)))
+    # Legs lean about twice as far as the whole body.
+    if tilt > lean * (2 if legs_only else 1) and abs(tilt - 90.0) > _LYING:
+        x, y, z = upright if given else direction  # a camera's pose applies after --up
+        quat_xyzw = np.array((y, -x, 0.0, 1.0 + z))  # onto z
+        pose = np.append(np.zeros(3), quat_xyzw / np.linalg.norm(quat_xyzw))
+        listed = ",".join(str(round(value, 3) + 0.0) for value in pose.tolist())
+        health.warn(
+            "tilted axes",
+            f"The body usually leans {tilt:.0f}° from {up}. If the axes are a tilted camera's, "
+            "contacts, ground points and margins are wrong: give that camera's pose. This "
+            f"one stands the body upright: -p skeleton.camera_pose:=[{listed}]",
+        )
+    return up
+
+
+def _upright_frames(points: Array) -> Array:
     """The frames in which the body stands along z, or else all. Someone may lie down later."""
     spans = (points[:, SHOULDERS] - points[:, ANKLES]).mean(axis=1)
     upright = spans[:, 2] > _UPRIGHT * _length(spans)
@@ -58,7 +95,7 @@ def upright_frames(points: Array) -> Array:
     return points[upright] if lying and upright.mean() > _MIN_UPRIGHT_SHARE else points
 
 
-def body_axis(points: Array) -> tuple[Array, float]:
+def _body_axis(points: Array) -> tuple[Array, float]:
     """The usual direction (3,) from the ankles to the trunk, and its natural lean [°].
 
     The most stretched frames count. A body that only sits or crouches does not show where up is.
@@ -76,23 +113,6 @@ def body_axis(points: Array) -> tuple[Array, float]:
 def axis_along(direction: Array) -> str:
     """The key of UP_AXES that a unit vector is close to; empty if there is none."""
     return next((name for name, turn in UP_AXES.items() if turn[2] @ direction > _UPRIGHT), "")
-
-
-def check_tilt(direction: Array, lean: float, up: str, turned: bool, health: Health) -> None:
-    """Warn of a `body_axis` far from `up`. `turned`: a camera's pose would come after `--up`."""
-    upright = UP_AXES[up] @ direction
-    tilt = np.degrees(np.arccos(np.clip(upright[2], -1.0, 1.0)))
-    if tilt > lean and abs(tilt - 90.0) > _LYING:
-        x, y, z = upright if turned else direction
-        quat_xyzw = np.array((y, -x, 0.0, 1.0 + z))  # onto z
-        pose = np.append(np.zeros(3), quat_xyzw / np.linalg.norm(quat_xyzw))
-        listed = ",".join(str(round(value, 3) + 0.0) for value in pose.tolist())
-        health.warn(
-            "tilted axes",
-            f"The body usually leans {tilt:.0f}° from {up}. If the axes are a tilted camera's, "
-            "contacts, ground points and margins are wrong: give that camera's pose. This "
-            f"one stands the body upright: -p skeleton.camera_pose:=[{listed}]",
-        )
 
 
 def check_handedness(points: Array, health: Health) -> None:

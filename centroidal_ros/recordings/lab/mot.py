@@ -8,12 +8,12 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.delimited import DelimitedFile, Row
+from centroidal_ros.delimited import Row
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings.lab.axes import UP_AXES, axis_along
 from centroidal_ros.recordings.limits import MAX_PLATE_SAMPLES, check_file
 from centroidal_ros.recordings.number_table import TimedTable, column_key
-from centroidal_ros.recordings.recording import LOADED, Plates, ReadOptions
+from centroidal_ros.recordings.recording import LOADED, Plates, ReadOptions, Source
 
 # ground_force_r_vx, 1_ground_torque_x or ground_force_2_mx; and f1_1, p1_1 or m1_1, from a C3D.
 _NAMED = re.compile(r"(?P<plate>.*)_(?P<kind>[fvpm]?)(?P<axis>[xyz])")
@@ -25,14 +25,12 @@ _FARTHEST = 30.0  # [m] from the origin; a plate that seems further is given in 
 def read_plates(path: Path, to_world: Array, health: Health) -> Plates:
     """The loads are in the axes of the motion's file, whose pose (4, 4) is `to_world`."""
     check_file(path)
-    file = DelimitedFile(path)
-    header = next((row for row in file.head if _plate_columns(row)), None)
-    if header is None:
+    source = Source(path, ReadOptions(), health)
+    if not (header := next(filter(_plate_columns, source.text.head), None)):
         raise InputError(
             f"{path} has no force plates: no columns such as ground_force_vx and ground_force_px."
         )
-    columns = np.array(_plate_columns(header))
-    times, values = _read(TimedTable(file, header, ReadOptions(), health), columns)
+    times, values = _read(TimedTable(source, header), np.array(_plate_columns(header)))
     forces, points, torques = values.transpose(2, 0, 1, 3)
     loaded = np.linalg.norm(forces, axis=2) > LOADED
     if loaded.any():
@@ -73,13 +71,11 @@ def _read(table: TimedTable, columns: np.ndarray) -> tuple[Array, Array]:
     if table.file.has_more_rows(MAX_PLATE_SAMPLES // len(columns)):
         raise InputError(f"{path} is over the limit of {MAX_PLATE_SAMPLES:,} rows times plates.")
     scales = table.scales(places)
-    stamps, values = [], []
-    for stamps_ns, block in table.read(places):
-        stamps.append(stamps_ns)
-        loads = np.where(columns.ravel() < 0, 0.0, block * scales)
-        values.append(loads.reshape(len(block), -1, 3, 3))
-    times = np.concatenate(stamps) / NS_PER_S
+    stamps_ns, values = map(np.concatenate, zip(*table.read(places), strict=True))
+    times = stamps_ns / NS_PER_S
     if len(back := np.flatnonzero(np.diff(times) < 0)):
         raise InputError(f"The time of {path} goes back after {times[back[0]]:g} s.")
-    joined = np.concatenate(values)
-    return times, np.where(np.abs(joined) < 1e9, joined, np.nan)
+    values *= scales
+    values[:, columns.ravel() < 0] = 0.0
+    values[~(np.abs(values) < 1e9)] = np.nan
+    return times, values.reshape(len(values), -1, 3, 3)
