@@ -54,7 +54,8 @@ def test_g1_hops_with_a_wrench_that_is_right_or_withheld(data, estimate, sensed_
     assert np.nanmax(np.abs(run.force - force)[20:]) < 0.7 * weight
     assert_allclose(run.com_velocity[-1], vector(truth, "com_velocity")[HOP][-1], atol=0.05)
     if sensed_feet:
-        assert np.nanmax(np.abs(run.get(lambda s: s.external_wrench)[20:, :3])) < 0.35 * weight
+        push = run.get(lambda s: s.external_wrench)[20:, :3]
+        assert np.isfinite(push).mean() > 0.5 and np.nanmax(np.abs(push)) < 0.35 * weight
 
 
 def sled(kind, foot, position, velocity):
@@ -105,5 +106,5 @@ def test_sensors_that_drop_out_and_return_make_no_spike(estimate, rows):
     track = on_imu(SWING, foot_wrenches={"left_foot": half, "right_foot": half})
     run = estimate(track, base="imu")
     assert np.abs(run.com_velocity[:, 2]).max() < 0.01  # the legs show that it is no fall
-    assert np.nanmax(np.abs(run.force)) < 2.1 * WEIGHT
+    assert np.isfinite(run.force).mean() > 0.4 and np.nanmax(np.abs(run.force)) < 2.1 * WEIGHT
     assert_allclose(run.com_velocity[-1], live(SWING).com_velocity[-1], atol=0.01)

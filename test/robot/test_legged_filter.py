@@ -14,7 +14,6 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.messages.status import VALID, status_fields, status_of
 from centroidal_ros.recordings.formats import open_recording
 from centroidal_ros.recordings.recording import ReadOptions
-from centroidal_ros.robot import offline as whole_recordings
 from centroidal_ros.robot.estimator import RobotEstimator
 from centroidal_ros.settings import Settings
 
@@ -74,7 +73,7 @@ def test_a_ramp_is_climbed_unless_the_floor_is_said_to_be_level():
     assert level.com[-1, 2] - level.com[0, 2] < climb / 2
 
 
-def test_a_start_in_mid_stride_finds_its_feet_and_the_backward_pass_shows_no_seams(monkeypatch):
+def test_a_start_in_mid_stride_finds_its_feet_and_the_backward_pass_does_better():
     trial, rows = simulated("trot"), slice(630, None)
     changes = NO_LOADS | {"imu_quat_xyzw": None}
     forward, smoothed = (run(trial, each, rows, **changes) for each in (live, offline))
@@ -86,11 +85,15 @@ def test_a_start_in_mid_stride_finds_its_feet_and_the_backward_pass_shows_no_sea
     assert rms(errors[1][300:]) < 0.8 * rms(errors[0][300:]) < 0.01
     up = turned.apply((0, 0, 1))
     assert np.hypot(*up[:2]) < 0.025 and abs(forward.com[-1, 2] - trial.com[-1, 2]) < 0.015
-    monkeypatch.setattr(whole_recordings, "ROWS", 400)
-    pieces = run(trial, offline, rows, **changes)
-    assert len(pieces.states) > 1
-    assert np.abs(np.diff(pieces.com - smoothed.com, axis=0)).max() < 0.004
-    assert rms((pieces.com_velocity - smoothed.com_velocity)[300:]) < 0.005
+
+
+def test_a_long_recording_shows_no_seam_between_its_pieces():
+    trial = simulated("trot", duration=18.0)
+    found = run(trial, offline, **NO_LOADS)
+    assert len(found.states) > 1
+    seam = slice((end := len(found.states[0].com)) - 100, end + 100)
+    assert np.abs(np.diff((found.com - trial.com)[seam], axis=0)).max() < 0.0005
+    assert rms((found.com_velocity - trial.com_velocity)[seam]) < 0.005
 
 
 def test_a_velocity_that_the_feet_deny_is_withheld_until_it_is_found_again():
