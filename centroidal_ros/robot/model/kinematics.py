@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dgesv
 
 from centroidal_ros.core.arrays import Array, Components
 from centroidal_ros.core.poses import compose, move_screw
@@ -16,6 +15,7 @@ AT_ORIGIN = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
 AT_REST = np.zeros(6)
 _PIVOT_HEIGHT = 0.005  # [m] above a sole's lowest corner at which another's weight is 1 / e
 _SKEW = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2).reshape(3, 9)
+solve = np.linalg.solve
 
 
 class SoleMotion(NamedTuple):
@@ -33,15 +33,7 @@ def cross(a: Array, b: Array) -> Array:
 
 def skew(vectors: Array) -> Array:
     """(3 K, 3): the cross-product matrices of vectors (K, 3), stacked."""
-    return np.asarray(vectors.dot(_SKEW).reshape(-1, 3))
-
-
-def solve(matrix: Array, right: Array) -> Array:
-    """`np.linalg.solve`, less the checks that take most of its time on a small matrix."""
-    _, _, solution, singular = dgesv(matrix, right)
-    if singular:
-        raise np.linalg.LinAlgError("Singular matrix")
-    return np.asarray(solution)
+    return vectors.dot(_SKEW).reshape(-1, 3)
 
 
 def link_motion(
@@ -78,9 +70,9 @@ def root_from_link(
     q, v = model.configuration(AT_ORIGIN, position), model.velocity(AT_REST, velocity)
     pin.forwardKinematics(robot, data, q, v)
     link_to_root = pin.updateFramePlacement(robot, data, frame)
-    carried = pin.Motion(twist) - pin.getFrameVelocity(robot, data, frame)
+    from_root = pin.Motion(twist) - pin.getFrameVelocity(robot, data, frame)
     root_to_world = pin.XYZQUATToSE3(pose) * link_to_root.inverse()
-    return pin.SE3ToXYZQUAT(root_to_world), link_to_root.act(carried).vector.copy()
+    return pin.SE3ToXYZQUAT(root_to_world), link_to_root.act(from_root).vector.copy()
 
 
 def coordinates(
@@ -165,4 +157,4 @@ def figure_points(model: RobotModel, q: Array) -> Array:
         points.append([pose.homogeneous for pose in data.oMi])
     joints, offsets, _ = model.stick_figure
     placed = np.reshape(points, (-1, robot.njoints, 4, 4))[:, joints, :3] @ offsets[..., None]
-    return np.asarray(placed.reshape(*q.shape[:-1], len(joints), 3))
+    return placed.reshape(*q.shape[:-1], len(joints), 3)

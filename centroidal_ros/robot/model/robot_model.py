@@ -95,9 +95,7 @@ class RobotModel:
 
     def __getstate__(self) -> dict[str, Any]:
         """For copies and pickles, without Pinocchio's workspaces: they take megabytes."""
-        return {
-            name: each for name, each in vars(self).items() if name not in ("scratch", "spin_model")
-        }
+        return {name: vars(self)[name] for name in vars(self).keys() - {"scratch", "spin_model"}}
 
     @lazy
     def scratch(self) -> Any:
@@ -138,7 +136,6 @@ class RobotModel:
         Bones join the joints. A limb ends on its sole, or as far beyond its last CoM as before it.
         """
         robot = self.pinocchio
-        points = [(joint, np.zeros(3)) for joint in range(robot.njoints)]
         apart = [j for j in range(2, robot.njoints) if robot.jointPlacements[j].translation.any()]
         bones = [(robot.parents[joint], joint) for joint in apart]
         tips = [joint for joint in range(1, robot.njoints) if joint not in robot.parents]
@@ -146,11 +143,10 @@ class RobotModel:
         for foot in self.feet:
             frame = robot.frames[self.frames[foot.link]]
             ends[frame.parentJoint] = frame.placement.act(foot.sole.mean(axis=0))
-        for joint, end in ends.items():
-            bones.append((joint, len(points)))
-            points.append((joint, end))
-        joints = np.array([joint for joint, _ in points])
-        return joints, np.array([(*offset, 1.0) for _, offset in points]), np.array(bones)
+        bones += [(joint, point) for point, joint in enumerate(ends, robot.njoints)]
+        offsets = np.vstack((np.zeros((robot.njoints, 3)), *ends.values()))
+        joints = np.array([*range(robot.njoints), *ends])
+        return joints, np.insert(offsets, 3, 1.0, axis=1), np.array(bones)
 
     @property
     def warnings(self) -> dict[str, str]:

@@ -11,7 +11,6 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array, Stamps
 from centroidal_ros.core.poses import Quaternion, as_matrix, multiply, rotate, turn_by
-from centroidal_ros.robot.model.kinematics import solve
 from centroidal_ros.robot.model.library import pin
 
 # The error state, all in world axes but the biases. Each foot's position follows these.
@@ -28,7 +27,7 @@ _ALIASING = 0.1  # share of each step in acceleration that samples miss of an im
 
 
 class Correction(NamedTuple):
-    """What the backward pass needs of one."""
+    """What the backward pass needs of one correction by the feet."""
 
     stamp_ns: int
     gain: Array  # (states, states): from an error after `predict` to the error before it
@@ -138,7 +137,7 @@ class InertialFilter:
         self.covariance = spread.dot(transition.T)
         self.covariance.ravel()[:: len(noise) + 1] += noise
         if self._corrections is not None:
-            self._gain = solve(self.covariance, spread).T.astype(np.float32)
+            self._gain = np.linalg.solve(self.covariance, spread).T.astype(np.float32)
         self.elapsed = self._missed = 0.0
         self._impulse, self._followed = (0.0, 0.0, 0.0), None
 
@@ -147,7 +146,7 @@ class InertialFilter:
         cross = jacobian.dot(self.covariance)
         expected = cross.dot(jacobian.T)
         expected.ravel()[:: len(variance) + 1] += variance
-        gain = solve(expected, cross)
+        gain = np.linalg.solve(expected, cross)
         change = innovation.dot(gain)
         covariance = self.covariance - cross.T.dot(gain)
         self.covariance = (covariance + covariance.T) * 0.5

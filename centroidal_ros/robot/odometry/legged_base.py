@@ -136,23 +136,18 @@ class LeggedBase(BaseEstimator):
         step, was_flying = (stamp_ns - self._done_ns) / NS_PER_S, self._load < _LANDED
         if force is not None:
             if self._last_force[0] == self._done_ns and step < _LONGEST_GAP:
-                self._roughness = rougher(
-                    self._roughness, math.dist(felt, self._last_force[1]), step
-                )
+                jolt = math.dist(felt, self._last_force[1])
+                self._roughness = rougher(self._roughness, jolt, step)
             self._last_force = stamp_ns, felt
         if was_flying:  # until something bears the body, the legs cannot tell its velocity
             up = math.hypot(*felt) if unset else rotate(parts, felt)[2]
             load = 1.0 if force is None else up / self._settings.gravity
             self._load += (load - self._load) * min(step / _LANDING_TIME, 1.0)
-            if self._load < _LANDED and not (
-                any(felt) or unset
-            ):  # a perfect fall, or left unfilled
-                force = None
+            if self._load < _LANDED and not any(felt) and not unset:
+                force = None  # zeros are a perfect fall, or were left unfilled
         self._inertial, read_as = force is not None, (self.stream.link, knot.revision)
-        restarts = (
-            (was_flying and self._inertial) or read_as != self._read_as or step > _LONGEST_GAP
-        )
-        if last and not restarts:
+        follows = read_as == self._read_as and step <= _LONGEST_GAP
+        if last and follows and not (was_flying and self._inertial):
             last.update(Reading(stamp_ns, gyro, force, quat, *joints), loads)
             return self._keep(stamp_ns, last, gyro)
         if self.stream.conventions != self._conventions:  # the last position is then wrong too
@@ -209,6 +204,7 @@ _MOST_ERROR, _MOST_SLIP, _SLIP_MEMORY = 0.3, 0.2, 0.2
 # Slip and soft ground are not in the model, and show as corrections that are biased one way. The
 # error is about this many times their sum over the first time [s], as an RMS over the second.
 _BIAS_FACTOR, _BIAS_TIME, _BIAS_MEMORY = 5.0, 0.03, 0.5
+_SETTLED = 0.15  # of a standing foot's speed noise: the error of a velocity that has been found
 # The measurements: each foot's position, then these. A huge variance leaves one out.
 _FEET, _FLOOR, _TURN, _SITES = slice(-7), -7, slice(-6, -3), slice(-3, None)
 _UP = np.array((0.0, 0.0, 1.0))
@@ -229,14 +225,13 @@ class LeggedFilter:
         self._stance, feet = StanceEvidence(model), len(model.feet)
         self.legs = LegVelocity(self._stance, settings.gravity)
         self.correction = np.zeros(3)  # [m/s]: the sum of velocity changes that no force made
-        self._belt, self._sites = (
-            np.array((*settings.ground_velocity, 0.0)),
-            RobotSites(model, settings),
-        )
+        self._belt = np.array((*settings.ground_velocity, 0.0))
+        self._sites = RobotSites(model, settings)
         self._stamp_ns, self._sites_ns = first.stamp_ns, _NEVER
-        self._loaded_ns, self._hangs = _NEVER, False  # the feet's last load; is it too long ago?
+        self._loaded_ns = _NEVER  # when the feet last showed a load
+        self._hangs = False  # that is longer ago than any flight
         self._no_stance = 0.0  # [s] since a foot last stood, less any time in free fall
-        self._slip = 0.0  # [m²/s²], the mean square of a lying or hanging body's
+        self._slip = 0.0  # [m²/s²], mean square, of what may bear a lying or hanging body
         self._bias, self._bias_variance = np.zeros((2, 3))  # of the velocity's corrections
         self._jacobian = jacobian = np.eye(3 * feet + 7, IMU_STATES + 3 * feet, IMU_STATES)
         jacobian[_FEET, POSITION], jacobian[_FLOOR, POSITION] = np.tile(-np.eye(3), (feet, 1)), _UP
@@ -246,7 +241,7 @@ class LeggedFilter:
         if first.quat_xyzw is not None:
             state.turn_to(pin.Quaternion(first.quat_xyzw).matrix())
         else:
-            self._guess_tilt(first, _heading(last._q) if last else 0.0)
+            self._guess_tilt(first, _heading(np.eye(3), last._q) if last else 0.0)
         q, v, placed = self._robot(first)
         self._q, self._rolling = q, placed.rolling
         self._under = last._under if last else (0.0, 0.0, settings.floor)
@@ -295,8 +290,7 @@ class LeggedFilter:
         if up is None or abs(math.hypot(*up) / self._settings.gravity - 1.0) > _AT_REST:
             up = pin.centerOfMass(model.pinocchio, model.scratch, q) - feet.centres.mean(axis=0)
         level = pin.Quaternion.FromTwoVectors(up, _UP).matrix()
-        x, y, _ = level.dot(rotate(q[3:7].tolist(), (1.0, 0.0, 0.0)))
-        self.kalman.turn_to(pin.exp3((heading - math.atan2(y, x)) * _UP).dot(level))
+        self.kalman.turn_to(pin.exp3((heading - _heading(level, q)) * _UP).dot(level))
         self.kalman.distrust_tilt(level[2])
 
     def _robot(self, reading: Reading) -> tuple[Array, Array, FootKinematics]:
@@ -358,7 +352,7 @@ class LeggedFilter:
         change = state.correct(self._stamp_ns, self._jacobian, innovation, noise)[VELOCITY]
         self.correction = self.correction + change
         # Corrections are no sign of slip while the filter is still finding the velocity.
-        settled = min(0.15 * math.sqrt(stance.speed_variance / variance), 1.0)
+        settled = min(_SETTLED * math.sqrt(stance.speed_variance / variance), 1.0)
         self._bias = math.exp(-step / _BIAS_TIME) * self._bias + settled * change
         self._update_covariances(step)
 
@@ -372,7 +366,7 @@ class LeggedFilter:
         self._speed_variance = max(velocity.diagonal().tolist())  # [m²/s²] along the worst axis
 
 
-def _heading(q: Array) -> float:
-    """[rad] of the root's x axis."""
-    x, y, _ = rotate(q[3:7].tolist(), (1.0, 0.0, 0.0))
+def _heading(rotation: Array, q: Array) -> float:
+    """[rad] of the root's x axis, once the whole robot has been turned by `rotation` (3, 3)."""
+    x, y, _ = rotation.dot(rotate(q[3:7].tolist(), (1.0, 0.0, 0.0)))
     return math.atan2(y, x)

@@ -18,6 +18,7 @@ from centroidal_ros.streams.history import History, StreamRules
 
 _BIAS_TIME, _FIRST_BIAS_TIME = 2.0, 0.25  # [s] over which the bias is averaged; at least
 _LARGEST_BIAS = 1.0  # [m/s²]; with more, the IMU's unit or frame is not what it says
+_SILENT = 3.5  # periods without a sample, after which the base gives the wrench again
 _UNKNOWN = np.full(3, np.nan)
 _VELOCITY_ONLY = np.array((np.zeros((3, 3)), np.eye(3)))  # from its variances to `covariances`
 
@@ -66,7 +67,8 @@ class MeasuredBase(BaseEstimator):
         if self._imu is None or not (self._integrals.stamps and self._imu.stamps):
             return base
         integral = self._integrals.interpolate(stamp_ns)
-        integral = _UNKNOWN if integral is None or self._imu.overdue(stamp_ns, 3.5) else integral
+        if integral is None or self._imu.overdue(stamp_ns, _SILENT):
+            integral = _UNKNOWN
         base.covariances = _VELOCITY_ONLY * self._variance
         base.roughness = SMOOTH if math.isnan(integral.item(0)) else self._roughness
         base.imu_velocity, base.imu_link = integral, self._imu.link

@@ -7,7 +7,7 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.poses import IDENTITY, move_screw, rotate
 from centroidal_ros.robot.inputs.queue import InputQueue
-from centroidal_ros.robot.model.kinematics import foot_motion, leg_length, skew, solve
+from centroidal_ros.robot.model.kinematics import foot_motion, leg_length, skew
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.wrench.noise import Motion
@@ -238,7 +238,7 @@ class EffortModel:
         system = jacobians.reshape(-1, robot.nv).dot(self._to_rows)
         weighted = system * self._precisions
         normal, right = weighted.dot(system.T) + self._ridge, weighted.dot(needed)
-        found = solve(normal, right).reshape(count, -1)
+        found = np.linalg.solve(normal, right).reshape(count, -1)
         # A foot that moves has to show more, as its leg's errors are larger.
         bears = [
             load >= (1 if still else 4) * _LEAST_LOAD * self._weight
@@ -247,7 +247,7 @@ class EffortModel:
         if self._lacks_joints and any(bears) and not all(bears):
             # A foot in the air has taken a part of what its leg cannot feel. That is no push.
             own = np.repeat(bears, self._axes)
-            found[bears] = solve(normal[own][:, own], right[own]).reshape(-1, self._axes)
+            found.ravel()[own] = np.linalg.solve(normal[own][:, own], right[own])
         wrenches: list[tuple[float, ...]] = []
         arms = (points - motion.com).tolist()
         for wrench, arm, loaded in zip(found.tolist(), arms, bears, strict=True):

@@ -11,15 +11,7 @@ from array import array
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.wrench.noise import (
-    MOST_PUSH_BANDWIDTH,
-    SMOOTH,
-    Motion,
-    largest_change,
-    momentum_bandwidth,
-    momentum_noise,
-    speed_noises,
-)
+from centroidal_ros.robot.wrench.noise import SMOOTH, Motion, largest_change, momentum_noise, tune
 from centroidal_ros.streams.gate import MIN_SAMPLES
 from centroidal_ros.streams.history import History, StreamRules
 
@@ -111,7 +103,7 @@ class RateFilter:
             bias[axis] += share * (error / noise[axis] - bias[axis])
         surprise = math.hypot(*bias) ** 2 * (2.0 - share) / share - _CHANCE
         self._activity = max(self._activity * math.exp(-step / _CALM_TIME), surprise)
-        return float(min((1.0 + _URGENCY * self._activity) ** 0.25, self._most_widening))
+        return min((1.0 + _URGENCY * self._activity) ** 0.25, self._most_widening)
 
 
 class PushObserver:
@@ -124,9 +116,10 @@ class PushObserver:
     def add_contact(self, stamp_ns: int, contact: Array | None, weight: float) -> None:
         """Take the sensors' sum (6,) about the CoM, in world axes; None while one is silent."""
         before = self._known
-        self._known = None if contact is None else contact - (0.0, 0.0, weight, 0.0, 0.0, 0.0)
+        self._known = None if contact is None else contact.copy()
         if self._known is None:
             return
+        self._known[2] -= weight
         if before is None:
             self._filter = RateFilter(6, self._rules, self.bandwidth)
             self._impulses: History[Array] = History(self._rules)
@@ -192,7 +185,8 @@ class MomentumFilter:
 
     def is_stale(self, stamp_ns: int) -> bool:
         """Whether this instant comes after a gap, in which the rate may have become anything."""
-        return 0.0 < 5 * self.step < (stamp_ns - self.vertical.stamp_ns) / NS_PER_S > _LONGEST_GAP
+        gap = (stamp_ns - self.vertical.stamp_ns) / NS_PER_S
+        return gap > _LONGEST_GAP and 0.0 < 5 * self.step < gap
 
     def wrench_at(self, stamp_ns: int, weight: float) -> tuple[float, ...]:
         """Force [N] and torque [N m] about the CoM, once `settled`."""
@@ -219,16 +213,14 @@ class MomentumFilter:
         self.noise, self.retuned = momentum_noise(table[:, 0], table[:, 1:], mass), True
         if self._cutoff:
             return
-        vertical, tipping, radius = speed_noises(self.noise, mass, motion.inertia)
-        least = motion.base.roughness or SMOOTH
-        vertical = max(vertical, least.vertical)
-        self._tipping_noise = tipping = max(
-            tipping, _RELEASE * self._tipping_noise, least.horizontal
-        )
-        bandwidth = momentum_bandwidth(max(vertical, tipping), self.step)
-        self.push.bandwidth = min(bandwidth, MOST_PUSH_BANDWIDTH)
-        scales = [math.sqrt(2) * each for each in (1, 1, radius, radius, radius)]
-        for part, noise, axes in (self.vertical, vertical, [1.0]), (self.tipping, tipping, scales):
-            part.calm_bandwidth = _CALM_SHARE * momentum_bandwidth(noise, self.step, least.wander)
+        least, body = motion.base.roughness or SMOOTH, (mass, motion.inertia, self.step)
+        least = least._replace(horizontal=max(least.horizontal, _RELEASE * self._tipping_noise))
+        (vertical, self._tipping_noise), bandwidths, _, radius = tune(self.noise, least, *body)
+        # An accelerometer's roughness does not widen the push's band.
+        self.push.bandwidth = tune(self.noise, least._replace(wander=0.0), *body).push_bandwidth
+        tipping = [self._tipping_noise * math.sqrt(2) * each for each in (1, 1, *[radius] * 3)]
+        parts = zip((self.vertical, self.tipping), ([vertical], tipping), bandwidths, strict=True)
+        for part, speeds, bandwidth in parts:
+            part.calm_bandwidth = _CALM_SHARE * bandwidth
             wide_open = part.calm_bandwidth * self.step >= math.pi
-            part.noise = None if wide_open else [mass * noise * scale for scale in axes]
+            part.noise = None if wide_open else [mass * speed for speed in speeds]

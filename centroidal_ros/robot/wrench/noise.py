@@ -3,8 +3,10 @@
 import math
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from centroidal_ros.core.arrays import Array, Number
-from centroidal_ros.streams.gate import noise_level
+from centroidal_ros.streams.gate import MIN_SAMPLES, noise_level
 
 # [m²/s⁵]: how fast a legged robot's CoM acceleration wanders, as the density of a random walk.
 _FORCE_WANDER = 3.0
@@ -12,7 +14,7 @@ _LEAST_BANDWIDTH = 2 * math.pi * 1.5  # [rad/s]; below this a step would be smoo
 _SHAKE_SPAN, _MOTION_ROUGHNESS = 0.03, 0.01  # [s] at which shaking shows; [m/s] that motion does
 _SMOOTHEST_NOISE = 60.0  # noise at that span is at most this many times that between samples
 # [rad/s]. Sampled forces miss part of every impact, so the push needs a filter on any input.
-MOST_PUSH_BANDWIDTH = 2 * math.pi * 10.0
+_MOST_PUSH_BANDWIDTH = 2 * math.pi * 10.0
 _ROUGHNESS_TIME = 0.3  # [s] over which an accelerometer's is averaged: about a step
 _BODY_SHARE = 0.15  # of a change in its reading is the CoM's along one axis; most is vibration
 _JUMP_SPEED, _JUMP_ACCELERATION = 2.0, 200.0  # [m/s], [m/s²]: more than any blow gives
@@ -27,6 +29,15 @@ class Roughness(NamedTuple):
 
 
 SMOOTH = Roughness(0.0, 0.0, 0.0)
+
+
+class Tuning(NamedTuple):
+    """Each list is for the vertical force, then for tipping: horizontal force and torque."""
+
+    noises: list[float]  # [m/s]
+    bandwidths: list[float]  # [rad/s] of the Kalman filter that suits them
+    push_bandwidth: float  # [rad/s]
+    radius: float  # [m] of gyration, which makes angular momentum comparable to linear
 
 
 class BaseErrors(Protocol):
@@ -62,18 +73,16 @@ def momentum_noise(time: Array, values: Array, mass: float) -> Array:
     A trot is as rough at that stride, but from clean input it is far smoother between samples.
     A landing is just as rough vertically, so the horizontal figure stands in for that axis too.
     """
+    if len(time) < MIN_SAMPLES:
+        return np.zeros(values.shape[1])
     noise = noise_level(time, values)
     stride = round(_SHAKE_SPAN * (len(time) - 1) / (time[-1] - time[0]))
     if stride > 1 and len(time) > 4 * stride:
         skip = max(stride // 3, 1)  # neighbours would only repeat each other
         rough = noise_level(time[::skip], values[::skip, :2], stride // skip)
-        white = noise[:3].tolist()
-        excess = [each - mass * _MOTION_ROUGHNESS for each in rough.tolist()]
-        x, y = (
-            each / (1.0 + (each / (_SMOOTHEST_NOISE * least + 1e-12)) ** 4)
-            for each, least in zip(excess, white, strict=False)
-        )
-        noise[:3] = list(map(max, white, (x, y, (x + y) / 2)))
+        excess = rough - mass * _MOTION_ROUGHNESS
+        x, y = excess / (1.0 + (excess / (_SMOOTHEST_NOISE * noise[:2] + 1e-12)) ** 4)
+        noise[:3] = np.maximum(noise[:3], (x, y, (x + y) / 2))
     return noise
 
 
@@ -84,16 +93,12 @@ def rougher(last: Roughness, jolt: float, step: float) -> Roughness:
     return Roughness(missed, missed, wander + ((_BODY_SHARE * jolt) ** 2 / step - wander) * share)
 
 
-def speed_noises(noise: Array, mass: float, inertia: Array) -> tuple[float, float, float]:
-    """The noise (6,) of a momentum as two speeds [m/s], vertical and tipping, and the radius of
-    gyration [m] that makes its angular part comparable to the linear."""
+def tune(noise: Array, least: Roughness, mass: float, inertia: Array, step: float) -> Tuning:
+    """For a momentum with this noise (6 or more,) and `step` [s], and a body's I_G (3, 3)."""
     radius = max(math.sqrt(max(inertia.trace(), 0.0) / (3 * mass)), 1e-3)
     x, y, z, *angular = (noise[:6] / mass).tolist()
     tipping = math.hypot(x, y, math.hypot(*angular) / radius) / math.sqrt(2)
-    return max(z, 1e-12), max(tipping, 1e-12), radius
-
-
-def momentum_bandwidth(noise: float, step: float, wander: float = 0.0) -> float:
-    """Bandwidth [rad/s] of the Kalman filter for a speed with this noise [m/s] and step [s]."""
-    matched = (max(wander, _FORCE_WANDER) / (noise**2 * step)) ** 0.25
-    return min(max(matched, _LEAST_BANDWIDTH), 4 * math.pi / step)
+    noises = [max(z, least.vertical, 1e-12), max(tipping, least.horizontal, 1e-12)]
+    matched = ((max(least.wander, _FORCE_WANDER) / (each**2 * step)) ** 0.25 for each in noises)
+    bandwidths = [min(max(each, _LEAST_BANDWIDTH), 4 * math.pi / step) for each in matched]
+    return Tuning(noises, bandwidths, min(*bandwidths, _MOST_PUSH_BANDWIDTH), radius)

@@ -7,25 +7,16 @@ import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.robot.smoothing import interpolated, smoothed_rate, typical_step
-from centroidal_ros.robot.wrench.noise import (
-    MOST_PUSH_BANDWIDTH,
-    SMOOTH,
-    Motion,
-    largest_change,
-    momentum_bandwidth,
-    momentum_noise,
-    speed_noises,
-)
+from centroidal_ros.robot.wrench import noise
 from centroidal_ros.settings import Settings
-from centroidal_ros.streams.gate import MIN_SAMPLES
 
 
 class MomentumSmoother:
     """Differentiates the momentum between the rows (N,) at which the base was `measured`."""
 
     def __init__(
-        self, time: Array, motions: Sequence[Motion], measured: Mask, jumped: Mask, mass: float,
-        settings: Settings,
+        self, time: Array, motions: Sequence[noise.Motion], measured: Mask, jumped: Mask,
+        mass: float, settings: Settings,
     ) -> None:  # fmt: skip
         """`jumped` (N,) marks the rows that do not follow from the one before."""
         self.figures: dict[str, float] = {}
@@ -39,7 +30,7 @@ class MomentumSmoother:
             return
         steps, gains = np.diff(time), np.diff(momentum, axis=0)
         jumps = np.diff(jumped.cumsum()[self._known]) > 0
-        jumps |= np.linalg.norm(gains[:, :3], axis=1) > mass * largest_change(steps)
+        jumps |= np.linalg.norm(gains[:, :3], axis=1) > mass * noise.largest_change(steps)
         if jumps.any() and not jumps.all():  # across a jump, the rate around it stands in
             rates = interpolated(time[1:], ~jumps, (gains / steps[:, None])[~jumps])
             momentum[1:] = momentum[0] + np.cumsum(rates * steps[:, None], axis=0)
@@ -47,15 +38,11 @@ class MomentumSmoother:
         if settings.wrench_cutoff:
             self._bandwidths = [math.tau * settings.wrench_cutoff] * 3
         else:
-            *least, wander = np.quantile(
-                [m.base.roughness or SMOOTH for m in motions], 0.75, axis=0
-            )
-            noise = (
-                momentum_noise(time, momentum, mass) if len(time) >= MIN_SAMPLES else np.zeros(6)
-            )
-            speeds = np.maximum(speed_noises(noise, mass, motions[0].inertia)[:2], least)
-            bandwidths = [momentum_bandwidth(speed, step, wander) for speed in speeds.tolist()]
-            self._bandwidths = [*bandwidths, min(*bandwidths, MOST_PUSH_BANDWIDTH)]
+            roughness = [each.base.roughness or noise.SMOOTH for each in motions]
+            least = noise.Roughness(*np.quantile(roughness, 0.75, axis=0))
+            levels = noise.momentum_noise(time, momentum, mass)
+            tuning = noise.tune(levels, least, mass, motions[0].inertia, step)
+            self._bandwidths = [*tuning.bandwidths, tuning.push_bandwidth]
         self.figures["wrench cutoff [Hz]"] = min(min(self._bandwidths[:2]) / math.tau, 0.5 / step)
 
     def wrench(self) -> Array:
