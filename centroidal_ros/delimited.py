@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import json
 import math
 import re
 import unicodedata
@@ -32,7 +31,8 @@ def open_text(path: Path) -> TextIO:
     decoder = require("bs4", "Reading text", "pip install beautifulsoup4").UnicodeDammit
     file = io.BufferedReader(io.FileIO(path), _SAMPLE_BYTES)
     start = file.peek().rstrip(bytes(range(128, 256))) or b" "  # without half a character
-    found = decoder(start, [json.detect_encoding(start)], user_encodings=["cp1252", "latin-1"])
+    found = decoder(start, user_encodings=["utf-8", "cp1252", "latin-1"])
+    file.read(len(start) - len(found.markup))  # the byte-order mark
     return io.TextIOWrapper(file, found.original_encoding, errors="replace")
 
 
@@ -68,7 +68,7 @@ class DelimitedFile:
         if not head:
             raise InputError(f"{path} is empty.")
         if "\0" in head[0][1]:
-            raise InputError(f"{path} is not text. Save it as CSV.")
+            raise InputError(f"{path} is not text, or is UTF-16 without a BOM. Save it as CSV.")
         self.delimiter = _find_delimiter([text for _, text in head])
         self.head = [Row(number, self.split(text)) for number, text in head]
 

@@ -50,7 +50,8 @@ FORMS = {
     "padding": as_text(ROWS, " , "),
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": GERMAN.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
+    "UTF-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "line break in a cell": CLEAN.replace("time", '"time\n[s]"'),
     "inches in a title": "Height 5'10\"\n" + CLEAN,
     "stray quote in a title": '"Walk, trial 3\n' + CLEAN,
@@ -108,6 +109,7 @@ def test_csv_reads_the_same_however_it_was_saved(tmp_path, form):
         ("", "empty"),
         ("name,age\nAda,36\n", "no header"),
         (b"\1\2\0" * 50, "not text"),
+        (CLEAN.encode("utf-16-le"), "UTF-16 without a BOM"),
         ("x" * 2 * MAX_LINE_LENGTH, "row 1 is over the limit"),
     ],
     ids=lambda value: value[:30] if len(value) < 60 else "",
@@ -152,6 +154,12 @@ def test_a_row_without_a_usable_time_costs_that_row(tmp_path, cell):
 def test_a_time_is_in_the_unit_that_it_states(tmp_path, name, seconds):
     rows = [[name, *ROWS[0][1:]], *([repr(float(r[0]) / seconds), *r[1:]] for r in ROWS[1:])]
     assert_is_the_motion(saved(tmp_path, as_text(rows).encode("cp1252")))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_names_are_spelt_the_same_in_every_encoding(tmp_path, encoding):
+    text = with_header(lambda name: name if name == "time" else f"Zoë’s:{name}")
+    assert opened(saved(tmp_path, text.encode(encoding))).people == ("Zoë’s",)
 
 
 @pytest.mark.parametrize("cell", ["", "nan", "NA", "#N/A"])
