@@ -14,8 +14,8 @@ from centroidal_ros.errors import InputError, require
 
 MAX_LINE_LENGTH = 100_000  # characters
 _SAMPLE_BYTES = 2**18  # which tell the encoding
-_HEAD_ROWS = 100
-_MAX_CELL_LINES = 99
+_HEAD_ROWS = 100  # in which the header has to be
+_MAX_CELL_LINES = 99  # a quote that is still open after so many is a stray one
 _DELIMITERS = "\t;|,"  # commas last, since beside any of the others they are decimal marks
 _MISSING = {"", "na", "n/a", "#n/a", "#nv", "null", "none", "-nan(ind)"}
 _OPEN_QUOTE = re.compile(rf'(^|[{_DELIMITERS}])"([^"]|"")*$')
@@ -78,10 +78,8 @@ class DelimitedFile:
             lines = enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH), ""), 1)
             for number, text in _whole_rows(itertools.islice(lines, *self._span)):
                 if len(text) >= MAX_LINE_LENGTH:
-                    raise InputError(
-                        f"{self.path}, row {number} is over the limit of "
-                        f"{MAX_LINE_LENGTH} characters."
-                    )
+                    limit = f"the limit of {MAX_LINE_LENGTH} characters"
+                    raise InputError(f"{self.path}, row {number} is over {limit}.")
                 if text.strip(_DELIMITERS + ' "`\n\x1a\xa0'):
                     yield number, text
 
@@ -109,28 +107,23 @@ class DelimitedFile:
 
 
 def _whole_rows(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """Join the lines of a quoted cell. A quote that does not close soon is only a stray one."""
-    held: list[tuple[int, str]] = []
+    """Join the lines of a quoted cell."""
     for number, line in lines:
-        if held and line.count('"') % 2 and not _opens_quote("".join(t for _, t in held) + line):
-            yield number, "".join(text for _, text in held) + line
-            held = []
-        elif held or ('"' in line and _opens_quote(line)):
-            held.append((number, line))
-            if len(held) > _MAX_CELL_LINES:
-                yield from held
-                held = []
-        else:
-            yield number, line
-    yield from held
+        held = [(number, line)]
+        for later, more in itertools.islice(lines, _MAX_CELL_LINES) if _opens_quote(line) else ():
+            held.append((later, more))
+            if more.count('"') % 2 and not _opens_quote(row := "".join(text for _, text in held)):
+                held = [(later, row)]
+                break
+        yield from held
 
 
 def _opens_quote(text: str) -> bool:
-    return bool(text.count('"') % 2 and _OPEN_QUOTE.search(text))
+    return bool('"' in text and text.count('"') % 2 and _OPEN_QUOTE.search(text))
 
 
 def _find_delimiter(lines: list[str]) -> str | None:
-    """The mark that divides most lines, or else the last; None for runs of spaces.
+    """The mark that divides most lines, or else the last line; None for runs of spaces.
 
     `csv.Sniffer` takes decimal commas for it, and fails on titles.
     """

@@ -75,6 +75,8 @@ class Block(NamedTuple):
 
 
 class NumberTable:
+    """The columns of a file, with their `names`, `labels` (less the units) and `units`."""
+
     def __init__(self, file: DelimitedFile, header: Row, ragged: bool = False) -> None:
         """A `ragged` table's rows may end early, or go on with unnamed points or remarks."""
         self.file, self._ragged = file, ragged
@@ -83,7 +85,7 @@ class NumberTable:
         notes = list(itertools.takewhile(_is_note, below))
         labels, units = zip(*map(split_unit, self.names), strict=True)
         below_names = next((row.cells for row in notes if _has_units(row)), []) + [""] * len(units)
-        self.labels = [label.lstrip("# ") for label in labels]  # the names less their units
+        self.labels = [label.lstrip("# ") for label in labels]
         self.units = [a or b.strip("#[]() ") for a, b in zip(units, below_names, strict=False)]
         for column, label in enumerate(self.labels):
             if (time := _TIME.fullmatch(column_key(label))) and time[1]:
@@ -107,7 +109,7 @@ class NumberTable:
     ) -> Iterator[Block]:
         """A bad row is skipped if there is a `health` to tell. Many are refused.
 
-        With a `bound`, the first of the columns needs a number under it in every row.
+        With a `bound`, the first of the columns is a time, which has to be smaller than that.
         """
         lines = (x for x in self.file.lines() if x[0] >= self._start and not is_comment(x[1]))
         count, lost, first = 0, 0, ""  # rows of numbers, the bad ones, and the first fault
@@ -145,7 +147,7 @@ class NumberTable:
             raise InputError(f"{self.file.path} has a header but no rows.")
 
     def _parse_plain(self, texts: list[str], columns: Sequence[int]) -> Array | None:
-        """By numpy's fast parser; None if any cell needs a closer look."""
+        """By numpy's fast parser; None if the rows have to be checked cell by cell."""
         delimiter, gaps = self.file.delimiter, len(self.names) - 1
         if not delimiter or any(text.count(delimiter) != gaps or '"' in text for text in texts):
             return None
@@ -163,9 +165,8 @@ class NumberTable:
         cells, width = self.file.split(text), len(self.names)
         more = cells[width:]
         if sum(map(is_number, more)) % 3 if self._ragged else any(more) or len(cells) < width:
-            raise InputError(
-                f"{self.file.path}, row {number} has {len(cells)} cells where {width} are expected."
-            )
+            counts = f"{len(cells)} cells where {width} are expected"
+            raise InputError(f"{self.file.path}, row {number} has {counts}.")
         cells += [""] * (width - len(cells))
         values = [self._parse_cell(number, column, cells[column]) for column in columns]
         if bound and not abs(time := values[0]) < bound:
@@ -241,10 +242,10 @@ class TimedTable(NumberTable):
             self._ns_per_unit = round(NS_PER_S * self.scales(self._time, "time")[0])
 
     def check_unique(self, keys: Sequence[object]) -> None:
-        """Refuse two columns that mean the same. `keys` has one entry a column; None is unused."""
+        """Refuse two columns with the same key. An unused column has an empty one."""
         counts = Counter(keys)
         for name, key in zip(self.names, keys, strict=True):
-            if key is not None and counts[key] > 1:
+            if key and counts[key] > 1:
                 raise InputError(f"{self.file.path} has the column '{name}' more than once.")
 
     def read(self, columns: Sequence[int]) -> Iterator[tuple[Stamps, Array]]:

@@ -51,7 +51,8 @@ def read_parameter_file(path: Path, node: str = "") -> dict[str, Any]:
     tree = _load(content, str(path))
     if not isinstance(tree, dict):
         raise SettingsError(f"{path} holds no parameters.")
-    plain, ours, others, named = {}, {}, set(), set()
+    plain, ours = {}, {}  # the values outside any node's section, and those in this node's
+    others, named = set(), set()  # the sections of other nodes, and ours that have a namespace
     for count, (keys, value) in enumerate(_leaves(tree, (), path)):
         if count > _MAX_ENTRIES:
             raise SettingsError(f"{path} has over {_MAX_ENTRIES} entries.")

@@ -95,6 +95,7 @@ class Source:
 
     def header(self, fits: Callable[[Row], object]) -> Row | None:
         """The first row of words that `fits`, near the top of a text file."""
+        # Rows of numbers are passed over unparsed: they have no letter after the exponent's e.
         worded = (row for row in self.text.head if re.search("[f-zF-Z]", "".join(row.cells)))
         return next(filter(fits, worded), None)
 

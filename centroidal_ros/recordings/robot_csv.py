@@ -25,6 +25,7 @@ _SIGNALS = {
     "imu_angular_velocity": ["imu.angular_velocity"],
     "imu_linear_acceleration": ["imu.linear_acceleration"],
 }
+# Any of these tells where up is, and so can serve for base:=imu.
 _GRAVITY_SIGNALS = ("imu_quat_xyzw", "imu_linear_acceleration", "base_quat_xyzw")
 # For each source of the base, the signals that it needs: one of each group.
 _POSE = [("base_position",), ("base_quat_xyzw",)]
@@ -53,7 +54,7 @@ class RobotCsv(Recording):
 
     def __init__(self, source: Source, header: Row) -> None:
         self._table = table = TimedTable(source, header)
-        table.check_unique([name or None for name in table.labels])
+        table.check_unique(table.labels)
         places: dict[str, dict[str, int]] = {kind: {} for kind in _KINDS}  # by joint or foot
         for place, name in enumerate(table.labels):
             if match := _OF_JOINT_OR_FOOT.fullmatch(name):

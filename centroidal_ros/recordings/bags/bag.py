@@ -29,8 +29,9 @@ _RENAMED = {"tf/msg/tfMessage": "tf2_msgs/msg/TFMessage"}
 
 
 class Ros1File:
+    """A ROS 1 bag. Like each kind of file, it calls `damaged` when part of it is lost."""
+
     def __init__(self, path: Path, damaged: Callable[[], object]) -> None:
-        """`damaged` is told when part of the file is lost."""
         self._path, self._damaged = path, damaged
         try:
             with _rosbag1.Reader(path) as reader:
@@ -61,7 +62,6 @@ def _topic(connection: Any) -> str:
 
 class SqliteFile:
     def __init__(self, path: Path, damaged: Callable[[], object]) -> None:
-        """`damaged` is told when part of the file is lost."""
         self._damaged = damaged
         # A recorder that was killed leaves its last messages in a log beside the file.
         has_log = path.with_name(f"{path.name}-wal").exists()
@@ -93,7 +93,7 @@ class SqliteFile:
                 yield time_ns, self._names[key], data
 
     def _first_doubtful_id(self, page_size: int) -> int:
-        """SQLite fills the page that was cut with zeros, which would pass for numbers."""
+        """The first message in the page that was cut, which SQLite fills up with zeros."""
         query = "SELECT id, ifnull(length(data), 0) FROM messages NOT INDEXED"
         last = deque(self._rows(query), maxlen=page_size)
         first, size = 0, 0
@@ -155,7 +155,7 @@ class Bag:
             text = f"{self.path} has no usable {METADATA}; the recorder may have been killed."
             self._health.warn("bag metadata", text)
         # Of a file that exists in both forms, the compressed one may be unfinished.
-        numbered = {part.number: part.path for part in parts}
+        numbered = {part.number: part.path for part in reversed(parts)}
         if len(numbered) <= max(numbered) - min(numbered):
             self._health.warn("bag files", f"{self.path} lacks some of its numbered files.")
         return [numbered[number] for number in sorted(numbered)]

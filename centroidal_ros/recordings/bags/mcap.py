@@ -34,7 +34,7 @@ Contents = tuple[dict[int, Schema], dict[int, Channel], dict[int, int], list[Any
 
 class McapFile:
     def __init__(self, path: Path, name: Path, damaged: Callable[[], object]) -> None:
-        """`name` is what the user calls the file. `damaged` is told when part of it is lost."""
+        """`name` is what the user calls the file. `damaged` is called if part of it is lost."""
         self._path, self._name, self._damaged = path, name, damaged
         with path.open("rb") as file:
             schemas, channels, self._counts, self._spans = _summary(file) or self._scan(file)

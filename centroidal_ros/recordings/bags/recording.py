@@ -322,7 +322,7 @@ def _skeleton_size(message: Any) -> int:
     markers = [marker for marker in message.markers if marker.action == marker.ADD]
     if markers and len(markers[0].points):
         return len(markers[0].points)
-    # One marker a keypoint, whose id is 100 times the person's plus its own number.
+    # Each keypoint is a marker, whose id is 100 times the person's plus its own number.
     return max((marker.id % 100 + 1 for marker in markers), default=0)
 
 

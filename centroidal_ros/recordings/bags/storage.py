@@ -24,16 +24,14 @@ class Part(NamedTuple):
 
     bag: str
     number: int
-    is_plain: bool  # not compressed as a whole
     path: Path
 
 
 def parts_in(folder: Path) -> list[Part]:
-    """In order, with a compressed file before its plain twin."""
+    """In order. A file comes just before its own compressed copy."""
     parts = []
     for path in folder.iterdir():
         found = (re.fullmatch(rf"{naming}\.(mcap|db3)(\.zstd)?", path.name) for naming in _NAMINGS)
         if match := next(filter(None, found), None):
-            number = int(match["number"] or 0)
-            parts.append(Part(match["bag"], number, path.suffix != ".zstd", path))
+            parts.append(Part(match["bag"], int(match["number"] or 0), path))
     return sorted(parts)

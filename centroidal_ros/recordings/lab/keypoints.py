@@ -27,7 +27,7 @@ from centroidal_ros.recordings.recording import Event, Plates, Recording, Source
 from centroidal_ros.settings import Settings
 
 Chunks = Iterator[tuple[Stamps, Array]]  # stamps (N,), and positions (N, K, 3) or (N, 3 K)
-_SKIN_MOTION = 0.015  # [m] by which it changes the distances between a segment's markers, at most
+_SKIN_MOTION = 0.015  # [m]: the most that skin changes the distance between a segment's markers
 
 
 class PointFile(NamedTuple):
@@ -40,7 +40,7 @@ class PointFile(NamedTuple):
     marker_set: str = ""  # for a format that has one; empty: any that is built in
     body_mass: float | None = None  # [kg]
     events: Sequence[tuple[str, Event]] = ()  # each with its subject's name
-    # From the metres in the file's unit, and the pose (4, 4) of its axes.
+    # Reads them, given the file's unit [m] and the pose (4, 4) of its axes in the world.
     plates: Callable[[float, Array], Plates | None] | None = None
 
 

@@ -62,9 +62,9 @@ _PROPORTIONS = ((1 / 1.4, 1.4), (0.6, 1.6), (0.7, 2.2))
 def interpret(
     names: Labels, standing: Labels, sets: Sequence[MarkerSet], given: Settings, health: Health
 ) -> Markers | Layout | list[int]:
-    """The file's markers or own layout; or the place of each keypoint of the `given` layout, or -1.
+    """The markers or the layout that the names show; markers are indices of `names + standing`.
 
-    Markers are counted through `names`, and then those of the `standing` trial.
+    If the `given` settings have a layout: each of its keypoints' place in the file, or -1.
     """
     if not given.layout and not given.keypoints:
         return _own_meaning(names, standing, sets)
@@ -97,7 +97,7 @@ def _own_meaning(names: Labels, standing: Labels, sets: Sequence[MarkerSet]) -> 
         layout = None if chosen else Layout.from_names(names)
     except SettingsError as error:
         layout, problem = None, str(error)
-    # Where hips are named too, a point called `LKnee` is the joint, unless others lie beside it.
+    # A name such as `LKnee` means the joint, unless the file is evidently one of skin markers.
     if layout and (lacking or not markers.are_on_skin()):
         knee = markers.landmarks.get("left_knee_lateral", -1)
         if lacking or (knee,) in layout.sources.values():
