@@ -29,6 +29,8 @@ SCREENS = {
     "desktop": {"viewport": {"width": 1400, "height": 900}},
     "phone": {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True},
 }
+# For what does not depend on the screen, or needs a keyboard.
+desktop_only = pytest.mark.parametrize("tab", ["desktop"], indirect=True)
 
 
 def lacking(reason):
@@ -193,6 +195,7 @@ def test_a_push_is_listed_plotted_and_drawn(visit):
     )
 
 
+@desktop_only
 def test_a_sole_is_outlined_without_crossing_itself(visit):
     outline = visit("push").locator("#scene .sole").first.get_attribute("d").partition("L")[2]
     edges = np.diff(np.array(outline.split(), float).view(complex))
@@ -200,6 +203,7 @@ def test_a_sole_is_outlined_without_crossing_itself(visit):
     assert len(edges) == 4 and abs(np.sign(turns).sum()) == 4
 
 
+@desktop_only
 def test_the_points_are_explained_each_in_its_own_colour(visit):
     page = visit("push")
     key = page.inner_text("#key")
@@ -211,6 +215,7 @@ def test_the_points_are_explained_each_in_its_own_colour(visit):
     assert len(set(colours)) == len(colours) >= 8
 
 
+@desktop_only
 def test_a_link_opens_at_the_table_s_time_and_values(visit, pages):
     table, row = read_columns(pages / "table.csv"), 400
     page = visit("walk", f"#t={table['time'][row]}")
@@ -306,6 +311,7 @@ def test_a_doubtful_figure_is_marked_where_it_stands(visit):
     assert warning.evaluate(paper) != page.locator("#findings li").last.evaluate(paper)
 
 
+@desktop_only
 def test_the_keyboard_steps_plays_and_reaches_every_control(visit):
     page = visit("audit", "#clip=bent&frame=10")
     for key, expected in (("ArrowRight", 11), ("ArrowRight", 12), ("ArrowLeft", 11)):
@@ -328,6 +334,7 @@ def test_the_keyboard_steps_plays_and_reaches_every_control(visit):
     assert page.inner_text("#name").startswith("slow")
 
 
+@desktop_only
 def test_one_plot_is_saved_as_svg_and_png(visit):
     page, saved = visit("walk"), {}
     plot(page, "momentum").get_by_role("button", name="z").click()
@@ -440,6 +447,7 @@ def test_unix_times_are_shown_from_the_start(visit):
     assert page.inner_text("main").count("17500") == 1 and "17500" in page.inner_text("#about")
 
 
+@desktop_only
 def test_space_plays_after_a_click_and_the_bar_s_focus_scrolls_nothing(visit):
     page = visit("walk")
     page.get_by_label("Next frame").click()
