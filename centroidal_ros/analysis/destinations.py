@@ -48,21 +48,18 @@ AddSeries = Callable[[Trajectory], None]
 
 def plan_outputs(outputs: Sequence[Path], trials: dict[str, str]) -> dict[str, list[Path]]:
     """By recording: a CSV in each output folder, or an output with {name} filled in."""
-    patterns = []
+    plan: dict[str, list[Path]] = {file: [] for file in trials}
     for output in outputs:
-        if PLACEHOLDER in str(output):
-            patterns.append(str(output))
-        elif output.is_dir() or not (output.suffix or output.exists() or str(output) == "-"):
-            patterns.append(str(output / f"{PLACEHOLDER}.csv"))
-        else:
+        is_folder = output.is_dir() or not (output.suffix or output.exists() or str(output) == "-")
+        if PLACEHOLDER not in str(output) and not is_folder:
             raise CentroidalError(
                 f"With several recordings, -o is a folder or a pattern such as "
                 f"out/{PLACEHOLDER}{output.suffix or '.csv'}, and not {output}."
             )
-    return {
-        file: [Path(pattern.replace(PLACEHOLDER, name)) for pattern in patterns]
-        for file, name in trials.items()
-    }
+        pattern = str(output if PLACEHOLDER in str(output) else output / f"{PLACEHOLDER}.csv")
+        for file, name in trials.items():
+            plan[file].append(Path(pattern.replace(PLACEHOLDER, name)))
+    return plan
 
 
 def destination(

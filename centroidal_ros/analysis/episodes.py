@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ _MIN_FORCE = 0.03  # share of body weight that a push reaches
 _MIN_VELOCITY_CHANGE = 0.05  # [m/s]: its least impulse, over the mass
 _EDGE = 0.05  # share of its peak at which a push begins and ends
 _NOISE_EDGE, _NOISE_PEAK = 2.0, 5.0  # medians of the force's size that its edges and peak exceed
+_ALONG = 0.4  # of its direction on an axis, for that to be named; the main one has 0.58 or more
 _RINGING = 0.05  # [s] summed on either side, where a filter's overshoot cancels part of an impact
 _STEADY = 2.0  # [s] of stepping, which is more than a recovery from a push
 _SETTLING = 0.3  # [s] after the last step, in which the force is still rough
@@ -27,8 +28,7 @@ _MAX_BOB, _MAX_CLIMB = 0.03, 0.05  # [m], [m/s] of the CoM's height in quiet sta
 _CHI2_95 = 5.991  # of two degrees of freedom
 
 
-@dataclass
-class Push:
+class Push(NamedTuple):
     time: float  # [s] at which it begins
     end: float  # [s]
     impulse: float  # [N s]
@@ -38,9 +38,7 @@ class Push:
 
     def describe(self) -> str:
         axes = sorted(zip(self.direction, "xyz", strict=True), key=lambda part: -abs(part[0]))
-        way = " and ".join(
-            f"{'+' if part > 0 else '-'}{axis}" for part, axis in axes if abs(part) > 0.4
-        )
+        way = " and ".join(("+" if x > 0 else "-") + axis for x, axis in axes if abs(x) > _ALONG)
         return (
             f"Push at {self.time:.2f} s: {self.impulse:.1f} N s along {way}, "
             f"up to {self.peak_force:.0f} N, for {self.end - self.time:.2f} s."
@@ -89,8 +87,7 @@ def find_pushes(
     return pushes
 
 
-@dataclass
-class Jump:
+class Jump(NamedTuple):
     time: float  # [s] of take-off
     end: float  # [s] of landing, or of the last instant seen
     height: float  # [m] by which the CoM rises after take-off: v² / 2g
@@ -106,8 +103,7 @@ class Jump:
         )
 
 
-@dataclass
-class Sway:
+class Sway(NamedTuple):
     start: float  # [s]
     end: float  # [s]
     path: float  # [m] that the CoM travels horizontally

@@ -64,13 +64,10 @@ def _trials_in(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         if path.name.startswith((".", "~$")):  # hidden, or a spreadsheet's lock
             continue
-        if not path.is_dir():
-            if path.name.lower().endswith(SUFFIXES) and not _is_our_table(path):
-                yield path
-        elif not is_folder_of_trials(path):
+        if is_folder_of_trials(path):
+            yield from () if path.is_symlink() else _trials_in(path)  # a link may lead in a circle
+        elif path.is_dir() or (path.name.lower().endswith(SUFFIXES) and not _is_our_table(path)):
             yield path
-        elif not path.is_symlink():  # a link may lead in a circle
-            yield from _trials_in(path)
 
 
 def _is_our_table(path: Path) -> bool:
@@ -210,14 +207,13 @@ class Analysis:
 
 
 def _start(person: str, recording: Recording, log: RecordingLog, live: bool) -> Run:
-    def named() -> Iterator[Trajectory]:
-        for each in estimate(recording, live):
-            each.person = person
-            if recording.plates:
-                find_missed_weight(each, recording.plates.at(each.stamp_ns))
-            yield each
+    def completed(series: Trajectory) -> Trajectory:
+        series.person = person
+        if recording.plates:
+            find_missed_weight(series, recording.plates.at(series.stamp_ns))
+        return series
 
-    series = named()
-    if (first := next(series, None)) is None:
+    chunks = map(completed, estimate(recording, live))
+    if (first := next(chunks, None)) is None:
         raise log.no_state(recording.name)
-    return Run(person, recording, log, itertools.chain([first], series))
+    return Run(person, recording, log, itertools.chain([first], chunks))

@@ -12,7 +12,7 @@ import numpy as np
 from centroidal_ros.analysis.destinations import text_cell
 from centroidal_ros.analysis.episodes import find_jumps, find_pushes, find_sways, steady_stepping
 from centroidal_ros.analysis.gait.footfalls import Bout, Footfalls
-from centroidal_ros.analysis.gait.steps import COLUMNS, Step, list_steps, median_steps
+from centroidal_ros.analysis.gait.steps import COLUMNS, Step, list_steps, median_step
 from centroidal_ros.analysis.history import QUANTITIES, History
 from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.recordings.atomic import is_json_like, is_table, starts_like, writing_text
@@ -79,7 +79,9 @@ class Summary:
             footfalls = Footfalls(times, *feet, np.flatnonzero(instants.breaks), instants.resting)
             self.bouts = footfalls.bouts(instants.seated)
             self.steps = list_steps(footfalls, self.bouts, history.meter.finish())
-        self.median_steps = median_steps(self.steps, len(self.bouts))
+        self.steps_by_bout: list[list[Step]] = [[] for _ in self.bouts]
+        for step in self.steps:
+            self.steps_by_bout[step.row["bout"]].append(step)
         stepping = steady_stepping(times, self.bouts)
         self.pushes = find_pushes(times, instants.external_force, stepping, mass, gravity)
         self.jumps = find_jumps(instants, in_air, self.bouts, mass, gravity) if self.bouts else []
@@ -134,6 +136,7 @@ class Summary:
 
     def as_dict(self) -> dict[str, Any]:
         """As `--json` writes it. Everything is SI."""
+        bouts = zip(self.bouts, self.steps_by_bout, strict=True)
         return {
             "file": self.file,
             "person": self.person or None,
@@ -145,10 +148,10 @@ class Summary:
             "notes": self.notes,
             "doubts": self.doubts,
             "gaps": self.gaps,
-            "pushes": [asdict(push) for push in self.pushes],
-            "bouts": [asdict(b) | m for b, m in zip(self.bouts, self.median_steps, strict=True)],
-            "jumps": [asdict(jump) for jump in self.jumps],
-            "sway": [asdict(sway) for sway in self.sways],
+            "pushes": [push._asdict() for push in self.pushes],
+            "bouts": [asdict(bout) | median_step(steps) for bout, steps in bouts],
+            "jumps": [jump._asdict() for jump in self.jumps],
+            "sway": [sway._asdict() for sway in self.sways],
             "quantities": self.quantities,
             "leg_stiffness": float(np.median(self._stiffnesses)) if self._stiffnesses else None,
             "tracker_accuracy": self._accuracy,

@@ -9,25 +9,15 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from centroidal_ros.analysis import destinations, summary
 from centroidal_ros.analysis.comparison import Comparison
-from centroidal_ros.analysis.destinations import (
-    PLACEHOLDER,
-    STANDARD_OUTPUT,
-    destination,
-    plan_outputs,
-)
+from centroidal_ros.analysis.destinations import PLACEHOLDER
 from centroidal_ros.analysis.history import History
 from centroidal_ros.analysis.report.motion import Motion, share_of_page
 from centroidal_ros.analysis.report.page import is_page
 from centroidal_ros.analysis.report.recordings import write_report
 from centroidal_ros.analysis.run import Analysis, find_trials, is_folder_of_trials
-from centroidal_ros.analysis.summary import (
-    JSON_START,
-    Summary,
-    is_table_of_steps,
-    write_json,
-    write_steps,
-)
+from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.cli import options
 from centroidal_ros.errors import CentroidalError, print_failure
 from centroidal_ros.recordings.atomic import Earlier, check_distinct, check_outputs, together
@@ -63,25 +53,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     gc.set_threshold(50_000)  # a window of samples is many small objects, none of them in a cycle
-    command = _Command(arguments)
-    if len(arguments.files) == 1 and not is_folder_of_trials(Path(arguments.files[0])):
-        command.run_one()
-    else:
-        command.run_several()
-    return 1 if command.failures else 0
+    command, (first, *others) = _Command(arguments), arguments.files
+    if others or is_folder_of_trials(Path(first)):
+        return command.run_several()
+    return command.run_one(first)
 
 
 class _Command:
     def __init__(self, arguments: argparse.Namespace) -> None:
-        self.summaries: list[Summary] = []  # one for each body in each file
+        self._summaries: list[Summary] = []  # one for each body in each file
         self._motions: list[Motion] = []  # the same, with --report
-        self.failures: dict[str, str] = {}  # by file, why it gave nothing
         self._share = 1.0  # of the page, for each of them
+        self._failures: dict[str, str] = {}  # by file, why it gave nothing
         self._arguments = arguments
         overviews: list[tuple[Path | None, Earlier]] = [  # the files that cover every recording
             (arguments.report, is_page),
-            (arguments.steps, is_table_of_steps),
-            (arguments.json, JSON_START),
+            (arguments.steps, summary.is_table_of_steps),
+            (arguments.json, summary.JSON_START),
         ]
         check_outputs(overviews, [Path(file) for file in arguments.files if Path(file).is_file()])
         self._overviews = [path for path, _ in overviews if path]
@@ -90,19 +78,19 @@ class _Command:
         if arguments.lag is not None:
             self._parameters["lag"] = arguments.lag
         overridden = any(each.startswith("lag:=") for each in arguments.overrides)
-        self._live = arguments.lag is not None or overridden  # not for a parameter file's lag
+        self._live = arguments.lag is not None or overridden  # a parameter file's lag is not used
 
-    def run_one(self) -> None:
-        (file,) = self._arguments.files
+    def run_one(self, file: str) -> int:
         with together():
             done = self._analyze(file, self._arguments.output)
             self._write_overviews()
         self._print_summaries(*done, title="")
+        return 0
 
-    def run_several(self) -> None:
+    def run_several(self) -> int:
         """A recording that fails costs only itself."""
         trials = find_trials(self._arguments.files)
-        plan = plan_outputs(self._arguments.output, trials)
+        plan = destinations.plan_outputs(self._arguments.output, trials)
         Settings.from_parameters(self._parameters | self._body)  # fail once, not for every file
         check_distinct(self._overviews, [Path(file) for file in trials])
         self._share = share_of_page(len(trials))
@@ -117,15 +105,16 @@ class _Command:
             except Exception as error:  # even a fault of ours must not cost the other files
                 expected = isinstance(error, CentroidalError | OSError)
                 text = str(error) if expected else f"unexpected {error!r}"
-                self.failures[file] = text if file in text else f"{file}: {text}"
+                self._failures[file] = text if file in text else f"{file}: {text}"
                 with tqdm.external_write_mode():
-                    print_failure(self.failures[file])
+                    print_failure(self._failures[file])
             else:
                 with tqdm.external_write_mode():
                     self._print_summaries(*done, title=file)
         with together():
             self._write_overviews()
-        print(f"Analysed {len(trials) - len(self.failures)} of {len(trials)} recordings.")
+        print(f"Analysed {len(trials) - len(self._failures)} of {len(trials)} recordings.")
+        return 1 if self._failures else 0
 
     def _analyze(
         self, file: str, outputs: Sequence[Path], name: str = ""
@@ -147,7 +136,7 @@ class _Command:
         bar = tqdm(unit=" instants", unit_scale=True, leave=False, disable=bool(name) or None)
         with bar, contextlib.ExitStack() as stack:
             form = recording, self._arguments.foot_forces, self._arguments.storage
-            writers = [stack.enter_context(destination(p, *form)) for p in outputs]
+            writers = [stack.enter_context(destinations.destination(p, *form)) for p in outputs]
             for body in analysis.runs(self._live):
                 plates = body.recording.plates
                 history = History(Comparison(plates, body.recording.events))
@@ -159,22 +148,22 @@ class _Command:
                         add(series)
                     bar.update(len(series.stamp_ns))
                 summaries.append(Summary(file, history, body.log, body.person))
-        for summary in summaries:
-            summary.warnings += analysis.warnings
-        self.summaries += summaries
+        for each in summaries:
+            each.warnings += analysis.warnings
+        self._summaries += summaries
         self._motions += motions
         return summaries, analysis.warnings
 
     def _write_overviews(self) -> None:
         """With nothing analysed, the old ones stay."""
-        if not self.summaries:
+        if not self._summaries:
             return
         if path := self._arguments.steps:
-            write_steps(path, self.summaries)
+            summary.write_steps(path, self._summaries)
         if path := self._arguments.json:
-            write_json(path, self.summaries, self.failures)
+            summary.write_json(path, self._summaries, self._failures)
         if path := self._arguments.report:
-            write_report(path, [*zip(self.summaries, self._motions, strict=True)], self.failures)
+            write_report(path, [*zip(self._summaries, self._motions, strict=True)], self._failures)
 
     def _inputs(self, recording: Recording) -> list[Path]:
         settings = recording.settings
@@ -191,14 +180,14 @@ class _Command:
 
         With a `title`, as one of several, it has no table of figures.
         """
-        piped = any(path in STANDARD_OUTPUT for path in self._arguments.output)
-        for summary in summaries:
-            person = summary.person and f"Person '{summary.person}'"
-            whose = "".join(f"{each}: " for each in (title, person) if each)
-            own = [f"Warning: {each}" for each in summary.warnings if each not in warnings]
-            for text in (*summary.notes, *own):
+        piped = any(path in destinations.STANDARD_OUTPUT for path in self._arguments.output)
+        for each in summaries:
+            person = each.person and f"Person '{each.person}'"
+            whose = "".join(f"{name}: " for name in (title, person) if name)
+            own = [f"Warning: {text}" for text in each.warnings if text not in warnings]
+            for text in (*each.notes, *own):
                 options.say(whose + text)
-            text = whose + "\n".join(summary.lines(table=not title))
+            text = whose + "\n".join(each.lines(table=not title))
             print(text, file=sys.stderr if piped else sys.stdout, flush=True)
         for text in warnings:
             options.say(f"{title and f'{title}: '}Warning: {text}")

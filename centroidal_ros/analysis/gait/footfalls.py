@@ -2,16 +2,14 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from centroidal_ros.analysis.gait.stances import (
-    MAX_STEP,
     MIN_SWING,
     ROUNDING,
-    TOGETHER,
     Stance,
     find_stances,
     foot_pairs,
@@ -22,8 +20,10 @@ from centroidal_ros.core.arrays import Array, Mask
 _NAMES = {"other": "No regular gait", "stand": "Standing", "sit": "Sitting"}
 STEPPING = ("walk", "run", "trot", "pace", "bound")
 
-MIN_STEPS = 3  # to name a gait
-MAX_BRIDGED = 3.0  # [s] of gap through which a bout goes on
+TOGETHER = 0.1  # [s]: feet that land within this time land as one
+MAX_STEP = 1.5  # [s]: a longer wait for the next touch-down is a pause
+MIN_STEPS = 3  # to name a gait: fewer make no whole stride
+MAX_BRIDGED = 3.0  # [s] of gap through which a bout goes on: the slowest stride
 MIN_REST = 0.5  # [s]: a shorter time between two bouts is not one itself
 RUNNING_AIR = 0.05  # in a run, the body flies for more than this share of a step
 STANDING = 0.9  # share of a rest in which a foot is down
@@ -92,8 +92,8 @@ class _Landing:
         return self.stances[0].start
 
     @property
-    def feet(self) -> frozenset[int]:
-        return frozenset(stance.foot for stance in self.stances)
+    def feet(self) -> set[int]:
+        return {stance.foot for stance in self.stances}
 
 
 class Footfalls:
@@ -124,6 +124,7 @@ class Footfalls:
 
     def bouts(self, seated: Mask | None = None) -> list[Bout]:
         """In order of time. `seated` (N,) tells sitting from standing."""
+        seated = np.zeros(len(self.times), dtype=bool) if seated is None else seated
         bouts: list[Bout] = []
         row = 0
         for chain in self._chains():
@@ -155,19 +156,17 @@ class Footfalls:
             landings.append(landing)
         return landings
 
-    def _chains(self) -> Iterator[list[_Landing]]:
+    def _chains(self) -> list[list[_Landing]]:
         """Landings with no pause between them. A gap may hide some."""
-        chain: list[_Landing] = []
-        for landing in self._landings:
-            if chain and not landing.step:
-                wait = self.times[landing.row] - self.times[chain[-1].row]
-                hidden = self.times[landing.piece.start] - self.times[chain[-1].piece.stop - 1]
-                if not (0.0 < hidden <= MAX_BRIDGED and wait - hidden <= MAX_STEP):
-                    yield chain
-                    chain = []
-            chain.append(landing)
-        if chain:
-            yield chain
+        chains = [self._landings[:1]] if self._landings else []
+        for before, landing in itertools.pairwise(self._landings):
+            wait = self.times[landing.row] - self.times[before.row]
+            hidden = self.times[landing.piece.start] - self.times[before.piece.stop - 1]
+            if landing.step or (0.0 < hidden <= MAX_BRIDGED and wait - hidden <= MAX_STEP):
+                chains[-1].append(landing)
+            else:
+                chains.append([landing])
+        return chains
 
     def _name_gaits(self, chain: list[_Landing]) -> None:
         """Each landing takes the gait of most of its neighbours. A run of too few has no name."""
@@ -248,16 +247,15 @@ class Footfalls:
             bout.duty_factor = float(np.mean(list(bout.duty_factor_by_foot.values())))
         return bout
 
-    def _rests(self, first: int, last: int, seated: Mask | None) -> list[Bout]:
+    def _rests(self, first: int, last: int, seated: Mask) -> list[Bout]:
         """What the body does between two rows in which no foot lands."""
-        times, whole = self.times, last - first == len(self.times) - 1
-        sitting = np.zeros(last - first + 1, bool) if seated is None else seated[first : last + 1]
+        times, sitting = self.times, seated[first : last + 1]
         rests, changes = [], np.flatnonzero(np.diff(sitting)) + 1
         for start, stop in itertools.pairwise([0, *changes, last - first]):
             rows = slice(first + start, first + stop + 1)
             waits = np.diff(times[rows])
             lasts = len(waits) and len(waits) * np.median(waits) >= MIN_REST  # not counting gaps
-            if lasts or (whole and not sitting.any()):
+            if lasts or (len(sitting) == len(times) and not sitting.any()):
                 stands = (self.contact[rows].any(axis=1) & ~self._resting[rows]).mean() > STANDING
                 gait = "sit" if sitting[start] else "stand" if stands else "other"
                 rests.append(Bout(float(times[rows.start]), float(times[rows.stop - 1]), gait))

@@ -12,8 +12,6 @@ from centroidal_ros.core.trajectory import Trajectory, instants
 
 MIN_SWING = 0.1  # [s]: a foot that is up for less has chattered, not stepped
 MIN_STANCE = 0.06  # [s]: a foot that is down for less has brushed the ground
-TOGETHER = 0.1  # [s]: feet that land within this time land as one
-MAX_STEP = 1.5  # [s]: a longer wait for the next touch-down is a pause
 _DROPOUT = 0.4  # share of the usual swing: a briefer one, with another foot down, is a dropout
 ROUNDING = 1e-6  # [s] by which a difference of times may be off
 

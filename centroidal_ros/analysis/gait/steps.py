@@ -13,16 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal_ros.analysis.gait.footfalls import Bout, Footfalls
-from centroidal_ros.analysis.gait.stances import (
-    MAX_STEP,
-    TOGETHER,
-    FeetTrack,
-    Stance,
-    find_stances,
-    foot_pairs,
-    without_chatter,
-)
+from centroidal_ros.analysis.gait.footfalls import MAX_STEP, TOGETHER, Bout, Footfalls
+from centroidal_ros.analysis.gait.stances import FeetTrack, Stance, foot_pairs
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.trajectory import Trajectory
 
@@ -35,7 +27,7 @@ CURVES = (
     *("foot_force.up", "foot_force.ahead", "force.up", "force.ahead", "force.outward"),
     *("margin.ap", "margin.ml", *(f"angular_momentum.{plane}" for plane in PLANES)),
 )
-_HEEL = 0.15  # the rearmost share of a sole
+_HEEL = 0.15  # the rearmost share of a sole, which takes in both corners of a turned-out heel
 _MAX_HOLE = 0.1  # share of a stride over which a foot's force is interpolated
 _CONTEXT = MAX_STRIDE + 0.5  # [s] on either side of a touch-down that its figures may rest on
 
@@ -119,8 +111,8 @@ class StepMeter:
         return self._steps
 
     def _measure(self, window: _Window, until: float) -> None:
-        window = window._replace(contact=without_chatter(window.times, window.contact))
-        stances = find_stances(window.contact)
+        footfalls = Footfalls(window.times, window.contact, foot_names=())
+        window, stances = window._replace(contact=footfalls.contact), footfalls.stances
         for stance in stances:
             if self._measured_to < (time := float(window.times[stance.start])) <= until:
                 other = self._partners[stance.foot]
@@ -230,10 +222,7 @@ def list_steps(
     return steps
 
 
-def median_steps(steps: Sequence[Step], bouts: int) -> list[dict[str, float | None]]:
-    """For each bout. Medians, because its first and last steps are seldom typical."""
-    values: list[dict[str, list[float]]] = [{name: [] for name in _TYPICAL} for _ in range(bouts)]
-    for (row, _), name in itertools.product(steps, _TYPICAL):
-        if row[name] is not None:
-            values[row["bout"]][name].append(row[name])
-    return [{n: float(np.median(v)) if v else None for n, v in each.items()} for each in values]
+def median_step(steps: Sequence[Step]) -> dict[str, float | None]:
+    """Medians, because a bout's first and last steps are seldom typical."""
+    known = {name: [row[name] for row, _ in steps if row[name] is not None] for name in _TYPICAL}
+    return {name: float(np.median(values)) if values else None for name, values in known.items()}

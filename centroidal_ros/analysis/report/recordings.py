@@ -1,6 +1,6 @@
 """The page of `centroidal analyze`, from the same summaries as its text and JSON."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from centroidal_ros.analysis.episodes import Push
 from centroidal_ros.analysis.gait.footfalls import STEPPING, main_bout
-from centroidal_ros.analysis.gait.steps import CURVES, PLANES, Step
+from centroidal_ros.analysis.gait.steps import CURVES, PLANES, Step, median_step
 from centroidal_ros.analysis.report import page
 from centroidal_ros.analysis.report.motion import Motion, share_of_page
 from centroidal_ros.analysis.report.page import Place, Section, Statement, Strip, Tile
@@ -115,7 +115,7 @@ def _gait_tiles(summary: Summary) -> Iterator[Tile]:
     yield Tile("Gait", bout.name, bout.name, place, span, doubts.get("gait"))
     if bout.gait not in STEPPING:
         return
-    length = summary.median_steps[summary.bouts.index(bout)]["step_length"]
+    length = median_step(summary.steps_by_bout[summary.bouts.index(bout)])["step_length"]
     for label, value, form, figure in (
         ("Cadence", bout.cadence, "{:.0f} steps/min", "gait"),
         ("Duty factor", bout.duty_factor, "{:.0%}", "gait"),
@@ -136,8 +136,7 @@ def _extreme_tiles(summary: Summary) -> Iterator[Tile]:
             value, time = quantities[key][which], quantities[key][f"{which}_time"]
             text, place = form.format(scale * value), Place(time, time, name=label)
             yield Tile(label, text, value, place, f"at {time:.2f} s", doubts.get(key))
-    if pushes := summary.pushes:
-        push = max(pushes, key=lambda each: each.impulse)
+    if push := max(summary.pushes, key=lambda each: each.impulse, default=None):
         place, detail = _push_place(push), f"at {push.time:.2f} s"
         doubt = doubts.get("external_force")
         yield Tile("Strongest push", place.label, push.impulse, place, detail, doubt)
@@ -150,11 +149,9 @@ def _extreme_tiles(summary: Summary) -> Iterator[Tile]:
 
 def _gait_data(summary: Summary, share: float) -> dict[str, Any] | None:
     """None without steps. `share` scales the limits down, for a page of several recordings."""
-    by_bout: dict[int, list[Step]] = defaultdict(list)
-    for step in summary.steps:
-        if step.row["gait"] in (*STEPPING, "other"):
-            by_bout[step.row["bout"]].append(step)
-    chosen = sorted(sorted(by_bout, key=lambda place: -len(by_bout[place]))[:MAX_BOUTS])
+    by_bout, gaits = summary.steps_by_bout, (*STEPPING, "other")
+    places = [n for n, bout in enumerate(summary.bouts) if by_bout[n] and bout.gait in gaits]
+    chosen = sorted(sorted(places, key=lambda place: -len(by_bout[place]))[:MAX_BOUTS])
     if not chosen:
         return None
     doubts, bouts = summary.doubts, []
