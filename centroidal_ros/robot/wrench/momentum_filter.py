@@ -11,7 +11,13 @@ from array import array
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.wrench.noise import SMOOTH, Motion, largest_change, momentum_noise, tune
+from centroidal_ros.robot.wrench.noise import (
+    SMOOTH,
+    RobotMotion,
+    largest_change,
+    momentum_noise,
+    tune,
+)
 from centroidal_ros.streams.gate import MIN_SAMPLES
 from centroidal_ros.streams.history import History, StreamRules
 
@@ -159,7 +165,7 @@ class MomentumFilter:
         self._cutoff, self._tipping_noise = cutoff, 0.0
         self._recent, self._until_noise = array("d"), MIN_SAMPLES
 
-    def add(self, motion: Motion, mass: float, jumped: bool) -> None:
+    def add(self, motion: RobotMotion, mass: float, jumped: bool) -> None:
         """Take the momentum of a later instant. If it `jumped`, the step to it is no impulse."""
         stamp_ns, vertical, tipping = motion.stamp_ns, self.vertical, self.tipping
         x, y, z, roll, pitch, yaw = motion.impulse.tolist()
@@ -205,7 +211,7 @@ class MomentumFilter:
             "velocity noise [m/s]": math.hypot(*self.noise[:3]) / mass / math.sqrt(3),
         }
 
-    def _measure_noise(self, motion: Motion, mass: float) -> None:
+    def _measure_noise(self, motion: RobotMotion, mass: float) -> None:
         count = min(max(round(_NOISE_TIME / self.step), _FEWEST), _MOST)
         del self._recent[: -count * _COLUMNS]
         table = np.array(self._recent).reshape(-1, _COLUMNS)

@@ -31,7 +31,7 @@ class Roughness(NamedTuple):
 SMOOTH = Roughness(0.0, 0.0, 0.0)
 
 
-class Tuning(NamedTuple):
+class WrenchTuning(NamedTuple):
     """Each list is for the vertical force, then for tipping: horizontal force and torque."""
 
     noises: list[float]  # [m/s]
@@ -45,7 +45,7 @@ class BaseErrors(Protocol):
     roughness: Roughness | None
 
 
-class Motion(Protocol):
+class RobotMotion(Protocol):
     """What the wrench needs of one instant, before any filter. All in world axes but `v`."""
 
     stamp_ns: int
@@ -93,7 +93,7 @@ def rougher(last: Roughness, jolt: float, step: float) -> Roughness:
     return Roughness(missed, missed, wander + ((_BODY_SHARE * jolt) ** 2 / step - wander) * share)
 
 
-def tune(noise: Array, least: Roughness, mass: float, inertia: Array, step: float) -> Tuning:
+def tune(noise: Array, least: Roughness, mass: float, inertia: Array, step: float) -> WrenchTuning:
     """For a momentum with this noise (6 or more,) and `step` [s], and a body's I_G (3, 3)."""
     radius = max(math.sqrt(max(inertia.trace(), 0.0) / (3 * mass)), 1e-3)
     x, y, z, *angular = (noise[:6] / mass).tolist()
@@ -101,4 +101,4 @@ def tune(noise: Array, least: Roughness, mass: float, inertia: Array, step: floa
     noises = [max(z, least.vertical, 1e-12), max(tipping, least.horizontal, 1e-12)]
     matched = ((max(least.wander, _FORCE_WANDER) / (each**2 * step)) ** 0.25 for each in noises)
     bandwidths = [min(max(each, _LEAST_BANDWIDTH), 4 * math.pi / step) for each in matched]
-    return Tuning(noises, bandwidths, min(*bandwidths, _MOST_PUSH_BANDWIDTH), radius)
+    return WrenchTuning(noises, bandwidths, min(*bandwidths, _MOST_PUSH_BANDWIDTH), radius)

@@ -15,7 +15,7 @@ class MomentumSmoother:
     """Differentiates the momentum between the rows (N,) at which the base was `measured`."""
 
     def __init__(
-        self, time: Array, motions: Sequence[noise.Motion], measured: Mask, jumped: Mask,
+        self, time: Array, motions: Sequence[noise.RobotMotion], measured: Mask, jumped: Mask,
         mass: float, settings: Settings,
     ) -> None:  # fmt: skip
         """`jumped` (N,) marks the rows that do not follow from the one before."""
