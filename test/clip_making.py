@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from centroidal_ros.clips.audit import Audit
 from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
 from centroidal_ros.recordings.clips.files import Entry, open_clip_file
-from centroidal_ros.recordings.clips.interpret import read_clip
+from centroidal_ros.recordings.clips.recording import read_clip
 from centroidal_ros.recordings.recording import ClipOptions
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings

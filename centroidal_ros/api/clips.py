@@ -6,22 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from centroidal_ros.api.live import LOGGER
-from centroidal_ros.clips.batch import Auditor, Result, by_file, find_clip_files, ranked
-from centroidal_ros.clips.outputs import entries
+from centroidal_ros.clips.batch import Auditor, ClipResult, json_entries, ranked
 from centroidal_ros.errors import InputError, SettingsError, closest
 from centroidal_ros.recordings.clips.fields import TABLE
+from centroidal_ros.recordings.clips.files import find_clip_files
 from centroidal_ros.recordings.recording import ClipOptions
 
 File = str | os.PathLike[str]
+Files = File | Sequence[File]
+Parameters = Mapping[str, Any] | None
 
 
 def audit(
-    clips: File | Sequence[File],
-    urdf: File,
-    *,
-    parameters: Mapping[str, Any] | None = None,
-    jobs: int = 1,
-    **options: Any,
+    clips: Files, urdf: File, *, parameters: Parameters = None, jobs: int = 1, **options: Any
 ) -> list[dict[str, Any]]:
     """The entry of `centroidal audit --json` for each clip, best first.
 
@@ -32,40 +29,29 @@ def audit(
         jobs: Processes. With several, a script needs `if __name__ == "__main__"`.
         options: What a clip may not state: `fps`, `quat_order`, `joint_order` and `up`.
     """
-    return entries(_results(clips, urdf, parameters, jobs, options, repairs=False))
+    return json_entries(_results(clips, urdf, parameters, jobs, options, repairs=False))
 
 
 def repair(
-    clips: File | Sequence[File],
-    urdf: File,
-    *,
-    parameters: Mapping[str, Any] | None = None,
-    jobs: int = 1,
-    **options: Any,
+    clips: Files, urdf: File, *, parameters: Parameters = None, jobs: int = 1, **options: Any
 ) -> list[dict[str, Any]]:
     """As `audit`, of the repaired clips. `arrays` has each one's fields, under its file's keys."""
     results = _results(clips, urdf, parameters, jobs, options, repairs=True)
     return [
         entry | {"arrays": {k: v for k, v in (result.fields or {}).items() if k != TABLE}}
-        for entry, result in zip(entries(results), results, strict=True)
+        for entry, result in zip(json_entries(results), results, strict=True)
     ]
 
 
 def _results(
-    clips: File | Sequence[File],
-    urdf: File,
-    parameters: Mapping[str, Any] | None,
-    jobs: int,
-    options: dict[str, Any],
-    repairs: bool,
-) -> list[Result]:
+    clips: Files, urdf: File, parameters: Parameters, jobs: int, options: dict, repairs: bool
+) -> list[ClipResult]:
     for name in options.keys() - (known := vars(ClipOptions())):
         raise SettingsError(f"There is no option '{name}'. {closest(name, known)}")
     auditor = Auditor.of(os.fspath(urdf), parameters or {}, ClipOptions(**options), repairs)
     named = [clips] if isinstance(clips, str | os.PathLike) else clips
-    files = list(find_clip_files([Path(each) for each in named]))
-    done = by_file(files, auditor, jobs, bar=False)
-    results, failures = ranked([outcome for outcomes in done for outcome in outcomes], files)
+    files = find_clip_files(map(Path, named))
+    results, failures = ranked(auditor.run_all(files, jobs, bar=False))
     if failures and not results:
         raise InputError(failures[0].error)
     for failure in failures:

@@ -1,49 +1,36 @@
-"""`centroidal audit`: check motion clips against physics."""
+"""`centroidal audit` checks motion clips against physics, and `centroidal repair` mends them."""
 
 import argparse
+import os
 import shutil
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 from centroidal_ros.analysis.report.page import is_page
-from centroidal_ros.cli.options import (
-    add_clip_options,
-    add_parameter_options,
-    clip_options,
-    given_parameters,
-)
-from centroidal_ros.clips import outputs
-from centroidal_ros.clips.batch import (
-    Auditor,
-    Failure,
-    Result,
-    available_cores,
-    by_file,
-    find_clip_files,
-    ranked,
-)
-from centroidal_ros.clips.findings import DROP, KEEP, REPAIR
-from centroidal_ros.clips.report import write_report
+from centroidal_ros.cli import options
+from centroidal_ros.clips import batch, report
+from centroidal_ros.clips.batch import Auditor, ClipResult
+from centroidal_ros.clips.findings import DROP, FAULT, KEEP, REPAIR
 from centroidal_ros.errors import InputError, SettingsError, print_failure
 from centroidal_ros.recordings.atomic import check_distinct, check_outputs, together
-from centroidal_ros.recordings.clips.files import kind_by_name
+from centroidal_ros.recordings.clips.files import find_clip_files, kind_by_name
 from centroidal_ros.recordings.recording import UP_TURNS
 
 MAX_DETAILED = 5  # clips whose findings are printed in full
 
 
-def add_shared_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
-    """Those that `repair` takes too. Returns the group of the outputs."""
+def _add_shared_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    """Returns the group of the outputs."""
     parser.add_argument(
         "clips", nargs="+", type=Path, metavar="CLIP", help="pickle, npz, npy, CSV or a folder"
     )
     robot = parser.add_argument_group("the robot")
     robot.add_argument("--urdf", required=True, metavar="FILE", help="its URDF or xacro")
-    add_parameter_options(robot)
-    add_clip_options(parser).add_argument("--up", choices=UP_TURNS, help="axis; write --up=-y")
+    options.add_parameter_options(robot)
+    unsaid = options.add_clip_options(parser)
+    unsaid.add_argument("--up", choices=UP_TURNS, help="axis; write --up=-y")
     output = parser.add_argument_group("output")
     output.add_argument("--json", type=Path, metavar="FILE", help="every figure and finding")
     output.add_argument("--report", type=Path, metavar="FILE.html", help="an animated page")
@@ -54,10 +41,10 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
     return output
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    output = add_shared_arguments(parser)
+def add_audit_arguments(parser: argparse.ArgumentParser) -> None:
+    output = _add_shared_arguments(parser)
     output.add_argument(
-        "--retime", type=Path, metavar="OUT",
+        "--retime", dest="output", type=Path, metavar="OUT",
         help="the clip at the speed at which its flights obey gravity; a folder for several files",
     )  # fmt: skip
     output.add_argument(
@@ -66,41 +53,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
 
 
+def add_repair_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(retime_factor=None)
+    _add_shared_arguments(parser).add_argument(
+        "-o", "--output", type=Path, required=True, metavar="OUT",
+        help="the repaired clip, in the same format; a folder for several files",
+    )  # fmt: skip
+
+
 def run(arguments: argparse.Namespace) -> int:
-    if (factor := arguments.retime_factor) is not None and not (
-        arguments.retime and 0.1 <= factor <= 10
-    ):
+    repairs, out, factor = arguments.command == "repair", arguments.output, arguments.retime_factor
+    if factor is not None and not (out and 0.1 <= factor <= 10):
         raise SettingsError("--retime-factor has to be 0.1 to 10, and needs --retime OUT.")
-    auditor, files, targets = prepare(arguments, arguments.retime, repairs=False)
-    done = by_file(files, auditor, arguments.jobs or available_cores(), bar=True)
-    results, failures = ranked([outcome for outcomes in done for outcome in outcomes], files)
-    retimings: list[str] = []
-    with together():
-        if targets and results:
-            retimings += outputs.write_retimed(targets, results, auditor, factor)
-        write_overviews(arguments, results, failures, auditor)
-    print_outcomes(results, failures)
-    for line in retimings:
-        print(line)
-    return 1 if failures else 0
-
-
-def prepare(
-    arguments: argparse.Namespace, out: Path | None, repairs: bool
-) -> tuple[Auditor, list[Path], dict[Path, Path]]:
-    """Check all arguments. Also gives the clips' files, and each one's place in `out`."""
-    parameters, options = given_parameters(arguments), clip_options(arguments)
-    auditor = Auditor.of(arguments.urdf, parameters, options, repairs)
     if arguments.jobs is not None and arguments.jobs < 1:
         raise SettingsError(f"--jobs is {arguments.jobs}; it has to be at least 1.")
+    parameters = options.given_parameters(arguments)
+    auditor = Auditor.of(arguments.urdf, parameters, options.clip_options(arguments), repairs)
     files = find_clip_files(arguments.clips)
     targets = _targets(arguments.clips, files, out, "-o" if repairs else "--retime") if out else {}
     inputs = [*files, *arguments.params, Path(arguments.urdf)]
-    overviews = arguments.json, arguments.report, arguments.write_keep
-    kinds = outputs.JSON_START, is_page, outputs.KEEP_LIST
-    check_outputs(list(zip(overviews, kinds, strict=True)), inputs)
+    json, page, keep = overviews = arguments.json, arguments.report, arguments.write_keep
+    check_outputs([(json, batch.JSON_START), (page, is_page), (keep, batch.KEEP_LIST)], inputs)
     check_distinct([*filter(None, overviews), *targets.values()], inputs)
-    return auditor, list(files), targets
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    done = auditor.run_all(files, arguments.jobs or cores or 1, bar=True)
+    results, failures = batch.ranked(batch.write_repaired(targets, done) if repairs else done)
+    retimings: list[str] = []
+    with together():
+        if results and targets and not repairs:
+            retimings += batch.write_retimed(targets, results, auditor, factor)
+        if results and json:
+            batch.write_json(json, results, failures)
+        if results and page:
+            report.write_report(page, results, failures, auditor)
+        if results and keep:
+            batch.write_keep_list(keep, results)
+    for failure in failures:
+        print_failure(failure.error)
+    _print_results(results)
+    for line in retimings:
+        print(line)
+    return 1 if failures else 0
 
 
 def _targets(named: list[Path], files: dict[Path, Path], out: Path, flag: str) -> dict[Path, Path]:
@@ -114,20 +108,7 @@ def _targets(named: list[Path], files: dict[Path, Path], out: Path, flag: str) -
     return {path: out / name for path, name in files.items()}
 
 
-def write_overviews(
-    arguments: argparse.Namespace, results: list[Result], failures: list[Failure], auditor: Auditor
-) -> None:
-    if results and arguments.json:
-        outputs.write_json(arguments.json, results, failures)
-    if results and arguments.report:
-        write_report(arguments.report, results, failures, auditor)
-    if results and arguments.write_keep:
-        outputs.write_keep_list(arguments.write_keep, results)
-
-
-def print_outcomes(results: Sequence[Result], failures: Sequence[Failure]) -> None:
-    for failure in failures:
-        print_failure(failure.error)
+def _print_results(results: list[ClipResult]) -> None:
     if len(results) <= MAX_DETAILED:
         for result in results:
             _print_findings(result)
@@ -143,23 +124,23 @@ def print_outcomes(results: Sequence[Result], failures: Sequence[Failure]) -> No
         print("The findings for each clip are in --json and --report.")
 
 
-def _print_findings(result: Result) -> None:
+def _print_findings(result: ClipResult) -> None:
     figures = result.figures
     print(
         f"{figures['name']}: {figures['frames']} frames at {figures['fps']:.6g} fps, "
         f"{figures['mass']:.3f} kg. Verdict: {figures['verdict']}"
     )
     for level, text, *_ in result.findings:
-        _print_item(level.upper() if level == "fault" else level, text)
+        _print_item(level.upper() if level == FAULT else level, text)
     for text in figures["assumptions"]:
         _print_item("assumed", text)
     print()
 
 
-def _print_ranking(results: Sequence[Result]) -> None:
-    rows = [["#", *outputs.headline(results[0]), "Clip"]]
-    for result, title in zip(results, outputs.titles(results), strict=True):
-        rows.append([str(len(rows)), *outputs.headline(result).values(), title])
+def _print_ranking(results: list[ClipResult]) -> None:
+    rows = [["#", *(tile.label for tile in report.headline(results[0])), "Clip"]]
+    for result, title in zip(results, report.titles(results), strict=True):
+        rows.append([str(len(rows)), *(tile.text for tile in report.headline(result)), title])
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     for *cells, name in rows:
         print(*map(str.rjust, cells, widths), name, sep="  ")

@@ -17,8 +17,8 @@ COMMANDS = {
     "demo": ("demo", "add_arguments", "run"),
     "play": ("play", "add_arguments", "run"),
     "analyze": ("analyze", "add_arguments", "run"),
-    "audit": ("audit", "add_arguments", "run"),
-    "repair": ("repair", "add_arguments", "run"),
+    "audit": ("audit", "add_audit_arguments", "run"),
+    "repair": ("audit", "add_repair_arguments", "run"),
 }
 _HELP = {
     "demo": "run the node on a synthetic motion and show the live state",

@@ -1,6 +1,7 @@
-"""The page of `audit` and `repair`: a ranking, and each clip's findings with their places."""
+"""The ranking of `audit` and `repair`, and their page: each clip's findings with their places."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,186 +12,162 @@ from centroidal_ros.analysis.report.motion import Motion, share_of_page
 from centroidal_ros.analysis.report.page import Place, Section, Statement, Strip, Tile, write_page
 from centroidal_ros.analysis.report.plots import foot_label
 from centroidal_ros.clips.audit import Audit
-from centroidal_ros.clips.batch import Auditor, Failure, Result
-from centroidal_ros.clips.findings import FAULT, NOTE
-from centroidal_ros.clips.findings import Place as Frames
-from centroidal_ros.clips.outputs import headline, reread, titles
+from centroidal_ros.clips.batch import Auditor, ClipResult, Failure
+from centroidal_ros.clips.findings import FAULT, NOTE, Finding, Stretch, faults
+from centroidal_ros.clips.motion import ClipMotion
 from centroidal_ros.clips.residuals import difference_step
 from centroidal_ros.contacts.sites import SQUARE
-from centroidal_ros.core.state import CentroidalState, Ground
+from centroidal_ros.core.state import Ground
 from centroidal_ros.core.support import UP, Contact, Patches, Support
-from centroidal_ros.recordings.clips.clip import Clip
+from centroidal_ros.core.trajectory import Trajectory
+from centroidal_ros.recordings.clips.fields import printable
 from centroidal_ros.recordings.recording import stamps_at
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.model.kinematics import figure_points
 
-MAX_ANIMATED = 12
-MAX_LISTED = 2000
-_MAX_BARS = 1000  # in one row
-# For each label of `headline`: the figure that it sorts by, and the row of bars that it leads to.
-_TILES = {
-    "Faults/frame": ("faults_per_frame", None),
-    "Gait": ("gait", ""),
-    "Gravity": ("gravity_ratio", "flight"),
-    "Infeasible": ("infeasible", "infeasible wrench"),
-    "Hovering": ("hovering", "hovering"),
-    "Penetration": ("ground_penetration", "penetration"),
-    "Sliding": ("foot_sliding", "sliding"),
-    "Torque": ("", "torque limits"),
-}
+# What one page can hold: clips that move, clips in its table, and bars in one row.
+MAX_ANIMATED, MAX_LISTED, _MAX_BARS = 12, 2000, 1000
+
+
+def headline(result: ClipResult) -> Iterator[Tile]:
+    """One row of the ranking."""
+    figures = result.figures
+    torques, judged = figures["torque_limits"].values(), figures["infeasible"] is not None
+    for label, value, form, scale in (
+        ("Faults/frame", figures["faults_per_frame"], "{:.2f}", 1),
+        ("Length", figures["frames"] / figures["fps"], "{:.1f} s", 1),
+        ("Gait", figures["gait"], "{}", 1),
+        ("Gravity", figures["gravity_ratio"], "{:.3f} g", 1),
+        ("Infeasible", figures["infeasible"], "{:.0%}", 1),
+        ("Hovering", figures["hovering"], "{:.0%}", 1),
+        ("Penetration", figures["ground_penetration"], "{:.1f} cm", 100),
+        ("Sliding", figures["foot_sliding"], "{:.1f} cm/s", 100),
+        ("Torque", f"{max(torques):.0%}" if torques else "ok" if judged else "–", "{}", 1),
+        ("Format", "FAULT" if figures["format_faults"] else "ok", "{}", 1),
+        ("Verdict", figures["verdict"], "{}", 1),
+    ):
+        yield Tile(label, "–" if value is None else form.format(scale * value), value)
+
+
+def titles(results: Sequence[ClipResult]) -> Iterator[str]:
+    """Each clip's name, with its file where the name alone would not lead to it."""
+    counts = Counter(result.figures["name"] for result in results)
+    for name, path in ((result.figures["name"], result.path) for result in results):
+        if counts[name] > 1:
+            yield f"{name} ({printable(str(path))})"
+        else:
+            yield name if printable(path.stem) in name else f"{name} ({printable(path.name)})"
 
 
 def write_report(
-    path: Path, results: Sequence[Result], failures: Sequence[Failure], auditor: Auditor
+    path: Path, results: Sequence[ClipResult], failures: Sequence[Failure], auditor: Auditor
 ) -> None:
     """`results` are best first. The worst are audited again to be animated: all would not fit."""
     listed = results[::-1][:MAX_LISTED]
-    animated = listed[:MAX_ANIMATED]
-    originals = [result.original for result in animated if result.original]
-    motions = {
-        id(result): _motion(result, clip, auditor, share_of_page(len(animated) + len(originals)))
-        for _, clips in reread([*animated, *originals], auditor)
+    drawn = [each for result in listed[:MAX_ANIMATED] for each in (result, result.original) if each]
+    animations = {
+        id(result): _animation(result, Audit(clip, auditor.model, auditor.settings), len(drawn))
+        for _, clips in auditor.reread(drawn)
         for result, clip in clips
     }
-    for result in animated:
-        if result.original:
-            motions[id(result)]["ghost"] = motions[id(result.original)]
-    sections = [
-        _section(result, title, motions.get(id(result)))
-        for result, title in zip(listed, titles(listed), strict=True)
-    ]
-    sections += [
-        Section(
-            failure.path.name,
-            tiles=[Tile("Faults/frame", "unreadable", None)],
-            findings=[Statement(FAULT, failure.error)],
-        )
-        for failure in failures[:MAX_LISTED]
-    ]
-    work = "Repair" if auditor.repairs else "Audit"
-    title, remark = f"{work} of {results[0].figures['name']}", ""
+    sections = []
+    for result, title in zip(listed, titles(listed), strict=True):
+        if (animation := animations.get(id(result))) and result.original:
+            animation["ghost"] = animations[id(result.original)]
+        sections.append(_section(result, title, animation))
+    unreadable = [Tile("Faults/frame", "unreadable", None)]
+    for file, error in failures[:MAX_LISTED]:
+        sections.append(Section(file.name, tiles=unreadable, findings=[Statement(FAULT, error)]))
+    subject, remark = results[0].figures["name"], ""
     if len(sections) > 1:
-        title = f"{work} of {len(results)} clip{'s' * (len(results) > 1)}"
-        remark = (
-            "Worst first, by the faults in an average frame. Choose a row, or a heading to sort."
-        )
-        remark += f" The worst {len(listed)} are listed." * (len(listed) < len(results))
-        remark += f" The worst {len(animated)} are animated." * (len(animated) < len(results))
-    write_page(path, title, "clip", sections, remark)
+        subject = f"{len(results)} clip{'s' * (len(results) > 1)}"
+        remark = "Worst first, by the faults in an average frame."
+        remark += " Choose a row, or a heading to sort."
+        remark += f" The worst {MAX_LISTED} are listed." * (len(results) > MAX_LISTED)
+        remark += f" The worst {MAX_ANIMATED} are animated." * (len(results) > MAX_ANIMATED)
+    work = "Repair" if auditor.repairs else "Audit"
+    write_page(path, f"{work} of {subject}", "clip", sections, remark)
 
 
-def _motion(result: Result, clip: Clip, auditor: Auditor, share: float) -> dict[str, Any]:
-    model, motion = auditor.model, Motion(share, pose_rate=math.inf, floor=auditor.settings.floor)
-    audit = Audit(clip, model, auditor.settings)
-    series = _series(audit)
-    points = figure_points(model, audit.trajectory.q) + audit.floor[:, None, :3]
+def _animation(result: ClipResult, audit: Audit, on_page: int) -> dict[str, Any]:
+    """The clip as the audit sees it, in the world frame. No estimator mends it."""
+    robot, model, settings = audit.robot, audit.robot.model, audit.settings
+    world = ClipMotion.of(robot, audit.clip.fps, audit.clip.base_pose(), audit.motion.joints)
+    com, (momentum, inertia) = world.com, world.momentum()
+    count, step = len(world), difference_step(world)
+    now, rate = np.arange(count).clip(step, count - 1 - step), world.fps / step
+    acceleration = (com[now + step] - 2 * com[now] + com[now - step]) * rate**2
+    velocity, torque = ((x[now + step] - x[now - step]) * rate / 2 for x in (com, momentum))
+    body = RobotBody(model, world.q, 0 * world.q[:, 1:], world.joints, 0 * world.joints)
+    ground = Ground(robot.gravity, settings.floor, settings.ground_velocity)
+    series = Trajectory(
+        stamps_at(world.fps, 0, count), model.mass, com, velocity, inertia, momentum,
+        model.mass * (acceleration + robot.gravity * UP), torque, ground, body,
+        airborne=audit.contacts.in_air,
+    )  # fmt: skip
+    series.support = _support(audit, world)
+
     joints = {name: model.pinocchio.getJointId(name) for name in model.joint_names}
-    joints |= {site.name: site.joint for site in audit.robot.sites[audit.robot.feet :]}
+    joints |= zip(robot.names[robot.feet :], robot.joints[robot.feet :], strict=True)
     parts = {place.part for finding in result.findings for place in finding.places}
+    points = figure_points(model, world.q)
+    motion = Motion(share_of_page(on_page), pose_rate=math.inf, floor=settings.floor)
     motion.add(series, joints={name: points[:, j] for name, j in joints.items() if name in parts})
     return motion.data({})
 
 
-def _series(audit: Audit) -> CentroidalState:
-    """The clip as the audit sees it, in the world frame. No estimator mends it."""
-    trajectory, robot, model, settings = (
-        audit.trajectory,
-        audit.robot,
-        audit.robot.model,
-        audit.settings,
-    )
-    frames, step = np.arange(len(trajectory)), difference_step(trajectory)
-
-    def around(values: np.ndarray) -> list[np.ndarray]:
-        return [values[frames.clip(step, len(frames) - 1 - step) + k] for k in (-step, 0, step)]
-
-    com, (momentum, inertia) = trajectory.com + audit.floor[:, :3], trajectory.momentum
-    (before, now, after), rate = around(com), trajectory.fps / step
-    force = model.mass * ((after - 2 * now + before) * rate**2 + robot.gravity * UP)
-    torque = (around(momentum)[2] - around(momentum)[0]) * rate / 2
-    q = model.configuration(trajectory.pose + audit.floor, trajectory.joints)
-    body = RobotBody(
-        model, q, np.zeros((len(q), robot.tree.nv)), trajectory.joints, 0 * trajectory.joints
-    )
-    ground = Ground(robot.gravity, settings.floor, settings.ground_velocity)
-    series = CentroidalState(
-        stamps_at(trajectory.fps, 0, len(q)), model.mass, com, (after - before) * rate / 2, inertia,
-        momentum, force, torque, ground, body, airborne=audit.contacts.in_air,
-    )  # fmt: skip
-    corners, feet = max(len(site.points) for site in robot.sites), []
+def _support(audit: Audit, world: ClipMotion) -> Support:
+    robot, contacts, floor, count = audit.robot, audit.contacts, audit.floor[:, 2], len(world)
+    feet, corners, up = [], np.bincount(robot.site_of).max(), np.tile(UP, (count, 1))
     for foot, name in enumerate(audit.feet):
         own = np.flatnonzero(robot.site_of == foot).take(range(corners), mode="clip")
-        points = trajectory.points[:, own] + audit.floor[:, None, :3]
-        level = np.tile(UP, (len(q), 1)), robot.friction
-        feet.append(Contact(name, points, *level, audit.contacts.points[:, own], audit.floor[:, 2]))
-    bears, propped = (
-        each[:, robot.feet :] for each in (audit.contacts.sites, audit.contacts.propped)
-    )
-    squares = np.multiply.outer(
-        [ball.radius for ball in robot.balls], np.pad(SQUARE, ((0, 0), (0, 1)))
-    )
-    places = (trajectory.points[:, ~robot.on_foot] + audit.floor[:, None, :3])[:, :, None] + squares
-    places[..., 2] = np.where(propped[..., None], places[..., 2], audit.floor[:, 2, None, None])
+        points, active = world.points[:, own], contacts.points[:, own]
+        feet.append(Contact(name, points, up, robot.friction, active, floor))
+    bears, propped = contacts.sites[:, robot.feet :], contacts.propped[:, robot.feet :]
+    square = np.pad(SQUARE, ((0, 0), (0, 1)))
+    squares = np.multiply.outer([ball.radius for ball in robot.balls], square)
+    places = world.points[:, ~robot.on_foot, None] + squares
+    places[~propped, :, 2] = audit.settings.floor
     places[~bears] = np.nan
-    patches = Patches(robot.balls, places, propped, np.zeros(len(q), bool), bool(bears.any()))
-    series.support = Support(feet, np.full(len(q), ""), patches)
-    return series
+    patches = Patches(robot.balls, places, propped, np.zeros(count, bool), bool(bears.any()))
+    return Support(feet, np.full(count, ""), patches)
 
 
-def _section(result: Result, title: str, motion: dict[str, Any] | None) -> Section:
-    figures, fps = result.figures, result.figures["fps"]
-    feet = figures["duty_factor"]
+def _section(result: ClipResult, title: str, motion: dict[str, Any] | None) -> Section:
+    figures, original = result.figures, result.original
+    fps, fault_frames = figures["fps"], figures["fault_frames"]
 
-    def place(frames: Frames, name: str) -> Place:
-        frames = frames._replace(part=foot_label(frames.part)) if frames.part in feet else frames
-        span = frames.first / fps, (frames.last + 1) / fps
-        return Place(*span, str(frames), frames.part, name=name)
+    def place(at: Stretch, name: str) -> Place:
+        at = at._replace(part=foot_label(at.part)) if at.part in figures["duty_factor"] else at
+        return Place(at.first / fps, (at.last + 1) / fps, str(at), at.part, name=name)
 
-    findings = [
-        Statement(each.level, each.text, [place(at, each.name) for at in each.places if motion])
-        for each in result.findings
-    ]
-    if result.original:
-        findings += [
-            Statement(NOTE, f"Before: {each.text}", [place(at, "") for at in each.places if motion])
-            for each in result.original.findings
-            if each.level == FAULT
-        ]
+    before = faults(original.findings) if original else []
+    found = [*result.findings, *(Finding(NOTE, f"Before: {f.text}", f.places) for f in before)]
+    found += [Finding(NOTE, text) for text in figures["assumptions"]]
     flights = [[each["start"], each["start"] + each["frames"]] for each in figures["flights"]]
-    strips = [
-        Strip(
-            name,
-            "bout" if name == "flight" else "fault",
-            [Place(a / fps, b / fps) for a, b in runs[:_MAX_BARS]],
-        )
-        for name, runs in {"flight": flights, **figures["fault_frames"]}.items()
+    bars = {
+        name: [Place(start / fps, stop / fps) for start, stop in runs[:_MAX_BARS]]
+        for name, runs in {"flight": flights, **fault_frames}.items()
         if runs and motion
-    ]
+    }
+    # A tile leads to the longest bar in these rows, or else in the row that is named after it.
+    tiles, leads_to = list(headline(result)), {"Faults/frame": fault_frames, "Gravity": ["flight"]}
+    for tile, old in zip(tiles, headline(original or result), strict=True):
+        rows = leads_to.get(tile.label, [row for row in bars if row.startswith(tile.label.lower())])
+        own = [bar for row in rows for bar in bars.get(row, ())]
+        tile.place = max(own, key=lambda bar: bar.end - bar.start, default=None)
+        tile.detail = "" if old.text == tile.text else f"was {old.text}"
     about = f"{figures['frames']} frames at {fps:.6g} fps, mass {figures['mass']:.2f} kg"
     return Section(
         title,
         aliases=[figures["name"], result.path.stem, result.path.name, str(result.path)],
         about=about if motion else f"{about}. To see it move, audit it on its own.",
-        tiles=list(_tiles(result, strips)),
-        findings=[*findings, *(Statement(NOTE, text) for text in figures["assumptions"])],
-        strips=strips,
+        tiles=tiles,
+        findings=[
+            Statement(level, text, [place(at, name) for at in places if motion])
+            for level, text, places, name in found
+        ],
+        strips=[Strip(k, "bout" if k == "flight" else "fault", row) for k, row in bars.items()],
         fps=fps,
         motion=motion,
     )
-
-
-def _tiles(result: Result, strips: Sequence[Strip]) -> Iterator[Tile]:
-    """Each leads to the longest of its bars."""
-    figures, before = result.figures, headline(result.original) if result.original else {}
-    for label, text in headline(result).items():
-        key, row = _TILES.get(label, ("", ""))
-        value = figures["frames"] / figures["fps"] if label == "Length" else figures.get(key, text)
-        bars = [
-            bar
-            for strip in strips
-            if strip.label == row or (row is None and strip.colour == "fault")
-            for bar in strip.bars
-        ]
-        longest = max(bars, key=lambda bar: bar.end - bar.start, default=None)
-        was = before.get(label, text)
-        yield Tile(label, text, value, longest, "" if was == text else f"was {was}")

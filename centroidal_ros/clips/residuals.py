@@ -1,4 +1,4 @@
-"""How far a trajectory is from one that the robot could perform.
+"""How far a motion is from one that the robot could perform.
 
 The audit compares these residuals with tolerances, and the repair minimises them. Each is zero
 where its condition holds.
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.optimize import nnls
 
-from centroidal_ros.clips.trajectory import Trajectory
+from centroidal_ros.clips.motion import ClipMotion
 from centroidal_ros.core.arrays import Array, Mask
 
 FORCE_SLACK = 0.1  # share of body weight that may be missing
@@ -18,34 +18,34 @@ LEVER_SLACK = 0.03  # share of the robot's size: body weight on this lever may b
 TORQUE_SLACK = 0.05  # share of the limit: differences only approximate a saturated motor
 _DYNAMICS_RATE = 30.0  # [Hz]: differences at a higher rate would mostly show a clip's jitter
 _CHUNK = 500  # frames whose forces are found at once
-_TORQUE_PASSES = 4
+_TORQUE_PASSES = 4  # relieving one joint may overload another, whose limit the next pass adds
+_FREE_LOAD = 30.0  # a `ForceProblem.load` so large that forces cost next to nothing
 _ROUNDING = 1e-13  # added to a diagonal as a share of it, to keep the matrix definite
-_WRENCH_FIRST, _BALANCED = np.array([(2e-4, 5e-4, 0.03), (0.02, 0.006, 0.01)])  # scales
+# `ForceProblem.scales` that put the wrench before the torques, and that trade one for the other.
+_WRENCH_FIRST, _BALANCED = np.array([(2e-4, 5e-4, 0.03), (0.02, 0.006, 0.01)])
 
 
 def beyond(values: Array, lower: Array | float, upper: Array | float) -> Array:
     """By how much values leave a range; negative below it."""
-    return np.asarray(values - np.clip(values, lower, upper))
+    return values - np.clip(values, lower, upper)
 
 
-def position_excess(trajectory: Trajectory, margin: float = 0.0) -> Array:
+def position_excess(motion: ClipMotion, margin: float = 0.0) -> Array:
     """(N, J) [rad or m] beyond the joints' limits."""
-    model = trajectory.robot.model
-    return beyond(trajectory.joints, model.lower_limits + margin, model.upper_limits - margin)
+    model = motion.robot.model
+    return beyond(motion.joints, model.lower_limits + margin, model.upper_limits - margin)
 
 
-def speed_shares(trajectory: Trajectory) -> Array:
+def speed_shares(motion: ClipMotion) -> Array:
     """(N − 1, J): the joints' velocities from frame to frame, over their limits."""
-    robot, steps = trajectory.robot, np.diff(trajectory.joints, axis=0)
-    wraps = robot.endless @ robot.model.velocity_map[:, 6:] != 0.0
-    steps[:, wraps] = (steps[:, wraps] + np.pi) % (2 * np.pi) - np.pi
-    return np.asarray(steps * trajectory.fps / robot.model.velocity_limits)
+    steps = np.diff(motion.robot.unwrapped(motion.joints), axis=0)
+    return steps * motion.fps / motion.robot.model.velocity_limits
 
 
-def slip(trajectory: Trajectory, touching: Mask) -> Array:
+def slip(motion: ClipMotion, touching: Mask) -> Array:
     """(N − 1, P, 3) [m/s] of the points that are `touching` (N, P) in two frames in a row."""
     stays = touching[1:] & touching[:-1]
-    return np.asarray(np.diff(trajectory.points, axis=0) * trajectory.fps * stays[..., None])
+    return np.asarray(np.diff(motion.points, axis=0) * motion.fps * stays[..., None])
 
 
 class ForceProblem(NamedTuple):
@@ -62,24 +62,20 @@ class ForceProblem(NamedTuple):
 
 
 class Dynamics:
-    """The contact forces that come closest to causing the inner frames of a trajectory.
+    """The contact forces that come closest to causing the inner frames of a motion.
 
     They push at the points that are `touching` (N, P), within the friction cones. So a torque
     exceeds its limit only if no such forces could relieve it.
     """
 
-    def __init__(self, trajectory: Trajectory, touching: Mask, problem: ForceProblem) -> None:
-        robot, model = trajectory.robot, trajectory.robot.model
-        self._trajectory = trajectory
+    def __init__(self, motion: ClipMotion, touching: Mask, problem: ForceProblem) -> None:
+        robot, model = motion.robot, motion.robot.model
+        self._motion = motion
         points = np.flatnonzero(touching[1:-1].any(axis=0))
-        jacobians, sites = trajectory.jacobians(points)[1:-1], robot.site_of[points]
+        jacobians, sites = motion.jacobians(points)[1:-1], robot.site_of[points]
         together = touching[1:-1, None, points] & (sites[:, None] == sites)
-        middles = np.einsum(
-            "tpq,tqij->tpij",
-            together / together.sum(axis=2, keepdims=True).clip(1),
-            jacobians,
-            optimize=True,
-        )
+        weights = together / together.sum(axis=2, keepdims=True).clip(1)
+        middles = np.einsum("tpq,tqij->tpij", weights, jacobians, optimize=True)
         self._jacobians = middles + problem.usable_sole * (jacobians - middles)
         angles = 2 * np.pi * np.arange(problem.edges) / problem.edges
         around = problem.friction * np.array([np.cos(angles), np.sin(angles)]).T
@@ -89,7 +85,7 @@ class Dynamics:
         units = np.r_[np.repeat([robot.weight, robot.weight * robot.size], 3), model.effort_limits]
         self._scales = np.repeat(problem.scales, (3, 3, len(model.joint_names)))
         self._to_rows = model.velocity_map.T / (units * self._scales)[:, None]
-        needed = trajectory.inverse_dynamics() @ self._to_rows.T
+        needed = motion.inverse_dynamics() @ self._to_rows.T
         given = self._edges @ (self._jacobians @ self._to_rows.T)
         self._given = given.reshape(len(needed), len(points) * problem.edges, len(units))
         self._room = np.r_[np.zeros(6), problem.usable_torque / self._scales[6:]]
@@ -134,7 +130,7 @@ class Dynamics:
         gram = given.swapaxes(1, 2) @ given
         root = np.linalg.cholesky(gram + np.eye(rows.sum()) * (1.0 + _ROUNDING * gram))
         residual = (self._errors[:, None, rows] @ root)[:, 0]
-        by_poses = self._trajectory.inverse_dynamics_derivatives()
+        by_poses = self._motion.inverse_dynamics_derivatives()
         by_poses[:, 1] -= self._contact_derivative()
         weights = np.linalg.solve(root, self._to_rows[rows] * active[:, rows, None])
         return residual, weights[:, None] @ by_poses
@@ -143,30 +139,30 @@ class Dynamics:
         """(N − 2, nv, nv): of Jᵀf by the pose, with the forces fixed in the world."""
         forces = self.loads.reshape(*self._jacobians.shape[:2], len(self._edges)) @ self._edges
         moments = (np.cross(forces[:, :, None], np.eye(3)) @ self._jacobians).sum(axis=1)
-        turned = moments.swapaxes(1, 2) @ self._trajectory.axes[1:-1, 3:]
-        moves = self._trajectory.robot.moves_axis
+        turned = moments.swapaxes(1, 2) @ self._motion.axes[1:-1, 3:]
+        moves = self._motion.robot.moves_axis
         return np.asarray(turned * moves + turned.swapaxes(1, 2) * (moves.T & ~moves))
 
 
-def difference_step(trajectory: Trajectory) -> int:
+def difference_step(motion: ClipMotion) -> int:
     """The frames over which the audit takes differences."""
-    return min(max(int(trajectory.fps / _DYNAMICS_RATE + 0.01), 1), (len(trajectory) - 1) // 2)
+    return min(max(int(motion.fps / _DYNAMICS_RATE + 0.01), 1), (len(motion) - 1) // 2)
 
 
-def least_faults(trajectory: Trajectory, touching: Mask, limited: bool) -> tuple[Array, Array]:
+def least_faults(motion: ClipMotion, touching: Mask, limited: bool) -> tuple[Array, Array]:
     """The missing wrench (N,) over its slack, and the torques (N, J) over their limits.
 
     Both are the least that forces at the points `touching` (N, P) leave, the wrench first. Unless
     `limited`, the forces take no account of the torques.
     """
-    step = difference_step(trajectory)
+    step = difference_step(motion)
     # A difference spans its neighbouring frames, and so the forces that act there.
     touching = maximum_filter1d(touching, 2 * step + 1, axis=0)[::step]
     usable = 1.0 if limited else np.inf
-    sampled, missing, torques = trajectory[::step], [], []
+    sampled, missing, torques = motion[::step], [], []
 
     def least(frames: slice, scales: Array, wanted: Mask) -> tuple[Array, Array]:
-        problem = ForceProblem(trajectory.robot.friction, 8, usable, scales, load=30.0)
+        problem = ForceProblem(motion.robot.friction, 8, usable, scales, _FREE_LOAD)
         dynamics = Dynamics(sampled[frames], touching[frames] & wanted[..., None], problem)
         force, moment = np.linalg.norm(dynamics.missing.reshape(-1, 2, 3), axis=2).T
         return np.maximum(force / FORCE_SLACK, moment / LEVER_SLACK), np.abs(dynamics.torque_shares)
@@ -175,11 +171,11 @@ def least_faults(trajectory: Trajectory, touching: Mask, limited: bool) -> tuple
         frames = slice(first, first + _CHUNK + 2)
         miss, shares = least(frames, _WRENCH_FIRST, np.array(True))
         if (over := shares.max(axis=1) > usable).any():
-            # The last bit of a wrench can cost any torque, and is within the differences' error.
+            # Meeting the wrench exactly can take any torque, so allow it half of its slack.
             other_miss, other_shares = least(frames, _BALANCED, np.pad(over, 1))
             over &= (other_miss < 0.5) & (other_shares.max(axis=1) < 1.0 + TORQUE_SLACK)
             shares[over] = other_shares[over]
         missing.append(miss)
         torques.append(shares)
-    nearest = (np.rint(np.arange(len(trajectory)) / step).astype(int) - 1).clip(0, len(sampled) - 3)
+    nearest = (np.rint(np.arange(len(motion)) / step).astype(int) - 1).clip(0, len(sampled) - 3)
     return np.hstack(missing)[nearest], np.vstack(torques)[nearest]

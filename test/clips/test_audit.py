@@ -4,10 +4,13 @@ import dataclasses
 
 import numpy as np
 import pytest
-from clip_making import FPS, MODEL, SETTINGS, STEPS, audit, gmr, standing
+from clip_making import FPS, MODEL, SETTINGS, STEPS, audit, gmr, save, standing
 from scipy.spatial.transform import Rotation
 
+import centroidal_ros as cr
 from centroidal_ros.clips.findings import FAULT, findings, verdict
+from centroidal_ros.demo.biped import URDF_PATH
+from centroidal_ros.settings import SiteSettings
 
 TIMES = np.arange(100) / FPS
 FLIGHT = slice(101, 124)  # the frames of the hop
@@ -183,6 +186,24 @@ def test_a_body_on_its_back_is_judged_too():
     assert not audited.share("hovering") and MODEL.root_link in audited.figures()["other_contacts"]
     assert "sliding" in faults(audit(moved(fields, 0, 0.3 * TIMES)))
     assert audit(moved(fields, 0, 6.0 * TIMES**2)).share("infeasible wrench") > 0.9
+
+
+def test_a_declared_cane_touches_with_its_own_radius():
+    tip = np.array([0.0, 0.3, -standing()["root_pos"][0, 2]])
+    cane = SiteSettings(at=MODEL.root_link, offset=tuple(tip))
+    audited = audit(standing(), dataclasses.replace(SETTINGS, sites={"cane": cane}))
+    assert (audited.figures()["other_contacts"], faults(audited)) == ({"cane": 1.0}, "")
+
+
+def test_a_continuous_joint_may_wrap(tmp_path):
+    urdf, fields = tmp_path / "x.urdf", standing()
+    endless = URDF_PATH.read_text().replace(
+        'waist_yaw" type="revolute', 'waist_yaw" type="continuous'
+    )
+    urdf.write_text(endless)
+    fields["dof_pos"][:, MODEL.joint_names.index("waist_yaw")] = (TIMES - 0.5) % (2 * np.pi) - np.pi
+    (entry,) = cr.audit(save(tmp_path / "x.pkl", fields), urdf)
+    assert entry["faults"] == [] and entry["peak_velocity_share"] == pytest.approx(1 / 15)
 
 
 def test_still_hands_do_not_excuse_a_lean():

@@ -67,7 +67,7 @@ def test_a_folder_is_ranked_in_parallel_past_a_broken_file(tmp_path, capsys):
     written, printed = json.loads((tmp_path / "out.json").read_text()), capsys.readouterr()
     assert [clip["name"] for clip in written["clips"]] == ["sound", "a_floating"]
     assert len(written["failed"]) == 2
-    assert all(words in printed.err for words in ("3/3", "broken.pkl", "clip 'odd'"))
+    assert all(words in printed.err for words in ("4/4", "broken.pkl", "clip 'odd'"))
     best, worst = printed.out.splitlines()[-2:]
     assert best.endswith(" sound (set.pkl)") and worst.endswith(" a_floating")
 

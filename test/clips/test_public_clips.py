@@ -29,13 +29,13 @@ def test_slow_jumps(data):
         assert flight.vertical_acceleration == pytest.approx(-7.095, abs=5e-4)
     assert audited.gravity_ratio == pytest.approx(0.723, abs=5e-4)
     assert audited.retime_factor == pytest.approx(1.176, abs=5e-4)
-    assert np.abs(audited.trajectory.com - audited.clip.fields["com_pos"]).max() < 1e-6
+    assert np.abs(audited.motion.com - audited.clip.fields["com_pos"]).max() < 1e-6
     assert audited.problems == []
 
 
 def test_geometry_finds_the_simulators_contacts(data):
     stated, found = audit(data, SLOW_JUMPS, G1), audit(data, SLOW_JUMPS, G1, fields={})
-    assert (found.stated, len(found.flights)) == (None, 5)
+    assert (found.labels, len(found.flights)) == (None, 5)
     assert (found.contact == stated.contact).mean() > 0.99
 
 

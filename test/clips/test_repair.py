@@ -23,9 +23,8 @@ from clip_making import (
 
 import centroidal_ros as cr
 from centroidal_ros.cli.main import main
-from centroidal_ros.clips import solver
+from centroidal_ros.clips.motion import ClipMotion
 from centroidal_ros.clips.residuals import Dynamics, ForceProblem
-from centroidal_ros.clips.trajectory import Trajectory
 from centroidal_ros.demo.biped import URDF_PATH
 from centroidal_ros.recordings.clips.files import open_clip_file
 
@@ -66,9 +65,9 @@ def test_the_gradient_of_the_dynamics_is_that_of_their_cost():
     direction = random.normal(size=(20, robot.tree.nv))
 
     def dynamics(length):
-        rows = zip(audited.trajectory.q[20:40], length * direction, strict=True)
+        rows = zip(audited.motion.q[20:40], length * direction, strict=True)
         q = np.array([pin.integrate(robot.tree, *row) for row in rows])
-        return Dynamics(Trajectory.of(robot, FPS / 3, q[:, :7], q[:, 7:]), touching, problem)
+        return Dynamics(ClipMotion.of(robot, FPS / 3, q[:, :7], q[:, 7:]), touching, problem)
 
     assert MODEL.in_file_order and np.abs(dynamics(0).torque_shares).max() > 0.1
     residual, jacobian = dynamics(0).linearised()
@@ -84,10 +83,11 @@ def test_a_sound_clip_is_left_as_it_is(repaired):
     assert (entry["verdict"], entry["changes"]["pose"]) == ("keep", 0.0)
 
 
-@pytest.mark.parametrize("window", [10.0, 1.0])
-def test_a_drifting_walk_comes_back_to_the_floor(repaired, monkeypatch, window):
-    monkeypatch.setattr(solver, "WINDOW", window)
-    sound = thinned(gmr(STEPS))
+@pytest.mark.parametrize("wait", [0, 900])  # frames; the second puts a window's seam in the walk
+def test_a_drifting_walk_comes_back_to_the_floor(repaired, wait):
+    walk = gmr(STEPS)
+    rows = np.arange(-wait, len(walk["dof_pos"])).clip(0)
+    sound = thinned({key: value if key == "fps" else value[rows] for key, value in walk.items()})
     entry = repaired(drifting(sound))
     assert (entry["original"]["verdict"], entry["verdict"]) == ("repair", "keep")
     assert (entry["gait"], entry["faults_per_frame"]) == ("walk", 0.0)
@@ -119,10 +119,10 @@ def test_labels_are_followed_and_the_weight_moves_over_the_foot(repaired):
     entry = repaired({**thinned(standing(150)), "contacts": contacts})
     assert entry["original"]["infeasible"] > 0.4 and entry["infeasible"] == 0.0
     np.testing.assert_array_equal(entry["arrays"]["contacts"], contacts)
-    trajectory = audit(entry["arrays"]).trajectory
-    assert trajectory.points[30:, :4, 2].min() > 0.005
-    right = trajectory.points[40, 4:8, :2].mean(axis=0)
-    assert np.linalg.norm(trajectory.com[40, :2] - right) < 0.05
+    motion = audit(entry["arrays"]).motion
+    assert motion.points[30:, :4, 2].min() > 0.005
+    right = motion.points[40, 4:8, :2].mean(axis=0)
+    assert np.linalg.norm(motion.com[40, :2] - right) < 0.05
 
 
 def test_a_treadmill_and_a_raised_floor_stay_where_they_are(repaired):
@@ -160,7 +160,7 @@ def test_what_cannot_be_mended_is_named(repaired, tmp_path):
 @pytest.mark.parametrize("frames", [3, 4])
 def test_the_shortest_clips(repaired, frames):
     entry = repaired(drifting(standing(frames)))
-    assert abs(audit(entry["arrays"]).trajectory.lowest).max() < 0.002
+    assert abs(audit(entry["arrays"]).motion.lowest).max() < 0.002
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from centroidal_ros.analysis.gait.footfalls import Footfalls
-from centroidal_ros.clips.audit import Gait
+from centroidal_ros.clips.audit import ClipGait
 
 TIMES = (np.arange(2000) + 0.5) / 200
 
@@ -14,7 +14,7 @@ def stepping(stride, duty, phases=(0.0, 0.5)):
 
 
 def gait_of(contact):
-    return Gait(TIMES, contact, "abcd"[: contact.shape[1]])
+    return ClipGait(TIMES, contact, "abcd"[: contact.shape[1]])
 
 
 def test_a_walk():
@@ -97,7 +97,7 @@ def test_a_foot_that_brushes_the_ground_takes_no_step():
 
 def test_two_steps_are_a_walk_only_if_they_are_all_that_was_recorded():
     contact = stepping(1.0, 0.6)[130:315]
-    assert Gait(TIMES[:185], contact, "ab").kind == "walk"
+    assert ClipGait(TIMES[:185], contact, "ab").kind == "walk"
     assert gait_of(np.concatenate((contact, np.ones((1815, 2), dtype=bool)))).kind == "other"
 
 

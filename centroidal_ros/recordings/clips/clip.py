@@ -1,78 +1,62 @@
-"""One motion of one robot, at a fixed rate."""
+"""One motion of one robot at a fixed rate, and the order of its joints."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.poses import IDENTITY
 from centroidal_ros.core.samples import RobotTrack
-from centroidal_ros.errors import InputError, closest, first_few
-from centroidal_ros.recordings.clips.fields import (
-    BODY_NAMES,
-    CONTACTS,
-    Fields,
-    find_key,
-    printable,
-    texts,
-)
+from centroidal_ros.errors import InputError, closest
+from centroidal_ros.recordings.clips import fields as keys
+from centroidal_ros.recordings.clips.fields import Fields, find_key, numbers, printable, texts
 from centroidal_ros.recordings.limits import CHUNK_ROWS
 from centroidal_ros.recordings.recording import UP_TURNS, stamps_at
-from centroidal_ros.robot.model.description import Joint
+from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
+
+# Frames that are sampled, so that a long clip opens quickly: to check it, and to match its parts.
+CHECKED_FRAMES, MATCHED_FRAMES = 20_000, 32
+ALL = slice(None)
 
 
 class JointOrder(NamedTuple):
-    kind: str  # one of options.JOINT_ORDERS, or "" for names
+    kind: str  # one of JOINT_ORDERS, or "" for names
     description: str
     names: tuple[str, ...]  # by column; a name that the URDF lacks is ignored
-
-    def arrange(self, values: np.ndarray, joint_names: tuple[str, ...]) -> Array:
-        """(N, J) for `joint_names`, from the clip's columns. A joint without one is zero."""
-        arranged = np.zeros((len(values), len(joint_names)))
-        for column, name in enumerate(self.names):
-            if name in joint_names:
-                arranged[:, joint_names.index(name)] = values[:, column]
-        return arranged
 
 
 def usual_orders(model: RobotModel, fields: Fields) -> list[JointOrder]:
     """The orders in which simulators list a URDF's joints; within a kind, the likeliest first."""
-    tree = model.description
-    joints = [joint for joint in tree.joints.values() if joint.name in model.joint_names]
-    links = list(tree.links)
-
-    def path(joint: Joint, label: Callable[[Joint], Any]) -> list[Any]:
-        return [label(each) for each in tree.chain(joint.child) if each.kind != "fixed"]
-
-    labels: dict[str, Callable[[Joint], Any]] = {
-        "siblings by joint name": lambda joint: joint.name,
-        "siblings by link name": lambda joint: joint.child,
-        "siblings in file order": lambda joint: links.index(joint.child),
-    }
+    tree, moving = model.description, _moving_joints(model)
+    chains = [[j for j in tree.chain(link) if j.kind != "fixed"] for link in moving]
     orders = [JointOrder("urdf", "in the URDF's file order", model.joint_names)]
-    for siblings, label in labels.items():
-        paths = {joint.name: path(joint, label) for joint in joints}
-        deep = sorted(paths, key=paths.__getitem__)
-        broad = tuple(sorted(deep, key=lambda name: len(paths[name])))
-        orders.append(JointOrder("breadth-first", f"breadth-first, {siblings}", broad))
-        orders.insert(1, JointOrder("depth-first", f"depth-first, {siblings}", tuple(deep)))
-    if key := find_key(fields, BODY_NAMES):
-        moved_by = {joint.child: joint.name for joint in joints}
-        names = tuple(moved_by[link] for link in texts(fields, key) if link in moved_by)
+    sort_keys: dict[str, list[list]] = {
+        "by joint name": [[j.name for j in chain] for chain in chains],
+        "by link name": [[j.child for j in chain] for chain in chains],
+        "in file order": [[list(tree.links).index(j.child) for j in chain] for chain in chains],
+    }
+    for siblings, paths in sort_keys.items():
+        path_to = dict(zip(moving.values(), paths, strict=True))
+        deep = tuple(sorted(path_to, key=path_to.__getitem__))
+        broad = tuple(sorted(deep, key=lambda name: len(path_to[name])))
+        orders.append(JointOrder("breadth-first", f"breadth-first, siblings {siblings}", broad))
+        orders.insert(1, JointOrder("depth-first", f"depth-first, siblings {siblings}", deep))
+    if key := find_key(fields, *keys.BODY_NAMES):
+        names = tuple(moving[link] for link in texts(fields, key) if link in moving)
         orders.append(JointOrder("", f"in the order of {key}", names))
     return orders
 
 
 def named_order(names: Sequence[str], source: str, model: RobotModel) -> JointOrder:
     """Match names to the URDF's, which may differ in case or by `_joint`, or name the links."""
-    joints = [j for j in model.description.joints.values() if j.name in model.joint_names]
-    known = {_plain(joint.child): joint.name for joint in joints}
-    known |= {_plain(joint.name): joint.name for joint in joints}
+    known = {_plain(link): joint for link, joint in _moving_joints(model).items()}
+    known |= {_plain(joint): joint for joint in model.joint_names}
     matched = tuple(
         name if name in model.joint_names else known.get(_plain(name), printable(name))
         for name in names
@@ -89,98 +73,137 @@ def named_order(names: Sequence[str], source: str, model: RobotModel) -> JointOr
     return JointOrder("", f"as {source} names them", matched)
 
 
-def unmatched_joints(order: JointOrder, model: RobotModel) -> list[str]:
-    """A sentence about the joints that only the clip or only the URDF has, if there are any."""
-    parts = []
-    if unknown := [name for name in order.names if name not in model.joint_names]:
-        parts.append(f"Ignored, as the URDF cannot drive them: {first_few(unknown, 6)}.")
-    if absent := [name for name in model.joint_names if name not in order.names]:
-        parts.append(f"Held at zero, as the clip lacks them: {first_few(absent, 6)}.")
-    counts = f"The clip has {len(order.names)} joints and the URDF {len(model.joint_names)}."
-    return [" ".join([counts, *parts])] if parts else []
+def _moving_joints(model: RobotModel) -> dict[str, str]:
+    """The model's `joint_names`, by the link that each moves."""
+    return {k: j.name for k, j in model.description.joints.items() if j.name in model.joint_names}
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]|(joint|link)$", "", name.lower())
 
 
-CHECKED_FRAMES = 20_000
-
-
-class Stored(NamedTuple):
-    """N poses in the file's own order and precision. They are not copied: they may fill memory."""
-
-    position: np.ndarray  # (N, 3) [m] of the root link, world frame
-    quaternion: np.ndarray  # (N, 4)
-    joints: np.ndarray  # (N, columns)
-    first_joint: int = 0  # the column of `joints` in its key, which may start with the root's pose
-
-
 @dataclass
 class Clip:
-    """A file's poses, and the way to read them."""
+    """A file's N poses in its own order and precision, uncopied, and the way to read them."""
 
     name: str
     fps: float
     fields: Fields  # everything that the file holds
-    stored: Stored
+    model: RobotModel
+    position: np.ndarray  # (N, 3) [m] of the root link, world frame
+    quaternion: np.ndarray  # (N, 4)
+    joints: np.ndarray  # (N, columns)
+    first_joint: int  # the column of `joints` in its key, which may start with the root's pose
     quat_order: str
     joint_order: JointOrder
-    joint_names: tuple[str, ...]  # as `RobotModel.joint_names` has them
+    up: str = "z"  # the stored axis that points up
     assumptions: list[str] = field(default_factory=list)  # what the file left unsaid
     problems: list[str] = field(default_factory=list)  # where it contradicts itself or the URDF
     checks: dict[str, float] = field(default_factory=dict)  # the figures behind those
-    up: str = "z"  # the stored axis that points up
 
     @property
     def frames(self) -> int:
-        return len(self.stored.position)
+        return len(self.position)
 
     @property
-    def times(self) -> Array:
-        """(N,) [s] from the first frame."""
-        return np.arange(self.frames) / self.fps
+    def columns(self) -> dict[int, int]:
+        """For each of the model's joints that the clip has, its column in `joints`."""
+        ours, stored = self.model.joint_names, self.joint_order.names
+        return {ours.index(name): column for column, name in enumerate(stored) if name in ours}
+
+    @property
+    def to_z_up(self) -> Rotation:
+        return Rotation.from_rotvec(np.multiply(UP_TURNS[self.up], np.pi / 2))
+
+    def find(self, *names: str) -> str:
+        return find_key(self.fields, *names)
+
+    def rows(self, key: str, *shape: int | None) -> np.ndarray:
+        """The `numbers` under a key that has one array of this shape for each frame."""
+        return numbers(self.fields, key, self.frames, *shape)
 
     def sample(self, most: int = CHECKED_FRAMES) -> slice:
         """All frames, or up to `most` at even steps."""
         return slice(None, None, -(-self.frames // most))
 
-    def base_pose(self, frames: slice = slice(None)) -> Array:
+    def base_pose(self, frames: slice = ALL) -> Array:
         """(n, 7): the root's position [m] and unit quaternion, xyzw, in the world frame."""
-        quaternion = self.stored.quaternion[frames].astype(float)
-        quaternion /= np.linalg.norm(quaternion, axis=1, keepdims=True)
-        xyzw = quaternion if self.quat_order == "xyzw" else np.roll(quaternion, -1, axis=1)
-        if self.up == "z":
-            return np.hstack((self.stored.position[frames], xyzw))
-        turn = Rotation.from_rotvec(np.multiply(UP_TURNS[self.up], np.pi / 2))
-        position = self.stored.position[frames] @ turn.as_matrix().T
-        return np.hstack((position, (turn * Rotation.from_quat(xyzw)).as_quat()))
+        position, xyzw = self.position[frames], self.as_xyzw(self.quaternion[frames].astype(float))
+        xyzw /= np.linalg.norm(xyzw, axis=1, keepdims=True)
+        if self.up != "z":
+            position = position @ self.to_z_up.as_matrix().T
+            xyzw = (self.to_z_up * Rotation.from_quat(xyzw)).as_quat()
+        return np.hstack((position, xyzw))
 
-    def joint_position(self, frames: slice = slice(None)) -> Array:
-        """(n, J) [rad or m], in the order of `joint_names`."""
-        return self.joint_order.arrange(self.stored.joints[frames], self.joint_names)
+    def as_xyzw(self, quaternions: np.ndarray) -> np.ndarray:
+        return np.roll(quaternions, -1, axis=-1) if self.quat_order == "wxyz" else quaternions
 
-    def configurations(self, model: RobotModel, frames: slice) -> Array:
-        """(n, nq): Pinocchio's q."""
-        return model.configuration(self.base_pose(frames), self.joint_position(frames))
+    def joint_position(self, frames: slice = ALL) -> Array:
+        """(n, J) [rad or m], in the model's order. A joint that the clip lacks is zero."""
+        stored, columns = self.joints[frames], self.columns
+        arranged = np.zeros((len(stored), len(self.model.joint_names)))
+        arranged[:, list(columns)] = stored[:, list(columns.values())]
+        return arranged
+
+    def com(self, frames: slice = ALL) -> Array:
+        """(n, 3) [m], world frame."""
+        tree, data = self.model.pinocchio, self.model.scratch
+        rows = self.model.configuration(self.base_pose(frames), self.joint_position(frames))
+        return np.array([pin.centerOfMass(tree, data, q, False).copy() for q in rows])
+
+    def link_poses(self, links: Collection[str], frames: slice = ALL, local: bool = False) -> Array:
+        """(n, L, 4, 4) in the world, or if `local` in the root's frame."""
+        model, joints = self.model, self.joint_position(frames)
+        root = np.tile(IDENTITY, (len(joints), 1)) if local else self.base_pose(frames)
+        poses, placed = np.empty((len(joints), len(links), 4, 4)), model.scratch.oMf
+        for row, q in zip(poses, model.configuration(root, joints), strict=True):
+            pin.framesForwardKinematics(model.pinocchio, model.scratch, q)
+            row[:] = [placed[model.frames[link]].homogeneous for link in links]
+        return poses
+
+    def joint_turns(self, frames: slice = ALL) -> dict[str, Array]:
+        """The rotation vector (n, 3) [rad] of each joint that turns, as `pose_aa` has them."""
+        joints = {joint.name: joint for joint in self.model.description.joints.values()}
+        return {
+            name: np.outer(angles.astype(float), joints[name].axis)
+            for name, angles in zip(self.joint_order.names, self.joints[frames].T, strict=True)
+            if name in self.model.joint_names and joints[name].kind != "prismatic"
+        }
+
+    def pose_aa_rows(self) -> dict[str, int]:
+        """The row in `pose_aa` of each joint that turns. Fixed bodies may have rows too."""
+        few, names = self.sample(MATCHED_FRAMES), self.joint_order.names
+        stored, turns = keys.axis_angles(self.fields, self.frames)[few], self.joint_turns(few)
+        rows, row = {}, 0
+        for name in names:
+            row += 1
+            if name in turns and stored.shape[1] != 1 + len(names):
+                # The row that fits best, and of several the next.
+                gaps = np.abs(stored - turns[name][:, None]).mean(axis=(0, 2))
+                row = int((gaps + 1e-5 * ((np.arange(len(gaps)) - row) % len(gaps))).argmin())
+            rows[name] = row
+        return {name: rows[name] for name in turns}
 
     def plain_fields(self) -> Fields:
         """The motion and its contact labels, in a form that states every convention."""
         position, quaternion = np.hsplit(self.base_pose(), [3])
         root = {"root_pos": position, "root_rot": quaternion, "quat_order": "xyzw"}
-        joints = {"dof_pos": self.joint_position(), "dof_names": list(self.joint_names)}
-        labels = {key: self.fields[key] for key in CONTACTS if key in self.fields}
+        joints = {"dof_pos": self.joint_position(), "dof_names": list(self.model.joint_names)}
+        labels = {key: self.fields[key] for key in keys.CONTACTS if key in self.fields}
         return {"fps": self.fps, **root, **joints, **labels}
 
     def tracks(self) -> Iterator[RobotTrack]:
         """The poses alone: stored velocities are in axes that no format states."""
         for first in range(0, self.frames, CHUNK_ROWS):
             frames = slice(first, first + CHUNK_ROWS)
-            pose = self.base_pose(frames)
+            pose, joints = self.base_pose(frames), self.joint_position(frames)
+            stamps_ns, names = stamps_at(self.fps, first, len(pose)), self.model.joint_names
             yield RobotTrack(
-                stamps_ns=stamps_at(self.fps, first, len(pose)),
-                joint_names=self.joint_names,
-                joint_position=self.joint_position(frames),
-                base_position=pose[:, :3],
-                base_quat_xyzw=pose[:, 3:],
+                stamps_ns, names, joints, base_position=pose[:, :3], base_quat_xyzw=pose[:, 3:]
             )
+
+
+def continuous(quaternions: np.ndarray) -> np.ndarray:
+    """(N, ..., 4), each on the side of the one before: q and −q are one rotation."""
+    flips = np.where((quaternions[1:] * quaternions[:-1]).sum(axis=-1, keepdims=True) < 0.0, -1, 1)
+    return np.concatenate((quaternions[:1], quaternions[1:] * flips.cumprod(axis=0)))

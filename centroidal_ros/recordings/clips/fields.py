@@ -17,7 +17,6 @@ JOINT_VELOCITY = ("dof_vel", "joint_vel", "dof_velocities", "qvel")
 JOINT_NAMES = ("dof_names", "joint_names")
 BODY_NAMES = ("link_body_list", "body_names")
 CONTACTS = ("contacts", "contact_mask")
-RATE = ("fps",)
 TIMES, TABLE = "time column", "table form"  # of a CSV
 # Isaac Lab's layouts: every body's pose in the world, the root first.
 BODY_POSITIONS = ("body_pos_w", "body_positions")
@@ -26,39 +25,29 @@ BODY_QUATERNIONS = ("body_quat_w", "body_rotations")
 _LARGEST = 1e9  # beyond this a value is garbage, and its square would soon overflow
 
 
-def find_key(fields: Fields, keys: Sequence[str]) -> str:
+def find_key(fields: Fields, *keys: str) -> str:
     """The first of `keys` that has a value; empty if none has."""
     return next((key for key in keys if fields.get(key) is not None), "")
 
 
 def holds_motion(fields: object) -> bool:
-    return isinstance(fields, dict) and bool(
-        find_key(fields, (*POSITION, *JOINTS, *BODY_POSITIONS))
-    )
+    return isinstance(fields, dict) and bool(find_key(fields, *POSITION, *JOINTS, *BODY_POSITIONS))
 
 
 def pose_columns(qpos: np.ndarray) -> tuple[slice, slice]:
-    """Those of the position and the quaternion in `qpos` (N, 7 or more), which starts with a pose.
-
-    MuJoCo has the position first, and Drake the quaternion.
-    """
+    """Of the position and the quaternion in `qpos`: MuJoCo has them in that order, Drake not."""
     rows = qpos[:: 1 + len(qpos) // 100].astype(float)
     layouts = (slice(0, 3), slice(3, 7)), (slice(4, 7), slice(0, 4))
     return min(layouts, key=lambda at: np.abs(np.linalg.norm(rows[:, at[1]], axis=1) - 1).mean())
 
 
 def numbers(fields: Fields, key: str, *shape: int | None) -> np.ndarray:
-    """A finite array of `shape`, in which None is any length, in the type that it is stored in.
-
-    Spare axes of length 1 may go.
-    """
+    """A finite array of `shape`, in which None is any length, less any spare axes of length 1."""
     array = as_array(fields[key], key)
     while array.ndim > len(shape) and 1 in array.shape:
         array = array[..., 0] if array.shape[-1] == 1 else array.squeeze(array.shape.index(1))
-    fits = array.ndim == len(shape) and all(
-        wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
-    )
-    if not fits:
+    sizes = zip(shape, array.shape, strict=True)
+    if array.ndim != len(shape) or any(wanted not in (None, size) for wanted, size in sizes):
         wanted = ", ".join("any" if size is None else str(size) for size in shape)
         raise InputError(f"{key} has shape {array.shape}; it needs ({wanted}).")
     if shape and len(array) > limits.MAX_CLIP_FRAMES:
@@ -73,9 +62,19 @@ def numbers(fields: Fields, key: str, *shape: int | None) -> np.ndarray:
     return array
 
 
-def texts(fields: Fields, key: str) -> tuple[str, ...]:
-    """A list of names, or one word, however it was stored."""
-    value = fields[key]
+def axis_angles(fields: Fields, frames: int) -> np.ndarray:
+    """`pose_aa` (N, B, 3), which some writers flatten."""
+    value = fields["pose_aa"]
+    if isinstance(value, np.ndarray) and value.ndim == 2 and value.size and not value.shape[1] % 3:
+        fields = {"pose_aa": value.reshape(len(value), -1, 3)}
+    if not (rotations := numbers(fields, "pose_aa", frames, None, 3)).size:
+        raise InputError("pose_aa is empty.")
+    return rotations
+
+
+def texts(fields: Fields, *keys: str) -> tuple[str, ...]:
+    """The list of names, or the one word, under the first of `keys` that has any."""
+    value = fields[key] if (key := find_key(fields, *keys)) else ()
     items = value.ravel() if isinstance(value, np.ndarray) else value
     items = [items] if isinstance(items, str | bytes) else items
     if (

@@ -1,82 +1,25 @@
 """A clip file's content as it is stored, whatever its format, and writing it back."""
 
 import contextlib
-import os
+import io
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
+from numpy.lib import format as npy
 
 from centroidal_ros.errors import CentroidalError, InputError
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.atomic import naming_errors, replacing
+from centroidal_ros.recordings.clips import pickles
 from centroidal_ros.recordings.clips.fields import Fields, holds_motion, printable
-from centroidal_ros.recordings.clips.pickles import (
-    LimitedStream,
-    dump_pickle,
-    load_pickle,
-    make_array,
-    plain_dtype,
-)
+from centroidal_ros.recordings.clips.pickles import LimitedStream, dump_pickle, load_pickle
 from centroidal_ros.recordings.clips.table import dump_table, load_table, looks_like_table
 from centroidal_ros.recordings.compression import compressed, find_compression, unpacking
-
-
-def load_npz(path: Path) -> tuple[dict[str, Any], bool]:
-    """The arrays by name, and whether the archive is compressed."""
-    with zipfile.ZipFile(path) as archive:
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        size = sum(member.file_size for member in members)
-        limits.check_bytes(size, limits.MAX_CLIP_CONTENT_BYTES, "its decompressed content")
-        arrays = {}
-        for member in members:
-            with archive.open(member) as file:
-                arrays[member.filename.removesuffix(".npy")] = load_npy(file)
-    return arrays, any(member.compress_type != zipfile.ZIP_STORED for member in members)
-
-
-def dump_npz(path: Path, arrays: dict[str, Any], compress: bool) -> None:
-    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-    with zipfile.ZipFile(path, "w", method) as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                np.lib.format.write_array(file, np.asarray(array))
-
-
-def dump_npy(path: Path, content: Any) -> None:
-    """As `numpy.save` writes a dictionary, for numpy 1 and 2 alike."""
-    array = np.array(content, dtype=object)
-    with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
-        file.write(dump_pickle(array))
-
-
-def holds_objects(path: Path) -> bool:
-    """Whether a .npy holds a pickle, and not numbers such as keypoints."""
-    with path.open("rb") as file:
-        return read_npy_header(file)[2].hasobject
-
-
-def load_npy(file: IO[bytes]) -> Any:
-    stream = LimitedStream(file, limits.MAX_CLIP_CONTENT_BYTES)
-    shape, fortran, stated = read_npy_header(stream)
-    dtype = plain_dtype(stated.str)
-    count = limits.checked_count(shape, dtype.itemsize)
-    if dtype.hasobject:
-        return load_pickle(stream)
-    return make_array(stream.read_array(count * dtype.itemsize), dtype, shape, "CF"[fortran])
-
-
-def read_npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype]:
-    """Shape, whether in Fortran order, and dtype. Leaves `file` at the data."""
-    npy = np.lib.format
-    first_version = npy.read_magic(file) == (1, 0)
-    return (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)
-
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
 _KINDS = {**dict.fromkeys(_PICKLES, "pickle"), ".npz": "npz", ".npy": "npy", ".csv": "csv"}
@@ -104,12 +47,11 @@ class ClipFile:
         content, stem = self.content, printable(self.path.stem)
         if holds_motion(content):
             return [Entry(stem, content, None)]
+        found = []
         if isinstance(content, dict):
             found = [Entry(printable(str(key)), each, key) for key, each in content.items()]
         elif isinstance(content, list | tuple):
             found = [Entry(f"{stem}[{key}]", each, key) for key, each in enumerate(content)]
-        else:
-            found = []
         if clips := [entry for entry in found if holds_motion(entry.fields)]:
             return clips
         keys = ", ".join(entry.name for entry in found[:8]) or type(content).__name__
@@ -143,13 +85,17 @@ class ClipFile:
             except (InputError, ValueError, LookupError):
                 return False
 
+        path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path, is_earlier) as partial, naming_errors(path, Exception):
             if self.kind == "csv":
                 dump_table(partial, content)
             elif self.kind == "npz":
-                dump_npz(partial, content, bool(self.compression))
+                method = zipfile.ZIP_DEFLATED if self.compression else zipfile.ZIP_STORED
+                with zipfile.ZipFile(partial, "w", method) as archive:
+                    for name, array in content.items():
+                        archive.writestr(f"{name}.npy", _dump_npy(np.asarray(array)))
             elif self.kind == "npy":
-                dump_npy(partial, content)
+                partial.write_bytes(_dump_npy(np.array(content, dtype=object)))
             else:
                 partial.write_bytes(compressed(dump_pickle(content), self.compression))
 
@@ -162,39 +108,57 @@ def kind_by_name(path: Path) -> str:
     return _KINDS.get(name.suffix, "")
 
 
-def is_clip(path: str | os.PathLike[str]) -> bool:
+def is_clip(path: Path) -> bool:
     """Whether this is a pickle, an npz, an npy of objects or a CSV whose rows start with a pose."""
-    kind = kind_by_name(Path(path))
-    if not (test := {"csv": looks_like_table, "npy": holds_objects}.get(kind)):
+    if (kind := kind_by_name(path)) not in ("csv", "npy"):
         return bool(kind)
-    try:
-        return Path(path).is_file() and test(Path(path))
-    except (InputError, OSError, ValueError):
-        return False
+    with contextlib.suppress(InputError, OSError, ValueError):
+        limits.check_file(path)
+        with path.open("rb") as file:
+            return looks_like_table(path) if kind == "csv" else read_npy_header(file)[2].hasobject
+    return False
+
+
+def find_clip_files(paths: Iterable[Path]) -> dict[Path, Path]:
+    """The files named and those in the folders named, each with its path inside its folder."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        if not path.is_dir():
+            files.setdefault(path, Path(path.name))
+            continue
+        clips = {
+            file: file.relative_to(path)
+            for file in sorted(path.rglob("*"))
+            if not any(part.startswith(".") for part in file.relative_to(path).parts)
+            if not file.is_dir() and (kind_by_name(file) == "csv" or is_clip(file))
+        }
+        if not clips:
+            raise InputError(f"{path} holds no .pkl, .npz, .npy or .csv clips.")
+        files |= clips
+    return files
 
 
 def open_clip_file(path: Path) -> ClipFile:
+    """Any failure is one line that names the file."""
     limits.check_file(path)
-    kind = kind_by_name(path)
-    with _naming_errors(path):
+    try:
         limits.check_bytes(path.stat().st_size, limits.MAX_CLIP_FILE_BYTES, "it")
-        if kind == "csv":
+        if (kind := kind_by_name(path)) == "csv":
             return ClipFile(path, kind, load_table(path))
         _refuse_lookalikes(path, kind)
-        if kind == "npz":
-            arrays, packed = load_npz(path)
-            return ClipFile(path, kind, arrays, "zip" if packed else "")
-        compression = find_compression(path)
-        limit = limits.MAX_CLIP_CONTENT_BYTES if compression else limits.MAX_CLIP_FILE_BYTES
-        with path.open("rb") as file, unpacking(file, compression) as stream:
-            content = (
-                load_npy(stream) if kind == "npy" else load_pickle(LimitedStream(stream, limit))
-            )
-            with contextlib.suppress(EOFError):
-                stream.read(1)  # a checksum is tested only at the end
-        if isinstance(content, np.ndarray) and content.shape == ():
-            content = content.item()
-        return ClipFile(path, kind, content, compression)
+        return _open_npz(path) if kind == "npz" else _open_pickle(path, kind)
+    except InputError as error:
+        text = str(error)
+        raise InputError(text if text.startswith(str(path)) else f"{path}: {text}") from None
+    except CentroidalError:
+        raise
+    except Exception as error:  # decoders meet damage with exceptions of every type
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"{path}: {error.strerror}.") from None
+        cause = "the copy or download may be incomplete"
+        if not isinstance(error, EOFError):
+            cause = f"it cannot be unpacked ({printable(str(error)):.80})"
+        raise InputError(f"{path} is damaged: {cause}.") from None
 
 
 def _refuse_lookalikes(path: Path, kind: str) -> None:
@@ -215,20 +179,42 @@ def _refuse_lookalikes(path: Path, kind: str) -> None:
         raise InputError("it is a zip archive, as from torch.save or numpy.savez, not a pickle.")
 
 
-@contextlib.contextmanager
-def _naming_errors(path: Path) -> Iterator[None]:
-    """Turn any failure into one line that names the file."""
-    try:
-        yield
-    except InputError as error:
-        text = str(error)
-        raise InputError(text if text.startswith(str(path)) else f"{path}: {text}") from None
-    except CentroidalError:
-        raise
-    except Exception as error:  # decoders meet damage with exceptions of every type
-        if isinstance(error, OSError) and error.errno:
-            raise InputError(f"{path}: {error.strerror}.") from None
-        cause = "the copy or download may be incomplete"
-        if not isinstance(error, EOFError):
-            cause = f"it cannot be unpacked ({printable(str(error)):.80})"
-        raise InputError(f"{path} is damaged: {cause}.") from None
+def _open_pickle(path: Path, kind: str) -> ClipFile:
+    """A pickle on its own, or in an npy."""
+    compression = find_compression(path)
+    limit = limits.MAX_CLIP_CONTENT_BYTES if compression else limits.MAX_CLIP_FILE_BYTES
+    with path.open("rb") as file, unpacking(file, compression) as stream:
+        content = _load_npy(stream) if kind == "npy" else load_pickle(LimitedStream(stream, limit))
+        with contextlib.suppress(EOFError):
+            stream.read(1)  # a checksum is tested only at the end
+    if isinstance(content, np.ndarray) and content.shape == ():
+        content = content.item()
+    return ClipFile(path, kind, content, compression)
+
+
+def _open_npz(path: Path) -> ClipFile:
+    with zipfile.ZipFile(path) as archive:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        size = sum(member.file_size for member in members)
+        limits.check_bytes(size, limits.MAX_CLIP_CONTENT_BYTES, "its decompressed content")
+        arrays = {m.filename.removesuffix(".npy"): _load_npy(archive.open(m)) for m in members}
+    packed = any(member.compress_type != zipfile.ZIP_STORED for member in members)
+    return ClipFile(path, "npz", arrays, "zip" if packed else "")
+
+
+def _load_npy(file: IO[bytes]) -> Any:
+    stream = LimitedStream(file, limits.MAX_CLIP_CONTENT_BYTES)
+    return pickles.load_array(stream, *read_npy_header(stream))
+
+
+def read_npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Shape, whether in Fortran order, and dtype. Leaves `file` at the data."""
+    first_version = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)
+
+
+def _dump_npy(array: np.ndarray) -> bytes:
+    """As `numpy.save` writes it, but objects too are for numpy 1 and 2 alike."""
+    header = io.BytesIO()
+    npy.write_array_header_1_0(header, npy.header_data_from_array_1_0(array))
+    return header.getvalue() + (dump_pickle(array) if array.dtype.hasobject else array.tobytes("A"))

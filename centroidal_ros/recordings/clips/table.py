@@ -105,17 +105,13 @@ def dump_table(path: Path, fields: Fields) -> None:
 
 def _finite_values(table: NumberTable, columns: list[int]) -> Array:
     content = bytearray()  # it grows in place, where joining blocks would need them twice
-    frames, width = 0, len(columns)
     for block in table.blocks(columns):
         for row, column in np.argwhere(~np.isfinite(block.values))[:1]:
             problem = "a clip needs a finite number."
             raise table.file.error(block.lines[row][0], table.names[columns[column]], problem)
         content += block.values.tobytes()
-        frames += len(block.values)
-        if frames > limits.MAX_CLIP_FRAMES:
-            raise InputError(f"it is over the limit of {limits.MAX_CLIP_FRAMES} frames.")
-        limits.checked_count((frames, width), block.values.itemsize)
-    return np.frombuffer(content).reshape(frames, width)
+        limits.checked_count((len(content) // (8 * len(columns)), len(columns)), 8)
+    return np.frombuffer(content).reshape(-1, len(columns))
 
 
 def _find_start(file: DelimitedFile) -> tuple[Row | None, Row]:
