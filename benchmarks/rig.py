@@ -33,7 +33,7 @@ CORE_TOPICS = {
 }
 _CORE_NAMES = tuple(topic.removeprefix("centroidal") for topic in CORE_TOPICS)
 _DEPTH = 5000  # Fast DDS's default limit
-_PATIENCE = 60.0  # [s]
+_TIMEOUT = 60.0  # [s]
 _MARGIN = 0.15  # [s] of input before and after a turn: it warms the node up, and flushes its lag
 _serial = itertools.count()
 
@@ -100,7 +100,7 @@ class Rig:
 
     def await_first_wrench(self) -> int:
         """Feed until the node answers. Returns when anything first arrived [ns]."""
-        first_ns, deadline = [], time.monotonic() + _PATIENCE
+        first_ns, deadline = [], time.monotonic() + _TIMEOUT
         while time.monotonic() < deadline:
             self.send(5, self._feed.rate)
             arrivals = self.collect()
@@ -110,7 +110,7 @@ class Rig:
         raise TimeoutError("the node never published a wrench")
 
     def await_subscriber(self) -> None:
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT
         while not self.publishers[-1].get_subscription_count():
             if time.monotonic() > deadline:
                 raise TimeoutError("the node never subscribed")
@@ -118,7 +118,7 @@ class Rig:
 
     def exchange(self, frames: int) -> int:
         """Send a burst and wait for its last wrench. Returns how many wrenches came."""
-        last_ns, deadline = max(self.send(frames, math.inf)), time.monotonic() + _PATIENCE
+        last_ns, deadline = max(self.send(frames, math.inf)), time.monotonic() + _TIMEOUT
         answered: dict[int, int] = {}
         while last_ns not in answered:
             if time.monotonic() > deadline:

@@ -184,7 +184,7 @@ class Bench:
                     mark = (answered // (SOAK_FRAMES // 4) + 1) * (SOAK_FRAMES // 4)
 
     def _compare(self, feed: feeds.Feed, contenders: Mapping[str, Contender]) -> dict[str, Tally]:
-        """All run side by side and are fed in short turns, to meet the machine's moods alike."""
+        """All run side by side and are fed in short turns, so that load affects them alike."""
         names = list(contenders)
         if self._against and "ours" in contenders:
             contenders = {OTHER: contenders["ours"], **contenders}

@@ -2,29 +2,21 @@
 
 import numpy as np
 import pinocchio as pin
+from robot_data import table, vector
 
 FEET = ("left_ankle_roll_link", "right_ankle_roll_link")
 
 
-def _table(path):
-    names = path.read_text().partition("\n")[0].split(",")
-    return dict(zip(names, np.loadtxt(path, delimiter=",", skiprows=1).T, strict=True))
-
-
-def _vector(table, name, axes="xyz"):
-    return np.column_stack([table[f"{name}.{axis}"] for axis in axes])
-
-
 def write_sensed_g1(folder, path):
     """Writes to `path`, and gives the times (N,) and the true push (N, 3)."""
-    state, truth = _table(folder / "state.csv"), _table(folder / "truth.csv")
+    state, truth = table(folder / "state.csv"), table(folder / "truth.csv")
     model = pin.buildModelFromUrdf(str(folder / "robot.urdf"), pin.JointModelFreeFlyer())
     data = model.createData()
     poses = np.column_stack((
-        _vector(state, "base.position"), _vector(state, "base.orientation", "xyzw"),
+        vector(state, "base.position"), vector(state, "base.orientation", "xyzw"),
         *(state[f"{joint}.position"] for joint in model.names[2:]),
     ))  # fmt: skip
-    force, moment, com = (_vector(truth, n) for n in ("contact_force", "contact_moment", "com"))
+    force, moment, com = (vector(truth, n) for n in ("contact_force", "contact_moment", "com"))
     wrenches = np.empty((len(poses), len(FEET), 6))
     for row, q in enumerate(poses):
         pin.framesForwardKinematics(model, data, q)
@@ -33,4 +25,4 @@ def write_sensed_g1(folder, path):
     names = [*state, *(f"{foot}.{kind}{axis}" for foot in FEET for kind in "ft" for axis in "xyz")]
     values = np.column_stack((*state.values(), wrenches.reshape(len(poses), -1)))
     np.savetxt(path, values, "%.9g", ",", header=",".join(names), comments="")
-    return truth["time"], _vector(truth, "push_force")
+    return truth["time"], vector(truth, "push_force")

@@ -45,6 +45,7 @@ class FrameClock:
 
     def _fit(self, stamped: float) -> float:
         """A recursive straight line through stamp against frame number."""
+        # A period this far from the recent steps is a change of frame rate.
         agrees = 0.7 * self.typical_step < self._period < 1.4 * self.typical_step
         if not self._count or (len(self._steps) > 4 and not agrees):
             self._period, self._behind, self._count = self.typical_step, 0.0, 2

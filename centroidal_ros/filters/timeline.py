@@ -65,7 +65,7 @@ class Timeline:
         return passed
 
     def release(self, next_step_ns: int = 0) -> list[tuple[int, Step, Any]]:
-        """Believe the sample that is held, if any. The step after it tells a burst from a gap."""
+        """Pass the sample that is held, if any. The step after it tells a burst from a gap."""
         if self.held is None:
             return []
         (stamp_ns, sample), last_ns, self.held = self.held, self.latest_ns or 0, None

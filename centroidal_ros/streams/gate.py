@@ -42,7 +42,7 @@ def noise_level(time: Array, values: Array, stride: int = 1) -> Array:
 
 def difference_span(time: Array, positions: Array, jerk: float) -> float:
     """Spacing [s] of three samples at which noise and a typical jerk spoil their slope least."""
-    noise = noise_level(time, positions)
+    noise = noise_level(time, positions)  # its error falls with the span, and the jerk's grows
     return float(min((5.4 * sqrt(noise @ noise / len(noise)) / jerk) ** (1 / 3), _LONGEST_SPAN))
 
 

@@ -17,6 +17,7 @@ LARGEST = 1e8  # no robot's position, velocity or load is this large, and its sq
 _MOVING = 0.05  # [m/s or rad/s], above the noise of a velocity at rest
 _RETURN = 0.25  # of its departure: how near the old path the sample after an outlier lies
 _NOISE_WINDOW = 48  # samples over which the noise of positions is measured, and how often
+_OTHER_CLOCK = 600.0  # [s] between two stamps, which no delay explains
 _SAME_STAMP_NS = 2000  # stamps in files are rounded to a microsecond
 
 
@@ -60,7 +61,7 @@ class Stream(History[Knot]):
         self.positions, self.velocities = (columns.get(order, slice(0)) for order in (2, 1))
         self.timeline = Timeline(name, rules.health)
         # What the comparison with other signals has found. `revise` applies it to the past.
-        self.conventions: dict[str, Convention] = {}
+        self.conventions: dict[str, Convention] = {}  # applied in the order of their keys
         self.rejected: Mask | None = None  # columns
         self.fault, self._revisions = "", 0
         self.outliers = 0  # gross ones in the position
@@ -157,7 +158,7 @@ class Stream(History[Knot]):
             return fault.rstrip(".") or "it gives no pose yet"
         text = f"its nearest usable stamp is {apart:.3f} s from the joints'"
         clocks = ". They seem to be on two clocks, such as simulated and wall time"
-        return f"{text}, and max_input_age is {most:g} s{clocks if apart > 600 else ''}"
+        return f"{text}, and max_input_age is {most:g} s{clocks * (apart > _OTHER_CLOCK)}"
 
     def _admit(self, stamp_ns: int, restart: bool, row: Array) -> None:
         """Accept a row whose stamp is right, or make it the suspect that waits for the next."""

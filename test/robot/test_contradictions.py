@@ -200,3 +200,10 @@ def test_a_sensor_with_the_wrong_sign_is_named(estimate):
 def test_a_foot_without_a_sensor_beside_one_with_is_named(estimate):
     run = estimate(SWING, foot__left_foot__wrench_topic="left")
     assert "right_foot" in run.health.warnings["feet without sensors"]
+
+
+def test_an_accelerometer_left_at_gravity_is_not_used(estimate):
+    constant = np.tile((0.0, 0.0, 9.81), (300, 1))
+    run = estimate(replace(on_imu(BOWING), imu_linear_acceleration=constant), base="imu")
+    assert "constant accelerometer" in run.health.warnings
+    assert_allclose(run.com_velocity[FOUND, 2], estimate(BOWING).com_velocity[FOUND, 2], atol=0.01)

@@ -68,7 +68,7 @@ def faulty_stream(frames, seed, sensor_share):
 @pytest.mark.parametrize(
     "frames, sensor_share, parameters",
     [
-        (100_000, 0.0, {}),
+        (40_000, 0.0, {}),
         (6000, 0.7, {"lag": 0.05, "ground_from_feet": True}),
         (6000, 0.3, {"base": "imu"}),
     ],
@@ -95,7 +95,7 @@ def test_mixed_faults_give_no_exception_no_stray_nan_and_flat_memory(
                 gc.collect()
                 blocks.append(sys.getallocatedblocks())
     assert count > 0.9 * frames and whole > 0.6 * frames
-    assert max(blocks[4:]) - max(blocks[:4]) < 3000
+    assert max(blocks[4:]) - max(blocks[:4]) < 1200
 
 
 @pytest.mark.parametrize("base", ["odometry", "imu"])

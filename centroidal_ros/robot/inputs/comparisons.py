@@ -33,7 +33,9 @@ _JOINT_SLACK, _LINEAR_SLACK, _ANGULAR_SLACK, _FORCE_SLACK = 0.3, 0.05, 0.15, 1.0
 _UNFILLED = 0.1  # [rad/s or m/s] at which a position may creep while its velocity reads zero
 _MOVED = 0.02  # [rad] of a joint in a span, well above an encoder's noise
 _ASTRAY = 0.45  # slack between two unit vectors: with the share of their size, 45°
-_UPRIGHT, _LEVEL = 0.5, 0.97  # cosines of the tilt of a body, 60°, and of soles, 14°
+# Cosines of a tilt: of a body that is upright, 60°; over its feet, 37°; of level soles, 14°.
+_UPRIGHT, _OVER, _LEVEL = 0.5, 0.8, 0.97
+_LONGEST_GAP = 0.05  # [s] in an acceleration that is integrated: an impact could hide in more
 _TUMBLING = 5.0  # [rad/s]: no robot rocks this fast for long while gravity keeps its direction
 _TILT_JUMP = 0.5  # [rad], more than a walking robot leans
 _APART = 0.1  # [rad or m] between two publishers of one joint: more than a delay explains
@@ -41,7 +43,7 @@ _APART = 0.1  # [rad or m] between two publishers of one joint: more than a dela
 _HEIGHT_SLACK, _BOBBING, _GROSS = 0.002, 0.005, 0.03
 _FALLING = 0.75  # share of gravity from which a downward acceleration is a flight
 _UNSEEN = 0.3  # share of the weight, more than the error of a sensor's gain
-_LONGEST_FALL_NS = NS_PER_S // 3  # before a span: with it, a drop from over a metre
+_LONGEST_FALL_NS = NS_PER_S // 3  # a span that starts later ends a fall of over a metre
 
 
 class Posture(NamedTuple):
@@ -116,6 +118,7 @@ def joint_rates(span: Span[JointStream], by: Evidence) -> Misfit | None:
 
 
 def joint_limits(span: Span[JointStream], by: Evidence) -> Misfit:
+    """Half a turn beyond a limit is a wrong unit. Less may be a URDF's sloppy limit."""
     sizes = span.mean(np.abs(span.rows[:, span.stream.positions]))
     beyond = (np.minimum(*sizes) > by.reach[span.stream.columns]).any()
     return verdict(beyond, not beyond)
@@ -230,7 +233,7 @@ def accelerometer_and_legs(span: Span, by: Evidence) -> Misfit | None:
     falls = np.diff(climbs[marks]) < -_FALLING * by.gravity * np.diff(marks_ns) / NS_PER_S
     soles = [each.soles_from_imu() for each in by.postures]
     below = -soles[-1].mean(axis=0)
-    if falls.any() or steps.max() > 0.05 or below.dot(ups[-1]) < 0.8 * math.hypot(*below):
+    if falls.any() or steps.max() > _LONGEST_GAP or below @ ups[-1] < _OVER * math.hypot(*below):
         return None
     legs = [-(each @ up).min() for each, up in zip(soles, ups[marks], strict=True)]
     return _against_legs(np.cumsum(climbs * steps)[marks], np.array(legs), integrated=True)
@@ -293,7 +296,7 @@ def gyro_and_feet(span: Span, by: Evidence) -> Misfit | None:
         before, after = (each.soles - each.soles.mean(axis=0) for each in (first, second))
         moves, levers = (after - before).ravel(), skew((before + after) / 2)
         turn = np.linalg.lstsq(levers, moves, rcond=0.05)[0]
-        if not np.abs(levers @ turn - moves).max() < 0.1 * np.abs(moves).max():
+        if not np.abs(levers @ turn - moves).max() < 0.1 * np.abs(moves).max():  # not as one body
             return None
         seen.append(turn * NS_PER_S / (second.stamp_ns - first.stamp_ns))
     found = compare(span.mean(span.rows[:, GYRO])[:, None], np.array(seen)[:, None], _ANGULAR_SLACK)
@@ -316,7 +319,7 @@ def gravity_direction(span: Span[LinkStream], by: Evidence) -> Misfit | None:
     quats, force = span.rows[:, ORIENTATION], span.rows[:, ACCELEROMETER] / by.gravity
     felt = span.mean((rotations(quats) @ force[..., None])[..., 0])
     size = np.linalg.norm(felt, axis=1, keepdims=True)
-    if not (np.abs(size - 1.0) < 0.5).all():
+    if not (np.abs(size - 1.0) < 0.5).all():  # [g]: in a flight or landing it shows no direction
         return None
     # NED and a negated acceleration look the same at rest, so then the whole IMU is out.
     felt_up, up = span.mean(force)[1].dot(span.stream.up), np.tile((0.0, 0.0, 1.0), (2, 1, 1))
@@ -329,13 +332,15 @@ def gravity_size(span: Span, by: Evidence) -> Misfit | None:
     if not span.halved or "accelerometer" in by.checks[span.stream].confirmed:
         return None
     felt = np.linalg.norm(span.mean(span.rows[:, ACCELEROMETER]), axis=1) / by.gravity
-    works, misfit = felt.max() > 0.6 and felt.min() < 1.5, 2 * np.abs(felt - 1.0).max()
+    works = felt.max() > 0.6 and felt.min() < 1.5  # [g]: one half may hold a flight or a landing
+    misfit = 2 * np.abs(felt - 1.0).max()
     unfilled = not felt.any() and by.joints_move()  # limbs that move would push a falling IMU
     may_fall = by.start_ns - by.first_ns < _LONGEST_FALL_NS and not unfilled
     return Misfit([min(misfit, 1.0) if works or may_fall else misfit], [works], ACCELEROMETER)
 
 
 def accelerometer_filled(span: Span, by: Evidence) -> Misfit:
+    """A driver without an accelerometer may send a constant, which stays while the IMU tilts."""
     force, quats = span.raw[:, ACCELEROMETER], span.raw[:, ORIENTATION]
     constant = (force == force[0]).all() and force[0].any()
     tilts = constant and np.ptp(rotations(quats)[:, 2], axis=0).max() > 0.005  # [rad]

@@ -142,7 +142,6 @@ _FACES = [(roll, 0.0) for roll in _QUARTERS] + [(0.0, math.pi / 2), (0.0, -math.
 _IN_WORLD = "The base's {} twist fits its pose in the world's axes, not in the child frame's."
 _FROM_WXYZ = partial(_mapped, [(ORIENTATION, np.roll(np.eye(4), 1, axis=0))])
 
-# A stream applies its conventions in the order of their keys.
 _BASE_CONVENTIONS = (
     Convention("linear twist", _IN_WORLD.format("linear"), partial(_from_world, LINEAR)),
     Convention("angular twist", _IN_WORLD.format("angular"), partial(_from_world, ANGULAR)),

@@ -25,7 +25,7 @@ _IMU = (
 )
 # A pose this far from its prediction [m or rad, and per s²] was relocalised.
 _JUMP, _JUMP_ACCELERATION = 0.05, 100.0
-_FASTEST = 30.0  # [m/s or rad/s] that is believed of a first step, which has no prediction
+_FASTEST = 30.0  # [m/s or rad/s] that a first step may have, as there is no prediction yet
 _MISSING = [math.nan] * 6
 
 _FREE_BODY = pin.Model()
