@@ -231,7 +231,7 @@ class InputChecks:
                 concerns = f" This concerns {which}." if which else ""
                 warnings[pair.key] = warnings.get(pair.key, pair.text) + concerns
         warnings.pop("rotation", None)  # the user's own imu_mount
-        for key in self._warned | warnings.keys():
+        for key in sorted(self._warned | warnings.keys()):
             self._rules.health.flag(key, warnings.get(key))
         self._warned = set(warnings)
 
