@@ -1,15 +1,18 @@
 """Real ROS messages for the intakes' tests, and scipy's transforms to check ours against."""
 
+import functools
 from types import SimpleNamespace
 
 import numpy as np
+from rclpy.serialization import serialize_message
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.human.inputs.layouts import load_layout
 from centroidal_ros.messages import fields
+from centroidal_ros.messages.fast_paths import decoder
 from centroidal_ros.messages.inputs import skeleton_intake
-from centroidal_ros.ros.conversion import to_message
+from centroidal_ros.ros.conversion import schema, to_message
 from centroidal_ros.settings import Settings
 
 SPHERE_LIST, POINTS = 7, 8
@@ -38,10 +41,33 @@ def apply(matrix, points):
     return points @ matrix[:3, :3].T + matrix[:3, 3]
 
 
+def type_name_of(message):
+    return f"{type(message).__module__.partition('.')[0]}/msg/{type(message).__name__}"
+
+
+@functools.cache
+def _decoder(type_name):
+    return decoder(type_name, schema, None)
+
+
+def received(message):
+    """What an intake is given for a ROS message, by way of its bytes. Others are passed on."""
+    if not hasattr(message, "get_fields_and_field_types"):
+        return message
+    return _decoder(type_name_of(message))(serialize_message(message))
+
+
+def subscribed(intake):
+    """The intake, made to read ROS messages as they come to the node."""
+    read = intake.read
+    intake.read = lambda topic, message: read(topic, received(message))
+    return intake
+
+
 def intake_for(health=None, **parameters):
     """`skeleton__layout` stands for `skeleton.layout`."""
     settings = Settings.from_parameters({k.replace("__", "."): v for k, v in parameters.items()})
-    return skeleton_intake(settings, load_layout(settings), health or Health())
+    return subscribed(skeleton_intake(settings, load_layout(settings), health or Health()))
 
 
 def edge(stamp_ns, parent, child, pose):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from centroidal_ros.launching.arguments import parse_arguments
-from centroidal_ros.launching.programs import launched
+from centroidal_ros.launching.plans import launched
 
 ROOT = Path(__file__).parents[1]
 

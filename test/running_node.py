@@ -1,6 +1,7 @@
 """The real node in a process of its own, and a listener to watch it with."""
 
 import contextlib
+import gc
 import itertools
 import signal
 import subprocess
@@ -16,7 +17,8 @@ from rclpy.serialization import deserialize_message
 
 from centroidal_ros.processes import python_process, ros_arguments
 from centroidal_ros.ros.conversion import message_class, to_message
-from centroidal_ros.ros.node import RECOUNT_AFTER
+from centroidal_ros.ros.node import RECOUNT_AFTER, CentroidalNode
+from centroidal_ros.ros.runtime import ros_session
 
 PATIENCE = 120.0  # [s]; only a failing test waits this long
 DEEP = 10_000
@@ -152,3 +154,13 @@ def running_node(parameters, *arguments, module="centroidal_ros.ros.node"):
             process.wait(PATIENCE)
         assert process.returncode == 0, node.log()
         assert "Traceback" not in node.log(), node.log()
+
+
+@contextlib.contextmanager
+def node_in_this_process(parameters, *arguments):
+    """The node itself, started but not spun. It spares a test of start-up a process's imports."""
+    with ros_session([*ros_arguments(parameters), *map(str, arguments)]) as session:
+        node = CentroidalNode()
+        gc.unfreeze()
+        session.executor.add_node(node)
+        yield node

@@ -20,6 +20,7 @@ from input_messages import (
     placement,
     pose_array,
     spheres,
+    subscribed,
     tf_message,
     zed_body,
     zed_objects,
@@ -250,5 +251,6 @@ def states_of(parameters, messages, log=print):
     health = Health(log)
     settings = Settings.from_parameters(parameters)
     pipeline = Pipeline(settings, health, configured_urdf(settings))
-    subscribed = (each for each in messages if each[0] in pipeline.intake.topics)
-    return [state for each in subscribed for state in pipeline.receive(*each)], health
+    topics = subscribed(pipeline.intake).topics
+    heard = (each for each in messages if each[0] in topics)
+    return [state for each in heard for state in pipeline.receive(*each)], health

@@ -63,12 +63,14 @@ def run(arguments: argparse.Namespace) -> int:
         recording = Replay(Path(arguments.file), health)
     else:
         recording = _inputs(arguments, health)
-    from centroidal_ros.ros.player import PlayOptions, play
+    from centroidal_ros.ros.player import Player
+    from centroidal_ros.ros.runtime import ros_session
 
-    options = {each.name: getattr(arguments, each.name) for each in fields(PlayOptions)}
+    options = {each.name: getattr(arguments, each.name) for each in fields(Player)[2:]}
     if not arguments.quiet and isinstance(recording, Recording):
         print("To match, run:", node_command(recording), flush=True)
-    play(recording, PlayOptions(**options), say_once)
+    with ros_session() as session:
+        Player(session, say_once, **options).play(recording)
     return 0
 
 

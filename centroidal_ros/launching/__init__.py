@@ -1,1 +1,1 @@
-"""What the launch files do: `arguments` to `plans` to `programs`, then launch's `actions`."""
+"""The launch files' work: from their `arguments` to `plans` of programs, and launch's `actions`."""

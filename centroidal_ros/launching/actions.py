@@ -6,18 +6,15 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ament_index_python import PackageNotFoundError, get_package_prefix
+from ament_index_python import get_packages_with_prefixes
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
 from launch.launch_description import LaunchDescription
 from launch.logging import get_logger, launch_config
 from launch_ros.actions import Node
 
 from centroidal_ros.errors import CentroidalError
-from centroidal_ros.launching.arguments import ARGUMENTS, parse_arguments, suspect_names
-from centroidal_ros.launching.plan import Program, Wiring
-from centroidal_ros.launching.programs import launched
-
-_SWITCHES = {"rviz": "rviz", "recorder": "record", "robot_state_publisher": "state_publisher"}
+from centroidal_ros.launching.arguments import ARGUMENTS, Wiring, parse_arguments, suspect_names
+from centroidal_ros.launching.plans import Program, launched
 
 
 def describe(launch_file: str, share: Path) -> Any:
@@ -33,8 +30,7 @@ def describe(launch_file: str, share: Path) -> Any:
 def _start(context: Any, launch_file: str, share: Path) -> list[Any]:
     """Launch prints an exception as one line and exits with 1, before anything has started."""
     given = context.launch_configurations
-    typed = [word.partition(":=")[0] for word in context.argv]
-    for warning in suspect_names(launch_file, typed):
+    for warning in suspect_names(launch_file, [word.partition(":=")[0] for word in context.argv]):
         get_logger("centroidal").warning(warning)
     values = parse_arguments(launch_file, given)
     # Kept with the launch's logs, as a record of what the nodes were given.
@@ -44,11 +40,12 @@ def _start(context: Any, launch_file: str, share: Path) -> list[Any]:
 
 
 def _action(program: Program, wiring: Wiring, scratch: Path) -> Any:
-    if program.name in _SWITCHES:
-        _require_package(program.package or "ros2bag", _SWITCHES[program.name])
     options: dict[str, Any] = {"output": "screen"}
-    if program.essential:
+    if not program.switch:
         options["on_exit"] = functools.partial(_end_launch, program.name)
+    elif (package := program.package or "ros2bag") not in get_packages_with_prefixes():
+        remedy = f"Install it, or pass {program.switch}:=false."
+        raise CentroidalError(f"The ROS package {package} is not installed. {remedy}")
     if program.prefix:
         options["prefix"] = shlex.join(program.prefix)
     if program.package is None:
@@ -66,15 +63,6 @@ def _action(program: Program, wiring: Wiring, scratch: Path) -> Any:
         remappings=list({**wiring.remappings, **program.remappings}.items()),
         **options,
     )
-
-
-def _require_package(package: str, switch: str) -> None:
-    try:
-        get_package_prefix(package)
-    except PackageNotFoundError:
-        raise CentroidalError(
-            f"The ROS package {package} is not installed. Install it, or pass {switch}:=false."
-        ) from None
 
 
 def _end_launch(name: str, event: Any, context: Any) -> list[Any]:

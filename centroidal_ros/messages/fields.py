@@ -1,7 +1,7 @@
 """Messages as plain data, so that the node and the bag writer share one description."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 
@@ -10,27 +10,11 @@ Fields = dict[str, Any]
 # From a type name, such as "geometry_msgs/msg/PointStamped", and fields to CDR bytes.
 Serialize = Callable[[str, Fields], bytes]
 
+TF_TYPE, STRING = "tf2_msgs/msg/TFMessage", "std_msgs/msg/String"
+NOT_MEASURED = -1.0  # in the first covariance of an Imu's field
 # A Marker's actions and types.
 ADD, DELETE, DELETE_ALL = 0, 2, 3
 ARROW, SPHERE, CYLINDER, LINE_STRIP, LINE_LIST, SPHERE_LIST, TEXT = 0, 2, 3, 4, 5, 7, 9
-
-
-class MarkerPoints(NamedTuple):
-    """What a skeleton needs of a MarkerArray with one marker for each of M > 0 joints."""
-
-    stamp_ns: int  # of the first marker
-    frame: str
-    ids: tuple[int, ...]
-    actions: tuple[int, ...]
-    positions: Array  # (M, 3)
-
-
-class PosePoints(NamedTuple):
-    """What a skeleton needs of a PoseArray."""
-
-    stamp_ns: int
-    frame: str
-    positions: Array  # (K, 3)
 
 
 def xyz(vector: Any) -> tuple[float, float, float]:
@@ -73,3 +57,8 @@ def twist(values: Sequence[float] | Array) -> Fields:
 
 def wrench(values: Sequence[float] | Array) -> Fields:
     return {"force": vector(values[:3]), "torque": vector(values[3:6])}
+
+
+def odometry(child: str, at: Sequence[float], moving: Sequence[float] | Array) -> Fields:
+    """An Odometry but for its header, from a pose and a twist."""
+    return {"child_frame_id": child, "pose": {"pose": pose(at)}, "twist": {"twist": twist(moving)}}

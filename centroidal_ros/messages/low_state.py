@@ -10,12 +10,12 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.errors import InputError
+from centroidal_ros.messages.wire import LITTLE_ENDIAN
 
 GO, HG = "unitree_go/msg/LowState", "unitree_hg/msg/LowState"
 TYPES = (GO, HG)
 EITHER = f"{GO} or {HG}"
 
-_LITTLE_ENDIAN_CDR = b"\x00\x01"
 _GO_BYTES, _HG_BYTES = 1180, 2092
 _PADDING = 8  # bytes that a writer may append
 # The IMU's quaternion and two vectors, and each motor's q, dq and tau_est, amid what we skip.
@@ -24,10 +24,10 @@ _HG = struct.Struct("<12xB3xI10f16x" + "2f4xf40x" * 35)
 
 _MILLISECOND, _MICROSECOND = 1_000_000, 1000  # [ns]
 _FEWEST_MICROSECONDS = 200  # between two messages; fewer ticks than this are milliseconds
-_STUCK = NS_PER_S // 2  # a tick that is repeated for longer does not run
-_SILENCE = 5 * NS_PER_S  # after which the robot may have restarted
+_STUCK = NS_PER_S // 2  # [ns]; a tick that is repeated for longer does not run
+_SILENCE = 5 * NS_PER_S  # [ns] after which the robot may have restarted
 _DRIFT = 2e-4  # the most by which two quartz clocks differ in pace
-_DRIFT_MATTERS = 60 * NS_PER_S
+_DRIFT_MATTERS = 60 * NS_PER_S  # [ns] after which the stamps are steered towards the arrivals
 
 
 class LowState(NamedTuple):
@@ -41,7 +41,7 @@ class LowState(NamedTuple):
 
 def read_low_state(data: bytes) -> LowState:
     """From a serialised message of either type."""
-    usual = data.startswith(_LITTLE_ENDIAN_CDR)
+    usual = data.startswith(LITTLE_ENDIAN)
     if usual and 0 <= len(data) - _GO_BYTES <= _PADDING:
         fields = _GO.unpack_from(data)
         numbers, feet, tick = fields[:-5], fields[-5:-1], fields[-1]
@@ -64,14 +64,10 @@ def read_low_state(data: bytes) -> LowState:
 
 
 class TickClock:
-    """Stamps that start at the first arrival and go on by `tick`, so without the network's jitter.
-
-    Attributes:
-        stuck: Whether the tick does not run, so that the stamps are the arrivals.
-    """
+    """Stamps that start at the first arrival and follow `tick`, so without the network's jitter."""
 
     def __init__(self) -> None:
-        self.stuck = False
+        self.stuck = False  # the tick does not run, so the stamps are the arrivals
         self._tick: int | None = None
         self._counts_milliseconds = False
         self._stamp_ns = self._arrival_ns = self._start_ns = 0
@@ -85,7 +81,7 @@ class TickClock:
         if self._tick is None or self.stuck or abs(waited_ns) > _SILENCE:
             self._stamp_ns = self._start_ns = arrival_ns
         else:
-            ticks = (tick - self._tick + 2**31) % 2**32 - 2**31
+            ticks = (tick - self._tick + 2**31) % 2**32 - 2**31  # it wraps around
             step_ns = ticks * self._unit_ns(ticks, waited_ns)
             self._stamp_ns += step_ns
             if self._stamp_ns - self._start_ns > _DRIFT_MATTERS:

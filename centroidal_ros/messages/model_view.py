@@ -8,57 +8,52 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.messages import fields as make
-from centroidal_ros.messages.fields import Fields, Serialize
+from centroidal_ros.messages.fields import TF_TYPE, Fields, Serialize, transform
 from centroidal_ros.messages.markers import MarkerTopic
-from centroidal_ros.messages.topic import Content, templates
+from centroidal_ros.messages.wire import Content, templates
+from centroidal_ros.packages import find_mesh
 
 DESCRIPTION = "~/robot_description"
 _GREY = "0.75 0.78 0.82 1"
 
 
+def transforms_fields(content: Content) -> Fields:
+    """A TFMessage from seven numbers for each of the child frames in `content.shape`."""
+    transforms = [
+        content.stamped(child_frame_id=child, transform=transform(content.numbers[7 * row :]))
+        for row, child in enumerate(content.shape)
+        if child != content.frame  # a fixed base can be the world itself
+    ]
+    return {"transforms": transforms}
+
+
 class LinkFrames:
     """The links' poses in the centroidal frame, sent after each array of `markers`."""
 
-    name = "/tf"
-    type_name = "tf2_msgs/msg/TFMessage"
+    name, type_name = "/tf", TF_TYPE
 
     def __init__(self, markers: MarkerTopic, centroidal_frame: str, serialize: Serialize) -> None:
         self._markers, self._parent = markers, centroidal_frame
-        self._template = templates(self.type_name, serialize, self._fields)
+        self._template = templates(TF_TYPE, serialize, transforms_fields)
 
     def encode(self, state: CentroidalState, world_frame: str) -> bytes | None:
-        if (drawn := self._markers.drawn) is None:
+        drawn: Any = self._markers.drawn  # a robot's state
+        if drawn is None:
             return None
         from centroidal_ros.robot.model.library import pin
 
         self._markers.drawn = None
-        body: Any = drawn.body
-        model, q = body.model, body.q.copy()
+        model, q = drawn.body.model, drawn.body.q.copy()
         q[:3] -= drawn.com
         pin.framesForwardKinematics(model.pinocchio, model.scratch, q)
-        poses = model.scratch.oMf
-        numbers = [
-            number
-            for link in model.link_names
-            for number in pin.SE3ToXYZQUATtuple(poses[model.frames[link]])
-        ]
-        return self._template("", len(numbers), model.link_names).write(drawn.stamp_ns, numbers)
-
-    def _fields(self, content: Content) -> Fields:
-        transforms = [
-            {
-                "header": make.header(content.stamp_ns, self._parent),
-                "child_frame_id": f"{self._parent}/{link}",
-                "transform": make.transform(content.numbers[7 * index : 7 * index + 7]),
-            }
-            for index, link in enumerate(content.shape)
-        ]
-        return {"transforms": transforms}
+        poses, links = model.scratch.oMf, model.link_names
+        numbers = [n for link in links for n in pin.SE3ToXYZQUATtuple(poses[model.frames[link]])]
+        children = tuple(f"{self._parent}/{link}" for link in links)
+        return self._template(self._parent, len(numbers), children)(drawn.stamp_ns, numbers)
 
 
 def visible_urdf(urdf_xml: str) -> str:
-    """The links that have frames, in their collision shapes if no visual can be found."""
+    """The URDF less links that have no frame, in its collision shapes if no visual is found."""
     from centroidal_ros.robot.model.description import parse_urdf
 
     tree, robot = parse_urdf(urdf_xml), fromstring(urdf_xml.lstrip("\ufeff \t\r\n"))
@@ -77,7 +72,5 @@ def visible_urdf(urdf_xml: str) -> str:
 
 
 def _can_be_drawn(shape: Element) -> bool:
-    from centroidal_ros.packages import find_mesh
-
     mesh = shape.find("geometry/mesh")
     return mesh is None or bool(find_mesh(mesh.get("filename", "")))

@@ -1,7 +1,6 @@
 """From input messages to states: the intake and the estimator that the settings ask for."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonSample
@@ -9,7 +8,6 @@ from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.errors import InputError
 from centroidal_ros.estimators import LiveEstimator, live_estimator
 from centroidal_ros.human.inputs.layouts import SIDES, Layout, load_layout
-from centroidal_ros.messages.fields import Fields, header
 from centroidal_ros.messages.inputs import robot_intake, skeleton_intake
 from centroidal_ros.messages.inputs.skeleton import person_name
 from centroidal_ros.settings import Settings
@@ -17,60 +15,50 @@ from centroidal_ros.settings import Settings
 MAX_PEOPLE = 32  # at once: a tracker that makes up ids must not exhaust the node
 
 
-class Person(NamedTuple):
-    estimator: LiveEstimator
-    health: Health
-
-
 class PeopleEstimator:
     """A live estimator for each person. A state says whose it is."""
 
     def __init__(self, settings: Settings, layout: Layout, health: Health) -> None:
-        self.people: dict[str, Person] = {}
+        self.healths: dict[str, Health] = {}  # by person
+        self._estimators: dict[str, LiveEstimator] = {}
         self._layout, self._health = layout, health
         self._seen: set[str] = set()
         self.reconfigure(settings)
 
     def update(self, sample: SkeletonSample) -> list[CentroidalState]:
         name = person_name(sample.person_id)
-        if name not in self.people:
-            if len(self.people) >= MAX_PEOPLE:
+        if name not in self._estimators:
+            if len(self._estimators) >= MAX_PEOPLE:
                 detail = f"Skipped person '{name}': {MAX_PEOPLE} others are being followed."
                 self._health.drop("too many people", detail)
                 return []
-            health = self._health.about(f"Person '{name}'")
-            estimator = live_estimator(self._settings.of_person(name), self._layout, health)
-            self.people[name] = Person(estimator, health)
+            own, health = self._settings.of_person(name), self._health.about(f"Person '{name}'")
+            self._estimators[name] = live_estimator(own, self._layout, health)
+            self.healths[name] = health
         self._seen.add(name)
-        states = self.people[name].estimator.update(sample)
+        states = self._estimators[name].update(sample)
         for state in states:
             state.person = name
         return states
 
     def reset(self) -> None:
-        for person in self.people.values():
-            person.estimator.reset()
+        for estimator in self._estimators.values():
+            estimator.reset()
 
     def reconfigure(self, settings: Settings) -> None:
         for name in ("", *settings.people):  # refuse now what would fail when someone comes
             live_estimator(settings.of_person(name), self._layout, Health())
         self._settings = settings
-        for name, person in self.people.items():
-            person.estimator.reconfigure(settings.of_person(name))
+        for name, estimator in self._estimators.items():
+            estimator.reconfigure(settings.of_person(name))
 
     def forget_unseen(self) -> list[str]:
         """Forget those who have not been seen since the last call, and name them."""
-        gone = [name for name in self.people if name not in self._seen]
+        gone = [name for name in self._estimators if name not in self._seen]
         for name in gone:
-            del self.people[name]
+            del self._estimators[name], self.healths[name]
         self._seen.clear()
         return gone
-
-
-def roster_fields(stamp_ns: int, namespaces: Mapping[str, str]) -> Fields:
-    """The `~/people` message, from the namespace of each person's topics by their id."""
-    entries = [{"name": namespace, "hardware_id": name} for name, namespace in namespaces.items()]
-    return {"header": header(stamp_ns, ""), "status": entries}
 
 
 def configured_urdf(settings: Settings) -> str:
@@ -83,7 +71,7 @@ def configured_urdf(settings: Settings) -> str:
 
 
 class Pipeline:
-    """`feet` are the names of the body's feet."""
+    """The `intake` and `estimator` for a body, and the names of its `feet`."""
 
     def __init__(self, settings: Settings, health: Health, urdf_xml: str = "") -> None:
         self._health = health

@@ -1,10 +1,11 @@
 """Samples as the messages that a tracker or a robot would publish."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.samples import BaseSample, ImuSample, JointSample, Sample, SkeletonSample
-from centroidal_ros.messages import fields
+from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.fields import Fields
 from centroidal_ros.settings import Settings
 
@@ -30,66 +31,41 @@ def to_message(sample: Sample, settings: Settings | None = None) -> tuple[str, s
     """The input topic, type name and fields of a sample, for a node with these settings."""
     settings = settings or Settings()
     world = settings.world_frame or DEFAULT_FRAME[not isinstance(sample, SkeletonSample)]
+
+    def stamped(frame: str, **content: Any) -> Fields:
+        return {"header": make.header(sample.stamp_ns, frame), **content}
+
     if isinstance(sample, SkeletonSample):
-        header = fields.header(sample.stamp_ns, "camera" if settings.camera_pose else world)
-        poses = [{"position": fields.vector(point)} for point in sample.positions.tolist()]
-        return "skeleton", "geometry_msgs/msg/PoseArray", {"header": header, "poses": poses}
+        poses = [{"position": make.vector(point)} for point in sample.positions.tolist()]
+        frame = "camera" if settings.camera_pose else world
+        return "skeleton", "geometry_msgs/msg/PoseArray", stamped(frame, poses=poses)
     if isinstance(sample, JointSample):
-        return "joint_states", "sensor_msgs/msg/JointState", _joint_state(sample)
-    if isinstance(sample, BaseSample) and settings.base == "tf":
-        return "/tf", "tf2_msgs/msg/TFMessage", _transforms(sample, world, settings.base_frame)
+        joints = stamped("", name=list(sample.names), position=sample.position.tolist())
+        joints["velocity"] = sample.velocity.tolist()
+        joints["effort"] = [] if sample.effort is None else sample.effort.tolist()
+        return "joint_states", "sensor_msgs/msg/JointState", joints
     if isinstance(sample, BaseSample):
-        return "odom", "nav_msgs/msg/Odometry", _odometry(sample, world)
+        frame, pose = sample.frame or world, [*sample.position, *sample.quat_xyzw]
+        if settings.base == "tf":
+            child = sample.link or settings.base_frame
+            transform = stamped(frame, child_frame_id=child, transform=make.transform(pose))
+            return "/tf", make.TF_TYPE, {"transforms": [transform]}
+        # NaN says "not measured"; zeros would say that the base stands still.
+        twist = [float("nan")] * 6 if sample.twist is None else sample.twist
+        odometry = stamped(frame, **make.odometry(sample.link, pose, twist))
+        return "odom", "nav_msgs/msg/Odometry", odometry
     if isinstance(sample, ImuSample):
-        return "imu", "sensor_msgs/msg/Imu", _imu(sample)
+        imu = stamped(sample.link, angular_velocity=make.vector(sample.angular_velocity))
+        imu |= _imu_signal("orientation", sample.quat_xyzw)
+        imu |= _imu_signal("linear_acceleration", sample.linear_acceleration)
+        return "imu", "sensor_msgs/msg/Imu", imu
     foot = settings.foot.get(sample.foot)
-    header = fields.header(sample.stamp_ns, world if sample.link is None else sample.link)
-    return (
-        (foot and foot.wrench_topic) or foot_topic(sample.foot),
-        "geometry_msgs/msg/WrenchStamped",
-        {"header": header, "wrench": fields.wrench(sample.wrench)},
-    )
+    topic = (foot and foot.wrench_topic) or foot_topic(sample.foot)
+    frame, wrench = world if sample.link is None else sample.link, make.wrench(sample.wrench)
+    return topic, "geometry_msgs/msg/WrenchStamped", stamped(frame, wrench=wrench)
 
 
-def _joint_state(sample: JointSample) -> Fields:
-    return {
-        "header": fields.header(sample.stamp_ns, ""),
-        "name": list(sample.names),
-        "position": sample.position.tolist(),
-        "velocity": sample.velocity.tolist(),
-        "effort": [] if sample.effort is None else sample.effort.tolist(),
-    }
-
-
-def _odometry(sample: BaseSample, world: str) -> Fields:
-    # NaN says "not measured"; zeros would say that the base stands still.
-    twist = [float("nan")] * 6 if sample.twist is None else sample.twist
-    return {
-        "header": fields.header(sample.stamp_ns, sample.frame or world),
-        "child_frame_id": sample.link,
-        "pose": {"pose": fields.pose([*sample.position, *sample.quat_xyzw])},
-        "twist": {"twist": fields.twist(twist)},
-    }
-
-
-def _transforms(sample: BaseSample, world: str, base_frame: str) -> Fields:
-    transform = {
-        "header": fields.header(sample.stamp_ns, sample.frame or world),
-        "child_frame_id": sample.link or base_frame,
-        "transform": fields.transform([*sample.position, *sample.quat_xyzw]),
-    }
-    return {"transforms": [transform]}
-
-
-def _imu(sample: ImuSample) -> Fields:
-    content: Fields = {
-        "header": fields.header(sample.stamp_ns, sample.link),
-        "angular_velocity": fields.vector(sample.angular_velocity),
-    }
-    optional = {"orientation": sample.quat_xyzw, "linear_acceleration": sample.linear_acceleration}
-    for name, value in optional.items():
-        if value is None:
-            content[f"{name}_covariance"] = [-1.0] + [0.0] * 8  # not measured
-        else:
-            content[name] = fields.vector(value)
-    return content
+def _imu_signal(name: str, value: Array | None) -> Fields:
+    if value is None:
+        return {f"{name}_covariance": [make.NOT_MEASURED] + [0.0] * 8}
+    return {name: make.vector(value)}

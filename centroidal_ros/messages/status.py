@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
 from itertools import compress
 from typing import NamedTuple
 
@@ -11,13 +10,14 @@ from centroidal_ros.core.state import MIN_LOAD, CentroidalState
 from centroidal_ros.messages.fields import Fields, header
 from centroidal_ros.settings import Settings
 
+DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 VALID = "valid"
 OK, WARN, ERROR = b"\x00", b"\x01", b"\x02"
-_LEAST_ANSWERED = 0.9
+_LEAST_ANSWERED = 0.9  # share of the input; the odd late or repeated stamp is no cause to warn
 
 
 class Status(NamedTuple):
-    """The facts behind the verdict on one instant. Few differ, so each message is built once."""
+    """What `~/status` depends on. Few instants differ in it, so each message is built once."""
 
     withheld: str
     airborne: bool
@@ -25,7 +25,7 @@ class Status(NamedTuple):
     contacts: tuple[bool, ...]
     elsewhere: str
     no_margins: str
-    others: tuple[str, ...] | None  # the sites that bear; None while only feet do
+    others: tuple[str, ...] | None  # the sites that bear load; None while only feet do
     has_prior: bool
     # Whether each is defined. The last three are None without six-axis sensors or efforts.
     inertia: bool
@@ -39,13 +39,9 @@ class Status(NamedTuple):
 
 
 def status_of(state: CentroidalState, settings: Settings) -> Status:
-    values = [
-        state.inertia.item(0),
-        state.com_velocity.item(0) + state.angular_momentum.item(0),
-        state.force.item(2) + state.torque.item(2),
-        state.height,
-        state.zmp.item(0),
-    ]
+    velocity = state.com_velocity.item(0) + state.angular_momentum.item(0)
+    wrench = state.force.item(2) + state.torque.item(2)
+    values = [state.inertia.item(0), velocity, wrench, state.height, state.zmp.item(0)]
     scalar = state.measured is None and getattr(state.body, "foot_loads", None) is not None
     if state.measured is not None or (settings.has_foot_sensors and not scalar):
         reading = math.nan if state.measured is None else state.measured.wrench.item(2)
@@ -72,7 +68,8 @@ def status_fields(stamp_ns: int, node_name: str, status: Status) -> Fields:
         values.append(("other contacts", ", ".join(status.others) or "unknown"))
         values.append(("other force", "measured" if status.push else "least-effort share"))
     level = OK if status.wrench and status.velocity else WARN
-    return _array(stamp_ns, node_name, level, "; ".join(causes) or "all valid", values)
+    entry = _entry(node_name, level, "; ".join(causes) or "all valid", values)
+    return {"header": header(stamp_ns, ""), "status": [entry]}
 
 
 def _reasons(status: Status) -> dict[str, str]:
@@ -86,11 +83,9 @@ def _reasons(status: Status) -> dict[str, str]:
     no_velocity, no_wrench = unless(status.velocity, withheld), unless(status.wrench, withheld)
     sunken = unless(status.height, "the CoM is not above the ground")
     no_xcom = no_velocity or sunken
-    no_zmp = (
-        no_wrench or sunken or unless(status.zmp, "off the ground" if status.airborne else unloaded)
-    )
-    touches = any(status.contacts) or status.others
-    no_support = unless(status.feet, "no feet") or unless(touches, "no foot touches")
+    no_load = unless(status.zmp, "off the ground" if status.airborne else unloaded)
+    no_zmp, no_feet = no_wrench or sunken or no_load, unless(status.feet, "no feet")
+    no_support = no_feet or unless(any(status.contacts) or status.others, "no foot touches")
     reasons = {
         **dict.fromkeys(("com", "com_projection"), ""),
         "inertia": unless(status.inertia, withheld),
@@ -100,7 +95,7 @@ def _reasons(status: Status) -> dict[str, str]:
         **dict.fromkeys(("cmp", "zmp"), no_zmp),
         "support": no_support,
         "margins": status.no_margins or no_support or no_xcom or no_zmp,
-        "contacts": unless(status.feet, "no feet") or status.elsewhere or no_wrench,
+        "contacts": no_feet or status.elsewhere or no_wrench,
     }
     if status.has_prior:
         shared = status.elsewhere or unless(status.others is None, "more than the feet bear")
@@ -134,23 +129,18 @@ class Throughput:
         self._health.flag("unanswered input", text)
 
 
-def diagnostics_fields(stamp_ns: int, node_name: str, health: Health, idle: bool) -> Fields:
-    """The `/diagnostics` message. `idle`: no state has come out since the last one."""
-    values = [
-        (key, value if isinstance(value, str) else f"{value:.4g}")
-        for key, value in health.figures.items()
-    ]
-    values.append(("dropped", str(sum(health.drops.values()))))
+def diagnostics_entry(name: str, health: Health, idle: bool = False) -> Fields:
+    """An entry of `/diagnostics`. `idle`: no state has come out since the last one."""
+    figures = health.figures.items()
+    values = [(key, value if isinstance(value, str) else f"{value:.4g}") for key, value in figures]
+    values.append(("dropped", str(health.drops.total())))
     values += [(f"dropped: {cause}", str(count)) for cause, count in health.drops.items()]
     values += [(f"warning: {key}", text) for key, text in health.warnings.items()]
     level = ERROR if idle else WARN if health.warnings else OK
     message = " ".join(health.warnings.values()) or ("No output" if idle else "OK")
-    return _array(stamp_ns, node_name, level, message, values)
+    return _entry(name, level, message, values)
 
 
-def _array(
-    stamp_ns: int, name: str, level: bytes, message: str, values: Iterable[tuple[str, str]]
-) -> Fields:
+def _entry(name: str, level: bytes, message: str, values: list[tuple[str, str]]) -> Fields:
     pairs = [{"key": key, "value": value} for key, value in values]
-    entry = {"level": level, "name": name, "message": message, "hardware_id": name, "values": pairs}
-    return {"header": header(stamp_ns, ""), "status": [entry]}
+    return {"level": level, "name": name, "message": message, "hardware_id": name, "values": pairs}

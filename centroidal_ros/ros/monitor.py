@@ -9,23 +9,21 @@ from typing import Any
 from rclpy.node import Node
 
 from centroidal_ros.core.arrays import NS_PER_S
-from centroidal_ros.messages.fields import stamp_ns_of
+from centroidal_ros.messages.fields import stamp_ns_of, xyz
+from centroidal_ros.messages.status import DIAGNOSTICS
 from centroidal_ros.ros.conversion import message_class
 
-ROW_EVERY_NS = NS_PER_S // 2
-_TOPICS = {
-    "com": "geometry_msgs/PointStamped",
-    "xcom": "geometry_msgs/PointStamped",
-    "zmp": "geometry_msgs/PointStamped",
-    "wrench": "geometry_msgs/WrenchStamped",
-    "momentum": "geometry_msgs/TwistStamped",
-    "margins": "geometry_msgs/Vector3Stamped",
-    "status": "diagnostic_msgs/DiagnosticArray",
+_ROW_EVERY_NS = NS_PER_S // 2
+_DELAY_NS = NS_PER_S // 10  # by when all the messages of an instant have come
+# By topic: its type in geometry_msgs, and its column's heading, width and text.
+_COLUMNS: dict[str, tuple[str, str, int, Callable[[Any], str]]] = {
+    "com": ("Point", "CoM [m]", 20, lambda m: "{:6.2f} {:6.2f} {:6.2f}".format(*xyz(m.point))),
+    "xcom": ("Point", "XCoM [m]", 14, lambda m: f"{m.point.x:6.2f} {m.point.y:6.2f}"),
+    "zmp": ("Point", "ZMP [m]", 14, lambda m: f"{m.point.x:6.2f} {m.point.y:6.2f}"),
+    "wrench": ("Wrench", "Fz [N]", 7, lambda m: f"{m.wrench.force.z:.0f}"),
+    "momentum": ("Twist", "|H_G| [Nms]", 11, lambda m: f"{math.hypot(*xyz(m.twist.angular)):.2f}"),
+    "margins": ("Vector3", "margin [m]", 10, lambda m: f"{m.vector.x:.3f}"),
 }
-_HEADING = (
-    f"{'t [s]':>6} {'CoM [m]':>20} {'XCoM [m]':>14} {'ZMP [m]':>14} {'Fz [N]':>7} "
-    f"{'|H_G| [Nms]':>11} {'margin [m]':>10}  on the ground"
-)
 
 
 class Monitor(Node):
@@ -33,58 +31,39 @@ class Monitor(Node):
 
     def __init__(self, show: Callable[[str], object]) -> None:
         super().__init__("centroidal_monitor")
-        self.instants = 0
-        self._show = show
-        self._start_ns: int | None = None
+        self.instants, self._show = 0, show
+        self._start_ns, self._slot = 0, -1
         self._rows: dict[int, dict[str, Any]] = defaultdict(dict)
-        self._slot = -1
-        for name, kind in _TOPICS.items():
+        types = {name: f"geometry_msgs/{column[0]}Stamped" for name, column in _COLUMNS.items()}
+        for name, kind in (types | {"status": DIAGNOSTICS}).items():
             keep = functools.partial(self._keep, name)
             self.create_subscription(message_class(kind), f"centroidal/{name}", keep, 100)
 
     def connected(self) -> bool:
-        return all(self.count_publishers(f"centroidal/{name}") for name in _TOPICS)
+        return all(self.count_publishers(each.topic_name) for each in self.subscriptions)
 
     def _keep(self, name: str, message: Any) -> None:
         stamp_ns = stamp_ns_of(message.header)
         self._rows[stamp_ns][name] = message
         if name != "com":
             return
-        self.instants += 1
-        if self._start_ns is None:
+        if not self.instants:
             self._start_ns = stamp_ns
-            self._show(_HEADING)
-        # An instant is read a moment later, when all its messages have come.
-        for old_ns in sorted(each for each in self._rows if each < stamp_ns - ROW_EVERY_NS // 5):
-            row = self._rows.pop(old_ns)
-            slot = (old_ns - self._start_ns) // ROW_EVERY_NS
+            headings = (heading.rjust(width) for _, heading, width, _ in _COLUMNS.values())
+            self._show(f" t [s] {' '.join(headings)}  on the ground")
+        self.instants += 1
+        for old_ns in sorted(each for each in self._rows if each < stamp_ns - _DELAY_NS):
+            row, slot = self._rows.pop(old_ns), (old_ns - self._start_ns) // _ROW_EVERY_NS
             if slot > self._slot and "com" in row and "status" in row:
                 self._slot = slot
-                self._show(_format((old_ns - self._start_ns) / NS_PER_S, row))
+                self._show(f"{(old_ns - self._start_ns) / NS_PER_S:6.1f} {_format(row)}")
 
 
-def _format(seconds: float, row: dict[str, Any]) -> str:
-    def cell(name: str, width: int, text: Callable[[Any], str]) -> str:
-        return f"{text(row[name]) if name in row else '-':>{width}}"
-
-    def on_ground(message: Any) -> str:
-        return f"{message.point.x:6.2f} {message.point.y:6.2f}"
-
-    def spin(message: Any) -> str:
-        angular = message.twist.angular
-        return f"{math.hypot(angular.x, angular.y, angular.z):.2f}"
-
-    feet = [
-        pair.key.removeprefix("contact/")
-        for pair in row["status"].status[0].values
-        if pair.key.startswith("contact/") and pair.value == "true"
-    ]
+def _format(row: dict[str, Any]) -> str:
     cells = (
-        cell("com", 20, lambda m: f"{on_ground(m)} {m.point.z:6.2f}"),
-        cell("xcom", 14, on_ground),
-        cell("zmp", 14, on_ground),
-        cell("wrench", 7, lambda m: f"{m.wrench.force.z:.0f}"),
-        cell("momentum", 11, spin),
-        cell("margins", 10, lambda m: f"{m.vector.x:.3f}"),
+        (text(row[name]) if name in row else "-").rjust(width)
+        for name, (_, _, width, text) in _COLUMNS.items()
     )
-    return f"{seconds:6.1f} {' '.join(cells)}  {', '.join(feet) or '(flight)'}"
+    true = (pair.key for pair in row["status"].status[0].values if pair.value == "true")
+    feet = (key.removeprefix("contact/") for key in true if key.startswith("contact/"))
+    return f"{' '.join(cells)}  {', '.join(feet) or '(flight)'}"

@@ -7,11 +7,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from centroidal_ros.errors import CentroidalError, print_failure, require
+import rclpy as rclpy
+from rclpy.signals import SignalHandlerOptions
 
-rclpy = require("rclpy", "This command", "source your ROS 2 installation, or run `make setup`")
+from centroidal_ros.errors import CentroidalError, print_failure
 
-_POLL = 0.1  # [s] between looks at whether to stop
+_POLL = 0.1  # [s] between checks of whether to stop
+PATIENCE = 20.0  # [s] that a run waits for its listeners, which may be slow to start
+Inform = Callable[[str], object]  # shows a line to the user
 
 
 class Session:
@@ -48,10 +51,8 @@ class Session:
 
 
 @contextlib.contextmanager
-def ros_session(args: Sequence[str] | None = None) -> Iterator[Session]:
-    """rclpy, initialised. Ctrl-C and SIGTERM stop the session between callbacks."""
-    from rclpy.signals import SignalHandlerOptions
-
+def ros_session(args: list[str] | None = None) -> Iterator[Session]:
+    """rclpy, initialised. Ctrl-C and SIGTERM stop it between callbacks. Its nodes end with it."""
     try:
         rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
@@ -61,6 +62,9 @@ def ros_session(args: Sequence[str] | None = None) -> Iterator[Session]:
     try:
         yield session
     finally:
+        for node in session.executor.get_nodes():
+            session.executor.remove_node(node)
+            node.destroy_node()
         session.executor.shutdown()
         rclpy.try_shutdown()
         # ros2 launch passes Ctrl-C on a second time, which must not interrupt the exit.
@@ -69,19 +73,13 @@ def ros_session(args: Sequence[str] | None = None) -> Iterator[Session]:
 
 
 def run_node(
-    create: Callable[[], Any],
-    until: Callable[[Any], object] = lambda node: False,
-    poll: float = _POLL,
+    create: Callable[[], Any], until: Callable[[Any], object] = lambda _: False, poll: float = _POLL
 ) -> int:
     """The whole life of a one-node process. Returns its exit code."""
     try:
         with ros_session() as session:
             node = create()
-            try:
-                session.spin(node, lambda: until(node), poll)
-            finally:
-                session.executor.remove_node(node)
-                node.destroy_node()
+            session.spin(node, lambda: until(node), poll)
     except CentroidalError as error:
         print_failure(error)
         return 1
@@ -90,15 +88,10 @@ def run_node(
     return 0
 
 
-PATIENCE = 20.0  # [s]
-
-
 class Listeners:
     """Nodes, by name, that have to subscribe to a topic before a run begins."""
 
-    def __init__(
-        self, node: Any, topic: str, names: Sequence[str], inform: Callable[[str], object]
-    ) -> None:
+    def __init__(self, node: Any, topic: str, names: Sequence[str], inform: Inform) -> None:
         self._node, self._topic, self._inform = node, topic, inform
         self._missing, self._deadline = set(names), 0.0
 

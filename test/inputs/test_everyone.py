@@ -10,6 +10,7 @@ from input_messages import (
     marker_array,
     ns,
     pose_array,
+    received,
     spheres,
     tf_message,
     zed_body,
@@ -81,16 +82,17 @@ def test_a_flood_of_ids_is_bounded_and_makes_room_again():
     pipeline = Pipeline(Settings.from_parameters(EVERYONE | {"input": "marker_array"}), health)
 
     def show(person):
-        pipeline.receive("skeleton", marker_array(spheres(ns(1), "world", person, MOTION[0])))
+        markers = marker_array(spheres(ns(1), "world", person, MOTION[0]))
+        pipeline.receive("skeleton", received(markers))
 
     for person in range(MAX_PEOPLE + 2):
         show(person)
-    assert (len(pipeline.estimator.people), health.drops["too many people"]) == (MAX_PEOPLE, 2)
+    assert (len(pipeline.estimator.healths), health.drops["too many people"]) == (MAX_PEOPLE, 2)
     assert pipeline.estimator.forget_unseen() == []
     show(5)
     assert len(pipeline.estimator.forget_unseen()) == MAX_PEOPLE - 1
     show(99)
-    assert list(pipeline.estimator.people) == ["5", "99"]
+    assert list(pipeline.estimator.healths) == ["5", "99"]
 
 
 @pytest.mark.parametrize(

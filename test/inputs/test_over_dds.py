@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from input_messages import edge, placement, tf_message, wrench
+from input_messages import edge, placement, tf_message, type_name_of, wrench
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from robot_drivers import PARAMETERS, SQUAT, joints, odom, stamp, with_imu, with_odometry, with_tf
 from running_node import lossless, running_node
@@ -23,7 +23,7 @@ def send(node, messages):
     """Static transforms come first, as on a real system."""
     publishers = {}
     for topic, message in messages:
-        kind = f"{type(message).__module__.split('.')[0]}/msg/{type(message).__name__}"
+        kind = type_name_of(message)
         publishers[topic] = node.publisher(topic, kind, LATCHED if topic == "/tf_static" else None)
         if topic == "/tf_static":
             publishers[topic].publish(message)

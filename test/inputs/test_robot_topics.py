@@ -10,6 +10,8 @@ from input_messages import (
     ns,
     odometry,
     placement,
+    received,
+    subscribed,
     tf_message,
     wrench,
 )
@@ -18,7 +20,7 @@ from scipy.spatial.transform import Rotation
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, JointSample
 from centroidal_ros.errors import InputError, SettingsError
-from centroidal_ros.messages.inputs import base_sample, robot_intake
+from centroidal_ros.messages.inputs import robot_intake
 from centroidal_ros.settings import Settings
 
 MODEL = SimpleNamespace(root_link="pelvis", link_names=("pelvis", "torso", "left_foot"))
@@ -30,7 +32,7 @@ SENSOR = {"foot.left.wrench_topic": "left_ft"}
 
 def intake(parameters=(), health=None, **more):
     settings = Settings.from_parameters({"input": "joint_states", **dict(parameters), **more})
-    return robot_intake(settings, MODEL, health or Health())
+    return subscribed(robot_intake(settings, MODEL, health or Health()))
 
 
 def pose_of(sample):
@@ -65,8 +67,8 @@ def test_velocities_are_optional_and_efforts_are_ignored():
 
 @pytest.mark.parametrize("child", ["", "pelvis", "torso"])
 def test_odometry_names_the_world_and_passes_untouched(child):
-    reader, sample = intake(), base_sample(odometry(1, "odom", child, POSE, range(6)))
-    assert reader.read("odom", sample)[0] is sample
+    reader, sample = intake(), received(odometry(1, "odom", child, POSE, range(6)))
+    np.testing.assert_equal(reader.read("odom", sample), [sample])
     assert (reader.world_frame, sample.link, list(sample.twist)) == ("odom", child, [*range(6)])
     assert pose_of(sample) == pytest.approx(POSE)
 

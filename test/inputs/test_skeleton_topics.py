@@ -24,7 +24,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
 from centroidal_ros.messages.fields import ARROW, DELETE, DELETE_ALL, LINE_LIST, TEXT
-from centroidal_ros.messages.inputs import marker_points
+from centroidal_ros.messages.inputs import SKELETON_INTAKES
+from centroidal_ros.settings import SKELETON_INPUTS
 
 ANNA, BORIS = np.random.default_rng(0).uniform(0.5, 2, (2, 18, 3)).astype(np.float32).astype(float)
 KINDS = ("pose_array", "marker_array", "zed")
@@ -135,13 +136,16 @@ def test_a_wrong_count_names_both(kind, words):
         reader.read("skeleton", message(kind, 1, {1: np.ones((34, 3))}))
 
 
+def test_the_parameter_input_offers_exactly_the_intakes():
+    assert set(SKELETON_INPUTS) == SKELETON_INTAKES.keys()
+
+
 def test_markers_are_matched_by_id_and_omitted_ones_are_missing():
     points = ANNA.copy()
     points[[0, 5]] = np.nan
     shuffled = marker_array(spheres(1, "camera", 3, points)[::-1])
-    for given in (shuffled, marker_points(shuffled)):
-        (sample,) = intake("marker_array").read("skeleton", given)
-        assert_array_equal(sample.positions, points)
+    (sample,) = intake("marker_array").read("skeleton", shuffled)
+    assert_array_equal(sample.positions, points)
 
 
 def test_deletions_labels_and_bones_are_no_joints():
@@ -159,10 +163,9 @@ def test_deletions_labels_and_bones_are_no_joints():
 
 def test_an_array_of_deletions_means_nobody():
     deletions = marker_array([marker(1, "camera", 100, action=DELETE)])
-    for given in (deletions, marker_points(deletions)):
-        reader = intake("marker_array")
-        assert reader.read("skeleton", given) == []
-        assert reader.absent
+    reader = intake("marker_array")
+    assert reader.read("skeleton", deletions) == []
+    assert reader.absent
 
 
 def test_ambiguous_markers_are_refused():

@@ -3,7 +3,7 @@ import itertools
 
 import numpy as np
 import pytest
-from input_messages import apply, edge, intake_for, ns, seven, tf_message
+from input_messages import apply, edge, intake_for, ns, received, seven, tf_message
 from numpy.testing import assert_allclose
 from tracker_drivers import (
     OPTICAL,
@@ -19,7 +19,6 @@ from tracker_drivers import (
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError, SettingsError
 from centroidal_ros.human.inputs.layouts import ESSENTIAL, POINTS, load_layout
-from centroidal_ros.messages.inputs import transforms_of
 from centroidal_ros.settings import Settings
 
 POSTURE = np.random.default_rng(0).uniform(0.5, 1.5, (len(POINTS), 3))
@@ -230,7 +229,7 @@ def test_a_bad_frame_format_stops_start_up(text):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_scrambled_tree_is_refused_or_read_but_never_breaks_the_intake(seed):
     rng, reader, count = np.random.default_rng(seed), intake("xsens23"), 0
-    good = [transforms_of(each)[0] for _, each in as_xsens(gliding(every(0.01, 20)))]
+    good = [received(each)[0] for _, each in as_xsens(gliding(every(0.01, 20)))]
     for stamp_ns, parent, child, pose in good * 10:
         other = good[rng.integers(len(good))]
         faults = (

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from input_messages import edge, matrix_of, ns, placement, seven, tf_message
+from input_messages import edge, matrix_of, ns, placement, received, seven, tf_message
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core import poses
@@ -10,7 +10,7 @@ from centroidal_ros.messages.inputs.transforms import TransformBuffer
 
 def buffer_with(*edges, static=False):
     buffer = TransformBuffer(ns(0.1))
-    buffer.add_message(tf_message(*edges), static)
+    buffer.add_all(received(tf_message(*edges)), static)
     return buffer
 
 

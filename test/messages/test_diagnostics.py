@@ -1,7 +1,7 @@
 import pytest
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.messages.status import OK, WARN, Throughput, diagnostics_fields
+from centroidal_ros.messages.status import OK, WARN, Throughput, diagnostics_entry
 
 
 @pytest.mark.parametrize(
@@ -12,7 +12,7 @@ def test_the_level_follows_the_share_of_input_that_is_answered(answered, cause, 
     def reported(answered):
         throughput.answered = answered
         throughput.report()
-        return diagnostics_fields(0, "node", health, idle=False)["status"][0]
+        return diagnostics_entry("node", health)
 
     health = Health()
     throughput = Throughput(health)

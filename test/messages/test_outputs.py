@@ -89,7 +89,10 @@ def test_frames_and_one_stamp():
     assert "/tf" not in published(standing(), new_outputs(publish_tf=False))
 
 
-@pytest.mark.parametrize("changes", [MOVING, FLYING, WITHHELD, {"ground": Ground(height=2.0)}])
+@pytest.mark.parametrize(
+    "changes",
+    [MOVING, FLYING, WITHHELD, {"ground": Ground(height=2.0)}, WITHHELD | {"inertia": [NAN] * 3}],
+)
 def test_status_names_exactly_what_is_missing_and_no_nan_is_sent(changes):
     out = published(standing(**changes))
     assert "nan" not in repr(out).replace("nanosec", "")

@@ -7,24 +7,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 from rclpy.serialization import deserialize_message
+from rosbags.typesys import Stores, get_typestore
 
+from centroidal_ros.errors import InputError
 from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.fast_paths import decoder
-from centroidal_ros.messages.inputs import (
-    base_sample,
-    joint_sample,
-    marker_points,
-    pose_points,
-    transforms_of,
-)
-from centroidal_ros.messages.inputs.robot import imu_sample
-from centroidal_ros.messages.wire import Template
+from centroidal_ros.messages.fields import stamp_ns_of, xyz, xyzw
+from centroidal_ros.messages.wire import template
 from centroidal_ros.ros.conversion import message_class, schema, serialize, to_message
 
 JOINTS = "sensor_msgs/msg/JointState"
 ODOMETRY = "nav_msgs/msg/Odometry"
 MARKERS = "visualization_msgs/msg/MarkerArray"
-UNRECOGNISED = "left to the ordinary path"
 
 
 def text(random):
@@ -72,8 +66,12 @@ def imu(shape, random):
     return fields
 
 
+def wrench(shape, random):
+    return {"header": header(random, text(shape)), "wrench": make.wrench(floats(random, 6))}
+
+
 def poses(shape, random):
-    listed = [make.pose(floats(random, 7)) for _ in range(shape.integers(1, 5))]
+    listed = [make.pose(floats(random, 7)) for _ in range(shape.integers(0, 5))]
     return {"header": header(random, text(shape)), "poses": listed}
 
 
@@ -91,14 +89,15 @@ def transforms(shape, random):
 
 
 def markers(shape, random):
-    frame = text(shape)
     return {
         "markers": [
             {
-                "header": header(random, frame),
+                "header": header(random, text(shape)),
                 "ns": text(shape),
                 "id": int(random.integers(-5, 999)),
-                "type": make.SPHERE,
+                "type": int(random.integers(12)),
+                "action": int(random.integers(4)),
+                "points": [make.vector(floats(random, 3)) for _ in range(shape.integers(3))],
                 "pose": make.pose(floats(random, 7)),
                 "text": text(shape),
             }
@@ -107,47 +106,98 @@ def markers(shape, random):
     }
 
 
+def pose_of(pose):
+    return xyz(pose.position) + xyzw(pose.orientation)
+
+
+def in_joints(m):
+    return stamp_ns_of(m.header), m.name, list(m.position), list(m.velocity), list(m.effort) or None
+
+
+def in_odometry(m):
+    pose, twist = pose_of(m.pose.pose), xyz(m.twist.twist.linear) + xyz(m.twist.twist.angular)
+    return stamp_ns_of(m.header), pose[:3], pose[3:], twist, m.child_frame_id, m.header.frame_id
+
+
+def in_imu(m):
+    oriented = m.orientation_covariance[0] != -1 and any(xyzw(m.orientation))
+    return (
+        stamp_ns_of(m.header),
+        xyzw(m.orientation) if oriented else None,
+        [np.nan] * 3 if m.angular_velocity_covariance[0] == -1 else xyz(m.angular_velocity),
+        m.header.frame_id,
+        None if m.linear_acceleration_covariance[0] == -1 else xyz(m.linear_acceleration),
+    )
+
+
+def in_wrench(m):
+    return stamp_ns_of(m.header), "", xyz(m.wrench.force) + xyz(m.wrench.torque), m.header.frame_id
+
+
+def in_poses(m):
+    positions = np.reshape([xyz(each.position) for each in m.poses], (-1, 3))
+    return stamp_ns_of(m.header), m.header.frame_id, positions
+
+
+def in_transforms(m):
+    poses = (xyz(e.transform.translation) + xyzw(e.transform.rotation) for e in m.transforms)
+    return [
+        (stamp_ns_of(e.header), e.header.frame_id, e.child_frame_id, pose)
+        for e, pose in zip(m.transforms, poses, strict=True)
+    ]
+
+
+def in_markers(m):
+    rows = [
+        (stamp_ns_of(e.header), e.header.frame_id, e.ns, e.id, e.type, e.action, pose_of(e.pose))
+        for e in m.markers
+    ]
+    points = {row: list(map(xyz, e.points)) for row, e in enumerate(m.markers) if e.points}
+    return *zip(*rows, strict=True), points
+
+
+@pytest.mark.parametrize("big_endian", [False, True])
 @pytest.mark.parametrize(
-    ("kind", "create", "convert"),
+    ("kind", "create", "content"),
     [
-        (JOINTS, joints, joint_sample),
-        (ODOMETRY, odometry, base_sample),
-        ("sensor_msgs/msg/Imu", imu, imu_sample),
-        (MARKERS, markers, marker_points),
-        ("geometry_msgs/msg/PoseArray", poses, pose_points),
-        ("tf2_msgs/msg/TFMessage", transforms, transforms_of),
+        (JOINTS, joints, in_joints),
+        (ODOMETRY, odometry, in_odometry),
+        ("sensor_msgs/msg/Imu", imu, in_imu),
+        ("geometry_msgs/msg/WrenchStamped", wrench, in_wrench),
+        (MARKERS, markers, in_markers),
+        ("geometry_msgs/msg/PoseArray", poses, in_poses),
+        ("tf2_msgs/msg/TFMessage", transforms, in_transforms),
     ],
 )
-def test_reading_bytes_equals_reading_objects(kind, create, convert):
+def test_reading_bytes_equals_reading_objects(kind, create, content, big_endian):
     """Forty shapes take turns, so layouts are learnt and reused, and some share a size."""
-    random = np.random.default_rng(0)
-    decode = decoder(kind, schema, lambda data: UNRECOGNISED)
-    for _ in range(300):
+    random, store = np.random.default_rng(0), get_typestore(Stores.ROS2_JAZZY)
+    decode = decoder(kind, schema, None)
+    for _ in range(150):
         data = serialize(kind, create(np.random.default_rng(random.integers(40)), random))
-        expected = convert(deserialize_message(data, message_class(kind)))
+        if big_endian:
+            message = store.deserialize_cdr(data, kind)
+            data = bytes(store.serialize_cdr(message, kind, little_endian=False))
+        expected = content(deserialize_message(data, message_class(kind)))
         assert_equal(tuple(decode(data)), tuple(expected))
 
 
 def test_names_of_equal_length_are_not_mistaken_for_each_other():
-    decode = decoder(JOINTS, schema, lambda data: UNRECOGNISED)
+    decode = decoder(JOINTS, schema, None)
     for names in (["a", "b"], ["b", "a"], ["a", "b"]):
         data = serialize(JOINTS, {"name": names, "position": [1.0, 2.0]})
         assert decode(data).names == tuple(names)
 
 
-def test_what_is_not_recognised_takes_the_ordinary_path():
-    def read(kind, data, schema=schema):
-        return decoder(kind, schema, lambda data: UNRECOGNISED)(data)
-
+def test_bytes_that_are_no_such_message_are_refused():
     data = serialize(JOINTS, {"name": ["a"], "position": [1.0], "effort": [1.0]})
-    assert read(JOINTS, data) != UNRECOGNISED
-    assert read(JOINTS, b"\x00\x00" + data[2:]) == UNRECOGNISED  # big-endian
-    assert read(JOINTS, data, lambda kind: {"name": "wstring"}) == UNRECOGNISED
-    assert all(read(JOINTS, data[:size]) == UNRECOGNISED for size in range(52))
-    joint = {"type": make.SPHERE}
-    others = {"header": make.header(0, "b")}, {"type": make.TEXT}, {"action": make.DELETE}
-    for content in ([], *([joint, joint | other] for other in others)):
-        assert read(MARKERS, serialize(MARKERS, {"markers": content})) == UNRECOGNISED
+    decode = decoder(JOINTS, schema, None)
+    assert decode(data).effort == [1.0]
+    for damaged in (b"\x00\x07" + data[2:], *(data[:size] for size in range(52))):
+        with pytest.raises(InputError, match="not a sensor_msgs/msg/JointState"):
+            decode(damaged)
+    with pytest.raises(InputError, match="wstring"):
+        decoder(JOINTS, lambda kind: {"name": "wstring"}, None)(data)
 
 
 def marker_fields(frame, label, stamp_ns, numbers):
@@ -165,10 +215,14 @@ def marker_fields(frame, label, stamp_ns, numbers):
 def test_a_template_writes_what_the_serialiser_writes(seed):
     random = np.random.default_rng(seed)
     fields = functools.partial(marker_fields, text(random), text(random))
-    template = Template(lambda *values: serialize(MARKERS, fields(*values)), 5)
+
+    def ordinary(*values):
+        return serialize(MARKERS, fields(*values))
+
+    write = template(ordinary, 5)
     values = int(random.integers(2**60)), [int(random.integers(99)), 0.25, *random.normal(size=3)]
-    assert template.is_fast
-    written = deserialize_message(template.write(*values), message_class(MARKERS))
+    assert write is not ordinary
+    written = deserialize_message(write(*values), message_class(MARKERS))
     assert written == to_message(MARKERS, fields(*values))
 
 
@@ -180,9 +234,7 @@ def test_a_template_that_cannot_find_a_number_uses_the_serialiser():
             kind, {"header": make.header(stamp_ns, ""), "point": {"x": 2 * numbers[0]}}
         )
 
-    template = Template(doubled, 1)
-    assert not template.is_fast
-    assert deserialize_message(template.write(7, [1.5]), message_class(kind)).point.x == 3.0
+    assert deserialize_message(template(doubled, 1)(7, [1.5]), message_class(kind)).point.x == 3.0
 
 
 def test_stale_bytes_in_the_padding_are_not_taken_for_numbers():
@@ -195,6 +247,6 @@ def test_stale_bytes_in_the_padding_are_not_taken_for_numbers():
         return data + sent[-2]
 
     for _ in range(3):
-        template = Template(padded_with_the_last, 5)
-    first, second = (template.write(7, [number, 0.5, 1.0, 2.0, 3.0]) for number in (1, 2))
+        write = template(padded_with_the_last, 5)
+    first, second = (write(7, [number, 0.5, 1.0, 2.0, 3.0]) for number in (1, 2))
     assert sum(a != b for a, b in zip(first, second, strict=True)) == 2, "only the two ids differ"

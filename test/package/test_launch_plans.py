@@ -8,9 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from centroidal_ros.demo.biped import URDF_PATH
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.launching.arguments import ARGUMENTS, parse_arguments, suspect_names
-from centroidal_ros.launching.plan import Wiring
-from centroidal_ros.launching.rviz_config import topic_properties
+from centroidal_ros.launching.aim_rviz import topic_properties
+from centroidal_ros.launching.arguments import ARGUMENTS, Wiring, parse_arguments, suspect_names
 
 
 @pytest.fixture
@@ -261,7 +260,7 @@ def test_the_hover_launch_gives_the_node_the_drone_whatever_the_params_file_says
 
 def test_only_the_loops_own_nodes_end_the_launch(plan):
     programs = plan("balance", record=True)
-    essential = {name for name, program in programs.items() if program.essential}
+    essential = {name for name, program in programs.items() if not program.switch}
     assert essential == {"centroidal", "simulator", "controller"}
     assert programs.keys() - essential == {"rviz", "recorder", "robot_state_publisher"}
 

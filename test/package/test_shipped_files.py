@@ -6,12 +6,11 @@ import re
 import pytest
 import yaml
 from launch_plans import ROOT, planned
-from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
-from running_node import running_node
+from running_node import node_in_this_process, running_node
 
 from centroidal_ros.demo.biped import URDF_PATH
-from centroidal_ros.launching.rviz_config import topic_properties
+from centroidal_ros.launching.aim_rviz import topic_properties
 from centroidal_ros.processes import python_process
 from centroidal_ros.recordings.parameter_file import read_parameter_file
 from centroidal_ros.settings import Settings
@@ -32,10 +31,9 @@ def test_the_node_starts_with_the_values_of_each_parameter_file(path):
     if shipped["input"] == "zed" and not importlib.util.find_spec("zed_msgs"):
         shipped["input"] = "pose_array"  # the rest of the file can be loaded all the same
         arguments += "-p", "input:=pose_array"
-    with running_node(needed, *arguments) as node:
-        request = GetParameters.Request(names=list(shipped))
-        reply = node.call(GetParameters, f"{node.name}/get_parameters", request)
-    assert [parameter_value_to_python(each) for each in reply.values] == list(shipped.values())
+    with node_in_this_process(needed, *arguments) as node:
+        values = [node.get_parameter(name).get_parameter_value() for name in shipped]
+    assert [parameter_value_to_python(each) for each in values] == list(shipped.values())
 
 
 @pytest.mark.parametrize("name", ["human", "robot"])

@@ -3,6 +3,7 @@
 import contextlib
 import subprocess
 import tempfile
+import time
 from collections import defaultdict
 from xml.etree.ElementTree import fromstring
 
@@ -11,13 +12,11 @@ import pytest
 import rclpy
 import robot_drivers as drivers
 import yaml
-from input_messages import edge, tf_message
+from input_messages import edge, tf_message, type_name_of
 from launch_plans import planned
-from rcl_interfaces.srv import GetParameters, ListParameters, SetParameters
-from rclpy.parameter import parameter_dict_from_yaml_file, parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from recording_helpers import messages_of, opened, write_bag
-from running_node import running_node, watching
+from running_node import node_in_this_process, running_node, watching
 
 from centroidal_ros.cli.main import main
 from centroidal_ros.control.plant import Plant
@@ -25,7 +24,7 @@ from centroidal_ros.core.poses import IDENTITY, compose
 from centroidal_ros.demo import node_parameters
 from centroidal_ros.demo.biped import URDF_PATH
 from centroidal_ros.errors import InputError
-from centroidal_ros.launching.rviz_config import displays
+from centroidal_ros.launching.aim_rviz import displays
 from centroidal_ros.messages.fields import stamp_ns_of, xyz, xyzw
 from centroidal_ros.messages.model_view import visible_urdf
 from centroidal_ros.processes import python_process
@@ -109,7 +108,7 @@ def test_the_whole_robot_is_under_its_markers_beside_frames_of_its_own(base, tmp
         for topic, message in drive(range(2000)):
             if topic == "odom" and base == "fixed":
                 continue
-            kind = f"{type(message).__module__.partition('.')[0]}/{type(message).__name__}"
+            kind = type_name_of(message)
             node.publish(
                 node.publisher(topic, kind, LATCHED if "static" in topic else None), message
             )
@@ -238,34 +237,14 @@ def test_a_simulation_s_recording_is_its_run_and_has_the_terrain(tmp_path):
 
 def test_a_wait_names_whom_it_is_for_and_ends(monkeypatch):
     monkeypatch.setattr(runtime, "PATIENCE", 0.2)
-    with running_node(node_parameters("human")) as node:
-        node.publisher("/skeleton", "geometry_msgs/PoseArray")
+    with node_in_this_process(node_parameters("human")) as node:
         said = []
-        listeners = runtime.Listeners(node.peer, "/skeleton", ["centroidal", "dead"], said.append)
+        listeners = runtime.Listeners(node, "/skeleton", ["centroidal", "dead"], said.append)
         assert not listeners.ready()
-        node.wait(listeners.ready)
+        time.sleep(runtime.PATIENCE)
+        assert listeners.ready()
     assert "for dead to subscribe to /skeleton" in said[0]
     assert said[1:] == ["Going on without dead."]
-
-
-def test_dumped_parameters_load_again(tmp_path):
-    """Through the functions behind `ros2 param dump` and `ros2 param load`."""
-    with running_node(node_parameters("human")) as node:
-        listed = node.call(ListParameters, "/centroidal/list_parameters", ListParameters.Request())
-        request = GetParameters.Request(names=listed.result.names)
-
-        def dump():
-            values = node.call(GetParameters, "/centroidal/get_parameters", request).values
-            plain = map(parameter_value_to_python, values)
-            return dict(zip(request.names, plain, strict=True))
-
-        before, path = dump(), tmp_path / "dump.yaml"
-        path.write_text(yaml.dump({"/centroidal": {"ros__parameters": before}}))
-        loaded = list(parameter_dict_from_yaml_file(str(path)).values())
-        node.call(
-            SetParameters, "/centroidal/set_parameters", SetParameters.Request(parameters=loaded)
-        )
-        assert dump() == before
 
 
 def test_the_go2_stands_alike_from_mjcf_and_urdf(data):

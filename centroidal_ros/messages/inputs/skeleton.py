@@ -9,10 +9,11 @@ from centroidal_ros.core.poses import as_matrix
 from centroidal_ros.core.samples import Sample, SkeletonSample
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import RESTART_NS
-from centroidal_ros.messages.inputs.intake import DEFAULT_WORLD, TF, TF_STATIC, TF_TYPE, Intake
+from centroidal_ros.messages.fields import TF_TYPE
+from centroidal_ros.messages.inputs.intake import TF, TF_STATIC, Intake
 from centroidal_ros.settings import Settings
 
-_PATIENCE = 0.5  # [s] that a person may be hidden before a bystander takes their place
+_TIMEOUT = 0.5  # [s] that a person may be hidden before a bystander takes their place
 NEW_WORLD = "'"  # added to a person's id, or taken off it, to make the estimator start afresh
 
 
@@ -26,10 +27,10 @@ class Follower:
 
     def __init__(self, settings: Settings, health: Health) -> None:
         self._wanted, self._everyone = settings.person_id, settings.follows_everyone
-        self._patience_ns = round(max(_PATIENCE, settings.max_input_age) * NS_PER_S)
+        self._timeout_ns = round(max(_TIMEOUT, settings.max_input_age) * NS_PER_S)
         self._health = health
         self._person: str | None = None
-        self._seen_ns, self._told = 0, False
+        self._seen_ns = 0
 
     def choose(self, people: Collection[str], stamp_ns: int) -> Collection[str]:
         """Whom to follow among the people seen at this instant."""
@@ -37,41 +38,34 @@ class Follower:
             return people
         unseen_ns = stamp_ns - self._seen_ns
         if self._person not in people or unseen_ns < -RESTART_NS:
-            if self._person is not None and -RESTART_NS <= unseen_ns <= self._patience_ns:
+            if self._person is not None and -RESTART_NS <= unseen_ns <= self._timeout_ns:
                 return ()
             person = next(filter(self._is_wanted, people), None)
             if person is None:
-                self._miss(people)
+                if people:
+                    missed = f"skeleton.person_id is '{self._wanted}', who is not in view."
+                    in_view = ", ".join(map(repr, people))
+                    self._health.warn("person", f"{missed} In view: {in_view:.200}.")
                 return ()
             if person and person != self._person:
                 self._health.figures["person"] = person
                 self._health.inform(f"Following person '{person}'.")
             self._person = person
         self._health.clear("person")
-        if not self._wanted and len(people) > 1 and not self._told:
-            self._told = True
+        if len(people) == 1:
+            self._health.clear("several people")
+        elif not self._wanted and "several people" not in self._health.warnings:
             others = ", ".join(repr(each) for each in people if each != self._person)
             self._health.warn(
                 "several people",
                 f"Following '{self._person}', the first seen, while {others:.200} is in view too. "
                 "A tracker can take a thing for a person: choose with skeleton.person_id.",
             )
-        elif self._told and len(people) == 1:
-            self._told = False
-            self._health.clear("several people")
         self._seen_ns = stamp_ns
         return [person for person in people if person == self._person]
 
     def _is_wanted(self, person: str) -> bool:
         return not self._wanted or self._wanted in (person_name(person), *person.rsplit("/", 1))
-
-    def _miss(self, people: Collection[str]) -> None:
-        if people:
-            self._health.warn(
-                "person",
-                f"skeleton.person_id is '{self._wanted}', who is not in view. "
-                f"In view: {', '.join(map(repr, people)):.200}.",
-            )
 
 
 class SkeletonIntake(Intake):
@@ -84,22 +78,21 @@ class SkeletonIntake(Intake):
         self._names = names
         self._follower = Follower(settings, health)
         self._has_camera_pose = settings.camera_pose is not None
-        if self._has_camera_pose:
-            self.world_frame = self.world_frame or DEFAULT_WORLD
-        elif self.world_frame:
-            self.topics = {TF_STATIC: TF_TYPE, TF: TF_TYPE}
-        self.topics["skeleton"] = self.message_type
+        self._subscribe()
 
-    def read(self, topic: str, message: Any) -> list[Sample]:
-        if topic in (TF, TF_STATIC):
-            self._transforms.add_message(message, static=topic == TF_STATIC)
-            return []
+    def _subscribe(self) -> None:
+        if self.world_frame and not self._has_camera_pose:
+            self._listen(TF_STATIC, TF_TYPE, self._read_tf_static)
+            self._listen(TF, TF_TYPE, self._read_tf)
+        self._listen("skeleton", self.message_type, self._read_tracker)
+
+    def _read_tracker(self, message: Any) -> list[Sample]:
         samples = self._read_skeletons(message)
         self.absent = not samples
         return samples
 
     def _read_skeletons(self, message: Any) -> list[Sample]:
-        """The people to follow in a message of the skeleton topic."""
+        """A `_sample` for each person in the message whom `_follower` chooses."""
         raise NotImplementedError
 
     def _sample(self, stamp_ns: int, frame: str, positions: Array, person: str) -> SkeletonSample:

@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -14,14 +13,20 @@ from centroidal_ros.core.poses import Pose, compose
 from centroidal_ros.core.samples import Sample, SkeletonSample
 from centroidal_ros.errors import InputError, SettingsError
 from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
-from centroidal_ros.messages.inputs.intake import TF, TF_STATIC, TF_TYPE
+from centroidal_ros.messages.fields import TF_TYPE
+from centroidal_ros.messages.inputs.intake import TF, TF_STATIC
 from centroidal_ros.messages.inputs.skeleton import NEW_WORLD, SkeletonIntake
-from centroidal_ros.messages.inputs.transforms import TransformBuffer, transforms_of
+from centroidal_ros.messages.inputs.transforms import Transform, TransformBuffer
 from centroidal_ros.settings import Settings
 
 _PLAIN = "{name}"
 _USUAL_FORMATS = (_PLAIN, "{id}_{name}", "{id}/{name}", "{name}_{id}")
 _ENOUGH_FRAMES = 10  # a robot's `head_link` and `torso_link` do not make a person called `link`
+# Some publishers read the clock anew for each frame. Suits at 240 Hz are 4.2 ms apart.
+_SAME_INSTANT_NS = 2_000_000
+_EXPECTED_NS = NS_PER_S  # a frame is waited for if it was sent this recently
+_SEARCH_NS = 2 * NS_PER_S  # of TF without a skeleton, before we say so
+_CROWD = 8  # people; with as many, those who have left are forgotten when a new one comes
 
 
 class FrameNames:
@@ -37,14 +42,10 @@ class FrameNames:
         self._names = [name.lstrip("/") for name in names]
         formats = _USUAL_FORMATS if frame_format == _PLAIN else (frame_format.lstrip("/"),)
         any_name = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
-        self._patterns = {
-            each: re.compile(
-                re.escape(each)
-                .replace(r"\{name\}", f"(?:{any_name})")
-                .replace(r"\{id\}", "(?P<id>.+?)")
-            )
-            for each in formats
-        }
+        self._patterns = {}
+        for each in formats:
+            pattern = re.escape(each).replace(r"\{id\}", "(?P<id>.+?)")
+            self._patterns[each] = re.compile(pattern.replace(r"\{name\}", f"(?:{any_name})"))
         self.example = formats[0].format(name=self._names[0], id="<id>")
 
     def owner(self, frame: str, transforms: TransformBuffer) -> tuple[str, tuple[str, ...]] | None:
@@ -71,8 +72,7 @@ class TfBody:
     """
 
     def __init__(self, person: str, frames: tuple[str, ...], transforms: TransformBuffer) -> None:
-        self.person = person
-        self.frames = frames
+        self.person, self.frames = person, frames
         edges = transforms.edges
         lineages = [transforms.lineage(frame) for frame in frames if frame in edges] or [[""]]
         # A segment that has never been sent cuts its children off from the rest.
@@ -86,6 +86,7 @@ class TfBody:
             for frame in reversed(lineage[: lineage.index(self.hub)])
         }
         above = transforms.lineage(self.hub)
+        # The body's own frames above the hub, such as ROS4HRI's `body_<id>`.
         own = [
             height + 1
             for height, frame in enumerate(above[:-1])
@@ -105,13 +106,6 @@ class TfBody:
                 placed[frame] = compose(parent, pose)
         missing = (np.nan,) * 3
         return np.array([placed.get(frame, missing)[:3] for frame in self.frames], dtype=float)
-
-
-# Some publishers read the clock anew for each frame. Suits at 240 Hz are 4.2 ms apart.
-_SAME_INSTANT_NS = 2_000_000
-_EXPECTED_NS = NS_PER_S  # a frame is waited for if it was sent this recently
-_SEARCH_NS = 2 * NS_PER_S  # of TF without a skeleton, before we say so
-_CROWD = 8  # people, from which on a newcomer displaces those who have left
 
 
 @dataclass
@@ -186,11 +180,10 @@ class _Collector:
 
 
 class TfSkeletonIntake(SkeletonIntake):
-    message_type = TF_TYPE
+    """Reads /tf itself, and has no skeleton topic."""
 
     def __init__(self, settings: Settings, names: tuple[str, ...], health: Health) -> None:
         super().__init__(settings, names, health)
-        self.topics = {TF_STATIC: TF_TYPE, TF: TF_TYPE}
         self._frame_names = FrameNames(settings.frame_format, names)
         self._everyone = settings.follows_everyone
         self._world_is_given = bool(self.world_frame)
@@ -200,11 +193,13 @@ class TfSkeletonIntake(SkeletonIntake):
         self._followed: dict[str, _Collector] = {}  # by person
         self._searching_since_ns: int | None = None
 
-    def read(self, topic: str, message: Any) -> list[Sample]:
-        if topic == TF_STATIC:
-            return super().read(topic, message)
+    def _subscribe(self) -> None:
+        self._listen(TF_STATIC, TF_TYPE, self._read_tf_static)
+        self._listen(TF, TF_TYPE, self._read_skeletons)
+
+    def _read_skeletons(self, message: list[Transform]) -> list[Sample]:
         ended: list[tuple[TfBody, _Instant]] = []
-        for transform in transforms_of(message):
+        for transform in message:
             frame, stamp_ns = self._transforms.add(transform, static=False)
             if any(each.is_echo(frame, stamp_ns) for each in self._followed.values()):
                 continue

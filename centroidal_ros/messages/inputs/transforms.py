@@ -1,51 +1,42 @@
 """A TF buffer fed with plain messages, so that it also serves bags on a machine without ROS."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
 
+from centroidal_ros.core import poses
 from centroidal_ros.core.arrays import NS_PER_S
-from centroidal_ros.core.poses import (
-    IDENTITY,
-    Pose,
-    compose,
-    interpolate,
-    invert,
-    is_valid,
-    make_pose,
-)
+from centroidal_ros.core.poses import IDENTITY, Pose
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import RESTART_NS
-from centroidal_ros.messages.fields import stamp_ns_of, xyz, xyzw
 
+ODOM = "odom"
 _HISTORY_NS = 2 * NS_PER_S  # longer than any tracker's latency
-_MOST_POSES = 2000
+_MOST_POSES = 2000  # of one frame: the whole history at 1 kHz
+_MOST_FRAMES = 1000  # some trackers make new frames for each person, without end
 _STILL_AGE_NS = 2 * NS_PER_S  # a fixed pose may be repeated on /tf as slowly as once a second
+
+Transform = tuple[int, str, str, Sequence[float]]  # stamp [ns], parent, child, pose as it came
 
 
 class Edge:
-    """A static edge has one pose, which holds at all times."""
+    """A frame's recent poses in its parent. A static edge has one, which holds at all times."""
 
     def __init__(self, child: str, parent: str, static: bool) -> None:
-        self.child = child
-        self.parent = parent
-        self.static = static
+        self.child, self.parent, self.static = child, parent, static
         self.stamps_ns: list[int] = []  # ascending
         self.poses: list[Pose] = []
         self.touched = 0  # the buffer's count of transforms when this was last written or read
 
     def add(self, stamp_ns: int, pose: Pose) -> None:
-        stamps_ns, poses = self.stamps_ns, self.poses
+        stamps_ns = self.stamps_ns
         if self.static or not stamps_ns or stamp_ns < stamps_ns[-1] - RESTART_NS:
             self.stamps_ns, self.poses = [stamp_ns], [pose]
             return
-        index = bisect_left(stamps_ns, stamp_ns)
-        end = bisect_right(stamps_ns, stamp_ns, index)
-        stamps_ns[index:end], poses[index:end] = [stamp_ns], [pose]
-        while len(poses) > _MOST_POSES or (
-            len(poses) > 2 and stamps_ns[1] < stamp_ns - _HISTORY_NS
-        ):
-            del stamps_ns[0], poses[0]
+        place = slice(bisect_left(stamps_ns, stamp_ns), bisect_right(stamps_ns, stamp_ns))
+        stamps_ns[place], self.poses[place] = [stamp_ns], [pose]
+        oldest_ns = stamp_ns - _HISTORY_NS
+        while len(stamps_ns) > _MOST_POSES or (len(stamps_ns) > 2 and stamps_ns[1] < oldest_ns):
+            del stamps_ns[0], self.poses[0]
 
     def within(self, first_ns: int, last_ns: int) -> Pose | None:
         """The pose that was sent for an instant in this span, if any."""
@@ -57,23 +48,22 @@ class Edge:
     def at(self, stamp_ns: int, max_age_ns: int) -> Pose:
         """The pose at any instant no further than `max_age_ns` from one that was sent."""
         pose = self.within(stamp_ns, stamp_ns) or self._estimate(stamp_ns, max_age_ns)
-        if not is_valid(pose):
+        if not poses.is_valid(pose):
             raise InputError(
                 f"'{self.child}' in '{self.parent}' is not finite or has no unit quaternion"
             )
         return pose
 
     def _estimate(self, stamp_ns: int, max_age_ns: int) -> Pose:
-        stamps_ns, poses = self.stamps_ns, self.poses
-        after = bisect_left(stamps_ns, stamp_ns)
+        stamps_ns, after = self.stamps_ns, bisect_left(self.stamps_ns, stamp_ns)
         if after == len(stamps_ns):
-            # Carry the motion on, from a span no shorter than the step, so noise is not amplified.
+            # Extrapolate from a span no shorter than the step, so that noise is not amplified.
             after -= 1
             before = max(bisect_right(stamps_ns, 2 * stamps_ns[-1] - stamp_ns) - 1, 0)
         else:
             before = max(after - 1, 0)
         age_ns = min(stamp_ns - stamps_ns[before], stamp_ns - stamps_ns[after], key=abs)
-        still = before != after and poses[before] == poses[after]
+        still = before != after and self.poses[before] == self.poses[after]
         if abs(age_ns) > max(max_age_ns, _STILL_AGE_NS if still else 0):
             raise InputError(
                 f"the nearest pose of '{self.child}' in '{self.parent}' is "
@@ -81,31 +71,9 @@ class Edge:
                 "input; check both clocks, or raise max_input_age"
             )
         if still or before == after:
-            return poses[after]
+            return self.poses[after]
         share = (stamp_ns - stamps_ns[before]) / (stamps_ns[after] - stamps_ns[before])
-        return interpolate(poses[before], poses[after], min(share, 2.0))
-
-
-ODOM = "odom"
-# Some trackers coin new frames for each person, for ever.
-_MOST_FRAMES = 1000
-
-Transform = tuple[int, str, str, Pose]  # stamp [ns], parent, child, and the pose as it came
-
-
-def transforms_of(message: Any) -> list[Transform]:
-    """The content of a TFMessage. A list that is ready is passed on."""
-    if isinstance(message, list):
-        return message
-    return [
-        (
-            stamp_ns_of(each.header),
-            each.header.frame_id,
-            each.child_frame_id,
-            xyz(each.transform.translation) + xyzw(each.transform.rotation),
-        )
-        for each in message.transforms
-    ]
+        return poses.interpolate(self.poses[before], self.poses[after], min(share, 2.0))
 
 
 class TransformBuffer:
@@ -119,12 +87,10 @@ class TransformBuffer:
     def __init__(self, max_age_ns: int) -> None:
         self.edges: dict[str, Edge] = {}
         self.shape = 0
-        self._max_age_ns = max_age_ns
-        self._count = 0
+        self._max_age_ns, self._count = max_age_ns, 0
 
-    def add_message(self, message: Any, static: bool) -> None:
-        for transform in transforms_of(message):
-            self.add(transform, static)
+    def add_all(self, transforms: Iterable[Transform], static: bool) -> list[tuple[str, int]]:
+        return [self.add(each, static) for each in transforms]
 
     def add(self, transform: Transform, static: bool) -> tuple[str, int]:
         """Store one transform. Returns its child frame and stamp [ns]."""
@@ -137,7 +103,7 @@ class TransformBuffer:
                 edge = self.edges[child] = Edge(child, parent, static)
                 self.shape += 1
             edge.touched = self._count = self._count + 1
-            edge.add(stamp_ns, make_pose(pose[:3], pose[3:]))
+            edge.add(stamp_ns, poses.make_pose(pose[:3], pose[3:]))
         return child, stamp_ns
 
     def forget(self, edges: Iterable[Edge]) -> None:
@@ -177,7 +143,7 @@ class TransformBuffer:
             pose = IDENTITY
             for edge, rising in path:
                 step = edge.at(stamp_ns, self._max_age_ns)
-                pose = compose(step if rising else invert(step), pose)
+                pose = poses.compose(step if rising else poses.invert(step), pose)
         except InputError as cause:
             raise InputError(f"No transform from '{source}' to '{target}': {cause}.") from None
         return pose

@@ -7,7 +7,7 @@ import numpy as np
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import FootWrenchSample, ImuSample, JointSample, Sample
 from centroidal_ros.errors import InputError, SettingsError
-from centroidal_ros.messages.inputs.intake import DEFAULT_WORLD, Intake
+from centroidal_ros.messages.inputs.intake import Intake
 from centroidal_ros.messages.low_state import EITHER, GO, HG, TickClock, read_low_state
 from centroidal_ros.settings import Settings
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Unitree(NamedTuple):
-    """Joints are named without `_joint`."""
+    """One kind of robot. Joints are named without `_joint`."""
 
     name: str
     type_name: str
@@ -71,13 +71,10 @@ class UnitreeIntake(Intake):
 
     def __init__(self, settings: Settings, model: "RobotModel", health: Health) -> None:
         super().__init__(settings, health)
-        self.world_frame = self.world_frame or DEFAULT_WORLD
-        chains = {
-            link: tuple(map(_short, model.description.moving_joints(link)))
-            for link in model.link_names
-        }
+        joints_to = model.description.moving_joints
+        chains = {link: tuple(map(_short, joints_to(link))) for link in model.link_names}
         self._robot = robot = _recognise(set(chains.values()))
-        self.topics["lowstate"] = robot.type_name
+        self._listen("lowstate", robot.type_name, self._read_low_state)
         self._names = tuple(name for name in model.joint_names if _short(name) in robot.motors)
         self._motors = np.array([robot.motors.index(_short(name)) for name in self._names])
         self._feet = {
@@ -89,15 +86,14 @@ class UnitreeIntake(Intake):
         # A model may have fixed the joints that lead to the IMU.
         to_imu = robot.imu_joints if robot.imu_joints in chains.values() else ()
         body = [link for link, chain in chains.items() if chain == to_imu]
-        self._imu_link = max(
-            body, key=lambda link: ("imu" in link.lower()) * (1 + ("pelvis" in link))
-        )
+        imus = [link for link in body if "imu" in link.lower()]
+        self._imu_link = ([link for link in imus if "pelvis" in link] or imus or body)[0]
         self._clock = TickClock()
         health.inform(
             f"Reading LowState as a Unitree {robot.name}'s, with its IMU at {self._imu_link}."
         )
 
-    def read(self, topic: str, message: bytes) -> list[Sample]:
+    def _read_low_state(self, message: bytes) -> list[Sample]:
         state = read_low_state(message)
         if len(state.motors) < len(self._robot.motors):
             raise InputError(
@@ -110,22 +106,14 @@ class UnitreeIntake(Intake):
                 "tick",
                 "LowState's tick does not run, so the stamps are arrival times, with their jitter.",
             )
-        samples: list[Sample] = [
-            ImuSample(
-                stamp_ns,
-                state.quat_xyzw,
-                state.angular_velocity,
-                self._imu_link,
-                state.linear_acceleration,
-            )
-        ]
+        imu = state.quat_xyzw, state.angular_velocity, self._imu_link, state.linear_acceleration
+        samples: list[Sample] = [ImuSample(stamp_ns, *imu)]
         self._has_foot_sensors |= any(state.foot_force)  # a Go2 without them sends zeros
-        for foot, index in (
-            self._feet.items() if self._has_foot_sensors and state.foot_force else ()
-        ):
-            wrench = np.full(6, np.nan)
-            wrench[2] = state.foot_force[index]
-            samples.append(FootWrenchSample(stamp_ns, foot, wrench))
+        if self._has_foot_sensors and state.foot_force:
+            for foot, index in self._feet.items():
+                wrench = np.full(6, np.nan)
+                wrench[2] = state.foot_force[index]
+                samples.append(FootWrenchSample(stamp_ns, foot, wrench))
         return [*samples, JointSample(stamp_ns, self._names, *state.motors[self._motors].T)]
 
 
