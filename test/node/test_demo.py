@@ -11,7 +11,8 @@ DEMO = [sys.executable, "-m", "centroidal_ros", "demo"]
 
 @pytest.mark.parametrize("body", ["human", "robot"])
 def test_the_demo_shows_the_state_and_ends_by_itself(body):
-    done = subprocess.run([*DEMO, body], capture_output=True, text=True, timeout=PATIENCE)
+    command = *DEMO, body, "--speed", "3"
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
     lines = done.stdout.splitlines()
     assert "synthetic" in lines[0]

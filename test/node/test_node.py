@@ -15,9 +15,9 @@ import numpy as np
 import pytest
 import yaml
 from rcl_interfaces.srv import GetParameters, ListParameters, SetParameters
-from rclpy.parameter import Parameter, parameter_value_to_python
+from rclpy.parameter import Parameter, parameter_dict_from_yaml_file, parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
-from running_node import PATIENCE, lossless, running_node
+from running_node import PATIENCE, lossless, node_in_this_process, running_node
 from std_msgs.msg import String
 from visualization_msgs.msg import Marker
 
@@ -187,32 +187,41 @@ def test_sigterm_ends_the_node_cleanly():
 
 
 def dumped(node):
-    """The node's parameters, nested as `ros2 param dump` writes them."""
+    """The node's parameters by name, as `ros2 param dump` gets them."""
     listed = node.call(ListParameters, "/centroidal/list_parameters", ListParameters.Request())
     request = GetParameters.Request(names=listed.result.names)
     values = node.call(GetParameters, "/centroidal/get_parameters", request).values
+    return dict(zip(request.names, map(parameter_value_to_python, values), strict=True))
+
+
+def nested(values):
+    """As `ros2 param dump` writes them."""
     tree = {}
-    for name, value in zip(request.names, map(parameter_value_to_python, values), strict=True):
+    for name, value in values.items():
         *groups, leaf = name.split(".")
         functools.reduce(lambda at, key: at.setdefault(key, {}), groups, tree)[leaf] = value
-    return tree
+    return {"/centroidal": {"ros__parameters": tree}}
 
 
 @pytest.mark.parametrize(("base", "depth"), [("odometry", 5), ("imu", 10)])
 def test_a_base_that_is_integrated_has_longer_queues(base, depth):
-    with running_node(node_parameters("robot") | {"base": base}) as node:
-        queues = dumped(node)["qos_overrides"]
-    assert {queues[topic]["subscription"]["depth"] for topic in ("/imu", "/joint_states")} == {
-        depth
-    }
+    with node_in_this_process(node_parameters("robot") | {"base": base}) as node:
+        for topic in ("/imu", "/joint_states"):
+            assert node.get_parameter(f"qos_overrides.{topic}.subscription.depth").value == depth
 
 
 @pytest.mark.parametrize("body", ["human", "robot"])
 def test_dumped_parameters_load_again_with_the_same_meaning(tmp_path, body):
+    """Both by the functions behind `ros2 param load`, and as the file of a new node."""
     given, path = node_parameters(body), tmp_path / "dump.yaml"
     with running_node(given) as node:
         first = dumped(node)
-    path.write_text(yaml.dump({"/centroidal": {"ros__parameters": first}}))
+        path.write_text(yaml.dump(nested(first)))
+        loaded = list(parameter_dict_from_yaml_file(str(path)).values())
+        request = SetParameters.Request(parameters=loaded)
+        node.call(SetParameters, "/centroidal/set_parameters", request)
+        unset = {"body_mass": "None"} if body == "robot" else {}  # as the loader spells it
+        assert dumped(node) == first | unset
     assert first["wrench_cutoff"] is None
     expected = Settings.from_parameters(given)
     expected = dataclasses.replace(expected, lag=expected.lag_seconds)

@@ -64,7 +64,7 @@ def assert_topics_equal_analysis(recording, options, parameters, folder):
             for each in opened(recording, parameters=parameters).publications():
                 node.send(each.topic, each.type_name, each.content)
         else:
-            with python_process("centroidal_ros", "play", recording) as player:
+            with python_process("centroidal_ros", "play", recording, "--speed", 5) as player:
                 node.wait(lambda: player.poll() is not None)
             assert player.returncode == 0
         node.wait(lambda: all(node.count(f"/centroidal/{n}") >= len(defined[n]) for n in TOPICS))
