@@ -10,15 +10,14 @@ from collections.abc import Sequence
 from centroidal_ros import __version__
 from centroidal_ros.errors import CentroidalError, print_failure
 
-# For each command: its module in this folder, and two functions of that module. The
-# first adds the command's arguments to a parser. The second takes them, parsed, and returns the
-# exit code. Commands may share a module, and only the module of the one that runs is imported.
+# For each command: its module in this folder, and that module's function that adds its arguments
+# to a parser. The module's `run(arguments)` returns the exit code. Commands may share a module.
 COMMANDS = {
-    "demo": ("demo", "add_arguments", "run"),
-    "play": ("play", "add_arguments", "run"),
-    "analyze": ("analyze", "add_arguments", "run"),
-    "audit": ("audit", "add_audit_arguments", "run"),
-    "repair": ("audit", "add_repair_arguments", "run"),
+    "demo": ("demo", "add_arguments"),
+    "play": ("play", "add_arguments"),
+    "analyze": ("analyze", "add_arguments"),
+    "audit": ("audit", "add_audit_arguments"),
+    "repair": ("audit", "add_repair_arguments"),
 }
 _HELP = {
     "demo": "run the node on a synthetic motion and show the live state",
@@ -43,11 +42,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         for name, summary in _HELP.items():
             command = commands.add_parser(name, help=summary, description=summary.capitalize())
-            if words[:1] == [name]:
-                file, add_arguments, run = COMMANDS[name]
+            if words[:1] == [name]:  # importing the others would only slow start-up
+                file, add_arguments = COMMANDS[name]
                 module = importlib.import_module(f"centroidal_ros.cli.{file}")
                 getattr(module, add_arguments)(command)
-                command.set_defaults(run=getattr(module, run))
+                command.set_defaults(run=module.run)
         arguments = parser.parse_args(words)
         return int(arguments.run(arguments))
     except BrokenPipeError:  # the reader has had enough, as `head` does
