@@ -17,15 +17,14 @@ RATE = 200  # [Hz]
 DURATION = 12.0  # [s]; the motion ends at rest where it began, so it loops
 
 _PASSES = 18  # of fitting the pelvis to the script
-_GRAVITY = 9.81
-_COM_HEIGHT = 0.61
-_HIP = np.array([0.0, 0.085, -0.08])  # the left one, from the pelvis
-_SHANK = 0.28  # and the thigh
-_ANKLE_HEIGHT = 0.05
-_SOLE_CENTRE = 0.025  # ahead of the ankle
-_STEP_TIME, _SWING_TIME, _STEP_LENGTH = 0.65, 0.45, 0.14
+_GRAVITY = 9.81  # [m/s²]
+_COM_HEIGHT, _ANKLE_HEIGHT = 0.61, 0.05  # [m]
+_HIPS = np.array([(0.0, 0.085, -0.08), (0.0, -0.085, -0.08)])  # [m] from the pelvis, left first
+_SHANK = 0.28  # [m], and the thigh
+_SOLE_CENTRE = 0.025  # [m] ahead of the ankle
+_STEP_TIME, _SWING_TIME, _STEP_LENGTH = 0.65, 0.45, 0.14  # [s], [s], [m]
 _STEPS = ((6.0, 0, 1), (6.65, 1, 1), (7.3, 0, -1), (7.95, 1, -1))  # lift-off, leg, direction
-_TAKE_OFF, _FLIGHT_TIME, _THRUST_TIME = 10.0, 0.24, 0.7
+_TAKE_OFF, _FLIGHT_TIME, _THRUST_TIME = 10.0, 0.24, 0.7  # [s]
 _LEG = ("hip_yaw", "hip_roll", "hip_pitch", "knee", "ankle_pitch", "ankle_roll")
 _ARM = ("shoulder_pitch", "shoulder_roll", "elbow")
 _JOINTS = (
@@ -44,16 +43,12 @@ def biped_track() -> RobotTrack:
     model = RobotModel(URDF_PATH.read_text(), Settings())
     stamps_ns = np.arange(round(DURATION * RATE) + 1) * (NS_PER_S // RATE)
     time = stamps_ns / NS_PER_S
-    com, ankles, upper_body = _com(time), _ankles(time), _upper_body(time)
-    pelvis, pitch = com.copy(), np.zeros_like(time)
+    ankles, upper_body, pitch = _ankles(time), _upper_body(time), np.zeros_like(time)
+    pelvis = com = _com(time, ankles)
     for _ in range(_PASSES):
-        quats = np.outer(np.sin(pitch / 2), (0, 1, 0, 0)) + np.outer(
-            np.cos(pitch / 2), (0, 0, 0, 1)
-        )
+        quats = np.column_stack((0 * pitch, np.sin(pitch / 2), 0 * pitch, np.cos(pitch / 2)))
         joints = np.hstack((_legs(pelvis, pitch, ankles), upper_body))
-        velocity, spin, rates = (
-            np.gradient(each, time, axis=0) for each in (pelvis, pitch, joints)
-        )
+        velocity, spin, rates = (np.gradient(x, time, axis=0) for x in (pelvis, pitch, joints))
         twist = np.hstack((_in_pelvis_axes(velocity, pitch), np.outer(spin, (0, 1, 0))))
         track = RobotTrack(stamps_ns, _JOINTS, joints, rates, pelvis, quats, twist)
         q, v = model.configuration(np.hstack((pelvis, quats)), joints), model.velocity(twist, rates)
@@ -74,19 +69,17 @@ def _turn_in_flight(time: Array, rate: Array) -> Array:
     flight = np.flatnonzero(beyond < 1e-9)
     rate = rate[np.clip(np.arange(len(time)), flight[0], flight[-1])]
     angle = (np.cumsum(rate) - rate / 2) / RATE
-    return (angle - angle[flight[0]]) * (1.0 - _ramp(beyond, 0.0, 0.3))
+    return (angle - angle[flight[0]]) * (1.0 - ease(beyond, 0.0, 0.3))
 
 
 def _in_pelvis_axes(vectors: Array, pitch: Array) -> Array:
-    x, y, z = vectors.T
-    return np.array(
-        (x * np.cos(pitch) - z * np.sin(pitch), y, x * np.sin(pitch) + z * np.cos(pitch))
-    ).T
+    (x, y, z), cos, sin = vectors.T, np.cos(pitch), np.sin(pitch)
+    return np.array((x * cos - z * sin, y, x * sin + z * cos)).T
 
 
-def _ramp(time: Array, start: float, duration: float) -> Array:
-    """From 0 to 1, with no jump in velocity or acceleration."""
-    phase = np.clip((time - start) / duration, 0.0, 1.0)
+def ease(time: Array, start: float, end: float) -> Array:
+    """From 0 to 1 with the least jerk."""
+    phase = np.clip((time - start) / (end - start), 0.0, 1.0)
     return phase**3 * (10 - 15 * phase + 6 * phase**2)
 
 
@@ -108,28 +101,21 @@ def _hop(time: Array) -> Array:
 
 def _ankles(time: Array) -> Array:
     """(N, 2, 3) [m], left then right."""
-    ankles = np.tile(
-        [(0.0, _HIP[1], _ANKLE_HEIGHT), (0.0, -_HIP[1], _ANKLE_HEIGHT)], (len(time), 1, 1)
-    )
+    ankles = np.tile(_HIPS * (1, 1, 0) + (0, 0, _ANKLE_HEIGHT), (len(time), 1, 1))
     for start, leg, direction in _STEPS:
-        ankles[:, leg, 0] += direction * _STEP_LENGTH * _ramp(time, start, _SWING_TIME)
+        ankles[:, leg, 0] += direction * _STEP_LENGTH * ease(time, start, start + _SWING_TIME)
         ankles[:, leg, 2] += 0.05 * _bump(time, start, _SWING_TIME) ** 0.75
     flight = np.clip((time - _TAKE_OFF) / _FLIGHT_TIME, 0.0, 1.0)
     ankles[:, :, 2] += 0.07 * np.sin(np.pi * flight)[:, None] ** 3
     return ankles
 
 
-def _com(time: Array) -> Array:
-    """(N, 3) [m]"""
-    zmp = np.zeros((len(time), 2))
-    shift = _STEP_TIME - _SWING_TIME
-    stands, forward = np.zeros(2), [0.0, 0.0]
-    for start, leg, direction in _STEPS:
-        stance = np.array((forward[1 - leg], _HIP[1] if leg else -_HIP[1]))
-        zmp += np.outer(_ramp(time, start - shift, shift), stance - stands)
-        stands = stance
-        forward[leg] += direction * _STEP_LENGTH
-    zmp -= np.outer(_ramp(time, _STEPS[-1][0] + _SWING_TIME, shift), stands)
+def _com(time: Array, ankles: Array) -> Array:
+    """(N, 3) [m], for a ZMP that moves to the other foot before each step, and at last back."""
+    zmp, shift = np.zeros((len(time), 2)), _STEP_TIME - _SWING_TIME
+    moves = [(start, ankles[round(start * RATE), 1 - leg, :2]) for start, leg, _ in _STEPS]
+    for end, target in *moves, (_STEPS[-1][0] + _STEP_TIME, 0.0):
+        zmp += ease(time, end - shift, end)[:, None] * (target - zmp)
     # The pendulum's bounded solution is its ZMP smoothed by a two-sided exponential.
     kernel = np.exp(-np.sqrt(_GRAVITY / _COM_HEIGHT) * np.abs(np.arange(-3, 3.001, 1 / RATE)))
     x, y = (np.convolve(axis, kernel / kernel.sum(), "same") for axis in zmp.T)
@@ -140,7 +126,7 @@ def _com(time: Array) -> Array:
 
 def _upper_body(time: Array) -> Array:
     """(N, 7) [rad]: the waist, then each arm."""
-    swing = (_ramp(time, 3.7, 0.6) - _ramp(time, 5.3, 0.6)) * np.sin(2 * np.pi * (time - 3.7))
+    swing = (ease(time, 3.7, 4.3) - ease(time, 5.3, 5.9)) * np.sin(2 * np.pi * (time - 3.7))
     reach = 1.1 * _bump(time, 2.2, 1.9)
     spread = 0.15 + 0.6 * _bump(time, _TAKE_OFF - 0.7, 1.4 + _FLIGHT_TIME)
     elbow = -0.5 - 0.3 * swing**2
@@ -150,8 +136,7 @@ def _upper_body(time: Array) -> Array:
 
 def _legs(pelvis: Array, pitch: Array, ankles: Array) -> Array:
     """(N, 12) [rad] that put level feet at `ankles`. The pelvis may pitch or sway, not both."""
-    reach = _in_pelvis_axes(ankles - pelvis[:, None], pitch) - (_HIP, _HIP * (1, -1, 1))
-    x, y, z = np.moveaxis(reach, -1, 0)
+    x, y, z = np.moveaxis(_in_pelvis_axes(ankles - pelvis[:, None], pitch) - _HIPS, -1, 0)
     roll = np.arctan2(y, -z)
     lean = np.arctan2(-x, np.hypot(y, z))
     bend = np.arccos(np.minimum(np.sqrt(x**2 + y**2 + z**2) / (2 * _SHANK), 1.0))
