@@ -14,11 +14,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.health import Health
-from centroidal_ros.demo.person import GRAVITY, KEYPOINTS, MASS, RATE, WALK, person_track, script
-from centroidal_ros.human.model.mechanics import MassModel
-from centroidal_ros.human.model.tables import load_segments
-from centroidal_ros.settings import Settings
+from centroidal_ros.demo.person import GRAVITY, KEYPOINTS, MASS, RATE, WALK, Script, person_track
+from centroidal_ros.human.model.mechanics import average_body
 
 FORWARD, LEFT, UP = np.eye(3)
 CORNERS = np.array([(3.0, -0.5, 0), (-3.0, -0.5, 0), (-3.0, 0.5, 0), (3.0, 0.5, 0)])  # [m]
@@ -65,15 +62,15 @@ def markers_on(keypoints: Array) -> dict[str, Array]:
 
 def ground_reaction(keypoints: Array, times: Array) -> tuple[Array, Array]:
     """The force on the body (N, 3) [N] and its moment about the origin [N m], at `times` [s]."""
-    shares = MassModel(MASS, load_segments(Settings(), Health()).values(), (), 17).shares
+    shares = average_body(MASS).shares
     com = np.append(shares[:-1], [shares[-1] / 2] * 2) @ keypoints
     force = MASS * (CubicSpline(np.arange(len(com)) / RATE, com)(times, 2) + GRAVITY * UP)
-    return force, np.cross(np.pad(script(times).zmp, ((0, 0), (0, 1))), force)
+    return force, np.cross(np.pad(Script(times).zmp, ((0, 0), (0, 1))), force)
 
 
 def gait_events(times: Array) -> list[tuple[float, str, str]]:
     """The time [s], side and label of each event of the walk."""
-    lifted = (script(times).foot_lift > 0) & (times < WALK[1] + 0.5)[:, None]
+    lifted = (Script(times).foot_lift > 0) & (times < WALK[1] + 0.5)[:, None]
     return [
         (
             times[row + 1],

@@ -4,20 +4,19 @@ The script fixes the feet, the arms, the CoM's height and the ZMP. The CoM's lev
 from those, and the pelvis goes wherever that puts the CoM, so the motion obeys Newton's laws.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.interpolate import BPoly
 from scipy.linalg import solve_banded
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonTrack
+from centroidal_ros.demo.biped import ease
 from centroidal_ros.human.inputs.layouts import POINTS
-from centroidal_ros.human.model.mechanics import MassModel
-from centroidal_ros.human.model.tables import load_segments
-from centroidal_ros.settings import Settings
+from centroidal_ros.human.model.mechanics import average_body
 
+KEYPOINTS = (*POINTS[:-1], "left_ear", "right_ear")
+MASS = 70.0  # [kg]
+RATE = 60  # [Hz]
 DURATION = 12.5  # [s]
 GRAVITY = 9.81  # [m/s²]
 FOOT_Y = np.array([0.085, -0.085])  # [m], left and right
@@ -30,50 +29,41 @@ _STEP_LENGTH = 0.5  # [m]
 _STEP_TIME = (WALK[1] - WALK[0]) / _STEPS
 _SWING_TIME = 0.44  # [s]
 _MID_FOOT = 0.05  # [m] ahead of the ankle
+_LEG_BONE = 0.425  # [m], thigh and shank alike
+_TRUNK, _NECK, _UPPER_ARM, _FOREARM = 0.51, 0.225, 0.28, 0.265  # [m]
+_STANDING_HIP = 0.925  # [m], knees slightly bent
+# Forward + 1j * up [m] from the floor under the ankle.
+_ANKLE, _HEEL, _TOE = 0.085j, -0.065 + 0.035j, 0.165 + 0.035j
+_LEFT_RIGHT = np.array([[0.0, 1.0, 0.0], [0.0, -1.0, 0.0]])
 
 
-class Script(NamedTuple):
-    """N instants. Pairs are left, then right; lengths are in m and angles in rad."""
+class Script:
+    """The whole performance at N times [s]. Pairs are left, then right."""
 
-    foot_x: Array  # (N, 2), of the ankle if the foot were flat
-    foot_lift: Array  # (N, 2)
-    foot_pitch: Array  # (N, 2), positive with the heel up
-    shoulder: Array  # (N, 2), positive forwards
-    elbow: Array  # (N, 2)
-    lean: Array  # (N,), of the trunk, forwards
-    twist: Array  # (N,), of the shoulders to the left
-    com_rise: Array  # (N,), from standing
-    zmp: Array  # (N, 2), x and y
-
-
-def script(time: Array) -> Script:
-    """The whole performance at the given times [s]."""
-    ones, pair = np.ones(len(time)), np.ones((len(time), 2))
-    zmp = np.outer(ones, (_START_X + _MID_FOOT, 0.0))
-    plan = Script(
-        _START_X * pair, 0 * pair, 0 * pair, 0 * pair, 0.2 * pair, 0 * ones, 0 * ones, 0 * ones, zmp
-    )
-    for act in _walk, _squat, _swing_arms, _jump:
-        act(time, plan)
-    return plan
-
-
-def _ease(time: Array, start: float, end: float) -> Array:
-    """From 0 to 1 with the least jerk."""
-    u = np.clip((time - start) / (end - start), 0.0, 1.0)
-    return u**3 * (10 - 15 * u + 6 * u**2)
+    def __init__(self, time: Array) -> None:
+        self.foot_x = np.full((len(time), 2), _START_X)  # [m], of the ankle if the foot were flat
+        self.foot_lift = np.zeros((len(time), 2))  # [m]
+        self.foot_pitch = np.zeros((len(time), 2))  # [rad], positive with the heel up
+        self.shoulder = np.zeros((len(time), 2))  # [rad], positive forwards
+        self.elbow = np.full((len(time), 2), 0.2)  # [rad]
+        self.lean = np.zeros(len(time))  # [rad], of the trunk, forwards
+        self.twist = np.zeros(len(time))  # [rad], of the shoulders to the left
+        self.com_rise = np.zeros(len(time))  # [m], from standing
+        self.zmp = np.full((len(time), 2), (_START_X + _MID_FOOT, 0.0))  # [m], x and y
+        for act in _walk, _squat, _swing_arms, _jump:
+            act(time, self)
 
 
 def _pulse(time: Array, start: float, top: float, end: float, hold: float = 0.0) -> Array:
-    return _ease(time, start, top) - _ease(time, top + hold, end)
+    return ease(time, start, top) - ease(time, top + hold, end)
 
 
 def _walk(time: Array, plan: Script) -> None:
-    feet, pressed = [_START_X, _START_X], np.array((_START_X + _MID_FOOT, 0.0))
+    feet = [_START_X, _START_X]
 
     def press(target: tuple[float, float], start: float, end: float) -> None:
-        plan.zmp[:] += np.outer(_ease(time, start, end), target - pressed)
-        pressed[:] = target
+        """Move the ZMP there, and keep it there."""
+        plan.zmp += ease(time, start, end)[:, None] * (target - plan.zmp)
 
     for step in range(_STEPS):
         side, first, last = step % 2, step == 0, step == _STEPS - 1
@@ -84,7 +74,7 @@ def _walk(time: Array, plan: Script) -> None:
         press((stance_x + 0.1, 0.85 * FOOT_Y[1 - side]), lift_off, strike)
 
         target = stance_x + (0.0 if last else _STEP_LENGTH)
-        plan.foot_x[:, side] += (target - feet[side]) * _ease(time, lift_off - 0.03, strike + 0.03)
+        plan.foot_x[:, side] += (target - feet[side]) * ease(time, lift_off - 0.03, strike + 0.03)
         feet[side] = target
         plan.foot_lift[:, side] += 0.05 * _pulse(time, lift_off - 0.03, lift_off + 0.18, strike)
         push_off = _pulse(time, lift_off - 0.3, lift_off + 0.04, strike - 0.05)
@@ -94,26 +84,26 @@ def _walk(time: Array, plan: Script) -> None:
 
     walking = _pulse(time, WALK[0] - 0.3, WALK[0] + 0.4, WALK[1] + 0.2, hold=3.0)
     phase = np.pi * (time - WALK[0] - _SWING_TIME - 0.05) / _STEP_TIME
-    plan.com_rise[:] -= walking * (0.022 + 0.013 * np.cos(2 * phase))
+    plan.com_rise -= walking * (0.022 + 0.013 * np.cos(2 * phase))
     swing = np.outer(walking * np.cos(phase), (-1.0, 1.0))
-    plan.shoulder[:] += 0.33 * swing
-    plan.elbow[:] += 0.15 * (swing + walking[:, None])
-    plan.twist[:] += 0.08 * swing[:, 1]
-    plan.lean[:] += 0.05 * walking
+    plan.shoulder += 0.33 * swing
+    plan.elbow += 0.15 * (swing + walking[:, None])
+    plan.twist += 0.08 * swing[:, 1]
+    plan.lean += 0.05 * walking
 
 
 def _squat(time: Array, plan: Script) -> None:
     depth = _pulse(time, 5.4, 6.4, 7.5, hold=0.1)
-    plan.com_rise[:] -= 0.3 * depth
-    plan.lean[:] += 0.6 * depth
-    plan.shoulder[:] += 1.4 * depth[:, None]
+    plan.com_rise -= 0.3 * depth
+    plan.lean += 0.6 * depth
+    plan.shoulder += 1.4 * depth[:, None]
 
 
 def _swing_arms(time: Array, plan: Script) -> None:
     wave = _pulse(time, 7.4, 8.0, 9.8, hold=1.2) * np.sin(2 * np.pi * (time - 7.5) / 1.1)
-    plan.shoulder[:] += 0.95 * wave[:, None]
-    plan.elbow[:] += 0.3 * (wave * (1 + wave))[:, None]
-    plan.lean[:] -= 0.04 * wave
+    plan.shoulder += 0.95 * wave[:, None]
+    plan.elbow += 0.3 * (wave * (1 + wave))[:, None]
+    plan.lean -= 0.04 * wave
 
 
 def _jump(time: Array, plan: Script) -> None:
@@ -128,47 +118,36 @@ def _jump(time: Array, plan: Script) -> None:
         down + 1.0: (0.0, 0.0, 0.0),
     }
     rise = BPoly.from_derivatives(list(knots), list(knots.values()))
-    plan.com_rise[:] += rise(np.clip(time, min(knots), max(knots)))
+    plan.com_rise += rise(np.clip(time, min(knots), max(knots)))
     airborne = np.clip((time - up) / (down - up), 0.0, 1.0)
     ballistic = speed * (down - up) * airborne * (1 - airborne)
-    plan.foot_lift[:] += (ballistic - 0.03 * np.tanh(ballistic / 0.03))[:, None]
-    plan.foot_pitch[:] += 0.55 * _pulse(time, up - 0.16, up + 0.03, down + 0.14, hold=0.28)[:, None]
+    plan.foot_lift += (ballistic - 0.03 * np.tanh(ballistic / 0.03))[:, None]
+    plan.foot_pitch += 0.55 * _pulse(time, up - 0.16, up + 0.03, down + 0.14, hold=0.28)[:, None]
     plan.zmp[:, 0] += 0.09 * _pulse(time, up - 0.4, up - 0.12, down + 0.4, hold=0.55)
-    plan.lean[:] += 0.42 * _pulse(time, up - 0.9, up - 0.35, up + 0.04)
-    plan.lean[:] += 0.33 * _pulse(time, down - 0.04, down + 0.32, down + 1.0)
-    plan.shoulder[:] -= 0.6 * _pulse(time, up - 0.95, up - 0.45, up)[:, None]
-    plan.shoulder[:] += 1.1 * _pulse(time, up - 0.45, up + 0.02, down + 1.0, hold=0.45)[:, None]
-
-
-KEYPOINTS = (*POINTS[:-1], "left_ear", "right_ear")
-MASS = 70.0  # [kg]
-RATE = 60  # [Hz]
-
-_LEG_BONE = 0.425  # [m], thigh and shank alike
-_TRUNK, _NECK, _UPPER_ARM, _FOREARM = 0.51, 0.225, 0.28, 0.265  # [m]
-_STANDING_HIP = 0.925  # [m], knees slightly bent
-# Forward + 1j * up [m] from the floor under the ankle.
-_ANKLE, _HEEL, _TOE = 0.085j, -0.065 + 0.035j, 0.165 + 0.035j
-_LEFT_RIGHT = np.array([[0.0, 1.0, 0.0], [0.0, -1.0, 0.0]])
+    plan.lean += 0.42 * _pulse(time, up - 0.9, up - 0.35, up + 0.04)
+    plan.lean += 0.33 * _pulse(time, down - 0.04, down + 0.32, down + 1.0)
+    plan.shoulder -= 0.6 * _pulse(time, up - 0.95, up - 0.45, up)[:, None]
+    plan.shoulder += 1.1 * _pulse(time, up - 0.45, up + 0.02, down + 1.0, hold=0.45)[:, None]
 
 
 def person_track() -> SkeletonTrack:
     """The keypoints [m] of the whole performance, in a world with z up and the floor at 0."""
     time = np.arange(round(DURATION * RATE) + 1) / RATE
-    plan = script(time)
-    model = MassModel(MASS, load_segments(Settings(), Health()).values(), (), len(POINTS))
+    plan, model = Script(time), average_body(MASS)
     pelvis = np.column_stack((plan.zmp, _STANDING_HIP + plan.com_rise))
-    height = _points(_pose(plan, pelvis))[0, :, 2] @ model.shares + plan.com_rise
+    height = _pose(plan, pelvis)[0, :, 2] @ model.shares + plan.com_rise
 
     torque = np.zeros_like(pelvis)
     for _ in range(4):  # the torque depends a little on the path that it shapes
         com = np.column_stack((_level_path(plan.zmp, height, torque), height))
         for _ in range(12):
-            pelvis += com - model.shares @ _points(_pose(plan, pelvis))
-        points = _points(_pose(plan, pelvis))
-        motion = np.concatenate((points, _rate(points), _rate(_rate(points))), axis=-1)
-        torque = np.array([model.dynamics(each).torque for each in motion])
-    return SkeletonTrack(np.round(time * NS_PER_S).astype(np.int64), _pose(plan, pelvis))
+            pelvis += com - model.shares @ _pose(plan, pelvis)
+        points = _pose(plan, pelvis)
+        velocity = np.gradient(points, 1 / RATE, axis=0)
+        motion = np.dstack((points, velocity, np.gradient(velocity, 1 / RATE, axis=0)))
+        torque = np.array([each.torque for each in model.dynamics(motion)])
+    keypoints = np.hstack((points[:, :-1], points[:, -1:] + 0.075 * _LEFT_RIGHT))  # with the ears
+    return SkeletonTrack(np.round(time * NS_PER_S).astype(np.int64), keypoints)
 
 
 def _level_path(zmp: Array, height: Array, torque: Array) -> Array:
@@ -183,16 +162,16 @@ def _level_path(zmp: Array, height: Array, torque: Array) -> Array:
 
 
 def _pose(plan: Script, pelvis: Array) -> Array:
-    """(N, K, 3) in the order of KEYPOINTS, for mid-hip at `pelvis` (N, 3)."""
+    """(N, 17, 3) [m] in the order of POINTS, for mid-hip at `pelvis` (N, 3)."""
     hips = pelvis[:, None] + 0.088 * _LEFT_RIGHT
     neck = pelvis[:, None] - _TRUNK * _down(-plan.lean[:, None])
     across = np.column_stack((-np.sin(plan.twist), np.cos(plan.twist), 0 * plan.twist))
     shoulders = neck + 0.18 * np.stack((across, -across), axis=1)
-    ears = neck - _NECK * _down(-0.5 * plan.lean[:, None]) + 0.075 * _LEFT_RIGHT
+    head = neck - _NECK * _down(-0.5 * plan.lean[:, None])
     elbows = shoulders + _UPPER_ARM * (0.99 * _down(plan.shoulder) + 0.141 * _LEFT_RIGHT)
     wrists = elbows + _FOREARM * _down(plan.shoulder + plan.elbow)
     ankles, heels, toes = (_on_foot(plan, point) for point in (_ANKLE, _HEEL, _TOE))
-    parts = hips, shoulders, _knees(hips, ankles), ankles, elbows, wrists, heels, toes, ears
+    parts = hips, shoulders, _knees(hips, ankles), ankles, elbows, wrists, heels, toes, head
     return np.concatenate(parts, axis=1)
 
 
@@ -216,11 +195,3 @@ def _knees(hips: Array, ankles: Array) -> Array:
     forward = np.cross(leg, (0.0, 1.0, 0.0))
     forward /= np.linalg.norm(forward, axis=-1, keepdims=True)
     return hips + leg / 2 + forward * np.sqrt(np.maximum(_LEG_BONE**2 - reach**2 / 4, 0.0))
-
-
-def _points(keypoints: Array) -> Array:
-    return np.concatenate((keypoints[:, :-2], keypoints[:, -2:].mean(1, keepdims=True)), axis=1)
-
-
-def _rate(values: Array) -> Array:
-    return np.gradient(values, 1 / RATE, axis=0)

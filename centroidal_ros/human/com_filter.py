@@ -13,15 +13,21 @@ centred on the hips, the first says nothing.
 """
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
-from operator import add, sub
+from operator import add, mul, sub
 from typing import NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.human.noise import ErrorSigns, RunningMean
-from centroidal_ros.human.stance import Stance, Vector, find_stance
+from centroidal_ros.filters.gating import squared_norm
+from centroidal_ros.human.intake import ErrorSigns, Frame, RunningMean
+from centroidal_ros.human.model.mechanics import MassModel
+from centroidal_ros.human.model.proportions import ANKLES, HEELS, HIPS, TOES
+from centroidal_ros.human.person import ERROR_TIME, HumanBody
+from centroidal_ros.human.pressure import FootPressures, FootSize
+from centroidal_ros.settings import Settings
 
 
 class Tuning(NamedTuple):
@@ -46,12 +52,11 @@ class Tuning(NamedTuple):
     # The error of the push [m/s²]:
     push: float = 0.45
     by_camera: float = 1.2
-    by_share: float = 0.9  # per m/s² of `Push.share_error`
+    by_share: float = 0.9  # per m/s² between the feet's pushes, times w (1 − w) for a share w
     compass: float = 0.72
 
 
 FITTED = Tuning()
-ERROR_TIME = 0.3  # [s]: a tracker's error in position over that in velocity
 
 # An axis's states. An error is a position, velocity and acceleration, like the CoM's.
 _VELOCITY, _ACCELERATION, _BIAS, _TRACKER, _FOOT = 0, 1, 2, 3, 6
@@ -62,97 +67,125 @@ _ERROR_BAND, _ERROR_EDGE = 16.0, 18.0  # [rad/s]: where an error's velocity peak
 _ERROR_SHAPE = _ERROR_BAND**-2, 1.0, _ERROR_BAND * (_ERROR_BAND + 1.4 * _ERROR_EDGE)  # variances
 # [s] times each sensor's variance: the density of the white noise that comes with it.
 _WHITE = np.diag((0.0033, 0.0033 * _ERROR_SHAPE[2], 0.009, 0.033))
-_UNHEARD = 1e8  # the variance of a sensor that says nothing
-_SLOW_ERROR = 0.55  # of the tracker's: what follows the motion passes for it, and stays
+_IGNORED = 1e8  # the variance of a sensor that says nothing
+_SLOW_ERROR = 0.55  # share of the tracker's error that follows the motion, and so is not removed
 _JERKINESS = 16.0, 16.0, 2.5  # [1/s] at which the true acceleration is forgotten
-_SPRING = 0.0, 0.0, 4.4  # [rad/s]: what goes up comes down
+_SPRING = 0.0, 0.0, 4.4  # [rad/s] of the pull of the velocity back to zero: only vertically
 _FREE = 3.0  # [m/s²] of level acceleration from markers, which need no further smoothing
 _BIAS_AT_START, _BIAS_DRIFT = 0.2, 0.1  # [m/s²], [m/s² per √s]
+_AT_START = np.zeros((4, 9))  # the states' first variances, per variance of each process
+_AT_START[0, _ACCELERATION], _AT_START[1, _BIAS] = 1.0, (_BIAS_AT_START / _BIAS_DRIFT) ** 2
+_AT_START[2, _TRACKER:_FOOT] = _AT_START[3, _FOOT:] = _ERROR_SHAPE
 _BIAS_GAIN = 0.25  # [1/s]: it drifts faster while the push keeps missing
 _REPAYMENT = 1.0  # [s] in which a correction of the velocity goes into the acceleration
 
 _MEMORY = 0.4  # [s] of the running means
 _WALKING = 2.8  # [m/s] of the swing, at which a walk is in full stride
-_OFF_COMPASS = 0.12, 0.42  # [m/s] of the CoM's climb: from this it counts less; from this, running
+_OFF_COMPASS = 0.12, 0.42  # [m/s] off the compass gait's climb: it counts less; the body runs
 _TAKE_OFF = 1.3  # [m/s] of the CoM's climb or fall, which takes a jump
 _BOUNDING = 2.3, 9.0, 0.55  # in runs and jumps: `sway`, `bounce` and `foot`
-_LIFT, _SLIP = 0.06, 0.55  # as in `find_stance`, for a camera
+_LIFT, _SLIP = 0.06, 0.55  # [m], [m/s], as in `_find_stance`, for a camera
+_STILLNESS = 0.3, 0.3, 0.6, 0.6, 1.0, 1.0  # of the ankles, heels and toes: a toe rests longest
+_COMPASS = 0.15  # [1/m]: twice the CoM's drop over the squared distance between the feet
 _UNSURE = 0.5, 0.1  # [m/s] of the first guess at a root-relative body's velocity, and for [s]
 _SLIDING = 0.6  # [m/s] beyond which a foot is not believed to stand
+_LOWEST_COM = 0.3  # [m] over the soles; a lower one would make the push unbounded
+_SETTLING = 0.2  # [s] in which a root-relative skeleton's lower foot is drawn to the floor
 _FASTEST = 0.4  # [m/s] of the limbs or the stance foot; more shows no worse a tracker
 
+Vector = Sequence[float]
 
-class Push(NamedTuple):
-    """The CoM's level acceleration [m/s²] that the feet would give, as x + 1j y."""
 
-    by_load: complex  # per body weight of vertical force
-    by_torque: complex
-    share_error: float  # between the pushes from either foot, times w (1 − w) with w on the left
-    skin: float  # [m²/s²]: the error in the CoM's level velocity that even markers have
+class _Feet(NamedTuple):
+    """At one instant, in the world's axes."""
+
+    velocity: Vector  # [m/s] of the stance foot
+    acceleration: Vector  # [m/s²]
+    scatter: float  # [m²/s²] of its points' velocities, which disagree if they are noisy
+    swing: float  # [m/s], level, of one foot relative to the other
+    # The CoM's vertical velocity [m/s] and acceleration [m/s²] in a compass gait, with straight
+    # legs. A walker's are close to that, and a runner's are opposite.
+    compass: tuple[float, float]
 
 
 class ComFilter:
-    """Follows one unbroken run. Call `predict` and then `update` for each instant."""
+    """Follows one unbroken run."""
 
-    def __init__(self, gravity: float, tuning: Tuning) -> None:
-        self._gravity, self._tuning = gravity, tuning
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._mean, self._covariance = np.zeros((3, 9, 1)), np.zeros((3, 9, 9))
         self.age = self._step = 0.0  # [s] since the first instant, and the last
-        self._swing = 0.0
-        self._limbs, self._slip, self._slip_up, self._scatter, self._misfit = (
-            RunningMean(_MEMORY) for _ in range(5)
-        )
+        self._masses: MassModel | None = None
+        self._swing = 0.0  # [m/s]: its recent peak
+        self._limbs, self._slip, self._slip_up = (RunningMean(_MEMORY) for _ in range(3))
+        self._scatter, self._misfit = RunningMean(_MEMORY), RunningMean(_MEMORY)
         self._owed = [0.0] * 3  # [m/s] of the velocity's corrections, not yet in the acceleration
         self._missed = 0j  # [m/s²]: the level push's recent mean innovation
-        self.velocity = self.acceleration = [0.0] * 3  # [m/s], and the [m/s²] that add up to it
+        self._offset = [0.0] * 3  # [m] from a root-relative skeleton's frame to the world
+        self._velocity = self.acceleration = [0.0] * 3  # [m/s], and the [m/s²] that add up to it
         self.bounding = 0.0  # from 0 to 1: the body runs or jumps, so it may be in the air
-        self.error = 0.0, 0.0, 0.0  # [m²/s²]: the variance of the tracker's lasting error
-
-    @property
-    def variance(self) -> list[float]:
-        """(3,) [m²/s²] of the velocity."""
-        own = self._covariance[:, _VELOCITY, _VELOCITY].tolist()
-        return [each + _SLOW_ERROR**2 * error for each, error in zip(own, self.error, strict=True)]
-
-    def shift(self, rates: Array) -> None:
-        """Add a velocity and an acceleration (6,) that are no motion, as when masses change."""
-        self._mean[:, :2, 0] += rates.reshape(2, 3).T
-
-    def predict(self, step: float, guess: Vector) -> None:
-        """Move `velocity` on by `step` [s], or at the first instant, to a `guess` [m/s]."""
-        self._step, self.age = step, self.age + step
-        if step:
-            self._mean = _discretised(round(step, 4))[0] @ self._mean
-        else:
-            self._mean[:, _VELOCITY, 0] = guess
-        self.velocity = self._mean[:, _VELOCITY, 0].tolist()
 
     def update(
+        self, frame: Frame, body: HumanBody, ground: complex, size: FootSize, on_feet: bool
+    ) -> FootPressures:
+        """Take the tracker's error out of the `body`, in place. Gives its feet as they were seen.
+
+        The `ground` moves at x + 1j y [m/s]. Gait is evidence only if the body is `on_feet` alone.
+        """
+        signs, step, settings = frame.signs, frame.step, self._settings
+        motion, com = body.motion.tolist(), body.dynamics.com_motion.tolist()
+        if signs.root_relative:  # it cannot show a belt
+            ground = complex(*settings.ground_velocity)
+        belt, self._step, self.age = (ground.real, ground.imag, 0.0), step, self.age + step
+        if step:
+            self._predict(body)
+        else:
+            foot = map(sub, _trailing_toe(motion)[3:6], belt) if signs.root_relative else [0] * 3
+            self._mean[:, _VELOCITY, 0] = [*map(sub, com[3:6], foot)]
+        self._masses, self._velocity = body.masses, self._mean[:, _VELOCITY, 0].tolist()
+        velocity = self._velocity if signs.camera or signs.root_relative else com[3:6]
+        feet = FootPressures(motion, com, [*map(sub, velocity, belt)], size)
+        pushing = feet if on_feet and settings.gait_prior else None
+        error = self._observe(body, motion, belt, signs, pushing)
+
+        rates = [*map(sub, self._velocity + self.acceleration, com[3:])]
+        if signs.root_relative:
+            x, y, z = (old + step * rate for old, rate in zip(self._offset, rates, strict=False))
+            sunk = settings.floor + feet.height - com[2] - z
+            self._offset = [x, y, z + sunk * (min(step / _SETTLING, 1.0) if step else 1.0)]
+        body.motion += (correction := np.array(self._offset + rates))
+        body.dynamics.com_motion[:] += correction
+        own, body.lasting = self._covariance[:, _VELOCITY, _VELOCITY].tolist(), sum(error) / 3
+        body.filtered = [a + _SLOW_ERROR**2 * b for a, b in zip(own, error, strict=True)]
+        return feet
+
+    def _predict(self, body: HumanBody) -> None:
+        if self._masses and body.masses is not self._masses:  # new mass parameters are no motion
+            rates = (body.masses.shares - self._masses.shares) @ body.motion[:, 3:]
+            self._mean[:, :2, 0] += rates.reshape(2, 3).T
+        self._mean = _discretised(round(self._step, 4))[0] @ self._mean
+
+    def _observe(
         self,
+        body: HumanBody,
         motion: list[list[float]],
-        com: list[float],
-        limbs: float,
         belt: Vector,
         signs: ErrorSigns,
-        push: Push | None,
-    ) -> None:
-        """Take the `motion` (P, 9) of the points and of their `com` (9,), as the tracker has them.
-
-        `limbs` [m²/s²] is the mean square of the points' velocity about the CoM, and `belt` [m/s]
-        the ground's velocity. Without a `push`, gait is no evidence.
-        """
-        tuning, camera = self._tuning, signs.camera
-        # The tracker's frame moves, as far as we know, by its error in the CoM's velocity.
-        ground = [*map(add, belt, map(sub, com[3:6], self.velocity))]
+        feet: FootPressures | None,
+    ) -> Vector:
+        """Weigh the sensors and correct. Gives the variance [m²/s²] of the tracker's error (3,)."""
+        tuning, camera, com = FITTED, signs.camera, body.dynamics.com_motion.tolist()
+        # The ground's velocity as the tracker sees it, with its error in the CoM's.
+        ground = [*map(add, belt, map(sub, com[3:6], self._velocity))]
         # About its own root, a fitted skeleton's feet are as smooth as markers.
         blur = 1 / 3 if signs.fitted and signs.root_relative else (1.0 + 2.0 * camera) / 3
         unsure = _UNSURE[0] * signs.root_relative * math.exp(-self.age / _UNSURE[1])
-        stance = find_stance(motion, ground, _LIFT * blur, _SLIP * blur**0.5 + unsure)
+        stance = _find_stance(motion, ground, _LIFT * blur, _SLIP * blur**0.5 + unsure)
         slip = [*map(sub, stance.velocity, belt)]
         anchored = [*map(sub, com[3:], (*slip, *stance.acceleration))]  # if the foot were still
         rates = anchored if signs.root_relative else com[3:]
         walking, off_compass = self._judge_gait(stance, rates)
-        self._size_error(signs, limbs, slip)
+        error = self._tracker_error(signs, body, slip)
 
         # The variances of the processes: true acceleration, bias, and the two errors.
         sway = tuning.sway**2 + tuning.sway_walking**2 * walking + _FREE**2 * (1.0 - camera) ** 4
@@ -160,7 +193,8 @@ class ComFilter:
         bounce = tuning.bounce**2 + tuning.bounce_walking**2 * walking
         bounce += (_BOUNDING[1] * self.bounding) ** 2
         drift = _BIAS_DRIFT**2 + _BIAS_GAIN * abs(self._missed) ** 2
-        level, up = self.error[0] + (push.skin if push else 0.0) + 1e-8, self.error[2] + 1e-8
+        # Skin makes even markers err in the level velocity, by about the ZMP's deviation a second.
+        level, up = error[0] + (feet.zmp_variance if feet else 0.0) + 1e-8, error[2] + 1e-8
         foot = tuning.foot**2 + tuning.by_scatter**2 * self._scatter.add(stance.scatter, self._step)
         foot = foot * (camera + 0.15) + unsure**2 + _BOUNDING[2] ** 2 * self.bounding
         foot_up = foot * tuning.foot_up**2
@@ -169,30 +203,34 @@ class ComFilter:
         # And those of the sensors. Markers need no stance foot, and a fast foot does not stand.
         doubt = (1.0 + (math.dist(stance.velocity, ground) / _SLIDING) ** 8) / (camera + 1e-3)
         if signs.root_relative:
-            level, up, doubt = _UNHEARD, _UNHEARD, 1.0
-        pushed, level_push = self._read_push(push, com[8], camera) if push else (0j, _UNHEARD)
-        up_push = tuning.compass**2 * off_compass if push else _UNHEARD
+            level, up, doubt = _IGNORED, _IGNORED, 1.0
+        push, level_push = self._push(feet, body, camera) if feet else (0j, _IGNORED)
+        up_push = tuning.compass**2 * off_compass if feet else _IGNORED
         noise = (level, level, doubt * foot, level_push), (up, up, doubt * foot_up, up_push)
 
-        pushes = pushed.real, pushed.imag, stance.compass[1]
+        pushes = push.real, push.imag, stance.compass[1]
         measured = zip(com[3:6], com[6:], anchored[:3], pushes, strict=True)
         rows = [(*each, *noise[n // 2], *processes[n // 2]) for n, each in enumerate(measured)]
-        missed = self._correct(np.array(rows)) * bool(push)
+        missed = self._correct(np.array(rows)) * bool(feet)
         self._missed += (missed - self._missed) * self._step / (_MEMORY + self._step)
+        return error
 
-    def _read_push(self, push: Push, seen: float, camera: float) -> tuple[complex, float]:
-        """The level acceleration [m/s²] and its variance, with the vertical one as `seen`."""
-        tuning, filtered = self._tuning, self._mean.item(2, _ACCELERATION, 0)
-        load = max(1.0 + (camera * filtered + (1.0 - camera) * seen) / self._gravity, 0.0)
-        error = math.hypot(tuning.push, tuning.by_share * push.share_error)
-        variance = (load**2 + 0.04) * (error**2 + tuning.by_camera**2 * camera)
-        # A camera's torque is mostly error.
-        return load * push.by_load + (1.0 - camera) * push.by_torque, variance
+    def _push(self, feet: FootPressures, body: HumanBody, camera: float) -> tuple[complex, float]:
+        """The level acceleration x + 1j y [m/s²] that the feet would give, and its variance."""
+        gravity, share = self._settings.gravity, feet.left_share
+        height = max(feet.height, _LOWEST_COM)
+        filtered, seen = self._mean.item(2, _ACCELERATION, 0), body.dynamics.com_motion.item(8)
+        load = max(1.0 + (camera * filtered + (1.0 - camera) * seen) / gravity, 0.0)
+        x, y, _ = body.dynamics.torque.tolist()
+        turning = (1.0 - camera) * complex(-y, x) / body.masses.mass  # a camera's is mostly error
+        unshared = FITTED.by_share * share * (1.0 - share) * abs(feet.span) * gravity / height
+        variance = (load**2 + 0.04) * (FITTED.push**2 + unshared**2 + FITTED.by_camera**2 * camera)
+        return (turning - load * gravity * (feet.right + share * feet.span)) / height, variance
 
-    def _judge_gait(self, stance: Stance, rates: list[float]) -> tuple[float, float]:
+    def _judge_gait(self, stance: _Feet, rates: list[float]) -> tuple[float, float]:
         """Update `bounding`, from the CoM's velocity and acceleration (6,) as measured.
 
-        Gives how much the body walks, from 0 to 1, and a factor on the variance of the compasses.
+        Gives how much the body walks, from 0 to 1, and a factor on the compass gait's variance.
         """
         fading, climb = math.exp(-self._step / _MEMORY), rates[2]
         self._swing = max(stance.swing, fading * self._swing)
@@ -200,27 +238,28 @@ class ComFilter:
         misfit = self._misfit.add(min(abs(climb - stance.compass[0]), _TAKE_OFF) ** 2, self._step)
         running = _switch(misfit * walking**2 / _OFF_COMPASS[1] ** 2)
         # The ground cannot pull: a rise that ends faster than a throw has gone on in the air.
-        thrown = climb > _TAKE_OFF / 2 and rates[5] < -self._gravity
+        thrown = climb > _TAKE_OFF / 2 and rates[5] < -self._settings.gravity
         jumping = 1.0 if thrown else _switch((climb / _TAKE_OFF) ** 2)
         self.bounding = max(running, jumping, fading * self.bounding)
         trust = (walking * (1.0 - running)) ** 2 + 1e-6
         return walking, (1.0 + misfit / _OFF_COMPASS[0] ** 2) / trust
 
-    def _size_error(self, signs: ErrorSigns, limbs: float, slip: Vector) -> None:
-        """Update `error`. A fitted skeleton hides it in rigid bones, but its feet still slip."""
-        tuning, step, most, (x, y, z) = self._tuning, self._step, _FASTEST**2, slip
+    def _tracker_error(self, signs: ErrorSigns, body: HumanBody, slip: Vector) -> Vector:
+        """Its variance. A fitted skeleton hides it in rigid bones, but its feet still slip."""
+        tuning, step, most, (x, y, z) = FITTED, self._step, _FASTEST**2, slip
         level = tuning.error**2 + (tuning.by_stretch * signs.stretch) ** 2
         up = tuning.error**2 + (tuning.by_stretch_up * signs.stretch) ** 2
-        if signs.accuracy:
-            level = up = (signs.accuracy / ERROR_TIME) ** 2
+        if self._settings.accuracy:
+            level = up = (self._settings.accuracy / ERROR_TIME) ** 2
         elif signs.fitted:
-            grounded = 1.0 - self.bounding
+            relative = body.motion[:, 3:6] - body.dynamics.com_motion[3:6]
+            limbs, grounded = body.masses.shares @ squared_norm(relative), 1.0 - self.bounding
             sideways = self._slip.add(grounded * min(x * x + y * y, most) / 2, step)
             upwards = self._slip_up.add(grounded * min(z * z, most), step)
-            level += tuning.by_limbs**2 * self._limbs.add(min(limbs, most), step)
+            level += tuning.by_limbs**2 * self._limbs.add(min(float(limbs), most), step)
             level += tuning.by_slip**2 * sideways
             up += tuning.by_slip_up**2 * grounded * upwards
-        self.error = signs.camera * level, signs.camera * level, signs.camera * up
+        return signs.camera * level, signs.camera * level, signs.camera * up
 
     def _correct(self, rows: Array) -> complex:
         """One Kalman step, which gives the level push's innovation.
@@ -233,10 +272,7 @@ class ComFilter:
             covariance = transition @ self._covariance @ transition.swapaxes(1, 2)
             covariance += (rows[:, None, 8:] @ spreads).reshape(3, 9, 9)
         else:
-            agility, drift, *errors = rows[:, 8:].T
-            first = np.ones(3), agility, drift * (_BIAS_AT_START / _BIAS_DRIFT) ** 2
-            covariance = np.vstack((*first, np.kron(errors, np.c_[[*_ERROR_SHAPE]]))).T[:, None]
-            covariance = covariance * np.eye(9)
+            covariance = (np.eye(9)[_VELOCITY] + rows[:, None, 8:] @ _AT_START) * np.eye(9)
         shared = _SENSORS @ covariance
         spread = shared @ _SENSORS.T + rows[:, None, 4:8] * (_WHITE / (step or 0.033))
         gain = np.linalg.solve(spread, shared).swapaxes(1, 2)
@@ -252,9 +288,37 @@ class ComFilter:
                 kept * (owed + faster - harder * step / 2)
                 for owed, (faster, harder) in zip(self._owed, changes, strict=True)
             ]
-        self.velocity, smooth = self._mean[:, :2, 0].T.tolist()
+        self._velocity, smooth = self._mean[:, :2, 0].T.tolist()
         self.acceleration = [a + v / _REPAYMENT for a, v in zip(smooth, self._owed, strict=True)]
         return complex(innovations.item(0, 3, 0), innovations.item(1, 3, 0))
+
+
+def _find_stance(motion: list[list[float]], ground: Vector, lift: float, slip: float) -> _Feet:
+    """From the body's `motion` (P, 9), in whose frame the `ground` has that velocity [m/s].
+
+    A point of a foot counts e times less for each `lift` [m] that it is above its twin on the
+    other foot, and for each `slip` [m/s] over the ground.
+    """
+    feet = motion[ANKLES] + motion[HEELS.start : TOES.stop]
+    speeds = [math.dist(point[3:6], ground) for point in feet]
+    costs = [max(feet[n][2] - feet[n ^ 1][2], 0.0) / lift + speeds[n] / slip for n in range(6)]
+    least = min(costs)
+    weights = [
+        still * math.exp(least - cost) for still, cost in zip(_STILLNESS, costs, strict=True)
+    ]
+    total, columns = sum(weights), list(zip(*feet, strict=True))
+    mean = [sum(map(mul, weights, column)) / total for column in columns[3:]]
+    squares = sum(map(mul, weights, map(mul, speeds, speeds))) / total
+    scatter = max(squares - math.dist(mean[:3], ground) ** 2, 0.0)
+    x, y, _, vx, vy, _, ax, ay, _ = ((a - b + c - d + e - f) / 3 for a, b, c, d, e, f in columns)
+    compass = -_COMPASS * (x * vx + y * vy), -_COMPASS * (vx * vx + vy * vy + x * ax + y * ay)
+    return _Feet(mean[:3], mean[3:], scatter, math.hypot(vx, vy), compass)
+
+
+def _trailing_toe(motion: list[list[float]]) -> Vector:
+    """The motion of the toe that moves backwards more: a first guess at which foot stands."""
+    (x, y, *_), (left, right) = map(sub, *motion[HIPS]), motion[TOES]
+    return left if (left[3] - right[3]) * y < (left[4] - right[4]) * x else right
 
 
 def _switch(ratio: float) -> float:

@@ -17,23 +17,13 @@ from centroidal_ros.core.state import LOAD_FLOOR, CentroidalState, Pressure
 from centroidal_ros.human.inputs.layouts import SIDES
 from centroidal_ros.human.model.proportions import ANKLES, HEELS, TOES
 
-# Level vectors are complex numbers, x + 1j y.
 FEET = SIDES
 # A sole's corners, counter-clockwise from the right of the heel: which keypoint each hangs on
 # (0 heel, 1 toe), and forward + 1j * left from the back of the heel or the tip of the toes.
 ENDS = np.array([0, 0, 1, 1, 1, 1, 0, 0])
 _RIGHT_EDGE = np.array([-0.11j, 0.27 - 0.15j, -0.4 - 0.19j, -0.15j])  # heel pad, then forefoot
 _OUTLINE = np.concatenate((_RIGHT_EDGE, _RIGHT_EDGE[::-1].conj()))
-# From x, y, z of the heel, those of the toe, and x, y of the sole's length, to the 8 corners.
-_CORNERS = np.concatenate(
-    (
-        np.kron(np.eye(2)[:, ENDS], np.eye(3)),
-        [
-            np.column_stack((turned.real, turned.imag, np.zeros(len(ENDS)))).ravel()
-            for turned in (_OUTLINE, 1j * _OUTLINE)
-        ],
-    )
-)
+_CORNERS = np.column_stack((np.eye(2)[ENDS], _OUTLINE.real, _OUTLINE.imag))
 _SOLE_LENGTH = 0.152  # in statures
 
 
@@ -56,9 +46,9 @@ def sole_outline(
     forward = forward / (abs(forward) + 1e-300)
     # Toe keypoints range from the ball to the tip, so the sole may go on beyond them.
     tip = toe + forward * max(length - (abs(along) ** 2 + drop**2) ** 0.5, 0.0)
-    sole = length * forward
-    frame = heel.real, heel.imag, heights[0], tip.real, tip.imag, heights[1], sole.real, sole.imag
-    return np.reshape(np.array(frame) @ _CORNERS, (-1, 3))
+    x, y = length * forward.real, length * forward.imag
+    back, front = (heel.real, heel.imag, heights[0]), (tip.real, tip.imag, heights[1])
+    return _CORNERS @ np.array((back, front, (x, y, 0.0), (-y, x, 0.0)))
 
 
 class GaitPrior(NamedTuple):
@@ -94,19 +84,11 @@ class FootPressures:
     """Where each foot would press at one instant, relative to the CoM, and its likely share."""
 
     def __init__(
-        self,
-        motion: list[list[float]],
-        com: list[float],
-        velocity: Sequence[float],
-        size: FootSize,
-        prior: GaitPrior,
+        self, motion: list[list[float]], com: list[float], velocity: list[float], size: FootSize
     ) -> None:
-        """From the `motion` (P, 9) of the points and of their `com` (9,), which has that
-        `velocity` [m/s] over the ground.
-        """
-        (vx, vy, vz), (stature, depth, heel_lift) = velocity, size
+        """From the `motion` (P, 9), its `com` (9,), and that one's `velocity` over the ground."""
+        (vx, vy, vz), (stature, depth, heel_lift), prior = velocity, size, FITTED
         origin = *com[:3], com[3] - vx, com[4] - vy, com[5] - vz
-        self._prior = prior
         self.zmp_variance = (  # [m²] under full body weight, even from markers
             (prior.zmp_by_force * math.hypot(*com[6:]) / 9.81) ** 2
             + (prior.zmp_by_climb * vz) ** 2
@@ -160,7 +142,7 @@ class FootPressures:
             (ax, ay, az), (tx, ty, _) = seen, state.torque.tolist()
             vertical = max(state.weight + state.mass * az, LOAD_FLOOR * state.weight)
             zmp = (complex(-ty, tx) - state.mass * state.height * complex(ax, ay)) / vertical
-            doubt = self._prior.share_deviation * share * (1 - share) * abs(self.span)
+            doubt = FITTED.share_deviation * share * (1 - share) * abs(self.span)
             variance = _FOOT_DEVIATION**2 + doubt**2
             load = min(max(state.force.item(2) / state.weight, _LIGHTEST), 1.0)
             zmp_variance = (self.zmp_variance + tracker_variance) / load**2

@@ -8,7 +8,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonTrack
 from centroidal_ros.demo.person import FLIGHT
 from centroidal_ros.human.model.mechanics import MassModel
-from centroidal_ros.human.model.proportions import landmark
+from centroidal_ros.human.model.proportions import LANDMARKS
 from centroidal_ros.human.model.tables import Segment, load_segments
 
 SEGMENTS = load_segments(settings(), Health())
@@ -18,6 +18,10 @@ MODEL = MassModel(MASS, SEGMENTS.values(), (), 17)
 def points_of(keypoints):
     ears = keypoints[..., -2:, :].mean(axis=-2, keepdims=True)
     return np.concatenate((keypoints[..., :-2, :], ears), axis=-2)
+
+
+def dynamics(motion, model=MODEL):
+    return model.dynamics(motion[None])[0]
 
 
 def rigid_motion(points, rate, change):
@@ -31,7 +35,7 @@ def test_inertia_equals_the_sum_of_turned_tensors():
     points[[4, 6], 1], points[[5, 7], 1] = points[0, 1], points[1, 1]
     masses, centres, inertia = [], [], np.zeros((3, 3))
     for segment in SEGMENTS.values():
-        start, end = landmark(segment.start) @ points, landmark(segment.end) @ points
+        start, end = LANDMARKS[segment.start] @ points, LANDMARKS[segment.end] @ points
         length = np.linalg.norm(end - start)
         long, lateral = (end - start) / length, np.array([0.0, 1.0, 0.0])
         axes = np.column_stack((np.cross(lateral, long), lateral, long))
@@ -43,7 +47,7 @@ def test_inertia_equals_the_sum_of_turned_tensors():
     com = np.average(centres, axis=0, weights=masses)
     for mass, lever in zip(masses, centres - com, strict=True):
         inertia += mass * (lever @ lever * np.eye(3) - np.outer(lever, lever))
-    found = MODEL.dynamics(rigid_motion(points, np.zeros(3), np.zeros(3)))
+    found = dynamics(rigid_motion(points, np.zeros(3), np.zeros(3)))
     assert np.allclose(found.com_motion[:3], com, rtol=0, atol=1e-9)
     assert np.allclose(found.inertia, inertia, rtol=0, atol=1e-9)
 
@@ -53,7 +57,7 @@ def test_a_rigid_body_obeys_eulers_equations(seed):
     random = np.random.default_rng(seed)
     points = points_of(standing(1, noise=0.1, seed=seed)[0])
     rate, change = random.normal(0, 3, (2, 3))
-    found = MODEL.dynamics(rigid_motion(points, rate, change))
+    found = dynamics(rigid_motion(points, rate, change))
     momentum = found.inertia @ rate
     assert np.allclose(found.angular_momentum, momentum, rtol=1e-9, atol=1e-9)
     euler = found.inertia @ change + np.cross(rate, momentum)
@@ -68,7 +72,7 @@ def test_a_swinging_rod_splits_into_spin_and_orbit():
     points[4] = (0.0, 0.0, -0.4)
     motion = rigid_motion(points, np.zeros(3), np.zeros(3))
     motion[4] = rigid_motion(points, np.array([0.0, 2.0, 0.0]), np.zeros(3))[4]
-    found = MassModel(6.0, (rod, anchor), (), 17).dynamics(motion)
+    found = dynamics(motion, MassModel(6.0, (rod, anchor), (), 17))
     spin, orbit = 3.0 * 0.4**2 / 12 * 2.0, 1.5 * 0.2**2 * 2.0
     assert np.allclose(found.spin_momentum, (0, spin, 0), rtol=0, atol=1e-9)
     assert np.allclose(found.angular_momentum, (0, spin + orbit, 0), rtol=0, atol=1e-9)
@@ -81,7 +85,7 @@ def test_the_torque_is_the_rate_of_the_angular_momentum():
     rates, torques = [], []
     for time in times:
         before, now, after = (
-            MODEL.dynamics(np.hstack([path(time + shift, order) for order in range(3)]))
+            dynamics(np.hstack([path(time + shift, order) for order in range(3)]))
             for shift in (-1e-5, 0.0, 1e-5)
         )
         rates.append((after.angular_momentum - before.angular_momentum) / 2e-5)
@@ -100,7 +104,7 @@ def test_standing_reads_the_weight_under_the_com(live):
 
 def test_free_fall_needs_no_force_and_keeps_its_angular_momentum(live):
     pose = standing(1)[0]
-    body = MODEL.dynamics(rigid_motion(points_of(pose), np.zeros(3), np.zeros(3)))
+    body = dynamics(rigid_motion(points_of(pose), np.zeros(3), np.zeros(3)))
     rate = 2.0 * np.linalg.eigh(body.inertia)[1][:, 2]
     time = np.arange(200)[:, None] / 100
     turns = Rotation.from_rotvec(time * rate).as_matrix()

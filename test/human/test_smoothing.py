@@ -5,12 +5,7 @@ from scipy.linalg import expm
 from scipy.signal import lfilter
 
 from centroidal_ros.core.samples import SkeletonTrack
-from centroidal_ros.filters.smoother import (
-    Bank,
-    FixedIntervalSmoother,
-    FixedLagSmoother,
-    MotionModels,
-)
+from centroidal_ros.filters.smoother import Bank, FixedLagSmoother, Smoother
 
 
 def noisy(motion, noise=0.01):
@@ -19,14 +14,13 @@ def noisy(motion, noise=0.01):
 
 def test_both_smoothers_equal_the_gaussian_posterior():
     random = np.random.default_rng(0)
-    models = MotionModels(np.array([[1e5, 0.2, 5.0]]))
-    bank = Bank(models, np.ones((1, 1)), np.ones(1), np.zeros((1, 1)))
+    bank = Bank(np.array([[1e5, 0.2, 5.0]]), np.ones((1, 1)), np.ones(1), np.zeros((1, 1)))
     steps, measured = random.uniform(0.01, 0.3, 9), random.normal(0, 1, (10, 1))
     measured[0] = 0.0
 
     # The joint prior of all ten states, by Van Loan's method, conditioned in one solve.
     drift, jerk = np.array([[0, 1, 0], [0, 0, 1], [0, -25, -5.0]]), np.diag([0, 0, 1e5])
-    joint = models.first_gain.covariance[0]
+    joint = bank.first_gain.covariance[0]
     for step in steps:
         blocks = expm(np.block([[-drift, jerk], [0 * drift, drift.T]]) * step)
         transition = blocks[3:, 3:].T
@@ -37,12 +31,13 @@ def test_both_smoothers_equal_the_gaussian_posterior():
     mean = (gain @ measured[1:]).reshape(10, 3, 1)
     variance = np.diag(joint - gain @ joint[3::3]).reshape(10, 3, 1)[:, :2]
 
-    for kind in FixedIntervalSmoother, FixedLagSmoother:
+    for kind, counts in (Smoother, [4, 6]), (FixedLagSmoother, [1] * 10):
         smoother = kind(bank, measured[0])
         for step, value in zip(steps, measured[1:], strict=True):
             smoother.predict(step)
             smoother.update(value, 1.0)
-        found = tuple(zip(*smoother.take(np.ones(10)), strict=True))
+        taken = [smoother.take(np.ones(count)) for count in counts]
+        found = [np.concatenate(each) for each in zip(*taken, strict=True)]
         assert np.allclose(found[0], mean, rtol=1e-6, atol=1e-6)
         assert np.allclose(found[1], variance, rtol=1e-5)
 

@@ -130,8 +130,9 @@ class JointCentres:
             self._carry(f"{side}_{segment}", *marks, joint=proximal)
             lateral, medial = self._track(f"{name}_lateral"), self._track(f"{name}_medial")
             if joint in _HALF_WIDTHS:
-                inward = self._inward(side, joint, lateral - proximal)
-                centre = self._or_else((lateral + medial) / 2, lateral + inward)
+                rough = lateral + self._inward(side, joint, lateral - proximal)
+                centre = fill_from((lateral + medial) / 2, rough, self._pelvis)
+                centre = np.where(is_seen(centre)[:, None], centre, rough)
             else:
                 centre = self._middle([lateral, medial])
             points[name] = proximal = self._given(name, centre)
@@ -158,10 +159,6 @@ class JointCentres:
         for track in tracks:
             middle = fill_from(middle, track, self._pelvis)
         return np.asarray(middle)
-
-    def _or_else(self, best: Array, rough: Array) -> Array:
-        best = fill_from(best, rough, self._pelvis)
-        return np.where(is_seen(best)[:, None], best, rough)
 
     def _given(self, centre: str, derived: Array) -> Array:
         return self._track(centre) if is_seen(self._track(centre)).any() else derived

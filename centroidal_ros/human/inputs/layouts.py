@@ -1,4 +1,10 @@
-"""Which of a tracker's keypoints are the points of our body model."""
+"""Which of a tracker's keypoints are the points of our body model.
+
+To add a tracker, put NAME.yaml (lower case letters and digits) in `data/layouts/`. It lists the
+`keypoints` in the tracker's order, and under `points` maps those of `POINTS` that go by other
+names, as xsens23.yaml does. `skeleton.layout: NAME` then finds it. For `tracker:=NAME` in a launch
+file, also put its topic and axes in config/trackers/NAME.yaml.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -33,11 +39,8 @@ class Layout:
         for known in map(_built_in, layout_names()):
             # Xsens calls the ankle `foot` and the clavicle `shoulder`: only the whole set tells.
             if squeezed >= {squeeze(name) for name in known.names}:
-                points = {
-                    point: [known.names[index] for index in indices]
-                    for point, indices in known.sources.items()
-                }
-                return _resolve(names, points)
+                named = {p: [known.names[n] for n in each] for p, each in known.sources.items()}
+                return _resolve(names, named)
         return _resolve(names, {})
 
     def find(self, name: str) -> int | None:
@@ -71,8 +74,7 @@ def unseen_segments(seen: Collection[str]) -> str:
     needs = {"upper arm": "elbow", "forearm": "wrist", "foot": "toe"}
     unseen = [] if "head" in seen else ["head"]
     for segment, part in needs.items():
-        sides = [side for side in SIDES if f"{side}_{part}" not in seen]
-        if sides:
+        if sides := [side for side in SIDES if f"{side}_{part}" not in seen]:
             unseen.append(f"{' and '.join(sides)} {segment}")
     text = f"Not seen, and so posed from the body's proportions: {', '.join(unseen)}."
     return text if unseen else ""
@@ -129,8 +131,7 @@ def _resolve(names: Sequence[str], points: Mapping[str, Sequence[str]]) -> Layou
 
 
 def _index(names: Sequence[str], name: str) -> int:
-    index = _find(names, {squeeze(name)})
-    if index is None:
+    if (index := _find(names, {squeeze(name)})) is None:
         raise SettingsError(f"There is no keypoint '{name}'. {closest(name, names)}")
     return index
 

@@ -20,16 +20,10 @@ def is_seen(track: Array) -> Mask:
     return np.isfinite(track[..., 0])
 
 
-def is_measured(positions: Array) -> Mask:
-    """(..., 1): false for the points (..., 3) marked as lost by NaN, zeros or a huge number."""
-    x, y, z = np.split(np.abs(positions), 3, axis=-1)
-    size = np.maximum(np.maximum(x, y), z)  # far quicker than `max` along a short axis
-    return np.asarray((size > 0.0) & (size < HUGE))
-
-
 def without_lost(positions: Array) -> Array:
-    """With NaN for the points (..., 3) that are marked as lost."""
-    return np.where(is_measured(positions), positions, np.nan)
+    """With NaN for the points (..., 3) that are marked as lost by NaN, zeros or a huge number."""
+    size = np.abs(positions).max(axis=-1, keepdims=True)
+    return np.where((size > 0.0) & (size < HUGE), positions, np.nan)
 
 
 def unit(vectors: Array) -> Array:

@@ -11,38 +11,30 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, inverse_inertia
-from centroidal_ros.human.model.proportions import landmark
-from centroidal_ros.human.model.tables import Segment
+from centroidal_ros.core.health import Health
+from centroidal_ros.human.inputs.layouts import POINTS
+from centroidal_ros.human.model.proportions import LANDMARKS, stack_weights
+from centroidal_ros.human.model.tables import Segment, load_segments
+from centroidal_ros.settings import Settings
 
-_EYE = np.eye(3)
+_EYE, _ONES = np.eye(3), np.ones((3, 1))
+_TINY = 1e-12  # [m²], added to a squared length that may be zero
 _LEVI_CIVITA = np.cross(_EYE[:, None], _EYE)  # [i, j] is e_i × e_j
-_TINY = 1e-12
-_Vector = list[float]  # x, y, z: plain floats are quicker than an array
+# From the outer product of r with [r, ṙ, r̈], to three rows of inertia, r × ṙ and r × r̈.
+_MOMENTS = np.zeros((3, 9, 15))
+_MOMENTS[:, :3, :9] = _EYE[:, :, None] * _EYE.ravel() - np.eye(9).reshape(3, 3, 9)
+_MOMENTS[:, 3:6, 9:12] = _MOMENTS[:, 6:, 12:] = _LEVI_CIVITA
+_MOMENTS, _CROSSING = _MOMENTS.reshape(27, 15), _LEVI_CIVITA.reshape(3, 9)
 
 
-def _moment_map() -> Array:
-    """(27, 15): from Σ m r [r, ṙ, r̈]ᵀ to the inertia, Σ m r × ṙ and Σ m r × r̈."""
-    terms = np.zeros((3, 9, 15))
-    terms[:, :3, :9] = _EYE[:, :, None] * _EYE.ravel() - np.eye(
-        9,
-    ).reshape(3, 3, 9)
-    terms[:, 3:6, 9:12] = terms[:, 6:, 12:] = _LEVI_CIVITA
-    return terms.reshape(27, 15)
-
-
-_MOMENTS = _moment_map()
-_CROSS_OF_OUTER = _LEVI_CIVITA.reshape(9, 3)
-_CROSS_MATRIX = _LEVI_CIVITA.reshape(3, 9)
-
-
-class Dynamics(NamedTuple):
+class PersonDynamics(NamedTuple):
     """The whole body about its CoM, in the world's axes."""
 
-    com_motion: Array  # (9)
+    com_motion: Array  # (9,)
     inertia: Array  # (3, 3) [kg m²]
     angular_momentum: Array  # (3,) [kg m²/s]
-    spin_momentum: Array  # (3,) [kg m²/s]
     torque: Array  # (3,) [N m]
+    spin_momentum: Array  # (3,) [kg m²/s]
 
 
 class MassModel:
@@ -55,25 +47,19 @@ class MassModel:
         payloads: Sequence[tuple[float, Array]],
         point_count: int,
     ) -> None:
-        def rows(weights: Iterable[Array]) -> Array:
-            return np.array([np.pad(row, (0, point_count - len(row))) for row in weights])
-
-        table = list(segments)
-        starts, ends = rows(landmark(s.start) for s in table), rows(landmark(s.end) for s in table)
-        along = np.array([[s.com_fraction] for s in table])
-        centres = rows([*(starts + along * (ends - starts)), *(at for _, at in payloads)])
+        table, at = list(segments), LANDMARKS
+        axes = [at[s.end] - at[s.start] for s in table]
+        own = [at[s.start] + s.com_fraction * a for s, a in zip(table, axes, strict=True)]
+        centres = stack_weights([*own, *(at for _, at in payloads)], point_count)
         masses = np.array([body_mass * s.mass_fraction for s in table] + [m for m, _ in payloads])
         self.mass = body_mass + sum(mass for mass, _ in payloads)
         self.shares: Array = masses @ centres / self.mass  # (P,): the CoM from the points
 
-        hips, shoulders = (
-            landmark(f"left_{part}") - landmark(f"right_{part}") for part in ("hip", "shoulder")
-        )
-        trunk = rows((hips + shoulders, landmark("mid_shoulder") - landmark("mid_hip")))
-        self._vectors = np.vstack((self.shares, trunk, ends - starts, centres - self.shares))
-        self._segment_count = len(table)
-        self._masses = masses[:, None]
-        self._point_masses = self.mass * self.shares[:, None]
+        lateral = at["left_hip"] - at["right_hip"] + at["left_shoulder"] - at["right_shoulder"]
+        trunk = lateral, at["mid_shoulder"] - at["mid_hip"]
+        spans = stack_weights([*trunk, *axes], point_count)
+        self._vectors = np.vstack((self.shares, spans, centres - self.shares))
+        self._masses, self._point_masses = masses[:, None], self.mass * self.shares[:, None]
 
         squares = np.array([s.gyration_radii for s in table]) ** 2
         sagittal, transverse, long = (masses[: len(table), None] * squares).T
@@ -81,79 +67,79 @@ class MassModel:
         self._isotropic = across[:, None, None] * _EYE
         self._by_axis = np.stack((long - across, unequal, -unequal), axis=-1)[..., None]
 
-    def dynamics(self, motion: Array) -> Dynamics:
-        """The sum of the orbital terms, of masses about the CoM, and the segments' own spin."""
-        vectors = self._vectors @ motion
-        split = 3 + self._segment_count
-        offsets = vectors[split:]
-        terms = ((self._masses * offsets[:, :3]).T @ offsets).ravel() @ _MOMENTS
-        own_inertia, spin, spin_rate = self._spin(vectors[3:split], vectors[1:3])
-        inertia = terms[:9].reshape(3, 3) + own_inertia
-        return Dynamics(vectors[0], inertia, terms[9:12] + spin, spin, terms[12:] + spin_rate)
+    def dynamics(self, motions: Array) -> list[PersonDynamics]:
+        """Of `motions` (N, P, 9): the masses' orbits about the CoM, and the segments' own spin."""
+        vectors, split = self._vectors @ motions, -len(self._masses)
+        trunk = np.array([_trunk_frame(*each) for each in vectors[:, 1:3].tolist()])
+        spin, offsets = self._spin(vectors[:, 3:split], trunk[:, None]), vectors[:, split:]
+        outer = (self._masses * offsets[..., :3]).swapaxes(1, 2) @ offsets
+        total = (outer.reshape(-1, 27) @ _MOMENTS).reshape(-1, 5, 3) + spin
+        return [
+            PersonDynamics(vectors[n, 0], total[n, :3], total[n, 3], total[n, 4], spin[n, 3])
+            for n in range(len(motions))
+        ]
 
-    def angular_velocity_covariance(
-        self, motion: Array, dynamics: Dynamics, variance: Array
-    ) -> Array:
-        """(3, 3) of I_G⁻¹ H_G, from the points' velocity `variance` (3 P,)."""
-        levers = (motion[:, :3] - dynamics.com_motion[:3]) * self._point_masses
-        effects = (levers @ _CROSS_MATRIX).reshape(-1, 3) @ inverse_inertia(dynamics.inertia)
+    def angular_velocity_covariance(self, points: Array, inertia: Array, variance: Array) -> Array:
+        """(3, 3) of I_G⁻¹ H_G, from the `variance` (3 P,) of the velocity of `points` (P, 3)."""
+        levers = (points - self.shares @ points) * self._point_masses
+        effects = _crossing(levers).reshape(-1, 3) @ inverse_inertia(inertia)
         return effects.T @ (variance[:, None] * effects)
 
-    def _spin(self, axes: Array, trunk: Array) -> tuple[Array, Array, Array]:
-        """Σ J, Σ J ω and its rate, for segments along `axes` (S, 9).
+    def _spin(self, axes: Array, trunk: Array) -> Array:
+        """(N, 5, 3): Σ J, Σ J ω and its rate, for segments along `axes` (N, S, 9).
 
         Two keypoints do not show a segment's twist, so it is the trunk's. Where a segment points
         along the trunk's lateral axis, its two transverse radii fade into their mean.
         """
-        axes = axes.reshape(-1, 3, 3)
-        square = np.einsum("si,si->s", axes[:, 0], axes[:, 0])[:, None, None] + _TINY
-        axes = axes * square**-0.5
-        long, long_rate = axes[:, :1], axes[:, 1:2]
-        turned_by_long = (axes[:, 0] @ _CROSS_MATRIX).reshape(axes.shape)
+        axes = axes.reshape(len(axes), -1, 3, 3)
+        square = np.square(axes[:, :, :1]) @ _ONES + _TINY
+        axes = axes / np.sqrt(square)
+        long, lateral, crossing = axes[:, :, :1], trunk[:, :, :1], _crossing(axes[:, :, 0])
+        column = long.swapaxes(2, 3)
+        along, sweep = trunk @ column @ long, column @ axes[:, :, 1:2]  # rows projected; u u̇ᵀ
+        turning = axes[:, :, 1:] @ crossing + along[:, :, 1:]  # rows: ω and dω/dt
+        turning[:, :, 1:] += trunk[:, :, 1:2] @ (sweep + sweep.swapaxes(2, 3))
 
-        trunk_frame = _trunk_frame(trunk)
-        projected = axes[:, :2] @ trunk_frame.T
-        twist, twist_rate = projected[:, :1, 1:2], projected[:, :1, 2:] + projected[:, 1:, 1:2]
-        turning = axes[:, 1:] @ turned_by_long  # rows ω and dω/dt
-        turning[:, :1] += twist * long
-        turning[:, 1:] += twist_rate * long + twist * long_rate
-
-        lateral = trunk_frame[:1]
-        across = lateral @ turned_by_long, lateral - projected[:, :1, :1] * long
-        frame = np.concatenate((long, *across), axis=1)
-        tensors = square * (self._isotropic + frame.swapaxes(1, 2) @ (self._by_axis * frame))
+        frame = np.concatenate((long, lateral @ crossing, lateral - along[:, :, :1]), axis=2)
+        tensors = square * (self._isotropic + frame.swapaxes(2, 3) @ (self._by_axis * frame))
         momenta = turning @ tensors
-        spin, spin_rate = momenta.sum(axis=0)
-        gyroscopic = (turning[:, 0].T @ momenta[:, 0]).ravel() @ _CROSS_OF_OUTER  # Σ ω × J ω
-        return tensors.sum(axis=0), spin, spin_rate + gyroscopic
+        momenta[:, :, 1:] += momenta[:, :, :1] @ _crossing(turning[:, :, 0])  # ω × J ω
+        return np.concatenate((tensors, momenta), axis=2).sum(axis=1)
 
 
-def _trunk_frame(trunk: Array) -> Array:
-    """Rows (3, 3): the trunk's lateral unit vector, its ω and its dω/dt.
+def average_body(mass: float, point_count: int = len(POINTS)) -> MassModel:
+    """Of that mass [kg], with the default segment table."""
+    return MassModel(mass, load_segments(Settings(), Health()).values(), (), point_count)
 
-    They are those of a rigid body that best follows its lateral and long vectors (2, 9).
+
+def _crossing(vectors: Array) -> Array:
+    """(..., 3, 3) for `vectors` (..., 3), such that `b @ _crossing(a)` is a × b."""
+    return (vectors @ _CROSSING).reshape(*vectors.shape, 3)
+
+
+def _trunk_frame(across: list[float], along: list[float]) -> tuple[list[float], ...]:
+    """The trunk's lateral unit vector, ω and dω/dt. Plain floats are quicker here than arrays.
+
+    They are those of the rigid body that best follows the motion (9,) of its two vectors.
     """
-    across, along = trunk.tolist()
     a, b = across[:3], along[:3]
     aa, ab, bb = _dot(a, a) + _TINY, _dot(a, b), _dot(b, b) + _TINY
     area = abs(aa * bb - ab * ab) + _TINY
 
-    def solve(moment: _Vector) -> _Vector:
+    def solve(moment: list[float]) -> list[float]:
         """J⁻¹ moment, for J = (a² + b²) 1 − a aᵀ − b bᵀ (Woodbury's identity)."""
         on_a, on_b = _dot(a, moment) / area, _dot(b, moment) / area
         of_a, of_b = aa * on_a + ab * on_b, ab * on_a + bb * on_b
         return [(m + of_a * x + of_b * y) / (aa + bb) for m, x, y in zip(moment, a, b, strict=True)]
 
-    momentum = list(map(add, _cross(a, across[3:6]), _cross(b, along[3:6])))
-    torque = map(add, _cross(a, across[6:]), _cross(b, along[6:]))
-    rate = solve(momentum)
-    change = solve(list(map(add, torque, _cross(momentum, rate))))
-    return np.array(([x * aa**-0.5 for x in a], rate, change))
+    momentum = [*map(add, _cross(a, across[3:6]), _cross(b, along[3:6]))]
+    rate, torque = solve(momentum), map(add, _cross(a, across[6:]), _cross(b, along[6:]))
+    return [x * aa**-0.5 for x in a], rate, solve([*map(add, torque, _cross(momentum, rate))])
 
 
-def _dot(a: _Vector, b: _Vector) -> float:
+def _dot(a: list[float], b: list[float]) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-def _cross(a: _Vector, b: _Vector) -> _Vector:
+def _cross(a: list[float], b: list[float]) -> list[float]:
     return [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]

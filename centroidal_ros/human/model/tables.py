@@ -1,8 +1,11 @@
-"""Segment tables: each segment's share of the mass, its CoM and its radii of gyration."""
+"""Segment tables: each segment's share of the mass, its CoM and its radii of gyration.
+
+To add a table, put NAME.yaml in `data/tables/`, in the form of those there, with its source in a
+comment. `segment_table: NAME` then finds it. A user's own file, YAML or CSV, is given by its path.
+"""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,104 +15,11 @@ from centroidal_ros.delimited import DelimitedFile, is_number, parse_number
 from centroidal_ros.errors import SettingsError, closest, first_few
 from centroidal_ros.human.data_files import DATA, is_path, read_yaml, reading, squeeze
 from centroidal_ros.human.inputs.layouts import SIDES, spellings
-from centroidal_ros.human.model.proportions import landmark_names
+from centroidal_ros.human.model.proportions import LANDMARKS
 from centroidal_ros.settings import Settings
 
-RADII = ("r_sagittal", "r_transverse", "r_longitudinal")
-NUMBERS = ("mass_fraction", "com_fraction", *RADII)
-_TITLES = ("segment", "from", "to", *NUMBERS)
-_COLUMNS = {squeeze(name): name for name in _TITLES} | {
-    "name": "segment",
-    "mass": "mass_fraction",
-    "com": "com_fraction",
-    **{
-        prefix + axis: radius
-        for radius, short in zip(RADII, ("sag", "trans", "long"), strict=True)
-        for axis in (radius[2:], short)
-        for prefix in ("r", "rg", "radius", "gyration")
-    },
-}
-
-
-class Row(NamedTuple):
-    """One segment as written."""
-
-    place: str  # file and row, for messages
-    cells: dict[str, str]  # by column: segment, from, to and NUMBERS
-
-    def number(self, column: str) -> float:
-        """A share, written as 0.14, 0,14 or 14%."""
-        cell = self.cells.get(column, "")
-        digits = cell.removesuffix("%")
-        if not is_number(digits):
-            raise SettingsError(f"{self.place}: {column} is {cell!r:.30}; it has to be a number.")
-        return parse_number(digits) / (100 if cell.endswith("%") else 1)
-
-
-def read_rows(path: Path, warn: Callable[[str], object]) -> list[Row]:
-    """The rows of a table file. A spreadsheet may have further columns, which `warn` is told of."""
-    is_yaml = path.suffix.lower() in (".yaml", ".yml")
-    return list(_yaml_rows(path) if is_yaml else _csv_rows(path, warn))
-
-
-def _yaml_rows(path: Path) -> Iterator[Row]:
-    content = read_yaml(path)
-    if isinstance(content, dict) and set(content) == {"segments"}:
-        content = content["segments"]
-    if not isinstance(content, dict) or not all(isinstance(v, dict) for v in content.values()):
-        raise SettingsError(f"{path} needs entries like 'thigh: {{mass_fraction: 0.14, ...}}'.")
-    keys = ("from", "to", "mass_fraction", "com_fraction", "gyration_radii")
-    for name, entry in content.items():
-        place = f"{path}, {name}"
-        for key in entry.keys() - keys:
-            raise SettingsError(f"{place}: there is no key '{key}'. {closest(key, keys)}")
-        radii = entry.get("gyration_radii")
-        if not isinstance(radii, list) or len(radii) != len(RADII):
-            raise SettingsError(f"{place}: gyration_radii has to be a list of three numbers.")
-        cells = entry | dict(zip(RADII, radii, strict=True)) | {"segment": name}
-        yield Row(place, {key: str(value).strip() for key, value in cells.items()})
-
-
-def _csv_rows(path: Path, warn: Callable[[str], object]) -> Iterator[Row]:
-    with reading(path) as found:
-        lines = iter(list(DelimitedFile(found).rows()))
-    headers = (row for _, row in lines if {"segment", "mass_fraction"} <= set(map(_column, row)))
-    if not (header := next(headers, [])):
-        raise SettingsError(f"{path} has no header row with segment, {', '.join(NUMBERS)}.")
-    columns = [_column(cell) for cell in header]
-    for column in ("segment", *NUMBERS):
-        if columns.count(column) != 1:
-            raise SettingsError(
-                f"{path} has {columns.count(column)} columns for '{column}'; "
-                f"it needs one each of segment, {', '.join(NUMBERS)}."
-            )
-    if unused := [repr(title) for title in header if title and not _column(title)]:
-        warn(f"{path}: {first_few(unused)} is not used. The columns are {', '.join(_TITLES)}.")
-    for number, cells in lines:
-        if cells[0].startswith("#") or [*map(_column, cells)] == columns:
-            continue
-        place = f"{path}, row {number}"
-        if any(cells[len(columns) :]):
-            raise SettingsError(
-                f"{place} has {len(cells)} cells under {len(columns)} columns. "
-                "Numbers with decimal commas need quotes, or ';' between cells."
-            )
-        named = {
-            column: cell + "%" if "%" in title and cell and not cell.endswith("%") else cell
-            for column, title, cell in zip(columns, header, cells, strict=False)
-        }
-        name = squeeze(named.get("segment", ""))
-        is_units = not name and not re.search(r"\d", "".join(cells))
-        if name not in ("total", "sum") and not is_units:
-            yield Row(place, named)
-
-
-def _column(title: str) -> str:
-    return _COLUMNS.get(squeeze(re.sub(r"[(\[].*[)\]]", "", title)), "")
-
-
-TABLES = ("de_leva", "de_leva_female", "de_leva_male", "winter")
-
+# The first is the mean of de Leva's tables for the two sexes.
+TABLES = ("de_leva", *sorted(path.stem for path in (DATA / "tables").glob("*.yaml")))
 # The landmarks that a segment runs from and to, unless its table says otherwise.
 _CENTRAL = {"head": ("vertex", "jaw"), "trunk": ("mid_shoulder", "mid_hip")}
 _PAIRED = {
@@ -120,16 +30,24 @@ _PAIRED = {
     "shank": ("knee", "ankle"),
     "foot": ("heel", "toe"),
 }
-_ENDS = _CENTRAL | {
-    f"{side}_{part}": (f"{side}_{start}", f"{side}_{end}")
-    for part, (start, end) in _PAIRED.items()
-    for side in SIDES
+_SEGMENTS = _CENTRAL | {f"{side}_{part}": _PAIRED[part] for part in _PAIRED for side in SIDES}
+
+_RADII = ("r_sagittal", "r_transverse", "r_longitudinal")
+_RANGES = {"mass_fraction": (0, 1), "com_fraction": (-1, 2)} | dict.fromkeys(_RADII, (0, 2))
+_TITLES = ("segment", "from", "to", *_RANGES)
+_COLUMNS = {squeeze(title): title for title in _TITLES}  # by what a spreadsheet may call them
+_COLUMNS |= {"name": "segment", "mass": "mass_fraction", "com": "com_fraction"}
+_COLUMNS |= {
+    prefix + axis: radius
+    for radius, short in zip(_RADII, ("sag", "trans", "long"), strict=True)
+    for axis in (radius[2:], short)
+    for prefix in ("r", "rg", "radius", "gyration")
 }
-SEGMENTS = tuple(_ENDS)
+
+_Entry = tuple[str, dict[str, str]]  # a segment as written: its file and row, and cells by title
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     """A rigid body between two landmarks."""
 
     start: str
@@ -141,28 +59,23 @@ class Segment:
 
 def load_segments(settings: Settings, health: Health) -> dict[str, Segment]:
     """Every segment, after the overrides, with mass fractions that add up to one."""
-    segments = _load_table(settings.segment_table, health)
+    table = settings.segment_table
+    if built_in := {squeeze(name): name for name in TABLES}.get(squeeze(table)):
+        segments = dict(_built_in(built_in))
+    elif is_path(table):
+        segments = _read_table(Path(table), health)
+    else:
+        raise SettingsError(f"segment_table cannot be '{table}'. {closest(table, TABLES)}")
     # An override of `shank` comes first, so that one of `left_shank` can refine it.
     for name in sorted(settings.segments, key=lambda name: -len(_segments_called(name))):
-        changes = {k: v for k, v in asdict(settings.segments[name]).items() if v is not None}
-        for each in _segments_called(name):
-            segments[each] = replace(segments[each], **changes)
+        changes = {k: v for k, v in vars(settings.segments[name]).items() if v is not None}
+        segments |= {each: segments[each]._replace(**changes) for each in _segments_called(name)}
     total = sum(segment.mass_fraction for segment in segments.values())
     if total < 1e-6:
         raise SettingsError("The segments' mass fractions are all zero.")
-    health.clear("mass fractions")
-    if abs(total - 1.0) > 0.01:
-        text = f"The segments' mass fractions add up to {total:.3f}; they are renormalised to 1."
-        health.warn("mass fractions", text)
-    return {name: replace(s, mass_fraction=s.mass_fraction / total) for name, s in segments.items()}
-
-
-def _load_table(name: str, health: Health) -> dict[str, Segment]:
-    if built_in := {squeeze(table): table for table in TABLES}.get(squeeze(name)):
-        return dict(_built_in(built_in))
-    if is_path(name):
-        return _read_table(Path(name), health)
-    raise SettingsError(f"segment_table cannot be '{name}'. {closest(name, TABLES)}")
+    text = f"The segments' mass fractions add up to {total:.3f}; they are renormalised to 1."
+    health.flag("mass fractions", abs(total - 1.0) > 0.01 and text)
+    return {name: s._replace(mass_fraction=s.mass_fraction / total) for name, s in segments.items()}
 
 
 @cache
@@ -170,7 +83,7 @@ def _built_in(name: str) -> dict[str, Segment]:
     if name != "de_leva":
         return _read_table(DATA / "tables" / f"{name}.yaml", Health())
     female, male = _built_in("de_leva_female"), _built_in("de_leva_male")
-    return {each: _mean(female[each], male[each]) for each in SEGMENTS}
+    return {each: _mean(female[each], male[each]) for each in _SEGMENTS}
 
 
 def _mean(a: Segment, b: Segment) -> Segment:
@@ -180,19 +93,19 @@ def _mean(a: Segment, b: Segment) -> Segment:
 
 
 def _read_table(path: Path, health: Health) -> dict[str, Segment]:
-    rows: dict[tuple[str, ...], Row] = {}
-    for row in read_rows(path, lambda text: health.warn("table columns", text)):
-        names = _segments_called(row.cells.get("segment", ""), f"{row.place}: ")
-        if rows.setdefault(names, row) is not row:
-            raise SettingsError(f"{row.place}: {row.cells['segment']!r} is there twice.")
-    segments = {
-        name: _segment(name, rows[names])
-        for names in sorted(rows, key=len, reverse=True)
-        for name in names
-    }
-    if missing := [name for name in SEGMENTS if name not in segments]:
+    is_yaml = path.suffix.lower() in (".yaml", ".yml")
+    segments: dict[str, Segment] = {}
+    taken = set()
+    for place, cells in _yaml_entries(path) if is_yaml else _csv_entries(path, health):
+        names = _segments_called(cells.get("segment", ""), f"{place}: ")
+        if names in taken:
+            raise SettingsError(f"{place}: {cells['segment']!r} is there twice.")
+        taken.add(names)
+        found = {name: _segment(name, place, cells) for name in names}
+        segments = segments | found if len(names) == 1 else found | segments  # one side overrides
+    if missing := [name for name in _SEGMENTS if name not in segments]:
         raise SettingsError(f"{path} lacks {', '.join(missing)}.")
-    return {name: segments[name] for name in SEGMENTS}
+    return {name: segments[name] for name in _SEGMENTS}
 
 
 def _segments_called(name: str, place: str = "") -> tuple[str, ...]:
@@ -204,33 +117,86 @@ def _segments_called(name: str, place: str = "") -> tuple[str, ...]:
         forms = {side: {squeeze(part)} | spellings(side, squeeze(part)) for side in SIDES}
         if found := tuple(f"{side}_{part}" for side in SIDES if squeezed in forms[side]):
             return found
-    hint = closest(name, (*_CENTRAL, *_PAIRED, *SEGMENTS[2:]))
+    hint = closest(name, _CENTRAL | _PAIRED | _SEGMENTS)
     raise SettingsError(f"{place}There is no segment {name!r:.40}. {hint}")
 
 
-def _segment(name: str, row: Row) -> Segment:
-    def share(column: str, least: float, most: float) -> float:
-        value = row.number(column)
+def _segment(name: str, place: str, cells: dict[str, str]) -> Segment:
+    def end(title: str, default: str) -> str:
+        """A landmark, which is on the segment's own side if it names none."""
+        given, known = cells.get(title) or default, {squeeze(each): each for each in LANDMARKS}
+        if found := known.get(squeeze(given)) or known.get(name.split("_")[0] + squeeze(given)):
+            return found
+        hint = closest(given, LANDMARKS)
+        raise SettingsError(f"{place}: there is no landmark {given!r:.40}. {hint}")
+
+    def share(title: str) -> float:
+        """Written as 0.14, 0,14 or 14%."""
+        cell, (least, most) = cells.get(title, ""), _RANGES[title]
+        if not is_number(digits := cell.removesuffix("%")):
+            raise SettingsError(f"{place}: {title} is {cell!r:.30}; it has to be a number.")
+        value = parse_number(digits) / (100 if cell.endswith("%") else 1)
         if not least <= value <= most:
             raise SettingsError(
-                f"{row.place}: {column} is {value:g}; it has to be from {least:g} to {most:g}. "
+                f"{place}: {title} is {value:g}; it has to be from {least} to {most}. "
                 "Write percentages with a % sign."
             )
         return value
 
-    def landmark(column: str, default: str) -> str:
-        given = row.cells.get(column) or default
-        known = {squeeze(each): each for each in landmark_names()}
-        found = known.get(squeeze(given)) or known.get(name.split("_")[0] + squeeze(given))
-        if found is None:
-            hint = closest(given, landmark_names())
-            raise SettingsError(f"{row.place}: there is no landmark {given!r:.40}. {hint}")
-        return found
+    first, last = map(end, ("from", "to"), _SEGMENTS[name])
+    mass, com, *radii = map(share, _RANGES)
+    return Segment(first, last, mass, com, tuple(radii))
 
-    return Segment(
-        landmark("from", _ENDS[name][0]),
-        landmark("to", _ENDS[name][1]),
-        share("mass_fraction", 0.0, 1.0),
-        share("com_fraction", -1.0, 2.0),
-        tuple(share(column, 0.0, 2.0) for column in RADII),
-    )
+
+def _yaml_entries(path: Path) -> Iterator[_Entry]:
+    content = read_yaml(path)
+    if isinstance(content, dict) and set(content) == {"segments"}:
+        content = content["segments"]
+    if not isinstance(content, dict) or not all(isinstance(v, dict) for v in content.values()):
+        raise SettingsError(f"{path} needs entries like 'thigh: {{mass_fraction: 0.14, ...}}'.")
+    keys = ("from", "to", "mass_fraction", "com_fraction", "gyration_radii")
+    for name, entry in content.items():
+        place, radii = f"{path}, {name}", entry.get("gyration_radii")
+        for key in entry.keys() - keys:
+            raise SettingsError(f"{place}: there is no key '{key}'. {closest(key, keys)}")
+        if not isinstance(radii, list) or len(radii) != len(_RADII):
+            raise SettingsError(f"{place}: gyration_radii has to be a list of three numbers.")
+        cells = entry | dict(zip(_RADII, radii, strict=True)) | {"segment": name}
+        yield place, {key: str(value).strip() for key, value in cells.items()}
+
+
+def _csv_entries(path: Path, health: Health) -> Iterator[_Entry]:
+    with reading(path) as found:
+        lines = iter(list(DelimitedFile(found).rows()))
+    needed = ("segment", *_RANGES)
+    headers = (row for _, row in lines if {"segment", "mass_fraction"} <= set(map(_column, row)))
+    if not (header := next(headers, [])):
+        raise SettingsError(f"{path} has no header row with {', '.join(needed)}.")
+    columns = [_column(cell) for cell in header]
+    for column in needed:
+        if columns.count(column) != 1:
+            text = f"{path} has {columns.count(column)} columns for '{column}'"
+            raise SettingsError(f"{text}; it needs one each of {', '.join(needed)}.")
+    if unused := [repr(title) for title in header if title and not _column(title)]:
+        text = f"{path}: {first_few(unused)} is not used. The columns are {', '.join(_TITLES)}."
+        health.warn("table columns", text)
+    for number, cells in lines:
+        if cells[0].startswith("#") or [*map(_column, cells)] == columns:
+            continue
+        if any(cells[len(columns) :]):
+            raise SettingsError(
+                f"{path}, row {number} has {len(cells)} cells under {len(columns)} columns. "
+                "Numbers with decimal commas need quotes, or ';' between cells."
+            )
+        named = {
+            column: cell + "%" if "%" in title and cell and not cell.endswith("%") else cell
+            for column, title, cell in zip(columns, header, cells, strict=False)
+        }
+        name = squeeze(named.get("segment", ""))
+        is_units = not name and not re.search(r"\d", "".join(cells))
+        if name not in ("total", "sum") and not is_units:
+            yield f"{path}, row {number}", named
+
+
+def _column(title: str) -> str:
+    return _COLUMNS.get(squeeze(re.sub(r"[(\[].*[)\]]", "", title)), "")
