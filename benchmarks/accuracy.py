@@ -29,7 +29,7 @@ from centroidal_ros.analysis.run import estimate, open_file
 from centroidal_ros.contacts.distribution import distribute_series
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.trajectory import Trajectory
 from centroidal_ros.human.pressure import GaitPrior
 
 Priors = dict[str, GaitPrior]  # by subject
@@ -156,12 +156,12 @@ def _print_robot(trial: Trial) -> None:
     print_table("G1", columns, ([name, *(f"{e:.1f}" for e in row)] for name, row in rows))
 
 
-def _live(path: Path, mass: float, **options: Any) -> CentroidalState:
+def _live(path: Path, mass: float, **options: Any) -> Trajectory:
     (series,) = estimate(open_file(str(path), {"body_mass": mass}, {}, Health(), **options), True)
     return series
 
 
-def _misses(series: CentroidalState, values: Array, path: Path, columns: Sequence[str]) -> Array:
+def _misses(series: Trajectory, values: Array, path: Path, columns: Sequence[str]) -> Array:
     """Our values (N, C), at the nearest instants, less a file's columns. NaN where it is empty."""
     table = read_columns(path)
     nearest = np.interp(table["time"], series.time, np.arange(len(values)), np.nan, np.nan)

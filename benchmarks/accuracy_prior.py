@@ -12,7 +12,7 @@ from benchmarks.accuracy_fit import held_out
 from benchmarks.accuracy_tables import by_activity, print_table
 from benchmarks.accuracy_trials import Trial, as_camera
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.state import CentroidalState
+from centroidal_ros.core.trajectory import Trajectory
 from centroidal_ros.human import pressure
 from centroidal_ros.human.pressure import FITTED, GaitPrior
 
@@ -30,11 +30,11 @@ class Run:
         self._estimate = lambda **more: trial.estimate(track, live, **parameters, **more)
 
     @cached_property
-    def plain(self) -> CentroidalState:
+    def plain(self) -> Trajectory:
         """From motion alone."""
         return self._estimate(gait_prior=False)
 
-    def refined(self, prior: GaitPrior) -> CentroidalState:
+    def refined(self, prior: GaitPrior) -> Trajectory:
         with patch.object(pressure, "FITTED", prior):
             return self._estimate()
 

@@ -14,8 +14,7 @@ from centroidal_ros.contacts.distribution import distribute_series
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotTrack, SkeletonTrack
-from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.core.trajectory import instants, stack
+from centroidal_ros.core.trajectory import Trajectory, stack
 from centroidal_ros.estimators import live_estimator, smooth
 from centroidal_ros.recordings.formats import open_recording
 from centroidal_ros.recordings.recording import ReadOptions, Recording
@@ -51,7 +50,7 @@ class Trial:
     _time: Array  # (S,) [s]
     _columns: Array  # (13, S): the fields of `Truth`, with forces in N
 
-    def estimate(self, track: Any, live: bool, **parameters: Any) -> CentroidalState:
+    def estimate(self, track: Any, live: bool, **parameters: Any) -> Trajectory:
         """One series, by the node's estimator or the whole-recording one."""
         settings = replace(self.recording.settings, **parameters)
         body: Any = self.recording.model if settings.is_robot else self.recording.layout
@@ -61,7 +60,7 @@ class Trial:
         estimator = live_estimator(settings, body, Health())
         return stack([state for sample in track.samples() for state in estimator.update(sample)])
 
-    def truth(self, series: CentroidalState) -> Truth:
+    def truth(self, series: Trajectory) -> Truth:
         # Unlike scipy's, this keeps a landing's first CoP, whose neighbour in flight is NaN.
         rows = np.column_stack(
             [np.interp(series.time, self._time, each, np.nan, np.nan) for each in self._columns]
@@ -69,19 +68,19 @@ class Trial:
         force, feet = rows[:, :3] / series.weight, rows[:, 5:11].reshape(-1, 2, 3) / series.weight
         return Truth(force, rows[:, 3:5], feet, rows[:, 11] > 0.999, rows[:, 12] > 0.999)
 
-    def errors(self, series: CentroidalState) -> Array:
+    def errors(self, series: Trajectory) -> Array:
         """Of the vertical force, the horizontal force and the ZMP."""
         return self._errors(series, series.force / series.weight, series.zmp)
 
-    def baseline(self, series: CentroidalState) -> Array:
+    def baseline(self, series: Trajectory) -> Array:
         """The same for assuming body weight, pressing under the CoM."""
         return self._errors(series, np.array((0.0, 0.0, 1.0)), series.com[:, :2])
 
-    def prior_errors(self, series: CentroidalState) -> Array:
+    def prior_errors(self, series: Trajectory) -> Array:
         """The same with `cop_estimate` in place of the ZMP."""
         return self._errors(series, series.force / series.weight, series.cop_estimate)
 
-    def foot_errors(self, series: CentroidalState) -> Array:
+    def foot_errors(self, series: Trajectory) -> Array:
         """Of a foot's vertical and horizontal force. NaN if both feet are on one plate."""
         truth = self.truth(series)
         if np.isnan(truth.feet).all():
@@ -90,13 +89,13 @@ class Trial:
         miss = 100 * (forces - truth.feet)[truth.scored].reshape(-1, 3)
         return np.array((_rms(miss[:, 2:]), _rms(miss[:, :2])))
 
-    def wrong_flags(self, series: CentroidalState) -> float:
+    def wrong_flags(self, series: Trajectory) -> float:
         """[%] of the feet's contact flags that their plates contradict."""
         truth = self.truth(series)
         loads, flags = truth.feet[truth.scored, :, 2], series.support.touching[truth.scored]
         return 100 * _share((flags != (loads > UNLOADED))[np.isfinite(loads)])
 
-    def contacts(self, series: CentroidalState) -> dict[str, float]:
+    def contacts(self, series: Trajectory) -> dict[str, float]:
         """Shares of the loaded frames, and of those in flight, in which our contacts say so."""
         truth, feet = self.truth(series), series.support
         load, touching = truth.force[:, 2], feet.touching.sum(axis=1)
@@ -108,7 +107,7 @@ class Trial:
             "flight found": _share(touching[flying] == 0),
         }
 
-    def _errors(self, series: CentroidalState, force: Array, point: Array) -> Array:
+    def _errors(self, series: Trajectory, force: Array, point: Array) -> Array:
         truth = self.truth(series)
         miss = 100 * (force - truth.force)[truth.scored]
         misses = miss[:, 2:], miss[:, :2], 1000 * (point - truth.cop)[truth.loaded]
@@ -214,8 +213,7 @@ def velocity_coverage(trial: Trial, seeds: range) -> float:
     inside = []
     for seed in seeds:
         series = trial.estimate(as_camera(trial.track, seed), live=True)
-        variances = [state.body.covariances[1].diagonal() for state in instants(series)]
-        inside.append(np.abs(series.com_velocity - clean) < 1.96 * np.sqrt(variances))
+        inside.append(np.abs(series.com_velocity - clean) < 1.96 * series.com_velocity_sd)
     return float(np.mean(inside))
 
 

@@ -69,4 +69,5 @@ def estimate(tracks, live=True, layout=LAYOUT, **parameters):
 
 def largest_surge(result, weight=WEIGHT):
     """The force's furthest departure from standing still, as a share of the weight."""
+    assert np.isfinite(result.force).mean() > 0.8
     return np.nanmax(np.linalg.norm(result.force / weight - (0.0, 0.0, 1.0), axis=1))

@@ -114,7 +114,7 @@ def _com(time: Array, ankles: Array) -> Array:
     """(N, 3) [m], for a ZMP that moves to the other foot before each step, and at last back."""
     zmp, shift = np.zeros((len(time), 2)), _STEP_TIME - _SWING_TIME
     moves = [(start, ankles[round(start * RATE), 1 - leg, :2]) for start, leg, _ in _STEPS]
-    for end, target in *moves, (_STEPS[-1][0] + _STEP_TIME, 0.0):
+    for end, target in [*moves, (_STEPS[-1][0] + _STEP_TIME, np.zeros(2))]:
         zmp += ease(time, end - shift, end)[:, None] * (target - zmp)
     # The pendulum's bounded solution is its ZMP smoothed by a two-sided exponential.
     kernel = np.exp(-np.sqrt(_GRAVITY / _COM_HEIGHT) * np.abs(np.arange(-3, 3.001, 1 / RATE)))

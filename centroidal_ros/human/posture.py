@@ -13,13 +13,13 @@ from centroidal_ros.human.model.proportions import ANKLES, HEELS, HIPS, SHOULDER
 from centroidal_ros.settings import Settings
 
 _TILTED = "the body leans so much that the camera is likely tilted"
-
-_CONVINCING = 5  # poses that are upright, or that are not
 _KEY = "tilted axes"
+_CONVINCING = 5  # poses that are upright, or that are not
 _TILTS = 6.0, 7.5  # [°] of lasting lean, at which the warning ends and begins; 5 is natural
 _STRETCHED = 0.72  # in statures, from the ankles to the shoulders of a body that stands or walks
 _TRAILING = 0.035  # [s] by which a walker's feet are, on average, behind the CoM
-_TILT_STEPS, _SURE = (0.06, 0.19), 15  # [s] between two poses that count, before and after so many
+_SURE, _KEPT = 15, 40  # poses: after the first a warning may be given; the lean is the last ones'
+_TILT_STEPS = 0.06, 0.19  # [s] between two poses that count, before and after `_SURE` of them
 _FAR = 0.7  # [m] walked, which show the floor's slope
 _NATURAL = 0.09  # [rad] of a walker's lean
 
@@ -28,8 +28,7 @@ class UprightCheck:
     """Someone who has hardly been seen upright is more likely in turned axes than lying."""
 
     def __init__(self, health: Health) -> None:
-        self._health = health
-        self._tipped = self._upright = 0
+        self._health, self._tipped, self._upright = health, 0, 0
 
     def check(self, points: Array) -> None:
         """Take the next pose (P, 3)."""
@@ -52,11 +51,11 @@ class TiltCheck:
     def __init__(self, settings: Settings, health: Health) -> None:
         self.reason = ""  # why there are no margins
         self._settings, self._health = settings, health
-        self._poses: deque[list[float]] = deque(maxlen=40)  # each: its lean, and its lowest point
+        self._poses: deque[list[float]] = deque(maxlen=_KEPT)  # lean x, y; lowest point x, y, z
         self._warned, self._waited = False, math.inf
 
     def check(self, motion: Array, com: Array, frame: Frame, bounding: bool) -> None:
-        """Take the points' `motion` (P, 9) and the CoM's (9,). A `bounding` body shows nothing."""
+        """Take the points' `motion` (P, 9) and the CoM's (9,), unless the body is `bounding`."""
         self._waited += frame.step
         if self._waited < _TILT_STEPS[len(self._poses) > _SURE]:
             return
@@ -73,14 +72,14 @@ class TiltCheck:
         lean = complex(median(pose[0] for pose in poses), median(pose[1] for pose in poses))
         ahead, aside, rise = map(sub, poses[-1][2:], poses[0][2:])
         if abs(way := complex(ahead, aside)) > _FAR and not frame.signs.root_relative:
-            # Tilted axes make the floor fall away where the body leans, and show better on it.
-            # On a ramp, or with a walking frame, only one of the two is off.
+            # In tilted axes the floor slopes down where the body leans, and is the better measure.
+            # On a ramp or with a walking frame only one of the two is off: the smaller counts.
             forward, floor = way / abs(way), -rise / abs(way)
             body = (lean * forward.conjugate()).real
             ahead = floor if abs(floor - body) < _NATURAL else min(floor, body, key=abs)
             lean += forward * (ahead - body)
         tilt = math.degrees(math.atan(abs(lean)))
-        self.reason = _TILTED * (tilt > _TILTS[not self.reason])
+        self.reason = _TILTED if tilt > _TILTS[not self.reason] else ""
         # A file's reader may have said it already, in the file's own axes.
         if len(poses) > _SURE and (self._warned or _KEY not in self._health.warnings):
             self._warned = bool(self.reason)

@@ -52,8 +52,8 @@ def test_one_corrupt_field_stays_within_bounds(field, start, live):
     for seed in range(25):
         result = estimate(corrupted(sent, field, np.random.default_rng(seed)), live)
         _, ours, theirs = np.intersect1d(result.stamp_ns, clean.stamp_ns, return_indices=True)
-        assert np.isfinite(result.force[ours, 2]).sum() >= FRAMES - 12, seed
         for name, bound in BOUNDS[field].items():
             errors = getattr(result, name)[ours] - getattr(clean, name)[theirs]
+            assert np.isfinite(errors).all(axis=1).sum() >= FRAMES - 12, (seed, name)
             judged = errors if name == "com" else errors[theirs >= SETTLING]
             assert np.nanmax(np.linalg.norm(judged, axis=1)) < bound, (seed, name)

@@ -17,8 +17,7 @@ from people import (
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonTrack
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.human import estimator
-from centroidal_ros.human.estimator import HumanEstimator
+from centroidal_ros.human.estimator import HumanEstimator, smooth_person
 
 EVERY_PAIR = "hip knee ankle heel toe shoulder elbow wrist ear"
 
@@ -31,7 +30,7 @@ def complaints(positions, live, **parameters):
         estimator = HumanEstimator(settings(**parameters), LAYOUT, health)
         states = [state for sample in sent.samples() for state in estimator.update(sample)]
     else:
-        states = list(estimator.smooth_person(settings(**parameters), LAYOUT, [sent], health))
+        states = list(smooth_person(settings(**parameters), LAYOUT, [sent], health))
     return states, "\n".join(lines)
 
 
@@ -336,15 +335,13 @@ def test_sideways_and_sunken_bodies_get_a_warning(live):
     assert not complaints(performing(), live)[1]
 
 
-def test_chunks_leave_no_seams(monkeypatch):
-    motion = performing() + standing(375, noise=0.005) - standing(1)
-    whole = estimate(track(motion), live=False)
-    monkeypatch.setattr(estimator, "_CHUNK", 130)
-    sent = track(motion)
-    pieces = [
-        SkeletonTrack(sent.stamps_ns[i : i + 50], motion[i : i + 50]) for i in range(0, 375, 50)
-    ]
-    chunked = estimate(pieces, live=False)
-    assert np.array_equal(chunked.stamp_ns, whole.stamp_ns)
-    assert np.abs(chunked.com - whole.com).max() < 1e-3
-    assert np.abs(chunked.force - whole.force).max() < 10.0
+def test_a_long_recording_has_no_seams():
+    """It is smoothed in chunks, yet each round of a walk to and fro gives what the last one did."""
+    there = performing(0.5)[:128]
+    to_and_fro = np.concatenate((there, there[::-1])) + standing(256, noise=0.005) - standing(1)
+    sent = track(np.tile(to_and_fro, (9, 1, 1)))
+    pieces = map(SkeletonTrack, np.split(sent.stamps_ns, 48), np.split(sent.positions, 48))
+    result = estimate(list(pieces), live=False)
+    assert np.array_equal(result.stamp_ns, sent.stamps_ns)
+    for values, limit in (result.com, 1e-3), (result.force, 10.0):
+        assert np.abs(np.diff(values.reshape(9, -1, 3)[2:-1], axis=0)).max() < limit

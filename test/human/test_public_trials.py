@@ -15,7 +15,6 @@ from benchmarks.accuracy_trials import (
     velocity_coverage,
 )
 from centroidal_ros.human.com_filter import FITTED
-from centroidal_ros.human.contacts import PersonContacts
 
 WALKS = ("walk_overground_opencap4", "walk_overground_rajagopal", "walk_treadmill_gait2354")
 TRIALS = (*WALKS, "run_treadmill_hamner", "dropjump_opencap4", "squat_opencap4", "stand_opencap4")
@@ -71,17 +70,12 @@ def test_real_markerless_balancing_gives_a_steady_force(data, live):
     assert markerless_scatter(data, live)[2] < (7.0 if live else 5.0)
 
 
-def test_noisy_jumps_show_no_belt(data, live, monkeypatch):
-    belts, follow = [], PersonContacts.follow
-    monkeypatch.setattr(
-        PersonContacts,
-        "follow",
-        lambda own, *given: (follow(own, *given), belts.append(own.belt))[0],
-    )
-    for trial in load_trials(data, "gait/jump_*/plates.csv"):
+def test_noisy_jumps_show_no_belt(data, live):
+    jumps = load_trials(data, "gait/jump_*/plates.csv")
+    assert jumps
+    for trial in jumps:
         for seed in range(4):
-            trial.estimate(as_camera(trial.track, seed), live)
-    assert belts and not any(belts)
+            assert not np.any(trial.estimate(as_camera(trial.track, seed), live).ground.velocity)
 
 
 @pytest.mark.parametrize("name", ["kinect1_s4_walk", "opencap_walk_cameras", "wham_walk"])

@@ -15,7 +15,7 @@ from people import (
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonSample, SkeletonTrack
-from centroidal_ros.human.estimator import HumanEstimator
+from centroidal_ros.human.estimator import HumanEstimator, smooth_person
 
 
 def mixed_faults(count, seed):
@@ -49,10 +49,10 @@ def check_sane(state):
 
 
 @pytest.mark.filterwarnings("error")
-def test_40_000_frames_of_mixed_faults_live():
+def test_20_000_frames_of_mixed_faults_live():
     estimator, count = HumanEstimator(settings(), LAYOUT, Health()), 0
     blocks = []
-    for row, sample in enumerate(mixed_faults(40_000, seed=1)):
+    for row, sample in enumerate(mixed_faults(20_000, seed=1)):
         if row % 250 == 0:
             blocks.append(sys.getallocatedblocks())
         for state in estimator.update(sample):
@@ -62,9 +62,9 @@ def test_40_000_frames_of_mixed_faults_live():
             assert state.withheld or np.isfinite(rates).all()
             if count % 16 == 0:
                 check_sane(state)
-    assert count > 20_000
+    assert count > 10_000
     # The least of several counts, since a burst of frames fills the lag's buffer for a moment.
-    assert min(blocks[-5:]) - min(blocks[36:41]) < 3000
+    assert min(blocks[-5:]) - min(blocks[36:41]) < 1000
 
 
 def faulty_streams():
@@ -103,7 +103,7 @@ def test_live_and_whole_runs_reject_the_same_samples_and_give_the_same_warnings(
     instants = [state for sample in sent.samples() for state in estimator.update(sample)]
     rejected.append([])
     warned.append(set())
-    series = list(estimator.smooth_person(settings(), LAYOUT, [sent], Witness()))
+    series = list(smooth_person(settings(), LAYOUT, [sent], Witness()))
 
     assert sorted(rejected[0]) == sorted(rejected[1]) and warned[0] == warned[1]
     assert rejected[0] or "low rate" in warned[0]

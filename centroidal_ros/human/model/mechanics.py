@@ -20,11 +20,11 @@ from centroidal_ros.settings import Settings
 _EYE, _ONES = np.eye(3), np.ones((3, 1))
 _TINY = 1e-12  # [m²], added to a squared length that may be zero
 _LEVI_CIVITA = np.cross(_EYE[:, None], _EYE)  # [i, j] is e_i × e_j
-# From the outer product of r with [r, ṙ, r̈], to three rows of inertia, r × ṙ and r × r̈.
-_MOMENTS = np.zeros((3, 9, 15))
-_MOMENTS[:, :3, :9] = _EYE[:, :, None] * _EYE.ravel() - np.eye(9).reshape(3, 3, 9)
-_MOMENTS[:, 3:6, 9:12] = _MOMENTS[:, 6:, 12:] = _LEVI_CIVITA
-_MOMENTS, _CROSSING = _MOMENTS.reshape(27, 15), _LEVI_CIVITA.reshape(3, 9)
+_CROSSING = _LEVI_CIVITA.reshape(3, 9)
+_TERMS = np.zeros((3, 9, 15))  # from r [r, ṙ, r̈]ᵀ, to three rows of inertia, r × ṙ and r × r̈
+_TERMS[:, :3, :9] = _EYE[:, :, None] * _EYE.ravel() - np.eye(9).reshape(3, 3, 9)
+_TERMS[:, 3:6, 9:12] = _TERMS[:, 6:, 12:] = _LEVI_CIVITA
+_MOMENTS = _TERMS.reshape(27, 15)
 
 
 class PersonDynamics(NamedTuple):
@@ -88,15 +88,16 @@ class MassModel:
     def _spin(self, axes: Array, trunk: Array) -> Array:
         """(N, 5, 3): Σ J, Σ J ω and its rate, for segments along `axes` (N, S, 9).
 
-        Two keypoints do not show a segment's twist, so it is the trunk's. Where a segment points
-        along the trunk's lateral axis, its two transverse radii fade into their mean.
+        Two keypoints do not show a segment's twist, so it is that of the `trunk` (N, 1, 3, 3).
+        Where a segment points sideways, its two transverse radii fade into their mean.
         """
         axes = axes.reshape(len(axes), -1, 3, 3)
         square = np.square(axes[:, :, :1]) @ _ONES + _TINY
         axes = axes / np.sqrt(square)
         long, lateral, crossing = axes[:, :, :1], trunk[:, :, :1], _crossing(axes[:, :, 0])
         column = long.swapaxes(2, 3)
-        along, sweep = trunk @ column @ long, column @ axes[:, :, 1:2]  # rows projected; u u̇ᵀ
+        along = trunk @ column @ long  # the trunk's three vectors, projected on each long axis u
+        sweep = column @ axes[:, :, 1:2]  # u u̇ᵀ; with its transpose, the rate of that projection
         turning = axes[:, :, 1:] @ crossing + along[:, :, 1:]  # rows: ω and dω/dt
         turning[:, :, 1:] += trunk[:, :, 1:2] @ (sweep + sweep.swapaxes(2, 3))
 
