@@ -18,7 +18,7 @@ import numpy as np
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.lazy import lazy
 
-_TERMS = 48  # of the exponential series: ample for steps of up to 0.5 s
+_TERMS, _SERIES_STEP = 48, 0.3  # of the exponential series, and the [s] up to which that is ample
 _UNKNOWN_VELOCITY = 1e5  # [1/s²]: its variance at the first sample
 _SAME_STEP = 2e-4  # relative; stamps rounded to microseconds differ by less
 _MEMORY = 0.75  # [s] over which a model's cost, its summed negative log-likelihood, fades
@@ -92,7 +92,7 @@ class Bank:
         if steady and last.settled:
             return last
         step = last.step if steady else step
-        transition, noise = (step ** np.arange(_TERMS) @ self._series).reshape(2, -1, 3, 3)
+        transition, noise = self._discretised(step)
         predicted = transition @ last.covariance @ transition.swapaxes(1, 2) + noise
         variance = predicted[:, :1, 0] + 1.0
         gain = predicted[:, :, :1] / variance[:, None]
@@ -100,6 +100,13 @@ class Bank:
         updated = 0.5 * (updated + updated.swapaxes(1, 2))
         settled = steady and (np.abs(updated - last.covariance) <= 1e-7 * np.abs(updated)).all()
         return Gain(transition, gain, variance, updated, step, bool(settled))
+
+    def _discretised(self, step: float) -> Array:
+        """(2, M, 3, 3): the transition and the process noise over a step [s]."""
+        if step <= _SERIES_STEP:
+            return (step ** np.arange(_TERMS) @ self._series).reshape(2, -1, 3, 3)
+        half, noise = self._discretised(step / 2)
+        return np.array((half @ half, half @ noise @ half.swapaxes(1, 2) + noise))
 
     def misfit(self, innovation: Array, variance: Array, noise: float) -> Array:
         """Negative log-likelihood (M, G) of innovations (M, C)."""

@@ -299,6 +299,14 @@ def test_slow_skeletons_give_the_com_but_no_wrench(rate, live):
     assert f"{rate:.1f} Hz, below min_rate" in result.health.warnings["low rate"]
 
 
+@pytest.mark.parametrize("rate", [2.1, 3.0])
+def test_a_slow_tracker_is_still_followed_after_a_frame_is_skipped(rate, live):
+    pose = standing(40, noise=0.003)
+    pose[20] += (3.0, 0.0, 0.0)
+    result = estimate(track(pose, rate), live)
+    assert len(result.com) >= 38 and np.ptp(result.com, axis=0).max() < 0.01
+
+
 def test_walking_at_5_hz_is_followed(live):
     result = estimate(track(performing(every=12), 5.0), live)
     wanted = estimate(track(performing()), False).com[::6]
