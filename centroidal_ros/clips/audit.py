@@ -169,10 +169,10 @@ class Audit:
         _, frames, accelerations, uncertainties, _ = np.transpose(self.flights)
         # Under equal noise, the variance of a parabola's curvature falls with the fifth power.
         falls, mean = -accelerations, -float(np.average(accelerations, weights=frames**5))
-        ratio, spread = mean / self.robot.gravity, f"{falls.min():.2f} to {falls.max():.2f} m/s²"
+        ratio = mean / self.robot.gravity
         if (np.abs(falls - mean) > 3 * uncertainties + MODEL_ERROR * mean).any():
-            why = f"its {len(falls)} flights disagree beyond their uncertainty, from {spread}"
-            return ratio, why
+            why = f"its {len(falls)} flights disagree beyond their uncertainty"
+            return ratio, f"{why}, from {falls.min():.2f} to {falls.max():.2f} m/s²"
         if abs(ratio - 1.0) > GRAVITY_TOLERANCE and not self.share("wrong gravity"):
             return ratio, f"its gravity of {ratio:.2f} g is too uncertain to call wrong"
         return ratio, ""

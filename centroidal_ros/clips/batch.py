@@ -152,29 +152,22 @@ class Auditor:
 
 def _in_parallel(auditor: Auditor, jobs: list[Job], workers: int) -> Iterator[list[Outcome]]:
     context = multiprocessing.get_context("spawn")  # forking would copy BLAS's threads' locks
-    pool = ProcessPoolExecutor(workers, context, _start_worker, (replace(auditor),))  # no model
+    light = replace(auditor)  # without the cached model, which each worker builds for itself
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (light,))
     try:
-        with _quiet_children():
+        # Workers start here. They keep to one thread each, and leave Ctrl-C to this process.
+        with contextlib.ExitStack() as restore:
+            for name in {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"} - set(os.environ):
+                os.environ[name] = "1"
+                restore.callback(os.environ.pop, name)
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            restore.callback(signal.pthread_sigmask, signal.SIG_UNBLOCK, {signal.SIGINT})
             done = pool.map(_work, jobs)
         yield from done
     except BrokenProcessPool:
         raise CentroidalError("A worker died, probably out of memory. Try --jobs 1.") from None
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@contextlib.contextmanager
-def _quiet_children() -> Iterator[None]:
-    """Processes started here leave Ctrl-C to us, and keep to one thread each."""
-    added = {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"} - set(os.environ)
-    os.environ.update(dict.fromkeys(added, "1"))
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        for name in added:
-            del os.environ[name]
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
 _worker: list[Auditor] = []  # that of this process

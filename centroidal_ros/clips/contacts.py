@@ -19,9 +19,10 @@ from centroidal_ros.core.arrays import Array, Mask
 
 # A clip is exact, as a simulator or a repair leaves it, or rough, as retargeting does. Lengths are
 # shares of the robot's size, and speeds of its natural speed.
-EXACT_HEIGHT, ROUGH_HEIGHT = 0.012, 0.06  # by which a touching site may be above the bearing one
-EXACT_SPEED, ROUGH_SPEED = 0.1, 0.12  # by which it may be faster
 EXACT_TILT, ROUGH_TILT = 0.006, 0.16  # by which a touching corner may be above its sole's lowest
+EXACT_SPEED, ROUGH_SPEED = 0.1, 0.12  # by which a touching site may be faster than the bearing one
+EXACT_HEIGHT, ROUGH_HEIGHT = 0.012, 0.06  # by which it may be higher
+_NEAR = 4.0  # times that height: a site that stays above it cannot touch, and is left out for speed
 _UNEXPLAINED = 0.1  # share of frames in which an exact clip's contacts may miss the wrench
 _NOISE = 0.07  # [s]: in a rough clip, a shorter contact or gap is noise
 _RISING, _PUSH_OFF = 0.4, 0.3  # share of the tilt at which a heel rises, this long [s] to toe-off
@@ -81,8 +82,9 @@ def floor_contacts(motion: ClipMotion, labels: Mask | None = None, exact: bool =
     tolerances = Tolerances(height * robot.size, speed * robot.natural_speed, reach=np.inf)
     clearances = motion.clearances(robot.thickest)
     heights = clearances - motion.lowest[:, None]
-    rows = zip(heights, _speeds(motion, blip), strict=True)
-    found = np.array([feet_in_contact(h.tolist(), v.tolist(), 1.0, tolerances) for h, v in rows])
+    found, near = np.zeros(heights.shape, bool), heights.min(axis=0) < _NEAR * tolerances.height
+    rows = zip(heights[:, near], _speeds(motion, blip)[:, near], strict=True)
+    found[:, near] = [feet_in_contact(h.tolist(), v.tolist(), 1.0, tolerances) for h, v in rows]
     sites = ~filled(~filled(found.T, blip), blip).T
     sites |= ~sites.any(axis=1, keepdims=True) & found
     sites[_airborne(motion, 0.0 if exact else _ROUGH_RISE)] = False

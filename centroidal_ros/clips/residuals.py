@@ -61,7 +61,7 @@ class ForceProblem(NamedTuple):
     usable_sole: float = 1.0  # share of the way from the middle of its touching corners to each
 
 
-class Dynamics:
+class BestForces:
     """The contact forces that come closest to causing the inner frames of a motion.
 
     They push at the points that are `touching` (N, P), within the friction cones. So a torque
@@ -69,8 +69,7 @@ class Dynamics:
     """
 
     def __init__(self, motion: ClipMotion, touching: Mask, problem: ForceProblem) -> None:
-        robot, model = motion.robot, motion.robot.model
-        self._motion = motion
+        self._motion, robot, model = motion, motion.robot, motion.robot.model
         points = np.flatnonzero(touching[1:-1].any(axis=0))
         jacobians, sites = motion.jacobians(points)[1:-1], robot.site_of[points]
         together = touching[1:-1, None, points] & (sites[:, None] == sites)
@@ -163,7 +162,7 @@ def least_faults(motion: ClipMotion, touching: Mask, limited: bool) -> tuple[Arr
 
     def least(frames: slice, scales: Array, wanted: Mask) -> tuple[Array, Array]:
         problem = ForceProblem(motion.robot.friction, 8, usable, scales, _FREE_LOAD)
-        dynamics = Dynamics(sampled[frames], touching[frames] & wanted[..., None], problem)
+        dynamics = BestForces(sampled[frames], touching[frames] & wanted[..., None], problem)
         force, moment = np.linalg.norm(dynamics.missing.reshape(-1, 2, 3), axis=2).T
         return np.maximum(force / FORCE_SLACK, moment / LEVER_SLACK), np.abs(dynamics.torque_shares)
 

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from centroidal_ros.clips import residuals
 from centroidal_ros.clips.contacts import Contacts
 from centroidal_ros.clips.motion import ClipMotion
-from centroidal_ros.clips.residuals import Dynamics, ForceProblem, beyond
+from centroidal_ros.clips.residuals import BestForces, ForceProblem, beyond
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.errors import require
 from centroidal_ros.recordings.clips.clip import continuous
@@ -177,7 +177,7 @@ class _Residuals:
         robot, points, movable = motion.robot, problem.points, problem.movable
         friction, scales = USABLE_FRICTION * robot.friction, np.divide(DYNAMICS, stiffness)
         forces = ForceProblem(friction, 4, USABLE_TORQUE, scales, problem.load, problem.sole)
-        self.dynamics = Dynamics(motion, problem.pushing, forces)
+        self.dynamics = BestForces(motion, problem.pushing, forces)
         heights = beyond(motion.points[:, points, 2], problem.lower, problem.upper)
         self.heights = heights * stiffness / (HEIGHT * robot.size)
         slip = residuals.slip(motion, problem.touching)[:, points]

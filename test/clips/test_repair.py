@@ -24,7 +24,7 @@ from clip_making import (
 import centroidal_ros as cr
 from centroidal_ros.cli.main import main
 from centroidal_ros.clips.motion import ClipMotion
-from centroidal_ros.clips.residuals import Dynamics, ForceProblem
+from centroidal_ros.clips.residuals import BestForces, ForceProblem
 from centroidal_ros.demo.biped import URDF_PATH
 from centroidal_ros.recordings.clips.files import open_clip_file
 
@@ -67,7 +67,7 @@ def test_the_gradient_of_the_dynamics_is_that_of_their_cost():
     def dynamics(length):
         rows = zip(audited.motion.q[20:40], length * direction, strict=True)
         q = np.array([pin.integrate(robot.tree, *row) for row in rows])
-        return Dynamics(ClipMotion.of(robot, FPS / 3, q[:, :7], q[:, 7:]), touching, problem)
+        return BestForces(ClipMotion.of(robot, FPS / 3, q[:, :7], q[:, 7:]), touching, problem)
 
     assert MODEL.in_file_order and np.abs(dynamics(0).torque_shares).max() > 0.1
     residual, jacobian = dynamics(0).linearised()

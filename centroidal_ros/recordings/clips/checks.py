@@ -150,9 +150,8 @@ def _check_quat_order(clip: Clip) -> Iterator[str]:
 
 def _check_joint_order(clip: Clip) -> Iterator[str]:
     """Suggest another usual order if it keeps within the limits that this one breaks."""
-    if not clip.joint_order.kind or clip.checks.keys() & JOINT_CHECKS:
-        return
-    if (ours := _share_beyond_limits(clip)) <= 0.1:
+    unconfirmed = clip.joint_order.kind and not clip.checks.keys() & JOINT_CHECKS
+    if not unconfirmed or (ours := _share_beyond_limits(clip)) <= 0.1:
         return
     orders = usual_orders(clip.model, {})
     for kind in JOINT_ORDERS:

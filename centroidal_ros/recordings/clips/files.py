@@ -164,9 +164,7 @@ def open_clip_file(path: Path) -> ClipFile:
 def _refuse_lookalikes(path: Path, kind: str) -> None:
     if not kind:
         raise InputError(f"a clip's name has to end in {', '.join(_KINDS)}.")
-    with path.open("rb") as file:
-        start = file.read(64)
-    if not start:
+    if not (start := limits.start_of(path, 64)):
         raise InputError("it is empty.")
     if start.startswith(b"version ") and b"git-lfs" in start:
         raise InputError("it is a Git LFS pointer, not the clip. Run: git lfs pull")

@@ -1,7 +1,7 @@
 """Reads pickles, plain or joblib's, as data alone.
 
 `pickle.load` imports and calls whatever a file names. This reader follows the opcodes itself and
-imports nothing; `ALLOWED` has the names that it knows.
+imports nothing; `_ALLOWED` has the names that it knows.
 """
 
 import copy
@@ -25,7 +25,7 @@ _ATOMS = (str, bytes, int, float, type(None))
 
 
 @dataclass
-class Unfinished:
+class _Unfinished:
     """A dtype or array whose content follows later in the pickle."""
 
     kind: str  # "dtype", "array" or "joblib"
@@ -84,7 +84,7 @@ def _dictionary(pairs: Any = ()) -> dict:
     return dict(zip(_checked_keys(k for k, _ in pairs), (v for _, v in pairs), strict=True))
 
 
-ALLOWED: dict[str, Callable[..., Any]] = {
+_ALLOWED: dict[str, Callable[..., Any]] = {
     "builtins.dict": _dictionary,
     "builtins.list": lambda: [],
     "builtins.set": lambda items=(): set(_checked_keys(items)),
@@ -94,38 +94,38 @@ ALLOWED: dict[str, Callable[..., Any]] = {
     "_codecs.encode": _bytes,
     "collections.OrderedDict": _dictionary,
     "collections.defaultdict": lambda *_: {},
-    "numpy.dtype": lambda code, *_: Unfinished("dtype", _plain_dtype(code)),
-    "numpy.ndarray": lambda *_: Unfinished("array"),
-    "numpy.core.multiarray._reconstruct": lambda *_: Unfinished("array"),
+    "numpy.dtype": lambda code, *_: _Unfinished("dtype", _plain_dtype(code)),
+    "numpy.ndarray": lambda *_: _Unfinished("array"),
+    "numpy.core.multiarray._reconstruct": lambda *_: _Unfinished("array"),
     "numpy.core.multiarray.scalar": _scalar,
     "numpy.core.numeric._frombuffer": _from_buffer,
-    "joblib.numpy_pickle.NumpyArrayWrapper": lambda: Unfinished("joblib"),
+    "joblib.numpy_pickle.NumpyArrayWrapper": lambda: _Unfinished("joblib"),
 }
 
 
 @dataclass(frozen=True)
-class Name:
+class _Name:
     """An entry of the allow-list, as it lies on the pickle's stack."""
 
     text: str
 
 
-def _look_up(module: str, name: str) -> Name:
+def _look_up(module: str, name: str) -> _Name:
     text = f"{module}.{name}"
     # Python 2 and numpy 2 have other names for the same modules.
     usual = text.replace("__builtin__.", "builtins.").replace("numpy._core.", "numpy.core.")
-    if usual not in ALLOWED:
+    if usual not in _ALLOWED:
         advice = " Save tensors with .numpy()." if module.startswith("torch") else ""
         raise InputError(
             f"refused, because the pickle names {text!r:.80}. Only numpy arrays and plain "
             f"containers are allowed, so that a file cannot run code.{advice}"
         )
-    return Name(usual)
+    return _Name(usual)
 
 
 _OPCODES = {opcode.code.encode("latin1"): opcode for opcode in pickletools.opcodes}
-_LITERAL = re.compile(r".*(INT|LONG|FLOAT|STRING|UNICODE|BYTES|BYTEARRAY)\d?")
 # Opcodes that only push their argument, and those that push a value of their own.
+_LITERAL = re.compile(r".*(INT|LONG|FLOAT|STRING|UNICODE|BYTES|BYTEARRAY)\d?")
 _LITERALS = {each.name for each in pickletools.opcodes if _LITERAL.fullmatch(each.name)}
 _VALUES: dict[str, Any] = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _VALUES |= {"EMPTY_LIST": [], "EMPTY_DICT": {}, "EMPTY_SET": set()}
@@ -231,7 +231,7 @@ def _follow(stream: LimitedStream) -> Any:
             memo[len(memo) if argument is None else argument] = stack[-1]
         elif opcode in ("GET", "BINGET", "LONG_BINGET"):
             kept = memo[argument]
-            stack.append(kept.value if isinstance(kept, Unfinished) else kept)
+            stack.append(kept.value if isinstance(kept, _Unfinished) else kept)
         elif opcode == "MARK":
             marked.append(stack)
             stack = []
@@ -246,9 +246,9 @@ def _follow(stream: LimitedStream) -> Any:
             stack.append(_look_up(str.strip(module), str.strip(name)))
         elif opcode in ("REDUCE", "NEWOBJ"):
             name, arguments = _pop(stack, 2)
-            if not isinstance(name, Name) or not isinstance(arguments, tuple):
+            if not isinstance(name, _Name) or not isinstance(arguments, tuple):
                 raise ValueError("it calls something that is not a function")
-            stack.append(ALLOWED[name.text](*arguments))
+            stack.append(_ALLOWED[name.text](*arguments))
         elif opcode == "BUILD":
             stack.append(_finish(stream, *_pop(stack, 2)))
         elif opcode not in ("PROTO", "FRAME"):
@@ -280,7 +280,7 @@ def _gather(opcode: str, items: list[Any], stack: list[Any], stream: LimitedStre
 
 
 def _finish(stream: LimitedStream, target: Any, state: Any) -> Any:
-    if not isinstance(target, Unfinished):
+    if not isinstance(target, _Unfinished):
         raise ValueError("it sets the state of something that is not an array")
     if target.kind == "dtype":
         target.value = target.value.newbyteorder(state[1] if state[1] in ("<", ">") else "=")

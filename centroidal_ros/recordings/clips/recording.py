@@ -205,11 +205,9 @@ def _quat_orders(fields: Fields, quat_key: str, options: ClipOptions) -> tuple[l
     """The candidates, likeliest first, and whether anyone stated the first."""
     if quat_key == "pose_aa":
         return ["xyzw"], False
-    stated = options.quat_order
-    if not stated and find_key(fields, "quat_order"):
-        stated = "".join(texts(fields, "quat_order")).lower()
-        if stated not in QUAT_ORDERS:
-            raise InputError(f"quat_order is {stated!r:.40}, not xyzw or wxyz. Give --quat-order.")
+    stated = options.quat_order or "".join(texts(fields, "quat_order")).lower()
+    if find_key(fields, "quat_order") and stated not in QUAT_ORDERS:
+        raise InputError(f"quat_order is {stated!r:.40}, not xyzw or wxyz. Give --quat-order.")
     first = stated or ("wxyz" if quat_key in (*keys.BODY_QUATERNIONS, "qpos") else "xyzw")
     return sorted(QUAT_ORDERS, key=first.__ne__), bool(stated)
 

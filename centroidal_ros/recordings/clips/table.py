@@ -16,7 +16,7 @@ from centroidal_ros.delimited import DelimitedFile, Row, is_number, parse_number
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips.fields import TABLE, TIMES, Fields
-from centroidal_ros.recordings.number_table import NumberTable, is_time, split_unit
+from centroidal_ros.recordings.number_table import NumberTable, is_time, split_unit, trimmed
 
 POSE_COLUMNS = 7
 _MAX_LEADING = 3  # columns before the pose
@@ -118,7 +118,7 @@ def _find_start(file: DelimitedFile) -> tuple[Row | None, Row]:
     """The row of names, if there is one, and the first row of numbers."""
     header = None
     for row in file.head:
-        cells = row.cells[: max(i for i, cell in enumerate(["-", *row.cells]) if cell)]
+        cells = trimmed(row.cells)
         if _counts_columns(cells):
             continue
         if 2 * sum(map(is_number, cells)) > len(cells):
@@ -145,16 +145,12 @@ def _named_pose(names: list[str]) -> list[int]:
         places = places[:POSE_COLUMNS]
     if "w" not in axes or len(places) != POSE_COLUMNS:  # more would be keypoints
         return []
-
-    def spelt(columns: list[int]) -> str:
-        return "".join(axes[place] for place in columns)
-
     quaternion = [place for place in places if labels[place][:-1] == labels[axes.index("w")][:-1]]
     if len(quaternion) == 4:  # else the names do not tell it from the position
-        if spelt(quaternion) != "wxyz":
+        if [axes[place] for place in quaternion] != list("wxyz"):
             quaternion.sort(key=lambda place: "xyzw".index(axes[place]))
         places = sorted(set(places) - set(quaternion), key=axes.__getitem__) + quaternion
-    return places if spelt(places) in _POSES else []
+    return places if "".join(axes[place] for place in places) in _POSES else []
 
 
 def _unnamed_pose(rows: list[list[str]]) -> list[int]:
