@@ -57,7 +57,7 @@ class Instants(NamedTuple):
     external_force: Array  # (N, 3) [N]; NaN without foot sensors or efforts
 
 
-class History:
+class BodyHistory:
     """Of one body. Add every series, then give it to `Summary`."""
 
     def __init__(self, comparison: Comparison | None = None) -> None:

@@ -13,7 +13,7 @@ from centroidal_ros.analysis.destinations import text_cell
 from centroidal_ros.analysis.episodes import find_jumps, find_pushes, find_sways, steady_stepping
 from centroidal_ros.analysis.gait.footfalls import Bout, Footfalls
 from centroidal_ros.analysis.gait.steps import COLUMNS, Step, list_steps, median_step
-from centroidal_ros.analysis.history import QUANTITIES, History
+from centroidal_ros.analysis.history import QUANTITIES, BodyHistory
 from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.recordings.atomic import is_json_like, is_table, starts_like, writing_text
 
@@ -51,7 +51,9 @@ class Remark(NamedTuple):
 class Summary:
     """Of one body in one file. The terminal, the JSON and the page all show this."""
 
-    def __init__(self, file: str, history: History, log: RecordingLog, person: str = "") -> None:
+    def __init__(
+        self, file: str, history: BodyHistory, log: RecordingLog, person: str = ""
+    ) -> None:
         instants, mass, gravity = history.instants(), history.mass, history.gravity
         times, force = instants.times, instants.vertical_force
         self.file, self.person, self.mass, self.foot_names = file, person, mass, history.foot_names
@@ -159,7 +161,7 @@ class Summary:
         }
 
 
-def _warnings(history: History, unsupported: float) -> dict[str, str]:
+def _warnings(history: BodyHistory, unsupported: float) -> dict[str, str]:
     """By key. `unsupported` is the share of instants that bear weight without a contact."""
     warnings = {}
     if history.foot_names and unsupported > _MAX_UNSUPPORTED:

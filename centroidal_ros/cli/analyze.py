@@ -12,7 +12,7 @@ from tqdm import tqdm
 from centroidal_ros.analysis import destinations, summary
 from centroidal_ros.analysis.comparison import Comparison
 from centroidal_ros.analysis.destinations import PLACEHOLDER
-from centroidal_ros.analysis.history import History
+from centroidal_ros.analysis.history import BodyHistory
 from centroidal_ros.analysis.report.motion import Motion, share_of_page
 from centroidal_ros.analysis.report.page import is_page
 from centroidal_ros.analysis.report.recordings import write_report
@@ -139,7 +139,7 @@ class _Command:
             writers = [stack.enter_context(destinations.destination(p, *form)) for p in outputs]
             for body in analysis.runs(self._live):
                 plates = body.recording.plates
-                history = History(Comparison(plates, body.recording.events))
+                history = BodyHistory(Comparison(plates, body.recording.events))
                 if self._arguments.report:
                     motions.append(Motion(self._share, None if shares_plates else plates))
                 for series in body.series:

@@ -6,7 +6,7 @@ import sys
 import pytest
 from recording_helpers import analyze, as_text, keypoint_rows, messages_of, read_columns, write_bag
 
-from centroidal_ros.analysis.history import History
+from centroidal_ros.analysis.history import BodyHistory
 from centroidal_ros.analysis.run import find_trials
 
 
@@ -51,8 +51,10 @@ def test_a_bad_file_costs_only_itself(trials, tmp_path, capsys):
 
 
 def test_a_fault_of_ours_costs_only_its_file(trials, tmp_path, capsys, monkeypatch):
-    add = History.add
-    monkeypatch.setattr(History, "add", lambda me, s, *a: (1 / (len(s.com) - 35), add(me, s, *a)))
+    add = BodyHistory.add
+    monkeypatch.setattr(
+        BodyHistory, "add", lambda me, s, *a: (1 / (len(s.com) - 35), add(me, s, *a))
+    )
     assert analyze("trials", "--mass", 70, "-o", "out") == 1
     assert lengths(tmp_path / "out") == {"a.csv": 30, "day 2/a.csv": 40}
     assert "b.v2.CSV: unexpected ZeroDivisionError" in capsys.readouterr().err

@@ -14,7 +14,7 @@ import report_inputs as inputs
 from recording_helpers import read_columns
 from report_inputs import BENT_FRAMES, BENT_JOINT, GAP, MARKUP, PUSH_TIME, START
 
-from centroidal_ros.analysis.history import History
+from centroidal_ros.analysis.history import BodyHistory
 from centroidal_ros.analysis.report.motion import Motion
 from centroidal_ros.analysis.report.recordings import write_report
 from centroidal_ros.analysis.run import Analysis, RecordingLog
@@ -466,7 +466,7 @@ def hour(pages):
     """The demo person at 15 Hz, over and over, which fills the page as any faster hour does."""
     (body,) = Analysis("demo:human", {}, {}).runs(live=False)
     series = stack([state for each in body.series for state in instants(each)][::4])
-    history, motion = History(), Motion()
+    history, motion = BodyHistory(), Motion()
     for _ in range(288):
         history.add(series)
         motion.add(series)

@@ -5,7 +5,7 @@ import pytest
 from clip_making import MODEL, SETTINGS, gmr, read
 from report_inputs import sections
 
-from centroidal_ros.analysis.history import History
+from centroidal_ros.analysis.history import BodyHistory
 from centroidal_ros.analysis.report.motion import MAX_BUCKETS, MAX_POSES, Envelope, EveryNth, Motion
 from centroidal_ros.analysis.report.recordings import write_report
 from centroidal_ros.analysis.run import RecordingLog
@@ -23,7 +23,7 @@ def hop():
 
 
 def motion_of(path, chunks):
-    history, motion = History(), Motion()
+    history, motion = BodyHistory(), Motion()
     for series in chunks:
         history.add(series)
         motion.add(series)

@@ -7,7 +7,7 @@ import pytest
 from recording_helpers import analyze
 from walker import HEIGHT, OMEGA, SOLE, Walker
 
-from centroidal_ros.analysis.history import History
+from centroidal_ros.analysis.history import BodyHistory
 from centroidal_ros.analysis.run import Analysis, RecordingLog
 from centroidal_ros.analysis.summary import Summary
 from centroidal_ros.core.trajectory import instants, stack
@@ -85,7 +85,7 @@ def walk(tmp_path_factory):
 
 
 def summarised(*chunks):
-    history = History()
+    history = BodyHistory()
     for chunk in chunks:
         history.add(chunk)
     return Summary("walk", history, RecordingLog())
