@@ -42,9 +42,9 @@ class Tuning(NamedTuple):
     by_slip_up: float = 1.6
     # The stance foot's [m/s]:
     foot: float = 0.054
-    by_scatter: float = 0.82
+    by_scatter: float = 0.82  # per m/s by which its points disagree
     foot_up: float = 0.46  # vertical over level
-    # The CoM's true acceleration [m/s²]:
+    # The CoM's true acceleration [m/s²], level (sway) and vertical (bounce):
     sway: float = 0.31
     sway_walking: float = 1.5
     bounce: float = 1.2
@@ -53,7 +53,7 @@ class Tuning(NamedTuple):
     push: float = 0.45
     by_camera: float = 1.2
     by_share: float = 0.9  # per m/s² between the feet's pushes, times w (1 − w) for a share w
-    compass: float = 0.72
+    compass: float = 0.72  # vertically, where the evidence is `_Feet.compass`
 
 
 FITTED = Tuning()
@@ -80,18 +80,18 @@ _BIAS_GAIN = 0.25  # [1/s]: it drifts faster while the push keeps missing
 _REPAYMENT = 1.0  # [s] in which a correction of the velocity goes into the acceleration
 
 _MEMORY = 0.4  # [s] of the running means
-_WALKING = 2.8  # [m/s] of the swing, at which a walk is in full stride
-_OFF_COMPASS = 0.12, 0.42  # [m/s] off the compass gait's climb: it counts less; the body runs
+_WALKING = 2.8  # [m/s] of one foot relative to the other, at which a walk is in full stride
+_OFF_COMPASS = 0.12, 0.42  # [m/s] off the compass gait at which that weighs less, and means a run
 _TAKE_OFF = 1.3  # [m/s] of the CoM's climb or fall, which takes a jump
 _BOUNDING = 2.3, 9.0, 0.55  # in runs and jumps: `sway`, `bounce` and `foot`
 _LIFT, _SLIP = 0.06, 0.55  # [m], [m/s], as in `_find_stance`, for a camera
 _STILLNESS = 0.3, 0.3, 0.6, 0.6, 1.0, 1.0  # of the ankles, heels and toes: a toe rests longest
 _COMPASS = 0.15  # [1/m]: twice the CoM's drop over the squared distance between the feet
-_UNSURE = 0.5, 0.1  # [m/s] of the first guess at a root-relative body's velocity, and for [s]
+_UNSURE = 0.5, 0.1  # [m/s], [s]: error and decay of a root-relative body's first velocity
 _SLIDING = 0.6  # [m/s] beyond which a foot is not believed to stand
 _LOWEST_COM = 0.3  # [m] over the soles; a lower one would make the push unbounded
 _SETTLING = 0.2  # [s] in which a root-relative skeleton's lower foot is drawn to the floor
-_FASTEST = 0.4  # [m/s] of the limbs or the stance foot; more shows no worse a tracker
+_FASTEST = 0.4  # [m/s] of the limbs or the stance foot; beyond it the error grows no more
 
 Vector = Sequence[float]
 
@@ -137,8 +137,11 @@ class ComFilter:
         if signs.root_relative:  # it cannot show a belt
             ground = complex(*settings.ground_velocity)
         belt, self._step, self.age = (ground.real, ground.imag, 0.0), step, self.age + step
+        if self._masses and body.masses is not self._masses:  # new mass parameters are no motion
+            shift = (body.masses.shares - self._masses.shares) @ body.motion[:, 3:]
+            self._mean[:, :2, 0] += shift.reshape(2, 3).T
         if step:
-            self._predict(body)
+            self._mean = _discretised(round(step, 4))[0] @ self._mean
         else:
             foot = map(sub, _trailing_toe(motion)[3:6], belt) if signs.root_relative else [0] * 3
             self._mean[:, _VELOCITY, 0] = [*map(sub, com[3:6], foot)]
@@ -158,12 +161,6 @@ class ComFilter:
         own, body.lasting = self._covariance[:, _VELOCITY, _VELOCITY].tolist(), sum(error) / 3
         body.filtered = [a + _SLOW_ERROR**2 * b for a, b in zip(own, error, strict=True)]
         return feet
-
-    def _predict(self, body: HumanBody) -> None:
-        if self._masses and body.masses is not self._masses:  # new mass parameters are no motion
-            rates = (body.masses.shares - self._masses.shares) @ body.motion[:, 3:]
-            self._mean[:, :2, 0] += rates.reshape(2, 3).T
-        self._mean = _discretised(round(self._step, 4))[0] @ self._mean
 
     def _observe(
         self,

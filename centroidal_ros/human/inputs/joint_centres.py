@@ -4,19 +4,13 @@ Hips follow Harrington et al. (2007), or without a pelvis Weinhandl and O'Connor
 shoulders Rab et al. (2002). The other joints are midway between their lateral and medial markers.
 """
 
+from itertools import combinations
+
 import numpy as np
 
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.human.inputs.layouts import POINTS, SIDES
-from centroidal_ros.human.inputs.marker_sets import (
-    Markers,
-    axes_of,
-    carry,
-    fill_from,
-    fullest_frame,
-    is_seen,
-    unit,
-)
+from centroidal_ros.human.inputs.marker_sets import Markers, axes_of, fullest_frame, is_seen, unit
 
 _HIP_SHARE = 0.25  # of the distance between the trochanters, from their middle to a hip
 _SHOULDER_DROP = 0.17  # share of the distance between the acromia
@@ -26,6 +20,8 @@ _HALF_WIDTHS = {"knee": 0.14, "ankle": 0.10}
 _TRUNK, _HALF_SHOULDERS = 0.61, 0.2
 _ON_SHOULDERS = ("acromion", "shoulder_front", "shoulder_back")
 _ON_LEGS = ("knee", "knee_lateral", "ankle", "ankle_lateral", "heel", "toe")
+_MAX_CARRIERS = 7  # of a segment's markers, the most often seen, from which a gap is filled
+_THINNEST = 0.01  # [m]: a flatter triangle of them leaves the turn about its base unknown
 _LEFTWARD = {"left": 1.0, "right": -1.0}
 
 
@@ -63,8 +59,7 @@ class JointCentres:
             self._carry(f"{side}_foot", *ends, joint=points[f"{side}_ankle"])
             points |= {end: self._track(end) for end in ends}
         self._carry("head")
-        head = [self._tracks[:, index] for index in self._markers.clusters.get("head", ())]
-        points["head"] = self._middle(head or [self._unseen])
+        points["head"] = self._middle(self._cluster("head"))
         self._earlier = fullest_frame(self._tracks)
         return np.stack([points[name][1:] for name in POINTS], axis=1)
 
@@ -131,7 +126,7 @@ class JointCentres:
             lateral, medial = self._track(f"{name}_lateral"), self._track(f"{name}_medial")
             if joint in _HALF_WIDTHS:
                 rough = lateral + self._inward(side, joint, lateral - proximal)
-                centre = fill_from((lateral + medial) / 2, rough, self._pelvis)
+                centre = _fill_from((lateral + medial) / 2, rough, self._pelvis)
                 centre = np.where(is_seen(centre)[:, None], centre, rough)
             else:
                 centre = self._middle([lateral, medial])
@@ -157,7 +152,7 @@ class JointCentres:
         tracks = [track for track in tracks if is_seen(track).any()] or [self._unseen]
         middle = np.mean(tracks, axis=0)
         for track in tracks:
-            middle = fill_from(middle, track, self._pelvis)
+            middle = _fill_from(middle, track, self._pelvis)
         return np.asarray(middle)
 
     def _given(self, centre: str, derived: Array) -> Array:
@@ -167,13 +162,47 @@ class JointCentres:
         index = self._markers.landmarks.get(landmark)
         return self._unseen if index is None else self._tracks[:, index]
 
+    def _cluster(self, segment: str) -> list[Array]:
+        return [self._tracks[:, index] for index in self._markers.clusters.get(segment, ())]
+
     def _carry(self, segment: str, *landmarks: str, joint: Array | None = None) -> None:
-        found = self._markers.landmarks
-        members = [found[name] for name in landmarks if name in found]
-        carry(self._tracks, [*members, *self._markers.clusters.get(segment, ())], joint)
+        """Fill the gaps of a segment's markers from the others, and from its proximal `joint`."""
+        tracks = [self._track(name) for name in landmarks if name in self._markers.landmarks]
+        tracks += self._cluster(segment)
+        tracks.sort(key=lambda track: -is_seen(track).sum())
+        for track in tracks:
+            if is_seen(track).all() or not is_seen(track).any():
+                continue
+            others = [other for other in tracks if other is not track][:_MAX_CARRIERS]
+            for a, b, c in _triangles(others if joint is None else [*others, joint]):
+                if (is_seen(a + b + c) & ~is_seen(track)).any():
+                    track[:] = _fill_from(track, a, axes_of(b - a, c - a))
 
     def _size(self, name: str, span: Array) -> float:
         """A distance on the body [m]. It is measured once, so that moving skin does not vary it."""
         if name not in self._sizes and is_seen(span).any():
             self._sizes[name] = float(np.nanmedian(np.linalg.norm(span, axis=1)))
         return self._sizes.get(name, np.nan)
+
+
+def _fill_from(track: Array, origin: Array, axes: Array) -> Array:
+    """Fill a track's gaps from a moving frame, in which its place is interpolated across them."""
+    local = np.einsum("nij,nj->ni", axes, track - origin)
+    known = np.flatnonzero(is_seen(local))
+    if not len(known):
+        return track
+    rows = np.arange(len(track))
+    local = np.column_stack([np.interp(rows, known, column) for column in local[known].T])
+    return np.where(is_seen(track)[:, None], track, origin + np.einsum("nij,ni->nj", axes, local))
+
+
+def _triangles(tracks: list[Array]) -> list[tuple[Array, ...]]:
+    """Those that define a frame, the highest over its longest side first."""
+    heights = []
+    for corners in combinations(tracks, 3):
+        row = is_seen(corners[0] + corners[1] + corners[2]).argmax()
+        a, b, c = (corner[row] for corner in corners)
+        base = np.linalg.norm((b - a, c - b, a - c), axis=1).max()
+        heights.append((float(np.linalg.norm(np.cross(b - a, c - a)) / max(base, 1e-12)), corners))
+    usable = (pair for pair in heights if pair[0] > _THINNEST)
+    return [corners for _, corners in sorted(usable, key=lambda pair: -pair[0])]

@@ -1,6 +1,8 @@
-"""Which of a laboratory's markers are on which landmarks and segments."""
+"""Which of a laboratory's markers are on which landmarks and segments.
 
-import itertools
+Tracks are (N, 3) [m], with NaN where a marker is not seen. Axes are (N, 3, 3), one in each row.
+"""
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,10 +12,10 @@ from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.human.data_files import squeeze
 from centroidal_ros.human.inputs.layouts import SIDES
 
-# Tracks are (N, 3) [m], with NaN where a marker is not seen. Axes are (N, 3, 3), one in each row.
-_MAX_CARRIERS = 7  # of a segment's markers, the most often seen
 HUGE = 1e9  # a coordinate beyond this, in any unit, is garbage
-_THINNEST = 0.01  # [m]: a flatter triangle leaves the turn about its base unknown
+_SHARED = 12  # markers; fewer names may agree by chance
+
+Names = Mapping[str, tuple[str, ...]]  # squeezed marker names, by landmark or segment
 
 
 def is_seen(track: Array) -> Mask:
@@ -36,53 +38,9 @@ def axes_of(first: Array, second: Array) -> Array:
     return np.stack((along, np.cross(across, along), across), axis=-2)
 
 
-def fill_from(track: Array, origin: Array, axes: Array) -> Array:
-    """Fill a track's gaps from a moving frame, in which its place is interpolated across them."""
-    local = np.einsum("nij,nj->ni", axes, track - origin)
-    known = np.flatnonzero(is_seen(local))
-    if not len(known):
-        return track
-    rows = np.arange(len(track))
-    local = np.column_stack([np.interp(rows, known, column) for column in local[known].T])
-    return np.where(is_seen(track)[:, None], track, origin + np.einsum("nij,ni->nj", axes, local))
-
-
-def carry(markers: Array, members: Sequence[int], joint: Array | None = None) -> None:
-    """Fill the gaps of a segment's `members` of `markers` (N, K, 3), in place.
-
-    `joint` is the track of its proximal joint centre, which may serve as a carrier.
-    """
-    members = sorted(members, key=lambda member: -is_seen(markers[:, member]).sum())
-    for member in members:
-        track = markers[:, member]
-        if is_seen(track).all() or not is_seen(track).any():
-            continue
-        others = [markers[:, other] for other in members if other != member][:_MAX_CARRIERS]
-        for a, b, c in _triangles(others if joint is None else [*others, joint]):
-            if (is_seen(a + b + c) & ~is_seen(track)).any():
-                track[:] = fill_from(track, a, axes_of(b - a, c - a))
-
-
-def _triangles(tracks: Sequence[Array]) -> list[tuple[Array, ...]]:
-    """Those that define a frame, the highest over its longest side first."""
-    heights = []
-    for corners in itertools.combinations(tracks, 3):
-        row = is_seen(corners[0] + corners[1] + corners[2]).argmax()
-        a, b, c = (corner[row] for corner in corners)
-        base = np.linalg.norm((b - a, c - b, a - c), axis=1).max()
-        heights.append((float(np.linalg.norm(np.cross(b - a, c - a)) / max(base, 1e-12)), corners))
-    usable = (pair for pair in heights if pair[0] > _THINNEST)
-    return [corners for _, corners in sorted(usable, key=lambda pair: -pair[0])]
-
-
 def fullest_frame(markers: Array) -> Array:
     """(K, 3): the last of the frames (N, K, 3) that show the most markers."""
     return np.array(markers[-1 - is_seen(markers).sum(axis=1)[::-1].argmax()])
-
-
-_SHARED = 12  # markers; fewer names may agree by chance
-
-Names = Mapping[str, tuple[str, ...]]  # squeezed marker names, by landmark or segment
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,7 @@ def load_segments(settings: Settings, health: Health) -> dict[str, Segment]:
     if total < 1e-6:
         raise SettingsError("The segments' mass fractions are all zero.")
     text = f"The segments' mass fractions add up to {total:.3f}; they are renormalised to 1."
+    health.clear("mass fractions")  # so that a new sum is logged
     health.flag("mass fractions", abs(total - 1.0) > 0.01 and text)
     return {name: s._replace(mass_fraction=s.mass_fraction / total) for name, s in segments.items()}
 
@@ -82,14 +83,13 @@ def load_segments(settings: Settings, health: Health) -> dict[str, Segment]:
 def _built_in(name: str) -> dict[str, Segment]:
     if name != "de_leva":
         return _read_table(DATA / "tables" / f"{name}.yaml", Health())
-    female, male = _built_in("de_leva_female"), _built_in("de_leva_male")
-    return {each: _mean(female[each], male[each]) for each in _SEGMENTS}
-
-
-def _mean(a: Segment, b: Segment) -> Segment:
-    radii = tuple((x + y) / 2 for x, y in zip(a.gyration_radii, b.gyration_radii, strict=True))
-    mass, com = (a.mass_fraction + b.mass_fraction) / 2, (a.com_fraction + b.com_fraction) / 2
-    return Segment(a.start, a.end, mass, com, radii)
+    segments = {}
+    for each, a in _built_in("de_leva_female").items():
+        b = _built_in("de_leva_male")[each]
+        radii = tuple((x + y) / 2 for x, y in zip(a.gyration_radii, b.gyration_radii, strict=True))
+        mass, com = (a.mass_fraction + b.mass_fraction) / 2, (a.com_fraction + b.com_fraction) / 2
+        segments[each] = Segment(a.start, a.end, mass, com, radii)
+    return segments
 
 
 def _read_table(path: Path, health: Health) -> dict[str, Segment]:
