@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import json
 import math
 import re
 import unicodedata
@@ -31,9 +32,9 @@ def open_text(path: Path) -> TextIO:
     decoder = require("bs4", "Reading text", "pip install beautifulsoup4").UnicodeDammit
     file = io.BufferedReader(io.FileIO(path), _SAMPLE_BYTES)
     start = file.peek().rstrip(bytes(range(128, 256))) or b" "  # without half a character
-    found = decoder(start, user_encodings=["utf-8", "cp1252", "latin-1"])
-    file.read(len(start) - len(found.markup))  # the byte-order mark
-    return io.TextIOWrapper(file, found.original_encoding, errors="replace")
+    if (encoding := json.detect_encoding(start)) == "utf-8":  # no byte-order mark, and no zeros
+        encoding = decoder(start, ["utf-8", "cp1252", "latin-1"]).original_encoding
+    return io.TextIOWrapper(file, encoding, errors="replace")
 
 
 def plain_number(cell: str) -> str:
@@ -68,7 +69,7 @@ class DelimitedFile:
         if not head:
             raise InputError(f"{path} is empty.")
         if "\0" in head[0][1]:
-            raise InputError(f"{path} is not text, or is UTF-16 without a BOM. Save it as CSV.")
+            raise InputError(f"{path} is not text. Save it as CSV.")
         self.delimiter = _find_delimiter([text for _, text in head])
         self.head = [Row(number, self.split(text)) for number, text in head]
 

@@ -17,6 +17,7 @@ ROWS = keypoint_rows()
 CLEAN = as_text(ROWS)
 GERMAN = as_text(ROWS, ";").replace(".", ",")
 TIMES, POSITIONS = swaying()
+WITHOUT_A_MARK = "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"
 
 
 def saved(tmp_path, content, name="walk.csv"):
@@ -52,6 +53,7 @@ FORMS = {
     "UTF-16": GERMAN.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "UTF-32": CLEAN.encode("utf-32"),
+    "UTF-16, cut within its last character": CLEAN.encode("utf-16") + b"\n",
     "line break in a cell": CLEAN.replace("time", '"time\n[s]"'),
     "inches in a title": "Height 5'10\"\n" + CLEAN,
     "stray quote in a title": '"Walk, trial 3\n' + CLEAN,
@@ -109,7 +111,6 @@ def test_csv_reads_the_same_however_it_was_saved(tmp_path, form):
         ("", "empty"),
         ("name,age\nAda,36\n", "no header"),
         (b"\1\2\0" * 50, "not text"),
-        (CLEAN.encode("utf-16-le"), "UTF-16 without a BOM"),
         ("x" * 2 * MAX_LINE_LENGTH, "row 1 is over the limit"),
     ],
     ids=lambda value: value[:30] if len(value) < 60 else "",
@@ -156,7 +157,9 @@ def test_a_time_is_in_the_unit_that_it_states(tmp_path, name, seconds):
     assert_is_the_motion(saved(tmp_path, as_text(rows).encode("cp1252")))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", *WITHOUT_A_MARK]
+)
 def test_names_are_spelt_the_same_in_every_encoding(tmp_path, encoding):
     text = with_header(lambda name: name if name == "time" else f"Zoë’s:{name}")
     assert opened(saved(tmp_path, text.encode(encoding))).people == ("Zoë’s",)
