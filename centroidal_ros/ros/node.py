@@ -104,7 +104,8 @@ class Outbox:
         self.outputs = outputs
         self.latest: CentroidalState | None = None
         self.reported: CentroidalState | None = None  # the latest at the last report
-        topics = [(each, outlet(each.name, each.type_name)) for each in outputs.topics(feet)]
+        # A publisher's `publish` ends in its handle's `publish_raw`, at 4% more of the node's CPU.
+        topics = [(each, outlet(each.name, each.type_name).handle) for each in outputs.topics(feet)]
         # The wrench goes first and the markers last. The rest are encoded and then sent together,
         # which wakes DDS's threads less often than one message at a time.
         markers = [each.name for each, _ in topics].index(MarkerTopic.name)
@@ -115,7 +116,7 @@ class Outbox:
         if (now := time.monotonic()) >= self._recount_at:
             self._recount_at = now + RECOUNT_AFTER
             self._subscribed = [
-                [(topic.encode, to.publish) for topic, to in group if to.get_subscription_count()]
+                [(each.encode, to.publish_raw) for each, to in group if to.get_subscription_count()]
                 for group in self._groups
             ]
         for group in self._subscribed:
