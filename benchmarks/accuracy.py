@@ -122,8 +122,8 @@ def _print_faults(walks: Sequence[Trial]) -> None:
 def _print_stairs(folder: Path) -> None:
     series = _live(folder / "Movement_trial.c3d", 85.0, static=str(folder / "Static_trial.c3d"))
     reference, support = folder / "reference.csv", series.support
-    treads = np.array([contact.point[:, 2] for contact in support.contacts]).T
-    feet = distribute_series(series)[0][..., 2]
+    treads = support.contact_points[..., 2]
+    feet = distribute_series(series).wrenches[..., 2]
 
     def misses(values: Array, column: str) -> Array:
         return _misses(series, values, reference, [column.format(side) for side in support.names])

@@ -85,7 +85,7 @@ class Trial:
         truth = self.truth(series)
         if np.isnan(truth.feet).all():
             return np.full(2, np.nan)
-        forces = distribute_series(series)[0][..., :3] / series.weight
+        forces = distribute_series(series).wrenches[..., :3] / series.weight
         miss = 100 * (forces - truth.feet)[truth.scored].reshape(-1, 3)
         return np.array((_rms(miss[:, 2:]), _rms(miss[:, :2])))
 

@@ -167,11 +167,18 @@ def squatting():
     bow = np.array(["hip_pitch" in name for name in model.joint_names])
     position = np.outer(0.6 - 0.3 * np.cos(5 * TIME), bend) + np.outer(0.1 * np.sin(3 * TIME), bow)
     velocity = np.outer(1.5 * np.sin(5 * TIME), bend) + np.outer(0.3 * np.cos(3 * TIME), bow)
-    foot = np.tile((0.0, 0.0, 0.04, *Rotation.from_rotvec((0, 0, 0.7)).as_quat()), (len(TIME), 1))
-    pose, twist = root_from_link(model, "left_foot", foot, 0 * foot[:, :6], position, velocity)
+    pose, twist = over_the_left_foot(model, position, velocity)
     stamps_ns = 1000 * MS + np.arange(len(TIME)) * 10 * MS
     track = RobotTrack(
         stamps_ns, model.joint_names, position, velocity, pose[:, :3], pose[:, 3:], twist
     )
     inertial = {name: each for name, each in vars(on_imu(track)).items() if name.startswith("imu")}
     return with_noise(replace(with_sensors(track), **inertial))
+
+
+def over_the_left_foot(model, position, velocity):
+    """The root's poses and twists while that foot stands, turned by 0.7 rad."""
+    foot = np.array((0.0, 0.0, 0.04, *Rotation.from_rotvec((0, 0, 0.7)).as_quat())), np.zeros(6)
+    rows = zip(position, velocity, strict=True)
+    roots = [root_from_link(model, "left_foot", *foot, *row) for row in rows]
+    return map(np.array, zip(*roots, strict=True))

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.state import LOAD_FLOOR
-from centroidal_ros.core.support import Patches, Support
+from centroidal_ros.core.support import SupportSeries, polygon_margins
 from centroidal_ros.core.trajectory import Trajectory
 from centroidal_ros.recordings.recording import Event, PlateReading, Plates
 
@@ -134,9 +135,8 @@ def find_missed_weight(series: Trajectory, measured: PlateReading) -> None:
     """
     from scipy.ndimage import binary_opening
 
-    support, count = series.support, len(series.com)
-    loaded = np.isfinite(measured.points[..., 0])
-    under = Support(support.contacts).margins(measured.points[..., :2]) > -_UNDER_FOOT
+    support, loaded = series.support, np.isfinite(measured.points[..., 0])
+    under = polygon_margins(support.points, support.active, measured.points[..., :2]) > -_UNDER_FOOT
     rows = _on_plates(support, measured) & loaded.any(axis=1) & (under == loaded).all(axis=1)
     moments = np.nansum(np.cross(measured.points - series.com[:, None], measured.forces), axis=1)
     missed = np.hstack((series.force - measured.force, series.torque - moments))
@@ -146,24 +146,20 @@ def find_missed_weight(series: Trajectory, measured: PlateReading) -> None:
     share = missed[:, 2] / series.weight
     whole, short = (binary_opening(x, window) for x in (abs(share) < _MISSED, share > _MISSED))
     if whole.any() and (short := short & ~support.other).any():
-        sites, corners, grips, unseen, _ = support.patches
-        corners = np.broadcast_to(corners, (count, len(sites), 4, 3))
-        patches = Patches(
-            sites, corners, np.broadcast_to(grips, corners.shape[:2]), unseen | short, True
-        )
-        elsewhere = np.where(short, "the plates miss part of the weight", support.elsewhere)
-        series.support = Support(support.contacts, elsewhere.astype(object), patches)
+        patches = support.patches._replace(unseen=support.patches.unseen | short, any=True)
+        unknown = np.where(short, "the plates miss part of the weight", support.unknown)
+        series.support = replace(support, patches=patches, unknown=unknown)
         if series.pressure is not None:
             series.pressure.cop[short] = np.nan
 
 
-def _on_plates(support: Support, measured: PlateReading) -> Mask:
+def _on_plates(support: SupportSeries, measured: PlateReading) -> Mask:
     """(N,): no foot beside the plates bears part of the body.
 
     A centre of pressure that is under neither foot is that of both, on one plate.
     """
-    soles = (Support([c._replace(active=np.ones_like(c.active))]) for c in support.contacts)
-    under = [(sole.margins(measured.points[..., :2]) > -_UNDER_FOOT).any(axis=1) for sole in soles]
-    on_plate = np.transpose(under)
+    whole, centres = np.ones_like(support.active[:, 0]), measured.points[..., :2]
+    margins = [polygon_margins(sole, whole, centres) for sole in support.points.swapaxes(0, 1)]
+    on_plate = np.column_stack([(each > -_UNDER_FOOT).any(axis=1) for each in margins])
     astride = on_plate.any(axis=1) & (support.touching & ~on_plate).any(axis=1)
     return np.asarray(~astride)

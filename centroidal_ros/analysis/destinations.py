@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.contacts.distribution import Distribution, distribute_series, distribute_wrench
+from centroidal_ros.contacts.distribution import Distribution, distribute_series
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
 from centroidal_ros.core.trajectory import Trajectory, instants
@@ -115,7 +115,7 @@ class Columns:
         feet = series.support
         yield "contact", feet.names, feet.touching
         yield "margin", ("xcom", "zmp", "com"), series.margins
-        yield "ground", "z", np.broadcast_to(series.ground.height, len(series.com))
+        yield "ground", "z", series.ground.height
         if not self.names:
             self._measured = self._settings.has_foot_sensors or series.measured is not None
         if self._measured:
@@ -126,17 +126,17 @@ class Columns:
             measured = self._plates.at(series.stamp_ns)
             yield "measured_force", "xyz", measured.force
             yield "cop", "xy", measured.cop
-        split = distribute_wrench(series) if feet.names and self._foot_forces else None
+        split = distribute_series(series) if feet.names and self._foot_forces else None
         if split:
-            wrenches, feasible = distribute_series(series, split)
+            wrenches, known = split.wrenches, np.isfinite(split.wrenches).all(axis=(1, 2))
             for place, foot in enumerate(feet.names):
                 yield f"foot_force.{foot}", "xyz", wrenches[:, place, :3]
                 yield f"foot_torque.{foot}", "xyz", wrenches[:, place, 3:]
-            yield "foot_forces", ("feasible",), feasible
+            yield "foot_forces", ("feasible",), np.where(known, split.feasible, np.nan)
         if split or not self._settings.is_robot:
             yield from self._others(series, split)
-        for contact in feet.contacts:
-            yield f"contact_point.{contact.name}", "xyz", contact.point
+        for foot, points in zip(feet.names, feet.contact_points.swapaxes(0, 1), strict=True):
+            yield f"contact_point.{foot}", "xyz", points
         if series.pressure is not None:
             yield "cop_estimate", "xy", series.cop_estimate
         if self._settings.is_robot:
@@ -153,11 +153,10 @@ class Columns:
         owners = [site.name for site in support.patches.sites]
         names = list(dict.fromkeys(owners))
         owned = np.reshape([[a == b for a in names] for b in owners], (len(owners), len(names)))
-        bearing = support.patches.bearing @ owned.astype(bool)
-        yield "contact", names, np.broadcast_to(bearing, (count, len(names)))
+        yield "contact", names, support.patches.bearing @ owned.astype(bool)
         yield "contact", ("other",), support.other
         if split is None and support.patches.any:
-            split = distribute_wrench(series)
+            split = distribute_series(series)
         yield "other_force", "xyz", split.other[:, :3] if split else np.zeros((count, 3))
         yield "other_forces", ("measured",), split.measured if split else np.zeros(count)
 
@@ -251,11 +250,10 @@ def _foot_loads(series: Trajectory, pose: Array) -> Array:
 
     They are in the frame with this `pose` (4, 4). An unloaded foot's point is under its middle.
     """
-    wrenches, _ = distribute_series(series)
+    wrenches = distribute_series(series).wrenches
     force, com = wrenches[..., :3], series.com[:, None]
     point = series.support.points.mean(axis=2)
-    for foot, contact in enumerate(series.support.contacts):
-        point[:, foot, 2] = contact.surface
+    point[..., 2] = series.support.surfaces
     torque = wrenches[..., 3:] + np.cross(com - point, force)
     load = np.where(force[..., 2:] > _LIGHT * series.weight, force[..., 2:], np.inf)
     shift = np.cross((0.0, 0.0, 1.0), torque) / load
@@ -273,7 +271,7 @@ def _bag_at(path: Path, recording: Recording, storage: str) -> Iterator[AddSerie
     with writing_bag(path, storage, recording.urdf_xml) as bag:
 
         def add(series: Trajectory) -> None:
-            world, splits = recording.world_frame, map(Distribution, *distribute_wrench(series)[:4])
+            world, splits = recording.world_frame, map(Distribution, *distribute_series(series))
             for state, split in zip(instants(series), splits, strict=True):
                 for topic, type_name, data in outputs.encode_all(state, world, split):
                     bag.write(state.stamp_ns, topic, type_name, data)

@@ -124,7 +124,7 @@ QUANTITIES = {
 
 def _quantities(series: Trajectory) -> dict[str, Array]:
     """(N,) each, in SI units or body weights."""
-    velocity = series.com_velocity[:, :2] - np.transpose(series.ground.velocity)
+    velocity = series.com_velocity[:, :2] - series.ground.velocity
     return {
         "com_height": series.com[:, 2] - series.ground.height,
         "speed": np.linalg.norm(velocity, axis=1),

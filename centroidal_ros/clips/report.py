@@ -18,8 +18,8 @@ from centroidal_ros.clips.motion import ClipMotion
 from centroidal_ros.clips.residuals import difference_step
 from centroidal_ros.contacts.sites import SQUARE
 from centroidal_ros.core.state import Ground
-from centroidal_ros.core.support import UP, Contact, Patches, Support
-from centroidal_ros.core.trajectory import Trajectory
+from centroidal_ros.core.support import UP, Patches, SupportSeries
+from centroidal_ros.core.trajectory import GroundSeries, Trajectory
 from centroidal_ros.recordings.clips.fields import printable
 from centroidal_ros.recordings.recording import stamps_at
 from centroidal_ros.robot.body import RobotBody
@@ -101,9 +101,9 @@ def _animation(result: ClipResult, audit: Audit, on_page: int) -> dict[str, Any]
     body = RobotBody(model, world.q, 0 * world.q[:, 1:], world.joints, 0 * world.joints)
     ground = Ground(robot.gravity, settings.floor, settings.ground_velocity)
     series = Trajectory(
-        stamps_at(world.fps, 0, count), model.mass, com, velocity, inertia, momentum,
-        model.mass * (acceleration + robot.gravity * UP), torque, ground, body,
-        airborne=audit.contacts.in_air,
+        model.mass, com, velocity, inertia, momentum,
+        model.mass * (acceleration + robot.gravity * UP), torque, body,
+        stamps_at(world.fps, 0, count), GroundSeries.stack([ground] * count), audit.contacts.in_air,
     )  # fmt: skip
     series.support = _support(audit, world)
 
@@ -116,13 +116,10 @@ def _animation(result: ClipResult, audit: Audit, on_page: int) -> dict[str, Any]
     return motion.data({})
 
 
-def _support(audit: Audit, world: ClipMotion) -> Support:
-    robot, contacts, floor, count = audit.robot, audit.contacts, audit.floor[:, 2], len(world)
-    feet, corners, up = [], np.bincount(robot.site_of).max(), np.tile(UP, (count, 1))
-    for foot, name in enumerate(audit.feet):
-        own = np.flatnonzero(robot.site_of == foot).take(range(corners), mode="clip")
-        points, active = world.points[:, own], contacts.points[:, own]
-        feet.append(Contact(name, points, up, robot.friction, active, floor))
+def _support(audit: Audit, world: ClipMotion) -> SupportSeries:
+    robot, contacts, count = audit.robot, audit.contacts, len(world)
+    corners, feet = range(np.bincount(robot.site_of).max()), range(robot.feet)
+    own = np.array([np.flatnonzero(robot.site_of == f).take(corners, mode="clip") for f in feet])
     bears, propped = contacts.sites[:, robot.feet :], contacts.propped[:, robot.feet :]
     square = np.pad(SQUARE, ((0, 0), (0, 1)))
     squares = np.multiply.outer([ball.radius for ball in robot.balls], square)
@@ -130,7 +127,9 @@ def _support(audit: Audit, world: ClipMotion) -> Support:
     places[~propped, :, 2] = audit.settings.floor
     places[~bears] = np.nan
     patches = Patches(robot.balls, places, propped, np.zeros(count, bool), bool(bears.any()))
-    return Support(feet, np.full(count, ""), patches)
+    soles = tuple(audit.feet), world.points[:, own], contacts.points[:, own]
+    ground = audit.floor[:, [2] * robot.feet], np.tile(UP, (count, 1)), robot.friction
+    return SupportSeries(*soles, *ground, patches, np.full(count, ""))
 
 
 def _section(result: ClipResult, title: str, motion: dict[str, Any] | None) -> Section:

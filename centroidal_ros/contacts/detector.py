@@ -23,10 +23,10 @@ from centroidal_ros.contacts.touch import (
     feet_in_contact,
     overruled,
 )
-from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState, Ground
-from centroidal_ros.core.support import HAND, Contact, Patches, Site
+from centroidal_ros.core.support import HAND, Patches, Site, Support
 from centroidal_ros.settings import Settings
 
 _UNEVEN_PERIOD_NS, _LEVEL_PERIOD_NS = 19_000_000, 79_000_000  # between updates of the surface
@@ -46,7 +46,7 @@ class Footing(NamedTuple):
     surfaces: Sequence[float]  # [m], z under each foot, as published
     tolerances: Tolerances
     depths: Sequence[float]  # [m] of a person's sole under the heel and toe keypoints
-    elsewhere: str  # as in `Support`
+    unknown: str  # as in `Support`
     others: Patches
     held: bool  # a hand may bear the body's load, which then is no sign that a foot touches
 
@@ -115,11 +115,11 @@ class ContactDetector(ABC):
         state.ground = self._footing.ground
         return self._footing
 
-    def _contact(
-        self, name: str, foot: int, points: Array, active: np.ndarray, footing: Footing
-    ) -> Contact:
-        normal, friction = footing.normal, self._settings.friction
-        return Contact(name, points, normal, friction, active, footing.surfaces[foot])
+    def _on_footing(
+        self, feet: tuple[str, ...], points: Array, active: Mask, footing: Footing
+    ) -> Support:
+        ground = np.array(footing.surfaces), footing.normal, self._settings.friction
+        return Support(feet, points, active, *ground, footing.others, footing.unknown)
 
     def _update(self, state: CentroidalState, stamp_ns: int) -> Footing:
         soles, tolerances = self._soles(state, self._depths), self._tolerances(state)

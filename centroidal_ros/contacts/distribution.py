@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant, components, where
+from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState, Pressure
-from centroidal_ros.core.support import HAND, UP, Support
+from centroidal_ros.core.support import HAND, UP, Contacts, Support
+from centroidal_ros.core.trajectory import Trajectory, instants
 
 CONE_EDGES = 8  # of the pyramid inside each cone; it gives up 8% of the friction at worst
 TOLERANCE = 1e-4  # share of body weight, in N and N m, by which a feasible split may be off
@@ -18,7 +19,7 @@ _PRIORITY = np.array((5.0, 5.0, 5.0, 1.0, 1.0, 1.0))
 _EFFORT_WEIGHT = 1e-4  # small enough to only choose among the splits that fit
 _EASE = 4.0  # a force on the seat, trunk or knee takes so much less effort than at a limb's end
 _RIDGE = 1e-13 * np.eye(6)  # point feet cannot give a moment about the line between them
-_PIVOT_HEIGHT = 0.5  # [m] above the CoM
+_PIVOT = np.array((0.0, 0.0, 0.5))  # [m] from the CoM: a person's feet push towards this point
 _ANGLES = np.linspace(0.0, 2 * np.pi, CONE_EDGES, endpoint=False)
 _RING = np.column_stack((np.cos(_ANGLES), np.sin(_ANGLES), np.ones(CONE_EDGES)))
 _GRIP = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))  # edges that span all directions
@@ -29,62 +30,135 @@ _GRASP = np.concatenate(
 
 
 class Distribution(NamedTuple):
-    """The split at one instant, or of a series. World axes, moments about the CoM."""
+    """World axes, moments about the CoM. NaN where the wrench or some contacts are unknown."""
 
     wrenches: Array  # (..., F, 6): force [N], then torque [N m]; zero for a foot in the air
-    feasible: PerInstant  # the shares add up to the wrench; otherwise they come as near as they can
+    feasible: Mask  # (...): the shares add up to the wrench. Otherwise they come nearest to it
     other: Array  # (..., 6): the sum on all but the feet
-    measured: PerInstant  # sensors show that sum; otherwise it is the least-effort share
-    forces: Array | None = None  # (..., F, P, 3) [N] at the corners of the soles
-    site_forces: Array | None = None  # (..., S, 3) [N]: `other` over the sites, at least effort
+    measured: Mask  # (...): sensors show that sum. Otherwise it is the least-effort share
+    site_forces: Array  # (..., S, 3) [N]: `other` over the sites, at least effort
 
 
 def distribute_wrench(state: CentroidalState) -> Distribution:
-    """A state's wrench over all that bears it. NaN while the contacts are not all known.
+    """One instant's wrench over all that bears the body.
 
     A foot's measured wrench replaces its share, and measured loads set the vertical shares.
     `feasible` is always about the net wrench alone.
     """
-    split, support = _over_feet(state), state.support
-    if not support.patches.any:
+    support, split = state.support, over_feet(state)
+    if not (support.patches.any and support.other):
         return split
-    shape, count = state.com.shape[:-1], state.com.size // 3
-    feet, feasible, other, measured = (
-        np.reshape(part, (count, *np.shape(part)[len(shape) :])).copy() for part in split[:4]
+    wrench, com, weight = state.wrench, state.com, state.weight
+    feet, feasible, measured = split.wrenches, split.feasible, split.measured
+    other, forces = split.other * np.nan, split.site_forces * np.nan
+    if not np.isfinite(wrench).all():
+        return Distribution(feet, feasible, other, measured, forces)
+    if not support.unknown:
+        feet, other, forces = _share(wrench, com, support, weight)
+        missed = np.linalg.norm(feet.sum(axis=0) + other - wrench)
+        feasible = np.asarray(missed <= TOLERANCE * weight)
+    elif support.patches.unseen and not support.touching.any():
+        feet, other = np.zeros_like(feet), wrench
+    push = state.external_wrench if state.other_wrench is None else state.other_wrench
+    if np.isfinite(push[:3]).all():
+        other, measured, sensed = push, ~measured, getattr(state.body, "foot_wrenches", None)
+        whole = sensed is not None and np.isfinite(sensed).all()
+        feet = np.array(sensed) if whole else distribute(wrench - push, com, support, weight)[0]
+        if not support.unknown and np.isfinite(push).all():
+            forces = _share(push, com, support, weight, with_feet=False)[2]
+    return Distribution(feet, feasible, other, measured, forces)
+
+
+def distribute_series(series: Trajectory) -> Distribution:
+    """The same for each instant of a trajectory."""
+    split, rows = over_feet(series), np.flatnonzero(series.support.other).tolist()
+    for row, state in zip(rows, instants(series, rows), strict=True):
+        for column, value in zip(split, distribute_wrench(state), strict=True):
+            column[row] = value
+    return split
+
+
+def over_feet(state: CentroidalState | Trajectory) -> Distribution:
+    """The same where the feet bear the body alone, and NaN elsewhere."""
+    support, shape = state.support, state.com.shape[:-1]
+    wrench = np.where(np.asarray(support.on_feet)[..., None], state.wrench, np.nan)
+    if state.pressure is not None:
+        feet, feasible = _by_pressure(wrench[..., :3], state.com, support, state.pressure)
+        feasible &= (wrench[..., 2] < MIN_LOAD * state.weight) | np.isfinite(
+            state.pressure.cop[..., 0]
+        )
+    else:
+        feet, feasible, _ = distribute(wrench, state.com, support, state.weight)
+    if (sensed := getattr(state.body, "foot_wrenches", None)) is not None:
+        whole = np.isfinite(wrench.sum(axis=-1) + sensed.sum(axis=(-2, -1)))
+        vertical = np.isfinite(sensed[..., 2].sum(axis=-1)) & ~whole
+        if vertical.any():
+            loads = np.where(vertical[..., None], sensed[..., 2], np.nan)
+            feet = distribute(wrench, state.com, support, state.weight, loads)[0]
+        feet = np.where(whole[..., None, None], sensed, feet)
+    on_sites = np.zeros((*shape, len(support.patches.sites), 3))
+    return Distribution(feet, feasible, np.zeros((*shape, 6)), np.zeros(shape, bool), on_sites)
+
+
+def _by_pressure(
+    force: Array, com: Array, contacts: Contacts, pressure: Pressure
+) -> tuple[Array, Mask]:
+    """A person's foot wrenches (..., F, 6), and (...) whether each is within its friction cone.
+
+    Each foot pushes from its centre of pressure towards one point above the CoM, as people do.
+    What that leaves of the force is shared as the load is.
+    """
+    levers, shares = pressure.points - com[..., None, :], pressure.shares[..., None]
+    from_pivot = levers - _PIVOT
+    aimed = from_pivot * (shares * force[..., None, 2:] / from_pivot[..., 2:])
+    forces = aimed + shares * (force - aimed.sum(axis=-2))[..., None, :]
+    wrenches = (forces[..., None, :] @ grasp_matrices(levers))[..., 0, :]
+    within = (_in_cone(forces, contacts) | ~contacts.touching).all(axis=-1)
+    idle = 0.0 * force[..., None, 2:]  # NaN where the force is
+    return np.where(contacts.touching[..., None], wrenches, idle), np.asarray(within)
+
+
+def distribute(
+    wrench: Array, com: Array, contacts: Contacts, weight: float, loads: Array | None = None
+) -> tuple[Array, Mask, Array]:
+    """Corner forces with the least sum of squares that add up to a wrench (..., 6) about `com`.
+
+    Gives the feet's wrenches (..., F, 6), whether they are feasible, and the forces (..., F, P, 3).
+    In flight every share is zero, which is feasible while the force is under `MIN_LOAD` of
+    `weight` [N]. An undefined wrench gives NaN. Where `loads` (..., F) are given, the feet's
+    vertical forces are in their proportions, and the torque gives way.
+    """
+    shape, (feet, corners) = wrench.shape[:-1], contacts.active.shape[-2:]
+    wrench = wrench.reshape(-1, 6)
+    count, size = len(wrench), feet * corners
+    active = contacts.active.reshape(count, size)
+    levers = contacts.points.reshape(count, size, 3) - com.reshape(-1, 1, 3)
+    grasps = np.where(active[..., None, None], grasp_matrices(levers), 0.0)
+    grasp = grasps.reshape(count, 3 * size, 6)
+
+    # The least forces are the answer whenever no limit binds, as in quiet standing.
+    multipliers = np.linalg.solve(grasp.swapaxes(1, 2) @ grasp + _RIDGE, wrench[..., None])
+    forces = (grasp @ multipliers).reshape(count, size, 3)
+    settled = _in_cone(forces, contacts).all(axis=1) & _adds_up(forces, grasp, wrench, weight)
+    loads = np.full((count, feet), np.nan) if loads is None else loads.reshape(count, feet)
+    touches, given = active.any(axis=1), np.isfinite(loads.sum(axis=1))
+    rows = np.flatnonzero((given | ~settled) & touches & np.isfinite(wrench.sum(axis=1)))
+    if len(rows):
+        pyramids = _pyramids(contacts.normal.reshape(-1, 3)[rows], contacts.friction, wrench[rows])
+        for row, pyramid in zip(rows.tolist(), pyramids, strict=True):
+            own = active[row]
+            shares = _load_rows(own.reshape(feet, -1), loads[row]) if given[row] else None
+            edges = pyramid[None].repeat(own.sum(), axis=0)
+            pushes = _least_in_cones(grasps[row, own], wrench[row] / weight, edges, shares)
+            forces[row, own] = weight * pushes
+        settled[rows] = _adds_up(forces[rows], grasp[rows], wrench[rows], weight)
+    flies = np.sqrt((wrench[:, :3] ** 2).sum(axis=1)) < MIN_LOAD * weight
+    feasible = np.where(touches, settled, flies & np.isfinite(wrench.sum(axis=1)))
+    by_foot = forces.reshape(count, feet, 1, 3 * corners) @ grasp.reshape(
+        count, feet, 3 * corners, 6
     )
-    forces = np.zeros((count, len(support.patches.sites), 3))
-    wrenches = np.concatenate((state.force, state.torque), axis=-1).reshape(count, 6)
-    sensed = getattr(state.body, "foot_wrenches", None)
-    sensed = feet * np.nan if sensed is None else sensed.reshape(feet.shape)
-    pushes = state.external_wrench if state.other_wrench is None else state.other_wrench
-    pushes, coms = pushes.reshape(count, 6), state.com.reshape(count, 3)
-    for row in np.flatnonzero(support.other).tolist():
-        now, wrench, com = support.at(row) if shape else support, wrenches[row], coms[row]
-        other[row] = forces[row] = np.nan
-        if not np.isfinite(wrench).all():
-            continue
-        if not now.elsewhere:
-            feet[row], other[row], forces[row] = _share(wrench, com, now, state.weight)
-            missed = feet[row].sum(axis=0) + other[row] - wrench
-            feasible[row] = np.linalg.norm(missed) <= TOLERANCE * state.weight
-        elif now.patches.unseen and not now.touching.any():
-            feet[row], other[row] = 0.0, wrench
-        if np.isfinite(pushes[row, :3]).all():
-            other[row], measured[row] = pushes[row], True
-            feet[row] = sensed[row]
-            if not np.isfinite(sensed[row]).all():
-                feet[row] = distribute(wrench - pushes[row], com, now, state.weight).wrenches
-            if not now.elsewhere and np.isfinite(pushes[row]).all():
-                forces[row] = _share(pushes[row], com, now, state.weight, with_feet=False)[2]
-    parts = [part if shape else part[0] for part in (feet, feasible, other, measured, forces)]
-    return Distribution(parts[0], parts[1], parts[2], parts[3], None, parts[4])
-
-
-def site_forces(state: CentroidalState) -> Array:
-    """(..., S, 3) [N] on each site that is no foot."""
-    patches = state.support.patches
-    forces = distribute_wrench(state).site_forces if patches.any else None
-    return np.zeros((*state.com.shape[:-1], len(patches.sites), 3)) if forces is None else forces
+    at_corners = forces.reshape(contacts.points.shape)
+    return by_foot.reshape(*shape, feet, 6), feasible.reshape(shape), at_corners
 
 
 def _share(
@@ -92,131 +166,31 @@ def _share(
 ) -> tuple[Array, Array, Array]:
     """One instant's wrenches on the feet (F, 6) and on the rest (6,), and site forces (S, 3)."""
     patches, (feet, corners) = support.patches, support.active.shape
-    normals = np.array([[*(each.normal for each in support.contacts), UP]])
-    frictions = np.array([support.contacts[0].friction] * (feet + 1))
-    *soles, level = _pyramids(normals, frictions, wrench[None])[0]
+    soles, level = _pyramids(np.array((support.normal, UP)), support.friction, wrench[None])
     others = np.where(patches.grips[:, None, None], _GRIP, level)
-    edges = np.concatenate((np.repeat(soles, corners, axis=0), others.repeat(4, axis=0)))
+    edges = np.concatenate((soles[None].repeat(feet * corners, axis=0), others.repeat(4, axis=0)))
     points = np.concatenate((support.points.reshape(-1, 3), patches.corners.reshape(-1, 3)))
     active = np.append(support.active & with_feet, patches.bearing.repeat(4))
     grasps, forces = grasp_matrices(np.nan_to_num(points - com)), np.zeros_like(points)
     eases = [1.0 if site.kind == HAND else _EASE for site in patches.sites]
     ease = np.append(np.ones(feet * corners), np.repeat(eases, 4))[active, None]
     if active.any():
-        eased = grasps[active] * ease[..., None]
-        forces[active] = (
-            ease * weight * _least_in_cones(eased, wrench / weight, edges[active], None)
-        )
+        eased = _least_in_cones(grasps[active] * ease[..., None], wrench / weight, edges[active])
+        forces[active] = ease * weight * eased
     on_soles, on_sites = np.split((forces[:, None] @ grasps)[:, 0], [feet * corners])
     by_site = on_sites[:, :3].reshape(-1, 4, 3).sum(axis=1)
     return on_soles.reshape(feet, corners, 6).sum(axis=1), on_sites.sum(axis=0), by_site
 
 
-def _over_feet(state: CentroidalState) -> Distribution:
-    """NaN unless they bear the body alone."""
-    if state.pressure is not None:
-        wrenches, feasible = split_by_pressure(state, state.pressure)
-        shape = state.com.shape[:-1]
-        return Distribution(wrenches, feasible == 1.0, np.zeros((*shape, 6)), np.zeros(shape, bool))
-    wrench = np.concatenate((state.force, state.torque), axis=-1)
-    wrench[~state.support.on_feet] = np.nan
-    split = distribute(wrench, state.com, state.support, state.weight)
-    if (measured := getattr(state.body, "foot_wrenches", None)) is None:
-        return split
-    whole = np.isfinite(wrench.sum(axis=-1) + measured.sum(axis=(-2, -1)))
-    vertical = np.isfinite(measured[..., 2].sum(axis=-1)) & ~whole
-    if vertical.any():
-        loads = np.where(vertical[..., None], measured[..., 2], np.nan)
-        loaded = distribute(wrench, state.com, state.support, state.weight, loads)
-        split = loaded._replace(feasible=split.feasible)
-    return split._replace(wrenches=np.where(whole[..., None, None], measured, split.wrenches))
-
-
-def split_by_pressure(state: CentroidalState, pressure: Pressure) -> tuple[Array, Array]:
-    """A person's foot wrenches (..., F, 6) about the CoM, and (...) 1 where they are feasible.
-
-    Each foot pushes from its centre of pressure towards one point above the CoM, as people do.
-    What that leaves of the force is shared as the load is.
-    """
-    (x, y, z), (fx, fy, fz) = components(state.com), components(state.force)
-    points = pressure.points.tolist() if state.com.ndim == 1 else pressure.points.transpose(1, 2, 0)
-    levers = [(px - x, py - y, pz - z) for px, py, pz in points]
-    shares = components(pressure.shares)
-    aimed = [
-        share * fz * (lx + 1j * ly) * (1 / (lz - _PIVOT_HEIGHT))
-        for share, (lx, ly, lz) in zip(shares, levers, strict=True)
-    ]
-    rest, support = fx + 1j * fy - sum(aimed), state.support
-    known = (fz == fz) & support.on_feet
-    feasible = (fz < MIN_LOAD * state.weight) | np.isfinite(pressure.cop[..., 0])
-    wrenches, idle = [], where(known, 0.0, math.nan)
-    for foot, contact in enumerate(support.contacts):
-        (lx, ly, lz), (nx, ny, nz) = levers[foot], components(contact.normal)
-        level, up = aimed[foot] + shares[foot] * rest, shares[foot] * fz
-        ahead, aside, bears = level.real, level.imag, known & contact.active.any(axis=-1)
-        torque = ly * up - lz * aside, lz * ahead - lx * up, lx * aside - ly * ahead
-        wrenches.append([where(bears, part, idle) for part in (ahead, aside, up, *torque)])
-        most = (ahead * nx + aside * ny + up * nz) * math.hypot(1.0, contact.friction)
-        feasible &= where(bears, (abs(level) ** 2 + up**2) ** 0.5 <= most, True)
-    by_foot = np.array(wrenches) if state.com.ndim == 1 else np.transpose(wrenches, (2, 0, 1))
-    return by_foot, where(known, feasible * 1.0, math.nan)
-
-
-def distribute(
-    wrench: Array, com: Array, support: Support, weight: float, loads: Array | None = None
-) -> Distribution:
-    """Corner forces with the least sum of squares that add up to a wrench (..., 6) about `com`.
-
-    In flight every share is zero, which is feasible while the force is under `MIN_LOAD` of
-    `weight` [N]. An undefined wrench gives NaN. Where `loads` (..., F) are given, the feet's
-    vertical forces are in their proportions, and the torque gives way.
-    """
-    shape, (feet, corners) = wrench.shape[:-1], support.active.shape[-2:]
-    wrench = wrench.reshape(-1, 6)
-    count, size = len(wrench), feet * corners
-    active = support.active.reshape(count, size)
-    levers = support.points.reshape(count, size, 3) - com.reshape(-1, 1, 3)
-    grasps = np.where(active[..., None, None], grasp_matrices(levers), 0.0)
-    grasp = grasps.reshape(count, 3 * size, 6)
-    normals = np.reshape([each.normal for each in support.contacts], (feet, count, 3)).swapaxes(
-        0, 1
-    )
-    frictions = np.array([each.friction for each in support.contacts])
-
-    # The least forces are the answer whenever no limit binds, as in quiet standing.
-    multipliers = np.linalg.solve(grasp.swapaxes(1, 2) @ grasp + _RIDGE, wrench[..., None])
-    forces = (grasp @ multipliers).reshape(count, feet, corners, 3)
-    most = (forces @ normals[..., None])[..., 0] * np.hypot(1.0, frictions)[:, None]
-    settled = (np.sqrt((forces**2).sum(axis=-1)) <= most).all(axis=(1, 2))
-    settled &= _adds_up(forces, grasp, wrench, weight)
-    loads = np.full((count, feet), np.nan) if loads is None else loads.reshape(count, feet)
-    touches, given = active.any(axis=1), np.isfinite(loads.sum(axis=1))
-    rows = np.flatnonzero((given | ~settled) & touches & np.isfinite(wrench.sum(axis=1)))
-    if len(rows):
-        pyramids = _pyramids(normals[rows], frictions, wrench[rows]).repeat(corners, axis=1)
-        for row, edges in zip(rows.tolist(), pyramids, strict=True):
-            own = active[row]
-            shares = _load_rows(own.reshape(feet, -1), loads[row]) if given[row] else None
-            pushes = _least_in_cones(grasps[row, own], wrench[row] / weight, edges[own], shares)
-            forces[row].reshape(size, 3)[own] = weight * pushes
-        settled[rows] = _adds_up(forces[rows], grasp[rows], wrench[rows], weight)
-    flies = np.sqrt((wrench[:, :3] ** 2).sum(axis=1)) < MIN_LOAD * weight
-    feasible = np.where(touches, settled, flies & np.isfinite(wrench.sum(axis=1)))
-    by_foot = forces.reshape(count, feet, 1, 3 * corners) @ grasp.reshape(
-        count, feet, 3 * corners, 6
-    )
-    return Distribution(
-        by_foot.reshape(*shape, feet, 6),
-        feasible if shape else bool(feasible[0]),
-        np.zeros((*shape, 6)),
-        np.zeros(shape, bool),
-        forces.reshape(support.points.shape),
-    )
-
-
 def grasp_matrices(levers: Array) -> Array:
     """(..., 3, 6): `force @ matrix` is the wrench of a force that acts at a lever (..., 3) [m]."""
     return (levers @ _GRASP[1:] + _GRASP[0]).reshape(*levers.shape, 6)
+
+
+def _in_cone(forces: Array, contacts: Contacts) -> Mask:
+    """(..., K): which forces (..., K, 3) friction allows."""
+    most = (forces @ contacts.normal[..., None])[..., 0] * math.hypot(1.0, contacts.friction)
+    return np.asarray(np.sqrt((forces**2).sum(axis=-1)) <= most)
 
 
 def _adds_up(forces: Array, grasp: Array, wrench: Array, weight: float) -> Mask:
@@ -232,7 +206,7 @@ def _load_rows(active: Mask, loads: Array) -> Array:
     return np.asarray(owned - loads[:, None] / loads.sum())
 
 
-def _least_in_cones(grasps: Array, wrench: Array, edges: Array, rows: Array | None) -> Array:
+def _least_in_cones(grasps: Array, wrench: Array, edges: Array, rows: Array | None = None) -> Array:
     """Forces (K, 3) within pyramids (K, E, 3), at corners whose `grasps` are (K, 3, 6)."""
     from scipy.optimize import nnls
 
@@ -253,28 +227,15 @@ def _least_in_cones(grasps: Array, wrench: Array, edges: Array, rows: Array | No
     return np.asarray((amounts.reshape(count, 1, -1) @ edges)[:, 0])
 
 
-def _pyramids(normals: Array, frictions: Array, wrench: Array) -> Array:
-    """(N, F, E, 3): the edges of a pyramid in each foot's cone, from its normals (N, F, 3).
+def _pyramids(normals: Array, friction: float, wrench: Array) -> Array:
+    """(N, E, 3): the edges of a pyramid in the friction cone about each normal (N, 3).
 
     One edge points along the net force, which leaves the whole friction for that direction.
     """
-    heading = np.arctan2(wrench[:, 1:2], wrench[:, :1])
-    x, y = np.cos(heading), np.sin(heading)
-    nx, ny, nz = normals.transpose(2, 0, 1)
+    heading = np.arctan2(wrench[:, 1], wrench[:, 0])
+    x, y, (nx, ny, nz) = np.cos(heading), np.sin(heading), normals.T
     z = -(x * nx + y * ny) / nz
-    scale = frictions / np.hypot(1.0, z)
+    scale = friction / np.hypot(1.0, z)
     x, y, z = scale * x, scale * y, scale * z
     axes = (x, y, z), (ny * z - nz * y, nz * x - nx * z, nx * y - ny * x), (nx, ny, nz)
-    return np.asarray(_RING @ np.array(axes).transpose(2, 3, 0, 1))
-
-
-def distribute_series(
-    series: CentroidalState, split: Distribution | None = None
-) -> tuple[Array, Array]:
-    """Each foot's wrench (N, F, 6) about the CoM, and (N,) 1 where that is feasible, or else 0.
-
-    Both are NaN where the wrench is undefined, or the contacts are not all known.
-    """
-    split = split or distribute_wrench(series)
-    known = np.isfinite(split.wrenches).all(axis=(1, 2))
-    return split.wrenches, np.where(known, split.feasible, np.nan)
+    return np.asarray(_RING @ np.array(axes).transpose(2, 0, 1))

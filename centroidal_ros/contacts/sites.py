@@ -109,7 +109,8 @@ class SiteFilter:
         for index in self._grips:
             corners[index] = _square(places[index], self._sites[index].radius, places[index][2])
             grips[index] = True
-        return Patches(self._sites, corners, grips, self._certain and not self._grips, True)
+        unseen = np.array(self._certain and not self._grips)
+        return Patches(self._sites, corners, grips, unseen, True)
 
     def _hands(
         self, resting: list[int], places: Sequence[Corner], loads: Sequence[float], height: float

@@ -1,10 +1,6 @@
-"""Arrays of one instant or of a series. In docstrings, `...` in a shape is nothing or N.
+"""The types of arrays. In docstrings, `...` in a shape is nothing for one instant, or N."""
 
-Short formulas are written by component. For one instant they then run on plain floats, which is
-several times quicker than numpy, and for a series on whole columns.
-"""
-
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,29 +8,10 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Stamps = NDArray[np.int64]
-Number = TypeVar("Number", float, Array)  # of a formula that serves whole columns too
-# A plain number for one instant, an (N,) array for a series.
-PerInstant = Any
-Components = Any  # x, y, z of a vector, each per instant
+Number = TypeVar("Number", float, Array)  # of a formula that serves one instant or whole columns
 
 NS_PER_S = 1_000_000_000
 _RIDGE = 1e-12
-
-
-def components(vector: np.ndarray) -> Components:
-    """The K components of (..., K), each a float or an (N,) array."""
-    return vector.tolist() if vector.ndim == 1 else vector.T
-
-
-def where(condition: PerInstant, chosen: PerInstant, otherwise: PerInstant) -> PerInstant:
-    """`np.where`, which for one instant would cost more than the formula that it guards."""
-    if type(condition) is not bool and isinstance(condition, np.ndarray):  # the first is quicker
-        return np.where(condition, chosen, otherwise)
-    return chosen if condition else otherwise
-
-
-def at_least(value: PerInstant, least: float) -> PerInstant:
-    return where(value < least, least, value)
 
 
 def inverse_inertia(inertia: Array) -> Array:

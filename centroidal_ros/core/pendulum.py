@@ -14,7 +14,8 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.state import MIN_LOAD, CentroidalState
-from centroidal_ros.core.support import Point, margin
+from centroidal_ros.core.support import margin
+from centroidal_ros.core.trajectory import Trajectory
 
 STEP_TIME = 0.2  # [s] that a quick recovery step takes
 _MIN_COMPRESSION = 0.005  # [m] below which a stance is no bounce
@@ -57,19 +58,13 @@ def capture_step(state: CentroidalState, step_time: float = STEP_TIME) -> Array:
     polygon, xcom = state.support.polygon, state.xcom
     if not margin(polygon, xcom.tolist()) < 0.0:
         return np.full(2, np.nan)
-    pivot = np.array(_nearest_on_outline(polygon, complex(*xcom)))
+    starts = np.array(polygon)
+    edges = np.roll(starts, -1, axis=0) - starts
+    along = ((xcom - starts) * edges).sum(axis=1) / ((edges**2).sum(axis=1) + 1e-18)
+    nearest = starts + along.clip(0.0, 1.0)[:, None] * edges
+    pivot = nearest[((nearest - xcom) ** 2).sum(axis=1).argmin()]
     growth = math.exp(min(step_time * math.sqrt(state.ground.gravity / state.height), 10.0))
     return pivot + growth * (xcom - pivot)
-
-
-def _nearest_on_outline(polygon: Sequence[Point], point: complex) -> Point:
-    corners = [complex(*corner) for corner in polygon]
-    candidates = []
-    for start, end in zip(corners, corners[1:] + corners[:1], strict=True):
-        along = ((point - start) / (end - start)).real if end != start else 0.0
-        candidates.append(start + min(max(along, 0.0), 1.0) * (end - start))
-    nearest = min(candidates, key=lambda candidate: abs(candidate - point))
-    return nearest.real, nearest.imag
 
 
 def rigid_body_state(
@@ -91,7 +86,7 @@ def rigid_body_state(
     return np.array((roll, pitch, yaw, *com, *angular_velocity, *com_velocity, -gravity))
 
 
-def leg_stiffness(series: CentroidalState) -> Array:
+def leg_stiffness(series: Trajectory) -> Array:
     """(S,) [N/m]: the spring-mass stiffness of each stance that lies between two flights.
 
     It is the peak force over the compression of a spring from the ground to the CoM, which
@@ -100,7 +95,6 @@ def leg_stiffness(series: CentroidalState) -> Array:
     load = series.force[:, 2]
     flying = np.flatnonzero(load < MIN_LOAD * series.weight)
     before_stance = np.flatnonzero(np.diff(flying) > 2)
-    belt = np.broadcast_to(np.transpose(series.ground.velocity), (len(load), 2))
     stiffnesses = []
     for start, end in zip(flying[before_stance], flying[before_stance + 1], strict=True):
         stance = slice(start, end + 1)
@@ -109,7 +103,7 @@ def leg_stiffness(series: CentroidalState) -> Array:
             continue  # a spring goes down once and up once; this body stood or walked in between
         duration = (series.stamp_ns[end] - series.stamp_ns[start]) / NS_PER_S
         travel = series.com[end, :2] - series.com[start, :2]
-        sweep = np.linalg.norm(travel - duration * belt[stance].mean(axis=0))
+        sweep = np.linalg.norm(travel - duration * series.ground.velocity[stance].mean(axis=0))
         compression = math.hypot((height[0] + height[-1]) / 2, sweep / 2) - height.min()
         stiffness = load[stance].max() / max(compression, _MIN_COMPRESSION)
         if compression > _MIN_COMPRESSION and math.isfinite(stiffness):

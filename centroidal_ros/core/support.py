@@ -1,51 +1,25 @@
-"""A body's contacts, their support polygon, and the signed distance of points from its edge."""
+"""A body's contacts, their support polygon, and the signed distance of points from its edge.
+
+All is in the world frame, for F feet of P points each and S other sites.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Mask, PerInstant
+from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.lazy import lazy
+
+Point = tuple[float, float]
 
 UP = np.array((0.0, 0.0, 1.0))
 # Kinds of site. All bear on the floor. A seat also rests above it, and a hand holds on anywhere.
 BODY, SEAT, HAND = "body", "seat", "hand"
-
-
-class Contact(NamedTuple):
-    """At one instant or as a series, in the world frame.
-
-    All feet of a body have the same number of points: a sole with fewer repeats its last.
-    """
-
-    name: str
-    points: Array  # (..., P, 3) [m], in order around the sole
-    normal: Array  # (..., 3), of length one, out of the surface
-    friction: float  # Coulomb's coefficient
-    active: Mask  # (..., P): the points that can bear load; none while the foot is in the air
-    surface: PerInstant = 0.0  # [m], z of the surface under the foot
-
-    @property
-    def point(self) -> Array:
-        """(..., 3) [m]: the middle of the active points, on the surface. NaN in the air."""
-        count = self.active.sum(axis=-1, keepdims=True)
-        point = (self.points * self.active[..., None]).sum(axis=-2)
-        point[..., 2] = self.surface * count[..., 0]
-        return np.asarray(point / np.where(count, count, np.nan))
-
-    def at(self, row: int) -> "Contact":
-        """One instant of a series."""
-        name, points, normal, friction, active, surface = self
-        return Contact(name, points[row], normal[row], friction, active[row], surface[row])
-
-    @classmethod
-    def series(cls, instants: Sequence["Contact"]) -> "Contact":
-        """The instants of one foot as a series."""
-        _, points, normal, _, active, surface = map(np.array, zip(*instants, strict=True))
-        return cls(instants[0].name, points, normal, instants[0].friction, active, surface)
+GRIPPING = "a hand is on a wall or a grip, where a polygon means nothing"
 
 
 class Site(NamedTuple):
@@ -59,12 +33,12 @@ class Site(NamedTuple):
 
 
 class Patches(NamedTuple):
-    """Where S sites bear, at one instant or as a series, in the world frame."""
+    """The squares on which the sites bear."""
 
     sites: tuple[Site, ...] = ()
     corners: Array = np.empty((0, 4, 3))  # (..., S, 4, 3) [m]; NaN for a site that is free
     grips: Mask = np.empty(0, bool)  # (..., S): on a wall or a bar, with a force of any direction
-    unseen: PerInstant = False  # something bears that is at no site, such as a harness
+    unseen: Mask = np.array(False)  # (...): something bears that is at no site, such as a harness
     any: bool = False  # anything bears, at any instant. It spares a body on its feet the arrays
 
     @property
@@ -77,70 +51,24 @@ class Patches(NamedTuple):
         wanted = np.array([site.kind in kinds for site in self.sites], bool)
         return np.asarray((self.bearing & wanted).any(axis=-1))
 
-    def at(self, row: int) -> "Patches":
-        """One instant of a series."""
-        if not np.ndim(self.unseen):  # the same throughout
-            return self
-        sites, corners, grips, unseen, some = self
-        return Patches(sites, corners[row], grips[row], unseen.item(row), some)
-
     @classmethod
-    def series(cls, instants: Sequence["Patches"]) -> "Patches":
-        """The instants of one body as a series."""
-        if not any(each.any for each in instants):
-            return instants[0]
-        _, corners, grips, unseen, _ = zip(*instants, strict=True)
-        return cls(instants[0].sites, np.array(corners), np.array(grips), np.array(unseen), True)
-
-
-Point = tuple[float, float]
-
-GRIPPING = "a hand is on a wall or a grip, where a polygon means nothing"
-
-_GRID = 2.0**-20  # [m]; on a grid, two corners are either the same or clearly apart
-_SAME_POINT = _GRID / 2
-_ROUNDING = 1e-9  # breaks ties on a straight edge
+    def stack(cls, instants: Sequence["Patches"]) -> "Patches":
+        """Those of N instants, with the time axis first."""
+        sites, corners, grips, unseen, some = zip(*instants, strict=True)
+        return cls(sites[0], np.array(corners), np.array(grips), np.array(unseen), any(some))
 
 
 @dataclass
-class Support:
-    """The F contacts of a body's feet and its other patches, at one instant or as a series."""
+class Contacts:
+    """The arrays of a `Support` and of a `SupportSeries`."""
 
-    contacts: Sequence[Contact] = ()
-    # Why these contacts are not known to be all that bears the body. Empty while they are.
-    elsewhere: PerInstant = ""
-    patches: Patches = field(default_factory=Patches)
-
-    @lazy
-    def other(self) -> Mask:
-        """(...): anything but the feet bears weight."""
-        bears = self.patches.bearing.any(axis=-1) | self.patches.unseen
-        return np.asarray(bears | np.zeros(np.shape(self.elsewhere), bool))
-
-    @property
-    def on_feet(self) -> Mask:
-        """(...): the feet are known to be all that may bear the body."""
-        known = np.asarray(np.asarray(self.elsewhere) == "")
-        return known & ~self.other if self.patches.any else known
-
-    @property
-    def seated(self) -> Mask:
-        """(...): something bears the pelvis."""
-        return self.patches.of_kind(SEAT)
-
-    @lazy
-    def names(self) -> tuple[str, ...]:
-        return tuple(contact.name for contact in self.contacts)
-
-    @lazy
-    def points(self) -> Array:
-        """(..., F, P, 3) [m], world frame."""
-        return self._stacked([contact.points for contact in self.contacts], (1, 3))
-
-    @lazy
-    def active(self) -> Mask:
-        """(..., F, P): the points that can bear load."""
-        return self._stacked([contact.active for contact in self.contacts], (1,)).astype(bool)
+    names: tuple[str, ...]  # of the feet
+    points: Array  # (..., F, P, 3) [m], in order round each sole. One with fewer repeats its last
+    active: Mask  # (..., F, P): the points that can bear load; none while the foot is in the air
+    surfaces: Array  # (..., F) [m], z of the surface under each foot
+    normal: Array  # (..., 3), of length one, out of that surface
+    friction: float  # Coulomb's coefficient
+    patches: Patches
 
     @lazy
     def touching(self) -> Mask:
@@ -148,62 +76,99 @@ class Support:
         return np.asarray(self.active.any(axis=-1))
 
     @lazy
-    def polygon(self) -> list[Point]:
-        """One instant's support from above: x, y [m], counter-clockwise. Empty in flight."""
-        corners = self.points[self.active].tolist()
-        if self.patches.any:
-            corners += self.patches.corners[self._lying].reshape(-1, 3).tolist()
-        return convex_hull(corners)
+    def other(self) -> Mask:
+        """(...): anything but the feet bears weight."""
+        return np.asarray(self.patches.bearing.any(axis=-1) | self.patches.unseen)
 
-    def margins(self, points: Array) -> Array:
-        """Distance (..., M) [m] of points (..., M, 2) inside the support; negative outside.
+    @property
+    def seated(self) -> Mask:
+        """(...): something bears the pelvis."""
+        return self.patches.of_kind(SEAT)
 
-        NaN without support, with a grip, and while the contacts are not all known.
-        """
-        if points.ndim == 2:
-            polygon = [] if self.no_margins else self.polygon
-            return np.array([margin(polygon, point) for point in points.tolist()])
-        count = len(points)
-        if not self.names or not count:
-            return np.full(points.shape[:-1], np.nan)
-        corners, active = self.points.reshape(count, -1, 3), self.active.reshape(count, -1)
-        if (lying := self._lying).any():
-            used = lying.any(axis=0)
-            corners = np.hstack((corners, self.patches.corners[:, used].reshape(count, -1, 3)))
-            active = np.hstack((active, lying[:, used].repeat(4, axis=1)))
-        snapped = np.rint(corners[..., :2] / _GRID) * _GRID
-        known = (np.asarray(self.elsewhere) == "") & ~self.patches.grips.any(axis=-1)
-        hulls = _wrap_hulls(snapped[..., 0] + 1j * snapped[..., 1], active & known.reshape(-1, 1))
-        return _series_margins(hulls, points[..., 0] + 1j * points[..., 1])
+    @property
+    def contact_points(self) -> Array:
+        """(..., F, 3) [m]: the middle of each foot's active points, on the surface, or NaN."""
+        count = self.active.sum(axis=-1, keepdims=True)
+        points = (self.points * self.active[..., None]).sum(axis=-2)
+        points[..., 2] = self.surfaces * count[..., 0]
+        return np.asarray(points / np.where(count, count, np.nan))
 
-    def at(self, row: int) -> "Support":
-        """One instant of a series."""
-        elsewhere = self.elsewhere.item(row) if np.ndim(self.elsewhere) else self.elsewhere
-        return Support([each.at(row) for each in self.contacts], elsewhere, self.patches.at(row))
+
+@dataclass
+class Support(Contacts):
+    """What bears a body at one instant."""
+
+    unknown: str = ""  # why these contacts are not known to be all. Empty while they are
 
     @classmethod
-    def series(cls, instants: Sequence["Support"]) -> "Support":
-        """The instants of one body as a series."""
-        by_foot = zip(*(each.contacts for each in instants), strict=True)
-        patches = Patches.series([each.patches for each in instants])
-        elsewhere = np.array([each.elsewhere for each in instants], dtype=object)
-        return cls([Contact.series(foot) for foot in by_foot], elsewhere, patches)
+    def without_feet(cls) -> "Support":
+        points, active = np.empty((0, 1, 3)), np.empty((0, 1), bool)
+        return cls((), points, active, np.empty(0), UP, 0.0, Patches())
+
+    @property
+    def on_feet(self) -> bool:
+        """The feet are known to be all that may bear the body."""
+        return not (self.unknown or (self.patches.any and self.other))
 
     @property
     def no_margins(self) -> str:
-        """Why one instant has none, although something touches."""
-        return self.elsewhere or GRIPPING * (self.patches.any and bool(self.patches.grips.any()))
+        """Why there are none, although something touches."""
+        return self.unknown or (GRIPPING if self.patches.any and self.patches.grips.any() else "")
+
+    @lazy
+    def polygon(self) -> list[Point]:
+        """The support from above: x, y [m], counter-clockwise. Empty in flight."""
+        corners, patches = self.points[self.active].tolist(), self.patches
+        if patches.any:
+            corners += patches.corners[patches.bearing & ~patches.grips].reshape(-1, 3).tolist()
+        return convex_hull(corners)
+
+    def margins(self, points: Iterable[Sequence[float]]) -> list[float]:
+        """Distance [m] of each x, y inside the polygon; negative outside, and NaN without one."""
+        polygon = [] if self.no_margins else self.polygon
+        return [margin(polygon, point) for point in points]
+
+
+@dataclass
+class SupportSeries(Contacts):
+    """The same for N instants."""
+
+    unknown: np.ndarray  # (N,) of text
+
+    @classmethod
+    def stack(cls, instants: Sequence[Support]) -> "SupportSeries":
+        fields = ((each.points, each.active, each.surfaces, each.normal) for each in instants)
+        points, active, surfaces, normal = map(np.array, zip(*fields, strict=True))
+        first, unknown = instants[0], np.array([each.unknown for each in instants], object)
+        patches = Patches.stack([each.patches for each in instants])
+        return cls(first.names, points, active, surfaces, normal, first.friction, patches, unknown)
+
+    def at(self, row: int) -> Support:
+        sites, corners, grips, unseen, some = self.patches
+        patches = Patches(sites, corners[row], grips[row], unseen[row], some)
+        feet = self.points[row], self.active[row], self.surfaces[row], self.normal[row]
+        return Support(self.names, *feet, self.friction, patches, self.unknown[row])
 
     @property
-    def _lying(self) -> Mask:
-        """(..., S): the patches that push upwards."""
-        return self.patches.bearing & ~self.patches.grips
+    def on_feet(self) -> Mask:
+        """(N,), as of a `Support`."""
+        return np.asarray((self.unknown == "") & ~self.other)
 
-    def _stacked(self, by_foot: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
-        if not by_foot:
-            return np.empty((*np.shape(self.elsewhere), 0, *shape))
-        values = np.array(by_foot)
-        return values if values.ndim == len(shape) + 1 else values.swapaxes(0, 1)
+    def margins(self, points: Array) -> Array:
+        """(N, M) [m] of points (N, M, 2), as of a `Support`."""
+        distances = polygon_margins(self.points, self.active, points)
+        for row in np.flatnonzero(~self.on_feet).tolist():
+            distances[row] = self.at(row).margins(points[row].tolist())
+        return distances
+
+
+def polygon_margins(soles: Array, active: Mask, points: Array) -> Array:
+    """(N, M) [m] of points (N, M, 2) inside the hull of the active corners (N, ..., 3) of soles."""
+    count, size = len(points), math.prod(active.shape[1:])
+    corners = soles.reshape(count, size, 3).tolist(), active.reshape(count, size).tolist()
+    rows = zip(map(convex_hull, map(compress, *corners)), points.tolist(), strict=True)
+    distances = [margin(polygon, point) for polygon, each in rows for point in each]
+    return np.reshape(distances, points.shape[:2])
 
 
 def convex_hull(points: Iterable[Sequence[float]]) -> list[Point]:
@@ -246,49 +211,3 @@ def margin(polygon: Sequence[Point], point: Sequence[float]) -> float:
             inside = False
         ax, ay = bx, by
     return math.sqrt(nearest) if inside else -math.sqrt(nearest)
-
-
-def _wrap_hulls(corners: np.ndarray, touching: Mask) -> np.ndarray:
-    """Gift-wrap N sets of complex points at once: (H + 1, N) closed rings, NaN where empty.
-
-    A ring that closes early repeats its first vertex. `convex_hull` row by row would take most
-    of a long recording's time.
-    """
-    rows = np.arange(len(corners))
-    inner = np.where(touching.any(axis=1), corners[rows, touching.argmax(axis=1)], np.nan)
-    corners = np.where(touching, corners, inner[:, None])
-    # The farthest point from any other is a true corner, never the middle of a straight edge.
-    start = corners[rows, np.abs(corners - inner[:, None]).argmax(axis=1)]
-    ring, heading = [start], _direction(1j * (start - inner))
-    open_ = ~np.isnan(start)
-    for _ in range(corners.shape[1]):
-        ahead = (corners - ring[-1][:, None]) * heading.conj()[:, None]
-        # The next vertex needs the least left turn; this pseudo-angle orders turns without atan2.
-        size = np.abs(ahead.real) + np.abs(ahead.imag)
-        straightness = ahead.real / np.maximum(size, _SAME_POINT) + _ROUNDING * size
-        straightness[size < _SAME_POINT] = -2.0
-        vertex = corners[rows, straightness.argmax(axis=1)]
-        open_ &= np.abs(vertex - start) > _SAME_POINT
-        heading = _direction(vertex - ring[-1])
-        ring.append(np.where(open_, vertex, start))
-        if not open_.any():
-            break
-    ring[-1] = start
-    return np.array(ring)
-
-
-def _direction(edges: np.ndarray) -> np.ndarray:
-    return edges * (1 / np.maximum(np.abs(edges), _SAME_POINT))
-
-
-def _series_margins(rings: np.ndarray, points: np.ndarray) -> Array:
-    """`margin` for closed rings (H + 1, N) and complex points (N, M)."""
-    edges = np.diff(rings, axis=0)[:, None]
-    lengths = np.abs(edges)
-    real = lengths > _SAME_POINT
-    directions = np.where(real, edges, 1.0) * (1 / np.where(real, lengths, 1.0))
-    local = (points.T - rings[:-1, None]) * directions.conj()
-    beyond = local.real - np.clip(local.real, 0.0, lengths)
-    nearest = np.sqrt((beyond**2 + local.imag**2).min(axis=0))
-    inside = ((local.imag > _ROUNDING) | ~real).all(axis=0) & real.any(axis=0)
-    return np.where(inside, nearest, -nearest).T

@@ -1,26 +1,113 @@
-"""Between a series of states and its instants."""
+"""The centroidal states of N instants, as columns. Frames and units are those of `state.py`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array
-from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact, Pressure
-from centroidal_ros.core.support import Support
-
-Trajectory = CentroidalState
+from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
+from centroidal_ros.core.ground_points import capture_point, moment_pivot, zero_moment_point
+from centroidal_ros.core.lazy import lazy
+from centroidal_ros.core.state import (
+    LOAD_FLOOR,
+    MIN_LOAD,
+    Centroidal,
+    CentroidalState,
+    Ground,
+    MeasuredContact,
+    Pressure,
+)
+from centroidal_ros.core.support import Support, SupportSeries
 
 _VECTORS = ("com", "com_velocity", "inertia", "angular_momentum", "force", "torque")
 _UNMEASURED = MeasuredContact(np.full(6, np.nan), np.full(6, np.nan))
-_CHUNK = 2048  # states gathered into one series
+_CHUNK = 2048  # states gathered into one trajectory
 
 
-def stack(states: Sequence[CentroidalState]) -> CentroidalState:
-    """One series from the live estimator's states, which share a mass and a body."""
+class GroundSeries(NamedTuple):
+    """`Ground`, as columns."""
+
+    gravity: float
+    height: Array  # (N,)
+    velocity: Array  # (N, 2)
+
+    @classmethod
+    def stack(cls, instants: Sequence[Ground]) -> "GroundSeries":
+        _, heights, velocities = zip(*instants, strict=True)
+        return cls(instants[0].gravity, np.array(heights), np.array(velocities))
+
+
+def _without_feet(series: "Trajectory") -> SupportSeries:
+    return SupportSeries.stack([Support.without_feet()] * len(series.com))
+
+
+@dataclass
+class Trajectory(Centroidal):
+    """A stretch of a recording. Each attribute is that of `CentroidalState`, with a time axis."""
+
+    stamp_ns: Stamps
+    ground: GroundSeries
+    airborne: Mask
+    find_support: Callable[["Trajectory"], SupportSeries] = _without_feet
+
+    @property
+    def time(self) -> Array:
+        return np.asarray(self.stamp_ns / NS_PER_S)
+
+    @property
+    def weight(self) -> float:
+        return self.mass * self.ground.gravity
+
+    @lazy
+    def support(self) -> SupportSeries:
+        return self.find_support(self)
+
+    @lazy
+    def height(self) -> Array:
+        height = self.com[:, 2] - self.ground.height
+        return np.where(height > 0.0, height, np.nan)
+
+    @lazy
+    def xcom(self) -> Array:
+        velocity = self.com_velocity[:, :2] - self.ground.velocity
+        point = capture_point([*self.com.T], [*velocity.T], self.height, self.ground.gravity)
+        return np.column_stack(point)
+
+    @lazy
+    def cmp(self) -> Array:
+        return np.column_stack(
+            moment_pivot([*self.com.T], [*self.force.T], self.height, self._load)
+        )
+
+    @lazy
+    def zmp(self) -> Array:
+        return np.column_stack(zero_moment_point([*self.cmp.T], [*self.torque.T], self._load))
+
+    @lazy
+    def cop(self) -> Array:
+        if self.measured is None:
+            return np.full((len(self.com), 2), np.nan)
+        wrench = [*self.measured.wrench.T]
+        load = np.where(wrench[2] >= MIN_LOAD * self.weight, wrench[2], np.nan)
+        pivot = moment_pivot([*self.com.T], wrench, self.height, load)
+        return np.column_stack(zero_moment_point(pivot, wrench[3:], load))
+
+    @lazy
+    def margins(self) -> Array:
+        return self.support.margins(np.stack((self.xcom, self.zmp, self.com[:, :2]), axis=1))
+
+    @property
+    def _load(self) -> Array:
+        """[N] by which the CMP and the ZMP divide."""
+        vertical = self.force[:, 2]
+        loaded = (vertical >= MIN_LOAD * self.weight) & ~self.airborne
+        return np.where(loaded, np.maximum(vertical, LOAD_FLOOR * self.weight), np.nan)
+
+
+def stack(states: Sequence[CentroidalState]) -> Trajectory:
+    """One trajectory from the live estimator's states, which share a mass and a body."""
     measured = None
     if any(state.measured for state in states):
         readings = np.array([state.measured or _UNMEASURED for state in states])
@@ -30,67 +117,51 @@ def stack(states: Sequence[CentroidalState]) -> CentroidalState:
         name: np.array([getattr(state, name) for state in states])
         for name in ("stamp_ns", "airborne", *_VECTORS)
     }
-    return CentroidalState(
+    return Trajectory(
         mass=states[0].mass,
-        ground=Ground.series([state.ground for state in states]),
-        body=_Stack(states),
+        ground=GroundSeries.stack([state.ground for state in states]),
+        body=_StackedBody(states),
         measured=measured,
         pressure=Pressure(*map(np.array, zip(*pressures, strict=True))) if pressures else None,
-        find_support=lambda _: Support.series([state.support for state in states]),
+        find_support=lambda _: SupportSeries.stack([state.support for state in states]),
         **arrays,
     )
 
 
-def in_series(states: Iterable[CentroidalState]) -> Iterator[CentroidalState]:
-    """Consecutive series, so that a long recording is never held whole."""
+def in_series(states: Iterable[CentroidalState]) -> Iterator[Trajectory]:
+    """Consecutive trajectories, so that a long recording is never held whole."""
     states = iter(states)
     while chunk := list(islice(states, _CHUNK)):
         yield stack(chunk)
 
 
-def instants(
-    series: CentroidalState, rows: Sequence[int] | None = None
-) -> Iterator[CentroidalState]:
-    """Each state of a series on its own, or only those in `rows`."""
-    count = len(series.stamp_ns)
-    rows = range(count) if rows is None else rows
-    if isinstance(series.body, _Stack):
-        for state in map(series.body.states.__getitem__, rows):
-            state.person = series.person
-            yield state
-        return
-    stamps_ns = series.stamp_ns.tolist()
-    grounds = series.ground.rows(count)
-    airborne = np.broadcast_to(series.airborne, count).tolist()
+def instants(series: Trajectory, rows: Iterable[int] | None = None) -> Iterator[CentroidalState]:
+    """Each state of a trajectory on its own, or only those in `rows`."""
+    gravity, heights, velocities = series.ground
     details: dict[str, Any] = {}
-    # These cost far less for a whole series than one instant at a time.
-    known = ("margins", "angular_velocity", "zmp", "cop", "external_wrench") * (len(rows) == count)
-    for row in rows:
-        measured = series.measured and MeasuredContact(*(part[row] for part in series.measured))
-        state = CentroidalState(
-            stamp_ns=stamps_ns[row],
-            mass=series.mass,
-            ground=grounds[row],
-            body=_Row(series.body, details, row),
-            airborne=airborne[row],
-            measured=measured,
-            pressure=series.pressure and Pressure(*(part[row] for part in series.pressure)),
-            find_support=partial(_support_at, series, row),
-            person=series.person,
-            **{name: getattr(series, name)[row] for name in _VECTORS},
-        )
-        for name in known:
-            setattr(state, name, getattr(series, name)[row])
+    for row in range(len(series.com)) if rows is None else rows:
+        if isinstance(series.body, _StackedBody):
+            state = series.body.states[row]
+        else:
+            state = CentroidalState(
+                stamp_ns=series.stamp_ns.item(row),
+                mass=series.mass,
+                ground=Ground(gravity, heights.item(row), velocities[row].tolist()),
+                body=_BodyRow(series.body, details, row),
+                airborne=series.airborne.item(row),
+                measured=series.measured and MeasuredContact(*(at[row] for at in series.measured)),
+                pressure=series.pressure and Pressure(*(at[row] for at in series.pressure)),
+                **{name: getattr(series, name)[row] for name in _VECTORS},
+            )
+        state.person, state.support = series.person, series.support.at(row)
+        if series.other_wrench is not None:
+            state.other_wrench = series.other_wrench[row]
         yield state
 
 
-def _support_at(series: CentroidalState, row: int, _: CentroidalState) -> Support:
-    return series.support.at(row)
-
-
 @dataclass
-class _Stack:
-    """The bodies of many instants as that of a series."""
+class _StackedBody:
+    """The bodies of many instants as that of a trajectory."""
 
     states: Sequence[CentroidalState]
 
@@ -110,8 +181,8 @@ class _Stack:
         return values
 
 
-class _Row:
-    """One instant of a series' body, with whatever details that kind of body has."""
+class _BodyRow:
+    """One instant of a trajectory' body, with whatever details that kind of body has."""
 
     def __init__(self, body: Any, details: dict[str, Any], row: int) -> None:
         self._body, self._details, self._row = body, details, row

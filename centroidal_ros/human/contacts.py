@@ -71,9 +71,9 @@ class PersonContacts(ContactDetector):
         self._level_axes = not untrue
         footing = self._place(state)
         self.belt = complex(*state.ground.velocity)
-        self.on_feet = not (footing.others.any or footing.elsewhere or unknown)
+        self.on_feet = not (footing.others.any or footing.unknown or unknown)
         if unknown or untrue:
-            footing = footing._replace(elsewhere=unknown or untrue)
+            footing = footing._replace(unknown=unknown or untrue)
         soles = self._soles(state, footing.depths)
         touching, heights = footing.touches(soles, state.force.item(2) / state.weight)
         touching = [touches and not unknown for touches in touching]
@@ -138,7 +138,7 @@ class PersonContacts(ContactDetector):
         state: Any,
     ) -> Support:
         forward, size = facing(state.body.motion), sum(footing.depths) / (2 * _SOLE_DEPTH)
-        contacts = []
+        outlines, active = [], []
         for foot, ((heel, toe), over) in enumerate(zip(soles, heights, strict=True)):
             down = [touching[foot] and over[end] < min(over) + _FLAT[end] for end in (0, 1)]
             patch = footing.patches[foot]
@@ -147,6 +147,6 @@ class PersonContacts(ContactDetector):
                 footing.surfaces[foot] + tilt + (0.0 if bears else max(height, 0.0))
                 for tilt, bears, height in zip((-half, half), down, over, strict=True)
             ]
-            points = sole_outline(soles[foot], placed, forward, size)
-            contacts.append(self._contact(FEET[foot], foot, points, np.array(down)[ENDS], footing))
-        return Support(contacts, footing.elsewhere, footing.others)
+            outlines.append(sole_outline(soles[foot], placed, forward, size))
+            active.append(down)
+        return self._on_footing(FEET, np.array(outlines), np.array(active)[:, ENDS], footing)

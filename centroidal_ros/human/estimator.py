@@ -179,7 +179,7 @@ class _StateMaker:
         force = mass * np.array((x, y, max(z + settings.gravity, 0.0)))  # the ground never pulls
         ground = Ground(settings.gravity, settings.floor, settings.ground_velocity)
         state = CentroidalState(
-            frame.stamp_ns, mass, com[:3], com[3:6], inertia, momentum, force, torque, ground, body
+            mass, com[:3], com[3:6], inertia, momentum, force, torque, body, frame.stamp_ns, ground
         )
         lasting = ERROR_TIME * math.sqrt(self._error.add(body.lasting, frame.step))
         self._health.figures |= {

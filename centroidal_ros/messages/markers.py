@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.contacts.distribution import site_forces
+from centroidal_ros.contacts.distribution import distribute_wrench
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.ellipsoid import PrincipalAxes, semi_axes
 from centroidal_ros.core.pendulum import capture_step, predicted_com_path
@@ -158,7 +158,7 @@ class Scene:
         """A ball on each hand, knee or seat that bears load, and a line along its force."""
         patches, balls, lines = state.support.patches, [], []
         if patches.any and (bearing := patches.bearing).any():
-            forces = np.nan_to_num(site_forces(state)[bearing]) / state.weight
+            forces = np.nan_to_num(distribute_wrench(state).site_forces[bearing]) / state.weight
             points = patches.corners[bearing].mean(axis=1)
             tips = points + FORCE_LENGTH * self._size * forces
             balls, lines = points.tolist(), np.hstack((points, tips)).reshape(-1, 3).tolist()

@@ -121,7 +121,7 @@ class Outputs:
         """The wrench's split over the contacts, worked out once however many ask."""
         if self._split is None or self._split[0] is not state:
             self._split = state, (split := distribute_wrench(state))
-            excused = state.withheld or state.support.elsewhere
+            excused = state.withheld or state.support.unknown
             self.infeasible_splits += not (split.feasible or excused)
         return self._split[1]
 

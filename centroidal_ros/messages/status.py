@@ -23,7 +23,7 @@ class Status(NamedTuple):
     airborne: bool
     feet: tuple[str, ...]
     contacts: tuple[bool, ...]
-    elsewhere: str
+    unknown: str
     no_margins: str
     others: tuple[str, ...] | None  # the sites that bear load; None while only feet do
     has_prior: bool
@@ -42,13 +42,13 @@ def status_of(state: CentroidalState, settings: Settings) -> Status:
     velocity = state.com_velocity.item(0) + state.angular_momentum.item(0)
     wrench = state.force.item(2) + state.torque.item(2)
     values = [state.inertia.item(0), velocity, wrench, state.height, state.zmp.item(0)]
-    scalar = state.measured is None and getattr(state.body, "foot_loads", None) is not None
+    scalar = state.measured is None and getattr(state.body, "foot_wrenches", None) is not None
     if state.measured is not None or (settings.has_foot_sensors and not scalar):
         reading = math.nan if state.measured is None else state.measured.wrench.item(2)
         values += reading, state.cop.item(0), sum(state.external_wrench.tolist())
     support = state.support
-    contacts = tuple(any(contact.active.tolist()) for contact in support.contacts)
-    facts = state.withheld, bool(state.airborne), support.names, contacts, support.elsewhere
+    contacts = tuple(map(any, support.active.tolist()))
+    facts = state.withheld, bool(state.airborne), support.names, contacts, support.unknown
     patches, others = support.patches, None
     if patches.any and support.other:
         others = tuple(dict.fromkeys(s.name for s in compress(patches.sites, patches.bearing)))
@@ -95,10 +95,10 @@ def _reasons(status: Status) -> dict[str, str]:
         **dict.fromkeys(("cmp", "zmp"), no_zmp),
         "support": no_support,
         "margins": status.no_margins or no_support or no_xcom or no_zmp,
-        "contacts": no_feet or status.elsewhere or no_wrench,
+        "contacts": no_feet or status.unknown or no_wrench,
     }
     if status.has_prior:
-        shared = status.elsewhere or unless(status.others is None, "more than the feet bear")
+        shared = status.unknown or unless(status.others is None, "more than the feet bear")
         reasons["cop_estimate"] = no_wrench or sunken or shared or no_support
     if status.reading is not None:
         silent = "no reading from the foot sensors"

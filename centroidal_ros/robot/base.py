@@ -2,13 +2,34 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from centroidal_ros.core.arrays import Array, Mask, Stamps
 from centroidal_ros.robot.model.kinematics import AT_ORIGIN, AT_REST
-from centroidal_ros.robot.wrench.noise import Roughness
 from centroidal_ros.streams.stream import Stream
 
 Loads = Callable[[int], list[float] | None]  # each foot's share of the weight at a stamp
+
+_ROUGHNESS_TIME = 0.3  # [s] over which an accelerometer's is averaged: about a step
+_BODY_SHARE = 0.15  # of a change in its reading is the CoM's along one axis; most is vibration
+
+
+class Roughness(NamedTuple):
+    """What a source of the base knows of its velocity, beyond what the momentum shows."""
+
+    vertical: float  # [m/s] of noise, at least
+    horizontal: float  # [m/s]
+    wander: float  # [m²/s⁵] of its rate, as the density of a random walk
+
+
+SMOOTH = Roughness(0.0, 0.0, 0.0)
+
+
+def rougher(last: Roughness, jolt: float, step: float) -> Roughness:
+    """That of an accelerometer whose reading has changed by `jolt` [m/s²] in `step` [s]."""
+    share, (missed, _, wander) = min(step / _ROUGHNESS_TIME, 1.0), last
+    missed += (jolt * step - missed) * share  # of a vibration, between two samples
+    return Roughness(missed, missed, wander + ((_BODY_SHARE * jolt) ** 2 / step - wander) * share)
 
 
 @dataclass(slots=True)
@@ -31,6 +52,23 @@ class BaseState:
 
 
 Bases = Sequence[BaseState]
+
+
+@dataclass(slots=True)
+class Snapshot:
+    """A robot's motion before any filter, at one instant."""
+
+    stamp_ns: int
+    base: BaseState
+    q: Array  # (nq,), Pinocchio's
+    v: Array  # (nv,)
+    joint_position: Array  # (J,)
+    joint_velocity: Array  # (J,)
+    com: Array  # (3,)
+    inertia: Array  # (3, 3)
+    momentum: Array  # (6,) linear, then H_G; NaN while a velocity is unknown
+    impulse: Array  # (6,): the momentum less the base's corrections. Its rate is the wrench
+    sources: object  # changes when the motion does not follow from that before
 
 
 class BaseEstimator:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Components, Mask
+from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.lazy import lazy
-from centroidal_ros.robot.model.kinematics import figure_points, sole_motion
+from centroidal_ros.robot.model.kinematics import figure_points
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 
@@ -16,7 +16,7 @@ _UNMEASURED = (0.01, 0.1, 0.1)
 
 @dataclass
 class RobotBody:
-    """One instant or a series, as `CentroidalState`. The base is always the URDF's root."""
+    """Of a `CentroidalState`, or with a time axis of a `Trajectory`. The base is the root."""
 
     model: RobotModel
     q: Array  # (..., nq), Pinocchio's
@@ -25,7 +25,6 @@ class RobotBody:
     joint_velocity: Array  # (..., J)
     noise: Array | None = None  # (9,) standard deviations of linear momentum, H_G and the CoM
     base_covariances: Array | None = None  # (..., 2, 3, 3) of its position and velocity
-    foot_loads: Array | None = None  # (..., F) [N], vertical; NaN for a foot without a sensor
     foot_wrenches: Array | None = None  # (..., F, 6) about the CoM; NaN where not measured
     lost: Mask | None = None  # (..., 1): the base's linear velocity is not known
 
@@ -75,20 +74,6 @@ class RobotBody:
         ]
         spin = np.reshape(spins, (*self.q.shape[:-1], 6))[..., 3:]
         return spin * np.nan if self.model.unknown_inertia else spin
-
-    @lazy
-    def soles(self) -> list[list[Components]]:
-        """Each foot's corners in the world frame: x, y, z [m], then the velocity [m/s]."""
-        return [sole.corners for sole in sole_motion(self.model, self.q, self.v)]
-
-    @lazy
-    def sole_motion(self) -> tuple[Array, Array]:
-        """The same as arrays: positions and velocities, each (..., F, P, 3)."""
-        table: Array = np.reshape(
-            self.soles, (*self.model.sole_corners[0].shape[:2], 6, *self.q.shape[:-1])
-        )
-        table = np.moveaxis(table, range(3), range(-3, 0))
-        return table[..., :3], table[..., 3:]
 
     @lazy
     def bones(self) -> Array:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import repeat
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from centroidal_ros.contacts.detector import ContactDetector, Footing
 from centroidal_ros.contacts.touch import (
@@ -17,9 +17,10 @@ from centroidal_ros.contacts.touch import (
 )
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.health import Health
-from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
-from centroidal_ros.core.support import BODY, SEAT, Contact, Patches, Support
-from centroidal_ros.robot.model.kinematics import figure_points
+from centroidal_ros.core.state import CentroidalState, MeasuredContact
+from centroidal_ros.core.support import BODY, SEAT, Patches, Support, SupportSeries
+from centroidal_ros.core.trajectory import GroundSeries, Trajectory
+from centroidal_ros.robot.model.kinematics import figure_points, sole_motion, sole_series
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.sites import RobotSites
 from centroidal_ros.robot.wrench.foot_loads import FootLoads
@@ -32,7 +33,7 @@ _CLEARANCE = 0.25  # [m]: a robot without feet flies when all its joints are thi
 
 
 class RobotContacts(ContactDetector):
-    """Reads `q`, `v`, `soles`, `sole_motion` and `foot_loads` of the state's body."""
+    """Reads `q`, `v` and `foot_wrenches` of the state's body."""
 
     _stance_period_ns = 119_000_000  # a foot has to swing for longer to reach another surface
     _site_period_ns = 190_000_000
@@ -43,6 +44,7 @@ class RobotContacts(ContactDetector):
     ) -> None:  # fmt: skip
         super().__init__(settings, health, "floor", "the base's odometry")
         self._model, self._feet, self._effort_at = model, feet, effort_at
+        self._names = tuple(foot.name for foot in model.feet)
         self._limbs = RobotSites(model, settings)
         self._sites = self._limbs.sites
         self._down = False  # a knee, the seat or the trunk bears
@@ -64,21 +66,19 @@ class RobotContacts(ContactDetector):
             state.airborne = points[:, 2].min() > floor + _CLEARANCE
         self._warnings.check_height(state.stamp_ns, state.com.item(2) - floor, floor, False, False)
 
-    def follow_all(self, series: Any, instant: Callable[[int], CentroidalState]) -> None:
+    def follow_all(self, series: Trajectory, instant: Callable[[int], CentroidalState]) -> None:
         """The same for a series. `instant` gives one of its rows, followed, when it is needed."""
         if not self._model.feet:
             series.airborne = np.array([instant(row).airborne for row in range(len(series.com))])
             return
-        footings: list[Footing] = []
-        rows = []
+        footings = []
         for row, stamp_ns in enumerate(series.stamp_ns.tolist()):
             if not row or self._is_due(stamp_ns):
                 instant(row)
-                footings.append(self._footing)
-            rows.append(len(footings) - 1)
-        series.ground = Ground.series([footings[row].ground for row in rows])
-        patches = Patches.series([footings[row].others for row in rows])
-        series.find_support = partial(self._supports, footings, rows, patches)
+            footings.append(self._footing)
+        series.ground = GroundSeries.stack([each.ground for each in footings])
+        patches = Patches.stack([each.others for each in footings])
+        series.find_support = partial(self._supports, footings, patches)
         self._doubt_efforts(series, patches.of_kind(BODY, SEAT))
 
     def _doubt_efforts(self, state: Any, down: Mask) -> None:
@@ -89,17 +89,17 @@ class RobotContacts(ContactDetector):
         state.measured = MeasuredContact(*(unknown * part for part in state.measured))
         if not self._feet.has_scalars:
             body.foot_wrenches = unknown[..., None] * body.foot_wrenches
-            body.foot_loads = body.foot_wrenches[..., 2]
 
     def _soles(self, state: Any, depths: Sequence[float]) -> list[list[Corner]]:
-        return [list(map(_at_rest_if_unknown, sole)) for sole in state.body.soles]
+        soles = sole_motion(self._model, state.body.q, state.body.v)
+        return [list(map(_at_rest_if_unknown, sole)) for sole in soles]
 
     def _tolerances(self, state: CentroidalState) -> Tolerances:
         return _TOLERANCES
 
     def _foot_loads(self, state: Any) -> Any:
-        loads = state.body.foot_loads
-        return None if loads is None else (loads / state.weight).tolist()
+        wrenches = state.body.foot_wrenches
+        return None if wrenches is None else (wrenches[..., 2] / state.weight).tolist()
 
     def _places(self, state: Any) -> list[Corner]:
         positions, velocities, _ = self._limbs.motion(state.body.q, state.body.v)
@@ -117,35 +117,28 @@ class RobotContacts(ContactDetector):
             loads = self._limbs.felt(state.body.q, effort, places) @ push / (size * state.weight)
         return loads.tolist(), push.item(2)
 
-    def _support(self, footing: Footing, state: Any) -> Support:
-        load, points = state.force.item(2) / state.weight, state.body.sole_motion[0]
-        feet = footing.touches(self._soles(state, ()), load, self._foot_loads(state))
-        contacts = []
-        for index, (foot, touches, over) in enumerate(zip(self._model.feet, *feet, strict=True)):
-            active = np.less(over, min(over) + _TILT) & touches
-            contacts.append(self._contact(foot.name, index, points[index], active, footing))
-        return Support(contacts, footing.elsewhere, footing.others)
+    def _support(self, footing: Footing, state: CentroidalState) -> Support:
+        soles, load = self._soles(state, ()), state.force.item(2) / state.weight
+        active = _active(*footing.touches(soles, load, self._foot_loads(state)))
+        return self._on_footing(self._names, np.array(soles)[..., :3], active, footing)
 
-    def _supports(
-        self, footings: list[Footing], rows: list[int], patches: Patches, series: Any
-    ) -> Support:
-        """`_support` for a series, whose `rows` (N,) index the footings."""
-        points, velocities = series.body.sole_motion
-        soles = np.concatenate((points, np.nan_to_num(velocities)), axis=-1).tolist()
+    def _supports(self, footings: list[Footing], patches: Patches, series: Any) -> SupportSeries:
+        """`_support` for each instant of a trajectory."""
+        soles = sole_series(self._model, series.body.q, series.body.v)
         loads, sensed = (series.force[:, 2] / series.weight).tolist(), self._foot_loads(series)
-        each = [footings[row] for row in rows]
-        feet = map(Footing.touches, each, soles, loads, sensed or repeat(None))
-        touching, heights = map(np.array, zip(*feet, strict=True))
-        active = touching[..., None] & (heights < heights.min(axis=2, keepdims=True) + _TILT)
-        read, friction = attrgetter("normal", "surfaces", "elsewhere"), self._settings.friction
-        normals, surfaces, elsewhere = (
-            np.array(each)[rows] for each in zip(*map(read, footings), strict=True)
-        )
-        contacts = [
-            Contact(foot.name, points[:, i], normals, friction, active[:, i], surfaces[:, i])
-            for i, foot in enumerate(self._model.feet)
-        ]
-        return Support(contacts, elsewhere.astype(object), patches)
+        given = np.nan_to_num(soles).tolist(), loads, sensed or repeat(None)
+        active = _active(*zip(*map(Footing.touches, footings, *given), strict=True))
+        surfaces, normal = np.array([f.surfaces for f in footings]), [f.normal for f in footings]
+        unknown = np.array([each.unknown for each in footings], object)
+        ground = surfaces, np.array(normal), self._settings.friction
+        return SupportSeries(self._names, soles[..., :3], active, *ground, patches, unknown)
+
+
+def _active(touching: ArrayLike, clearances: ArrayLike) -> Mask:
+    """(..., F, P): of the feet (..., F) that touch, the corners whose clearance [m] is low."""
+    heights = np.array(clearances)
+    low = heights < heights.min(axis=-1, keepdims=True) + _TILT
+    return np.asarray(low & np.array(touching)[..., None])
 
 
 def _at_rest_if_unknown(corner: Corner) -> Corner:

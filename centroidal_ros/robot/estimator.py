@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections import deque
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,12 +10,12 @@ from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
-from centroidal_ros.robot.base import BaseEstimator, BaseState, FixedBase
+from centroidal_ros.robot.base import BaseEstimator, BaseState, FixedBase, Snapshot
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.contacts import RobotContacts
 from centroidal_ros.robot.inputs.pairs import InputChecks
 from centroidal_ros.robot.inputs.queue import InputQueue
-from centroidal_ros.robot.model.kinematics import link_motion, root_from_link
+from centroidal_ros.robot.model.kinematics import coordinates, link_motion
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.odometry.legged_base import LeggedBase
 from centroidal_ros.robot.odometry.measured_base import MeasuredBase
@@ -28,23 +27,6 @@ from centroidal_ros.streams.history import StreamRules
 
 _RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jitter
 _TIMEOUT, _LEAST_TIMEOUT = 3.0, 0.01  # for the sample after a held one: periods; [s] of jitter
-
-
-@dataclass(slots=True)
-class Snapshot:
-    """A robot's motion before any filter, at one instant."""
-
-    stamp_ns: int
-    base: BaseState
-    q: Array  # (nq,), Pinocchio's
-    v: Array  # (nv,)
-    joint_position: Array  # (J,)
-    joint_velocity: Array  # (J,)
-    com: Array  # (3,)
-    inertia: Array  # (3, 3)
-    momentum: Array  # (6,) linear, then H_G; NaN while a velocity is unknown
-    impulse: Array  # (6,): the momentum less the base's corrections. Its rate is the wrench
-    sources: object  # changes when the motion does not follow from that before
 
 
 class RobotEstimator:
@@ -76,8 +58,8 @@ class RobotEstimator:
         return states
 
     @property
-    def patience(self) -> float:
-        """The timeout [s] after which to `flush`; 0 unless a sample waits for the next."""
+    def timeout(self) -> float:
+        """The time [s] after which to `flush`; 0 unless a sample waits for the next."""
         for each in self._inputs.streams:
             if each.suspect or each.timeline.held:
                 return max(_TIMEOUT * each.timeline.period_ns / NS_PER_S, _LEAST_TIMEOUT)
@@ -235,10 +217,8 @@ class RobotEstimator:
     def _snapshot(
         self, stamp_ns: int, base: BaseState, position: Array, velocity: Array, publishers: object
     ) -> Snapshot:
-        model, pose, twist = self.model, base.pose, base.twist
-        if base.link != model.root_link:
-            pose, twist = root_from_link(model, base.link, pose, twist, position, velocity)
-        q, v = model.configuration(pose, position), model.velocity(twist, velocity)
+        model = self.model
+        q, v = coordinates(model, base.link, base.pose, base.twist, position, velocity)
         com, inertia, momentum = model.centroidal_terms(q, v)
         impulse, correction, inertial = momentum, base.correction, False
         if base.imu_velocity is not None and not math.isnan(base.imu_velocity.item(0)):
@@ -263,13 +243,13 @@ class RobotEstimator:
         # numpy's division, when it has gone cold between two messages, would delay the wrench.
         velocity = np.array([each / model.mass for each in momentum.tolist()[:3]])
         state = CentroidalState(
-            motion.stamp_ns, model.mass, motion.com, velocity, motion.inertia,
-            momentum[3:], wrench[:3], wrench[3:], self._ground, body, False, withheld,
+            model.mass, motion.com, velocity, motion.inertia, momentum[3:], wrench[:3], wrench[3:],
+            body, motion.stamp_ns, self._ground, False, withheld,
         )  # fmt: skip
         if base.lost:
             body.lost, state.com_velocity = np.array([True]), np.full(3, np.nan)
         if sensed is not None:
-            body.foot_wrenches, body.foot_loads = sensed.feet, sensed.feet[:, 2]
+            body.foot_wrenches = sensed.feet
             if sensed.total is not None:
                 state.measured = MeasuredContact(sensed.total, wrench - push)
         if model.unknown_inertia:

@@ -12,15 +12,14 @@ from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample, RobotTrack
 from centroidal_ros.core.state import CentroidalState, MeasuredContact
-from centroidal_ros.core.trajectory import Trajectory
+from centroidal_ros.core.trajectory import GroundSeries, Trajectory
 from centroidal_ros.filters.timeline import RESTART_NS
-from centroidal_ros.robot.base import BaseState
+from centroidal_ros.robot.base import BaseState, Snapshot
 from centroidal_ros.robot.body import RobotBody
-from centroidal_ros.robot.estimator import RobotEstimator, Snapshot
+from centroidal_ros.robot.estimator import RobotEstimator
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.smoothing import smoothed_joints
+from centroidal_ros.robot.smoothing import MomentumSmoother, smoothed_joints
 from centroidal_ros.robot.wrench.sensors import FootForces, is_dead
-from centroidal_ros.robot.wrench.smoother import MomentumSmoother
 from centroidal_ros.settings import Settings
 
 ROWS = 8192  # in a trajectory, to bound memory. Its window has up to half as many more each side
@@ -173,18 +172,17 @@ class _RobotSmoother(RobotEstimator):
             return np.array(list(map(attrgetter(name), motions)))
 
         joints = column("joint_position"), column("joint_velocity")
-        body = RobotBody(model, column("q"), column("v"), *joints)
-        if feet is not None:
-            body.foot_wrenches, body.foot_loads = feet, feet[..., 2]
+        body = RobotBody(model, column("q"), column("v"), *joints, foot_wrenches=feet)
         momentum, known = column("momentum"), np.nan if model.unknown_inertia else 1.0
         if bases[0].covariances is not None:
             body.base_covariances = np.array([base.covariances for base in bases])
         if any(lost := [bool(base.lost) for base in bases]):
             body.lost, momentum[lost, :3] = np.array(lost)[:, None], np.nan
         return Trajectory(
-            column("stamp_ns"), model.mass, column("com"), momentum[:, :3] / model.mass,
-            known * column("inertia"), known * momentum[:, 3:], wrench[:, :3],
-            known * wrench[:, 3:], self._ground, body, withheld=model.unknown_inertia,
+            model.mass, column("com"), momentum[:, :3] / model.mass, known * column("inertia"),
+            known * momentum[:, 3:], wrench[:, :3], known * wrench[:, 3:], body,
+            np.array([motion.stamp_ns for motion in motions]),
+            GroundSeries.stack([self._ground] * len(motions)), np.zeros(len(motions), bool),
         )  # fmt: skip
 
 

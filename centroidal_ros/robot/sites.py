@@ -9,7 +9,7 @@ from centroidal_ros.contacts.touch import Corner
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.support import BODY, HAND, SEAT, Site
 from centroidal_ros.errors import SettingsError, closest
-from centroidal_ros.robot.model.kinematics import cross, skew, solve
+from centroidal_ros.robot.model.kinematics import cross, skew
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
@@ -79,7 +79,8 @@ class RobotSites:
         ridge = (_SHORTEST_LEVER * self.size) ** 2 * np.eye(3)
         for index, arm in self._arms.items():
             jacobian = motions[:3, arm] - skew(np.array([places[index][:3]])) @ motions[3:, arm]
-            forces[index] = solve(jacobian @ jacobian.T + ridge, jacobian @ unexplained[arm])
+            felt = jacobian @ unexplained[arm]
+            forces[index] = np.linalg.solve(jacobian @ jacobian.T + ridge, felt)
         return forces
 
     def _declared(self, settings: Settings) -> list[Mount]:

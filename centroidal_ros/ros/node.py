@@ -243,7 +243,7 @@ class CentroidalNode(Node):
                 clear = {"header": header(0, pipeline.intake.world_frame), "action": DELETE_ALL}
                 message = to_message(MarkerTopic.type_name, {"markers": [clear]})
                 self._outlets[MarkerTopic.name].publish(message)
-            if timeout := getattr(pipeline.estimator, "patience", 0.0):
+            if timeout := getattr(pipeline.estimator, "timeout", 0.0):
                 self._flush_at = time.monotonic() + timeout
                 self._flush_timer.reset()
             else:

@@ -6,7 +6,7 @@ from made_states import support_of
 from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
-from centroidal_ros.contacts.distribution import distribute_wrench
+from centroidal_ros.contacts.distribution import distribute, distribute_wrench
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, JointSample
 from centroidal_ros.core.state import CentroidalState, Ground
@@ -24,10 +24,14 @@ STANCE = np.array((SOLE + np.array((0, 0.1, 0)), SOLE - np.array((0, 0.1, 0))))
 def state_with(wrench, soles=STANCE, touching=True, **surface):
     wrench, still = np.array(wrench, float), np.zeros(3)
     state = CentroidalState(
-        0, MASS, COM, still, np.eye(3), still, wrench[:3], wrench[3:], Ground(), None
+        MASS, COM, still, np.eye(3), still, wrench[:3], wrench[3:], None, 0, Ground()
     )
     state.support = support_of(soles, touching, **surface)
     return state
+
+
+def corner_forces(wrench, soles=STANCE, touching=True):
+    return distribute(np.array(wrench), COM, support_of(soles, touching), WEIGHT)[2]
 
 
 def wrenches_of(soles, forces):
@@ -47,8 +51,7 @@ def random_contacts(random):
     return soles, touching, load[..., None] * np.stack((slip.real, slip.imag, slip.real**0), -1)
 
 
-def assert_physical(split, soles, touching):
-    forces = split.forces
+def assert_physical(split, forces, soles, touching):
     assert (np.hypot(forces[..., 0], forces[..., 1]) <= FRICTION * forces[..., 2] + 1e-9).all()
     assert not forces[~touching].any()
     np.testing.assert_allclose(split.wrenches, wrenches_of(soles, forces), atol=1e-9)
@@ -62,8 +65,9 @@ def test_shares_of_any_possible_wrench_add_up_and_stay_in_their_cones():
         split = distribute_wrench(state_with(wrench, soles, touching))
         assert split.feasible
         np.testing.assert_allclose(split.wrenches.sum(axis=0), wrench, atol=1e-4 * WEIGHT)
-        assert (split.forces**2).sum() <= (forces**2).sum() * 1.001
-        assert_physical(split, soles, touching)
+        found = corner_forces(wrench, soles, touching)
+        assert (found**2).sum() <= (forces**2).sum() * 1.001
+        assert_physical(split, found, soles, touching)
 
 
 def test_any_wrench_at_all_gets_forces_in_their_cones_and_a_true_verdict():
@@ -72,9 +76,9 @@ def test_any_wrench_at_all_gets_forces_in_their_cones_and_a_true_verdict():
         soles, touching, _ = random_contacts(random)
         wrench = random.normal((0, 0, WEIGHT, 0, 0, 0), (100, 100, 300, 30, 30, 30))
         split = distribute_wrench(state_with(wrench, soles, touching))
-        assert_physical(split, soles, touching)
+        assert_physical(split, corner_forces(wrench, soles, touching), soles, touching)
         assert split.feasible == (np.linalg.norm(split.wrenches.sum(0) - wrench) < 1e-4 * WEIGHT)
-        verdicts.add(split.feasible)
+        verdicts.add(bool(split.feasible))
     assert verdicts == {True, False}
 
 
@@ -89,7 +93,7 @@ def test_effort_is_that_of_a_general_solver_with_round_cones():
 
     limits = [{"type": "ineq", "fun": slack}, {"type": "eq", "fun": miss}]
     best = minimize(lambda x: x @ x, np.tile((0, 0, 0.125), 8), constraints=limits, tol=1e-9)
-    forces = distribute_wrench(state_with(WEIGHT * wrench)).forces / WEIGHT
+    forces = corner_forces(WEIGHT * wrench) / WEIGHT
     assert forces[..., 2].min() < 1e-9  # a limit binds
     assert (forces**2).sum() == pytest.approx(best.fun, rel=0.01)
 
@@ -148,7 +152,7 @@ def test_foot_loads_of_the_simulated_g1(data):
     assert (rms < 0.05).all()
 
 
-def test_friction_is_about_each_contacts_own_normal():
+def test_friction_is_about_the_surfaces_normal():
     """Standing on a slope of 0.3 takes a friction of 0.3, and pushing along its normal none."""
     normal = np.array((-0.3, 0.0, 1.0)) / np.hypot(0.3, 1.0)
     soles = STANCE + STANCE[..., :1] * (0.0, 0.0, 0.3)

@@ -63,10 +63,10 @@ def test_stairs_give_the_contacts_of_a_level_walk_at_each_treads_height(rise, li
     down = stairs.touching.any(axis=2)
     # A higher tread shows only when the foot rests on it, which is a frame or two later.
     assert np.mean(down == level.touching.any(axis=2)) > (0.92 if rise > 0 else 0.95)
-    heights = gathered(stairs, lambda s: np.array([c.point[..., 2] for c in s.support.contacts]).T)
+    heights = gathered(stairs, lambda s: s.support.contact_points[..., 2])
     assert np.ptp(surfaces) > 1.0
     assert np.sqrt(np.mean((heights - surfaces[: len(down)])[down] ** 2)) < 0.02
-    assert (gathered(stairs, lambda s: s.support.contacts[0].normal)[:, 2] == 1.0).all()
+    assert (gathered(stairs, lambda s: s.support.normal)[:, 2] == 1.0).all()
     assert not stairs.health.warnings
 
 
@@ -76,7 +76,7 @@ def test_a_ramp_gives_its_height_and_its_normal(live):
     assert ramp.touching.any(axis=(1, 2)).all()
     ground = gathered(ramp, lambda state: state.ground.height)
     assert np.nanmedian(np.abs(ground - 0.15 * (ramp.zmp[:, 0] - start))) < 0.03
-    normal = gathered(ramp, lambda state: state.support.contacts[0].normal)[-1]
+    normal = gathered(ramp, lambda state: state.support.normal)[-1]
     assert np.allclose(normal / normal[2], (-0.15, 0.0, 1.0), atol=0.03)
 
 
@@ -87,7 +87,7 @@ def test_a_jump_off_a_box_shows_no_ramp(live):
     motion += eased(len(motion), flight[0], flight[-1])[:, None, None] * (0.5, 0.0, -0.12)
     landed = estimate(track(motion), live)
     assert landed.touching[-1].all()
-    assert (gathered(landed, lambda s: s.support.contacts[0].normal)[:, 2] == 1.0).all()
+    assert (gathered(landed, lambda s: s.support.normal)[:, 2] == 1.0).all()
 
 
 def test_a_platform_changes_nothing_but_the_grounds_height(live):
@@ -124,7 +124,7 @@ def test_a_seat_joins_the_support_and_takes_most_of_the_weight_but_a_squat_has_n
     assert (chair.margins[70:] > 0.0).all()
     assert not gathered(squat, lambda state: state.support.seated).any()
     assert np.isfinite(squat.margins[5:]).all()
-    wrenches, _ = distribute_series(stack(chair.states) if live else chair.states[0])
+    wrenches = distribute_series(stack(chair.states) if live else chair.states[0]).wrenches
     loads = wrenches[..., 2].sum(axis=1) / chair.force[:, 2]
     assert (loads[80:] < 0.4).all() and np.allclose(loads[5:30], 1.0)
 
@@ -152,7 +152,7 @@ def test_kneeling_is_borne_by_the_knees(live):
 def test_someone_who_is_lifted_is_carried(live):
     result = estimate(track(standing(150) + eased(150, 30, 75)[:, None, None] * (0, 0, 0.4)), live)
     assert not result.touching[75:].any()
-    assert set(gathered(result, lambda s: s.support.elsewhere)[75:]) == {"the body is carried"}
+    assert set(gathered(result, lambda s: s.support.unknown)[75:]) == {"the body is carried"}
     assert not bearing(result) and last(result).support.other
     assert "carried" in result.health.warnings["body off the floor"]
 

@@ -44,7 +44,7 @@ def test_an_origin_at_the_base_needs_no_parameter_and_is_mentioned_once(estimate
 def test_whole_soles_bear_on_a_slope(estimate):
     run = estimate(standing(0.5, pitch=-0.12))
     assert run.get(lambda state: state.support.active)[10:].all()
-    normal = run.get(lambda state: state.support.contacts[0].normal)[-1]
+    normal = run.get(lambda state: state.support.normal)[-1]
     assert np.allclose(normal, (-np.sin(0.12), 0.0, np.cos(0.12)), atol=0.003)
 
 
@@ -67,7 +67,7 @@ def test_a_hoisted_robot_is_carried(estimate):
     run = estimate(
         standing(3.0, lambda time: 0.15 - 0.15 * np.cos(np.pi * np.clip(time - 0.5, 0, 1)))
     )
-    assert set(run.get(lambda state: state.support.elsewhere)[-100:]) == {"the body is carried"}
+    assert set(run.get(lambda state: state.support.unknown)[-100:]) == {"the body is carried"}
     assert np.isnan(run.get(lambda state: state.margins)[-100:]).all()
 
 

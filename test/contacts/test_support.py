@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from made_states import standing, support_of, two_feet
+from made_states import standing, two_feet
 from numpy.testing import assert_allclose
 from scipy.spatial import ConvexHull
 
@@ -34,23 +34,3 @@ def test_hull_and_inner_margin_agree_with_qhull(seed):
     assert sorted(hull) == sorted(map(tuple, points[reference.vertices].tolist()))
     inside = points.mean(axis=0)
     assert margin(hull, inside) == pytest.approx(-(reference.equations @ [*inside, 1]).max())
-
-
-@pytest.mark.parametrize("grid", [None, 0.5, 0.1])
-@pytest.mark.parametrize("heading", [0.0, 0.7])
-@pytest.mark.parametrize("blur", [0.0, 1e-12, 1e-9, 1e-7, 1e-6, 1e-4])
-def test_a_series_gives_the_margins_of_its_instants(grid, heading, blur):
-    """Corners on a grid give repeats and straight edges, as feet side by side do."""
-    random = np.random.default_rng(1)
-    soles = random.normal(0, 0.4, (600, 2, 4, 3))
-    if grid:
-        soles = np.round(soles / grid) * grid
-    soles += random.normal(0, blur, soles.shape)
-    cos, sin = np.cos(heading), np.sin(heading)
-    soles = soles @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) + 30.0
-    touching = random.random((600, 2, 4)) < random.random((600, 1, 1))
-    points = random.normal(30.0, 0.4, (600, 3, 2))
-    each = [
-        support_of(*row[:2]).margins(row[2]) for row in zip(soles, touching, points, strict=True)
-    ]
-    assert_allclose(support_of(soles, touching).margins(points), each, atol=1e-5)

@@ -14,6 +14,7 @@ from centroidal_ros.core.pendulum import (
     rigid_body_state,
 )
 from centroidal_ros.core.state import CentroidalState, Ground
+from centroidal_ros.core.trajectory import stack
 
 MASS, GRAVITY = 70.0, np.array((0.0, 0.0, -9.81))
 SOLE = np.array([((-0.1, -0.1, 0), (0.1, -0.1, 0), (0.1, 0.1, 0), (-0.1, 0.1, 0))])
@@ -23,7 +24,7 @@ def state_of(velocity, force, com=(0.0, 0.0, 0.9), stamp_ns=0, belt=(0.0, 0.0), 
     com, velocity, force = (np.array(each, float) for each in (com, velocity, force))
     ground = Ground(velocity=belt)
     state = CentroidalState(
-        stamp_ns, MASS, com, velocity, np.eye(3), 0 * com, force, 0 * com, ground, None
+        MASS, com, velocity, np.eye(3), 0 * com, force, 0 * com, None, stamp_ns, ground
     )
     state.support = support_of(SOLE, touching)
     return state
@@ -98,10 +99,11 @@ def test_leg_stiffness_recovers_the_spring_of_a_spring_mass_model(speed, reach, 
     motion = integrate(lambda _, c: spring(c) / MASS + GRAVITY, start, (speed, 0, -0.555), times)
     drift = np.array((belt, 0.0, 0.0))
     com, velocity = motion[:, :3] + np.outer(times, drift), motion[:, 3:] + drift
-    series = state_of(velocity, spring(motion[:, :3]), com, (times * 1e9).astype(int), (belt, 0.0))
+    rows = zip(velocity, spring(motion[:, :3]), com, (times * 1e9).astype(int), strict=True)
+    series = stack([state_of(*row, (belt, 0.0)) for row in rows])
     assert leg_stiffness(series) == pytest.approx([15_000.0], rel=0.05)
 
 
 def test_standing_has_no_leg_stiffness():
-    series = state_of(np.zeros((9, 3)), [-MASS * GRAVITY] * 9, [(0, 0, 1)] * 9, np.arange(9))
+    series = stack([state_of(np.zeros(3), -MASS * GRAVITY, stamp_ns=row) for row in range(9)])
     assert leg_stiffness(series).size == 0

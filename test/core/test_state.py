@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from made_states import GRAVITY, MASS, WEIGHT, standing
+from made_states import GRAVITY, MASS, WEIGHT, standing, two_feet
 from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
 
 from centroidal_ros.core.state import Ground, MeasuredContact
+from centroidal_ros.core.trajectory import stack
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -67,7 +68,7 @@ def test_rates_and_angular_velocity():
     assert_allclose(rod.angular_velocity, [1, 0, 0])
 
 
-def test_a_series_gives_what_its_instants_give():
+def test_a_trajectory_gives_what_its_instants_give():
     random = np.random.default_rng(0)
     count = 50
     parts = {
@@ -79,7 +80,16 @@ def test_a_series_gives_what_its_instants_give():
         "inertia": np.eye(3) * random.uniform(1, 2, (count, 1, 3)),
         "airborne": random.random(count) < 0.2,
     }
-    series = standing(**parts)
-    for name in ("xcom", "cmp", "zmp", "angular_velocity"):
-        rows = [standing(**{k: v[row] for k, v in parts.items()}) for row in range(count)]
+    rows = [
+        standing(
+            **{name: values[row] for name, values in parts.items()},
+            ground=Ground(height=random.uniform(-0.1, 0.1), velocity=random.normal(size=2)),
+            measured=MeasuredContact(*random.uniform(-0.2, 1, (2, 6)) * WEIGHT),
+            feet=two_feet(*random.random(2) < 0.7),
+        )
+        for row in range(count)
+    ]
+    series = stack(rows)
+    for name in ("xcom", "cmp", "zmp", "cop", "margins", "angular_velocity", "external_wrench"):
+        assert np.isfinite(getattr(series, name)).mean() > 0.3
         assert_allclose(getattr(series, name), [getattr(row, name) for row in rows])

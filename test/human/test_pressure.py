@@ -38,8 +38,8 @@ def test_quiet_sway_is_left_to_the_zmp(live):
 
 def test_the_feet_add_up_to_the_force_at_the_centre_of_pressure(live):
     walk = series(WALK, live)
-    wrenches, feasible = distribute_series(walk)
-    known = np.isfinite(feasible)
+    wrenches, feasible, *_ = distribute_series(walk)
+    known = np.isfinite(wrenches).all(axis=(1, 2))
     total = wrenches.sum(axis=1)[known]
     assert known.mean() > 0.95 and feasible[known].all()
     assert np.allclose(total[:, :3], walk.force[known])

@@ -9,7 +9,7 @@ from recording_helpers import analyze
 
 from centroidal_ros.analysis.comparison import Comparison, find_missed_weight
 from centroidal_ros.analysis.run import Analysis
-from centroidal_ros.contacts.distribution import distribute_wrench
+from centroidal_ros.contacts.distribution import distribute_series
 from centroidal_ros.recordings.recording import Event, Plates
 from examples.make_c3d import write_trial
 
@@ -52,7 +52,7 @@ def test_only_instants_at_which_the_plates_carry_the_whole_body_count(walk):
     """A plate under the left foot alone, which bears half the force in double support."""
     left, right = walk.support.touching.T
     forces = walk.force * (left / (1 + right))[:, None]
-    plates = plate_under(walk, forces, walk.support.contacts[0].point[:, :2])
+    plates = plate_under(walk, forces, walk.support.contact_points[:, 0, :2])
     figures = compared(walk, plates).figures()["plates"]
     assert figures["instants"] == (left & ~right).sum() > 50
     assert figures["vertical_force_rms"] == pytest.approx(0, abs=1e-6)
@@ -86,12 +86,12 @@ def test_weight_that_the_plates_miss_is_on_something_else(first):
     (series,) = estimate(track(standing(90)), live=False).states
     shares = np.repeat((first, 0.8), 45)
     plates = plate_under(
-        series, series.force * shares[:, None], series.support.contacts[0].point[:, :2]
+        series, series.force * shares[:, None], series.support.contact_points[:, 0, :2]
     )
     del series.margins  # `estimate` has asked for them already
     series.support.touching[:, 1] = False  # the one plate is under the left foot
     find_missed_weight(series, plates.at(series.stamp_ns))
-    split, rail = distribute_wrench(series), first == 1.0
+    split, rail = distribute_series(series), first == 1.0
     assert not series.support.other[:44].any() and (series.support.other[46:-1] == rail).all()
     assert split.other[60, 2] == pytest.approx(0.2 * series.weight * rail, abs=1.0)
     assert split.measured[60] == rail == np.isnan(series.margins[60]).all()

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from visualization_msgs.msg import Marker
 
 from centroidal_ros.core.state import Ground
-from centroidal_ros.core.support import BODY, Patches, Site, Support
+from centroidal_ros.core.support import BODY, Patches, Site
 from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.messages.markers import MarkerTopic
 from centroidal_ros.messages.outputs import Outputs, topic_tokens
@@ -216,7 +216,7 @@ def test_a_knee_that_bears_is_drawn_named_and_given_its_share():
     corners = np.array([[(0.4 + x, y, 0.0) for x in (0.0, 0.04) for y in (-0.02, 0.02)]])
     knee = Patches((Site("knee", BODY, 0.03, 0.1),), corners, np.zeros(1, bool), False, True)
     state.com = state.com + np.array((0.25, 0.0, 0.0))
-    state.support = Support(state.support.contacts, "", knee)
+    state.support.patches = knee
     out = published(state)
     loads = [out[f"contacts/{name}"].wrench.force.z for name in ("left", "right", "other")]
     assert sum(loads) == pytest.approx(state.weight, rel=1e-3) and loads[2] > 0.3 * state.weight

@@ -13,6 +13,7 @@ from robot_data import (
     live,
     offline,
     on_imu,
+    over_the_left_foot,
     part,
     robot,
     spike,
@@ -22,7 +23,6 @@ from robot_data import (
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.samples import BaseSample, JointSample, RobotTrack
-from centroidal_ros.robot.model.kinematics import root_from_link
 
 FOUND = slice(100, None)  # rows by which a fault that lasts has been found
 
@@ -33,8 +33,7 @@ def bowing():
     hips = np.array(["hip_pitch" in name for name in model.joint_names])
     position = SWING.joint_position[0] + np.outer(0.1 * np.sin(phase), hips)
     velocity = np.outer(0.5 * np.cos(phase), hips)
-    foot = np.tile((0.0, 0.0, 0.04, *Rotation.from_rotvec((0, 0, 0.7)).as_quat()), (300, 1))
-    pose, twist = root_from_link(model, "left_foot", foot, np.zeros((300, 6)), position, velocity)
+    pose, twist = over_the_left_foot(model, position, velocity)
     return RobotTrack(
         SWING.stamps_ns, model.joint_names, position, velocity, pose[:, :3], pose[:, 3:], twist
     )

@@ -158,7 +158,7 @@ def test_a_source_that_waits_for_each_answer_gets_it_by_a_flush():
     estimator, stream, flushed = RobotEstimator(*robot()), track.samples(), []
     for row, (base, joints) in enumerate(zip(stream, stream, strict=True)):
         states = estimator.update(base) + estimator.update(joints)
-        assert bool(estimator.patience) != bool(states)
+        assert bool(estimator.timeout) != bool(states)
         flushed += [row] * (not states)
         assert [state.stamp_ns for state in states + estimator.flush()] == [joints.stamp_ns]
     assert {100, 200} <= set(flushed) and len(flushed) < 8

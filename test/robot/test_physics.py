@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from centroidal_ros.core.samples import BaseSample, JointSample, RobotTrack
 from centroidal_ros.demo.biped import biped_track
 from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.model.kinematics import sole_series
 
 
 def mujoco_samples(model, data, stamp_ns, link_name):
@@ -139,7 +140,7 @@ def test_the_demo_motion_could_be_real():
     assert run.force[:, 2].min() > -0.02 * state.weight
     assert (np.hypot(*run.force[loaded, :2].T) < 0.7 * run.force[loaded, 2]).all()
     assert np.abs(run.torque[run.force[:, 2] < 0.01 * state.weight]).max() < 0.5
-    soles, velocities = state.body.sole_motion
+    soles, velocities = np.split(sole_series(model, state.body.q, state.body.v), 2, axis=-1)
     assert soles[..., 2].min() > -1e-6
     assert np.abs(velocities[soles[..., 2] < 1e-6]).max() < 0.03
     assert set(state.support.touching.sum(axis=1)) == {0, 1, 2}

@@ -93,7 +93,9 @@ def test_sensors_with_three_axes_give_the_force_and_on_balls_the_cop(estimate):
     track = select_rows(replace(trial.track, joint_effort=None), slice(400))
     track.foot_wrenches, track.foot_links = wrenches, dict.fromkeys(FEET)
     run = estimate(track, trial.urdf, base="imu")
-    assert_allclose(run.get(lambda s: s.body.foot_loads)[-1], trial.foot_forces[399, :, 2])
+    assert_allclose(
+        run.get(lambda s: s.body.foot_wrenches[..., 2])[-1], trial.foot_forces[399, :, 2]
+    )
     assert_allclose(run.get(lambda s: s.cop)[-1], run.com[-1, :2], atol=0.005)
 
 

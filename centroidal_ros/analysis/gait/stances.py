@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from centroidal_ros.contacts.distribution import distribute_wrench, split_by_pressure
+from centroidal_ros.contacts.distribution import distribute_wrench, over_feet
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.support import BODY
 from centroidal_ros.core.trajectory import Trajectory, instants
@@ -102,11 +102,11 @@ def feet_of(series: Trajectory, share_every: int = 0) -> FeetTrack:
     The others are worked out at one instant in `share_every`, or at none.
     """
     support, touching = series.support, series.support.touching
-    seated = np.broadcast_to(support.seated, len(touching))
-    resting = seated | (np.asarray(support.elsewhere) != "") | support.patches.of_kind(BODY)
+    seated = support.seated
+    resting = seated | (support.unknown != "") | support.patches.of_kind(BODY)
     resting |= support.other & ~touching.any(axis=-1)
     if series.pressure is not None:
-        forces = split_by_pressure(series, series.pressure)[0][..., :3]
+        forces = over_feet(series).wrenches[..., :3]
     else:
         alone = touching.sum(axis=1)[:, None, None] <= 1
         forces = np.where(touching[..., None], np.where(alone, series.force[:, None], np.nan), 0.0)

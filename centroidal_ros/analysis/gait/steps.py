@@ -80,7 +80,7 @@ class StepMeter:
         if not self._partners:
             return
         steps = np.diff(times, prepend=self._time)[:, None]
-        belt = self._travel + np.cumsum(steps * np.transpose(series.ground.velocity), axis=0)
+        belt = self._travel + np.cumsum(steps * series.ground.velocity, axis=0)
         self._time, self._travel = times[-1], belt[-1]
         new = _Window(
             times,

@@ -10,7 +10,7 @@ from centroidal_ros.analysis.gait.stances import FeetTrack, feet_of
 from centroidal_ros.analysis.history import Clock
 from centroidal_ros.analysis.report.page import json_numbers
 from centroidal_ros.analysis.report.plots import PLOTS, curves, foot_label
-from centroidal_ros.contacts.distribution import site_forces
+from centroidal_ros.contacts.distribution import distribute_wrench
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.ellipsoid import semi_axes
 from centroidal_ros.core.support import convex_hull
@@ -130,20 +130,21 @@ class Motion:
 
         body: Any = series.body
         rows, patches = self._poses.select(len(times)), series.support.patches
-        shown, shape = range(len(times))[rows], (len(times), len(patches.sites))
+        shown = range(len(times))[rows]
         loads = np.zeros((len(shown), len(patches.sites), 3))
         if patches.any:
-            loads[:] = [site_forces(state) / series.weight for state in instants(series, shown)]
+            loads[:] = [distribute_wrench(state).site_forces for state in instants(series, shown)]
+            loads /= series.weight
         poses = {name: getattr(series, name) for name in ("com", "inertia", *_GROUND_POINTS)} | {
             "time": times,
-            "ground": np.broadcast_to(series.ground.height, times.shape),
+            "ground": series.ground.height,
             "load": series.force / series.weight,
             "push": series.external_wrench[:, :3] / series.weight,
             "joints": np.reshape(list(joints.values()), (-1, len(times), 3)).swapaxes(0, 1),
             "soles": feet.soles,
             "touching": feet.touching,
-            "patches": np.broadcast_to(patches.corners, (*shape, 4, 3)),
-            "grips": np.broadcast_to(patches.grips, shape),
+            "patches": patches.corners,
+            "grips": patches.grips,
             "cop": cop,
         }
         bones = body.bones_at(rows) if hasattr(body, "bones_at") else body.bones[rows]

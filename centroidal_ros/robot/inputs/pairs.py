@@ -195,11 +195,8 @@ class InputChecks:
         placed = base.at(stamp_ns) if base else (kinematics.AT_ORIGIN, kinematics.AT_REST)
         if not (joints and placed and (link := base.link if base else imu_link)):
             return self.evidence.postures.clear()
-        pose, twist = placed[:2]
-        if link != model.root_link:
-            pose, twist = kinematics.root_from_link(model, link, pose, twist, *joints[:2])
-        q, v = model.configuration(pose, joints[0]), model.velocity(twist, joints[1])
-        soles = [each[:3] for sole in kinematics.sole_motion(model, q, v) for each in sole.corners]
+        q, v = kinematics.coordinates(model, link, placed[0], placed[1], joints[0], joints[1])
+        soles = [at[:3] for sole in kinematics.sole_motion(model, q, v) for at in sole]
         lowest, motion = min((z for _, _, z in soles), default=math.nan), None
         if base and imu_link:
             poses, twists = kinematics.link_motion(model, q, v, [imu_link])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import Array, Components
+from centroidal_ros.core.arrays import Array, Number
 from centroidal_ros.core.poses import compose, move_screw
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -15,14 +15,6 @@ AT_ORIGIN = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
 AT_REST = np.zeros(6)
 _PIVOT_HEIGHT = 0.005  # [m] above a sole's lowest corner at which another's weight is 1 / e
 _SKEW = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2).reshape(3, 9)
-solve = np.linalg.solve
-
-
-class SoleMotion(NamedTuple):
-    """Of one foot."""
-
-    corners: list[Components]  # x, y, z [m], then the velocity [m/s] of the foot there
-    angular_velocity: Components  # [rad/s]
 
 
 def cross(a: Array, b: Array) -> Array:
@@ -57,11 +49,7 @@ def link_motion(
 def root_from_link(
     model: RobotModel, link: str, pose: Array, twist: Array, position: Array, velocity: Array
 ) -> tuple[Array, Array]:
-    """The root's pose (..., 7) and twist (..., 6) from another link's, and the joints (..., J)."""
-    if pose.ndim > 1:
-        rows = zip(pose, twist, position, velocity, strict=True)
-        poses, twists = zip(*(root_from_link(model, link, *row) for row in rows), strict=True)
-        return np.array(poses), np.array(twists)
+    """The root's pose (7,) and twist (6,) from another link's, and the joints (J,)."""
     if mount := model.rigid_mounts.get(link):
         parts = twist.tolist()
         angular, linear = move_screw(mount[0], parts[3:], parts[:3])
@@ -84,27 +72,41 @@ def coordinates(
     return model.configuration(pose, position), model.velocity(twist, velocity)
 
 
-def sole_motion(model: RobotModel, q: Array, v: Array) -> list[SoleMotion]:
-    """Each sole in the world frame, by component. That of a ball or wheel is its lowest point."""
-    links = link_motion(model, q, v, [foot.link for foot in model.feet], pin.LOCAL_WORLD_ALIGNED)
-    poses, twists = (each.tolist() if q.ndim == 1 else np.moveaxis(each, 0, -1) for each in links)
-    corners, radii = model.sole_corners
-    return list(map(_sole, poses, twists, corners.tolist(), radii.tolist()))
+def sole_motion(model: RobotModel, q: Array, v: Array) -> list[list[tuple[float, ...]]]:
+    """Each sole's corners in the world: x, y, z [m], then the velocity [m/s] of the foot there.
+
+    That of a ball or wheel is its lowest point.
+    """
+    (poses, twists), (corners, radii) = _feet(model, q, v), model.sole_corners
+    return list(map(_sole, poses.tolist(), twists.tolist(), corners.tolist(), radii.tolist()))
+
+
+def sole_series(model: RobotModel, q: Array, v: Array) -> Array:
+    """The same for N instants, (N, F, P, 6)."""
+    poses, twists = (np.moveaxis(each, 0, -1) for each in _feet(model, q, v))
+    return np.array(list(map(_sole, poses, twists, *model.sole_corners))).transpose(3, 0, 1, 2)
+
+
+def _feet(model: RobotModel, q: Array, v: Array) -> tuple[Array, Array]:
+    return link_motion(model, q, v, [foot.link for foot in model.feet], pin.LOCAL_WORLD_ALIGNED)
 
 
 def _sole(
-    pose: Components, twist: Components, corners: list[list[float]], radius: float
-) -> SoleMotion:
+    pose: Sequence[Sequence[Number]],
+    twist: Sequence[Number],
+    corners: Sequence[Sequence[float]],
+    radius: float,
+) -> list[tuple[Number, ...]]:
     (xx, xy, xz, x), (yx, yy, yz, y), (zx, zy, zz, z), _ = pose
     vx, vy, vz, wx, wy, wz = twist
-    points = []
+    points: list[tuple[Number, ...]] = []
     for a, b, c in corners:
         dx = xx * a + xy * b + xz * c
         dy = yx * a + yy * b + yz * c
         dz = zx * a + zy * b + zz * c - radius
-        velocity = vx + wy * dz - wz * dy, vy + wz * dx - wx * dz, vz + wx * dy - wy * dx
-        points.append((x + dx, y + dy, z + dz, *velocity))
-    return SoleMotion(points, (wx, wy, wz))
+        i, j, k = wy * dz - wz * dy, wz * dx - wx * dz, wx * dy - wy * dx
+        points.append((x + dx, y + dy, z + dz, vx + i, vy + j, vz + k))
+    return points
 
 
 class FootKinematics(NamedTuple):
@@ -122,7 +124,9 @@ def foot_motion(model: RobotModel, q: Array, v: Array, belt: Array) -> FootKinem
     `belt` (3,) [m/s] is the ground's own velocity.
     """
     rows, (belt_x, belt_y, _) = [], belt.tolist()
-    for (corners, (wx, wy, wz)), foot in zip(sole_motion(model, q, v), model.feet, strict=True):
+    poses, twists = _feet(model, q, v)
+    for pose, twist, foot in zip(poses.tolist(), twists.tolist(), model.feet, strict=True):
+        corners, (wx, wy, wz) = _sole(pose, twist, foot.sole.tolist(), foot.radius), twist[3:]
         centre = pivot = corners[0]
         if len(corners) > 1:
             table = np.array(corners)

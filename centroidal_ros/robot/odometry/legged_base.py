@@ -11,7 +11,15 @@ import numpy as np
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
 from centroidal_ros.core.poses import rotate, turn_between
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.robot.base import BaseEstimator, Bases, BaseState, Loads
+from centroidal_ros.robot.base import (
+    SMOOTH,
+    BaseEstimator,
+    Bases,
+    BaseState,
+    Loads,
+    Roughness,
+    rougher,
+)
 from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.inputs.sensors import ACCELEROMETER, BaseStream, ImuStream
 from centroidal_ros.robot.model.kinematics import FootKinematics, coordinates, foot_motion, skew
@@ -21,7 +29,6 @@ from centroidal_ros.robot.odometry import kalman
 from centroidal_ros.robot.odometry.kalman import ATTITUDE, IMU_STATES, POSITION, VELOCITY
 from centroidal_ros.robot.odometry.stance import FIRM, LegVelocity, StanceEvidence, floor_sites
 from centroidal_ros.robot.sites import RobotSites
-from centroidal_ros.robot.wrench.noise import SMOOTH, Roughness, rougher
 from centroidal_ros.settings import Settings
 from centroidal_ros.streams.history import History, StreamRules
 from centroidal_ros.streams.stream import Knot

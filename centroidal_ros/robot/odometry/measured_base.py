@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
-from centroidal_ros.robot.base import BaseEstimator, Bases, BaseState, Loads
+from centroidal_ros.robot.base import SMOOTH, BaseEstimator, Bases, BaseState, Loads, rougher
 from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.inputs.sensors import ACCELEROMETER, BaseStream
 from centroidal_ros.robot.model.kinematics import coordinates, link_motion
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.smoothing import smoothed_twist
-from centroidal_ros.robot.wrench.noise import SMOOTH, rougher
 from centroidal_ros.settings import Settings
 from centroidal_ros.streams.history import History, StreamRules
 

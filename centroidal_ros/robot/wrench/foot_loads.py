@@ -6,11 +6,11 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.poses import IDENTITY, move_screw, rotate
+from centroidal_ros.robot.base import Snapshot
 from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.model.kinematics import foot_motion, leg_length, skew
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.wrench.noise import RobotMotion
 from centroidal_ros.robot.wrench.sensors import (
     FootForces,
     ScalarSensors,
@@ -88,7 +88,7 @@ class FootLoads:
         is_due = self._scalars.is_due(stamp_ns) and bool(self._scalars_at(stamp_ns))
         return is_due or self._efforts_due(stamp_ns)
 
-    def follow(self, motion: RobotMotion | None) -> None:
+    def follow(self, motion: Snapshot | None) -> None:
         """Work out what is due at the newest instant; None if its motion is unknown."""
         if motion is None or math.isnan(motion.momentum.item(3)):
             self._start, self._efforts = None, []
@@ -103,7 +103,7 @@ class FootLoads:
         if self._efforts_due(stamp_ns):
             self._solve(motion, dynamics)
 
-    def sensed(self, motion: RobotMotion) -> FootForces | None:
+    def sensed(self, motion: Snapshot) -> FootForces | None:
         """At a recent instant; None if nothing shows the loads."""
         feet, stamp_ns = self._inputs.feet, motion.stamp_ns
         if feet and (read := readings_at(feet, stamp_ns, self._health)):
@@ -136,7 +136,7 @@ class FootLoads:
         start = self._start
         return bool(self._efforts) and (not start or stamp_ns >= start[0] + _EFFORT_PERIOD_NS)
 
-    def _solve(self, motion: RobotMotion, dynamics: "EffortModel") -> None:
+    def _solve(self, motion: Snapshot, dynamics: "EffortModel") -> None:
         """The mean wrenches since the last solve, from the mean efforts and acceleration."""
         v = motion.v.copy()
         v[:3] = rotate(motion.q[3:7].tolist(), v[:3].tolist())
@@ -202,7 +202,7 @@ class EffortModel:
         self._fit = np.outer((0.0, _PRIOR_SAMPLES), np.ones(len(self.joints)))
         self._rotor_inertias = np.zeros(len(self.joints))  # [kg m²], as each joint feels them
 
-    def wrenches(self, motion: RobotMotion, a: Array, effort: Array) -> list[tuple[float, ...]]:
+    def wrenches(self, motion: Snapshot, a: Array, effort: Array) -> list[tuple[float, ...]]:
         """(F, 6) force [N] and torque [N m] of the ground, about the CoM and in world axes.
 
         `a` is the rate of Pinocchio's `v`, but starts with the root's acceleration in world axes,

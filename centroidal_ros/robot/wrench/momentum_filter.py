@@ -7,19 +7,70 @@ Butterworth low-pass.
 
 import math
 from array import array
+from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.robot.wrench.noise import (
-    SMOOTH,
-    RobotMotion,
-    largest_change,
-    momentum_noise,
-    tune,
-)
-from centroidal_ros.streams.gate import MIN_SAMPLES
+from centroidal_ros.core.arrays import NS_PER_S, Array, Number
+from centroidal_ros.robot.base import SMOOTH, Roughness, Snapshot
+from centroidal_ros.streams.gate import MIN_SAMPLES, noise_level
 from centroidal_ros.streams.history import History, StreamRules
+
+# [m²/s⁵]: how fast a legged robot's CoM acceleration wanders, as the density of a random walk.
+_FORCE_WANDER = 3.0
+_LEAST_BANDWIDTH = 2 * math.pi * 1.5  # [rad/s]; below this a step would be smoothed away
+_SHAKE_SPAN, _MOTION_ROUGHNESS = 0.03, 0.01  # [s] at which shaking shows; [m/s] that motion does
+_SMOOTHEST_NOISE = 60.0  # noise at that span is at most this many times that between samples
+# [rad/s]. Sampled forces miss part of every impact, so the push needs a filter on any input.
+_MOST_PUSH_BANDWIDTH = 2 * math.pi * 10.0
+_JUMP_SPEED, _JUMP_ACCELERATION = 2.0, 200.0  # [m/s], [m/s²]: more than any blow gives
+
+
+class WrenchTuning(NamedTuple):
+    """Each list is for the vertical force, then for tipping: horizontal force and torque."""
+
+    noises: list[float]  # [m/s]
+    bandwidths: list[float]  # [rad/s] of the Kalman filter that suits them
+    push_bandwidth: float  # [rad/s]
+    radius: float  # [m] of gyration, which makes angular momentum comparable to linear
+
+
+def largest_change(step: Number) -> Number:
+    """[m/s] of a body's speed in a step [s]. With more, it is the estimate that jumped."""
+    return _JUMP_SPEED + _JUMP_ACCELERATION * step
+
+
+def momentum_noise(time: Array, values: Array, mass: float) -> Array:
+    """`noise_level` of values (N, 6 or more) that begin with a momentum, shaking included.
+
+    Shaking, and noise that a driver has filtered, are smooth from one sample to the next. They
+    show at a longer stride, as more roughness than the CoM's horizontal motion can have.
+    A trot is as rough at that stride, but from clean input it is far smoother between samples.
+    A landing is just as rough vertically, so the horizontal figure stands in for that axis too.
+    """
+    if len(time) < MIN_SAMPLES:
+        return np.zeros(values.shape[1])
+    noise = noise_level(time, values)
+    stride = round(_SHAKE_SPAN * (len(time) - 1) / (time[-1] - time[0]))
+    if stride > 1 and len(time) > 4 * stride:
+        skip = max(stride // 3, 1)  # neighbours would only repeat each other
+        rough = noise_level(time[::skip], values[::skip, :2], stride // skip)
+        excess = rough - mass * _MOTION_ROUGHNESS
+        x, y = excess / (1.0 + (excess / (_SMOOTHEST_NOISE * noise[:2] + 1e-12)) ** 4)
+        noise[:3] = np.maximum(noise[:3], (x, y, (x + y) / 2))
+    return noise
+
+
+def tune(noise: Array, least: Roughness, mass: float, inertia: Array, step: float) -> WrenchTuning:
+    """For a momentum with this noise (6 or more,) and `step` [s], and a body's I_G (3, 3)."""
+    radius = max(math.sqrt(max(inertia.trace(), 0.0) / (3 * mass)), 1e-3)
+    x, y, z, *angular = (noise[:6] / mass).tolist()
+    tipping = math.hypot(x, y, math.hypot(*angular) / radius) / math.sqrt(2)
+    noises = [max(z, least.vertical, 1e-12), max(tipping, least.horizontal, 1e-12)]
+    matched = ((max(least.wander, _FORCE_WANDER) / (each**2 * step)) ** 0.25 for each in noises)
+    bandwidths = [min(max(each, _LEAST_BANDWIDTH), 4 * math.pi / step) for each in matched]
+    return WrenchTuning(noises, bandwidths, min(*bandwidths, _MOST_PUSH_BANDWIDTH), radius)
+
 
 _UNKNOWN_RATE = 1e12  # [1/s²]: its variance at the start
 _SETTLING = 2.45  # [1/bandwidth]: a line through so long a span is as quiet as the low-pass
@@ -165,7 +216,7 @@ class MomentumFilter:
         self._cutoff, self._tipping_noise = cutoff, 0.0
         self._recent, self._until_noise = array("d"), MIN_SAMPLES
 
-    def add(self, motion: RobotMotion, mass: float, jumped: bool) -> None:
+    def add(self, motion: Snapshot, mass: float, jumped: bool) -> None:
         """Take the momentum of a later instant. If it `jumped`, the step to it is no impulse."""
         stamp_ns, vertical, tipping = motion.stamp_ns, self.vertical, self.tipping
         x, y, z, roll, pitch, yaw = motion.impulse.tolist()
@@ -211,7 +262,7 @@ class MomentumFilter:
             "velocity noise [m/s]": math.hypot(*self.noise[:3]) / mass / math.sqrt(3),
         }
 
-    def _measure_noise(self, motion: RobotMotion, mass: float) -> None:
+    def _measure_noise(self, motion: Snapshot, mass: float) -> None:
         count = min(max(round(_NOISE_TIME / self.step), _FEWEST), _MOST)
         del self._recent[: -count * _COLUMNS]
         table = np.array(self._recent).reshape(-1, _COLUMNS)

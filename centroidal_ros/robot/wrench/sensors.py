@@ -58,7 +58,7 @@ def contact_wrench(
         foot, pose = names.index(stream.foot), np.eye(4) if stream.in_world else pose
         (force, torque), point = wrench.reshape(2, 3) @ pose[:3, :3].T, pose[:3, 3]
         if len(model.feet[foot].sole) == 1 and np.isnan(torque).all():  # a ball takes no torque
-            torque, point = np.zeros(3), np.array(sole_motion(model, q, still)[foot].corners[0][:3])
+            torque, point = np.zeros(3), np.array(sole_motion(model, q, still)[foot][0][:3])
         feet[foot, :3], feet[foot, 3:] = force, torque + cross(point - com, force)
         total += feet[foot]
     loads = np.nan_to_num(feet[:, 2]).tolist()
