@@ -34,12 +34,12 @@ def _name_unused(settings: Settings, health: Health) -> None:
 def live_estimator(settings: Settings, body: BodyModel, health: Health) -> LiveEstimator:
     _name_unused(settings, health)
     if settings.is_robot:
-        from centroidal_ros.robot.estimator import RobotEstimator
+        from centroidal_ros.robot.estimator import RobotPipeline
 
-        return RobotEstimator(settings, body, health)
-    from centroidal_ros.human.estimator import HumanEstimator
+        return RobotPipeline(settings, body, health)
+    from centroidal_ros.human.estimator import HumanPipeline
 
-    return HumanEstimator(settings, body, health)
+    return HumanPipeline(settings, body, health)
 
 
 def smooth(

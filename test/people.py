@@ -8,7 +8,7 @@ import numpy as np
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonTrack
 from centroidal_ros.demo.person import KEYPOINTS, MASS, person_track
-from centroidal_ros.human.estimator import HumanEstimator, smooth_person
+from centroidal_ros.human.estimator import HumanPipeline, smooth_person
 from centroidal_ros.human.inputs.layouts import Layout
 from centroidal_ros.settings import Settings
 
@@ -53,7 +53,7 @@ def estimate(tracks, live=True, layout=LAYOUT, **parameters):
     tracks = tracks if isinstance(tracks, list) else [tracks]
     health = Health()
     if live:
-        estimator = HumanEstimator(settings(**parameters), layout, health)
+        estimator = HumanPipeline(settings(**parameters), layout, health)
         states = [s for each in tracks for one in each.samples() for s in estimator.update(one)]
     else:
         states = list(smooth_person(settings(**parameters), layout, tracks, health))

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
-from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.estimator import RobotPipeline
 from centroidal_ros.robot.model.kinematics import root_from_link
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.offline import smooth_robot
@@ -50,7 +50,7 @@ def live(samples, urdf=BIPED, **parameters):
     """Every live state's fields as arrays, with `states` and `health`."""
     settings, model, health = robot(urdf, **parameters)
     samples = samples.samples() if isinstance(samples, RobotTrack) else samples
-    return _gathered(feed(RobotEstimator(settings, model, health), samples), np.array, health)
+    return _gathered(feed(RobotPipeline(settings, model, health), samples), np.array, health)
 
 
 def offline(tracks, urdf=BIPED, **parameters):

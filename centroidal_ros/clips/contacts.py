@@ -38,7 +38,7 @@ _MAX_UNCERTAINTY, _CLEAN_UNCERTAINTY = 0.1, 0.02  # shares of a flight's fitted 
 _CLEAN_LIFT = 0.1  # of the feet in a jump in slow motion; less could be drift under a kick
 
 
-class Contacts(NamedTuple):
+class ClipContacts(NamedTuple):
     sites: Mask  # (N, S): those that touch
     points: Mask  # (N, P)
     bearing: Mask  # (N, P): also the corners that only strike the floor, and so may take a force
@@ -61,7 +61,7 @@ class Flight(NamedTuple):
     momentum_drift: float  # [kg m²/s]: the largest change of H_G, which has to be zero
 
 
-def find_contacts(motion: ClipMotion, labels: Mask | None = None) -> Contacts:
+def find_contacts(motion: ClipMotion, labels: Mask | None = None) -> ClipContacts:
     """What plainly touches, if that explains the motion, and else what nearly does.
 
     `labels` (N, F) are a clip's own, of its feet.
@@ -70,12 +70,14 @@ def find_contacts(motion: ClipMotion, labels: Mask | None = None) -> Contacts:
     missing, _ = least_faults(motion, contacts.bearing, limited=False)
     if (propped := _propped(motion, missing > 1.0) & ~contacts.sites).any():
         points, bearing = (each | propped[:, motion.robot.site_of] for each in contacts[1:3])
-        contacts = Contacts(contacts.sites | propped, points, bearing, propped, True)
+        contacts = ClipContacts(contacts.sites | propped, points, bearing, propped, True)
         missing, _ = least_faults(motion, bearing, limited=False)
     return contacts if (missing > 1.0).mean() <= _UNEXPLAINED else floor_contacts(motion, labels)
 
 
-def floor_contacts(motion: ClipMotion, labels: Mask | None = None, exact: bool = False) -> Contacts:
+def floor_contacts(
+    motion: ClipMotion, labels: Mask | None = None, exact: bool = False
+) -> ClipContacts:
     """From geometry alone: outside flights, the lowest and stillest sites bear all the weight."""
     robot, blip = motion.robot, 0 if exact else motion.frames_in(_NOISE)
     height, speed = (EXACT_HEIGHT, EXACT_SPEED) if exact else (ROUGH_HEIGHT, ROUGH_SPEED)
@@ -98,7 +100,7 @@ def floor_contacts(motion: ClipMotion, labels: Mask | None = None, exact: bool =
         tilts /= EXACT_TILT if exact else ROUGH_TILT
         points[:, corner] &= filled(_is_down(tilts, points[:, corner], motion), blip)
     strikes = (np.abs(corners) < EXACT_HEIGHT * robot.size) & robot.on_foot & (labels is None)
-    return Contacts(sites, points, points | strikes, np.zeros_like(sites), exact)
+    return ClipContacts(sites, points, points | strikes, np.zeros_like(sites), exact)
 
 
 def _is_down(tilts: Array, stands: Mask, motion: ClipMotion) -> Mask:
@@ -178,8 +180,8 @@ def find_flights(motion: ClipMotion, in_air: Mask, falling: float = _FALLING) ->
 
 def find_slow_jumps(
     motion: ClipMotion, labels: Mask | None
-) -> tuple[Contacts, list[Flight]] | None:
-    """Contacts and flights of a clip whose wrong rate makes its jumps pass for hovering."""
+) -> tuple[ClipContacts, list[Flight]] | None:
+    """ClipContacts and flights of a clip whose wrong rate makes its jumps pass for hovering."""
     for speed_up in (2.0, 4.0, 8.0):
         faster = replace(motion, fps=motion.fps * speed_up)
         in_air = _airborne(faster, _ROUGH_RISE) if labels is None else ~labels.max(axis=1)

@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from centroidal_ros.clips import residuals
-from centroidal_ros.clips.contacts import Contacts
+from centroidal_ros.clips.contacts import ClipContacts
 from centroidal_ros.clips.motion import ClipMotion
 from centroidal_ros.clips.residuals import BestForces, ForceProblem, beyond
 from centroidal_ros.core.arrays import Array, Mask
@@ -56,7 +56,7 @@ class Term(NamedTuple):
     jacobian: Array  # (M, K, R, n)
 
 
-def solve(original: ClipMotion, contacts: Contacts, movable: Mask) -> tuple[Array, Array]:
+def solve(original: ClipMotion, contacts: ClipContacts, movable: Mask) -> tuple[Array, Array]:
     """The nearest root poses and joints that the robot could perform. `movable` (J,) may change."""
     reference = grounded(original if contacts.exact else _steadied(original, movable), contacts)
     change = np.zeros((len(original), 6 + movable.sum()))
@@ -73,7 +73,7 @@ def solve(original: ClipMotion, contacts: Contacts, movable: Mask) -> tuple[Arra
     return solved.pose, solved.joints - residuals.position_excess(solved) * movable
 
 
-def grounded(motion: ClipMotion, contacts: Contacts) -> ClipMotion:
+def grounded(motion: ClipMotion, contacts: ClipContacts) -> ClipMotion:
     """The same poses, each lowered by the height at which the robot stands around then."""
     stands, pose = np.flatnonzero(~contacts.in_air), motion.pose.copy()
     if len(stands):
@@ -106,7 +106,9 @@ def _changed(reference: ClipMotion, change: Array, movable: Mask) -> ClipMotion:
 class _Problem:
     """One window of a clip, with the bounds and scales that stay the same in every step."""
 
-    def __init__(self, whole: ClipMotion, contacts: Contacts, window: slice, movable: Mask) -> None:
+    def __init__(
+        self, whole: ClipMotion, contacts: ClipContacts, window: slice, movable: Mask
+    ) -> None:
         self.reference, self.movable, robot = whole[window], movable, whole.robot
         self.touching = contacts.points[window]
         # A foot that is off the floor in the next frame cannot push until halfway there.

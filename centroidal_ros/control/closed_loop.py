@@ -13,7 +13,7 @@ from centroidal_ros.control.trial import Trial
 from centroidal_ros.control.wiring import START_NS
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.estimator import RobotPipeline
 from centroidal_ros.settings import Settings
 
 
@@ -33,7 +33,7 @@ def run_trial(
     simulation = Simulation(plant, trial)
     supervisor = Supervisor(plant, health, controller == "step", simulation.reference)
     supervisor.velocity = np.array(velocity)
-    estimator = RobotEstimator(Settings(input="joint_states", base=trial.base), plant.robot, health)
+    estimator = RobotPipeline(Settings(input="joint_states", base=trial.base), plant.robot, health)
     while not simulation.finished:
         base, joints = simulation.sense(START_NS + simulation.time_ns)
         position, states = joints.position[: len(plant.rest)], []

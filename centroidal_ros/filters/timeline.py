@@ -18,13 +18,13 @@ _MOST_CATCHING_UP = 0.1  # share by which a fitted clock may run fast or slow
 Sample = TypeVar("Sample")
 
 
-class Step(Enum):
+class Arrival(Enum):
     NEXT = auto()
     SKIP = auto()
     RESTART = auto()  # also the very first sample
 
 
-NEXT, SKIP, RESTART = Step  # a member is slow to look up in its class
+NEXT, SKIP, RESTART = Arrival  # a member is slow to look up in its class
 
 
 class Timeline:
@@ -44,7 +44,7 @@ class Timeline:
         self._fitted_ns: int | None = None  # of the last sample, if it came in a burst
         self._pace_ns = 0  # the step of the fitted clock
 
-    def screen(self, stamp_ns: int, sample: Sample) -> list[tuple[int, Step, Sample]]:
+    def screen(self, stamp_ns: int, sample: Sample) -> list[tuple[int, Arrival, Sample]]:
         """The samples to go on with, each with its time and NEXT or RESTART: usually this one.
 
         One wrong stamp costs one sample. Samples that were held up on the way and stamped on
@@ -64,7 +64,7 @@ class Timeline:
                 passed.append((time_ns, step, sample))
         return passed
 
-    def release(self, next_step_ns: int = 0) -> list[tuple[int, Step, Any]]:
+    def release(self, next_step_ns: int = 0) -> list[tuple[int, Arrival, Any]]:
         """Pass the sample that is held, if any. The step after it tells a burst from a gap."""
         if self.held is None:
             return []
@@ -87,7 +87,7 @@ class Timeline:
             self.period_ns, self._steps = next_step_ns or self.period_ns, 1
         return [(stamp_ns, step, sample)]
 
-    def advance(self, stamp_ns: int) -> Step:
+    def advance(self, stamp_ns: int) -> Arrival:
         """Say what to do with a sample. Skipped ones are counted, with the reason."""
         step_ns = math.inf if self.latest_ns is None else stamp_ns - self.latest_ns
         if not -RESTART_NS <= step_ns <= 0 or self._has_stepped_back(stamp_ns, -step_ns):
@@ -105,7 +105,7 @@ class Timeline:
     def _drop(self, cause: str, detail: str) -> None:
         self._health.drop(cause, f"Skipped {self._name}: {detail}.")
 
-    def _judge_held(self, held_ns: int, next_ns: int) -> list[tuple[int, Step, Any]]:
+    def _judge_held(self, held_ns: int, next_ns: int) -> list[tuple[int, Arrival, Any]]:
         """A stamp that jumped is right if the next follows it, and otherwise a stray."""
         last_ns = self.latest_ns or 0
         if not 0 <= next_ns - held_ns < abs(next_ns - last_ns):

@@ -42,7 +42,7 @@ _RATE_TOLERANCE = 0.9  # a camera set to exactly `min_rate` has to pass, jitter 
 _ZMP_PER_VELOCITY = 2.0  # [s]: the ZMP's error over the tracker's in the CoM's velocity
 
 
-class HumanEstimator:
+class HumanPipeline:
     """Skeletons in, states out: `lag` later, or for a `whole` recording, a chunk at a time."""
 
     def __init__(
@@ -154,7 +154,7 @@ def smooth_person(
     settings: Settings, layout: Layout, tracks: Iterable[SkeletonTrack], health: Health
 ) -> Iterator[Trajectory]:
     """Series of states, in which each instant has seen the frames on both sides of it."""
-    estimator = HumanEstimator(settings, layout, health, whole=True)
+    estimator = HumanPipeline(settings, layout, health, whole=True)
     return in_series(chain(chain.from_iterable(map(estimator.feed, tracks)), estimator.end_run()))
 
 

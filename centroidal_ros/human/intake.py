@@ -13,7 +13,7 @@ from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.filters.frame_clock import FrameClock
 from centroidal_ros.filters.gating import squared_norm
-from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
+from centroidal_ros.filters.timeline import RESTART_NS, Arrival, Timeline
 from centroidal_ros.human.inputs.layouts import ESSENTIAL
 from centroidal_ros.human.model.proportions import ANKLES, HEELS, PARENTS, TOES
 from centroidal_ros.settings import Settings
@@ -101,10 +101,10 @@ class SkeletonStream:
         return speed > max(_MOVING, _HARDEST_STOP * step)
 
     def _next(
-        self, stamp_ns: int, order: Step, keypoints: Array, picked: Array, points: Array
+        self, stamp_ns: int, order: Arrival, keypoints: Array, picked: Array, points: Array
     ) -> Frame:
         stamped = (stamp_ns - self._frame.stamp_ns) / NS_PER_S if self._frame else 0.0
-        if order is Step.RESTART:
+        if order is Arrival.RESTART:
             # Frames so far apart that each is a fresh start are still a stream, and a slow one.
             slow = 0 < stamped < _SLOWEST_STREAM and self._errors.frames == 1
             step, period = 0.0, stamped if slow else 0.0

@@ -16,7 +16,7 @@ from centroidal_ros.messages.fields import NOT_MEASURED, TF_TYPE
 from centroidal_ros.messages.wire import Convert, MessageLayout, Schema, reader
 
 
-class Markers(NamedTuple):
+class MarkerColumns(NamedTuple):
     """The M markers of a MarkerArray, field by field."""
 
     stamps_ns: list[int]
@@ -89,10 +89,12 @@ def _markers(layout: MessageLayout) -> Convert:
     poses = starts[:-1, None] + np.arange(7)
     lists = {row: slice(starts[row] + 7, starts[row + 1]) for row, n in enumerate(counts) if n}
 
-    def convert(integers: tuple[int, ...], values: Array) -> Markers:
+    def convert(integers: tuple[int, ...], values: Array) -> MarkerColumns:
         ids, kinds, actions = integers[2::5], integers[3::5], integers[4::5]
         points = {row: values[span].reshape(-1, 3) for row, span in lists.items()}
-        return Markers(_stamps_ns(integers, 5), *names, ids, kinds, actions, values[poses], points)
+        return MarkerColumns(
+            _stamps_ns(integers, 5), *names, ids, kinds, actions, values[poses], points
+        )
 
     return convert
 

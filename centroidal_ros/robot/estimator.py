@@ -29,7 +29,7 @@ _RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jit
 _TIMEOUT, _LEAST_TIMEOUT = 3.0, 0.01  # for the sample after a held one: periods; [s] of jitter
 
 
-class RobotEstimator:
+class RobotPipeline:
     """CoM, momentum and inertia are exact and unfiltered; only the wrench is filtered.
 
     It keeps the arrays of the samples, so they must not be written to afterwards.

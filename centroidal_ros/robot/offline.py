@@ -16,7 +16,7 @@ from centroidal_ros.core.trajectory import GroundSeries, Trajectory
 from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.robot.base import BaseState, Snapshot
 from centroidal_ros.robot.body import RobotBody
-from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.estimator import RobotPipeline
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.smoothing import MomentumSmoother, smoothed_joints
 from centroidal_ros.robot.wrench.sensors import FootForces, is_dead
@@ -50,7 +50,7 @@ class _Aligned(NamedTuple):
     effort: Array | None
 
 
-class _RobotSmoother(RobotEstimator):
+class _RobotSmoother(RobotPipeline):
     """Gathers the instants in overlapping windows, and makes the backward pass over each."""
 
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:

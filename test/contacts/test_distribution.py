@@ -10,7 +10,7 @@ from centroidal_ros.contacts.distribution import distribute, distribute_wrench
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, JointSample
 from centroidal_ros.core.state import CentroidalState, Ground
-from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.estimator import RobotPipeline
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.model.urdf import read_urdf
 from centroidal_ros.settings import Settings
@@ -132,7 +132,7 @@ def test_foot_loads_of_the_simulated_g1(data):
     )
     settings = Settings(input="joint_states")
     model = RobotModel(read_urdf(folder / "robot.urdf"), settings)
-    estimator, joints, errors = RobotEstimator(settings, model, Health()), model.joint_names, []
+    estimator, joints, errors = RobotPipeline(settings, model, Health()), model.joint_names, []
     for row, true in zip(state, truth, strict=True):
 
         def columns(pattern, names, row=row):

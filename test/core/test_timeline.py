@@ -1,9 +1,9 @@
 import pytest
 
 from centroidal_ros.core.health import Health
-from centroidal_ros.filters.timeline import Step, Timeline
+from centroidal_ros.filters.timeline import Arrival, Timeline
 
-NEXT, SKIP, RESTART = Step.NEXT, Step.SKIP, Step.RESTART
+NEXT, SKIP, RESTART = Arrival.NEXT, Arrival.SKIP, Arrival.RESTART
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from people import (
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonTrack
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.human.estimator import HumanEstimator, smooth_person
+from centroidal_ros.human.estimator import HumanPipeline, smooth_person
 
 EVERY_PAIR = "hip knee ankle heel toe shoulder elbow wrist ear"
 
@@ -27,7 +27,7 @@ def complaints(positions, live, **parameters):
     lines = []
     health, sent = Health(lines.append), track(positions)
     if live:
-        estimator = HumanEstimator(settings(**parameters), LAYOUT, health)
+        estimator = HumanPipeline(settings(**parameters), LAYOUT, health)
         states = [state for sample in sent.samples() for state in estimator.update(sample)]
     else:
         states = list(smooth_person(settings(**parameters), LAYOUT, [sent], health))

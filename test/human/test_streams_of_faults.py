@@ -15,7 +15,7 @@ from people import (
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import SkeletonSample, SkeletonTrack
-from centroidal_ros.human.estimator import HumanEstimator, smooth_person
+from centroidal_ros.human.estimator import HumanPipeline, smooth_person
 
 
 def mixed_faults(count, seed):
@@ -50,7 +50,7 @@ def check_sane(state):
 
 @pytest.mark.filterwarnings("error")
 def test_20_000_frames_of_mixed_faults_live():
-    estimator, count = HumanEstimator(settings(), LAYOUT, Health()), 0
+    estimator, count = HumanPipeline(settings(), LAYOUT, Health()), 0
     blocks = []
     for row, sample in enumerate(mixed_faults(20_000, seed=1)):
         if row % 250 == 0:
@@ -99,7 +99,7 @@ def test_live_and_whole_runs_reject_the_same_samples_and_give_the_same_warnings(
             warned[-1].add(key)
 
     rejected, warned = [[]], [set()]
-    estimator = HumanEstimator(settings(lag=0.0), LAYOUT, Witness())
+    estimator = HumanPipeline(settings(lag=0.0), LAYOUT, Witness())
     instants = [state for sample in sent.samples() for state in estimator.update(sample)]
     rejected.append([])
     warned.append(set())

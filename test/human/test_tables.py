@@ -4,7 +4,7 @@ from people import KEYPOINTS, LAYOUT, MASS, at, estimate, performing, settings, 
 
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.human.estimator import HumanEstimator
+from centroidal_ros.human.estimator import HumanPipeline
 from centroidal_ros.human.inputs.layouts import Layout
 from centroidal_ros.human.model.tables import TABLES, load_segments
 
@@ -148,7 +148,7 @@ def test_new_mass_parameters_act_at_once_and_make_no_spike():
     changes = {"body_mass": 90, "segment_table": "winter"}
     changes |= {"payloads__box__mass": 5, "payloads__box__at": "left_wrist"}
     walk = track(performing(1.0, 4.0))
-    estimator, forces = HumanEstimator(settings(), LAYOUT, Health()), []
+    estimator, forces = HumanPipeline(settings(), LAYOUT, Health()), []
     for row, sample in enumerate(walk.samples()):
         if row == 43:
             estimator.reconfigure(settings(**changes))
@@ -165,7 +165,7 @@ def test_a_payload_can_move_to_a_keypoint_that_was_not_followed():
     layout = Layout.from_names([*KEYPOINTS, "nose"])
     pose = standing(40)
     pose = np.concatenate((pose, pose[:, [at("left_ear")]] + 0.1), axis=1)
-    estimator, loads = HumanEstimator(settings(), layout, Health()), []
+    estimator, loads = HumanPipeline(settings(), layout, Health()), []
     for row, sample in enumerate(track(pose).samples()):
         if row == 20:
             estimator.reconfigure(settings(payloads__hat__mass=2, payloads__hat__at="nose"))

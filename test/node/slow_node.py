@@ -3,9 +3,9 @@
 import sys
 import time
 
-from centroidal_ros.human.estimator import HumanEstimator
+from centroidal_ros.human.estimator import HumanPipeline
 from centroidal_ros.ros.node import main
 
-update = HumanEstimator.update
-HumanEstimator.update = lambda self, sample: time.sleep(0.05) or update(self, sample)
+update = HumanPipeline.update
+HumanPipeline.update = lambda self, sample: time.sleep(0.05) or update(self, sample)
 sys.exit(main())

@@ -24,7 +24,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.demo.biped import URDF_PATH, biped_track
 from centroidal_ros.errors import InputError
-from centroidal_ros.human.estimator import HumanEstimator
+from centroidal_ros.human.estimator import HumanPipeline
 from centroidal_ros.recordings.limits import CHUNK_ROWS
 
 ROWS = keypoint_rows()
@@ -82,7 +82,7 @@ def test_the_columns_are_in_order_and_agree_with_each_other(tmp_path, capsys):
 
 def test_with_a_lag_the_rows_are_the_live_estimators(walk, tmp_path):
     recording = opened(walk, parameters={"body_mass": 70.0, "lag": 0.06})
-    estimator = HumanEstimator(recording.settings, recording.layout, Health())
+    estimator = HumanPipeline(recording.settings, recording.layout, Health())
     states = [state for sample in recording.samples() for state in estimator.update(sample)]
     rows = analyzed(tmp_path, walk, "--mass", 70, "--lag", 0.06)
     np.testing.assert_allclose(rows["time"], [state.stamp_ns / 1e9 for state in states])

@@ -10,7 +10,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, RobotTrack
 from centroidal_ros.demo.biped import biped_track
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.estimator import RobotPipeline
 
 CLEAN = live(WALK)
 BASES, JOINTS = list(WALK.samples())[::2], list(WALK.samples())[1::2]
@@ -144,7 +144,7 @@ def test_foot_sensors_carry_an_imu_base_through_a_flight(estimate):
 
 def test_an_imu_base_needs_feet():
     with pytest.raises(SettingsError, match="needs feet"):
-        RobotEstimator(*robot(DRONE, base="imu"))
+        RobotPipeline(*robot(DRONE, base="imu"))
 
 
 @pytest.mark.parametrize("estimate", [live, offline])
@@ -168,7 +168,7 @@ def test_contacts_and_the_xcom_are_relative_to_a_treadmill():
 
 
 def test_a_payload_can_be_picked_up_while_moving():
-    estimator = RobotEstimator(*robot())
+    estimator = RobotPipeline(*robot())
     states = []
     for sample in SWING.samples():
         if isinstance(sample, BaseSample) and len(states) == 150:
@@ -187,7 +187,7 @@ def test_a_foot_s_least_load_follows_a_live_change_of_payload():
     wrenches = np.zeros((2, len(SWING.stamps_ns), 6))
     wrenches[..., 2] = [[0.92 * WEIGHT], [0.08 * WEIGHT]]
     feet = dict(zip(("left_foot", "right_foot"), wrenches, strict=True))
-    estimator, states = RobotEstimator(*robot()), []
+    estimator, states = RobotPipeline(*robot()), []
     for sample in replace(SWING, foot_wrenches=feet).samples():
         if isinstance(sample, BaseSample) and len(states) == 150:
             estimator.reconfigure(robot(payloads__box__mass=29, payloads__box__at="pelvis")[0])
@@ -200,7 +200,7 @@ def test_max_input_age_is_named_only_for_a_base_that_is_further_off(late, warns)
     lines, first_ns = [], SWING.stamps_ns[late]
     samples = [s for s in SWING.samples() if not isinstance(s, BaseSample) or s[0] >= first_ns]
     samples.sort(key=lambda each: each[0] != first_ns or not isinstance(each, BaseSample))
-    estimator = RobotEstimator(*robot()[:2], Health(lines.append))
+    estimator = RobotPipeline(*robot()[:2], Health(lines.append))
     for sample in samples:
         estimator.update(sample)
     assert any("max_input_age" in line for line in lines) == warns

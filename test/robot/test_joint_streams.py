@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from robot_data import MS, SWING, WEIGHT, live, part, robot, spike
 
 from centroidal_ros.core.samples import JointSample
-from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.estimator import RobotPipeline
 
 CLEAN = live(SWING)
 LEGS, ARMS = slice(12), slice(12, None)
@@ -155,7 +155,7 @@ def test_a_source_that_waits_for_each_answer_gets_it_by_a_flush():
     twist[100:, 2] += 0.3
     track = replace(SWING, base_twist=twist, stamps_ns=SWING.stamps_ns.copy())
     track.stamps_ns[200:] += 3000 * MS
-    estimator, stream, flushed = RobotEstimator(*robot()), track.samples(), []
+    estimator, stream, flushed = RobotPipeline(*robot()), track.samples(), []
     for row, (base, joints) in enumerate(zip(stream, stream, strict=True)):
         states = estimator.update(base) + estimator.update(joints)
         assert bool(estimator.timeout) != bool(states)

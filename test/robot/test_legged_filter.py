@@ -14,7 +14,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.messages.status import VALID, status_fields, status_of
 from centroidal_ros.recordings.formats import open_recording
 from centroidal_ros.recordings.recording import ReadOptions
-from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.estimator import RobotPipeline
 from centroidal_ros.settings import Settings
 
 NO_LOADS = {"foot_wrenches": {}, "joint_effort": None}
@@ -200,7 +200,7 @@ def test_a_csv_needs_no_orientation_and_gets_the_base_back(tmp_path):
 def test_the_go2s_true_velocity_is_inside_the_95_percent_interval(data, name):
     folder, options = data / "legged" / name, {"urdf": str(data / "urdf/go2_description.urdf")}
     recording = open_recording(str(folder / "sensors.csv"), ReadOptions(options), Health())
-    estimator = RobotEstimator(recording.settings, recording.model, Health())
+    estimator = RobotPipeline(recording.settings, recording.model, Health())
     states = [state for each in recording.samples() for state in estimator.update(each)][500:]
     found = np.array([state.com_velocity for state in states])
     truth = vector(table(folder / "reference.csv"), "com_velocity")[500:]

@@ -8,7 +8,7 @@ from robot_data import MS, live, offline, part, robot, with_noise
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import FootWrenchSample, ImuSample, JointSample
 from centroidal_ros.demo.biped import biped_track
-from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.estimator import RobotPipeline
 from centroidal_ros.robot.offline import smooth_robot
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -76,7 +76,7 @@ def faulty_stream(frames, seed, sensor_share):
 def test_mixed_faults_give_no_exception_no_stray_nan_and_flat_memory(
     frames, sensor_share, parameters
 ):
-    estimator = RobotEstimator(*robot(**parameters)[:2], Health())
+    estimator = RobotPipeline(*robot(**parameters)[:2], Health())
     count, whole, blocks = 0, 0, []
     for sample in faulty_stream(frames, 0, sensor_share):
         for state in estimator.update(sample):

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.samples import BaseSample, JointSample, RobotTrack
 from centroidal_ros.demo.biped import biped_track
-from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.estimator import RobotPipeline
 from centroidal_ros.robot.model.kinematics import sole_series
 
 
@@ -41,7 +41,7 @@ def mujoco_inertia_and_spin(model, data):
 def check_against_mujoco(urdf_xml, seed):
     settings, ours, health = robot(urdf_xml)
     model, data = in_mujoco(urdf_xml, ours.root_link)
-    estimator, random = RobotEstimator(settings, ours, health), np.random.default_rng(seed)
+    estimator, random = RobotPipeline(settings, ours, health), np.random.default_rng(seed)
     states, expected = [], []
     for second in range(8):
         data.qpos, data.qvel = random.normal(size=model.nq), random.normal(size=model.nv)

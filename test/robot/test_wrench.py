@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from centroidal_ros.core.samples import FootWrenchSample, RobotTrack
 from centroidal_ros.demo.biped import biped_track
-from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.estimator import RobotPipeline
 from centroidal_ros.robot.model.kinematics import link_motion
 
 BLOCK = urdf(link("block", 1.0))
@@ -111,5 +111,5 @@ def test_a_sensor_overrules_the_kinematics_of_its_foot():
 )
 def test_bad_wrenches_are_counted(sample):
     settings, model, health = robot()
-    assert RobotEstimator(settings, model, health).update(sample) == []
+    assert RobotPipeline(settings, model, health).update(sample) == []
     assert health.drops == {"bad foot wrench": 1}

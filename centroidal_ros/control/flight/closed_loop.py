@@ -9,7 +9,7 @@ from centroidal_ros.control.flight.controller import FlightController
 from centroidal_ros.control.flight.simulation import FlightSimulation
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.core.health import Health
-from centroidal_ros.robot.estimator import RobotEstimator
+from centroidal_ros.robot.estimator import RobotPipeline
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
@@ -21,7 +21,7 @@ def fly(
 ) -> FlightSimulation:
     """The simulation at its end. `alter` may falsify what the controller is told."""
     simulation, settings = FlightSimulation(trial), Settings(input="joint_states")
-    estimator = RobotEstimator(settings, RobotModel(URDF_PATH.read_text(), settings), Health())
+    estimator = RobotPipeline(settings, RobotModel(URDF_PATH.read_text(), settings), Health())
     while not simulation.finished:
         base, joints = simulation.sense(simulation.time_ns + 1)
         (state,) = estimator.update(base) + estimator.update(joints) + estimator.flush()

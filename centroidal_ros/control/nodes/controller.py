@@ -17,7 +17,7 @@ from centroidal_ros.control.supervisor import Supervisor
 from centroidal_ros.control.trial import CLIP
 from centroidal_ros.control.wiring import CONTROLLERS, COURSE_PARAMETERS, VELOCITY_TOPIC
 from centroidal_ros.errors import InputError
-from centroidal_ros.filters.timeline import Step, Timeline
+from centroidal_ros.filters.timeline import Arrival, Timeline
 from centroidal_ros.messages.fields import Fields, stamp_ns_of
 from centroidal_ros.parameter import Parameter
 from centroidal_ros.ros.runtime import run_node
@@ -80,10 +80,10 @@ class ControllerNode(ControllerBase):
             self._health.drop("unusable joints", f"Skipped joint_states: {error}")
             return
         stamp_ns = stamp_ns_of(message.header)
-        step = self._timeline.advance(stamp_ns) if np.isfinite(position).all() else Step.SKIP
-        if step is Step.SKIP:
+        step = self._timeline.advance(stamp_ns) if np.isfinite(position).all() else Arrival.SKIP
+        if step is Arrival.SKIP:
             return
-        if step is Step.RESTART:
+        if step is Arrival.RESTART:
             velocity = self._supervisor.velocity
             self._supervisor = Supervisor(self._plant, self._health, self._may_step, self._clip)
             self._supervisor.velocity = velocity

@@ -10,7 +10,7 @@ from centroidal_ros.control.flight.controller import MAX_SPEED, FlightController
 from centroidal_ros.control.nodes.lockstep import Bundle, ControllerBase
 from centroidal_ros.control.wiring import FLIGHT_CONTROLLERS, VELOCITY_TOPIC
 from centroidal_ros.core.arrays import Array
-from centroidal_ros.filters.timeline import Step, Timeline
+from centroidal_ros.filters.timeline import Arrival, Timeline
 from centroidal_ros.messages import fields as make
 from centroidal_ros.parameter import Parameter
 from centroidal_ros.robot.model.library import pin
@@ -42,9 +42,9 @@ class FlightControllerNode(ControllerBase):
 
     def _on_bundle(self, bundle: Bundle) -> None:
         step = self._timeline.advance(bundle.stamp_ns)
-        if step is Step.SKIP:
+        if step is Arrival.SKIP:
             return
-        if step is Step.RESTART:
+        if step is Arrival.RESTART:
             self._controller.restart()
         fault = bundle.fault and f"The node has {bundle.fault}. Repeating the last command."
         self._health.flag("fault", fault)

@@ -12,7 +12,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.poses import Pose, compose
 from centroidal_ros.core.samples import Sample, SkeletonSample
 from centroidal_ros.errors import InputError, SettingsError
-from centroidal_ros.filters.timeline import RESTART_NS, Step, Timeline
+from centroidal_ros.filters.timeline import RESTART_NS, Arrival, Timeline
 from centroidal_ros.messages.fields import TF_TYPE
 from centroidal_ros.messages.inputs.intake import TF, TF_STATIC
 from centroidal_ros.messages.inputs.skeleton import NEW_WORLD, SkeletonIntake
@@ -154,14 +154,14 @@ class _Collector:
             previous.last_ns = max(previous.last_ns, stamp_ns)
             return None
         step = self._timeline.advance(stamp_ns)
-        if step is Step.SKIP:
+        if step is Arrival.SKIP:
             return None
         self._instant = _Instant(stamp_ns, stamp_ns - _SAME_INSTANT_NS, stamp_ns, {frame})
-        self._knows_frames = previous is not None and step is Step.NEXT
-        if step is Step.RESTART:  # what a looping bag left behind must not pass for fresh
+        self._knows_frames = previous is not None and step is Arrival.NEXT
+        if step is Arrival.RESTART:  # what a looping bag left behind must not pass for fresh
             future_ns = stamp_ns + RESTART_NS // 2
             self._transforms.forget(e for e in self.body.moving if e.stamps_ns[-1] > future_ns)
-        if previous is None or step is Step.RESTART:
+        if previous is None or step is Arrival.RESTART:
             return None
         self._instant.first_ns = min(max(self._instant.first_ns, previous.last_ns + 1), stamp_ns)
         return None if previous.done else previous

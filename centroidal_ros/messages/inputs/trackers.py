@@ -10,7 +10,7 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.poses import IDENTITY, as_matrix, is_valid, make_pose
 from centroidal_ros.core.samples import Sample
 from centroidal_ros.errors import InputError
-from centroidal_ros.messages.fast_paths import Markers
+from centroidal_ros.messages.fast_paths import MarkerColumns
 from centroidal_ros.messages.fields import ADD, SPHERE, stamp_ns_of
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake, person_name
 from centroidal_ros.settings import EVERYONE, Settings
@@ -50,7 +50,7 @@ class MarkerArrayIntake(SkeletonIntake):
 
     message_type = "visualization_msgs/msg/MarkerArray"
 
-    def _read_skeletons(self, markers: Markers) -> list[Sample]:
+    def _read_skeletons(self, markers: MarkerColumns) -> list[Sample]:
         count, kinds, actions = len(self._names), markers.kinds, markers.actions
         lists = [e for e in markers.points if actions[e] == ADD and kinds[e] in _POINT_LISTS]
         # Lists of other lengths are hands, faces or trails.
@@ -61,7 +61,7 @@ class MarkerArrayIntake(SkeletonIntake):
             raise self._wrong_count(f"The marker lists {longest} points")
         return self._read_joints(markers, rows) if rows else []
 
-    def _read_joints(self, markers: Markers, rows: tuple[int, ...]) -> list[Sample]:
+    def _read_joints(self, markers: MarkerColumns, rows: tuple[int, ...]) -> list[Sample]:
         stamp_ns, frame = markers.stamps_ns[rows[0]], markers.frames[rows[0]]
         ids_per_person = 100 if len(self._names) <= 100 else 1000
         people = _group_by_person(rows, markers.ids, markers.frames, ids_per_person)
@@ -70,14 +70,14 @@ class MarkerArrayIntake(SkeletonIntake):
             for person in self._follower.choose(people, stamp_ns)
         ]
 
-    def _keypoints(self, markers: Markers, joints: np.ndarray, rows: np.ndarray) -> Array:
+    def _keypoints(self, markers: MarkerColumns, joints: np.ndarray, rows: np.ndarray) -> Array:
         if joints[-1] >= len(self._names):
             raise self._wrong_count(f"Marker {markers.ids[rows[-1]]} stands for joint {joints[-1]}")
         positions = np.full((len(self._names), 3), np.nan)
         positions[joints] = markers.poses[rows, :3]
         return positions
 
-    def _read_lists(self, markers: Markers, rows: list[int]) -> list[Sample]:
+    def _read_lists(self, markers: MarkerColumns, rows: list[int]) -> list[Sample]:
         spaces, ids = markers.namespaces, markers.ids
         people = {f"{spaces[e]}/{ids[e]}" if spaces[e] else str(ids[e]): e for e in rows}
         chosen = self._follower.choose(people, markers.stamps_ns[rows[0]])
@@ -114,7 +114,7 @@ def _group_by_person(
     return {person: np.transpose(sorted(joints.items())) for person, joints in people.items()}
 
 
-def _placed(markers: Markers, row: int) -> Array:
+def _placed(markers: MarkerColumns, row: int) -> Array:
     """A list's points in the header's frame, (K, 3). Missing ones stay missing."""
     points, given = markers.points[row].copy(), markers.poses[row].tolist()
     points[~(points.any(axis=1) & np.isfinite(points).all(axis=1))] = np.nan

@@ -28,7 +28,7 @@ _INDEX = re.compile(
 _AXIS = re.compile(r"(?:^q?|[\W_]q?|pos|rot|quat)([xyzw])$")
 
 
-class Form(NamedTuple):
+class TableForm(NamedTuple):
     """What it takes to write other poses in the form of a file."""
 
     head: list[list[str]]  # its rows of names and units
@@ -75,7 +75,7 @@ def load_table(path: Path) -> dict[str, Any]:
     step = (values[-1] - values[0]) / max(len(values) - 1, 1)
     head = [row.cells for row in file.head if row.number < first.number]
     head = head[head.index(header.cells) :] if header else list(filter(_counts_columns, head))
-    form = Form(head, columns, table.scales(columns), values[0, motion:].copy(), step[motion:])
+    form = TableForm(head, columns, table.scales(columns), values[0, motion:].copy(), step[motion:])
     values *= form.scales
     fields: dict[str, Any] = dict(zip(_KEYS, np.hsplit(values, (3, 7, motion)), strict=False))
     for place, column in zip(counters, values.T[motion:], strict=True):
@@ -89,7 +89,7 @@ def load_table(path: Path) -> dict[str, Any]:
 
 def dump_table(path: Path, fields: Fields) -> None:
     """Indices and times go on as they did, since a retimed table keeps its rate."""
-    form: Form = fields[TABLE]
+    form: TableForm = fields[TABLE]
     motion = np.hstack([fields[key] for key in _KEYS])
     counters = form.first + np.arange(len(motion))[:, None] * form.step
     values = np.hstack((motion / form.scales[: motion.shape[1]], counters))
