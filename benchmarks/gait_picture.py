@@ -9,8 +9,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from centroidal_ros.control.closed_loop import run_trial
-from centroidal_ros.control.mujoco_model import mujoco
 from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.simulation import mujoco
 from centroidal_ros.control.trial import Trial
 
 INK, COM, FORCE, GROUND = "#27374d", "#1f8fff", "#ff7a29", "#d5d9de"
@@ -31,11 +31,11 @@ def draw(axes, urdf: str, trial: Trial, speed: float, moments: list[float]) -> N
             return
         shade = 0.3 + 0.7 * (moments.index(now) + 1) / len(moments)
         bones = [data.xpos[[b, model.body_parentid[b]]] for b in range(2, plant.model.njoints)]
-        corners = range(1, 1 + sum(map(len, plant.soles)))
+        corners = range(1, 1 + len(plant.corners))
         bones += [np.array((data.geom_xpos[g], data.xpos[model.geom_bodyid[g]])) for g in corners]
         for bone in bones:
             axes.plot(*bone.T[::2], color=INK, alpha=shade, lw=1.8, solid_capstyle="round")
-        plan = supervisor.controller.plan
+        plan = supervisor.controller.solution
         for corner, force in zip(plan.corners, plan.forces / plant.weight, strict=True):
             axes.plot(*np.array((corner, corner + plant.height * force)).T[::2], color=FORCE)
         axes.plot(*path[-1], "o", color=COM, zorder=3)

@@ -13,8 +13,8 @@ from unittest.mock import patch
 
 from benchmarks.pushes import DIRECTIONS
 from centroidal_ros.control.closed_loop import run_trial
+from centroidal_ros.control.legged.supervisor import Supervisor
 from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.supervisor import Supervisor
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.control.wiring import PERIOD
 

@@ -11,11 +11,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from centroidal_ros.control.feedback import Feedback
-from centroidal_ros.control.flight.closed_loop import fly
+from centroidal_ros.control.closed_loop import fly
 from centroidal_ros.control.flight.controller import FlightController
 from centroidal_ros.control.trial import Trial
-from centroidal_ros.control.wiring import PERIOD
+from centroidal_ros.control.wiring import PERIOD, Feedback
 
 DURATION = 10.0  # [s]
 SEEDS = 0, 1, 2

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from centroidal_ros.control.feedback import Feedback
+from centroidal_ros.control.flight.controller import FlightController
+from centroidal_ros.control.flight.simulation import FlightSimulation
+from centroidal_ros.control.legged.supervisor import Supervisor
 from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.simulation import Outcome, Simulation
-from centroidal_ros.control.supervisor import Supervisor
+from centroidal_ros.control.simulation import LeggedSimulation, Outcome
 from centroidal_ros.control.trial import Trial
-from centroidal_ros.control.wiring import START_NS
+from centroidal_ros.control.wiring import START_NS, Feedback
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
 from centroidal_ros.robot.estimator import RobotPipeline
@@ -23,14 +24,13 @@ def run_trial(
     controller: str = "mpc",
     alter: Callable[[Feedback], Feedback] = lambda feedback: feedback,
     velocity: Sequence[float] = (0.0, 0.0, 0.0),
-    watch: Callable[[Simulation, Supervisor], None] = lambda *_: None,
+    watch: Callable[[LeggedSimulation, Supervisor], None] = lambda *_: None,
 ) -> Outcome:
-    """Simulate to the end. `alter` may falsify what the controller is told.
+    """Simulate a legged robot to the end. `alter` may falsify what the controller is told.
 
-    `velocity` is the command: forwards, leftwards [m/s] and turning [rad/s]. `watch` may look on.
+    `velocity` is forwards, leftwards [m/s] and turning [rad/s]. `watch` is called after each step.
     """
-    health = Health()
-    simulation = Simulation(plant, trial)
+    health, simulation = Health(), LeggedSimulation(plant, trial)
     supervisor = Supervisor(plant, health, controller == "step", simulation.reference)
     supervisor.velocity = np.array(velocity)
     estimator = RobotPipeline(Settings(input="joint_states", base=trial.base), plant.robot, health)
@@ -48,11 +48,27 @@ def run_trial(
     return simulation.outcome()
 
 
+def fly(
+    trial: Trial,
+    controller: FlightController,
+    alter: Callable[[Feedback], Feedback] = lambda feedback: feedback,
+) -> FlightSimulation:
+    """The drone's simulation at its end. `alter` may falsify what the controller is told."""
+    simulation = FlightSimulation(trial)
+    estimator = RobotPipeline(Settings(input="joint_states"), controller.robot, Health())
+    while not simulation.finished:
+        base, joints = simulation.sense(START_NS + simulation.time_ns)
+        (state,) = estimator.update(base) + estimator.update(joints) + estimator.flush()
+        simulation.step(controller.command(alter(feedback_of(state))))
+    return simulation
+
+
 def feedback_of(state: CentroidalState) -> Feedback:
     """What the node's topics would carry."""
     body: Any = state.body
     wrench = np.concatenate((state.force, state.torque))
     return Feedback(
+        stamp_ns=state.stamp_ns,
         mass=state.mass,
         inertia=state.inertia,
         com=state.com,
@@ -66,5 +82,4 @@ def feedback_of(state: CentroidalState) -> Feedback:
         joint_position=body.joint_position,
         joint_velocity=body.joint_velocity,
         momentum_matrix=body.momentum_matrix,
-        stamp_ns=state.stamp_ns,
     )

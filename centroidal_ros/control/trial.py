@@ -8,27 +8,27 @@ from centroidal_ros.parameter import Parameter
 
 PUSH_DURATION = 0.1  # [s]
 RECOVERY_TIME = 3.0  # [s] from the end of the push to the verdict
-# How a run's JSON file and log begin. The next run may replace such a file.
+# Patterns that identify an earlier run's JSON file and log, which may be overwritten.
 OUTCOME_START, LOG_START = rb'{.*"fell": ', rb"time,true_com\.x,"
 TASKS = "stand", "step", "walk"
 SENSED_BASES = "odometry", "imu"
 TERRAINS = "flat", "rough"
 
 CLIP = Parameter("clip", "text", "A file whose first motion clip is to be performed")
-TRIAL_PARAMETERS = (
-    Parameter("push", "numbers", "x, y of the impulse", "N s", length=2, least=-1e4, most=1e4),
-    Parameter("push_time", "number", "When the push starts", "s", least=0.0, most=1e6),
+FLIGHT_PARAMETERS = (
     Parameter("duration", "number", "Simulated time; 0 has no end", "s", least=0.0),
     Parameter("noise", "flag", "Add sensor noise"),
     Parameter("delay", "number", "From a measurement to its torque", "s", least=0.0, most=1.0),
     Parameter("seed", "number", "Of the noise and the rough ground", least=0.0),
+)
+TRIAL_PARAMETERS = (
+    *FLIGHT_PARAMETERS,
+    Parameter("push", "numbers", "x, y of the impulse", "N s", length=2, least=-1e4, most=1e4),
+    Parameter("push_time", "number", "When the push starts", "s", least=0.0, most=1e6),
     Parameter("task", "text", "To end at rest in place, at rest, or upright", choices=TASKS),
     Parameter("base", "text", "What senses the base", choices=SENSED_BASES),
     Parameter("terrain", "text", "The ground", choices=TERRAINS),
     CLIP,
-)
-FLIGHT_PARAMETERS = tuple(
-    each for each in TRIAL_PARAMETERS if each.name in ("duration", "noise", "seed", "delay")
 )
 
 
@@ -49,7 +49,7 @@ class Trial:
 
     @classmethod
     def from_parameters(cls, values: Mapping[str, Any]) -> "Trial":
-        """Checks the values that are a trial's own, and passes over the others."""
+        """Checks the values that belong to a trial, and ignores the others."""
         given = (each for each in TRIAL_PARAMETERS if each.name in values)
         return cls(**{each.name: each.check(each.name, values[each.name]) for each in given})
 

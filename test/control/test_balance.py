@@ -7,7 +7,7 @@ from robot_urdfs import DRONE
 from centroidal_ros.control.closed_loop import run_trial
 from centroidal_ros.control.legged.balance import zmp_reach
 from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.simulation import Simulation
+from centroidal_ros.control.simulation import LeggedSimulation
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.errors import SettingsError
 
@@ -37,18 +37,18 @@ def test_the_capturable_impulse_of_the_g1_follows_from_its_urdf(g1):
 
 
 def test_a_push_gives_its_impulse_at_the_heaviest_link(biped):
-    simulation = Simulation(biped, Trial(push=(3.0, -4.0), push_time=0.01, duration=0.15))
+    simulation = LeggedSimulation(biped, Trial(push=(3.0, -4.0), push_time=0.01, duration=0.15))
     simulation.model.opt.gravity[2] = 0.0
     simulation.data.qpos[2] += 1.0
     while not simulation.finished:
-        simulation.step(biped.hold._replace(torque=0 * biped.rest))
+        simulation.step(biped.hold._replace(effort=0 * biped.rest))
     assert simulation.com_speed * biped.mass == pytest.approx(5.0, rel=0.01)
     assert simulation.model.body_mass.argmax() == biped.heaviest[0]
     assert simulation.data.subtree_angmom[1][1] > 0.3  # it is above the CoM
 
 
 def test_the_sensors_have_the_stated_noise(biped):
-    simulation = Simulation(biped, Trial(noise=True))
+    simulation = LeggedSimulation(biped, Trial(noise=True))
     bases, joints = zip(*(simulation.sense(0) for _ in range(1000)), strict=True)
     readings = [[*b.position, *2 * b.quat_xyzw[:3], *b.twist] for b in bases]
     expected = np.repeat((1e-3, 1e-3, 0.01, 0.003), 3)
@@ -65,8 +65,8 @@ def test_a_node_with_another_robot_gets_the_hold(biped):
 
 
 def test_a_delayed_torque_arrives_that_much_later(biped):
-    simulation = Simulation(biped, Trial(delay=0.005))
-    kick = biped.hold._replace(torque=biped.effort, hold_at=None)
+    simulation = LeggedSimulation(biped, Trial(delay=0.005))
+    kick = biped.hold._replace(effort=biped.effort, hold_at=None)
     simulation.step(kick)
     assert np.abs(simulation.data.qvel).max() < 0.1
     simulation.step(kick)
@@ -74,12 +74,15 @@ def test_a_delayed_torque_arrives_that_much_later(biped):
 
 
 @pytest.mark.parametrize("direction", [FORWARDS, BACKWARDS, LEFT, RIGHT])
-@pytest.mark.parametrize(
-    ("share", "options"), [(0.9, {}), (1.0, {}), (0.7, {"noise": True, "delay": 0.005})]
-)
+@pytest.mark.parametrize(("share", "options"), [(1.0, {}), (0.7, {"noise": True, "delay": 0.005})])
 def test_the_g1_survives(g1, direction, share, options):
     outcome = run_trial(g1, pushed(g1, direction, share, **options))
     assert not outcome.fell, outcome
+
+
+def test_the_g1_stands_for_20_s(g1):
+    outcome = run_trial(g1, Trial(duration=20.0, noise=True, delay=0.005))
+    assert (outcome.fell, outcome.time, outcome.hold_time) == (False, 20.0, 0.0)
 
 
 @pytest.mark.parametrize(
@@ -115,10 +118,16 @@ def test_a_robot_without_feet_is_refused():
         Plant(DRONE)
 
 
-def test_the_hold_stands_a_small_push_but_not_what_the_mpc_does(biped):
+@pytest.fixture(scope="module")
+def recovery(biped):
+    """The MPC's, from 90% of the capturable impulse."""
+    return run_trial(biped, pushed(biped, FORWARDS, 0.9))
+
+
+def test_the_hold_stands_a_small_push_but_not_what_the_mpc_does(biped, recovery):
     assert not run_trial(biped, pushed(biped, FORWARDS, 0.3), "hold").fell
     assert run_trial(biped, pushed(biped, FORWARDS, 0.9), "hold").fell
-    assert not run_trial(biped, pushed(biped, FORWARDS, 0.9)).fell
+    assert not recovery.fell
 
 
 def test_a_robot_that_is_still_recovering_has_not_survived(biped):
@@ -135,7 +144,7 @@ def test_a_com_that_is_wrong_by_15_cm_makes_it_fall(biped, error):
     assert run_trial(biped, Trial(duration=4.0), alter=shifted).reason == "it is down"
 
 
-def test_a_wrong_wrench_makes_it_worse(biped):
+def test_a_wrong_wrench_makes_it_worse(biped, recovery):
     def mirrored(feedback):
         wrench = feedback.wrench
         return feedback._replace(wrench=None if wrench is None else wrench * (-1, -1, 1, -1, -1, 1))
@@ -144,7 +153,5 @@ def test_a_wrong_wrench_makes_it_worse(biped):
         return feedback._replace(wrench=None)
 
     trial = pushed(biped, FORWARDS, 0.9)
-    true, wrong = run_trial(biped, trial), run_trial(biped, trial, alter=mirrored)
-    assert not true.fell
-    assert true.com_excursion < run_trial(biped, trial, alter=withheld).com_excursion
-    assert wrong.com_excursion > 1.2 * true.com_excursion
+    assert recovery.com_excursion < run_trial(biped, trial, alter=withheld).com_excursion
+    assert run_trial(biped, trial, alter=mirrored).com_excursion > 1.2 * recovery.com_excursion

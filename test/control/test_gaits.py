@@ -5,13 +5,12 @@ import pytest
 from quadruped import quadruped_urdf
 
 from centroidal_ros.control.closed_loop import run_trial
-from centroidal_ros.control.legged.gait import EARLIEST, Gait, Swing
-from centroidal_ros.control.legged.mpc import GAP, STEPS, FootstepMpc, Walk
+from centroidal_ros.control.legged.biped import GAP, STEPS, FootstepMpc, GaitPreview
 from centroidal_ros.control.legged.quadruped import INTERVALS, RigidBodyMpc
+from centroidal_ros.control.legged.stepping import EARLIEST, Gait
 from centroidal_ros.control.legged.whole_body import FRICTION
-from centroidal_ros.control.mujoco_model import STEP, mujoco
 from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.simulation import Simulation
+from centroidal_ros.control.simulation import STEP, LeggedSimulation, mujoco
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.control.wiring import PERIOD
 
@@ -43,13 +42,17 @@ def shove(plant, push, controller="step", duration=3.2):
 
 
 def test_a_swing_is_smooth_and_its_rates_are_those_of_its_path():
-    swing = Swing(np.zeros(4), np.array((0.3, 0.1, 0.02, 0.2)))
-    phases, duration = np.linspace(0, 1.3, 2601), 0.4
-    path = np.array([np.column_stack(swing.at(phase, duration, 0.05, 0.2)) for phase in phases])
+    gait, end = Gait(((0,), (1,)), 0.05, 0.2), np.array((0.3, 0.1, 0.02, 0.2))
+    gait.swings = {0: np.array((np.zeros(4), end))}
+    phases, duration, targets = np.linspace(0, 1.3, 2601), 0.4, []
+    for phase in phases:
+        gait.phase, gait.duration = phase, duration
+        targets.append(gait.target(0))
+    path = np.array(targets)
     rates = np.gradient(path, phases * duration, axis=0)
     np.testing.assert_allclose(rates[:, 0], path[:, 1], atol=0.01)
     np.testing.assert_allclose(rates[1:1999, 1], path[1:1999, 2], atol=0.2)
-    np.testing.assert_allclose(path[2000, :2], [swing.end, (0, 0, -0.2, 0)], atol=1e-9)
+    np.testing.assert_allclose(path[2000, :2], [end, (0, 0, -0.2, 0)], atol=1e-9)
 
 
 @pytest.mark.parametrize(("contact", "landing"), [(0.0, EARLIEST), (0.8, 0.8), (1.3, 1.3)])
@@ -65,7 +68,7 @@ def test_the_contacts_end_a_swing_early_or_late(contact, landing):
 def test_footsteps_go_towards_the_xcom_but_never_cross(xcom):
     half = np.array((0.15, 0.05))
     sole = half * ((1, 1), (-1, 1), (-1, -1), (1, -1))
-    gait = Walk(np.zeros(2), 1, np.zeros(STEPS + 1), sole, 0.0, 1.0, (0.2, 1.0), np.zeros(2))
+    gait = GaitPreview(np.zeros(2), 1, np.zeros(STEPS + 1), sole, 0.0, 1.0, (0.2, 1.0), np.zeros(2))
     plan = FootstepMpc(half, 0.3).plan(np.array(xcom), gait)
     widths = np.diff(plan.footholds[:, 1], prepend=0) * (1, -1, 1)
     assert widths.min() > 2 * half[1] + GAP - 1e-4
@@ -84,7 +87,7 @@ def test_the_rigid_body_is_carried_at_rest_and_braked_within_friction():
 
 
 def test_rough_ground_has_steps_wherever_the_robot_goes(biped):
-    simulation = Simulation(biped, Trial(terrain="rough"))
+    simulation = LeggedSimulation(biped, Trial(terrain="rough"))
     simulation.data.qpos[:2] = 30.0, -20.0
     simulation.step(biped.hold)
     down, hit = np.array((0.0, 0.0, -1.0)), np.zeros(1, np.int32)

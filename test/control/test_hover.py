@@ -5,11 +5,12 @@ import functools
 import numpy as np
 import pytest
 
+from centroidal_ros.control.closed_loop import fly
 from centroidal_ros.control.flight import airframe
-from centroidal_ros.control.flight.closed_loop import fly
 from centroidal_ros.control.flight.controller import FlightController, allocate, arm_momentum
 from centroidal_ros.control.flight.simulation import START_HEIGHT, FlightSimulation, mujoco
 from centroidal_ros.control.trial import Trial
+from centroidal_ros.control.wiring import Command
 from centroidal_ros.robot.model.library import pin
 
 TRIAL = Trial(duration=4.0, noise=True, delay=0.02, seed=7)
@@ -116,7 +117,7 @@ def test_yaw_gives_way_at_the_rotors_limits():
 def test_the_actuators_stop_at_their_limits():
     simulation = FlightSimulation(Trial())
     for _ in range(30):
-        simulation.step(np.array((1e3, -1e3, 1e3, -1e3, 1e3, -1e3, 1e3)))
+        simulation.step(Command(np.array((1e3, -1e3, 1e3, -1e3, 1e3, -1e3, 1e3))))
     np.testing.assert_allclose(simulation.data.actuator_force[:4], (10, 0, 10, 0), atol=0.01)
     np.testing.assert_allclose(simulation.data.qfrc_actuator[6:], (2, -2, 1))
 
@@ -124,7 +125,7 @@ def test_the_actuators_stop_at_their_limits():
 def test_without_thrust_it_falls_freely_to_the_ground():
     simulation = FlightSimulation(Trial(duration=2.0))
     while not simulation.finished:
-        simulation.step(np.zeros(7))
+        simulation.step(Command(np.zeros(7)))
     outcome = simulation.outcome()
     assert (outcome.fell, outcome.reason) == (True, "it hit the ground")
     fall_time = np.sqrt(2 * (START_HEIGHT - 0.45) / 9.81) + airframe.ROTOR_LAG

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from running_node import PATIENCE, running_node
 
+from centroidal_ros.control.closed_loop import fly
 from centroidal_ros.control.flight.airframe import URDF_PATH
-from centroidal_ros.control.flight.closed_loop import fly
 from centroidal_ros.control.flight.controller import FlightController
 from centroidal_ros.control.nodes.flight_controller import ARROW_SCALE
 from centroidal_ros.control.trial import Trial
@@ -53,7 +53,7 @@ def test_it_follows_cmd_vel_and_draws_its_thrusts():
     with contextlib.ExitStack() as stack:
         node = stack.enter_context(running_node(NODE_PARAMETERS | {"urdf": str(URDF_PATH)}))
         for name, parameters in programs.items():
-            command = f"centroidal_ros.control.nodes.flight_{name}", *ros_arguments(parameters)
+            command = "centroidal_ros.executables", f"flight_{name}", *ros_arguments(parameters)
             stack.enter_context(python_process(*command))
         node.listen(topics)
         node.wait(lambda: node.count(markers) > 5)

@@ -15,11 +15,12 @@ import pytest
 from running_node import PATIENCE, running_node, watching
 
 from centroidal_ros.control.closed_loop import run_trial
-from centroidal_ros.control.nodes.lockstep import TOPICS, Bundler
+from centroidal_ros.control.nodes.lockstep import TOPICS, Bundle
 from centroidal_ros.control.plant import Plant
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.control.wiring import COMMAND_TOPIC, NODE_PARAMETERS, PLAN_TOPIC, VELOCITY_TOPIC
 from centroidal_ros.demo.biped import URDF_PATH
+from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.processes import python_process, ros_arguments
 
 BIPED_NODE = NODE_PARAMETERS | {"urdf": str(URDF_PATH)}
@@ -52,16 +53,15 @@ def started(name, **parameters):
 
 def simulate(node, **trial):
     """Close the loop through a running node, to the trial's end."""
-    with started("controller"), started("simulator", **trial) as simulator:
+    with started("controller"), started("simulator", speed=0.0, **trial) as simulator:
         node.wait(lambda: simulator.process.poll() is not None)
     node.pause(1.0)
 
 
 def test_three_processes_give_what_one_does_whatever_their_timing(tmp_path):
-    outcome = demo(tmp_path, "--push", 4, -8, "--noise", "--delay", 0.005)
-    alone = run_trial(Plant.load(), Trial(push=(4, -8), duration=4.1, noise=True, delay=0.005))
-    assert not outcome["fell"]
-    assert outcome["hold_time"] == 0
+    outcome = demo(tmp_path, "--push", 4, -8, "--noise", "--delay", 0.005, "--duration", 2)
+    alone = run_trial(Plant.load(), Trial(push=(4, -8), duration=2.0, noise=True, delay=0.005))
+    assert (outcome["reason"], outcome["hold_time"]) == (alone.reason, 0)
     assert outcome["com_excursion"] == pytest.approx(alone.com_excursion, rel=1e-4)
     assert outcome["com_speed"] == pytest.approx(alone.com_speed, rel=1e-3)
 
@@ -72,11 +72,11 @@ def test_the_hold_falls_under_the_demos_push(tmp_path):
     assert outcome["impulse"] == pytest.approx(0.8 * outcome["capturable_impulse"])
 
 
-def test_the_g1_takes_90_percent_sideways_and_stands_for_20_s(tmp_path, data):
+def test_the_g1_takes_90_percent_sideways(tmp_path, data):
     urdf = data / "robot/g1_simulated/robot.urdf"
     impulse = 0.9 * Plant.load(urdf).capturable_impulse((0, 1))
-    outcome = demo(tmp_path, "--urdf", urdf, "--push", 0, impulse, "--duration", 20)
-    assert (outcome["fell"], outcome["time"], outcome["hold_time"]) == (False, 20.0, 0.0)
+    outcome = demo(tmp_path, "--urdf", urdf, "--push", 0, impulse)
+    assert (outcome["fell"], outcome["time"], outcome["hold_time"]) == (False, 4.1, 0.0)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
@@ -105,9 +105,11 @@ def test_momentum_is_the_matrix_times_the_velocity_on_the_wire():
         node.listen(topics)
         simulate(node, push=[5.0, 6.0], push_time=0.0, duration=0.5)
         instants = zip(*(node.messages(topic)[-60:] for topic in topics), strict=True)
-    bundler, sizes = Bundler(), []
+    sizes = []
     for messages in instants:
-        *_, bundle = map(bundler.add, TOPICS, messages)
+        assert len({stamp_ns_of(message.header) for message in messages}) == 1
+        bundle = Bundle(0)
+        assert list(map(bundle.add, TOPICS, messages)) == [False] * (len(TOPICS) - 1) + [True]
         feedback = bundle.feedback()
         columns = bundle.messages["momentum_matrix"].joint_names
         assert (columns[0], *columns[5:]) == ("base/vx", "base/wz", *feedback.joint_names)

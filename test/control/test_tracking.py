@@ -11,8 +11,7 @@ from scipy.spatial.transform import Rotation
 
 import centroidal_ros as cr
 from centroidal_ros.control.closed_loop import run_trial
-from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.reference import Reference
+from centroidal_ros.control.plant import Plant, Reference
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.demo.biped import URDF_PATH
 
@@ -21,10 +20,10 @@ PLANT = Plant.load()
 
 def test_the_references_rates_are_its_derivatives(tmp_path):
     reference = Reference(PLANT, str(save(tmp_path / "x.pkl", gmr(STEPS))))
-    before, now, after = (reference.at(1.203 + step) for step in (-1e-4, 0.0, 1e-4))
-    np.testing.assert_allclose((after.q - before.q)[7:] / 2e-4, now.v[6:], atol=1e-6)
-    np.testing.assert_allclose((after.v - before.v) / 2e-4, now.a, atol=1e-6)
-    assert np.abs(now.a).max() > 1.0 and not reference.at(reference.duration).v.any()
+    q, v, a, _ = zip(*(reference.at(1.203 + step) for step in (-1e-4, 0.0, 1e-4)), strict=True)
+    np.testing.assert_allclose((q[2] - q[0])[7:] / 2e-4, v[1][6:], atol=1e-6)
+    np.testing.assert_allclose((v[2] - v[0]) / 2e-4, a[1], atol=1e-6)
+    assert np.abs(a[1]).max() > 1.0 and not reference.at(reference.duration)[1].any()
 
 
 def test_a_clip_that_falls_is_performed_once_repaired(tmp_path):

@@ -4,10 +4,10 @@ import mujoco
 import numpy as np
 import pytest
 
-from centroidal_ros.control.legged.mpc import PendulumMpc
+from centroidal_ros.control.legged.balance import PendulumMpc
 from centroidal_ros.control.legged.whole_body import FRICTION, Goal, WholeBodyQp
-from centroidal_ros.control.mujoco_model import build_model
 from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.simulation import build_model
 from centroidal_ros.core.pendulum import pendulum_transition
 from centroidal_ros.core.support import margin
 from centroidal_ros.robot.model.library import pin
@@ -26,8 +26,9 @@ def solve(plant, q, v, wrench, support=EVERYWHERE):
     data = plant.model.createData()
     momentum_matrix = pin.ccrba(plant.model, data, q, v).copy()
     error = pin.difference(plant.model, plant.standing, q)
-    goal = Goal(wrench, data.com[0].copy(), momentum_matrix, support, error)
-    return WholeBodyQp(plant).solve(q, v, goal)
+    body = WholeBodyQp(plant)
+    body.update(q, v, data.com[0].copy(), momentum_matrix)
+    return body.solve(Goal(wrench, error, support=support))
 
 
 def forward_dynamics(plant, q, v, plan, with_contacts):
@@ -87,10 +88,11 @@ def test_a_foot_outside_the_support_gets_no_load(plant):
 @pytest.mark.parametrize("xcom", [(0.03, 0.0), (-0.11, 0.0), (0.05, 0.17)])
 def test_the_mpc_stops_its_pendulum_with_the_zmp_inside_even_if_the_xcom_is_not(xcom):
     support = [(-0.1, -0.15), (0.1, -0.12), (0.1, 0.15), (-0.1, 0.12)]
-    mpc, state, step = PendulumMpc(), np.zeros((4, 2)), 0.04
+    mpc = PendulumMpc(0.7, np.array(support), np.array(EVERYWHERE))
+    state, step = np.zeros((4, 2)), 0.04
     state[1] = xcom
     for _ in range(400):
-        zmp, offset = mpc.plan(state, np.array(support), 0.7)
+        zmp, offset = mpc.plan(state, np.array(support))
         assert margin(support, zmp) > 0
         pivot = np.array((zmp + offset, (0, 0)))
         state[:2] = pivot + pendulum_transition(1.0, step) @ (state[:2] - pivot)
@@ -100,5 +102,6 @@ def test_the_mpc_stops_its_pendulum_with_the_zmp_inside_even_if_the_xcom_is_not(
 
 @pytest.mark.parametrize("support", [[(0.0, 0.0)], [(0.1, -0.1), (0.1, 0.1)]])
 def test_the_mpc_takes_a_point_or_an_edge_as_support(support):
-    zmp, _ = PendulumMpc().plan(np.full((4, 2), 0.02), np.array(support), 0.7)
+    mpc = PendulumMpc(0.7, np.array(support), np.array(EVERYWHERE))
+    zmp, _ = mpc.plan(np.full((4, 2), 0.02), np.array(support))
     assert margin(support, zmp) > -1e-4

@@ -6,142 +6,105 @@ thrusts that give this wrench about the present CoM. It knows where the rotors a
 model of any mass.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from centroidal_ros.control.feedback import Feedback
 from centroidal_ros.control.flight.airframe import DRAG, JOINTS, MAX_THRUST, ROTORS, URDF_PATH
-from centroidal_ros.control.plant import GRAVITY
-from centroidal_ros.control.wiring import PERIOD
+from centroidal_ros.control.wiring import GRAVITY, PERIOD, Command, Feedback, indices_in
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.support import UP
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
 
-# For each of JOINTS. The periods differ, so that the arm goes through all directions.
+# The arm's swing, for each of JOINTS. The periods differ, so that it goes through all directions.
 AMPLITUDE = np.array((0.6, 0.9, 0.7))  # [rad]
 SWING_PERIOD = np.array((4.1, 3.0, 2.3))  # [s]
 STIFFNESS = np.array((5.0, 5.0, 2.0))  # [N m/rad]
 DAMPING = np.array((0.5, 0.5, 0.2))  # [N m s/rad]
 FADE_IN = 1.0  # [s]
 
-
-def swing_torque(feedback: Feedback, time: float) -> Array:
-    """(3,) [N m] from a joint PD, `time` [s] after the start."""
-    order = [feedback.joint_names.index(name) for name in JOINTS]
-    fade = np.sin(np.pi / 2 * min(time / FADE_IN, 1.0)) ** 2
-    target = fade * AMPLITUDE * np.sin(2 * np.pi * time / SWING_PERIOD)
-    error = target - feedback.joint_position[order]
-    return STIFFNESS * error - DAMPING * feedback.joint_velocity[order]
-
-
-# Along x, y and z, and about z.
+# The setpoint's limits along x, y and z, and about z.
 MAX_SPEED = np.array((2.0, 2.0, 1.0, 1.0))  # [m/s], [rad/s]
 SETPOINT_ACCELERATION = np.array((2.0, 2.0, 2.0, 1.0))  # [m/s²], [rad/s²]
-_RESPONSE = 0.3  # [s], the time constant of a change in velocity
+RESPONSE = 0.3  # [s], the time constant with which it follows a change in the command
 
-
-class Setpoint:
-    """The base's x, y, z [m] and yaw [rad] in the world, (4,), and their rates."""
-
-    def __init__(self, position: Array, yaw: float) -> None:
-        self.position = np.append(position, yaw)
-        self.velocity, self.acceleration = np.zeros(4), np.zeros(4)
-
-    def advance(self, command: Array) -> None:
-        """By one period, towards (4,): forwards, leftwards, upwards [m/s] and turning [rad/s]."""
-        wanted = np.clip(command, -MAX_SPEED, MAX_SPEED)
-        level = complex(*wanted[:2]) * np.exp(1j * self.position[3])
-        wanted[:2] = level.real, level.imag
-        change = (wanted - self.velocity) / _RESPONSE
-        self.acceleration = np.clip(change, -SETPOINT_ACCELERATION, SETPOINT_ACCELERATION)
-        self.velocity += PERIOD * self.acceleration
-        self.position += PERIOD * self.velocity
-
-
-POSITION_FREQUENCY = 2.0  # [rad/s]
-ATTITUDE_FREQUENCY = np.array((10.0, 10.0, 4.0))  # [rad/s]; only the rotors' drag turns it
+POSITION_FREQUENCY = 2.0  # [rad/s], well below the attitude's, through which it acts
+ATTITUDE_FREQUENCY = np.array((10.0, 10.0, 4.0))  # [rad/s]; only the rotors' drag gives yaw
 DAMPING_RATIO = 0.85
 MAX_ACCELERATION = 0.5 * GRAVITY  # [m/s²], which keeps the tilt asked for within 30°
 # Time constants [s] with which the arm's momentum is differentiated, once and twice. The arm
 # yields when the base turns, which closes a loop: shorter ones make it oscillate under delay.
 RATE_FILTER, JERK_FILTER = 0.08, 0.1
 
-_UP = np.array((0.0, 0.0, 1.0))
-
-
-class MassDistribution(NamedTuple):
-    """In the base's axes."""
-
-    com: Array  # (3,) [m] from the base's origin
-    inertia: Array  # (3, 3) [kg m²] about the CoM
-
-
-class Differentiator:
-    """The rate of a low-passed signal that starts from zero and comes once a period."""
-
-    def __init__(self, time_constant: float) -> None:
-        self._time_constant = time_constant
-        self._smooth: Array | float = 0.0
-
-    def __call__(self, value: Array) -> Array:
-        rate = (value - self._smooth) / self._time_constant
-        self._smooth = self._smooth + PERIOD * rate
-        return rate
-
 
 class FlightController:
     """Call `command` once a period. `rigid` takes the drone to stay as it was at the first call."""
 
     def __init__(self, rigid: bool = False) -> None:
-        tree = RobotModel(URDF_PATH.read_text(), Settings()).description
-        self.rotors = np.array([tree.rest_pose(link)[:3, 3] for link in ROTORS])  # (4, 3) [m]
-        self.velocity = np.zeros(4)  # commanded, as `Setpoint.advance` takes it
+        self.robot = RobotModel(URDF_PATH.read_text(), Settings())
+        poses = map(self.robot.description.rest_pose, ROTORS)
+        self.rotors = np.array([pose[:3, 3] for pose in poses])  # (4, 3) [m] on the base
+        self.velocity = np.zeros(4)  # commanded: forwards, left, up [m/s], and turning [rad/s]
         self._rigid = rigid
         self.restart()
 
     def restart(self) -> None:
         """Hover wherever the next feedback finds the drone."""
-        self._start: tuple[Setpoint, MassDistribution] | None = None
-        self._rate_of, self._jerk_of = Differentiator(RATE_FILTER), Differentiator(JERK_FILTER)
-        self._time = 0.0
+        self._time = 0.0  # [s]
+        # The base's x, y, z [m] and yaw [rad] in the world, and their rates.
+        self._setpoint, self._setpoint_rate = np.zeros((2, 4))
+        self._smooth_momentum, self._smooth_sway = np.zeros(6), np.zeros(3)
 
-    def command(self, feedback: Feedback) -> Array:
-        """(7,): the rotors' thrusts [N], then the arm's torques [N m]."""
+    def command(self, feedback: Feedback) -> Command:
+        """The rotors' thrusts [N], then the arm's torques [N m]."""
         position, to_world = feedback.base_pose[:3], pin.XYZQUATToSE3(feedback.base_pose).rotation
-        body = MassDistribution(
-            (feedback.com - position) @ to_world, to_world.T @ feedback.inertia @ to_world
-        )
-        if self._start is None:
-            self._start = Setpoint(position, np.arctan2(to_world[1, 0], to_world[0, 0])), body
-        setpoint, first_body = self._start
-        setpoint.advance(self.velocity)
-        if self._rigid:
-            body, arm_rate = first_body, np.zeros(6)
-        else:
-            arm_rate = self._rate_of(arm_momentum(feedback, to_world))
+        if not self._time:
+            self._setpoint[:] = *position, np.arctan2(to_world[1, 0], to_world[0, 0])
+        if not (self._time and self._rigid):  # in the base's axes, and from its origin
+            self._com = (feedback.com - position) @ to_world
+            self._inertia = to_world.T @ feedback.inertia @ to_world
+        momentum = np.zeros(6) if self._rigid else arm_momentum(feedback, to_world)
+        arm_rate = _differentiate(momentum, self._smooth_momentum, RATE_FILTER)
 
         # For the base to stay, the CoM has to go along with the arm.
         velocity, spin = to_world @ feedback.base_twist[:3], feedback.base_twist[3:]
         sway = arm_rate[:3] / feedback.mass
-        acceleration = setpoint.acceleration[:3] + sway
-        acceleration += _spring(
-            POSITION_FREQUENCY, setpoint.position[:3] - position, setpoint.velocity[:3] - velocity
-        )
+        acceleration = self._advance_setpoint()[:3] + sway
+        errors = self._setpoint[:3] - position, self._setpoint_rate[:3] - velocity
+        acceleration += _spring(POSITION_FREQUENCY, *errors)
         acceleration /= max(1.0, np.linalg.norm(acceleration) / MAX_ACCELERATION)
-        force = feedback.mass * (acceleration + GRAVITY * _UP)
+        force = feedback.mass * (acceleration + GRAVITY * UP)
 
         # The thrust points along the force, so the base has to turn as the sway changes.
-        turn = pin.log3(to_world.T @ _attitude(force, setpoint.position[3]))
-        wanted_spin = np.cross(_UP, self._jerk_of(sway)) / GRAVITY + setpoint.velocity[3] * _UP
+        turn = pin.log3(to_world.T @ _attitude(force, self._setpoint[3]))
+        jerk = _differentiate(sway, self._smooth_sway, JERK_FILTER)
+        wanted_spin = np.cross(UP, jerk) / GRAVITY + self._setpoint_rate[3] * UP
         spin_rate = _spring(ATTITUDE_FREQUENCY, turn, wanted_spin @ to_world - spin)
-        torque = body.inertia @ spin_rate + np.cross(spin, body.inertia @ spin)
+        torque = self._inertia @ spin_rate + np.cross(spin, self._inertia @ spin)
         torque += arm_rate[3:] @ to_world
 
-        thrusts = allocate(self.rotors - body.com, force @ to_world[:, 2], torque)
+        thrusts = allocate(self.rotors - self._com, force @ to_world[:, 2], torque)
         self._time += PERIOD
-        return np.concatenate((thrusts, swing_torque(feedback, self._time)))
+        return Command(np.concatenate((thrusts, swing_torque(feedback, self._time))))
+
+    def _advance_setpoint(self) -> Array:
+        """Move it on by one period, towards the commanded velocity. Returns its acceleration."""
+        wanted = np.clip(self.velocity, -MAX_SPEED, MAX_SPEED)
+        wanted[:3] = pin.exp3(self._setpoint[3] * UP) @ wanted[:3]
+        change = (wanted - self._setpoint_rate) / RESPONSE
+        acceleration = np.clip(change, -SETPOINT_ACCELERATION, SETPOINT_ACCELERATION)
+        self._setpoint_rate += PERIOD * acceleration
+        self._setpoint += PERIOD * self._setpoint_rate
+        return acceleration
+
+
+def swing_torque(feedback: Feedback, time: float) -> Array:
+    """(3,) [N m] from a joint PD that swings the arm, `time` [s] after the start."""
+    order = indices_in(feedback.joint_names, JOINTS)
+    fade = np.sin(np.pi / 2 * min(time / FADE_IN, 1.0)) ** 2
+    target = fade * AMPLITUDE * np.sin(2 * np.pi * time / SWING_PERIOD)
+    error = target - feedback.joint_position[order]
+    return STIFFNESS * error - DAMPING * feedback.joint_velocity[order]
 
 
 def arm_momentum(feedback: Feedback, to_world: Array) -> Array:
@@ -162,6 +125,13 @@ def allocate(levers: Array, thrust: float, torque: Array) -> Array:
     per_yaw = inverse[:, 3]
     bounds = np.sort((-upright / per_yaw, (MAX_THRUST - upright) / per_yaw), axis=0)
     return upright + per_yaw * np.clip(torque[2], bounds[0].max(), bounds[1].min())
+
+
+def _differentiate(value: Array, smooth: Array, time_constant: float) -> Array:
+    """The rate of a low-passed signal. Its state, `smooth`, is advanced in place by a period."""
+    rate = (value - smooth) / time_constant
+    smooth += PERIOD * rate
+    return rate
 
 
 def _spring(frequency: float | Array, error: Array, error_rate: Array) -> Array:

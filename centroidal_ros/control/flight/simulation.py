@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.control.flight import airframe
-from centroidal_ros.control.mujoco_model import TIMESTEP_NS, mujoco
-from centroidal_ros.control.plant import GRAVITY
-from centroidal_ros.control.simulation_base import SimulationBase
+from centroidal_ros.control.simulation import TIMESTEP_NS, Simulation, mujoco
 from centroidal_ros.control.trial import Trial
+from centroidal_ros.control.wiring import GRAVITY, Command
 from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.core.samples import BaseSample, JointSample
+from centroidal_ros.core.samples import JointSample
 
 START_HEIGHT = 1.5  # [m] of the base
 ARMATURE = 0.01  # [kg m²] of each of the arm's geared drives
-
 # Beyond either, the flight is over.
 MIN_HEIGHT = 0.45  # [m] of the base, where the hanging arm would meet the ground
 MAX_TILT = 1.0  # [rad]
@@ -35,14 +33,16 @@ class FlightOutcome:
     arm_travel: float  # [m], the farthest that the gripper got, as seen from the base
 
 
-class FlightSimulation(SimulationBase):
-    """Call `sense` and `step` in turn until `finished`. It starts in a steady hover."""
+class FlightSimulation(Simulation):
+    """It starts in a steady hover."""
+
+    root_link, actuators, success = airframe.ROOT_LINK, airframe.ACTUATORS, "Still flying."
 
     def __init__(self, trial: Trial) -> None:
-        model = build_model()
+        model = _build_model()
         hover = np.zeros(model.nu)
         hover[:4] = model.body_mass.sum() * GRAVITY / 4
-        super().__init__(model, trial, hover)
+        super().__init__(model, trial, Command(hover))
         self.data.act[:] = hover[:4]
         mujoco.mj_forward(model, self.data)
         self._start = self._points()
@@ -55,16 +55,10 @@ class FlightSimulation(SimulationBase):
 
     @property
     def finished(self) -> bool:
-        return 0.0 < self._trial.duration <= self.time or bool(self._fault())
+        return 0.0 < self.trial.duration <= self.time or bool(self._fault())
 
-    def sense(self, stamp_ns: int, exact: bool = False) -> tuple[BaseSample, JointSample]:
-        base = self._read_base(stamp_ns, exact)
-        return base, JointSample(stamp_ns, airframe.JOINTS, *self._read_encoders(exact))
-
-    def step(self, command: Array) -> None:
-        """Advance by one control period. MuJoCo holds each actuator to its limits."""
-        for delayed in self._physics_steps(command):
-            self.data.ctrl = delayed
+    def step(self, command: Command) -> None:
+        super().step(command)
         mujoco.mj_forward(self.model, self.data)  # a step leaves the bodies' poses one step old
         distances = np.linalg.norm(self._points() - self._start, axis=1)
         self._farthest = np.maximum(self._farthest, distances)
@@ -73,6 +67,12 @@ class FlightSimulation(SimulationBase):
     def outcome(self) -> FlightOutcome:
         reason, (base, com, arm) = self._fault(), self._farthest.tolist()
         return FlightOutcome(bool(reason), reason, self.time, base, com, self._max_tilt, arm)
+
+    def _read_joints(self, stamp_ns: int, exact: bool) -> JointSample:
+        return JointSample(stamp_ns, airframe.JOINTS, *self._read_encoders(exact))
+
+    def _apply(self, command: Command) -> None:
+        self.data.ctrl = command.effort  # MuJoCo holds each actuator to its limits
 
     def _points(self) -> Array:
         """(3, 3) [m]: base and CoM in the world, and the gripper in the base's frame."""
@@ -86,7 +86,7 @@ class FlightSimulation(SimulationBase):
         return "it tipped over" if self.tilt > MAX_TILT else ""
 
 
-def build_model() -> Any:
+def _build_model() -> Any:
     """An MjModel from MuJoCo's own reading of the URDF, with `airframe.ACTUATORS` in order."""
     spec = mujoco.MjSpec.from_file(str(airframe.URDF_PATH))
     spec.compiler.fusestatic = False

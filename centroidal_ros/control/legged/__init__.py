@@ -1,1 +1,1 @@
-"""Controllers that stand, step, walk and trot. `control/supervisor.py` chooses among them."""
+"""Controllers that stand, step, walk, trot and perform clips. `supervisor.py` chooses one."""

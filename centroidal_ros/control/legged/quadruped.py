@@ -5,12 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from centroidal_ros.contacts.distribution import grasp_matrices
-from centroidal_ros.control.feedback import Feedback
-from centroidal_ros.control.legged.gait import rotation
-from centroidal_ros.control.legged.qp import UNBOUNDED, RepeatedProgram
 from centroidal_ros.control.legged.stepping import SteppingController
-from centroidal_ros.control.legged.whole_body import FRICTION, PYRAMID, Goal, Priorities
-from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.legged.whole_body import (
+    FRICTION,
+    PYRAMID,
+    UNBOUNDED,
+    Goal,
+    Priorities,
+    RepeatedProgram,
+)
+from centroidal_ros.control.plant import Plant, rotation
+from centroidal_ros.control.wiring import Feedback
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.robot.model.library import pin
 
@@ -42,9 +47,8 @@ class RigidBodyMpc:
         self._hessian = np.kron(_TO_POSE.T @ pose, np.diag(POSE_WEIGHTS))
         self._hessian += np.kron(_TO_RATE.T @ rate, np.diag(RATE_WEIGHTS))
         self._by_pose = np.outer(pose.sum(axis=0), POSE_WEIGHTS)
-        self._by_rate = np.outer(_ENDS @ pose, POSE_WEIGHTS) + np.outer(
-            rate.sum(axis=0), RATE_WEIGHTS
-        )
+        self._by_rate = np.outer(_ENDS @ pose, POSE_WEIGHTS)
+        self._by_rate += np.outer(rate.sum(axis=0), RATE_WEIGHTS)
 
     def plan(self, pose: Array, rate: Array, inertia: Array, levers: Array, stands: Mask) -> Array:
         """The contacts' wrench (6,) about the CoM, to apply now. All is in the world's axes.
@@ -76,39 +80,37 @@ class RigidBodyMpc:
 
 # Times are in 1/ω, which is 0.18 s for the Go2, and lengths in CoM heights.
 SWING, PAUSE = 1.15, 0.1  # of a diagonal pair, and on all four feet between two swings
-CAPTURE = 1.0  # share of the way to the XCoM by which an error of velocity moves a foothold
+LAST_AIM = 0.85  # share of a swing after which its foothold no longer moves
 FARTHEST = 0.55  # of a foothold from its place under the body
 START, STOP = 0.3, 0.08  # of the XCoM from the middle of the feet, for a trot to start or to end
 TROTTING = Priorities(momentum=(1.0, 1.0, 1.0, 3.0, 3.0, 3.0))
 
 
 class QuadrupedController(SteppingController):
-    FASTEST = 0.6, 0.25, 0.2
-    LIFT = 0.27
-    LANDING_SPEED = 0.3
+    FASTEST, LIFT, LANDING_SPEED = (0.6, 0.25, 0.2), 0.27, 0.3
 
     def __init__(self, plant: Plant, may_step: bool) -> None:
-        x, y = (plant.foot_poses(plant.standing_data)[:, :2] - plant.com[:2]).T
+        x, y = (plant.corners - plant.com)[:, :2].T
         super().__init__(plant, [np.flatnonzero(sign * x * y > 0).tolist() for sign in (1, -1)])
         self._may_step, self._mpc = may_step, RigidBodyMpc()
         self.fastest *= may_step
         self._gait.duration = SWING / plant.frequency
 
-    def _goal(self, feedback: Feedback, goal: Goal) -> Goal:
-        plant, course, com = self._plant, self._course, feedback.com
+    def _plan(self, feedback: Feedback, posture_error: Array) -> Goal:
+        plant, com, yaw_rate = self._plant, feedback.com, self._twist[2]
         height, frequency, feet = plant.height, plant.frequency, self._feet
         velocity = feedback.momentum[:3] / feedback.mass
         off_centre = com[:2] - feet[:, :2].mean(axis=0)
         xcom_distance = np.linalg.norm(off_centre + velocity[:2] / frequency) / height
-        self._stepping |= self._may_step and (course.moving or xcom_distance > START)
+        self._stepping |= self._may_step and (self._moving or xcom_distance > START)
         if self._stepping and self._gait.advance(feet, feedback.contacts, PAUSE / frequency):
-            self._stepping = course.moving or xcom_distance > STOP
-        wanted = np.append(rotation(course.heading) @ course.velocity, 0.0)
+            self._stepping = self._moving or xcom_distance > STOP
+        wanted = np.append(rotation(self._heading) @ self._velocity, 0.0)
         places, stands = self._schedule(com, velocity, wanted)
 
-        tilt = pin.Quaternion(feedback.base_pose[3:]).matrix() @ goal.posture_error[3:6]
+        tilt = pin.Quaternion(feedback.base_pose[3:]).matrix() @ posture_error[3:6]
         offset = *(off_centre * (not self._stepping)), com[2] - self._ground - height
-        turning = np.linalg.solve(feedback.inertia, feedback.momentum[3:]) - (0, 0, course.yaw_rate)
+        turning = np.linalg.solve(feedback.inertia, feedback.momentum[3:]) - (0, 0, yaw_rate)
         level_velocity = (velocity + wanted) / 2 * (1, 1, 0)
         path = com + np.outer((MIDDLES - MIDDLES[0]) / frequency, level_velocity)
         wrench = self._mpc.plan(
@@ -119,7 +121,7 @@ class QuadrupedController(SteppingController):
             stands,
         )
         wrench *= plant.weight * np.repeat((1.0, height), 3)
-        return goal._replace(wrench=wrench, priorities=TROTTING, ground=com[2])
+        return Goal(wrench, posture_error, TROTTING, com[2])
 
     def _schedule(self, com: Array, velocity: Array, wanted: Array) -> tuple[Array, Mask]:
         """Aim the swings. For the MPC: where each foot is (K, F, 3), and whether it stands."""
@@ -139,19 +141,20 @@ class QuadrupedController(SteppingController):
             places[np.ix_(landing <= times, group)] = footholds[:, :3]
             lift_off = landing + PAUSE / frequency
             landing = lift_off + gait.duration
-        if gait.phase < 0.85:
+        if gait.phase < LAST_AIM:
             for swing, foothold in zip(gait.swings.values(), self.footholds, strict=False):
-                swing.end = foothold
+                swing[1] = foothold
         return places, stands
 
     def _footholds(
         self, feet: Sequence[int], time: float, com: Array, velocity: Array, wanted: Array
     ) -> Array:
         """Poses (N, 4) for feet that land in `time` [s]: under the body halfway through stance."""
-        plant, course = self._plant, self._course
+        plant = self._plant
         half_stance = (SWING / 2 + PAUSE) / plant.frequency
-        ahead = half_stance * wanted[:2] + CAPTURE * (velocity - wanted)[:2] / plant.frequency
+        # An error of velocity moves the foothold as far as it moves the XCoM.
+        ahead = half_stance * wanted[:2] + (velocity - wanted)[:2] / plant.frequency
         ahead /= max(1.0, np.linalg.norm(ahead) / (FARTHEST * plant.height))
-        yaw = course.heading + course.yaw_rate * (time + half_stance)
+        yaw = self._heading + self._twist[2] * (time + half_stance)
         places = com[:2] + time * velocity[:2] + ahead + self._stance[list(feet)] @ rotation(yaw).T
         return np.column_stack((places, np.tile((self._ground, yaw), (len(feet), 1))))

@@ -6,43 +6,85 @@ dynamics hold exactly. Tasks are ranked by weights that lie orders of magnitude 
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from centroidal_ros.contacts.distribution import grasp_matrices
-from centroidal_ros.control.legged.gait import FootTarget
-from centroidal_ros.control.legged.qp import UNBOUNDED, RepeatedProgram
-from centroidal_ros.control.plant import GRAVITY, Plant
+from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.wiring import GRAVITY, Command, Feedback
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.support import Point, margin
-from centroidal_ros.robot.model.kinematics import cross
+from centroidal_ros.errors import require
 from centroidal_ros.robot.model.library import pin
 
+proxqp = require("proxsuite", "The balance controller", "pip install proxsuite").proxqp
+
+UNBOUNDED = 1e3  # a bound that no row comes near
+
+
+class Unsolved(Exception):
+    """The solver found no answer that meets the constraints."""
+
+
+class RepeatedProgram:
+    """Minimises ½ xᵀ H x + gᵀ x subject to lower ≤ C x ≤ upper, from the previous answer."""
+
+    def __init__(self) -> None:
+        self._solver: Any = None
+        self._shape: tuple[int, ...] = ()
+
+    def solve(self, cost: Array, slope: Array, rows: Array, lower: Array, upper: Array) -> Array:
+        """x, for a positive definite H (`cost`), g (`slope`), and `rows` C of about unit size."""
+        # In y = Lᵀ x the cost is a plain distance, which ProxQP solves in a few iterations
+        # however far apart the tasks' weights are.
+        to_x = np.linalg.inv(np.linalg.cholesky(cost)).T
+        free, rows = -(slope @ to_x), rows @ to_x
+        lower, upper = np.array((lower, upper)) - rows @ free
+        if (lower <= 0.0).all() and (upper >= 0.0).all():
+            return to_x @ free
+        scale = 1.0 / np.maximum(np.linalg.norm(rows, axis=1), 1e-9)
+        problem = {"C": rows * scale[:, None], "l": lower * scale, "u": upper * scale}
+        if rows.shape == self._shape:
+            self._solver.settings.initial_guess = proxqp.WARM_START_WITH_PREVIOUS_RESULT
+            self._solver.update(**problem)
+        else:
+            count, size = self._shape = rows.shape
+            self._solver = solver = proxqp.dense.QP(size, 0, count)
+            solver.settings.eps_abs, solver.settings.max_iter = 1e-6, 60
+            solver.settings.eps_primal_inf = 1e-14  # the default calls thin problems infeasible
+            solver.init(np.eye(size), np.zeros(size), compute_preconditioner=False, **problem)
+        self._solver.solve()
+        if self._solver.results.info.status != proxqp.PROXQP_SOLVED:
+            self._shape = ()
+            raise Unsolved(self._solver.results.info.status.name)
+        return to_x @ (free + self._solver.results.x)
+
+
 # Each weighs an error in units of g, of body weight, or of body weight times CoM height.
-FOOT_WEIGHT = 10.0
-SWING_WEIGHT = 0.5
+FOOT_WEIGHT, SWING_WEIGHT = 10.0, 0.5
 CORNER_WEIGHT = 1.5  # of each that touches, where feet follow a `FootMotion`
-POSTURE_WEIGHT = 0.015
-DEPARTURE_WEIGHT = 0.15  # of departing from the accelerations that would be best without limits
-AGILE_DEPARTURE_WEIGHT = 0.04
-EFFORT_WEIGHT = 0.03
+POSTURE_WEIGHT, FORCE_WEIGHT = 0.015, 0.03  # the latter keeps the forces even
+# Of departing from the accelerations that would be best without limits.
+DEPARTURE_WEIGHT, AGILE_DEPARTURE_WEIGHT = 0.15, 0.04
 RIGID_ROLL = 0.3  # share of its weight that a sole's roll keeps on a leg with no joint for it
+# Rates of critically damped returns, as multiples of the pendulum's ω.
+FOOT_RATE, POSTURE_RATE = 6.0, 2.5
+LIMIT_RATE, AGILE_LIMIT_RATE = 4.0, 12.0  # at which a joint brakes before the end of its range
 
-# Of critically damped returns, as multiples of the pendulum's ω.
-FOOT_RATE = 6.0
-POSTURE_RATE = 2.5
-LIMIT_RATE, AGILE_LIMIT_RATE = 4.0, 12.0
-
-MIN_KNEE_BEND = 0.2  # share of its standing angle that a knee keeps
-FRICTION = 0.7
+MIN_KNEE_BEND = 0.2  # share of its standing angle: once straight, a knee may bend the wrong way
 MIN_CORNER_LOAD = 0.003  # share of body weight that keeps each corner down
-TOUCH_TOLERANCE = 0.005  # [m] outside the support, within which a corner still bears load
+TOUCH_TOLERANCE = 0.005  # [m] outside the node's support, within which a corner still bears load
+FRICTION = 0.7  # a little less than the simulated floor's
 # |f_x| + |f_y| ≤ μ f_z, a pyramid inside the friction cone.
 PYRAMID = np.array([(x, y, -FRICTION) for x in (1.0, -1.0) for y in (1.0, -1.0)])
-_STEERED = [0, 1, 2, 5]  # the axes of a foot that its target gives: x, y, z and yaw
+_STEERED = [0, 1, 2, 5]  # the axes of a swinging foot that its target gives: x, y, z and yaw
+
+# Weights W, a Jacobian J and a target b. It costs |W (J a − b)|², for the acceleration a (nv,).
+Task = tuple[Array, Array, Array]
 
 
 class Priorities(NamedTuple):
@@ -50,10 +92,7 @@ class Priorities(NamedTuple):
 
     # Of the force, and of the torque about `Goal.ground`, whose x and y are the ZMP.
     momentum: tuple[float, ...] = (1.0, 1.0, 1.0, 10.0, 10.0, 1.0)
-    # Factors on the posture's weight: for the base's attitude, and for the joints.
-    trunk: float = 1.0
-    legs: float = 1.0
-    others: float = 1.0
+    posture: tuple[float, ...] = (1.0, 1.0, 1.0)  # of the base's attitude, the legs, other joints
 
 
 class FootMotion(NamedTuple):
@@ -65,40 +104,26 @@ class FootMotion(NamedTuple):
     touching: Mask  # which corners of the sole
 
 
-class Goal(NamedTuple):
-    """What to achieve at one instant."""
+@dataclass
+class Goal:
+    """What to achieve at one instant. Without `support` or `feet`, all stand that do not swing."""
 
-    wrench: Array  # (6,) [N, N m] of the contacts, about `com`, in world axes
-    com: Array  # (3,) [m]
-    momentum_matrix: Array  # (6, nv)
-    support: Sequence[Point] | None  # on a level floor; None: all feet stand that do not swing
+    wrench: Array  # (6,) [N, N m] of the contacts, about the CoM, in world axes
     posture_error: Array  # (nv,): the configuration less the posture
-    swings: Mapping[int, FootTarget] = MappingProxyType({})  # by foot
-    priorities: Priorities = Priorities()
+    priorities: Priorities = field(default_factory=Priorities)
     ground: float = 0.0  # [m], z
-    yaw_rate: float = 0.0  # [rad/s] of the base
-    posture_rates: tuple[Array, Array] | None = None  # v and a (nv,) of a posture that moves
-    feet: Sequence[FootMotion] = ()  # for all feet, in place of `support` and `swings`
+    posture_rates: Array | None = None  # (2, nv): v and a of a posture that moves
+    support: Sequence[Point] | None = None  # on a level floor: the corners within it bear
+    # By foot (3, 4): x, y, z [m] and yaw [rad] of the sole's middle, their rates and accelerations.
+    swings: dict[int, Array] = field(default_factory=dict)
+    feet: Sequence[FootMotion] = ()  # for all feet
 
 
-class Plan(NamedTuple):
+class QpSolution(NamedTuple):
     torque: Array  # (J,) [N m]
     acceleration: Array  # (nv,), in Pinocchio's convention
-    corners: Array  # (C, 3) [m], world frame
-    forces: Array  # (C, 3) [N] at the corners
-
-
-class Affine(NamedTuple):
-    """matrix @ unknowns + offset"""
-
-    matrix: Array
-    offset: Array
-
-    def times(self, left: Array, plus: Array | float = 0.0) -> "Affine":
-        return Affine(left @ self.matrix, left @ self.offset + plus)
-
-    def at(self, unknowns: Array) -> Array:
-        return self.matrix @ unknowns + self.offset
+    corners: Array  # (C, 3) [m], world frame: those that bear
+    forces: Array  # (C, 3) [N] at them
 
 
 class WholeBodyQp:
@@ -106,215 +131,162 @@ class WholeBodyQp:
 
     def __init__(self, plant: Plant, agile: bool = False) -> None:
         """If `agile`, joints have their whole range, brake later, and swing more freely."""
-        self._plant = plant
-        self._data = plant.model.createData()
-        self._program = RepeatedProgram()
-        inertia = np.diag(pin.crba(plant.model, self._data, plant.standing))[3:]
+        self._plant, self.data, self._program = plant, plant.model.createData(), RepeatedProgram()
+        inertia = np.diag(pin.crba(plant.model, self.data, plant.standing))[3:]
         # Weighing each motion by its inertia lets light limbs move first.
         self._inertias = np.sqrt(inertia / plant.mass) / GRAVITY
-        self._range = plant.range if agile else _working_range(plant)
         self._departure = AGILE_DEPARTURE_WEIGHT if agile else DEPARTURE_WEIGHT
         self._limit_rate = (AGILE_LIMIT_RATE if agile else LIMIT_RATE) * plant.frequency
-        legs = [_leg_joints(plant, frame) for frame in plant.foot_frames]
-        self._lacks_roll = any(len(leg) < 6 for leg in legs)
-        self._parts = np.full(len(inertia), 2)  # 0 for the trunk, 1 for the legs, 2 for the others
-        self._parts[:3], self._parts[3 + np.concatenate(legs)] = 0, 1
+        self._range = plant.range.copy()
+        for leg in [] if agile else plant.legs:
+            knee = leg[np.abs(plant.rest[leg]).argmax()]
+            least_bend = np.clip(MIN_KNEE_BEND * plant.rest[knee], *plant.range[:, knee])
+            self._range[int(plant.rest[knee] < 0.0), knee] = least_bend
+        self._parts = np.full(len(inertia), 2)  # indices into `Priorities.posture`
+        self._parts[:3], self._parts[3 + np.concatenate(plant.legs)] = 0, 1
+        # A foot's turn counts like its travel at a fifth of the height. A point foot may turn.
+        axes = np.diag(np.repeat((1.0, plant.height / 5), 3))[: 3 if plant.point_feet else 6]
+        self._foot_weights = axes / GRAVITY
 
-    def solve(self, q: Array, v: Array, goal: Goal) -> Plan:
-        """Raises `Unsolved` when the limits contradict each other."""
-        plant, model, data = self._plant, self._plant.model, self._data
-        pin.computeAllTerms(model, data, q, v)
-        mass_matrix, bias, momentum_drift = data.M.copy(), data.nle.copy(), data.dAg @ v
-        pin.forwardKinematics(model, data, q, v, np.zeros(model.nv))
-        pin.updateFramePlacements(model, data)
-        jacobians = [
-            pin.getFrameJacobian(model, data, frame, pin.LOCAL_WORLD_ALIGNED)
-            for frame in plant.foot_frames
-        ]
-        corners, contact_map = self._contacts(jacobians, goal)
+    def update(self, q: Array, v: Array, com: Array, momentum_matrix: Array) -> None:
+        """Take the robot's state, with the node's CoM (3,) [m] and momentum matrix (6, nv)."""
+        self.q, self.v, self._com, self.momentum_matrix = q, v, com, momentum_matrix
+        pin.computeAllTerms(self._plant.model, self.data, q, v)
+        pin.forwardKinematics(self._plant.model, self.data, q, v, np.zeros(len(v)))
+        pin.updateFramePlacements(self._plant.model, self.data)
+        self.corners, self.corner_jacobians = self._plant.contacts(self.data)
 
-        # The unknown forces are in body weights.
-        joints = model.nv - 6
-        effort = np.hstack((mass_matrix[:, 6:], -plant.weight * contact_map))
-        to_base = -np.linalg.inv(mass_matrix[:6, :6])
-        acceleration = Affine(
-            np.vstack((to_base @ effort[:6], np.eye(joints, effort.shape[1]))),
-            np.concatenate((to_base @ bias[:6], np.zeros(joints))),
-        )
-        torque = Affine(
-            effort[6:] + mass_matrix[6:, :6] @ acceleration.matrix[:6],
-            bias[6:] + mass_matrix[6:, :6] @ acceleration.offset[:6],
-        )
-        forces = np.eye(corners.size, effort.shape[1], joints)
+    def solve(self, goal: Goal) -> QpSolution:
+        """For the state of the last `update`. Raises `Unsolved` if the limits contradict."""
+        plant, data, joints = self._plant, self.data, len(self.v) - 6
+        bears = np.array([foot not in goal.swings for foot in plant.foot_of])
+        if goal.feet:
+            bears = np.concatenate([foot.touching for foot in goal.feet])
+        elif goal.support is not None:
+            margins = [margin(goal.support, corner) for corner in self.corners[:, :2].tolist()]
+            bears = np.greater(margins, -TOUCH_TOLERANCE)
 
-        errors = [
-            *(self._motion_errors if goal.feet else self._foot_errors)(
-                acceleration, jacobians, v, goal
-            ),
-            self._momentum_error(acceleration, momentum_drift, goal),
-            self._posture_error(acceleration, v, goal),
-            Affine(EFFORT_WEIGHT * forces, np.zeros(len(forces))),
-        ]
-        matrix, offset = map(np.concatenate, zip(*errors, strict=True))
-        limits = self._limits(torque, forces, q[7:], v[6:])
-        hessian = matrix.T @ matrix
-        best = np.linalg.solve(hessian, -matrix.T @ offset)
+        # These matrices act on x: the joints' accelerations, the forces in body weights, and a 1.
+        by_force = -plant.weight * self.corner_jacobians[bears].reshape(-1, len(self.v)).T
+        effort = np.column_stack((data.M[:, 6:], by_force, data.nle))
+        base = -np.linalg.inv(data.M[:6, :6]) @ effort[:6]
+        unknowns = np.eye(effort.shape[1])[:-1]
+        acceleration, forces = np.vstack((base, unknowns[:joints])), unknowns[joints:]
+        torque = effort[6:] + data.M[6:, :6] @ base
+        feet = self._tracking_tasks(goal) if goal.feet else self._stepping_tasks(goal)
+        tasks = *feet, self._momentum_task(goal), self._posture_task(goal)
+        errors = np.vstack([weights @ jacobian for weights, jacobian, _ in tasks]) @ acceleration
+        errors[:, -1] -= np.concatenate([weights @ target for weights, _, target in tasks])
+        errors = np.vstack((errors, FORCE_WEIGHT * forces))
+        hessian, gradient = np.hsplit(errors[:, :-1].T @ errors, [-1])
+        best = np.linalg.solve(hessian, -gradient[:, 0])
         # When a limit binds, give up some momentum rate rather than swing the other joints hard.
-        departure = self._departure * self._inertias[:, None] * acceleration.matrix[3:]
+        departure = self._departure * self._inertias[:, None] * acceleration[3:, :-1]
         hessian += departure.T @ departure
-        unknowns = self._program.solve(hessian, -hessian @ best, *limits)
-        pushes = plant.weight * unknowns[joints:].reshape(-1, 3)
-        return Plan(torque.at(unknowns), acceleration.at(unknowns), corners, pushes)
 
-    def _contacts(self, jacobians: list[Array], goal: Goal) -> tuple[Array, Array]:
-        """The corners (C, 3) that may bear load, and Jᵀ (nv, 3 C) for forces at them."""
-        corners, columns = [], []
-        plant = self._plant
-        for foot, (frame, sole) in enumerate(zip(plant.foot_frames, plant.soles, strict=True)):
-            if foot in goal.swings:
-                continue
-            pose = self._data.oMf[frame]
-            levers = sole @ pose.rotation.T - (0.0, 0.0, plant.radius)
-            if goal.feet:
-                levers = levers[goal.feet[foot].touching]
-            elif goal.support is not None:
-                points = (levers + pose.translation)[:, :2].tolist()
-                levers = levers[[margin(goal.support, at) > -TOUCH_TOLERANCE for at in points]]
-            corners.append(levers + pose.translation)
-            columns.append(grasp_matrices(levers).reshape(-1, 6) @ jacobians[foot])
-        return np.concatenate(corners), np.concatenate(columns).T
+        # The limits: torques, the joints' range and speed, and friction.
+        rate = self._limit_rate
+        allowed = np.clip(rate / 2 * (self._range - self.q[7:]), -plant.speed, plant.speed)
+        cones = (PYRAMID @ forces.reshape(-1, 3, effort.shape[1])).reshape(-1, effort.shape[1])
+        rows = np.vstack((torque, unknowns[:joints], cones))
+        braking = 2 * rate * (allowed - self.v[6:])
+        pressing = np.outer((-UNBOUNDED, -FRICTION * MIN_CORNER_LOAD), np.ones(len(cones)))
+        bounds = np.hstack(((-plant.effort, plant.effort), braking, pressing))
+        x = self._program.solve(hessian, -hessian @ best, rows[:, :-1], *(bounds - rows[:, -1]))
+        x = np.append(x, 1.0)
+        pushes = plant.weight * (forces @ x).reshape(-1, 3)
+        return QpSolution(torque @ x, acceleration @ x, self.corners[bears], pushes)
 
-    def _foot_errors(
-        self, acceleration: Affine, jacobians: list[Array], v: Array, goal: Goal
-    ) -> list[Affine]:
+    def _foot_terms(self, foot: int) -> tuple[Any, Array, Array]:
+        """Its link's pose, and J (6, nv) and J̇ v (6,) at its origin, in the world's axes."""
+        link = self._plant.model, self.data, self._plant.foot_frames[foot], pin.LOCAL_WORLD_ALIGNED
+        drift = pin.getFrameClassicalAcceleration(*link).vector.copy()
+        return self.data.oMf[link[2]], pin.getFrameJacobian(*link), drift
+
+    def _stepping_tasks(self, goal: Goal) -> Iterator[Task]:
         """A swinging foot follows its target. A standing one is still, even where it slid to.
 
         Flat soles stay flat, and on a level floor as low as each other.
         """
-        plant, data = self._plant, self._data
+        plant, weights = self._plant, self._foot_weights.copy()
         rate = FOOT_RATE * plant.frequency
-        axes = 3 if plant.point_feet else 6
-        weights = np.diag(np.repeat((1.0, plant.height / 5), 3))[:axes] / GRAVITY
-        poses = [(data.oMf[f], plant.standing_data.oMf[f]) for f in plant.foot_frames]
+        poses = [(self.data.oMf[f], plant.standing_data.oMf[f]) for f in plant.foot_frames]
         heights = np.array([now.translation[2] - flat.translation[2] for now, flat in poses])
         heights = (heights - heights.min()) * (goal.support is not None)
-        tilts = np.array([now.rotation @ flat.rotation[2] for now, flat in poses])  # their normals
-        if self._lacks_roll and not plant.point_feet:
-            # Such soles tilt with the legs and with each other. Fighting that shakes the pelvis.
+        normals = np.array([now.rotation @ flat.rotation[2] for now, flat in poses])
+        if min(map(len, plant.legs)) < 6 and not plant.point_feet:
+            # Soles without a roll joint tilt with the legs. Fighting that shakes the pelvis.
             ahead, left = (poses[0][0].rotation @ poses[0][1].rotation[:2].T).T
-            tilts -= np.outer((tilts - tilts.mean(axis=0)) @ left, left)
+            normals -= np.outer((normals - normals.mean(axis=0)) @ left, left)
             weights[3:, 3:] -= (1.0 - RIGID_ROLL) * weights[3:, 3:] @ np.outer(ahead, ahead)
-        places = plant.foot_poses(data) if goal.swings else np.empty((0, 4))
-        errors = []
-        for foot, (frame, jacobian) in enumerate(zip(plant.foot_frames, jacobians, strict=True)):
-            drift = pin.getFrameClassicalAcceleration(
-                plant.model, data, frame, pin.LOCAL_WORLD_ALIGNED
-            ).vector
-            target = goal.swings.get(foot)
-            if target or plant.point_feet:  # of the sole's middle, or the point where a ball rolls
-                lever = poses[foot][0].rotation @ plant.sole_middles[foot]
-                spin = jacobian[3:] @ v
-                drift[:3] += cross(spin, cross(spin, lever))
-                shift = np.eye(6)
-                shift[:3, 3:] = -pin.skew(lever - (0.0, 0.0, 0.0 if target else plant.radius))
-                jacobian, drift = shift @ jacobian, shift @ drift
-            gap = np.array((0.0, 0.0, -heights[foot], tilts[foot, 1], -tilts[foot, 0], 0.0))
-            wanted = -2 * rate * jacobian @ v
-            if target:
-                path = np.column_stack(target)
-                gap[_STEERED] = path[0] - places[foot]
+        places = plant.foot_poses(self.data) if goal.swings else np.empty((0, 4))
+        for foot, middle in enumerate(plant.sole_middles):
+            (pose, jacobian, drift), swings = self._foot_terms(foot), foot in goal.swings
+            if swings or plant.point_feet:  # of the sole's middle, or the point where a ball rolls
+                lever, spin = pose.rotation @ middle, pin.skew(jacobian[3:] @ self.v)
+                drift[:3] += spin @ spin @ lever
+                to_point = grasp_matrices(lever - (0.0, 0.0, 0.0 if swings else plant.radius))
+                jacobian[:3], drift[:3] = to_point @ jacobian, to_point @ drift
+            gap = np.array((0.0, 0.0, -heights[foot], normals[foot, 1], -normals[foot, 0], 0.0))
+            wanted = -2 * rate * jacobian @ self.v - drift
+            if swings:
+                place, velocity, acceleration = goal.swings[foot]
+                gap[_STEERED] = place - places[foot]
                 gap[5] = math.remainder(gap[5], math.tau)
-                wanted[_STEERED] += 2 * rate * path[1] + path[2]
-            error = acceleration.times(jacobian, drift - wanted - rate**2 * gap)
-            errors.append(error.times((SWING_WEIGHT if target else FOOT_WEIGHT) * weights))
-        return errors
+                wanted[_STEERED] += 2 * rate * velocity + acceleration
+            weight = SWING_WEIGHT if swings else FOOT_WEIGHT
+            yield weight * weights, jacobian, wanted + rate**2 * gap
 
-    def _motion_errors(
-        self, acceleration: Affine, jacobians: list[Array], v: Array, goal: Goal
-    ) -> list[Affine]:
+    def _tracking_tasks(self, goal: Goal) -> Iterator[Task]:
         """Each foot follows its motion. A corner that is to touch comes to rest on the floor."""
-        plant, data, errors = self._plant, self._data, []
-        rate = FOOT_RATE * plant.frequency
-        weights = np.diag(np.repeat((1.0, plant.height / 5), 3)) / GRAVITY
-        for frame, sole, jacobian, foot in zip(
-            plant.foot_frames, plant.soles, jacobians, goal.feet, strict=True
-        ):
-            pose, twist = data.oMf[frame], jacobian @ v
-            drift = pin.getFrameClassicalAcceleration(
-                plant.model, data, frame, pin.LOCAL_WORLD_ALIGNED
-            )
-            actual = acceleration.times(jacobian, drift.vector)
-            turn = pin.log3(foot.pose.rotation @ pose.rotation.T)
-            gap = np.append(foot.pose.translation - pose.translation, turn)
-            wanted = foot.acceleration + 2 * rate * (foot.twist - twist) + rate**2 * gap
-            axes = weights[: 3 if plant.point_feet else 6]
-            errors.append(actual.times(SWING_WEIGHT * axes, -SWING_WEIGHT * axes @ wanted))
-            levers = sole[foot.touching] @ pose.rotation.T - (0.0, 0.0, plant.radius)
+        rate = FOOT_RATE * self._plant.frequency
+        for foot, motion in enumerate(goal.feet):
+            pose, jacobian, drift = self._foot_terms(foot)
+            twist, turn = jacobian @ self.v, pin.log3(motion.pose.rotation @ pose.rotation.T)
+            gap = np.append(motion.pose.translation - pose.translation, turn)
+            wanted = motion.acceleration + 2 * rate * (motion.twist - twist) + rate**2 * gap
+            yield SWING_WEIGHT * self._foot_weights, jacobian, wanted - drift
+            corners = self.corners[self._plant.foot_of == foot][motion.touching]
+            levers, spin = corners - pose.translation, pin.skew(twist[3:])
             to_corners = grasp_matrices(levers).reshape(-1, 6)
-            stray = (
-                2 * rate * to_corners @ twist + cross(twist[3:], cross(twist[3:], levers)).ravel()
-            )
-            stray[2::3] += rate**2 * (pose.translation[2] + levers[:, 2])
-            weight = CORNER_WEIGHT / GRAVITY
-            errors.append(actual.times(weight * to_corners, weight * stray))
-        return errors
+            wanted = -to_corners @ (2 * rate * twist + drift) - (levers @ spin @ spin).ravel()
+            wanted[2::3] -= rate**2 * corners[:, 2]
+            yield CORNER_WEIGHT / GRAVITY * np.eye(len(wanted)), to_corners @ jacobian, wanted
 
-    def _momentum_error(self, acceleration: Affine, drift: Array, goal: Goal) -> Affine:
+    def _momentum_task(self, goal: Goal) -> Task:
         plant = self._plant
-        wanted = goal.wrench - (0.0, 0.0, plant.weight, 0.0, 0.0, 0.0)
+        wanted = goal.wrench - (0.0, 0.0, plant.weight, 0.0, 0.0, 0.0) - self.data.dAg @ self.v
         # Taken about the ground, the torque is the ZMP, which matters most when a limit binds.
-        about_ground, height = np.eye(6), goal.com[2] - goal.ground
+        about_ground, height = np.eye(6), self._com[2] - goal.ground
         about_ground[3, 1], about_ground[4, 0] = -height, height
-        weights = goal.priorities.momentum / np.repeat(
-            (plant.weight, plant.weight * plant.height), 3
-        )
-        error = acceleration.times(goal.momentum_matrix, drift - wanted)
-        return error.times(weights[:, None] * about_ground)
+        weights = goal.priorities.momentum / (plant.weight * np.repeat((1.0, plant.height), 3))
+        return weights[:, None] * about_ground, self.momentum_matrix, wanted
 
-    def _posture_error(self, acceleration: Affine, v: Array, goal: Goal) -> Affine:
+    def _posture_task(self, goal: Goal) -> Task:
         """Of the base's orientation and of the joints."""
         rate = POSTURE_RATE * self._plant.frequency
-        wanted = -(rate**2) * goal.posture_error[3:] - 2 * rate * v[3:]
-        wanted[2] += 2 * rate * goal.yaw_rate
-        if goal.posture_rates:
-            wanted += 2 * rate * goal.posture_rates[0][3:] + goal.posture_rates[1][3:]
-        weights = POSTURE_WEIGHT * self._inertias * np.take(goal.priorities[1:], self._parts)
-        return Affine(
-            weights[:, None] * acceleration.matrix[3:], weights * (acceleration.offset[3:] - wanted)
-        )
-
-    def _limits(
-        self, torque: Affine, forces: Array, position: Array, velocity: Array
-    ) -> tuple[Array, Array, Array]:
-        """Rows, lower and upper bounds: torques, the joints' range and speed, and friction."""
-        plant = self._plant
-        rate = self._limit_rate
-        allowed = np.clip(rate / 2 * (self._range - position), -plant.speed, plant.speed)
-        slowest, fastest = 2 * rate * (allowed - velocity)
-        cones = (PYRAMID @ forces.reshape(len(forces) // 3, 3, forces.shape[1])).reshape(
-            -1, forces.shape[1]
-        )
-        ones = np.ones(len(cones))
-        return (
-            np.vstack((torque.matrix, np.eye(len(position), forces.shape[1]), cones)),
-            np.concatenate((-plant.effort - torque.offset, slowest, -UNBOUNDED * ones)),
-            np.concatenate(
-                (plant.effort - torque.offset, fastest, -FRICTION * MIN_CORNER_LOAD * ones)
-            ),
-        )
+        velocity, acceleration = (0.0, 0.0) if goal.posture_rates is None else goal.posture_rates
+        wanted = acceleration + 2 * rate * (velocity - self.v) - rate**2 * goal.posture_error
+        weights = POSTURE_WEIGHT * self._inertias * np.take(goal.priorities.posture, self._parts)
+        return np.diag(weights), np.eye(len(wanted))[3:], wanted[3:]
 
 
-def _leg_joints(plant: Plant, foot_frame: int) -> np.ndarray:
-    """Indices into the joint arrays, from the hip down."""
-    model = plant.model
-    return np.array(list(model.supports[model.frames[foot_frame].parentJoint])[2:]) - 2
+class LeggedController(ABC):
+    """Sets a goal at each instant, which the whole-body QP then meets."""
 
+    def __init__(self, plant: Plant, agile: bool = False) -> None:
+        self._plant, self._body = plant, WholeBodyQp(plant, agile)
+        self.solution: QpSolution | None = None  # of the last instant
+        self.footholds = np.empty((0, 4))  # that are planned: x, y, z [m] and yaw [rad]
+        self.fastest = np.zeros(3)  # the largest `velocity` that it follows
 
-def _working_range(plant: Plant) -> Array:
-    """(2, J) [rad]. A knee stops short of straight: beyond, it would stay bent the wrong way."""
-    joint_range = plant.range.copy()
-    for frame in plant.foot_frames:
-        leg = _leg_joints(plant, frame)
-        knee = leg[np.abs(plant.rest[leg]).argmax()]
-        joint_range[int(plant.rest[knee] < 0.0), knee] = MIN_KNEE_BEND * plant.rest[knee]
-    return np.clip(joint_range, *plant.range)
+    def command(self, feedback: Feedback, velocity: Array) -> Command:
+        """For forwards, leftwards [m/s] and turning [rad/s]. Raises `Unsolved` when past saving."""
+        q, v, momentum_matrix = self._plant.motion_in(feedback)
+        self._body.update(q, v, feedback.com, momentum_matrix)
+        self.solution = self._body.solve(self._goal(feedback, velocity))
+        return Command(self.solution.torque)
+
+    @abstractmethod
+    def _goal(self, feedback: Feedback, velocity: Array) -> Goal:
+        """`_body` has the robot's present state."""

@@ -1,30 +1,33 @@
 """The `controller` node: answers each instant of the simulator with joint torques."""
 
 import math
-import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from centroidal_ros.control.feedback import Command
-from centroidal_ros.control.legged.whole_body import Plan
-from centroidal_ros.control.nodes.lockstep import JOINT_STATE, URDF, Bundle, ControllerBase
-from centroidal_ros.control.nodes.markers import plan_fields
-from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.reference import Reference
-from centroidal_ros.control.supervisor import Supervisor
+from centroidal_ros.control.legged.stepping import sole_rectangle
+from centroidal_ros.control.legged.supervisor import Supervisor
+from centroidal_ros.control.nodes.lockstep import JOINT_STATE, URDF, Bundle, ControllerBase, marker
+from centroidal_ros.control.plant import Plant, Reference
 from centroidal_ros.control.trial import CLIP
-from centroidal_ros.control.wiring import CONTROLLERS, COURSE_PARAMETERS, VELOCITY_TOPIC
+from centroidal_ros.control.wiring import (
+    CONTROLLERS,
+    COURSE_PARAMETERS,
+    VELOCITY_TOPIC,
+    Command,
+    indices_in,
+)
 from centroidal_ros.errors import InputError
 from centroidal_ros.filters.timeline import Arrival, Timeline
-from centroidal_ros.messages.fields import Fields, stamp_ns_of
+from centroidal_ros.messages.fields import LINE_LIST, Fields, stamp_ns_of
 from centroidal_ros.parameter import Parameter
 from centroidal_ros.ros.runtime import run_node
 
 PARAMETERS = (
     URDF,
-    Parameter("controller", "text", "What to run", choices=CONTROLLERS),
+    Parameter("controller", "text", "Which one", choices=CONTROLLERS),
     *COURSE_PARAMETERS,
     CLIP,
     Parameter("timeout", "number", "Wall-clock wait for the node's answer", "s", above=0.0),
@@ -33,6 +36,7 @@ PARAMETERS = (
 MAX_AGE_NS = 20_000_000  # by the stamps: older feedback is stale
 _START_NS = 300_000_000  # that a node on an IMU may take to find the velocity
 _TICK = 0.01  # [s] that a stale node is given to come back, at each step
+_WIDTH, _GREEN = (0.008,), (0.3, 0.9, 0.5)  # the markers' lines: [m], and RGB
 
 
 class ControllerNode(ControllerBase):
@@ -40,71 +44,58 @@ class ControllerNode(ControllerBase):
 
     def __init__(self) -> None:
         super().__init__(PARAMETERS)
-        self._plant = Plant.load(self.given.get("urdf", ""))
-        self._balancing = self.given.get("controller", "mpc") != "hold"
-        self._may_step = self.given.get("controller") == "step"
-        self._clip = Reference(self._plant, path) if (path := self.given.get("clip")) else None
-        self._supervisor = Supervisor(self._plant, self._health, self._may_step, self._clip)
+        self._plant = plant = Plant.load(self.given.get("urdf", ""))
+        self._balancing = self.given.get("controller") != "hold"
+        may_step = self.given.get("controller") == "step"
+        clip = Reference(plant, path) if (path := self.given.get("clip")) else None
+        self._supervisor = Supervisor(plant, self._health, may_step, clip)
         self._steer(*self.given.get("velocity", (0.0, 0.0)), self.given.get("yaw_rate", 0.0))
         self._timeline = Timeline("joint_states", self._health)
         self._bundle: Bundle | None = None  # the newest that has not been used
-        self._position = self._plant.rest
-        self._stamp_ns = 0  # of the newest joint states
+        self._stamp_ns, self._position = 0, plant.rest  # of the newest joint states
         self._quiet_until_ns = 0  # a hold before this only waits for the first estimate
-        self._timeout = self.given.get("startup_timeout", 20.0)
-        self._deadline = math.inf
+        self._timeout, self._deadline = self.given.get("startup_timeout", 20.0), math.inf
         self.listen("joint_states", JOINT_STATE, self._on_joints)
-        if self._may_step:
+        if may_step:
             self.listen(VELOCITY_TOPIC, "geometry_msgs/msg/Twist", self._on_velocity)
         if self._balancing:
             self.listen_to_node(self._on_bundle)
             self.every(_TICK, self._check_deadline)
 
-    def _on_velocity(self, message: Any) -> None:
-        self._steer(message.linear.x, message.linear.y, message.angular.z)
+    def _on_velocity(self, twist: Any) -> None:
+        self._steer(twist.linear.x, twist.linear.y, twist.angular.z)
 
     def _steer(self, *velocity: float) -> None:
-        if not np.isfinite(velocity).all():
-            return self._health.drop(
-                "bad velocity", f"Skipped a {VELOCITY_TOPIC} that is not finite."
-            )
-        self._supervisor.velocity = np.array(velocity)
-        x, y, turn = fastest = self._supervisor.controller.fastest
-        text = f"The command is limited to {x:.2f} m/s, {y:.2f} m/s sideways and {turn:.2f} rad/s."
-        self._health.flag("too fast", text if (np.abs(velocity) > fastest).any() else "")
+        fastest = self._supervisor.controller.fastest
+        limits = "{:.2f} m/s, {:.2f} m/s sideways and {:.2f} rad/s".format(*fastest)
+        if self.accepts(np.array(velocity), fastest, limits):
+            self._supervisor.velocity = np.array(velocity)
 
     def _on_joints(self, message: Any) -> None:
         try:
-            position = np.array(message.position)[self._plant.indices_in(message.name)]
+            position = np.array(message.position)[indices_in(message.name, self._plant.joint_names)]
         except (InputError, IndexError) as error:
-            self._health.drop("unusable joints", f"Skipped joint_states: {error}")
-            return
+            return self._health.drop("unusable joints", f"Skipped joint_states: {error}")
         stamp_ns = stamp_ns_of(message.header)
         step = self._timeline.advance(stamp_ns) if np.isfinite(position).all() else Arrival.SKIP
         if step is Arrival.SKIP:
             return
         if step is Arrival.RESTART:
-            velocity = self._supervisor.velocity
-            self._supervisor = Supervisor(self._plant, self._health, self._may_step, self._clip)
-            self._supervisor.velocity = velocity
+            self._supervisor.restart()
             self._quiet_until_ns = stamp_ns + _START_NS
             if self._answered_ns is not None:
                 self._answered_ns = stamp_ns - 1
         self._stamp_ns, self._position = stamp_ns, position
         if not self._balancing:
-            self._answer(stamp_ns, self._supervisor.hold(position))
-            return
+            return self._answer(stamp_ns, self._supervisor.hold(position))
         self._deadline = min(self._deadline, time.monotonic() + self._timeout)
-        self._use_bundle()
+        self._on_bundle(self._bundle)
         if self._answered_ns is not None and stamp_ns - self._answered_ns > MAX_AGE_NS:
             self._hold_for_lack_of_feedback()  # the source of the joint states does not wait for us
 
-    def _on_bundle(self, bundle: Bundle) -> None:
+    def _on_bundle(self, bundle: Bundle | None) -> None:
+        """Answer it, or keep it until the joint states have reached its stamp."""
         self._bundle = bundle
-        self._use_bundle()
-
-    def _use_bundle(self) -> None:
-        bundle = self._bundle
         if bundle is None or not 0 <= self._stamp_ns - bundle.stamp_ns <= MAX_AGE_NS:
             return
         self._bundle = None
@@ -113,21 +104,26 @@ class ControllerNode(ControllerBase):
         self._timeout = self.given.get("timeout", 5.0)
         if bundle.fault:
             starting = bundle.stamp_ns < self._quiet_until_ns
-            command = self._supervisor.hold(
-                self._position, "" if starting else f"The node has {bundle.fault}"
-            )
+            reason = "" if starting else f"The node has {bundle.fault}"
+            command = self._supervisor.hold(self._position, reason)
         else:
             self._quiet_until_ns = 0
             command = self._supervisor.balance(bundle.feedback(), self._position)
         self._answer(bundle.stamp_ns, command)
-        if (plan := self._supervisor.controller.plan) is not None:
-            self.draw(bundle, lambda world: self._plan_markers(world, plan))
+        if command.hold_at is None:
+            self.draw(bundle, self._plan_markers)
 
-    def _plan_markers(self, world: Fields, plan: Plan) -> Fields:
-        plant, footholds = self._plant, self._supervisor.controller.footholds
+    def _plan_markers(self) -> Iterator[Fields]:
+        """A rectangle at each foothold, and the forces: body weight is one CoM height long."""
+        plant, controller = self._plant, self._supervisor.controller
         half_sole = np.maximum(plant.half_sole, plant.radius or 0.01)
-        arrows = plan.forces * plant.height / plant.weight
-        return plan_fields(world, footholds, half_sole, plan.corners, arrows)
+        soles = [sole_rectangle(half_sole, foothold) for foothold in controller.footholds]
+        edges = np.reshape(soles, (-1, 4, 3))[:, [0, 3, 1, 0, 2, 1, 3, 2]].reshape(-1, 3)
+        yield marker("planned steps", LINE_LIST, edges, _WIDTH, (*_GREEN, 1.0))
+        if controller.solution:
+            corners, forces = controller.solution.corners, controller.solution.forces
+            lines = np.hstack((corners, corners + forces * plant.height / plant.weight))
+            yield marker("planned forces", LINE_LIST, lines.reshape(-1, 3), _WIDTH, (*_GREEN, 0.6))
 
     def _check_deadline(self) -> None:
         if time.monotonic() > self._deadline:
@@ -140,12 +136,8 @@ class ControllerNode(ControllerBase):
 
     def _answer(self, stamp_ns: int, command: Command) -> None:
         self._deadline = math.inf
-        self.send(stamp_ns, self._plant.joint_names, command.torque, command.hold_at)
+        self.send(stamp_ns, self._plant.joint_names, command)
 
 
 def main() -> int:
     return run_node(ControllerNode)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,15 +1,14 @@
-"""Chooses between balancing and the damped hold, and says when that changes."""
+"""Chooses a legged controller, falls back to the damped hold, and says when that changes."""
 
 import numpy as np
 
-from centroidal_ros.control.feedback import Command, Feedback
 from centroidal_ros.control.legged.balance import BalanceController
 from centroidal_ros.control.legged.biped import BipedController
-from centroidal_ros.control.legged.qp import Unsolved
 from centroidal_ros.control.legged.quadruped import QuadrupedController
 from centroidal_ros.control.legged.tracking import TrackingController
-from centroidal_ros.control.plant import Plant
-from centroidal_ros.control.reference import Reference
+from centroidal_ros.control.legged.whole_body import LeggedController, Unsolved
+from centroidal_ros.control.plant import Plant, Reference
+from centroidal_ros.control.wiring import Command, Feedback
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import InputError
@@ -19,20 +18,22 @@ class Supervisor:
     """Always has a command. `position` (J,) [rad] is what the encoders read, in plant order."""
 
     def __init__(
-        self, plant: Plant, health: Health, may_step: bool, reference: Reference | None = None
+        self, plant: Plant, health: Health, may_step: bool, clip: Reference | None
     ) -> None:
-        self._plant, self._health = plant, health
-        self.controller: (
-            BalanceController | BipedController | QuadrupedController | TrackingController
-        )
-        if reference:
-            self.controller = TrackingController(plant, reference)
-        elif plant.point_feet:
-            self.controller = QuadrupedController(plant, may_step)
-        else:
-            self.controller = BipedController(plant) if may_step else BalanceController(plant)
+        self._plant, self._health, self._may_step, self._clip = plant, health, may_step, clip
         self.velocity = np.zeros(3)  # commanded: forwards, leftwards [m/s], and turning [rad/s]
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget all but the commanded velocity."""
+        plant = self._plant
         self._hold: Command | None = None
+        if self._clip:
+            self.controller: LeggedController = TrackingController(plant, self._clip)
+        elif plant.point_feet:
+            self.controller = QuadrupedController(plant, self._may_step)
+        else:
+            self.controller = BipedController(plant) if self._may_step else BalanceController(plant)
 
     def balance(self, feedback: Feedback, position: Array) -> Command:
         if isinstance(self.controller, BalanceController) and not feedback.support:
@@ -55,5 +56,5 @@ class Supervisor:
             self._health.warn("hold", f"{reason}. Falling back to a damped hold.")
         if self._hold is None:
             self._hold = self._plant.hold._replace(hold_at=position)
-            self.controller.plan = None
+            self.controller.solution = None
         return self._hold
