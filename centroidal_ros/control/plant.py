@@ -198,13 +198,13 @@ class Reference:
             raise InputError(
                 f"{clip.name} rests on {first_few(others, 3)}; only soles touch in the simulator."
             )
-        trajectory = grounded(audit.trajectory, audit.contacts)
+        motion = grounded(audit.motion, audit.contacts)
         self._model, self._fps = plant.model, clip.fps
         self.duration = (clip.frames - 1) / clip.fps + FINAL_HOLD  # [s]
         leaving = np.append(audit.contacts.in_air[1:], False)  # the frame before a flight
         self._touching = audit.contacts.points[:, : len(plant.foot_of)] & ~leaving[:, None]
-        joints = trajectory.joints[:, indices_in(plant.robot.joint_names, plant.joint_names)]
-        self._q = np.hstack((trajectory.pose, joints))
+        joints = motion.joints[:, indices_in(plant.robot.joint_names, plant.joint_names)]
+        self._q = np.hstack((motion.pose, joints))
 
     def at(self, time: float) -> tuple[Array, Array, Array, Mask]:
         """Pinocchio's q, v and a, and which corners (C,) touch, `time` [s] after the start.
