@@ -74,7 +74,6 @@ class Audit:
         self.floor[:, 2] = settings.floor
         pose = clip.base_pose() - self.floor
         self.motion = motion = ClipMotion.of(robot, clip.fps, pose, clip.joint_position())
-        self.trajectory = motion
 
         self.label_columns = list(range(robot.feet))  # each foot's, in the clip's own contacts
         self.labels = self._labels()
