@@ -205,3 +205,15 @@ def test_a_used_estimator_is_pickled_and_goes_on_alike():
         step(robot, row)
     twin = pickle.loads(pickle.dumps(robot))
     np.testing.assert_array_equal(step(twin, 50)[0].force, step(robot, 50)[0].force)
+
+
+def test_a_live_state_shows_its_base_contacts_foot_forces_and_covariance():
+    robot = cr.RobotEstimator(urdf=URDF_PATH)
+    joints, pose = dict.fromkeys(robot.joint_names, 0.0), (0, 0, 0.69, 0, 0, 0, 1)
+    *_, state = (s for step in range(50) for s in robot.update(step / 200, joints, base_pose=pose))
+    assert (*state.body.base_position, *state.body.base_quat_xyzw) == pose
+    assert not state.body.base_twist.any()
+    assert state.support.names == ("left_foot", "right_foot")
+    assert state.support.touching.all() and not state.support.other
+    np.testing.assert_allclose(cr.distribute_wrench(state).wrenches[:, 2], state.weight / 2, 0.01)
+    assert (np.linalg.eigvalsh(state.body.covariances) > 0.0).all()
