@@ -7,6 +7,8 @@ PYTHON ?= $(shell for python in python3 python3.12 python3.11 python3.10; do \
 	$$python -c 'import sys; sys.exit(not 10 <= sys.version_info[1] <= 12)' 2>/dev/null \
 	&& echo $$python && break; done)
 RUN := .venv/bin/python -m
+# Each worker has a DDS domain of its own. A file stays on one worker, which shares its fixtures.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(RUN) pytest -q -n auto --maxprocesses 8 --dist loadfile
 READY := .venv/ready
 
 # A sourced ROS installation must not mix with the wheels.
@@ -25,15 +27,16 @@ demo: $(READY)  ## run the node on a synthetic person; leave a bag and a report 
 	$(RUN) centroidal_ros analyze demo:human -o out/demo_bag --report out/demo.html
 
 quick: lint  ## lint, and the tests that are not slow
-	OPENBLAS_NUM_THREADS=1 $(RUN) pytest -q -m "not slow" -n auto --dist loadfile
+	$(PYTEST) -m "not slow"
 
 test: $(READY)  ## run all tests
-	$(RUN) pytest
+	$(PYTEST)
 
-lint: $(READY)  ## check style and types
+lint: $(READY)  ## check style, types and layers
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+	.venv/bin/lint-imports
 
 bench: $(READY)  ## measure CPU, latency and memory beside a plain node
 	$(RUN) benchmarks.speed

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>centroidal_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>The centroidal state of people and robots: CoM, momentum, inertia, ZMP and wrench.</description>
   <maintainer email="maintainers@users.noreply.centroidalros.example">Centroidalros maintainers</maintainer>
   <license>Apache-2.0</license>

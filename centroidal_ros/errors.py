@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 
-VERSION = "0.1.0"  # as in package.xml. Here, since any module may import this one
+VERSION = "0.2.0"  # as in package.xml. Here, since any module may import this one
 
 
 class CentroidalError(Exception):

@@ -181,7 +181,7 @@ def find_flights(motion: ClipMotion, in_air: Mask, falling: float = _FALLING) ->
 def find_slow_jumps(
     motion: ClipMotion, labels: Mask | None
 ) -> tuple[ClipContacts, list[Flight]] | None:
-    """ClipContacts and flights of a clip whose wrong rate makes its jumps pass for hovering."""
+    """Contacts and flights of a clip whose wrong rate makes its jumps pass for hovering."""
     for speed_up in (2.0, 4.0, 8.0):
         faster = replace(motion, fps=motion.fps * speed_up)
         in_air = _airborne(faster, _ROUGH_RISE) if labels is None else ~labels.max(axis=1)
