@@ -85,7 +85,7 @@ class RobotCsv(Recording):
                 raise InputError(f"{self.name} has no column {column}, which base:={base} needs.")
         groups = *self._signals.values(), *self._feet.values()
         self._columns = sorted(set().union(*groups) - {_ABSENT})
-        self._root_to_imu: Array | None = None  # (4, 4), which turns a row with a quaternion
+        self._root_to_imu: Array | None = None  # (4, 4): base's quaternion @ this = the IMU's
         self._imu_link = self._use_imu_as_base() if base == "imu" else self._use_imu_as_aid()
         if base in ("imu", "fixed"):
             self._leave_out("base")
@@ -127,21 +127,18 @@ class RobotCsv(Recording):
         """The IMU's link. What its columns lack is taken from the base's."""
         signals = self._signals
         link = self._find_imu_link() if any(name.startswith("imu") for name in signals) else ""
-        inertial = signals.keys() >= {"imu_angular_velocity", "imu_linear_acceleration"}
-        stands_in = "imu_quat_xyzw" not in signals and "base_quat_xyzw" in signals
-        if stands_in and link and (mount := self._mount(link)) is not None:
-            from scipy.spatial.transform import Rotation
-
-            turn = tuple(Rotation.from_matrix(mount).as_quat())
-            self._root_to_imu = np.array([multiply(tuple(unit), turn) for unit in np.eye(4)])
-        elif stands_in and link and not inertial:
-            raise InputError(
-                f"{self.name} has no imu.orientation, and base.orientation cannot stand in for "
-                f"it, as a joint moves '{link}'."
-            )
-        if stands_in and (not link or self._root_to_imu is not None):
-            self.health.inform("Assumed base.orientation for the IMU's, which the file lacks.")
-            signals["imu_quat_xyzw"] = signals["base_quat_xyzw"]
+        if "imu_quat_xyzw" not in signals and "base_quat_xyzw" in signals:
+            if link and link in self.model.rigid_mounts:
+                mount, _ = self.model.rigid_mounts[link]
+                self._root_to_imu = np.array([multiply(q, mount[3:]) for q in np.eye(4).tolist()])
+            if not link or self._root_to_imu is not None:
+                self.health.inform("Assumed base.orientation for the IMU's, which the file lacks.")
+                signals["imu_quat_xyzw"] = signals["base_quat_xyzw"]
+            elif not signals.keys() >= {"imu_angular_velocity", "imu_linear_acceleration"}:
+                raise InputError(
+                    f"{self.name} has no imu.orientation, and base.orientation cannot stand in "
+                    f"for it, as a joint moves '{link}'."
+                )
         gyro = [] if link else signals.get("base_twist", [])[3:]
         signals.setdefault("imu_angular_velocity", gyro or [_ABSENT] * 3)
         return link
@@ -170,17 +167,12 @@ class RobotCsv(Recording):
                 hint = closest(link, links)
                 raise InputError(f"--imu-link is '{link}', which is not in the URDF. {hint}")
             return link
-        on_root = [x for x in links if "imu" in x.lower() and self._mount(x) is not None]
+        on_root = [x for x in links if "imu" in x.lower() and x in self.model.rigid_mounts]
         if len(on_root) > 1:
             raise InputError(f"The IMU could be any of {', '.join(on_root)}. Give --imu-link.")
         link = "".join(on_root)
         self.health.inform(f"Assumed that the IMU is at {link or 'the root link'} (--imu-link).")
         return link
-
-    def _mount(self, link: str) -> Array | None:
-        """The rotation from a link's axes to the root's, if no joint moves between them."""
-        frame = self.model.pinocchio.frames[self.model.frames[link]]
-        return np.array(frame.placement.rotation) if frame.parentJoint == 1 else None
 
 
 def _body_signals(table: TimedTable) -> dict[str, list[int]]:
