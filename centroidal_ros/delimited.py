@@ -14,9 +14,9 @@ from typing import NamedTuple, TextIO
 from centroidal_ros.errors import InputError, require
 
 MAX_LINE_LENGTH = 100_000  # characters
-_SAMPLE_BYTES = 2**18  # which tell the encoding
-_HEAD_ROWS = 100  # in which the header has to be
-_MAX_CELL_LINES = 99  # a quote that is still open after so many is a stray one
+_SAMPLE_BYTES = 2**18  # read at a time; the first of them tell the encoding
+_HEAD_ROWS = 100  # the header has to be among the first so many rows
+_MAX_CELL_LINES = 99  # a quote that is still open after so many lines is a stray one
 _DELIMITERS = "\t;|,"  # commas last, since beside any of the others they are decimal marks
 _MISSING = {"", "na", "n/a", "#n/a", "#nv", "null", "none", "-nan(ind)"}
 _OPEN_QUOTE = re.compile(rf'(^|[{_DELIMITERS}])"([^"]|"")*$')

@@ -23,8 +23,7 @@ from centroidal_ros.recordings.limits import start_of
 # How to tell an earlier output of the same kind: a pattern for the file's start, or a test.
 Earlier = bytes | Callable[[Path], bool]
 
-_NUMBERS = re.compile(r"[\d.e+-]*")
-_SCRATCH = ".partial-"
+_NUMBERS = re.compile(r"[\d.e+-]*")  # a row's cells, joined
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".yaml")
 _FATAL_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
@@ -56,8 +55,7 @@ def replacing(path: str | os.PathLike[str], earlier: Earlier) -> Iterator[Path]:
     Outputs that are open at the same time move `together`. A device or pipe is given as it is.
     """
     path = Path(path)
-    special = path.exists() and not (path.is_file() or path.is_dir())
-    if special or path.parent.name.startswith(_SCRATCH):
+    if path.exists() and not (path.is_file() or path.is_dir()):
         yield path
         return
     check_replaceable(path, earlier)
@@ -65,12 +63,12 @@ def replacing(path: str | os.PathLike[str], earlier: Earlier) -> Iterator[Path]:
     with together():
         stack, finished = _batch.get()
         with naming_errors(path):
-            scratch = tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=target.parent)
+            scratch = tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent)
             result = Path(stack.enter_context(scratch), target.name)
         try:
             yield result
         except OSError as error:  # any other kind is about an input that the caller reads
-            raise _failure(path, error) if error.errno in _WRITE_ERRORS else error from None
+            raise write_error(path, error) if error.errno in _WRITE_ERRORS else error from None
         if target.exists() and target.is_dir() != result.is_dir():
             raise _in_the_way(path)
         finished.append((result, target))
@@ -100,7 +98,7 @@ def naming_errors(path: Path, kind: type[Exception] = OSError) -> Iterator[None]
     except (BrokenPipeError, CentroidalError):
         raise
     except kind as error:
-        raise _failure(path, error) from None
+        raise write_error(path, error) from None
 
 
 def check_outputs(outputs: Sequence[tuple[Path | None, Earlier]], inputs: Sequence[Path]) -> None:
@@ -109,9 +107,7 @@ def check_outputs(outputs: Sequence[tuple[Path | None, Earlier]], inputs: Sequen
     check_distinct([path for path, _ in given], inputs)
     for path, earlier in given:
         if path.is_dir() or not path.parent.is_dir():
-            raise CentroidalError(
-                f"Cannot write {path}: it has to be a file in an existing folder."
-            )
+            raise write_error(path, "it has to be a file in an existing folder")
         check_replaceable(path, earlier)
 
 
@@ -160,13 +156,13 @@ def _move(result: Path, target: Path) -> None:
         result.replace(target)
 
 
-def _failure(path: Path, error: Exception) -> CentroidalError:
-    return CentroidalError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}.")
+def write_error(path: Path, cause: Exception | str) -> CentroidalError:
+    return CentroidalError(f"Cannot write {path}: {getattr(cause, 'strerror', None) or cause}.")
 
 
 def _in_the_way(path: Path) -> CentroidalError:
     kind = "folder" if path.is_dir() else "file"
-    return CentroidalError(f"Cannot write {path}: a {kind} of that name is in the way.")
+    return write_error(path, f"a {kind} of that name is in the way")
 
 
 @contextlib.contextmanager

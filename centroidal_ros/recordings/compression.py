@@ -1,8 +1,6 @@
 """The compressions of joblib and rosbag2, as streams, so that a reader can stop at its limit."""
 
-import bz2
 import contextlib
-import gzip
 import io
 import lzma
 import zlib
@@ -14,21 +12,21 @@ from centroidal_ros.errors import InputError, require
 from centroidal_ros.recordings import limits
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_MAGIC = {
-    b"\x78": "zlib",
-    b"\x1f\x8b": "gzip",
-    b"BZh": "bz2",
-    b"\xfd7zXZ": "xz",
-    b"\x5d\x00": "lzma",
-    b"\x04\x22\x4d\x18": "lz4",
-    ZSTD_MAGIC: "zstd",
+_METHODS = {  # what such a file starts with, and the module that packs and unpacks it
+    "zlib": (b"\x78", "zlib"),
+    "gzip": (b"\x1f\x8b", "gzip"),
+    "bz2": (b"BZh", "bz2"),
+    "xz": (b"\xfd7zXZ", "lzma"),
+    "lzma": (b"\x5d\x00", "lzma"),
+    "lz4": (b"\x04\x22\x4d\x18", "lz4.frame"),
+    "zstd": (ZSTD_MAGIC, "zstandard"),
 }
 
 
 def find_compression(path: Path) -> str:
     """The name of a file's compression; empty if it has none."""
     start = limits.start_of(path, 8)
-    return next((name for magic, name in _MAGIC.items() if start.startswith(magic)), "")
+    return next((name for name, (magic, _) in _METHODS.items() if start.startswith(magic)), "")
 
 
 def unpacking(packed: IO[bytes], compression: str) -> Any:
@@ -66,11 +64,9 @@ def compressed(data: bytes, compression: str) -> bytes:
 
 
 def _module(compression: str) -> Any:
-    if compression == "zstd":
-        return require("zstandard", "A file compressed with zstd", "pip install zstandard")
-    if compression == "lz4":
-        return require("lz4.frame", "A file compressed with LZ4", "pip install lz4")
-    return {"zlib": zlib, "gzip": gzip, "bz2": bz2, "xz": lzma, "lzma": lzma}[compression]
+    _, module = _METHODS[compression]
+    package, _, _ = module.partition(".")
+    return require(module, f"A file compressed with {compression}", f"pip install {package}")
 
 
 class _Inflater(io.RawIOBase):

@@ -70,7 +70,7 @@ _BRACKETED = re.compile(r"(.*\S)\s*[\[(]([^\[\]()]*)[\])]")
 
 class Block(NamedTuple):
     values: Array  # (N, C), NaN for an empty cell
-    lines: list[tuple[int, str]]  # the number and text of each row
+    lines: Sequence[tuple[int, str]]  # the number and text of each row
     places: np.ndarray  # (N,) among the table's rows of numbers, counting those that were skipped
 
 
@@ -112,7 +112,7 @@ class NumberTable:
         With a `bound`, the first of the columns is a time, which has to be smaller than that.
         """
         lines = (x for x in self.file.lines() if x[0] >= self._start and not is_comment(x[1]))
-        count, lost, first = 0, 0, ""  # rows of numbers, the bad ones, and the first fault
+        count, lost, fault = 0, 0, ""  # rows of numbers, the bad ones, and the first one's error
         while chunk := list(itertools.islice(lines, CHUNK_ROWS)):
             with contextlib.suppress(InputError):
                 self._parse_row(*chunk[0], columns, bound)  # learns the decimal mark
@@ -121,27 +121,25 @@ class NumberTable:
                 yield Block(values, chunk, count + np.arange(len(chunk)))
                 count += len(chunk)
                 continue
-            rows, kept, places = [], [], []
+            good = []
             for line in chunk:
                 try:
-                    rows.append(self._parse_row(*line, columns, bound))
+                    good.append((self._parse_row(*line, columns, bound), line, count))
                 except InputError as error:
                     if not health:
                         raise
-                    first = first or str(error)
+                    fault = fault or str(error)
                     if not any(map(is_number, self.file.split(line[1]))):
                         continue  # a remark, or the header again
                     lost += 1
-                else:
-                    kept.append(line)
-                    places.append(count)
                 count += 1
-            if first and (lost == count or lost > max(_MAX_BAD_SHARE * count, _FEW_ROWS)):
-                raise InputError(first)
-            if first and health:
+            if fault and health:
+                if lost == count or lost > max(_MAX_BAD_SHARE * count, _FEW_ROWS):
+                    raise InputError(fault)
                 which = f"{lost} such rows are" if lost > 1 else "That row is"
-                health.warn("bad rows", f"{first} {which} skipped.")
-            if rows:
+                health.warn("bad rows", f"{fault} {which} skipped.")
+            if good:
+                rows, kept, places = zip(*good, strict=True)
                 yield Block(np.array(rows), kept, np.array(places))
         if not count:
             raise InputError(f"{self.file.path} has a header but no rows.")

@@ -11,7 +11,7 @@ from centroidal_ros.delimited import open_text
 from centroidal_ros.errors import SettingsError
 
 _MAX_BYTES = 2**22
-_MAX_ENTRIES = 100_000  # YAML aliases can make a small file stand for a vast tree
+_MAX_ENTRIES, _MAX_DEPTH = 100_000, 20  # YAML aliases can make a small file a vast tree
 _NODE = "centroidal"
 _WILDCARDS = {"*": "/[^/]+", "**": "(/[^/]+)*"}
 
@@ -96,7 +96,7 @@ def _load(content: str, source: str) -> Any:
 
 
 def _leaves(tree: Any, keys: tuple[str, ...], path: Path) -> Iterator[tuple[tuple[str, ...], Any]]:
-    if len(keys) > 20:
+    if len(keys) > _MAX_DEPTH:
         raise SettingsError(f"{path} is nested too deeply.")
     if isinstance(tree, dict) and tree:
         for key, value in tree.items():

@@ -184,8 +184,8 @@ class Survey:
             self._survey_skeleton(_SKELETON_TYPES[kind])
         for role in (TF, TF_STATIC) if settings.world_frame else (TF_STATIC,):
             self.routes |= dict.fromkeys(self._find(role), role)
-        for role in sorted(self._chosen.keys() - {*self.routes.values(), "robot_description"}):
-            hint = closest(role, dict.fromkeys(self.routes.values()))
+        if unused := self._chosen.keys() - {*self.routes.values(), "robot_description"}:
+            hint = closest(role := min(unused), dict.fromkeys(self.routes.values()))
             raise InputError(f"--topic names '{role}', which is not an input here. {hint}")
 
     def _find_input(self) -> str:

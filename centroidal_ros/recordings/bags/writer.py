@@ -8,7 +8,7 @@ from typing import Any
 from centroidal_ros.core.health import Health
 from centroidal_ros.errors import CentroidalError, InputError, require
 from centroidal_ros.messages.model_view import DESCRIPTION, visible_urdf
-from centroidal_ros.recordings.atomic import naming_errors, replacing, starts_like
+from centroidal_ros.recordings.atomic import naming_errors, replacing, starts_like, write_error
 from centroidal_ros.recordings.bags.bag import Bag
 from centroidal_ros.recordings.bags.storage import METADATA
 from centroidal_ros.recordings.bags.types import serialize, standard_types
@@ -46,9 +46,8 @@ class BagWriter:
                     topic, type_name, typestore=standard_types(), offered_qos_profiles=qos
                 )
             self._writer.write(self._connections[topic], time_ns, data)
-        except Exception:  # SQLite's errors are no OSError
-            with naming_errors(self._path, Exception):
-                raise
+        except Exception as error:  # SQLite's errors are no OSError
+            raise write_error(self._path, error) from None
 
 
 @contextlib.contextmanager

@@ -58,12 +58,12 @@ def find_up(
     if points is not None:
         z_is_likely = (given or usual or "z") == "z"
         direction, lean = _body_axis(_upright_frames(points) if z_is_likely else points)
-    along = axis_along(direction)
-    if usual and not along and abs(UP_AXES[usual][2] @ direction) < 0.2:
-        # A crouched body leans far from every axis, but is never at right angles to the vertical.
-        along = next((axis for axis in "zy" if UP_AXES[axis][2] @ direction > 0.5), "")
-    up = given or (along or usual if usual else "z")
+    along, up = axis_along(direction), given or "z"
     if not given and usual:
+        if not along and abs(UP_AXES[usual][2] @ direction) < 0.2:
+            # A crouched body leans far from every axis, but never by over 78° from the vertical.
+            along = next((axis for axis in "zy" if UP_AXES[axis][2] @ direction > 0.5), "")
+        up = along or usual
         reason = "as the body stands along it" if along else "as is usual in this format"
         health.inform(f"Assumed that {up} is up, {reason} (--up).")
     elif not given and along not in ("", "z"):

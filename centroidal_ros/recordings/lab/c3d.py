@@ -135,12 +135,13 @@ class C3dFile:
             scaled = points[..., :3] * (self._scale if self._word == 2 else 1.0)
             yield np.where(points[..., 3:] <= -1, np.nan, scaled)
 
-    def poses(self) -> Iterator[Array]:
-        """Chunks (N, S, 3, 4) of segments' rotations and origins, as `points`."""
+    def points_on_segments(self, segments: np.ndarray, offsets: Array) -> Iterator[Array]:
+        """As `points`, for K points at `offsets` (K, 3) in the axes of these `segments` (K,)."""
         for words in self._rows(*self._poses):
-            poses = words.reshape(len(words), -1, _POSE_WORDS)[:, : self.pose_count]
-            matrices = poses[..., :-1].reshape(len(words), -1, 4, 4).swapaxes(2, 3)[:, :, :3]
-            yield np.where(poses[..., -1, None, None] < 0, np.nan, matrices)
+            poses = words.reshape(len(words), -1, _POSE_WORDS)[:, segments]
+            columns = poses[..., :-1].reshape(len(words), -1, 4, 4)[..., :3]  # axes, then origin
+            points = columns[:, :, 3] + np.einsum("nkji,kj->nki", columns[:, :, :3], offsets)
+            yield np.where(poses[..., -1:] < 0, np.nan, points)
 
     def channels(self, channels: Sequence[int]) -> Array:
         """(frames, channels): the scaled analog samples taken at the frames' instants."""
@@ -246,8 +247,12 @@ def read_c3d(source: Source) -> PointFile:
             mass = round(stated, 3)
 
     def chunks() -> Chunks:
-        first, metres = file.first_frame - 1, METRES_PER_UNIT[options.unit or unit or "mm"]
-        for positions in _place(on_segments, file, metres) if on_segments else file.points():
+        first, points = file.first_frame - 1, file.points()
+        if on_segments:
+            segments, offsets = map(np.array, zip(*on_segments.values(), strict=True))
+            metres = METRES_PER_UNIT[options.unit or unit or "mm"]
+            points = file.points_on_segments(segments, offsets / metres)
+        for positions in points:
             yield stamps_at(rate, first, len(positions)), positions
             first += len(positions)
 
@@ -282,13 +287,6 @@ def _theia_points(file: C3dFile) -> dict[str, tuple[int, Array]]:
     return {x: (places[own], offset) for x, (own, offset) in wanted.items() if own in places}
 
 
-def _place(points: dict[str, tuple[int, Array]], file: C3dFile, metres: float) -> Iterator[Array]:
-    """Chunks (N, K, 3) of `_theia_points`, in the file's unit of so many `metres`."""
-    segments, offsets = map(np.array, zip(*points.values(), strict=True))
-    offsets = np.column_stack((offsets / metres, np.ones(len(offsets))))
-    return (np.einsum("nkij,kj->nki", poses[:, segments], offsets) for poses in file.poses())
-
-
 def _events(file: C3dFile, rate: float) -> Iterator[tuple[str, Event]]:
     """With their subjects' names, and timed as if the frames came at `rate` [Hz]."""
     clock = file.numbers("EVENT:TIMES")  # minutes and seconds
@@ -312,8 +310,8 @@ def _plates(file: C3dFile, rate: float, metres: float, to_world: Array) -> Plate
     if count * file.frames > MAX_PLATE_SAMPLES:
         raise InputError(f"they are over the limit of {MAX_PLATE_SAMPLES:,} frames times plates.")
     kinds = _by_plate(file, "TYPE", count, 1)[:, 0].astype(int).tolist()
-    for kind in set(kinds) - _CHANNELS.keys():
-        raise InputError(f"type {kind} is not known; types 1 to 4 are.")
+    if unknown := set(kinds) - _CHANNELS.keys():
+        raise InputError(f"type {min(unknown)} is not known; types 1 to 4 are.")
     width = max(map(_CHANNELS.__getitem__, kinds))
     channels = _by_plate(file, "CHANNEL", count, width, padded=True).astype(int) - 1
     wanted = [channels[plate, : _CHANNELS[kind]].tolist() for plate, kind in enumerate(kinds)]
@@ -322,7 +320,7 @@ def _plates(file: C3dFile, rate: float, metres: float, to_world: Array) -> Plate
     corners = _by_plate(file, "CORNERS", count, 12).reshape(count, 4, 3) * metres
     origins = _by_plate(file, "ORIGIN", count, 3) * metres
     signals = file.channels([channel for own in wanted for channel in own])
-    signals[~(np.abs(signals) < 1e12)] = np.nan
+    signals[~(np.abs(signals) < 1e12)] = np.nan  # damage, which would overflow below
     units = [*map(squeeze, file.texts("ANALOG:UNITS")), *[""] * file.channel_count]
 
     wrenches = []

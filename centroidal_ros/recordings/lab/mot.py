@@ -10,6 +10,7 @@ from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.delimited import Row
 from centroidal_ros.errors import InputError
+from centroidal_ros.human.inputs.marker_sets import HUGE
 from centroidal_ros.recordings.lab.axes import UP_AXES, axis_along
 from centroidal_ros.recordings.limits import MAX_PLATE_SAMPLES, check_file
 from centroidal_ros.recordings.number_table import TimedTable, column_key
@@ -26,7 +27,7 @@ def read_plates(path: Path, to_world: Array, health: Health) -> Plates:
     """The loads are in the axes of the motion's file, whose pose (4, 4) is `to_world`."""
     check_file(path)
     source = Source(path, ReadOptions(), health)
-    if not (header := next(filter(_plate_columns, source.text.head), None)):
+    if not (header := source.header(_plate_columns)):
         raise InputError(
             f"{path} has no force plates: no columns such as ground_force_vx and ground_force_px."
         )
@@ -39,10 +40,11 @@ def read_plates(path: Path, to_world: Array, health: Health) -> Plates:
             points, torques = points / 1000, torques / 1000
         push = forces[loaded].sum(axis=0)
         push /= np.linalg.norm(push)
-        if to_world[2, :3] @ push < -0.5:
+        upward = to_world[2, :3] @ push  # the cosine between the mean force and the motion's up
+        if upward < -0.5:
             health.inform(f"Reversed the forces of {path}, which act on the plates.")
             forces, torques = -forces, -torques
-        elif to_world[2, :3] @ push < 0.5 and (up := axis_along(push)):
+        elif upward < 0.5 and (up := axis_along(push)):
             text = f"{path} has {up} up, and the motion has not. Assumed that they share x."
             health.warn("axes of the plates", text)
             to_world = np.eye(4)
@@ -77,5 +79,5 @@ def _read(table: TimedTable, columns: np.ndarray) -> tuple[Array, Array]:
         raise InputError(f"The time of {path} goes back after {times[back[0]]:g} s.")
     values *= scales
     values[:, columns.ravel() < 0] = 0.0
-    values[~(np.abs(values) < 1e9)] = np.nan
+    values[~(np.abs(values) < HUGE)] = np.nan
     return times, values.reshape(len(values), -1, 3, 3)

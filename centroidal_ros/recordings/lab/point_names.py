@@ -62,9 +62,9 @@ _PROPORTIONS = ((1 / 1.4, 1.4), (0.6, 1.6), (0.7, 2.2))
 def interpret(
     names: Labels, standing: Labels, sets: Sequence[MarkerSet], given: Settings, health: Health
 ) -> Markers | Layout | list[int]:
-    """The markers or the layout that the names show; markers are indices of `names + standing`.
+    """What the names show: `Markers`, as indices of `names + standing`, or a `Layout` of joints.
 
-    If the `given` settings have a layout: each of its keypoints' place in the file, or -1.
+    If the `given` settings have a layout that fits: each of its keypoints' place, or -1.
     """
     if not given.layout and not given.keypoints:
         return _own_meaning(names, standing, sets)

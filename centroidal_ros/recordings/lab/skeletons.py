@@ -13,12 +13,14 @@ from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.poses import rotate, unit_quaternion
 from centroidal_ros.delimited import Row, is_number, open_text, parse_number
 from centroidal_ros.errors import InputError
+from centroidal_ros.human.inputs.marker_sets import HUGE
 from centroidal_ros.recordings.lab.keypoints import Chunks, PointFile, is_rate
 from centroidal_ros.recordings.lab.point_names import SKELETON
 from centroidal_ros.recordings.limits import CHUNK_ROWS, MAX_KEYPOINTS
 from centroidal_ros.recordings.number_table import NumberTable
 from centroidal_ros.recordings.recording import Source, stamps_of
 
+_CHANNELS = re.compile(r"channels\s+\d{1,3}(\s+[xyz](position|rotation))*", re.IGNORECASE)
 # Each joint is the origin of the segment below it. The others are points that the file places.
 _XSENS_JOINTS = {
     "hip": "UpperLeg", "knee": "LowerLeg", "ankle": "Foot", "toe": "Toe",
@@ -50,7 +52,7 @@ def read_bvh(source: Source) -> PointFile:
 
     def chunks() -> Chunks:
         for block in table.blocks(range(len(columns)), source.health):
-            values = np.where(np.abs(block.values) < 1e9, block.values, np.nan)
+            values = np.where(np.abs(block.values) < HUGE, block.values, np.nan)
             yield stamps_of(block.places, rate), _positions(joints, values)
         if (count := block.places[-1] + 1) < frames:
             text = f"{path} is cut short: it has {count} of {frames:.0f} frames."
@@ -107,16 +109,11 @@ def _read_hierarchy(path: Path, lines: Iterator[tuple[int, str]]) -> list[BvhJoi
                 open_joints.pop()
             elif word == "OFFSET" and len(rest) == 3 and all(map(is_number, rest)):
                 joints[-1].offset[:] = map(parse_number, rest)
-            elif word == "CHANNELS" and _are_channels(rest):
+            elif _CHANNELS.fullmatch(statement) and int(rest[0]) == len(rest) - 1:
                 joints[-1].channels[:] = map(str.lower, rest[1:])
             else:
                 raise InputError(f"{place}: {statement!r:.60} is not part of a BVH hierarchy.")
     raise InputError(f"{path} is cut short or is not BVH: it has no MOTION.")
-
-
-def _are_channels(words: list[str]) -> bool:
-    named = all(re.fullmatch("[xyz](position|rotation)", word.lower()) for word in words[1:])
-    return named and words[:1] == [str(len(words) - 1)]
 
 
 def _read_number(path: Path, lines: Iterator[tuple[int, str]], name: str) -> tuple[float, int]:
