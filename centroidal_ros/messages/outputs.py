@@ -5,7 +5,7 @@ docs/topics.md describes each.
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from math import hypot, inf, isfinite
+from math import inf, isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +49,7 @@ class InstantTopic:
 
     def encode(self, state: CentroidalState, world_frame: str) -> bytes | None:
         numbers = self._numbers(state)
-        if not isfinite(hypot(*numbers)):
+        if not isfinite(sum(numbers)):
             return None
         key = self._frame or world_frame, len(numbers), self._shape and self._shape(state)
         if key != self._key:
@@ -222,8 +222,8 @@ def _inertia(state: CentroidalState) -> Sequence[float]:
 
 
 def _state(state: CentroidalState) -> Sequence[float]:
-    parts = state.com, state.com_velocity, state.angular_velocity, state.body.covariances.ravel()
-    return [number for part in parts for number in part.tolist()]
+    motion = state.com.tolist() + state.com_velocity.tolist() + state.angular_velocity.tolist()
+    return [*motion, *state.body.covariances.ravel().tolist()]
 
 
 def _support(state: CentroidalState) -> Sequence[float]:

@@ -90,9 +90,9 @@ def template(ordinary: Write, count: int) -> Write:
     constants.append(sample[start:])
     arrange, pack = itemgetter(*order, -1), struct.Struct(f"{codes}{len(sample) - start}s").pack
     if order == [2 + count, 0, 1, 3 + count, *range(2, 2 + count)]:  # a header, then the numbers
-        preamble, frame, rest = constants
-        return lambda ns, values: pack(preamble, *divmod(ns, NS_PER_S), frame, *values, rest)
-    return lambda ns, values: pack(*arrange([*divmod(ns, NS_PER_S), *values, *constants]))
+        preamble, frame, end = constants
+        return lambda ns, values: pack(preamble, ns // NS_PER_S, ns % NS_PER_S, frame, *values, end)
+    return lambda ns, values: pack(*arrange([ns // NS_PER_S, ns % NS_PER_S, *values, *constants]))
 
 
 def _probe(ordinary: Write, count: int) -> tuple[bytes, dict[bytes, Slot]]:

@@ -1,8 +1,6 @@
 """What arrives over DDS is what `analyze --lag` writes."""
 
 import csv
-import subprocess
-import sys
 from operator import attrgetter
 
 import numpy as np
@@ -11,6 +9,7 @@ from numpy.testing import assert_allclose
 from recording_helpers import opened
 from running_node import lossless, running_node
 
+from centroidal_ros.cli.main import main
 from centroidal_ros.demo import node_parameters
 from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.processes import python_process
@@ -44,8 +43,7 @@ TOPICS = {
 
 def assert_topics_equal_analysis(recording, options, parameters, folder):
     table = folder / "out.csv"
-    command = [sys.executable, "-m", "centroidal_ros", "analyze", recording, *options, "-o", table]
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+    assert main(["analyze", *map(str, (recording, *options, "-o", table))]) == 0
     with open(table, newline="") as file:
         rows = list(csv.DictReader(file))
     assert len(rows) > 100
