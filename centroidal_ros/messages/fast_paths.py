@@ -90,11 +90,9 @@ def _markers(layout: MessageLayout) -> Convert:
     lists = {row: slice(starts[row] + 7, starts[row + 1]) for row, n in enumerate(counts) if n}
 
     def convert(integers: tuple[int, ...], values: Array) -> MarkerColumns:
-        ids, kinds, actions = integers[2::5], integers[3::5], integers[4::5]
+        codes = integers[2::5], integers[3::5], integers[4::5]  # id, type and action
         points = {row: values[span].reshape(-1, 3) for row, span in lists.items()}
-        return MarkerColumns(
-            _stamps_ns(integers, 5), *names, ids, kinds, actions, values[poses], points
-        )
+        return MarkerColumns(_stamps_ns(integers, 5), *names, *codes, values[poses], points)
 
     return convert
 
