@@ -21,11 +21,12 @@ from centroidal_ros.settings import Settings
 if TYPE_CHECKING:
     from centroidal_ros.robot.model.robot_model import RobotModel
 
+# Of several in one bag, the first is taken.
 SKELETON_INTAKES: dict[str, type[SkeletonIntake]] = {
+    "zed": ZedIntake,
     "pose_array": PoseArrayIntake,
     "marker_array": MarkerArrayIntake,
     "tf": TfSkeletonIntake,
-    "zed": ZedIntake,
 }
 
 

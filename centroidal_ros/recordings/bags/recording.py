@@ -13,7 +13,7 @@ from centroidal_ros.core.samples import Sample, SkeletonTrack
 from centroidal_ros.errors import InputError, closest, first_few
 from centroidal_ros.human.inputs.layouts import Layout
 from centroidal_ros.messages import low_state
-from centroidal_ros.messages.inputs import Intake, robot_intake, skeleton_intake
+from centroidal_ros.messages.inputs import SKELETON_INTAKES, Intake, robot_intake, skeleton_intake
 from centroidal_ros.messages.inputs.intake import TF, TF_STATIC
 from centroidal_ros.messages.inputs.skeleton import person_name
 from centroidal_ros.messages.pipeline import configured_urdf
@@ -26,11 +26,7 @@ from centroidal_ros.recordings.limits import CHUNK_ROWS
 from centroidal_ros.recordings.recording import ReadOptions, Recording, Source, Spool, Track
 from centroidal_ros.settings import Settings
 
-_SKELETON_TYPES = {
-    "zed": "zed_msgs/msg/ObjectsStamped",
-    "pose_array": "geometry_msgs/msg/PoseArray",
-    "marker_array": "visualization_msgs/msg/MarkerArray",
-}
+_SKELETON_TYPES = {name: own.message_type for name, own in SKELETON_INTAKES.items() if name != "tf"}
 _TYPES = {
     "joint_states": "sensor_msgs/msg/JointState",
     "odom": "nav_msgs/msg/Odometry",
