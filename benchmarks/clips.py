@@ -9,14 +9,16 @@ import time
 from pathlib import Path
 
 import centroidal_ros as cr
+from centroidal_ros.clips.repair import performable
 from centroidal_ros.control.closed_loop import run_trial
-from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.plant import Plant, Reference
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.recordings.clips.pickles import dump_pickle
 
 
 def performance(plant: Plant, clip: Path, noise: bool = False) -> str:
-    outcome = run_trial(plant, Trial(clip=str(clip), noise=noise))
+    reference = Reference(plant, *performable(str(clip), plant.robot))
+    outcome = run_trial(plant, Trial(noise=noise), clip=reference)
     return f"falls at {outcome.time:.1f} s" if outcome.fell else f"yes, {outcome.joint_error:.2f}"
 
 

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 from centroidal_ros.errors import CentroidalError, print_failure
 
@@ -39,7 +40,14 @@ def _run(name: str) -> int:
     except CentroidalError as error:
         print_failure(error)
         return 1
-    return int(module.main())
+    return int(module.main(_read_clip) if name in ("simulator", "controller") else module.main())
+
+
+def _read_clip(path: str, robot: Any) -> Any:
+    """For the `clip` parameter. Only such a run pays for importing the audit."""
+    from centroidal_ros.clips.repair import performable
+
+    return performable(path, robot)
 
 
 if __name__ == "__main__":

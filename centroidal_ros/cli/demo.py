@@ -133,9 +133,8 @@ def balance(arguments: Namespace) -> int:
         f"{push[1]:.1f}) N s at {usual.push_time:g} s."
     )
     outcome = _run_legged(arguments, opening, trial, {"controller": arguments.controller})
-    impulse, capturable = outcome["impulse"], outcome["capturable_impulse"]
-    share = impulse / capturable
-    print(f"Push [N s]          {impulse:.1f}, {share:.0%} of the capturable {capturable:.1f}")
+    impulse, most = outcome["impulse"], outcome["capturable_impulse"]
+    print(f"Push [N s]          {impulse:.1f}, {impulse / most:.0%} of the capturable {most:.1f}")
     print(f"CoM excursion [m]   {outcome['com_excursion']:.3f}")
     print(f"Foot travel [m]     {outcome['foot_travel']:.3f}")
     return _print_result(outcome, "standing")
@@ -161,6 +160,7 @@ def walk(arguments: Namespace) -> int:
 
 def track(arguments: Namespace) -> int:
     plant = _load_plant(arguments.urdf)
+    from centroidal_ros.clips.repair import performable
     from centroidal_ros.control.plant import Reference
     from centroidal_ros.recordings.clips.recording import named_clip
 
@@ -171,8 +171,8 @@ def track(arguments: Namespace) -> int:
         # The nodes get a copy that states its rate and conventions.
         copy = Path(folder, "clip.pkl")
         copy.write_bytes(dump_pickle({clip.name: clip.plain_fields()}))
-        trial = _trial(arguments, clip=str(copy))
-        duration = Reference(plant, str(copy)).duration
+        trial = _trial(arguments) | {"clip": str(copy)}
+        duration = Reference(plant, *performable(str(copy), plant.robot)).duration
         _check_duration(duration if arguments.duration is None else arguments.duration)
         opening = f"A simulated robot of {plant.mass:.1f} kg performs {clip.name}."
         outcome = _run_legged(arguments, opening, trial, {"clip": str(copy)})

@@ -1,17 +1,23 @@
 """Repairs one clip, and says what that changed."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 
 from centroidal_ros.clips.audit import Audit
 from centroidal_ros.clips.contacts import EXACT_TILT, find_contacts, floor_contacts
 from centroidal_ros.clips.findings import FAULT, NOTE, Finding, faults, findings
-from centroidal_ros.clips.solver import solve
-from centroidal_ros.errors import first_few
+from centroidal_ros.clips.solver import grounded, solve
+from centroidal_ros.core.arrays import Array, Mask
+from centroidal_ros.errors import InputError, first_few
 from centroidal_ros.recordings.clips.fields import Fields
+from centroidal_ros.recordings.clips.recording import named_clip
 from centroidal_ros.recordings.clips.rewrite import rewritten
+from centroidal_ros.recordings.recording import ClipOptions
 from centroidal_ros.robot.model.kinematics import figure_points
+from centroidal_ros.robot.model.robot_model import RobotModel
+from centroidal_ros.settings import Settings
 
 # Shares of the robot's size, beyond which the result is another motion:
 MAX_POSE_CHANGE = 0.075  # of the joints about the root, on average
@@ -81,3 +87,20 @@ def _describe(before: Audit, after: Audit, stale: list[str]) -> Iterator[Finding
 
 def _faults(audit: Audit) -> int:
     return len(faults(findings(audit)))
+
+
+def performable(path: str, model: RobotModel) -> tuple[float, Array, Array, Mask]:
+    """A file's first clip, lowered onto the floor, for a controller that stands on its soles.
+
+    The rate [Hz], the root's poses (N, 7), the joints (N, J), and the corners that touch (N, C).
+    """
+    clip, _ = named_clip(Path(path), "", model, ClipOptions())
+    audit = Audit(clip, model, Settings())
+    if others := list(audit.figures()["other_contacts"]):
+        raise InputError(
+            f"{clip.name} rests on {first_few(others, 3)}; only soles touch in the simulator."
+        )
+    motion = grounded(audit.motion, audit.contacts)
+    leaving = np.append(audit.contacts.in_air[1:], False)  # the frame before a flight
+    touching = audit.contacts.points[:, audit.robot.on_foot] & ~leaving[:, None]
+    return clip.fps, motion.pose, motion.joints, touching

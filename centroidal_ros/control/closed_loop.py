@@ -8,7 +8,7 @@ import numpy as np
 from centroidal_ros.control.flight.controller import FlightController
 from centroidal_ros.control.flight.simulation import FlightSimulation
 from centroidal_ros.control.legged.supervisor import Supervisor
-from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.plant import Plant, Reference
 from centroidal_ros.control.simulation import LeggedSimulation, Outcome
 from centroidal_ros.control.trial import Trial
 from centroidal_ros.control.wiring import START_NS, Feedback
@@ -25,13 +25,14 @@ def run_trial(
     alter: Callable[[Feedback], Feedback] = lambda feedback: feedback,
     velocity: Sequence[float] = (0.0, 0.0, 0.0),
     watch: Callable[[LeggedSimulation, Supervisor], None] = lambda *_: None,
+    clip: Reference | None = None,
 ) -> Outcome:
     """Simulate a legged robot to the end. `alter` may falsify what the controller is told.
 
     `velocity` is forwards, leftwards [m/s] and turning [rad/s]. `watch` is called after each step.
     """
-    health, simulation = Health(), LeggedSimulation(plant, trial)
-    supervisor = Supervisor(plant, health, controller == "step", simulation.reference)
+    health, simulation = Health(), LeggedSimulation(plant, trial, clip)
+    supervisor = Supervisor(plant, health, controller == "step", clip)
     supervisor.velocity = np.array(velocity)
     estimator = RobotPipeline(Settings(input="joint_states", base=trial.base), plant.robot, health)
     while not simulation.finished:

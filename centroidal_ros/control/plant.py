@@ -1,23 +1,18 @@
 """A legged robot as the simulator and the controller both know it, and a clip for it to perform."""
 
 import math
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
-from centroidal_ros.clips.audit import Audit
-from centroidal_ros.clips.solver import grounded
 from centroidal_ros.contacts.distribution import grasp_matrices
 from centroidal_ros.control.wiring import GRAVITY, Command, Feedback, indices_in
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.core.support import convex_hull
 from centroidal_ros.demo.biped import URDF_PATH
-from centroidal_ros.errors import InputError, SettingsError, first_few
-from centroidal_ros.recordings.clips.recording import named_clip
-from centroidal_ros.recordings.recording import ClipOptions
+from centroidal_ros.errors import SettingsError
 from centroidal_ros.robot.model.description import MOVABLE
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -188,23 +183,19 @@ def _lock_mimics(urdf_xml: str, robot: RobotModel) -> str:
     return ElementTree.tostring(root, encoding="unicode")
 
 
-class Reference:
-    """The clip in a file as a smooth function of time, on the floor, with its audited contacts."""
+# From a clip's path and the robot to the arrays that a `Reference` takes.
+ClipReader = Callable[[str, RobotModel], tuple[float, Array, Array, Mask]]
 
-    def __init__(self, plant: Plant, path: str) -> None:
-        clip, _ = named_clip(Path(path), "", plant.robot, ClipOptions())
-        audit = Audit(clip, plant.robot, Settings())
-        if others := list(audit.figures()["other_contacts"]):
-            raise InputError(
-                f"{clip.name} rests on {first_few(others, 3)}; only soles touch in the simulator."
-            )
-        motion = grounded(audit.motion, audit.contacts)
-        self._model, self._fps = plant.model, clip.fps
-        self.duration = (clip.frames - 1) / clip.fps + FINAL_HOLD  # [s]
-        leaving = np.append(audit.contacts.in_air[1:], False)  # the frame before a flight
-        self._touching = audit.contacts.points[:, : len(plant.foot_of)] & ~leaving[:, None]
-        joints = motion.joints[:, indices_in(plant.robot.joint_names, plant.joint_names)]
-        self._q = np.hstack((motion.pose, joints))
+
+class Reference:
+    """A motion clip as a smooth function of time."""
+
+    def __init__(self, plant: Plant, fps: float, pose: Array, joints: Array, touch: Mask) -> None:
+        """By frame: the root's pose (N, 7), `plant.robot`'s joints, and which corners touch."""
+        self._model, self._fps, self._touching = plant.model, fps, touch
+        self.duration = (len(pose) - 1) / fps + FINAL_HOLD  # [s]
+        order = indices_in(plant.robot.joint_names, plant.joint_names)
+        self._q = np.hstack((pose, joints[:, order]))
 
     def at(self, time: float) -> tuple[Array, Array, Array, Mask]:
         """Pinocchio's q, v and a, and which corners (C,) touch, `time` [s] after the start.

@@ -228,17 +228,17 @@ class Outcome:
 
 
 class LeggedSimulation(Simulation):
-    """It starts in the plant's standing posture, or in the first frame of the trial's clip."""
+    """It starts in the plant's standing posture, or in the first frame of the `clip`."""
 
-    def __init__(self, plant: Plant, trial: Trial) -> None:
+    def __init__(self, plant: Plant, trial: Trial, clip: Reference | None = None) -> None:
         count = _PATTERN**2 // 2 if trial.terrain == "rough" else 0
         raised = np.random.default_rng(int(trial.seed)).permutation(_PATTERN**2)[:count]
         self._tiles = TILE * (np.column_stack(np.divmod(raised, _PATTERN)) + 0.5)  # centres [m]
         super().__init__(build_model(plant, count), trial, plant.hold)
         self._plant = plant
         self.root_link, self.actuators = plant.robot.root_link, plant.joint_names
-        self.success = "Upright." if trial.task == "walk" or trial.clip else "Standing at rest."
-        self.reference = clip = Reference(plant, trial.clip) if trial.clip else None
+        self.success = "Upright." if trial.task == "walk" or clip else "Standing at rest."
+        self.reference = clip
         q, v = clip.at(0.0)[:2] if clip else (plant.standing, np.zeros(plant.model.nv))
         self.data.qpos = np.concatenate((q[:3], np.roll(q[3:7], 1), q[7:]))
         self.data.qvel = np.append(pin.Quaternion(q[3:7]).matrix() @ v[:3], v[3:])

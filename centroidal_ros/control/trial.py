@@ -28,7 +28,6 @@ TRIAL_PARAMETERS = (
     Parameter("task", "text", "To end at rest in place, at rest, or upright", choices=TASKS),
     Parameter("base", "text", "What senses the base", choices=SENSED_BASES),
     Parameter("terrain", "text", "The ground", choices=TERRAINS),
-    CLIP,
 )
 
 
@@ -45,7 +44,6 @@ class Trial:
     task: str = "stand"
     base: str = "odometry"
     terrain: str = "flat"
-    clip: str = ""
 
     @classmethod
     def from_parameters(cls, values: Mapping[str, Any]) -> "Trial":

@@ -10,6 +10,7 @@ from clip_making import MODEL, STEPS, gmr, rows, save, standing
 from scipy.spatial.transform import Rotation
 
 import centroidal_ros as cr
+from centroidal_ros.clips.repair import performable
 from centroidal_ros.control.closed_loop import run_trial
 from centroidal_ros.control.plant import Plant, Reference
 from centroidal_ros.control.trial import Trial
@@ -18,8 +19,12 @@ from centroidal_ros.demo.biped import URDF_PATH
 PLANT = Plant.load()
 
 
+def read(path, plant=PLANT):
+    return Reference(plant, *performable(str(path), plant.robot))
+
+
 def test_the_references_rates_are_its_derivatives(tmp_path):
-    reference = Reference(PLANT, str(save(tmp_path / "x.pkl", gmr(STEPS))))
+    reference = read(save(tmp_path / "x.pkl", gmr(STEPS)))
     q, v, a, _ = zip(*(reference.at(1.203 + step) for step in (-1e-4, 0.0, 1e-4)), strict=True)
     np.testing.assert_allclose((q[2] - q[0])[7:] / 2e-4, v[1][6:], atol=1e-6)
     np.testing.assert_allclose((v[2] - v[0]) / 2e-4, a[1], atol=1e-6)
@@ -36,9 +41,9 @@ def test_a_clip_that_falls_is_performed_once_repaired(tmp_path):
             gain * rise**2 * (3 - 2 * rise)
         )
     clip = save(tmp_path / "x.pkl", lifted | {"contacts": contacts})
-    assert run_trial(PLANT, Trial(clip=str(clip))).fell
+    assert run_trial(PLANT, Trial(), clip=read(clip)).fell
     repaired = save(tmp_path / "y.pkl", cr.repair(clip, URDF_PATH)[0]["arrays"])
-    outcome = run_trial(PLANT, Trial(clip=str(repaired)))
+    outcome = run_trial(PLANT, Trial(), clip=read(repaired))
     assert not outcome.fell and outcome.time == pytest.approx(2.49, abs=0.01)
     assert outcome.joint_error < 0.05
 
@@ -46,12 +51,13 @@ def test_a_clip_that_falls_is_performed_once_repaired(tmp_path):
 def test_the_g1_jumps_on_one_foot(tmp_path, data):
     urdf = data / "clips/asap/robot.urdf"
     (entry,) = cr.repair(data / "repair/single_foot_jump_level1.pkl", urdf)
-    trial, heights = Trial(clip=str(save(tmp_path / "x.pkl", entry["arrays"]))), []
+    plant, heights = Plant.load(str(urdf)), []
+    clip = read(save(tmp_path / "x.pkl", entry["arrays"]), plant)
 
     def watch(simulation, _):
         heights.append(simulation.data.geom_xpos[1:9, 2].min())
 
-    assert not run_trial(Plant.load(str(urdf)), trial, watch=watch).fell
+    assert not run_trial(plant, Trial(), watch=watch, clip=clip).fell
     assert (np.array(heights) > 0.02).sum() / 200 > 0.35  # [s] in the air
 
 
@@ -60,7 +66,7 @@ def test_a_clip_on_the_floor_is_refused(tmp_path):
     fields["root_pos"][:, 2] = 0.08
     fields["root_rot"][:] = Rotation.from_euler("y", -90, degrees=True).as_quat()
     with pytest.raises(cr.CentroidalError, match="only soles touch"):
-        Reference(PLANT, str(save(tmp_path / "x.pkl", fields)))
+        read(save(tmp_path / "x.pkl", fields))
 
 
 def test_the_demo_steps_on_the_nodes_topics(tmp_path):

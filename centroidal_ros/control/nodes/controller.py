@@ -10,7 +10,7 @@ import numpy as np
 from centroidal_ros.control.legged.stepping import sole_rectangle
 from centroidal_ros.control.legged.supervisor import Supervisor
 from centroidal_ros.control.nodes.lockstep import JOINT_STATE, URDF, Bundle, ControllerBase, marker
-from centroidal_ros.control.plant import Plant, Reference
+from centroidal_ros.control.plant import ClipReader, Plant, Reference
 from centroidal_ros.control.trial import CLIP
 from centroidal_ros.control.wiring import (
     CONTROLLERS,
@@ -42,12 +42,13 @@ _WIDTH, _GREEN = (0.008,), (0.3, 0.9, 0.5)  # the markers' lines: [m], and RGB
 class ControllerNode(ControllerBase):
     """Balances on the node's topics. `joint_states` only sets the pace and serves the hold."""
 
-    def __init__(self) -> None:
+    def __init__(self, read_clip: ClipReader) -> None:
         super().__init__(PARAMETERS)
         self._plant = plant = Plant.load(self.given.get("urdf", ""))
         self._balancing = self.given.get("controller") != "hold"
         may_step = self.given.get("controller") == "step"
-        clip = Reference(plant, path) if (path := self.given.get("clip")) else None
+        path = self.given.get("clip")
+        clip = Reference(plant, *read_clip(path, plant.robot)) if path else None
         self._supervisor = Supervisor(plant, self._health, may_step, clip)
         self._steer(*self.given.get("velocity", (0.0, 0.0)), self.given.get("yaw_rate", 0.0))
         self._timeline = Timeline("joint_states", self._health)
@@ -139,5 +140,5 @@ class ControllerNode(ControllerBase):
         self.send(stamp_ns, self._plant.joint_names, command)
 
 
-def main() -> int:
-    return run_node(ControllerNode)
+def main(read_clip: ClipReader) -> int:
+    return run_node(lambda: ControllerNode(read_clip))

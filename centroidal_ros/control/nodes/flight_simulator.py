@@ -8,6 +8,6 @@ from centroidal_ros.ros.runtime import run_node
 
 def main() -> int:
     def create() -> SimulatorNode:
-        return SimulatorNode(FLIGHT_PARAMETERS, lambda _, trial: FlightSimulation(trial))
+        return SimulatorNode(FLIGHT_PARAMETERS, lambda trial, _: FlightSimulation(trial))
 
     return run_node(create, SimulatorNode.conclude)

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from centroidal_ros.control.nodes.lockstep import JOINT_STATE, ODOMETRY, URDF, LockStepNode, marker
-from centroidal_ros.control.plant import Plant
+from centroidal_ros.control.plant import ClipReader, Plant, Reference
 from centroidal_ros.control.simulation import STEP, TILE, LeggedSimulation
-from centroidal_ros.control.trial import LOG_START, OUTCOME_START, TRIAL_PARAMETERS, Trial
+from centroidal_ros.control.trial import CLIP, LOG_START, OUTCOME_START, TRIAL_PARAMETERS, Trial
 from centroidal_ros.control.wiring import (
     COMMAND_TOPIC,
     PERIOD,
@@ -63,11 +63,11 @@ _LOGGED_VECTORS = {
 class SimulatorNode(LockStepNode):
     """Publishes `joint_states`, `odom` or `imu`, and `/clock`, and takes `joint_commands`."""
 
-    def __init__(self, parameters: Sequence[Parameter], build: Callable[[str, Trial], Any]) -> None:
-        """`build` makes the simulation from the `urdf` parameter and the trial."""
+    def __init__(self, parameters: Sequence[Parameter], build: Callable[..., Any]) -> None:
+        """`build` makes the simulation from the trial and all `given` parameters."""
         super().__init__("simulator", (*parameters, *RUN_PARAMETERS))
         trial = Trial.from_parameters(self.given)
-        self._simulation = build(self.given.get("urdf", ""), trial)
+        self._simulation = build(trial, self.given)
         self._clock_publisher = self.publisher_of("/clock", CLOCK)
         topic, self._base_type = ("imu", IMU) if trial.base == "imu" else ("odom", ODOMETRY)
         self._base = self.publisher_of(topic, self._base_type)
@@ -211,8 +211,11 @@ def _command_in(message: Any, actuators: Sequence[str]) -> Command:
     return Command(*np.array(arrays)[:, order])
 
 
-def main() -> int:
-    def build(urdf: str, trial: Trial) -> LeggedSimulation:
-        return LeggedSimulation(Plant.load(urdf), trial)
+def main(read_clip: ClipReader) -> int:
+    def build(trial: Trial, given: dict[str, Any]) -> LeggedSimulation:
+        plant, path = Plant.load(given.get("urdf", "")), given.get("clip")
+        clip = Reference(plant, *read_clip(path, plant.robot)) if path else None
+        return LeggedSimulation(plant, trial, clip)
 
-    return run_node(lambda: SimulatorNode((URDF, *TRIAL_PARAMETERS), build), SimulatorNode.conclude)
+    parameters = URDF, CLIP, *TRIAL_PARAMETERS
+    return run_node(lambda: SimulatorNode(parameters, build), SimulatorNode.conclude)
