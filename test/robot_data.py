@@ -11,7 +11,7 @@ from centroidal_ros.analysis.run import RecordingLog
 from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.demo.biped import RATE, URDF_PATH, biped_track
 from centroidal_ros.robot.estimator import RobotPipeline
-from centroidal_ros.robot.model.kinematics import root_from_link
+from centroidal_ros.robot.model.kinematics import coordinates
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.offline import smooth_robot
 from centroidal_ros.settings import Settings
@@ -180,5 +180,5 @@ def over_the_left_foot(model, position, velocity):
     """The root's poses and twists while that foot stands, turned by 0.7 rad."""
     foot = np.array((0.0, 0.0, 0.04, *Rotation.from_rotvec((0, 0, 0.7)).as_quat())), np.zeros(6)
     rows = zip(position, velocity, strict=True)
-    roots = [root_from_link(model, "left_foot", *foot, *row) for row in rows]
-    return map(np.array, zip(*roots, strict=True))
+    roots = (coordinates(model, "left_foot", *foot, *row) for row in rows)
+    return map(np.array, zip(*((q[:7], v[:6]) for q, v in roots), strict=True))

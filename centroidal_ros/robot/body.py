@@ -26,6 +26,7 @@ class RobotBody:
     noise: Array | None = None  # (9,) standard deviations of linear momentum, H_G and the CoM
     base_covariances: Array | None = None  # (..., 2, 3, 3) of its position and velocity
     foot_wrenches: Array | None = None  # (..., F, 6) about the CoM; NaN where not measured
+    joint_effort: Array | None = None  # (J,), of a state whose feet's wrenches are measured
     lost: Mask | None = None  # (..., 1): the base's linear velocity is not known
 
     @property

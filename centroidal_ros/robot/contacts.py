@@ -10,21 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from centroidal_ros.contacts.detector import ContactDetector, Footing
-from centroidal_ros.contacts.touch import (
-    SENSED_LOAD,
-    Corner,
-    Tolerances,
-)
-from centroidal_ros.core.arrays import Array, Mask
-from centroidal_ros.core.health import Health
+from centroidal_ros.contacts.touch import SENSED_LOAD, Corner, Tolerances
+from centroidal_ros.core.arrays import Mask
 from centroidal_ros.core.state import CentroidalState, MeasuredContact
 from centroidal_ros.core.support import BODY, SEAT, Patches, Support, SupportSeries
 from centroidal_ros.core.trajectory import GroundSeries, Trajectory
+from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.model.kinematics import figure_points, sole_motion, sole_series
-from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.sites import RobotSites
 from centroidal_ros.robot.wrench.foot_loads import FootLoads
-from centroidal_ros.settings import Settings
 
 _TOLERANCES = Tolerances(height=0.012, speed=0.45, reach=0.05, level=0.01)
 _TILT = 0.015  # [m]: a corner this far above its foot's lowest bears no load
@@ -33,19 +27,16 @@ _CLEARANCE = 0.25  # [m]: a robot without feet flies when all its joints are thi
 
 
 class RobotContacts(ContactDetector):
-    """Reads `q`, `v` and `foot_wrenches` of the state's body."""
+    """Reads `q`, `v`, `foot_wrenches` and `joint_effort` of the state's body."""
 
     _stance_period_ns = 119_000_000  # a foot has to swing for longer to reach another surface
     _site_period_ns = 190_000_000
 
-    def __init__(
-        self, settings: Settings, model: RobotModel, health: Health, feet: FootLoads,
-        effort_at: Callable[[int], Array | None],
-    ) -> None:  # fmt: skip
-        super().__init__(settings, health, "floor", "the base's odometry")
-        self._model, self._feet, self._effort_at = model, feet, effort_at
-        self._names = tuple(foot.name for foot in model.feet)
-        self._limbs = RobotSites(model, settings)
+    def __init__(self, inputs: InputQueue, feet: FootLoads) -> None:
+        super().__init__(inputs.settings, inputs.health, "floor", "the base's odometry")
+        self._model, self._feet = inputs.model, feet
+        self._names = tuple(foot.name for foot in inputs.model.feet)
+        self._limbs = RobotSites(inputs.model, inputs.settings)
         self._sites = self._limbs.sites
         self._down = False  # a knee, the seat or the trunk bears
 
@@ -113,7 +104,7 @@ class RobotContacts(ContactDetector):
         loads = np.full(len(places), np.nan)
         if (size := math.hypot(*push)) < SENSED_LOAD or push[2] < -_HOLDING * size:
             loads[:] = 0.0
-        elif (effort := self._effort_at(state.stamp_ns)) is not None:
+        elif (effort := state.body.joint_effort) is not None:
             loads = self._limbs.felt(state.body.q, effort, places) @ push / (size * state.weight)
         return loads.tolist(), push.item(2)
 
@@ -126,7 +117,7 @@ class RobotContacts(ContactDetector):
         """`_support` for each instant of a trajectory."""
         soles = sole_series(self._model, series.body.q, series.body.v)
         loads, sensed = (series.force[:, 2] / series.weight).tolist(), self._foot_loads(series)
-        given = np.nan_to_num(soles).tolist(), loads, sensed or repeat(None)
+        given = map(np.ndarray.tolist, np.nan_to_num(soles)), loads, sensed or repeat(None)
         active = _active(*zip(*map(Footing.touches, footings, *given), strict=True))
         surfaces, normal = np.array([f.surfaces for f in footings]), [f.normal for f in footings]
         unknown = np.array([each.unknown for each in footings], object)

@@ -10,7 +10,7 @@ from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
-from centroidal_ros.robot.base import BaseEstimator, BaseState, FixedBase, Snapshot
+from centroidal_ros.robot.base import BaseSource, BaseState, MeasuredBase, Snapshot
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.contacts import RobotContacts
 from centroidal_ros.robot.inputs.pairs import InputChecks
@@ -18,12 +18,9 @@ from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.model.kinematics import coordinates, link_motion
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.odometry.legged_base import LeggedBase
-from centroidal_ros.robot.odometry.measured_base import MeasuredBase
-from centroidal_ros.robot.wrench.foot_loads import FootLoads
+from centroidal_ros.robot.wrench.foot_loads import FootForces, FootLoads
 from centroidal_ros.robot.wrench.momentum_filter import MomentumFilter
-from centroidal_ros.robot.wrench.sensors import FootForces, is_dead
 from centroidal_ros.settings import Settings
-from centroidal_ros.streams.history import StreamRules
 
 _RATE_TOLERANCE = 1.05  # input at just `min_rate` must not flicker with its jitter
 _TIMEOUT, _LEAST_TIMEOUT = 3.0, 0.01  # for the sample after a held one: periods; [s] of jitter
@@ -42,9 +39,6 @@ class RobotPipeline:
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
         self.model, self._settings, self._health = model, settings, health
         self._ground = Ground(settings.gravity, settings.floor, settings.ground_velocity)
-        max_age_ns = round(settings.max_input_age * NS_PER_S)
-        lag_ns = round(settings.lag_seconds * NS_PER_S)
-        self._rules = StreamRules(health, max_age_ns, lag_ns, self._catch_up)
         self._longest_step = _RATE_TOLERANCE / settings.min_rate if settings.min_rate else math.inf
         self._states: list[CentroidalState] = []  # of the present call
         self.reset()
@@ -79,36 +73,32 @@ class RobotPipeline:
         self.model = self.model.with_payloads(settings.payloads)
         self._health.inform(f"The robot now has a mass of {self.model.mass:.2f} kg.")
         self._health.figures["mass [kg]"] = self.model.mass
-        self._checks.evidence.model = self._feet.model = self.model
+        self._inputs.model = self.model
         self._filtered = self._last = None
 
     def reset(self) -> None:
         """Forget all input."""
-        settings, model, rules = self._settings, self.model, self._rules
-        self._inputs = InputQueue(settings, model, rules, self._arrive, self._restart)
-        self._checks = InputChecks(settings, model, self._inputs, rules)
+        events = self._arrive, self._restart, self._catch_up
+        self._inputs = InputQueue(self._settings, self.model, self._health, *events)
+        self._checks = InputChecks(self._inputs)
         self._restart()
 
     def _restart(self) -> None:
         """Forget what was estimated, as time has jumped."""
-        settings, model = self._settings, self.model
-        given = settings, model, self._inputs, self._rules
-        self._base: BaseEstimator = FixedBase(model.root_link)
-        if settings.base != "fixed":
-            self._base = LeggedBase(*given) if settings.base == "imu" else MeasuredBase(*given)
-        self._feet = FootLoads(*given)
-        self._wrench = MomentumFilter(settings.wrench_cutoff, self._rules)
-        self._contacts = RobotContacts(settings, model, self._health, self._feet, self._effort_at)
+        inputs = self._inputs
+        self._feet, self._base = FootLoads(inputs), BaseSource(inputs)
+        if inputs.base:
+            self._base = MeasuredBase(inputs, inputs.base)
+        elif inputs.imu:
+            self._base = LeggedBase(inputs, inputs.imu, self._feet.shares)
+        self._wrench = MomentumFilter(self._settings.wrench_cutoff, inputs)
+        self._contacts = RobotContacts(inputs, self._feet)
         self._checks.marks_ns.clear()
         self._pending: deque[int] = deque()  # instants that wait for the lag to pass
         self._last = self._sensed = self._filtered = None
         self._measured_ns: int | None = None
         self._steps: deque[float] = deque(maxlen=5)  # [s] between the last measurements
         self._too_slow = ""
-
-    def _effort_at(self, stamp_ns: int) -> Array | None:
-        """The joints' efforts (J,) at an instant that is being answered."""
-        return self._inputs.joints.effort_at(stamp_ns)
 
     def _arrive(self, now_ns: int) -> None:
         self._checks.advance(now_ns)
@@ -121,18 +111,17 @@ class RobotPipeline:
 
     def _advance(self, now_ns: int) -> None:
         """The forward pass over an instant."""
-        inputs = self._inputs
-        self._base.advance(now_ns, self._feet.shares)
-        if (inputs.joints.has_efforts or inputs.feet) and self._feet.take(now_ns):
-            self._feet.follow(self._motion(now_ns))
+        self._base.advance(now_ns)
+        if self._inputs.joints.has_efforts or self._inputs.feet:
+            self._feet.advance(now_ns, self._motion)
         self._filter(now_ns, self._new_measurement(now_ns))
         self._pending.append(now_ns)
-        self._answer_until(now_ns - self._rules.lag_ns)
+        self._answer_until(now_ns - self._inputs.lag_ns)
 
     def _answer_until(self, stamp_ns: float) -> None:
         pending = self._pending
         while pending and pending[0] <= stamp_ns:
-            self._rules.answered_ns = oldest_ns = pending.popleft()
+            self._inputs.answered_ns = oldest_ns = pending.popleft()
             self._answer(oldest_ns)
 
     def _measured_stamp(self, stamp_ns: int) -> int | None:
@@ -158,15 +147,14 @@ class RobotPipeline:
 
     def _filter(self, now_ns: int, measured_ns: int | None) -> None:
         """Momentum is differentiated only at the base's own stamps: an extrapolated base jumps."""
-        mass = self.model.mass
         if self._inputs.feet or self._feet.active:
             sensed = self._sense(now) if (now := self._motion(now_ns)) else None
-            self._wrench.push.add_contact(now_ns, sensed and sensed[0], mass * self._ground.gravity)
+            self._wrench.push.add_contact(now_ns, sensed and sensed.total, self._inputs.weight)
         motion = None if measured_ns is None else self._motion(measured_ns)
         if motion and not math.isnan(motion.impulse.item(3)):
             if self._wrench.is_stale(motion.stamp_ns):
-                self._wrench = MomentumFilter(self._settings.wrench_cutoff, self._rules)
-            self._wrench.add(motion, mass, motion.sources != self._filtered)
+                self._wrench = MomentumFilter(self._settings.wrench_cutoff, self._inputs)
+            self._wrench.add(motion, self.model.mass, motion.sources != self._filtered)
             self._filtered = motion.sources
 
     def _answer(self, stamp_ns: int) -> None:
@@ -182,7 +170,7 @@ class RobotPipeline:
             withheld = "the wrench needs a few more samples at min_rate or faster"
         wrench = np.full(6, np.nan) if withheld else np.array(source.wrench_at(stamp_ns, weight))
         push = wrench if sensed is None else source.push.wrench_at(stamp_ns)
-        if sensed and self._feet.has_vectors and is_dead(sensed, push[2], weight):
+        if sensed and self._feet.has_vectors and sensed.has_dead_sensor(push[2], weight):
             sensed = None
         if (lost := motion.base.lost) and lost != withheld:
             withheld = f"{lost}; {withheld}" if withheld else lost
@@ -195,7 +183,7 @@ class RobotPipeline:
         if joints.at(stamp_ns) is None:
             self._health.drop("no joints", joints.fault)
         elif stream:
-            if stream.stamps and 0 < stream.stamps[0] - stamp_ns < self._rules.max_age_ns:
+            if stream.stamps and 0 < stream.stamps[0] - stamp_ns < self._inputs.max_age_ns:
                 return  # it has only just begun
             why = stream.describe_age(stamp_ns)
             self._health.drop("no base", f"No output without a base from {stream.name}: {why}.")
@@ -221,7 +209,7 @@ class RobotPipeline:
         q, v = coordinates(model, base.link, base.pose, base.twist, position, velocity)
         com, inertia, momentum = model.centroidal_terms(q, v)
         impulse, correction, inertial = momentum, base.correction, False
-        if base.imu_velocity is not None and not math.isnan(base.imu_velocity.item(0)):
+        if base.imu_velocity is not None:
             poses, twists = link_motion(model, q, v, [base.imu_link])
             correction, inertial = poses[0, :3, :3].dot(twists[0, :3]) - base.imu_velocity, True
         if correction is not None:
@@ -249,7 +237,7 @@ class RobotPipeline:
         if base.lost:
             body.lost, state.com_velocity = np.array([True]), np.full(3, np.nan)
         if sensed is not None:
-            body.foot_wrenches = sensed.feet
+            body.foot_wrenches, body.joint_effort = sensed.feet, sensed.joint_effort
             if sensed.total is not None:
                 state.measured = MeasuredContact(sensed.total, wrench - push)
         if model.unknown_inertia:

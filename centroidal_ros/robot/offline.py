@@ -1,8 +1,9 @@
 """Whole recordings of robots: the live loop and a backward pass, so the wrench has no delay."""
 
-from bisect import bisect_left
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from operator import attrgetter, ne
 from typing import NamedTuple
 
@@ -14,18 +15,24 @@ from centroidal_ros.core.samples import RobotSample, RobotTrack
 from centroidal_ros.core.state import CentroidalState, MeasuredContact
 from centroidal_ros.core.trajectory import GroundSeries, Trajectory
 from centroidal_ros.filters.timeline import RESTART_NS
-from centroidal_ros.robot.base import BaseState, Snapshot
+from centroidal_ros.robot.base import BaseState, Roughness, Snapshot
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.estimator import RobotPipeline
+from centroidal_ros.robot.inputs.sensors import BaseStream
+from centroidal_ros.robot.model.kinematics import rotations, turns
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.smoothing import MomentumSmoother, smoothed_joints
-from centroidal_ros.robot.wrench.sensors import FootForces, is_dead
+from centroidal_ros.robot.odometry.legged_base import LeggedBase
+from centroidal_ros.robot.wrench.foot_loads import FootForces
+from centroidal_ros.robot.wrench.momentum_filter import largest_change, momentum_noise, tune
 from centroidal_ros.settings import Settings
+from centroidal_ros.streams.gate import MIN_SAMPLES, difference_span
+from centroidal_ros.streams.stream import Stream
 
 ROWS = 8192  # in a trajectory, to bound memory. Its window has up to half as many more each side
 _OVERLAP_NS = NS_PER_S  # the narrowest smoother forgets all but 0.1% in this time
 _DELAY_NS = NS_PER_S  # for which an instant waits for what the checks may yet find
 _LOOK_AHEAD_NS = NS_PER_S // 4  # late and slow streams have caught up by then
+_MIN_POSITION_BANDWIDTH = 2 * math.pi * 6.0  # [rad/s]; legged motion has content up to about here
 
 
 def smooth_robot(
@@ -47,7 +54,6 @@ class _Aligned(NamedTuple):
     measured_ns: int | None  # the stamp of the base's newest sample
     forces: FootForces | None
     too_slow: bool
-    effort: Array | None
 
 
 class _RobotSmoother(RobotPipeline):
@@ -59,7 +65,7 @@ class _RobotSmoother(RobotPipeline):
         self._delayed: deque[int] = deque()
         self._done: deque[Trajectory] = deque()
         super().__init__(settings, model, health)
-        self._rules.lag_ns = _LOOK_AHEAD_NS
+        self._inputs.lag_ns = _LOOK_AHEAD_NS
 
     def run(self, inputs: Iterable[RobotTrack | RobotSample]) -> Iterator[Trajectory]:
         for each in inputs:
@@ -75,7 +81,8 @@ class _RobotSmoother(RobotPipeline):
     def _restart(self) -> None:
         self._close()
         super()._restart()
-        self._base.expect_smoothing()
+        if isinstance(self._base, LeggedBase):
+            self._base.corrections = []
 
     def _arrive(self, now_ns: int) -> None:
         self._checks.advance(now_ns)
@@ -92,12 +99,6 @@ class _RobotSmoother(RobotPipeline):
     def _filter(self, now_ns: int, measured_ns: int | None) -> None:
         """The backward pass does it."""
 
-    def _effort_at(self, stamp_ns: int) -> Array | None:
-        return self._rows[self._index(stamp_ns)].effort
-
-    def _index(self, stamp_ns: int) -> int:
-        return bisect_left(self._rows, stamp_ns, key=attrgetter("stamp_ns"))
-
     def _answer(self, stamp_ns: int) -> None:
         joints, base = self._inputs.joints.at(stamp_ns, False), self._base.at(stamp_ns, False)
         if joints is None or base is None:
@@ -111,14 +112,14 @@ class _RobotSmoother(RobotPipeline):
             forces = self._sense(now) if (now := self._motion(stamp_ns)) else None
         elif self._feet.active:
             forces = self._feet.estimated(stamp_ns)
-        effort = super()._effort_at(stamp_ns) if forces else None
         measured_ns, slow = self._measured_stamp(stamp_ns), bool(self._too_slow)
-        rows.append(_Aligned(stamp_ns, base, *joints, measured_ns, forces, slow, effort))
+        rows.append(_Aligned(stamp_ns, base, *joints, measured_ns, forces, slow))
         if len(rows) > (stop := self._start + ROWS):
             edge_ns = rows[stop].stamp_ns
             if stamp_ns >= edge_ns + _OVERLAP_NS or len(rows) >= stop + ROWS // 2:
                 self._smooth(slice(self._start, stop))
-                self._start = min(stop - self._index(edge_ns - _OVERLAP_NS), ROWS // 2)
+                overlap = sum(row.stamp_ns >= edge_ns - _OVERLAP_NS for row in rows[:stop])
+                self._start = min(overlap, ROWS // 2)
                 del rows[: stop - self._start]
 
     def _close(self) -> None:
@@ -129,25 +130,28 @@ class _RobotSmoother(RobotPipeline):
 
     def _smooth(self, own: slice) -> None:
         """The backward pass over the window, of which these rows become a trajectory."""
-        stamps, bases, positions, velocities, publishers, measured_ns, forces, slow, _ = zip(
+        stamps, bases, positions, velocities, publishers, measured_ns, forces, slow = zip(
             *self._rows, strict=True
         )
         stamps_ns, too_slow, mass = np.array(stamps), np.array(slow), self.model.mass
         too_slow[:-1] |= too_slow[1:]  # a step is known only at its end
         time, measured = (stamps_ns - stamps_ns[0]) / NS_PER_S, _changes(measured_ns)
         jumps = _changes([base.source for base in bases])
-        smoothed = self._base.smooth(stamps_ns, bases, measured, jumps)
-        joints = smoothed_joints(time, np.array(positions), np.array(velocities))
+        if isinstance(self._base, LeggedBase):
+            smoothed: Sequence[BaseState] = self._base.smooth(stamps_ns, bases)
+        else:
+            smoothed = _with_twists(time, bases, measured, jumps)
+        joints = _smoothed_joints(time, np.array(positions), np.array(velocities))
         motions = list(map(self._snapshot, stamps, smoothed, *joints, publishers))
         jumps |= _changes([motion.sources for motion in motions])
-        smoother = MomentumSmoother(time, motions, measured, jumps, mass, self._settings)
+        smoother = _MomentumSmoother(time, motions, measured, jumps, mass, self._settings)
         self._health.figures.update(smoother.figures)
         withheld = too_slow | [bool(base.withheld) for base in smoothed]
         wrench = push = np.where(withheld[:, None], np.nan, smoother.wrench())
         if self._feet.has_vectors:  # before the push is smoothed, which would spread a dead one's
-            weight = mass * self._ground.gravity
+            weight = self._inputs.weight
             forces = tuple(
-                None if each and is_dead(each, force - each.total[2], weight) else each
+                None if each and each.has_dead_sensor(force - each.total[2], weight) else each
                 for each, force in zip(forces, wrench[:, 2].tolist(), strict=True)
             )
         feet = _stacked([each and each.feet for each in forces])[own] if any(forces) else None
@@ -184,6 +188,137 @@ class _RobotSmoother(RobotPipeline):
             np.array([motion.stamp_ns for motion in motions]),
             GroundSeries.stack([self._ground] * len(motions)), np.zeros(len(motions), bool),
         )  # fmt: skip
+
+
+class _MomentumSmoother:
+    """Differentiates the momentum between the rows (N,) at which the base was `measured`."""
+
+    def __init__(
+        self, time: Array, motions: Sequence[Snapshot], measured: Mask, jumped: Mask,
+        mass: float, settings: Settings,
+    ) -> None:  # fmt: skip
+        """`jumped` (N,) marks the rows that do not follow from the one before."""
+        self.figures: dict[str, float] = {}
+        impulse = np.array([each.impulse for each in motions])
+        self._time, self._known = time, measured & ~np.isnan(impulse[:, 3])
+        self._weight = np.array((0.0, 0.0, mass * settings.gravity, 0.0, 0.0, 0.0))
+        self._bandwidths = [math.nan] * 3  # [rad/s] of the vertical force, tipping and the push
+        time, momentum = time[self._known], impulse[self._known]
+        self._momentum = momentum
+        if len(time) < 2:
+            return
+        steps, gains = np.diff(time), np.diff(momentum, axis=0)
+        jumps = np.diff(jumped.cumsum()[self._known]) > 0
+        jumps |= np.linalg.norm(gains[:, :3], axis=1) > mass * largest_change(steps)
+        if jumps.any() and not jumps.all():  # across a jump, the rate around it stands in
+            rates = _interpolated(time[1:], ~jumps, (gains / steps[:, None])[~jumps])
+            momentum[1:] = momentum[0] + np.cumsum(rates * steps[:, None], axis=0)
+        step = float(np.median(steps))
+        if settings.wrench_cutoff:
+            self._bandwidths = [math.tau * settings.wrench_cutoff] * 3
+        else:
+            least = Roughness(*np.quantile([each.base.roughness for each in motions], 0.75, axis=0))
+            levels = momentum_noise(time, momentum, mass)
+            tuning = tune(levels, least, mass, motions[0].inertia, step)
+            self._bandwidths = [*tuning.bandwidths, tuning.push_bandwidth]
+        self.figures["wrench cutoff [Hz]"] = min(min(self._bandwidths[:2]) / math.tau, 0.5 / step)
+
+    def wrench(self) -> Array:
+        """Force and torque (N, 6) about the CoM."""
+        vertical, tipping, _ = self._bandwidths
+        rate = self._rate(self._momentum, tipping)
+        rate[:, 2:3] = self._rate(self._momentum[:, 2:3], vertical)
+        return rate + self._weight
+
+    def push(self, contact: Array) -> Array:
+        """The external wrench (N, 6): what gravity and the sensors' (N, 6) do not explain."""
+        sensed, time = ~np.isnan(contact[:, 0]), self._time
+        # Where the sensors are silent, the wrench stands in, so that the gap shows no push.
+        known = np.where(sensed[:, None], contact, np.nan_to_num(self.wrench())) - self._weight
+        gains = (known[1:] + known[:-1]) / 2 * np.diff(time)[:, None]
+        impulse = np.cumsum(np.vstack((np.zeros(6), gains)), axis=0)[self._known]
+        push = self._rate(self._momentum - impulse, self._bandwidths[2])
+        return np.where(sensed[:, None], push, np.nan)
+
+    def _rate(self, values: Array, bandwidth: float) -> Array:
+        if len(values) < 2:
+            return np.full((len(self._time), values.shape[1]), np.nan)
+        rate = _smoothed_rate(self._time[self._known], values, bandwidth)
+        return _interpolated(self._time, self._known, rate)
+
+
+def _smoothed_rate(time: Array, values: Array, bandwidth: float) -> Array:
+    """Rate (N, C) of values (N, C) at times (N,) [s], with `bandwidth` in rad/s.
+
+    Penalising curvature, as a smoothing spline does, is the Kalman smoother of the model behind
+    the live filter, and takes one banded solve.
+    """
+    from scipy.linalg import solveh_banded
+
+    if len(time) < 3:
+        return np.gradient(values, time, axis=0) if len(time) == 2 else np.full_like(values, np.nan)
+    steps = np.diff(time)
+    a, c = 1 / steps[:-1], 1 / steps[1:]
+    b = -a - c
+    # Reinsch's form: it solves for the curvatures, and stays well-conditioned at tiny steps.
+    stiffness = 1 / (bandwidth**4 * np.median(steps))
+    bands = np.zeros((3, len(a)))
+    bands[0] = (steps[:-1] + steps[1:]) / 2 + stiffness * (a * a + b * b + c * c)
+    bands[1, :-1] = stiffness * (b[:-1] * a[1:] + c[:-1] * b[1:])
+    bands[2, :-2] = stiffness * c[:-2] * a[2:]
+    bands[0] *= 1 + 1e-13  # keeps it positive definite in spite of rounding
+    bends = np.diff(np.diff(values, axis=0) / steps[:, None], axis=0)
+    curvature = solveh_banded(bands[: len(a)], bends, lower=True, check_finite=False)
+    jerk = np.diff(curvature, axis=0, prepend=0.0, append=0.0) / steps[:, None]
+    smooth = values - stiffness * np.diff(jerk, axis=0, prepend=0.0, append=0.0)
+    return np.asarray(np.gradient(smooth, time, axis=0, edge_order=2))
+
+
+def _velocity_of(time: Array, positions: Array, jerk: float) -> Array:
+    """Rate (N, C) of positions (N, C), smoothed to suit their noise. `jerk` is a typical one."""
+    span = difference_span(time, positions, jerk) if len(time) >= MIN_SAMPLES else 0.0
+    return _smoothed_rate(time, positions, max(1.5 / max(span, 1e-4), _MIN_POSITION_BANDWIDTH))
+
+
+def _interpolated(time: Array, known: Mask, values: Array) -> Array:
+    """(N, C) from the values (K, C) of the known rows: linear between them, held outside."""
+    if known.all():
+        return values
+    return np.column_stack([np.interp(time, time[known], column) for column in values.T])
+
+
+def _smoothed_joints(time: Array, position: Array, velocity: Array) -> tuple[Array, Array]:
+    """Positions and velocities (N, J) with their NaNs filled. A joint never seen stays at zero."""
+    holes = np.isnan(position)
+    for column in np.flatnonzero(holes.any(axis=0)):
+        known = ~holes[:, column]
+        values = np.unwrap(position[known, column])
+        position[:, column] = np.interp(time, time[known], values) if known.any() else 0.0
+    if np.isnan(velocity).any():
+        derived = _velocity_of(time, np.unwrap(position, axis=0), Stream.JERK)
+        velocity = np.where(np.isnan(velocity), derived, velocity)
+    return position, velocity
+
+
+def _with_twists(
+    time: Array, bases: Sequence[BaseState], measured: Mask, jumps: Mask
+) -> Sequence[BaseState]:
+    """N bases, with the NaNs of their twists filled from the `measured` poses between `jumps`."""
+    if not np.isnan(twist := np.array([each.twist for each in bases])).any():
+        return bases
+    times, poses = time[measured], np.array([each.pose for each in bases])[measured]
+    quats = poses[:, 3:]
+    quats[1:] *= np.cumprod(np.where((quats[1:] * quats[:-1]).sum(axis=1) < 0, -1, 1))[:, None]
+    # Half a turn's angle is in its quaternion, so doubling puts it on the scale of radians.
+    cuts = np.flatnonzero(np.diff(jumps.cumsum()[measured])) + 1
+    pieces = zip(np.split(times, cuts), np.split(poses * (1, 1, 1, 2, 2, 2, 2), cuts), strict=True)
+    rates = np.concatenate([_velocity_of(*piece, BaseStream.JERK) for piece in pieces])
+    if (known := ~np.isnan(rates[:, 0])).any():  # a lone pose between two jumps has no rate
+        rates = _interpolated(times, known, rates[known])
+    linear = (rates[:, None, :3] @ rotations(quats))[:, 0]
+    derived, given = np.hstack((linear, turns(quats, rates[:, 3:] / 2))), twist[measured]
+    twist = _interpolated(time, measured, np.where(np.isnan(given), derived, given))
+    return [replace(base, twist=each) for base, each in zip(bases, twist, strict=True)]
 
 
 def _changes(values: Sequence[object]) -> Mask:

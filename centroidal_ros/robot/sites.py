@@ -8,7 +8,6 @@ import numpy as np
 from centroidal_ros.contacts.touch import Corner
 from centroidal_ros.core.arrays import Array
 from centroidal_ros.core.support import BODY, HAND, SEAT, Site
-from centroidal_ros.errors import SettingsError, closest
 from centroidal_ros.robot.model.kinematics import cross, skew
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
@@ -39,15 +38,14 @@ class RobotSites:
         self.model, self._gravity = model, settings.gravity
         tree, data = model.pinocchio, model.scratch
         com = pin.centerOfMass(tree, data, pin.neutral(tree))
-        frames = [tree.frames[model.frames[foot.link]] for foot in model.feet]
-        soles = [
-            data.oMi[frame.parentJoint].act(frame.placement.act(foot.sole.mean(axis=0)))
-            for frame, foot in zip(frames, model.feet, strict=True)
-        ]
+        soles = [data.oMi[joint].act(point) for joint, point in model.sole_centres]
         # [m] from the CoM to the soles, with the joints at zero.
         self.size = size = max(math.dist(com, np.mean(soles or [com], axis=0)), _MIN_SIZE)
-        feet = {frame.parentJoint for frame in frames}
-        self.mounts = self._declared(settings)
+        feet = {joint for joint, _ in model.sole_centres}
+        self.mounts: list[Mount] = []
+        for name, site in settings.sites.items():
+            model.require_link(f"sites.{name}.at", site.at)
+            self.mounts.append(Mount(name, *model.on_joint(site.at, np.array(site.offset)), HAND))
         radii = [site.radius for site in settings.sites.values()]
         self.mounts += self._found(feet, soles) if feet else []
         radii += [_RADIUS * size] * (len(self.mounts) - len(radii))
@@ -82,19 +80,6 @@ class RobotSites:
             felt = jacobian @ unexplained[arm]
             forces[index] = np.linalg.solve(jacobian @ jacobian.T + ridge, felt)
         return forces
-
-    def _declared(self, settings: Settings) -> list[Mount]:
-        model, mounts = self.model, []
-        for name, site in settings.sites.items():
-            if site.at not in model.frames:
-                raise SettingsError(
-                    f"sites.{name}.at is '{site.at}', which is not a link of the URDF. "
-                    + closest(site.at, model.frames)
-                )
-            frame = model.pinocchio.frames[model.frames[site.at]]
-            point = frame.placement.act(np.array(site.offset))
-            mounts.append(Mount(name, frame.parentJoint, point, HAND))
-        return mounts
 
     def _found(self, feet: set[int], soles: list[Array]) -> list[Mount]:
         model, tree, placements = self.model, self.model.pinocchio, self.model.scratch.oMi

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
-from centroidal_ros.streams.stream import Convention, Stream
+from centroidal_ros.streams.stream import Convention, Stream, converted
 
 Context = TypeVar("Context")
 Source = TypeVar("Source", bound=Stream)
@@ -31,7 +31,7 @@ class Span(Generic[Source]):
         self.stream = stream
         self.halved = first < middle < last and marks_ns[2] - marks_ns[0] < _LONGEST_NS
         self.raw = np.array([knot.raw for knot in stream.values[first : last + 1]])
-        self.rows = stream.converted(self.raw, stream.conventions)
+        self.rows = converted(self.raw, stream.conventions)
         self._sums, self._means = np.zeros((2, last - first)), np.zeros((2, len(self.raw)))
         if self.halved:
             stamps, split = np.array(stream.stamps[first : last + 1]), middle - first
@@ -99,14 +99,12 @@ class Fault:
 class StreamCheck(Generic[Context]):
     """Judges one stream by its pairs, and sets its conventions, rejected columns and fault."""
 
-    def __init__(
-        self, pairs: Sequence[Pair[Context]], conventions: Sequence[Convention] = ()
-    ) -> None:
+    def __init__(self, pairs: Sequence[Pair[Context]]) -> None:
         self.faults: dict[Pair[Context], Fault] = {}
         self.confirmed: set[str] = set()  # the keys of the pairs that have clearly agreed
         self._streaks: dict[tuple[Pair[Context], object], tuple[int, int]] = {}
         self._spans = 0  # judged so far
-        self._pairs, self._conventions = pairs, conventions
+        self._pairs = pairs
 
     def judge(self, span: Span[Any], context: Context, start_ns: int, now_ns: int) -> None:
         self._spans += 1
@@ -162,13 +160,13 @@ class StreamCheck(Generic[Context]):
         stream, rows, own, present = span.stream, span.rows, found[pair], span.stream.conventions
         assert own is not None
         options = [(_cost(found, present), present, rows)]
-        for convention in self._conventions:
+        for convention in stream.candidates():
             if convention.rarity and pair.key in self.confirmed:
                 continue
             trial = present | {convention.key: convention}
             if present.get(convention.key) is convention:
                 del trial[convention.key]
-            span.rows = stream.converted(span.raw, trial)
+            span.rows = converted(span.raw, trial)
             fit = pair.compare(span, context)
             if fit and all(fit.confirmed) and (_BETTER * np.array(fit.ratios) < own.ratios).all():
                 options.append((_cost(self._misfits(span, context), trial), trial, span.rows))

@@ -4,14 +4,16 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
+from centroidal_ros.core.health import Health
 from centroidal_ros.filters.timeline import RESTART, RESTART_NS, Timeline
 from centroidal_ros.streams.gate import MIN_SAMPLES, Floats, OutlierGate, Signal, difference_span
-from centroidal_ros.streams.history import History, StreamRules
+
+Value = TypeVar("Value")
 
 LARGEST = 1e8  # no robot's position, velocity or load is this large, and its square is finite
 _MOVING = 0.05  # [m/s or rad/s], above the noise of a velocity at rest
@@ -19,6 +21,68 @@ _RETURN = 0.25  # of its departure: how near the old path the sample after an ou
 _NOISE_WINDOW = 48  # samples over which the noise of positions is measured, and how often
 _OTHER_CLOCK = 600.0  # [s] between two stamps, which no delay explains
 _SAME_STAMP_NS = 2000  # stamps in files are rounded to a microsecond
+_KEPT_NS = NS_PER_S // 2  # before the oldest instant that waits: the checks look back so far
+_TRIM_EVERY, _MOST_SAMPLES = 64, 1 << 14  # the latter bounds memory while nothing is answered
+
+
+@dataclass
+class StreamGroup:
+    """The streams of one robot, and what they share."""
+
+    streams: list["Stream"]
+    health: Health
+    max_age_ns: int  # how long a missing sample may be bridged
+    before_forgetting: Callable[[], None]  # answers the instants that wait, before a reset
+    lag_ns: int  # how far the output trails the input
+    answered_ns: float = math.inf  # later instants may still be read
+
+
+class History(Generic[Value]):
+    """Values in the order of their stamps."""
+
+    def __init__(self, group: StreamGroup) -> None:
+        self.stamps: list[int] = []
+        self.values: list[Value] = []
+        self.group = group
+        self._trim_at = _TRIM_EVERY
+
+    def append(self, stamp_ns: int, value: Value) -> None:
+        stamps = self.stamps
+        stamps.append(stamp_ns)
+        self.values.append(value)
+        if len(stamps) >= self._trim_at:
+            old = bisect_right(stamps, min(stamp_ns, self.group.answered_ns) - _KEPT_NS) - 3
+            old = max(old, len(stamps) - _MOST_SAMPLES, 0)
+            del stamps[:old], self.values[:old]
+            self._trim_at = len(stamps) + _TRIM_EVERY
+
+    def index(self, stamp_ns: float) -> int:
+        """Of the newest sample that is not after this stamp; −1 if there is none."""
+        return bisect_right(self.stamps, stamp_ns) - 1
+
+    def locate(self, stamp_ns: int) -> tuple[int, float | None] | None:
+        """Where a stamp falls: an index and the share of the way to the next sample.
+
+        The share is None if that sample has to be extrapolated. None if no sample is near.
+        """
+        stamps, max_age_ns = self.stamps, self.group.max_age_ns
+        index = bisect_right(stamps, stamp_ns) - 1
+        if 0 <= index < len(stamps) - 1:
+            gap_ns = stamps[index + 1] - stamps[index]
+            if gap_ns <= 2 * max_age_ns:
+                return index, (stamp_ns - stamps[index]) / gap_ns
+        index = max(index, 0)
+        return (index, None) if stamps and abs(stamp_ns - stamps[index]) <= max_age_ns else None
+
+    def interpolate(self: "History[Array]", stamp_ns: int) -> Array | None:
+        """The value at a stamp: linear between samples, and held beyond. None if none is near."""
+        if self.stamps and self.stamps[-1] == stamp_ns:
+            return self.values[-1]
+        if (place := self.locate(stamp_ns)) is None:
+            return None
+        index, share = place
+        value = self.values[index]
+        return value + share * (self.values[index + 1] - value) if share else value
 
 
 class Convention(NamedTuple):
@@ -30,6 +94,13 @@ class Convention(NamedTuple):
     rarity: float = 0.0  # added to its squared misfits. A rare one is adopted only at the start
 
 
+def converted(rows: Array, conventions: dict[str, Convention]) -> Array:
+    """Raw rows (N, C) in ROS's conventions."""
+    for key in sorted(conventions):
+        rows = conventions[key].convert(rows)
+    return rows
+
+
 @dataclass(slots=True)
 class Knot:
     """One sample, as a knot of the curve that is read between them."""
@@ -39,8 +110,8 @@ class Knot:
     position: Array
     velocity: Array | None  # with its holes filled; None until that is needed
     start_ns: int  # of the run of samples that follow from each other
-    revision: int  # counts the changes in how the stream is read
-    fault: str  # why it is not to be used
+    revision: int = 0  # counts the changes in how the stream is read
+    fault: str = ""  # why it is not to be used
 
 
 class Stream(History[Knot]):
@@ -51,15 +122,12 @@ class Stream(History[Knot]):
 
     JERK = 300.0  # [rad/s³ or m/s³] typical of a gait, for the spacing of differences
 
-    def __init__(
-        self, name: str, signals: Sequence[Signal], rules: StreamRules, peers: list["Stream"]
-    ) -> None:
-        super().__init__(rules)
-        self.name, self.signals, self._peers = name, signals, peers
-        peers.append(self)  # the streams of one robot
+    def __init__(self, name: str, signals: Sequence[Signal], group: StreamGroup) -> None:
+        super().__init__(group)
+        self.name, self.signals = name, signals
         columns = {signal.order: signal.columns for signal in signals}
         self.positions, self.velocities = (columns.get(order, slice(0)) for order in (2, 1))
-        self.timeline = Timeline(name, rules.health)
+        self.timeline = Timeline(name, group.health)
         # What the comparison with other signals has found. `revise` applies it to the past.
         self.conventions: dict[str, Convention] = {}  # applied in the order of their keys
         self.rejected: Mask | None = None  # columns
@@ -85,6 +153,10 @@ class Stream(History[Knot]):
 
     def moved(self, start: Array, displacement: Array) -> Array:
         return start + displacement
+
+    def candidates(self) -> Sequence[Convention]:
+        """The conventions that its driver may follow."""
+        return ()
 
     def add(self, stamp_ns: int, row: Array) -> list[int]:
         """Take a row, with NaN for what is missing. Gives the stamps that were accepted."""
@@ -153,7 +225,7 @@ class Stream(History[Knot]):
             return "none has arrived"
         index = max(self.index(stamp_ns), 0)
         apart = abs(self.stamps[index] - stamp_ns) / NS_PER_S
-        most = self.rules.max_age_ns / NS_PER_S
+        most = self.group.max_age_ns / NS_PER_S
         if (fault := self.values[index].fault) or apart <= most:
             return fault.rstrip(".") or "it gives no pose yet"
         text = f"its nearest usable stamp is {apart:.3f} s from the joints'"
@@ -166,7 +238,7 @@ class Stream(History[Knot]):
             self._settle(None if restart else (stamp_ns, row), restart)
         step_ns = stamp_ns - self.stamps[-1] if self.stamps else math.inf
         if step_ns <= 0:
-            self.rules.before_forgetting()
+            self.group.before_forgetting()
             self.clear()
         numbers, holes = _without_holes(row)
         if numbers == self._last and not restart and self._is_frozen():
@@ -184,7 +256,7 @@ class Stream(History[Knot]):
         """Whether a row that repeats the last is an old one: its velocity says that it moves."""
         if math.hypot(*self._last[self.velocities]) > _MOVING and any(self._last[self.positions]):
             text = f"Skipped {self.name}: it is frozen, as it repeats a position while in motion."
-            self.rules.health.drop("frozen", text)
+            self.group.health.drop("frozen", text)
             return True
         if self._gate and self._gate.is_faster(_MOVING):
             self.stopped_ns = self.stamps[-1]
@@ -217,7 +289,7 @@ class Stream(History[Knot]):
         row = np.where(np.isnan(row), path, row)
         departure, miss, gross = _or_zero(row - path), _or_zero(miss), []
         # A blow can fit in one sample of a force, but then another sensor feels it too.
-        others = (peer.surprised_ns for peer in self._peers if peer is not self)
+        others = (peer.surprised_ns for peer in self.group.streams if peer is not self)
         felt = any(abs(each - stamp_ns) <= span * NS_PER_S for each in others)
         for signal, _, limit in gate.surprises(_without_holes(row)[0], step):
             away, missed = (math.hypot(*each[signal.columns]) for each in (departure, miss))
@@ -233,7 +305,7 @@ class Stream(History[Knot]):
         self.outliers += signal.order == 2
         what = f"the {signal.name} in {self.name} at {stamp_ns / NS_PER_S:.3f} s"
         text = f"Skipped {what}: it jumps away from the samples around it."
-        self.rules.health.drop("outlier", text)
+        self.group.health.drop("outlier", text)
 
     def _accept(self, stamp_ns: int, row: Array, numbers: Floats) -> None:
         if self._gate:
@@ -245,18 +317,8 @@ class Stream(History[Knot]):
         self.append(stamp_ns, self._knot(row, self._start_ns, not self._holes))
         self._accepted_ns.append(stamp_ns)
 
-    def keep(self, stamp_ns: int, position: Array, velocity: Array, start_ns: int) -> None:
-        """Append an estimate, which needs no checks."""
-        self.append(stamp_ns, Knot(position, position, position, velocity, start_ns, 0, ""))
-
-    def converted(self, rows: Array, conventions: dict[str, Convention]) -> Array:
-        """Raw rows (N, C) in ROS's conventions."""
-        for key in sorted(conventions):
-            rows = conventions[key].convert(rows)
-        return rows
-
     def _knot(self, raw: Array, start_ns: int, complete: bool) -> Knot:
-        row = self.converted(raw[None], self.conventions)[0] if self.conventions else raw
+        row = converted(raw[None], self.conventions)[0] if self.conventions else raw
         if self.rejected is not None:
             row, complete = np.where(self.rejected, np.nan, row), False
         velocity = row[self.velocities] if complete else None

@@ -114,7 +114,8 @@ def test_slow_input_keeps_the_com_and_withholds_the_wrench(estimate):
     run = estimate(select_rows(WALK, slice(0, None, 40)))
     assert_allclose(run.com_velocity, CLEAN.com_velocity[::40], atol=1e-12)
     assert np.isnan(run.force).all()
-    assert "min_rate" in (run.states[-1].withheld or run.health.warnings["slow input"])
+    assert "min_rate" in run.health.warnings["slow input"]
+    assert estimate is offline or "min_rate" in run.states[-1].withheld
 
 
 @pytest.mark.parametrize("estimate", [live, offline])

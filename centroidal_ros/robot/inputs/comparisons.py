@@ -8,22 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.robot.inputs import sensors
 from centroidal_ros.robot.inputs.queue import OVERDUE, InputQueue
-from centroidal_ros.robot.inputs.sensors import (
-    ACCELEROMETER,
-    ANGULAR,
-    GYRO,
-    LINEAR,
-    ORIENTATION,
-    FootStream,
-    JointStream,
-    LinkStream,
-    rotations,
-    turns,
-)
-from centroidal_ros.robot.model.kinematics import cross, skew
-from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.settings import Settings
+from centroidal_ros.robot.inputs.sensors import ACCELEROMETER, ANGULAR, GYRO, LINEAR, ORIENTATION
+from centroidal_ros.robot.model.kinematics import cross, rotations, skew, turns
 from centroidal_ros.streams.redundancy import Misfit, Span, StreamCheck, compare, verdict
 from centroidal_ros.streams.stream import Stream
 
@@ -62,9 +50,9 @@ class Posture(NamedTuple):
 class Evidence:
     """What a stream is compared with, beyond its own signals."""
 
-    def __init__(self, settings: Settings, model: RobotModel, inputs: InputQueue) -> None:
-        self.settings, self.model, self.inputs = settings, model, inputs
-        self.gravity = settings.gravity
+    def __init__(self, inputs: InputQueue) -> None:
+        self.inputs, self.gravity, model = inputs, inputs.settings.gravity, inputs.model
+        self.has_feet = bool(model.feet)
         self.reach = np.maximum(-model.lower_limits, model.upper_limits) + math.pi  # (J,) [rad]
         self.limited = np.isfinite(self.reach)
         self.postures: deque[Posture] = deque(maxlen=3 * MARKS + 1)  # of three spans
@@ -77,7 +65,7 @@ class Evidence:
 
     def feet_stand(self) -> bool | None:
         """Whether some sole is at rest most of the time. None without feet or postures."""
-        if not self.recent or not self.model.feet:
+        if not self.recent or not self.has_feet:
             return None
         stamps_ns, base, soles = map(np.array, list(zip(*self.recent, strict=True))[:3])
         slips = np.linalg.norm(np.diff(soles, axis=0), axis=2).min(axis=1)
@@ -108,7 +96,7 @@ def _rates(span: Span, columns: slice, changes: Array, slack: Array | float, siz
     return found
 
 
-def joint_rates(span: Span[JointStream], by: Evidence) -> Misfit | None:
+def joint_rates(span: Span[sensors.JointStream], by: Evidence) -> Misfit | None:
     stream, position = span.stream, span.rows[:, span.stream.positions]
     if not span.halved or not len(stream.columns):
         return None
@@ -117,14 +105,14 @@ def joint_rates(span: Span[JointStream], by: Evidence) -> Misfit | None:
     return _rates(span, stream.velocities, stream.difference(position[:-1], position[1:]), slack, 1)
 
 
-def joint_limits(span: Span[JointStream], by: Evidence) -> Misfit:
+def joint_limits(span: Span[sensors.JointStream], by: Evidence) -> Misfit:
     """Half a turn beyond a limit is a wrong unit. Less may be a URDF's sloppy limit."""
     sizes = span.mean(np.abs(span.rows[:, span.stream.positions]))
     beyond = (np.minimum(*sizes) > by.reach[span.stream.columns]).any()
     return verdict(beyond, not beyond)
 
 
-def joints_frozen(span: Span[JointStream], by: Evidence) -> Misfit:
+def joints_frozen(span: Span[sensors.JointStream], by: Evidence) -> Misfit:
     """A position stays exactly, while its velocity is on or the base lifts and sinks the feet."""
     stream, position = span.stream, span.rows[:, span.stream.positions]
     stuck = span.halved and (position[0] == position[-1]).any()
@@ -141,7 +129,7 @@ def joints_frozen(span: Span[JointStream], by: Evidence) -> Misfit:
     return verdict(stuck, not (stuck or stopped))
 
 
-def two_publishers(span: Span[JointStream], by: Evidence) -> Misfit:
+def two_publishers(span: Span[sensors.JointStream], by: Evidence) -> Misfit:
     """Another publisher, no slower than half of this one, has other positions."""
     stream = span.stream
     position, jumps, last_ns = span.rows[:, stream.positions], stream.outliers, stream.stamps[-1]
@@ -210,7 +198,7 @@ def _detrended(values: Array) -> Array:
 
 
 def base_and_legs(span: Span, by: Evidence) -> Misfit | None:
-    if len(by.postures) <= 3 * MARKS or not by.model.feet:
+    if len(by.postures) <= 3 * MARKS or not by.has_feet:
         return None
     base, lowest = np.array([(each.base[2], each.lowest) for each in by.postures]).T
     return _against_legs(base, base - lowest, integrated=False)
@@ -219,7 +207,7 @@ def base_and_legs(span: Span, by: Evidence) -> Misfit | None:
 def accelerometer_and_legs(span: Span, by: Evidence) -> Misfit | None:
     """The height by the accelerometer, while the robot is upright over its feet and not flying."""
     stream, marks_ns = span.stream, [each.stamp_ns for each in by.postures]
-    known = len(marks_ns) > 3 * MARKS and by.model.feet and stream.rejected is None
+    known = len(marks_ns) > 3 * MARKS and by.has_feet and stream.rejected is None
     if not known or not span.halved:
         return None
     kept = slice(max(stream.index(marks_ns[0]), 0), stream.index(marks_ns[-1]) + 1)
@@ -314,7 +302,7 @@ def gyro_and_gravity(span: Span, by: Evidence) -> Misfit | None:
     return Misfit([rocking], [rocking < 1.0])
 
 
-def gravity_direction(span: Span[LinkStream], by: Evidence) -> Misfit | None:
+def gravity_direction(span: Span[sensors.LinkStream], by: Evidence) -> Misfit | None:
     """Of orientation and accelerometer, the one by which the robot is upright wins."""
     quats, force = span.rows[:, ORIENTATION], span.rows[:, ACCELEROMETER] / by.gravity
     felt = span.mean((rotations(quats) @ force[..., None])[..., 0])
@@ -347,18 +335,18 @@ def accelerometer_filled(span: Span, by: Evidence) -> Misfit:
     return verdict(tilts, not constant, ACCELEROMETER)
 
 
-def upright(span: Span[LinkStream], by: Evidence) -> Misfit | None:
+def upright(span: Span[sensors.ImuStream], by: Evidence) -> Misfit | None:
     """Robots often start lying, but one that starts upside down more likely has its IMU so."""
     ups = rotations(span.rows[-1:, ORIENTATION])[0, 2], span.mean(span.rows[:, ACCELEROMETER])[1]
     cosines = [up.dot(span.stream.up) / size for up in ups if (size := math.hypot(*up)) > 0.9]
     if not cosines:
         return None
     # The limit is a tilt of 120°. For a mount that is known, it only decides between conventions.
-    known = by.settings.imu_mount is not None or "upside down" in by.checks[span.stream].confirmed
+    known = span.stream.mount is not None or "upside down" in by.checks[span.stream].confirmed
     return Misfit([(1.0 - max(cosines)) / (2.1 if known else 1.5)], [max(cosines) > _UPRIGHT])
 
 
-def tilt_jump(span: Span[LinkStream], by: Evidence) -> Misfit | None:
+def tilt_jump(span: Span[sensors.LinkStream], by: Evidence) -> Misfit | None:
     """No body tips over between two samples, so its frame has changed until it is upright again."""
     stream = span.stream
     if stream.surprised_ns < by.start_ns and not stream.fault:
@@ -373,7 +361,7 @@ def tilt_jump(span: Span[LinkStream], by: Evidence) -> Misfit | None:
 def sensor_frozen(span: Span, by: Evidence) -> Misfit:
     """Only a scalar sensor or a lifted foot's repeats itself exactly while the joints move."""
     stopped = span.stream.stopped_ns <= by.start_ns and span.raw[-1].any()
-    scalar = isinstance(span.stream, FootStream) and span.stream.scalar
+    scalar = isinstance(span.stream, sensors.FootStream) and span.stream.scalar
     return verdict(stopped and not scalar and by.joints_move(), not stopped)
 
 

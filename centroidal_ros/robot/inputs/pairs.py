@@ -1,35 +1,16 @@
-"""The table of a robot's signals that should agree, and of the conventions that drivers follow."""
+"""The table of a robot's signals that should agree, and the checks that go through it."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
-from itertools import product
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array
-from centroidal_ros.core.poses import multiply, turn_by
+from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.robot.inputs import comparisons as compare
 from centroidal_ros.robot.inputs.comparisons import MARKS, Evidence, Posture
 from centroidal_ros.robot.inputs.queue import InputQueue
-from centroidal_ros.robot.inputs.sensors import (
-    ACCELEROMETER,
-    ANGULAR,
-    GYRO,
-    LINEAR,
-    ORIENTATION,
-    BaseStream,
-    FootStream,
-    ImuStream,
-    JointStream,
-    rotations,
-)
+from centroidal_ros.robot.inputs.sensors import BaseStream, FootStream, ImuStream, JointStream
 from centroidal_ros.robot.model import kinematics
-from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.settings import Settings
-from centroidal_ros.streams.history import StreamRules
 from centroidal_ros.streams.redundancy import Pair, Span, StreamCheck
-from centroidal_ros.streams.stream import Convention, Stream
 
 _MARK_NS = 49_000_000  # between two postures: 50 ms, less the jitter of stamps
 
@@ -106,75 +87,20 @@ _FOOT = (
 # fmt: on
 
 
-def _mapped(maps: Sequence[tuple[slice, Array]], rows: Array) -> Array:
-    rows = rows.copy()
-    for columns, matrix in maps:
-        rows[:, columns] = rows[:, columns].dot(matrix)
-    return rows
-
-
-def _from_world(columns: slice, rows: Array) -> Array:
-    rows = rows.copy()
-    rows[:, columns] = (rows[:, None, columns] @ rotations(rows[:, 3:7]))[:, 0]
-    return rows
-
-
-def _scaled(key: str, text: str, columns: slice, factor: float, rarity: float = 0.0) -> Convention:
-    return Convention(key, text, partial(_mapped, [(columns, factor * np.eye(3))]), rarity)
-
-
-def _turned(
-    rpy: Sequence[float], rarity: float, ned: bool = False, text: str = "", key: str = "axes"
-) -> Convention:
-    """An IMU at a roll, pitch and yaw [rad] on its link, as in a URDF. `ned` turns its world."""
-    roll, pitch, yaw = rpy
-    back = multiply(turn_by(-roll, 0, 0), multiply(turn_by(0, -pitch, 0), turn_by(0, 0, -yaw)))
-    world, axes = (1, 0, 0, 0) if ned else (0, 0, 0, 1), rotations(np.array([back]))[0]
-    quats = np.array([multiply(world, multiply(each, back)) for each in np.eye(4).tolist()])
-    text = text or f"The IMU is read as mounted at imu_mount: [{roll:.4g}, {pitch:.4g}, {yaw:.4g}]."
-    maps = (ORIENTATION, quats), (GYRO, axes), (ACCELEROMETER, axes)
-    return Convention(key, text, partial(_mapped, maps), rarity)
-
-
-_RARE = 0.5  # in squared misfits: enough to lose a tie with a common convention
-_QUARTERS = [math.pi / 2 * each for each in (0, 1, 2, -1)]
-_FACES = [(roll, 0.0) for roll in _QUARTERS] + [(0.0, math.pi / 2), (0.0, -math.pi / 2)]
-_IN_WORLD = "The base's {} twist fits its pose in the world's axes, not in the child frame's."
-_FROM_WXYZ = partial(_mapped, [(ORIENTATION, np.roll(np.eye(4), 1, axis=0))])
-
-_BASE_CONVENTIONS = (
-    Convention("linear twist", _IN_WORLD.format("linear"), partial(_from_world, LINEAR)),
-    Convention("angular twist", _IN_WORLD.format("angular"), partial(_from_world, ANGULAR)),
-    _scaled("angular twist", "The base's twist is in degrees, not rad/s.", ANGULAR, math.pi / 180),
-)
-_IMU_CONVENTIONS = (
-    Convention("axes", "The IMU's quaternion is read as w, x, y, z.", _FROM_WXYZ),
-    _scaled("gyro unit", "The IMU's gyro is in degrees a second, not rad/s.", GYRO, math.pi / 180),
-    _scaled("accelerometer unit", "The IMU's acceleration is in g, not m/s².", ACCELEROMETER, 9.81),
-    _turned((0, 0, 0), _RARE, True, "The IMU's orientation is read as in NED."),
-    _scaled("axes", "The IMU's acceleration is read as negated.", ACCELEROMETER, -1.0, _RARE),
-)
-# These are only for an IMU whose mount the user has not given.
-_Z_DOWN = _turned((math.pi, 0, 0), _RARE, True, "The IMU is read as NED, with its z down.")
-_MOUNTS = [_turned((*face, yaw), 2 * _RARE) for face, yaw in product(_FACES, _QUARTERS)][1:]
-
-
 class InputChecks:
     """Five times a second, judges every stream by its table, and names what it finds."""
 
-    def __init__(
-        self, settings: Settings, model: RobotModel, inputs: InputQueue, rules: StreamRules
-    ) -> None:
-        self.evidence, self._inputs, self._rules = Evidence(settings, model, inputs), inputs, rules
-        if inputs.imu and settings.imu_mount is not None:
-            inputs.imu.conventions = {"rotation": _turned(settings.imu_mount, 0.0, key="rotation")}
+    def __init__(self, inputs: InputQueue) -> None:
+        self._evidence, self._inputs = Evidence(inputs), inputs
+        imu = _IMU_BESIDE_BASE if inputs.base else _IMU
+        self._tables = {JointStream: _JOINTS, BaseStream: _BASE, ImuStream: imu, FootStream: _FOOT}
         self.marks_ns: list[int] = []  # of this span. Clearing them starts the checks afresh
         self._warned: set[str] = set()
         self._lead_ns = 0  # of the base over the joints, in the last span
 
     def advance(self, stamp_ns: int) -> None:
         """Take an instant. A first sample is judged at once, as far as one can be."""
-        marks_ns, imu, by = self.marks_ns, self._inputs.imu, self.evidence
+        marks_ns, imu, by = self.marks_ns, self._inputs.imu, self._evidence
         if not marks_ns or (imu and imu.stamps and imu not in by.checks):
             by.postures.clear()
             by.borne.clear()
@@ -189,12 +115,12 @@ class InputChecks:
                 del marks_ns[:-1]
 
     def _add_posture(self, stamp_ns: int) -> None:
-        model, base, imu = self.evidence.model, self._inputs.base, self._inputs.imu
+        model, base, imu = self._inputs.model, self._inputs.base, self._inputs.imu
         imu_link = imu.link if imu and imu.stamps else None
         joints = self._inputs.joints.at(stamp_ns, judged=False)
         placed = base.at(stamp_ns) if base else (kinematics.AT_ORIGIN, kinematics.AT_REST)
         if not (joints and placed and (link := base.link if base else imu_link)):
-            return self.evidence.postures.clear()
+            return self._evidence.postures.clear()
         q, v = kinematics.coordinates(model, link, placed[0], placed[1], joints[0], joints[1])
         soles = [at[:3] for sole in kinematics.sole_motion(model, q, v) for at in sole]
         lowest, motion = min((z for _, _, z in soles), default=math.nan), None
@@ -202,21 +128,21 @@ class InputChecks:
             poses, twists = kinematics.link_motion(model, q, v, [imu_link])
             motion = poses[0], twists[0]
         posture = Posture(stamp_ns, placed[0][:3], np.array(soles), lowest, motion)
-        self.evidence.postures.append(posture)
+        self._evidence.postures.append(posture)
 
     def _judge(self, marks_ns: list[int]) -> None:
-        by, streams, (start_ns, _, now_ns) = self.evidence, self._inputs.streams, marks_ns
+        by, streams, (start_ns, _, now_ns) = self._evidence, self._inputs.streams, marks_ns
         by.start_ns = start_ns
         by.recent = list(by.postures)[-MARKS - 1 :] if len(by.postures) > MARKS else []
         by.spans = {each: Span(each, marks_ns) for each in streams if each.locate(now_ns)}
         by.checks = {each: by.checks[each] for each in streams if each in by.checks}
         feet = [by.spans[f] for f in self._inputs.feet.values() if f in by.spans and not f.scalar]
-        if feet and len(feet) == len(by.model.feet):
+        if feet and len(feet) == len(self._inputs.model.feet):
             borne = sum(np.linalg.norm(span.rows[:, :3], axis=1).mean() for span in feet)
-            by.borne.append(borne / (by.model.mass * by.gravity))
+            by.borne.append(borne / self._inputs.weight)
         for stream, span in by.spans.items():
             if stream not in by.checks:
-                by.checks[stream] = self._new_check(stream)
+                by.checks[stream] = StreamCheck(self._tables[type(stream)])
             by.checks[stream].judge(span, by, start_ns, now_ns)
         warnings = self._missing(now_ns) if start_ns < now_ns else {}
         for stream, check in by.checks.items():
@@ -229,22 +155,12 @@ class InputChecks:
                 warnings[pair.key] = warnings.get(pair.key, pair.text) + concerns
         warnings.pop("rotation", None)  # the user's own imu_mount
         for key in sorted(self._warned | warnings.keys()):
-            self._rules.health.flag(key, warnings.get(key))
+            self._inputs.health.flag(key, warnings.get(key))
         self._warned = set(warnings)
-
-    def _new_check(self, stream: Stream) -> StreamCheck[Evidence]:
-        if isinstance(stream, ImuStream):
-            mounts = [_Z_DOWN, *_MOUNTS] if stream.up[2] >= 0.5 else _MOUNTS
-            guessed = mounts if self.evidence.settings.imu_mount is None else []
-            table = _IMU_BESIDE_BASE if self._inputs.base else _IMU
-            return StreamCheck(table, (*_IMU_CONVENTIONS, *guessed))
-        if isinstance(stream, BaseStream):
-            return StreamCheck(_BASE, _BASE_CONVENTIONS)
-        return StreamCheck(_JOINTS if isinstance(stream, JointStream) else _FOOT)
 
     def _missing(self, now_ns: int) -> dict[str, str]:
         """The warnings about samples that do not come, or not on the joints' clock."""
-        joints, base, max_age_ns = self._inputs.joints, self._inputs.base, self._rules.max_age_ns
+        joints, base, max_age_ns = self._inputs.joints, self._inputs.base, self._inputs.max_age_ns
         unseen, silent = joints.missing(), joints.missing(now_ns - max_age_ns)
         warnings = {}
         if unseen:
@@ -252,7 +168,7 @@ class InputChecks:
         if silent - unseen:
             warnings["stale joints"] = f"No longer published: {joints.names(silent - unseen)}."
         for stream in joints.streams[:]:  # others have taken over its joints
-            over = stream.stamps and stream.stamps[-1] + max_age_ns < self._rules.answered_ns
+            over = stream.stamps and stream.stamps[-1] + max_age_ns < self._inputs.answered_ns
             if over and silent.isdisjoint(stream.columns.tolist()):
                 joints.retire(stream)
         lead_ns = base.stamps[-1] - now_ns if base and base.stamps else 0

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
+from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import BaseSample, ImuSample, JointSample, RobotSample
 from centroidal_ros.errors import closest, first_few
 from centroidal_ros.filters.timeline import RESTART_NS
 from centroidal_ros.robot.inputs.sensors import BaseStream, FootStream, ImuStream, JointStream
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.settings import Settings
-from centroidal_ros.streams.history import StreamRules
-from centroidal_ros.streams.stream import LARGEST, Stream
+from centroidal_ros.streams.stream import LARGEST, Stream, StreamGroup
 
-OVERDUE, _SILENT = 1.5, 3.5  # periods after which a publisher has missed one message, and three
+OVERDUE, SILENT = 1.5, 3.5  # periods after which a publisher has missed one message, and three
 _LIGHT = 0.02  # share of the mass: a joint that moves less may be held where it was
 _MOST_LAYOUTS, _SPARE_STREAMS = 32, 8  # kept, so that ever new joint names cannot fill memory
 
@@ -27,15 +27,13 @@ _Route = tuple[JointStream | None, np.ndarray | None]  # its stream, and the ord
 class Joints:
     """Merges joint messages by name, from any number of publishers."""
 
-    def __init__(
-        self, model: RobotModel, weight: float, rules: StreamRules, peers: list[Stream]
-    ) -> None:
+    def __init__(self, inputs: "InputQueue") -> None:
         self.streams: list[JointStream] = []
         self.has_efforts = False
         self.fault = ""  # why `at` last gave nothing
-        self.heavy = _carried_shares(model) > _LIGHT
-        self._model, self._weight, self._rules, self._peers = model, weight, rules, peers
-        self._count = len(model.joint_names)
+        self.heavy = _carried_shares(inputs.model) > _LIGHT
+        self._inputs, self._names = inputs, inputs.model.joint_names
+        self._count = len(self._names)
         self._routes: dict[_Layout, _Route] = {}
         self._layout: tuple[object, ...] = ()  # of the last message
 
@@ -45,7 +43,7 @@ class Joints:
         count, rates = len(names), len(velocity)
         if len(position) != count or (rates and rates != count):
             lengths = f"{count} names, {len(position)} positions and {rates} velocities"
-            self._rules.health.drop("joint lengths", f"Skipped joint_states with {lengths}.")
+            self._inputs.health.drop("joint lengths", f"Skipped joint_states with {lengths}.")
             return None
         parts = [position, velocity if rates else np.full(count, np.nan)]
         if effort is not None and len(effort) == count:
@@ -73,14 +71,14 @@ class Joints:
 
         def rank(each: JointStream) -> tuple[bool, bool, int]:
             """The fastest publisher of those that are on time is the best, and is read last."""
-            count = each.index(stamp_ns) - each.index(stamp_ns - 2 * self._rules.max_age_ns)
+            count = each.index(stamp_ns) - each.index(stamp_ns - 2 * self._inputs.max_age_ns)
             return each.locate(stamp_ns) is not None, not each.overdue(stamp_ns, OVERDUE), count
 
         position = np.full(self._count, 0.0 if causal else np.nan)
         velocity, faults, sources = np.zeros(self._count), np.full(self._count, "", object), []
         running = any(len(each.stamps) > 2 for each in self.streams)
         for stream in sorted((each for each in self.streams if each.stamps), key=rank):
-            columns, silent = stream.columns, stream.overdue(stamp_ns, _SILENT)
+            columns, silent = stream.columns, stream.overdue(stamp_ns, SILENT)
             if state := stream.at(stamp_ns, causal):
                 knot = state[2]
                 position[columns], faults[columns] = state[0], knot.fault if judged else ""
@@ -117,11 +115,11 @@ class Joints:
 
     def retire(self, stream: JointStream) -> None:
         self.streams.remove(stream)
-        self._peers.remove(stream)
+        self._inputs.streams.remove(stream)
         self._routes, self._layout = {}, ()
 
     def names(self, columns: Iterable[int]) -> str:
-        return _listed(self._model.joint_names[column] for column in sorted(columns))
+        return _listed(self._names[column] for column in sorted(columns))
 
     def _without_bad_values(
         self, names: tuple[str, ...], fields: Array
@@ -134,17 +132,17 @@ class Joints:
             kept = tuple(np.array(names)[~lost].tolist())
             if not (lost.any() and self._layout[:1] == (kept,)):  # a lasting NaN counts once
                 text = f"Skipped NaN or infinite values of {_listed(np.array(names)[bad])}."
-                self._rules.health.drop("bad joint value", text)
+                self._inputs.health.drop("bad joint value", text)
         return kept, fields[:, ~lost].ravel()
 
     def _new_route(self, layout: _Layout) -> _Route:
         """The stream for such messages, and where its row is in theirs unless that is in order."""
-        (names, fields, has_rates), joints = layout, self._model.joint_names
-        known = {joint.name for joint in self._model.description.joints.values()}
+        (names, fields, has_rates), joints = layout, self._names
+        known = {joint.name for joint in self._inputs.model.description.joints.values()}
         if unknown := [name for name in names if name not in known]:
             hint = closest(unknown[0], joints) if joints else ""
             text = f"Ignoring joints not in the URDF: {_listed(unknown)}. {hint}"
-            self._rules.health.warn("unknown joints", text)
+            self._inputs.health.warn("unknown joints", text)
         places = {name: place for place, name in enumerate(names)}
         columns = [column for column, name in enumerate(joints) if name in places]
         publisher = columns, fields, has_rates
@@ -152,8 +150,9 @@ class Joints:
         if stream is None and (columns or not joints):
             if len(self.streams) > self._count + _SPARE_STREAMS:
                 self.retire(min(self.streams, key=lambda each: each.stamps[-1:]))
-            stream = JointStream(publisher, self._weight, self._rules, self._peers)
+            stream = JointStream(publisher, self._inputs.weight, self._inputs)
             self.streams.append(stream)
+            self._inputs.streams.append(stream)
             self.has_efforts |= fields > 2
         order = [places[joints[c]] + field * len(names) for field in range(fields) for c in columns]
         if len(self._routes) >= _MOST_LAYOUTS:
@@ -166,8 +165,8 @@ def _carried_shares(model: RobotModel) -> Array:
     """(J,): the share of the mass that each joint moves. All of it, for a joint of a leg."""
     tree = model.pinocchio
     masses = np.array([sum(tree.inertias[j].mass for j in each) for each in tree.subtrees])
-    for foot in model.feet:
-        masses[list(tree.supports[tree.frames[model.frames[foot.link]].parentJoint])] = model.mass
+    for joint, _ in model.sole_centres:
+        masses[list(tree.supports[joint])] = model.mass
     return np.asarray(masses[2:] @ (model.velocity_map[6:, 6:] != 0.0) / model.mass)
 
 
@@ -175,25 +174,28 @@ def _listed(names: Iterable[str]) -> str:
     return first_few([name[:60] for name in names], 40)
 
 
-class InputQueue:
-    """Every new joint stamp is an instant.
+class InputQueue(StreamGroup):
+    """A robot's streams, with its settings and model. Every new joint stamp is an instant.
 
     It is ready at once, unless another stream holds a sample back, or has been sharing the joints'
     stamps and has yet to send this one. So the order in which messages arrive does not matter.
     """
 
     def __init__(
-        self, settings: Settings, model: RobotModel, rules: StreamRules,
+        self, settings: Settings, model: RobotModel, health: Health,
         on_instant: Callable[[int], None], on_restart: Callable[[], None],
+        before_forgetting: Callable[[], None],
     ) -> None:  # fmt: skip
-        self._model, self._rules, self._weight = model, rules, model.mass * settings.gravity
+        max_age, lag = settings.max_input_age * NS_PER_S, settings.lag_seconds * NS_PER_S
+        super().__init__([], health, round(max_age), before_forgetting, round(lag))
+        self.settings, self.model = settings, model  # the model changes with its payloads
         self._on_instant, self._on_restart = on_instant, on_restart
-        self.streams: list[Stream] = []  # each adds itself
-        self.joints = Joints(model, self._weight, rules, self.streams)
+        self.joints = Joints(self)
         measured = settings.base in ("odometry", "tf")
         inertial = settings.base == "imu" or (measured and settings.wrench_from_imu)
-        self.imu = ImuStream(model, rules, self.streams) if inertial else None
-        self.base = BaseStream(settings.base, model, rules, self.streams) if measured else None
+        self.imu = ImuStream(settings.imu_mount, model, self) if inertial else None
+        self.base = BaseStream(settings.base, model, self) if measured else None
+        self.streams += filter(None, (self.imu, self.base))
         self.feet: dict[str, FootStream] = {}
         for name, foot in settings.foot.items():
             if foot.wrench_topic:
@@ -202,6 +204,11 @@ class InputQueue:
         self._earlier_ns: list[int] = []  # the last two instants
         self._latest_ns: int | None = None
         self._other_clock_ns: int | None = None  # since when only joints on another have come
+
+    @property
+    def weight(self) -> float:
+        """[N]"""
+        return self.model.mass * self.settings.gravity
 
     def add(self, sample: RobotSample) -> None:
         if isinstance(sample, JointSample):
@@ -236,11 +243,12 @@ class InputQueue:
             self._on_instant(stamp_ns)
 
     def _new_foot(self, name: str) -> FootStream | None:
-        if name not in (names := [foot.name for foot in self._model.feet]):
+        if name not in (names := [foot.name for foot in self.model.feet]):
             text = f"Skipped a wrench: the robot has no foot '{name[:60]}'. {closest(name, names)}"
-            self._rules.health.drop("bad foot wrench", text)
+            self.health.drop("bad foot wrench", text)
             return None
-        self.feet[name] = FootStream(name, self._weight, self._model, self._rules, self.streams)
+        self.feet[name] = FootStream(name, self.weight, self.model, self)
+        self.streams.append(self.feet[name])
         return self.feet[name]
 
     def _enqueue(self, stream: JointStream, before_ns: list[int], accepted_ns: list[int]) -> None:
@@ -256,7 +264,7 @@ class InputQueue:
 
     def _has_jumped(self, stream: JointStream, before_ns: list[int], stamp_ns: int) -> bool:
         """Whether time has, rather than one publisher being late or on a clock of its own."""
-        latest_ns, max_age_ns = self._latest_ns or 0, self._rules.max_age_ns
+        latest_ns, max_age_ns = self._latest_ns or 0, self.max_age_ns
         in_step = bool(before_ns) and abs(before_ns[0] - latest_ns) <= max_age_ns
         if abs(stamp_ns - latest_ns) <= RESTART_NS:
             return in_step and stamp_ns <= before_ns[0]
@@ -264,7 +272,7 @@ class InputQueue:
         larger = (len(each.columns) > len(stream.columns) for each in self.joints.streams)
         if in_step or abs(stamp_ns - self._other_clock_ns) > max_age_ns or not any(larger):
             return True
-        self._rules.health.drop(
+        self.health.drop(
             "other clock",
             f"Skipped joint_states of {self.joints.names(stream.columns)}: their stamp is "
             f"{(stamp_ns - latest_ns) / NS_PER_S:+.3f} s from that of the other joints.",
@@ -273,12 +281,12 @@ class InputQueue:
         return False
 
     def _restart(self, first: Stream, stamp_ns: int) -> None:
-        self._rules.before_forgetting()
+        self.before_forgetting()
         for stream in self.streams:
             stale = stream.stamps and abs(stream.stamps[-1] - stamp_ns) > RESTART_NS
             if stale and stream is not first:
                 stream.clear()
-        self._earlier_ns, self._rules.answered_ns = [], stamp_ns
+        self._earlier_ns, self.answered_ns = [], stamp_ns
         self._on_restart()
 
     def _expects_more(self, stamp_ns: int) -> bool:
@@ -288,7 +296,7 @@ class InputQueue:
             if stream.stamps and stream.stamps[-1] >= stamp_ns:
                 continue
             held = stream.suspect or stream.timeline.held
-            if held and abs(held[0] - stamp_ns) <= self._rules.max_age_ns:
+            if held and abs(held[0] - stamp_ns) <= self.max_age_ns:
                 if later < 2:
                     return True
             elif not later and stream.stamps and stream.is_due(stamp_ns, self._earlier_ns):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Number
-from centroidal_ros.core.poses import compose, move_screw
+from centroidal_ros.core.poses import compose, move_screw, multiply
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.robot.model.robot_model import RobotModel
 
@@ -15,6 +15,12 @@ AT_ORIGIN = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
 AT_REST = np.zeros(6)
 _PIVOT_HEIGHT = 0.005  # [m] above a sole's lowest corner at which another's weight is 1 / e
 _SKEW = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2).reshape(3, 9)
+# The product of quaternions is bilinear, and a rotation matrix is quadratic in its quaternion.
+# Unlike SciPy's rotations, these tables let NaN through.
+_PRODUCT = np.array([[multiply(a, b) for b in np.eye(4).tolist()] for a in np.eye(4).tolist()])
+_INVERSE = np.array((-1.0, -1.0, -1.0, 1.0))
+_ROTATION = np.einsum("avm,b,mbw->abwv", _PRODUCT, _INVERSE, _PRODUCT)[..., :3, :3].reshape(16, 9)
+_TURN = 2.0 * (_INVERSE[:, None, None] * _PRODUCT)[..., :3].reshape(16, 3)
 
 
 def cross(a: Array, b: Array) -> Array:
@@ -26,6 +32,17 @@ def cross(a: Array, b: Array) -> Array:
 def skew(vectors: Array) -> Array:
     """(3 K, 3): the cross-product matrices of vectors (K, 3), stacked."""
     return vectors.dot(_SKEW).reshape(-1, 3)
+
+
+def rotations(quats: Array) -> Array:
+    """The matrices (N, 3, 3) of quaternions (N, 4)."""
+    pairs = (quats[:, :, None] * quats[:, None]).reshape(-1, 16)
+    return np.asarray(pairs.dot(_ROTATION).reshape(-1, 3, 3))
+
+
+def turns(starts: Array, ends: Array) -> Array:
+    """The small rotations (N, 3) [rad] between quaternions (N, 4), in the body's axes."""
+    return np.asarray((starts[:, :, None] * ends[:, None]).reshape(-1, 16).dot(_TURN))
 
 
 def link_motion(
@@ -46,30 +63,26 @@ def link_motion(
     return poses.reshape(*shape, 4, 4), twists.reshape(*shape, 6)
 
 
-def root_from_link(
-    model: RobotModel, link: str, pose: Array, twist: Array, position: Array, velocity: Array
-) -> tuple[Array, Array]:
-    """The root's pose (7,) and twist (6,) from another link's, and the joints (J,)."""
-    if mount := model.rigid_mounts.get(link):
-        parts = twist.tolist()
-        angular, linear = move_screw(mount[0], parts[3:], parts[:3])
-        return np.array(compose(pose.tolist(), mount[1])), np.array(linear + angular)
-    robot, data, frame = model.pinocchio, model.scratch, model.frames[link]
-    q, v = model.configuration(AT_ORIGIN, position), model.velocity(AT_REST, velocity)
-    pin.forwardKinematics(robot, data, q, v)
-    link_to_root = pin.updateFramePlacement(robot, data, frame)
-    from_root = pin.Motion(twist) - pin.getFrameVelocity(robot, data, frame)
-    root_to_world = pin.XYZQUATToSE3(pose) * link_to_root.inverse()
-    return pin.SE3ToXYZQUAT(root_to_world), link_to_root.act(from_root).vector.copy()
-
-
 def coordinates(
     model: RobotModel, link: str, pose: Array, twist: Array, position: Array, velocity: Array
 ) -> tuple[Array, Array]:
     """Pinocchio's q and v from the pose (7,) and twist (6,) of any link, and the joints (J,)."""
-    if link != model.root_link:
-        pose, twist = root_from_link(model, link, pose, twist, position, velocity)
-    return model.configuration(pose, position), model.velocity(twist, velocity)
+    q, v = model.configuration(pose, position), model.velocity(twist, velocity)
+    if link == model.root_link:
+        return q, v
+    if mount := model.rigid_mounts.get(link):
+        parts = twist.tolist()
+        angular, linear = move_screw(mount[0], parts[3:], parts[:3])
+        q[:7], v[:6] = compose(pose.tolist(), mount[1]), linear + angular
+        return q, v
+    robot, data, frame = model.pinocchio, model.scratch, model.frames[link]
+    q[:7], v[:6] = AT_ORIGIN, AT_REST
+    pin.forwardKinematics(robot, data, q, v)
+    link_to_root = pin.updateFramePlacement(robot, data, frame)
+    from_root = pin.Motion(twist) - pin.getFrameVelocity(robot, data, frame)
+    q[:7] = pin.SE3ToXYZQUAT(pin.XYZQUATToSE3(pose) * link_to_root.inverse())
+    v[:6] = link_to_root.act(from_root).vector
+    return q, v
 
 
 def sole_motion(model: RobotModel, q: Array, v: Array) -> list[list[tuple[float, ...]]]:
@@ -142,12 +155,11 @@ def foot_motion(model: RobotModel, q: Array, v: Array, belt: Array) -> FootKinem
 def leg_length(model: RobotModel) -> float:
     """[m] from a leg's first joint to its sole along the links, or the root's height if more."""
     robot, data, lengths = model.pinocchio, model.scratch, []
-    pin.framesForwardKinematics(robot, data, pin.neutral(robot))
-    for foot in model.feet:
-        frame, sole = robot.frames[model.frames[foot.link]], foot.sole.mean(axis=0)
-        joints = list(robot.supports[frame.parentJoint])[3:]  # after the world, root and hip
-        links = [frame.placement.act(sole), *(robot.jointPlacements[j].translation for j in joints)]
-        height = -data.oMf[model.frames[foot.link]].act(sole)[2]
+    pin.forwardKinematics(robot, data, pin.neutral(robot))
+    for foot, (joint, sole) in zip(model.feet, model.sole_centres, strict=True):
+        below_hip = list(robot.supports[joint])[3:]  # after the world, root and hip
+        links = [sole, *(robot.jointPlacements[each].translation for each in below_hip)]
+        height = -data.oMi[joint].act(sole)[2]
         lengths.append(max(np.linalg.norm(links, axis=1).sum(), height) + foot.radius)
     return max(float(np.mean(lengths or [0.0])), 0.01)
 

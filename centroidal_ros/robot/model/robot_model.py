@@ -71,6 +71,16 @@ class RobotModel:
             return ""
         return f"its frame '{frame[:60]}' is not a link of the URDF. {closest(frame, self.frames)}"
 
+    def on_joint(self, link: str, point: Array) -> tuple[int, Array]:
+        """Pinocchio's joint that carries a link, and the link's point (3,) [m] in its frame."""
+        frame = self.pinocchio.frames[self.frames[link]]
+        return frame.parentJoint, frame.placement.act(point)
+
+    def require_link(self, parameter: str, link: str) -> None:
+        if link not in self.frames:
+            text = f"{parameter} is '{link}', which is not a link of the URDF."
+            raise SettingsError(f"{text} {closest(link, self.frames)}")
+
     def configuration(self, base_pose: Array, joint_position: Array) -> Array:
         """Pinocchio's q (..., nq) from the root's x, y, z, quaternion xyzw (..., 7), and joints."""
         if not self.in_file_order:
@@ -130,6 +140,11 @@ class RobotModel:
         return np.reshape(soles, (-1, count, 3)), np.array([foot.radius for foot in self.feet])
 
     @lazy
+    def sole_centres(self) -> list[tuple[int, Array]]:
+        """The middle of each sole, ball or wheel, as `on_joint` gives it."""
+        return [self.on_joint(foot.link, foot.sole.mean(axis=0)) for foot in self.feet]
+
+    @lazy
     def stick_figure(self) -> tuple[np.ndarray, Array, np.ndarray]:
         """K points, each a Pinocchio joint (K,) and x, y, z, 1 on it (K, 4); bones (B, 2) of them.
 
@@ -139,10 +154,7 @@ class RobotModel:
         apart = [j for j in range(2, robot.njoints) if robot.jointPlacements[j].translation.any()]
         bones = [(robot.parents[joint], joint) for joint in apart]
         tips = [joint for joint in range(1, robot.njoints) if joint not in robot.parents]
-        ends = {joint: 2 * robot.inertias[joint].lever for joint in tips}
-        for foot in self.feet:
-            frame = robot.frames[self.frames[foot.link]]
-            ends[frame.parentJoint] = frame.placement.act(foot.sole.mean(axis=0))
+        ends = {joint: 2 * robot.inertias[joint].lever for joint in tips} | dict(self.sole_centres)
         bones += [(joint, point) for point, joint in enumerate(ends, robot.njoints)]
         offsets = np.vstack((np.zeros((robot.njoints, 3)), *ends.values()))
         joints = np.array([*range(robot.njoints), *ends])
@@ -170,11 +182,7 @@ class RobotModel:
 
     def _load(self, payloads: Mapping[str, Payload]) -> None:
         for name, payload in payloads.items():
-            if payload.at and payload.at not in self.link_names:
-                raise SettingsError(
-                    f"payloads.{name}.at is '{payload.at}', which is not a link of the URDF. "
-                    + closest(payload.at, self.link_names)
-                )
+            self.require_link(f"payloads.{name}.at", payload.at or self.root_link)
         self.pinocchio = self._build(payloads)
         self.mass = float(pin.computeTotalMass(self.pinocchio))
 
@@ -220,11 +228,8 @@ def _source(joint: Joint, movable: dict[str, Joint]) -> tuple[str, float, float]
                 f"URDF joint '{joint.name}' mimics '{source}', which is not a movable joint. "
                 + closest(source, movable)
             )
-        joint, multiplier, offset = (
-            movable[source],
-            multiplier * factor,
-            offset + multiplier * shift,
-        )
+        offset += multiplier * shift
+        joint, multiplier = movable[source], multiplier * factor
     raise SettingsError(f"URDF joint '{joint.name}' mimics itself.")
 
 

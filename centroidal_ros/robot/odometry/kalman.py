@@ -5,12 +5,13 @@ over all the samples since, which is what makes the filter cheap.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import Array, Stamps
-from centroidal_ros.core.poses import Quaternion, as_matrix, multiply, rotate, turn_by
+from centroidal_ros.core.poses import as_matrix, multiply, rotate, turn_by
 from centroidal_ros.robot.model.library import pin
 
 # The error state, all in world axes but the biases. Each foot's position follows these.
@@ -39,7 +40,7 @@ class InertialFilter:
 
     def __init__(self, tilt_error: float, feet: int, gravity: float) -> None:
         """`tilt_error` [rad] is that of the first orientation, whose heading is the world's."""
-        self.quat: Quaternion = 0.0, 0.0, 0.0, 1.0
+        self.quat: Sequence[float] = 0.0, 0.0, 0.0, 1.0
         self.mean = np.zeros(IMU_STATES + 3 * feet)  # its attitude part stays zero
         self.position, self.velocity = self.mean[POSITION], self.mean[VELOCITY]
         self.feet = self.mean[IMU_STATES:].reshape(-1, 3)
@@ -57,17 +58,15 @@ class InertialFilter:
         self._gain = self._transition = np.eye(len(self.mean))
         self._densities = np.repeat((0.0, *_DENSITIES, *[0.0] * feet), 3) ** 2
 
-    def record(self, corrections: list[Correction], stamp_ns: int) -> None:
-        """Add to this list from now on. The backward pass stops at this start."""
+    def record(self, corrections: list[Correction] | None, stamp_ns: int) -> None:
+        """Add to this list, if any, from now on. The backward pass stops at this start."""
         self._corrections = corrections
-        corrections.append(Correction(stamp_ns, 0.0 * self._transition, 0.0 * self.mean))
+        if corrections is not None:
+            corrections.append(Correction(stamp_ns, 0.0 * self._transition, 0.0 * self.mean))
 
-    def turn_to(self, rotation: Array) -> None:
-        """Set the orientation: (3, 3) from the IMU's axes to the world's."""
-        self.quat = tuple(pin.Quaternion(rotation).normalized().coeffs().tolist())
-
-    def distrust_tilt(self, up: Array) -> None:
-        """Keep the errors of a guessed tilt out of the bias across `up` (3,), in the IMU's axes."""
+    def guess_tilt(self, to_world: Array) -> None:
+        """Start from a rotation (3, 3), and keep its errors out of the bias across gravity."""
+        self.quat, up = pin.Quaternion(to_world).normalized().coeffs().tolist(), to_world[2]
         shares = np.outer(up, up) + _LEVEL_BIAS_SHARE**2 * np.eye(3)
         self.covariance[ACCEL_BIAS, ACCEL_BIAS] = _ACCEL_BIAS_ERROR**2 * shares
         self.levelling = _LEVELLING_TIME

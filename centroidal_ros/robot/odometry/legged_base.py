@@ -2,36 +2,28 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from centroidal_ros.core.arrays import NS_PER_S, Array, Mask, Stamps
+from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
 from centroidal_ros.core.poses import rotate, turn_between
 from centroidal_ros.errors import SettingsError
-from centroidal_ros.robot.base import (
-    SMOOTH,
-    BaseEstimator,
-    Bases,
-    BaseState,
-    Loads,
-    Roughness,
-    rougher,
-)
+from centroidal_ros.robot.base import NEVER, BaseSource, BaseState, Roughness, rougher
 from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.inputs.sensors import ACCELEROMETER, BaseStream, ImuStream
 from centroidal_ros.robot.model.kinematics import FootKinematics, coordinates, foot_motion, skew
 from centroidal_ros.robot.model.library import pin
-from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.odometry import kalman
 from centroidal_ros.robot.odometry.kalman import ATTITUDE, IMU_STATES, POSITION, VELOCITY
 from centroidal_ros.robot.odometry.stance import FIRM, LegVelocity, StanceEvidence, floor_sites
 from centroidal_ros.robot.sites import RobotSites
-from centroidal_ros.settings import Settings
-from centroidal_ros.streams.history import History, StreamRules
-from centroidal_ros.streams.stream import Knot
+from centroidal_ros.streams.stream import History, Knot
+
+Loads = Callable[[int], list[float] | None]  # each foot's share of the weight at a stamp
 
 _NO_VELOCITY = "the feet slip or do not stand, so the legs cannot tell the velocity"
 _STARTING = "the velocity needs a few more samples"
@@ -45,7 +37,6 @@ _WARNING_NS = 2 * NS_PER_S  # a warning outlasts its cause, so that /diagnostics
 _LANDING_TIME, _LANDED = 0.02, 0.5  # [s] over which this share of the weight means a landing
 _LONGEST_GAP = 0.25  # [s] that the filter integrates over
 _UNSET = [0.0, 0.0, 0.0, 1.0]  # the orientation of a message whose driver has none
-_NEVER = -(2**63)
 
 
 class Reading(NamedTuple):
@@ -54,48 +45,34 @@ class Reading(NamedTuple):
     stamp_ns: int
     gyro: Array  # (3,) [rad/s], in the IMU's axes
     force: Array | None  # (3,) [m/s²], specific, in the same
-    quat_xyzw: Array | None
+    quat_xyzw: Sequence[float] | None
     joint_position: Array
     joint_velocity: Array
 
 
-class LeggedBase(BaseEstimator):
+class LeggedBase(BaseSource):
     """Starts the filter, restarts it, and says what to withhold. The base is the IMU's link."""
 
     stream: ImuStream
 
-    def __init__(
-        self, settings: Settings, model: RobotModel, inputs: InputQueue, rules: StreamRules
-    ) -> None:
-        if not model.feet:
+    def __init__(self, inputs: InputQueue, stream: ImuStream, loads: Loads) -> None:
+        if not inputs.model.feet:
             raise SettingsError(
                 "base imu needs feet to stand on, and the URDF shows none. Set feet, or use "
                 "base odometry, tf or fixed."
             )
-        self._settings, self._model, self._rules = settings, model, rules
-        assert inputs.imu is not None
-        self.stream, self._joints = inputs.imu, inputs.joints
-        self._corrections: list[kalman.Correction] | None = None
+        super().__init__(inputs)
+        self.stream, self._loads = stream, loads
+        self.corrections: list[kalman.Correction] | None = None  # kept for `smooth`, if a list
         self._filter: LeggedFilter | None = None
-        self._motion = BaseStream("imu", model, rules, [])  # interpolates between the states
-        self._states: History[BaseState] = History(rules)
-        self._started_ns = self._done_ns = self._rough_ns = self._warned_ns = _NEVER
+        self._motion = BaseStream("imu", inputs.model, inputs)  # interpolates between the states
+        self._states: History[BaseState] = History(inputs)
+        self._started_ns = self._rough_ns = self._warned_ns = NEVER
         self._read_as: object = None  # the IMU's link and revision, when the filter started
         self._conventions = self.stream.conventions
-        self._last_force = _NEVER, [0.0] * 3  # with its stamp
-        self._roughness, self._inertial = SMOOTH, False
+        self._last_force = NEVER, [0.0] * 3  # with its stamp
+        self._inertial = False  # the last sample had an acceleration
         self._load = 0.0  # share of the weight, until the robot has landed
-
-    def expect_smoothing(self) -> None:
-        self._corrections = []
-
-    def advance(self, stamp_ns: int, loads: Loads) -> None:
-        imu, first_ns = self.stream, max(self._done_ns, stamp_ns - self._rules.max_age_ns)
-        for now_ns in imu.stamps[imu.index(first_ns) + 1 : imu.index(stamp_ns) + 1]:
-            sample, joints = imu.at(now_ns), self._joints.at(now_ns)
-            if sample and joints and not sample[2].fault:
-                self._take(now_ns, *sample, joints[:2], loads)
-                self._done_ns = now_ns
 
     def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
         states = self._states
@@ -107,10 +84,11 @@ class LeggedBase(BaseEstimator):
             return None
         return replace(states.values[index], pose=motion[0], twist=motion[1])
 
-    def smooth(self, stamps_ns: Stamps, bases: Bases, measured: Mask, jumps: Mask) -> Bases:
+    def smooth(self, stamps_ns: Stamps, bases: Sequence[BaseState]) -> list[BaseState]:
+        """The backward pass over N instants."""
         from scipy.spatial.transform import Rotation
 
-        kept = self._corrections or []
+        kept = self.corrections or []
         del kept[: max(bisect_right(kept, stamps_ns[0], key=attrgetter("stamp_ns")) - 1, 0)]
         errors = kalman.backward_pass(kept, stamps_ns)
         poses, twists = np.array([b.pose for b in bases]), np.array([b.twist for b in bases])
@@ -130,41 +108,43 @@ class LeggedBase(BaseEstimator):
         return smoothed
 
     def _take(
-        self, stamp_ns: int, orientation: Array, gyro: Array, knot: Knot,
-        joints: tuple[Array, Array], loads: Loads,
-    ) -> None:  # fmt: skip
-        felt, parts = knot.row[ACCELEROMETER].tolist(), orientation.tolist()
-        force = None if math.isnan(sum(felt)) else knot.row[ACCELEROMETER]
+        self, stamp_ns: int, link: str, gyro: Array, imu: Knot, joints: tuple[Array, Array]
+    ) -> bool:
+        if imu.fault:
+            return False
+        felt, parts = imu.row[ACCELEROMETER].tolist(), imu.position.tolist()
+        force = None if math.isnan(sum(felt)) else imu.row[ACCELEROMETER]
         unset = math.isnan(parts[0]) or (force is not None and parts == _UNSET)
-        quat, last = None if unset else orientation, self._filter
+        quat, last = None if unset else parts, self._filter
         if (unset and force is None) or (math.isnan(sum(gyro.tolist())) and (unset or last)):
             text = "The IMU needs an orientation, or an angular velocity and an acceleration."
-            return self._rules.health.drop("incomplete imu", text)
-        step, was_flying = (stamp_ns - self._done_ns) / NS_PER_S, self._load < _LANDED
+            self._inputs.health.drop("incomplete imu", text)
+            return True
+        step, was_flying = (stamp_ns - self._taken_ns) / NS_PER_S, self._load < _LANDED
         if force is not None:
-            if self._last_force[0] == self._done_ns and step < _LONGEST_GAP:
+            if self._last_force[0] == self._taken_ns and step < _LONGEST_GAP:
                 jolt = math.dist(felt, self._last_force[1])
                 self._roughness = rougher(self._roughness, jolt, step)
             self._last_force = stamp_ns, felt
         if was_flying:  # until something bears the body, the legs cannot tell its velocity
             up = math.hypot(*felt) if unset else rotate(parts, felt)[2]
-            load = 1.0 if force is None else up / self._settings.gravity
+            load = 1.0 if force is None else up / self._inputs.settings.gravity
             self._load += (load - self._load) * min(step / _LANDING_TIME, 1.0)
             if self._load < _LANDED and not any(felt) and not unset:
                 force = None  # zeros are a perfect fall, or were left unfilled
-        self._inertial, read_as = force is not None, (self.stream.link, knot.revision)
+        self._inertial, read_as = force is not None, (link, imu.revision)
         follows = read_as == self._read_as and step <= _LONGEST_GAP
         if last and follows and not (was_flying and self._inertial):
-            last.update(Reading(stamp_ns, gyro, force, quat, *joints), loads)
-            return self._keep(stamp_ns, last, gyro)
-        if self.stream.conventions != self._conventions:  # the last position is then wrong too
-            last, self._conventions = None, self.stream.conventions
-        first = Reading(stamp_ns, np.nan_to_num(gyro), force, quat, *joints)
-        self._filter = LeggedFilter(self._settings, self._model, self.stream.link, first, last)
-        self._started_ns, self._read_as = stamp_ns, read_as
-        if self._corrections is not None:
-            self._filter.kalman.record(self._corrections, stamp_ns)
-        self._keep(stamp_ns, self._filter, gyro)
+            last.update(Reading(stamp_ns, gyro, force, quat, *joints), self._loads)
+        else:
+            if self.stream.conventions != self._conventions:  # the last position is then wrong too
+                last, self._conventions = None, self.stream.conventions
+            first = Reading(stamp_ns, np.nan_to_num(gyro), force, quat, *joints)
+            self._filter = last = LeggedFilter(self._inputs, link, first, last)
+            self._started_ns, self._read_as = stamp_ns, read_as
+            last.kalman.record(self.corrections, stamp_ns)
+        self._keep(stamp_ns, last, gyro)
+        return True
 
     def _keep(self, stamp_ns: int, estimate: "LeggedFilter", gyro: Array) -> None:
         """Append the filter's state, with the reasons to withhold its wrench or velocity."""
@@ -179,11 +159,11 @@ class LeggedBase(BaseEstimator):
         elif withheld or lost:
             self._warned_ns, what = stamp_ns, "wrench" if withheld else "velocity"
             text = f"With base imu, the {what} is withheld while {withheld or lost}."
-            self._rules.health.warn("leg odometry", text)
+            self._inputs.health.warn("leg odometry", text)
         elif stamp_ns > self._warned_ns + _WARNING_NS:
-            self._rules.health.clear("leg odometry")
+            self._inputs.health.clear("leg odometry")
         pose, twist = estimate.kalman.placement(gyro)
-        self._motion.keep(stamp_ns, pose, twist, self._started_ns)
+        self._motion.append(stamp_ns, Knot(pose, pose, pose, twist, self._started_ns))
         errors = estimate.covariances, self._roughness if self._inertial else _LEGS_ROUGHNESS
         state = pose, twist, estimate.link, estimate.correction, withheld, lost, *errors
         self._states.append(stamp_ns, BaseState(*state, source=self._started_ns))
@@ -224,18 +204,18 @@ class LeggedFilter:
     _under: tuple[float, ...]  # [m]: the point of the floor under the root, then
 
     def __init__(
-        self, settings: Settings, model: RobotModel, link: str, first: Reading,
-        last: "LeggedFilter | None" = None,
-    ) -> None:  # fmt: skip
+        self, inputs: InputQueue, link: str, first: Reading, last: "LeggedFilter | None"
+    ) -> None:
         """Stands the robot on the ground, at the origin or where the `last` filter had it."""
+        settings, model = inputs.settings, inputs.model
         self.link, self._settings, self._model = link, settings, model
         self._stance, feet = StanceEvidence(model), len(model.feet)
         self.legs = LegVelocity(self._stance, settings.gravity)
         self.correction = np.zeros(3)  # [m/s]: the sum of velocity changes that no force made
         self._belt = np.array((*settings.ground_velocity, 0.0))
         self._sites = RobotSites(model, settings)
-        self._stamp_ns, self._sites_ns = first.stamp_ns, _NEVER
-        self._loaded_ns = _NEVER  # when the feet last showed a load
+        self._stamp_ns, self._sites_ns = first.stamp_ns, NEVER
+        self._loaded_ns = NEVER  # when the feet last showed a load
         self._hangs = False  # that is longer ago than any flight
         self._no_stance = 0.0  # [s] since a foot last stood, less any time in free fall
         self._slip = 0.0  # [m²/s²], mean square, of what may bear a lying or hanging body
@@ -246,7 +226,7 @@ class LeggedFilter:
         tilt = _TILT_GUESSED if first.quat_xyzw is None else _TILT_GIVEN
         self.kalman = state = kalman.InertialFilter(tilt, feet, settings.gravity)
         if first.quat_xyzw is not None:
-            state.turn_to(pin.Quaternion(first.quat_xyzw).matrix())
+            state.quat = first.quat_xyzw
         else:
             self._guess_tilt(first, _heading(np.eye(3), last._q) if last else 0.0)
         q, v, placed = self._robot(first)
@@ -276,7 +256,7 @@ class LeggedFilter:
         if reading.force is not None:
             state.integrate(step, reading.gyro, reading.force)
         else:
-            state.turn_to(pin.Quaternion(reading.quat_xyzw).matrix())
+            state.quat = reading.quat_xyzw or state.quat
             q, v, feet = self._robot(reading)
             com = pin.centerOfMass(model.pinocchio, model.scratch, q, v)
             change = self.legs.change(step, feet, com, model.scratch.vcom[0], self._shares(loads))
@@ -297,8 +277,7 @@ class LeggedFilter:
         if up is None or abs(math.hypot(*up) / self._settings.gravity - 1.0) > _AT_REST:
             up = pin.centerOfMass(model.pinocchio, model.scratch, q) - feet.centres.mean(axis=0)
         level = pin.Quaternion.FromTwoVectors(up, _UP).matrix()
-        self.kalman.turn_to(pin.exp3((heading - _heading(level, q)) * _UP).dot(level))
-        self.kalman.distrust_tilt(level[2])
+        self.kalman.guess_tilt(pin.exp3((heading - _heading(level, q)) * _UP).dot(level))
 
     def _robot(self, reading: Reading) -> tuple[Array, Array, FootKinematics]:
         """Pinocchio's q and v, and the feet. A velocity that is not known yet counts as zero."""
@@ -341,7 +320,7 @@ class LeggedFilter:
             if self._no_stance > _LONGEST_SLIP:
                 inflation = np.linalg.norm(feet.slip, axis=1).min(), _TILT_GUESSED / 2
         if reading.quat_xyzw is not None:
-            innovation[_TURN] = turn = turn_between(state.quat, reading.quat_xyzw.tolist())
+            innovation[_TURN] = turn = turn_between(state.quat, reading.quat_xyzw)
             noise[_TURN] = _ORIENTATION_NOISE**2 / step if inertial else 1e-12
             if (angle := math.hypot(*turn)) > _ORIENTATION_JUMP:
                 inflation = 2 * math.hypot(*state.velocity), angle

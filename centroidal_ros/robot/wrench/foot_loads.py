@@ -1,25 +1,29 @@
 """What each foot bears, from its sensor and from the joints' efforts."""
 
 import math
+import statistics
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.poses import IDENTITY, move_screw, rotate
-from centroidal_ros.robot.base import Snapshot
+from centroidal_ros.robot.base import NEVER, Snapshot
 from centroidal_ros.robot.inputs.queue import InputQueue
-from centroidal_ros.robot.model.kinematics import foot_motion, leg_length, skew
+from centroidal_ros.robot.model import kinematics
 from centroidal_ros.robot.model.library import pin
-from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.wrench.sensors import (
-    FootForces,
-    ScalarSensors,
-    contact_wrench,
-    readings_at,
-)
-from centroidal_ros.settings import Settings
-from centroidal_ros.streams.history import History, StreamRules
+from centroidal_ros.streams.stream import History
 
+_PULL = 0.1  # share of the weight that is well above a foot's own
+_UNSEEN = 0.3  # share of the weight that no sensor bears, from which one that reads zero is dead
+# For scalar sensors:
+_SWING_READINGS, _FEWEST = 31, 3  # whose median is the offset: at most, at least
+_MEAN_TIME = 1.0  # [s] over which the feet bear the weight, in any gait
+_MEMORY = 60.0  # [s] for which the scale from that outlasts lying down or being carried
+_NOISE = 2.0  # the weight reads more than this many usual steps between two readings
+_CALIBRATION_PERIOD_NS = 19_000_000  # at least, as each calibration needs the feet's kinematics
 _SWING_FROUDE = 0.15  # a speed over √(g × leg length), above which a foot is surely in swing
 _EFFORT_PERIOD_NS = 3_900_000  # at least: efforts are averaged over it, to save noise and CPU
 # Efforts are believed once they have borne the weight, within this share, over this time [s].
@@ -34,28 +38,33 @@ _BRISK = 5.0  # [g / leg length]: a joint's acceleration beyond this is an impac
 _PRIOR_SAMPLES = 3.0  # the weight of an inertia of zero
 
 
+class FootForces(NamedTuple):
+    """The ground's wrenches about the CoM, in world axes: force [N], then torque [N m]."""
+
+    total: Array | None  # (6,); None from scalar sensors alone
+    feet: Array  # (F, 6), with NaN for what is not measured
+    joint_effort: Array | None  # (J,) at that instant, which shows what the hands bear
+
+    def has_dead_sensor(self, upward_push: float, weight: float) -> bool:
+        """Whether a sensor's zeros leave this push [N], as a dead one's do."""
+        return upward_push > _UNSEEN * weight and bool((self.feet[:, :3] == 0.0).all(axis=1).any())
+
+
 class FootLoads:
     """Sensors with three or six axes come first. Scalar ones give loads, and efforts the rest."""
 
-    def __init__(
-        self, settings: Settings, model: RobotModel, inputs: InputQueue, rules: StreamRules
-    ) -> None:
-        self.model = model  # may be replaced by one with other payloads
-        self.active = False  # whether there has been such input
-        self._settings, self._inputs, self._health = settings, inputs, rules.health
-        self._stands = bool(model.feet) and settings.base != "fixed"
-        self._scalars = ScalarSensors(len(model.feet))
+    def __init__(self, inputs: InputQueue) -> None:
+        self.active = False  # whether there have been scalar readings or efforts
+        self._inputs, self._health = inputs, inputs.health
+        self._stands = bool(inputs.model.feet) and inputs.settings.base != "fixed"
+        self._scalars = ScalarSensors(len(inputs.model.feet))
         self._dynamics: EffortModel | None = None
         self._start: tuple[int, Array] | None = None  # the stamp and velocity at the last solve
         self._efforts: list[Array] = []  # since then
         self._load = self._load_time = 0.0  # mean share of the weight by the efforts; [s] in it
         self._believed = False
         self._read: tuple[int, list[float] | None] | None = None  # the scalar sensors, at a stamp
-        self._wrenches: History[Array] = History(rules)  # the feet's, then their sum
-
-    @property
-    def _weight(self) -> float:
-        return self.model.mass * self._settings.gravity
+        self._wrenches: History[Array] = History(inputs)  # the feet's, then their sum
 
     @property
     def has_vectors(self) -> bool:
@@ -71,70 +80,105 @@ class FootLoads:
         """Each foot's load (F,) in body weights, as far as it is known before the base is."""
         if scalars := self._scalars_at(stamp_ns):
             return self._scalars.loads(scalars)
-        streams, feet = self._inputs.feet, self.model.feet
-        if len(streams) == len(feet) and (read := readings_at(streams, stamp_ns, self._health)):
-            return [math.hypot(*read[streams[foot.name]][:3]) / self._weight for foot in feet]
+        inputs = self._inputs
+        if len(inputs.feet) == len(inputs.model.feet) and (read := self._vectors_at(stamp_ns)):
+            return [math.hypot(*read[foot.name][:3]) / inputs.weight for foot in inputs.model.feet]
         wrenches = self._wrenches.interpolate(stamp_ns)
-        return None if wrenches is None else (wrenches[:-1, 2] / self._weight).tolist()
+        return None if wrenches is None else (wrenches[:-1, 2] / inputs.weight).tolist()
 
-    def take(self, stamp_ns: int) -> bool:
-        """Take the newest instant, and say whether `follow` needs its motion."""
+    def advance(self, stamp_ns: int, motion_at: Callable[[int], Snapshot | None]) -> None:
+        """Take the newest instant: calibrate scalar sensors and solve for the efforts, when due."""
+        inputs, start = self._inputs, self._start
         if not self._stands or self.has_vectors:
-            return False
-        if self._settings.forces_from_efforts:
-            effort = self._inputs.joints.effort_at(stamp_ns)
+            return
+        if inputs.settings.forces_from_efforts:
+            effort = inputs.joints.effort_at(stamp_ns)
             if effort is not None and any(effort.tolist()):
                 self._efforts.append(effort)
-        is_due = self._scalars.is_due(stamp_ns) and bool(self._scalars_at(stamp_ns))
-        return is_due or self._efforts_due(stamp_ns)
-
-    def follow(self, motion: Snapshot | None) -> None:
-        """Work out what is due at the newest instant; None if its motion is unknown."""
-        if motion is None or math.isnan(motion.momentum.item(3)):
+        readings = stamp_ns >= self._scalars.due_ns and self._scalars_at(stamp_ns)
+        solves = self._efforts and (not start or stamp_ns >= start[0] + _EFFORT_PERIOD_NS)
+        if not (readings or solves):
+            return
+        if (motion := motion_at(stamp_ns)) is None or math.isnan(motion.momentum.item(3)):
             self._start, self._efforts = None, []
             return
-        self.active, stamp_ns = True, motion.stamp_ns
-        if (dynamics := self._dynamics) is None or dynamics.model is not self.model:
-            self._dynamics = dynamics = EffortModel(self.model, self._settings)
-        if self._scalars.is_due(stamp_ns) and (readings := self._scalars_at(stamp_ns)):
-            slips = foot_motion(self.model, motion.q, motion.v, dynamics.belt).slip.tolist()
-            swinging = [math.hypot(*slip) > dynamics.swing_speed for slip in slips]
+        if (dynamics := self._dynamics) is None or dynamics.model is not inputs.model:
+            self._dynamics = dynamics = EffortModel(inputs)
+        self.active = True
+        if readings:
+            slips = kinematics.foot_motion(inputs.model, motion.q, motion.v, dynamics.belt).slip
+            swinging = [math.hypot(*slip) > dynamics.swing_speed for slip in slips.tolist()]
             self._scalars.calibrate(stamp_ns, readings, swinging)
-        if self._efforts_due(stamp_ns):
+        if solves:
             self._solve(motion, dynamics)
 
     def sensed(self, motion: Snapshot) -> FootForces | None:
         """At a recent instant; None if nothing shows the loads."""
-        feet, stamp_ns = self._inputs.feet, motion.stamp_ns
-        if feet and (read := readings_at(feet, stamp_ns, self._health)):
-            return contact_wrench(
-                self.model, motion.q, motion.com, read, self._weight, self._health
-            )
-        return self.estimated(stamp_ns)
+        if self._inputs.feet and (readings := self._vectors_at(motion.stamp_ns)):
+            return self._about_com(motion, readings)
+        return self.estimated(motion.stamp_ns)
 
     def estimated(self, stamp_ns: int) -> FootForces | None:
         """From scalar sensors and efforts, at a recent stamp."""
         if not self.active:
             return None
         wrenches, readings = self._wrenches.interpolate(stamp_ns), self._scalars_at(stamp_ns)
+        effort = None if wrenches is None else self._inputs.joints.effort_at(stamp_ns)
         if not (shares := readings and self._scalars.loads(readings)):
-            return None if wrenches is None else FootForces(wrenches[-1], wrenches[:-1])
-        partial, weight = np.full((len(shares), 6), np.nan), self._weight
+            return None if wrenches is None else FootForces(wrenches[-1], wrenches[:-1], effort)
+        partial, weight = np.full((len(shares), 6), np.nan), self._inputs.weight
         partial[:, 2] = [share * weight for share in shares]
-        return FootForces(None if wrenches is None else wrenches[-1], partial)
+        return FootForces(None if wrenches is None else wrenches[-1], partial, effort)
+
+    def _vectors_at(self, stamp_ns: int) -> dict[str, Array] | None:
+        """Each sensor's wrench (6,), by foot. None if one is missing or scalar."""
+        readings = {}
+        for foot, stream in self._inputs.feet.items():
+            if stream.scalar:
+                return None
+            if (wrench := stream.wrench_at(stamp_ns)) is None:
+                age = stream.describe_age(stamp_ns)
+                text = f"No CoP or external wrench without {stream.name}: {age}."
+                self._health.warn("stale foot wrench", text)
+                return None
+            readings[foot] = wrench
+        self._health.clear("stale foot wrench")
+        return readings
+
+    def _about_com(self, motion: Snapshot, readings: dict[str, Array]) -> FootForces | None:
+        """None while the ground pulls by a sensor, whose sign or frame then is wrong."""
+        model, weight, q = self._inputs.model, self._inputs.weight, motion.q
+        streams, names = self._inputs.feet.values(), [foot.name for foot in model.feet]
+        poses, _ = kinematics.link_motion(model, q, motion.v, [each.link for each in streams])
+        total, feet = np.zeros(6), np.full((len(names), 6), np.nan)
+        for stream, wrench, pose in zip(streams, readings.values(), poses, strict=True):
+            foot, pose = names.index(stream.foot), np.eye(4) if stream.in_world else pose
+            (force, torque), point = wrench.reshape(2, 3) @ pose[:3, :3].T, pose[:3, 3]
+            if len(model.feet[foot].sole) == 1 and np.isnan(torque).all():  # a ball takes none
+                torque, point = 0.0, kinematics.sole_motion(model, q, motion.v)[foot][0][:3]
+            torque = torque + kinematics.cross(point - motion.com, force)
+            feet[foot, :3], feet[foot, 3:] = force, torque
+            total += feet[foot]
+        loads = np.nan_to_num(feet[:, 2]).tolist()
+        if (least := min(loads)) >= -_PULL * weight:
+            if least > _PULL * weight:  # a lifted foot shows no sign
+                self._health.clear("sensor sign")
+            return FootForces(total, feet, self._inputs.joints.effort_at(motion.stamp_ns))
+        self._health.warn(
+            "sensor sign",
+            f"The sensor of {names[loads.index(least)]} reads {-least:.0f} N downwards, so the "
+            "sensors are not used. It has to give the ground's wrench on the foot, in its frame.",
+        )
+        return None
 
     def _scalars_at(self, stamp_ns: int) -> list[float] | None:
         """The raw readings (F,) of scalar sensors. None unless every foot has one."""
         if self._read is None or self._read[0] != stamp_ns:
-            streams = (self._inputs.feet.get(foot.name) for foot in self.model.feet)
+            streams = (self._inputs.feet.get(foot.name) for foot in self._inputs.model.feet)
             found = [each.wrench_at(stamp_ns) if each and each.scalar else None for each in streams]
             read = [wrench.item(2) for wrench in found if wrench is not None]
             self._read = stamp_ns, read if len(read) == len(found) else None
         return self._read[1]
-
-    def _efforts_due(self, stamp_ns: int) -> bool:
-        start = self._start
-        return bool(self._efforts) and (not start or stamp_ns >= start[0] + _EFFORT_PERIOD_NS)
 
     def _solve(self, motion: Snapshot, dynamics: "EffortModel") -> None:
         """The mean wrenches since the last solve, from the mean efforts and acceleration."""
@@ -150,7 +194,7 @@ class FootLoads:
         step = (motion.stamp_ns - start[0]) / NS_PER_S
         wrenches = dynamics.wrenches(motion, (v - start[1]) / step, effort)
         total = tuple(map(sum, zip(*wrenches, strict=True)))
-        if self._believed or self._bears_weight(step, total[2] / self._weight):
+        if self._believed or self._bears_weight(step, total[2] / self._inputs.weight):
             self._wrenches.append((start[0] + motion.stamp_ns) // 2, np.array((*wrenches, total)))
 
     def _bears_weight(self, step: float, load: float) -> bool:
@@ -165,6 +209,47 @@ class FootLoads:
         return agrees
 
 
+class ScalarSensors:
+    """Calibration: a foot in swing reads its offset, and on average the feet bear the weight."""
+
+    def __init__(self, feet: int) -> None:
+        self.due_ns = self._stamp_ns = NEVER  # of the next calibration, and of the last
+        self._swings: list[deque[float]] = [deque(maxlen=_SWING_READINGS) for _ in range(feet)]
+        self._offsets, self._means, self._last = ([0.0] * feet for _ in range(3))
+        self._time = 0.0  # [s] in the means
+        self._scale = 0.0  # the summed reading for the body's weight
+        self._steps: deque[float] = deque(maxlen=_SWING_READINGS * feet)
+        self._idle = False  # they read nothing but noise, as under a robot in a gantry
+
+    def loads(self, readings: list[float]) -> list[float] | None:
+        """Shares of the weight (F,); None until the sensors have read something."""
+        if self._idle:
+            return [0.0] * len(readings)
+        if self._scale <= 0.0:
+            return None
+        pairs = zip(readings, self._offsets, strict=True)
+        return [max(reading - offset, 0.0) / self._scale for reading, offset in pairs]
+
+    def calibrate(self, stamp_ns: int, readings: list[float], swinging: list[bool]) -> None:
+        step = (stamp_ns - self._stamp_ns if self._time else 1) / NS_PER_S
+        self.due_ns = stamp_ns + _CALIBRATION_PERIOD_NS
+        self._stamp_ns, self._time = stamp_ns, min(self._time + step, _MEAN_TIME)
+        for foot, reading in enumerate(readings):
+            self._means[foot] += (reading - self._means[foot]) * min(step / self._time, 1.0)
+            self._steps.append(abs(reading - self._last[foot]))
+            if swinging[foot]:
+                self._swings[foot].append(reading)
+                if len(self._swings[foot]) >= _FEWEST:
+                    offset = statistics.median(self._swings[foot])
+                    self._scale -= offset - self._offsets[foot]
+                    self._offsets[foot] = offset
+        kept = self._scale * math.exp(-step / _MEMORY) if self._time == _MEAN_TIME else 0.0
+        self._last, self._scale = readings, max(sum(self._means) - sum(self._offsets), kept)
+        if len(self._steps) == self._steps.maxlen:
+            noise = len(readings) * statistics.median_low(self._steps)
+            self._idle = noise > 0.0 and self._scale < _NOISE * noise
+
+
 class EffortModel:
     """Solves M a + h = efforts + Jᵀ wrenches + push by weighted least squares.
 
@@ -173,20 +258,19 @@ class EffortModel:
     A URDF leaves out the rotors' inertia, so that is fitted to the legs while they swing.
     """
 
-    def __init__(self, model: RobotModel, settings: Settings) -> None:
-        robot, gravity, length = model.pinocchio, settings.gravity, leg_length(model)
-        self.model = model
-        self._weight, self.belt = model.mass * gravity, np.array((*settings.ground_velocity, 0.0))
+    def __init__(self, inputs: InputQueue) -> None:
+        self.model = model = inputs.model
+        robot, gravity = model.pinocchio, inputs.settings.gravity
+        length, self._weight = kinematics.leg_length(model), inputs.weight
+        self.belt = np.array((*inputs.settings.ground_velocity, 0.0))
         self.swing_speed = _SWING_FROUDE * math.sqrt(gravity * length)  # [m/s]
         self._brisk = _BRISK * gravity / length
         self._extra_gravity = gravity + robot.gravity.linear.item(2)  # beyond Pinocchio's
-        self._frames = [model.frames[foot.link] for foot in model.feet]
         corners, self._radii = model.sole_corners
-        self._centres = list(corners.mean(axis=1))
         self._axes = 3 if corners.shape[1] == 1 else 6  # a ball or wheel takes no moment
         carries = np.zeros((len(model.feet), robot.nv))
-        for foot, frame in enumerate(self._frames):
-            joints = list(robot.supports[robot.frames[frame].parentJoint])[2:]
+        for foot, (last, _) in enumerate(model.sole_centres):
+            joints = list(robot.supports[last])[2:]
             carries[foot, [*range(6), *(robot.idx_vs[joint] for joint in joints)]] = 1.0
         self._carries = carries[:, None]
         # The rows: the root's, then one for each joint of a leg, with the joints that mimic it.
@@ -208,7 +292,7 @@ class EffortModel:
         `a` is the rate of Pinocchio's `v`, but starts with the root's acceleration in world axes,
         and is overwritten. `effort` is that of `joints`.
         """
-        robot, data, count = self.model.pinocchio, self.model.scratch, len(self._frames)
+        robot, data, count = self.model.pinocchio, self.model.scratch, len(self._radii)
         q, v, turning = motion.q, motion.v, motion.v.copy()
         turning[:3] = 0.0
         (x, y, z, w), (ax, ay, az) = q[3:7].tolist(), a[:3].tolist()
@@ -216,14 +300,12 @@ class EffortModel:
         needed = pin.rnea(robot, data, q, turning, a).dot(self._to_rows)
         needed[6:] -= effort
         motions = pin.computeJointJacobians(robot, data, q)  # (6, nv), at the world's origin
-        points = np.array([
-            pin.updateFramePlacement(robot, data, frame).act(centre)
-            for frame, centre in zip(self._frames, self._centres, strict=True)
-        ])  # fmt: skip
+        placements = data.oMi
+        points = np.array([placements[joint].act(at) for joint, at in self.model.sole_centres])
         points[:, 2] -= self._radii
         jacobians = np.empty((count, self._axes, robot.nv))
-        jacobians[:, :3] = motions[:3] - skew(points).dot(motions[3:]).reshape(count, 3, -1)
-        jacobians[:, 3:] = motions[3 : self._axes]
+        turned = kinematics.skew(points).dot(motions[3:]).reshape(count, 3, -1)
+        jacobians[:, :3], jacobians[:, 3:] = motions[:3] - turned, motions[3 : self._axes]
         jacobians *= self._carries
         slips = (jacobians[:, :3].dot(v) - self.belt).tolist()
         slow = [math.hypot(*slip) < self.swing_speed for slip in slips]

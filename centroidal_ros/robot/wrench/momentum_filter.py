@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Number
-from centroidal_ros.robot.base import SMOOTH, Roughness, Snapshot
+from centroidal_ros.robot.base import Roughness, Snapshot
 from centroidal_ros.streams.gate import MIN_SAMPLES, noise_level
-from centroidal_ros.streams.history import History, StreamRules
+from centroidal_ros.streams.stream import History, StreamGroup
 
 # [m²/s⁵]: how fast a legged robot's CoM acceleration wanders, as the density of a random walk.
 _FORCE_WANDER = 3.0
@@ -95,7 +95,7 @@ class RateFilter:
     """
 
     def __init__(
-        self, size: int, rules: StreamRules, bandwidth: float, most_widening: float = 1.0
+        self, size: int, group: StreamGroup, bandwidth: float, most_widening: float = 1.0
     ) -> None:
         self.stamp_ns = 0
         self.value, self.rate = [0.0] * size, [0.0] * size
@@ -108,7 +108,7 @@ class RateFilter:
         self._count = 0
         self._most_widening = most_widening
         self._bias, self._activity = [0.0] * size, 0.0
-        self._past: History[Array] | None = History(rules) if rules.lag_ns else None
+        self._past: History[Array] | None = History(group) if group.lag_ns else None
 
     def update(self, stamp_ns: int, values: list[float], jumped: bool = False) -> None:
         """Take a measurement. One that `jumped` sets the value, and says nothing of the rate."""
@@ -166,8 +166,8 @@ class RateFilter:
 class PushObserver:
     """Filters momentum less the known impulse, so both terms pass through one filter."""
 
-    def __init__(self, rules: StreamRules, bandwidth: float) -> None:
-        self.bandwidth, self._rules = bandwidth, rules  # [rad/s]
+    def __init__(self, group: StreamGroup, bandwidth: float) -> None:
+        self.bandwidth, self._group = bandwidth, group  # [rad/s]
         self._known: Array | None = None  # the last wrench, gravity included
 
     def add_contact(self, stamp_ns: int, contact: Array | None, weight: float) -> None:
@@ -178,8 +178,8 @@ class PushObserver:
             return
         self._known[2] -= weight
         if before is None:
-            self._filter = RateFilter(6, self._rules, self.bandwidth)
-            self._impulses: History[Array] = History(self._rules)
+            self._filter = RateFilter(6, self._group, self.bandwidth)
+            self._impulses: History[Array] = History(self._group)
             self._impulses.append(stamp_ns, np.zeros(6))
         else:
             step = (stamp_ns - self._impulses.stamps[-1]) / NS_PER_S
@@ -205,11 +205,11 @@ class MomentumFilter:
     Horizontal force and torque share one: the ZMP is their difference, so their delays must match.
     """
 
-    def __init__(self, cutoff: float | None, rules: StreamRules) -> None:
+    def __init__(self, cutoff: float | None, group: StreamGroup) -> None:
         bandwidth = math.tau * cutoff if cutoff else 1e-3  # until it is tuned, it fits a line
-        self.vertical = RateFilter(1, rules, bandwidth, _VERTICAL_WIDENING)
-        self.tipping = RateFilter(5, rules, bandwidth, _TIPPING_WIDENING)
-        self.push = PushObserver(rules, bandwidth)
+        self.vertical = RateFilter(1, group, bandwidth, _VERTICAL_WIDENING)
+        self.tipping = RateFilter(5, group, bandwidth, _TIPPING_WIDENING)
+        self.push = PushObserver(group, bandwidth)
         self.settled = self.retuned = False
         self.step = 0.0  # [s], running mean
         self.noise: Array | None = None  # (9,) of linear momentum, H_G and the CoM
@@ -270,7 +270,7 @@ class MomentumFilter:
         self.noise, self.retuned = momentum_noise(table[:, 0], table[:, 1:], mass), True
         if self._cutoff:
             return
-        least, body = motion.base.roughness or SMOOTH, (mass, motion.inertia, self.step)
+        least, body = motion.base.roughness, (mass, motion.inertia, self.step)
         least = least._replace(horizontal=max(least.horizontal, _RELEASE * self._tipping_noise))
         (vertical, self._tipping_noise), bandwidths, _, radius = tune(self.noise, least, *body)
         # An accelerometer's roughness does not widen the push's band.
