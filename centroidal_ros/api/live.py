@@ -13,7 +13,7 @@ from centroidal_ros.core import samples
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState
-from centroidal_ros.errors import InputError, SettingsError, closest
+from centroidal_ros.errors import InputError, SettingsError, closest, first_few
 from centroidal_ros.estimators import LiveEstimator, live_estimator
 from centroidal_ros.human.inputs.layouts import load_layout
 from centroidal_ros.messages.pipeline import configured_urdf
@@ -84,7 +84,7 @@ class RobotEstimator:
         self._model = _robot_model(Settings.from_parameters(self._parameters))
         if imu_link and imu_link not in (links := self._model.link_names):
             raise SettingsError(f"The URDF has no link '{imu_link}'. {closest(imu_link, links)}")
-        self._imu_link = imu_link
+        self._imu_link, self._health = imu_link, Health(LOGGER.warning)
         self.joint_names: tuple[str, ...] = self._model.joint_names  # in the URDF's order
         self._estimator: Any = None
         self._sensors: set[type | str] = set()  # kinds of sample, and feet, that have been given
@@ -112,7 +112,7 @@ class RobotEstimator:
                 "linear_acceleration" (3,) [m/s²], as in sensor_msgs/Imu.
             foot_wrenches: By foot, (6,) the ground's force [N] and torque [N m] in its link,
                 or the one number of a scalar sensor, in any unit.
-            joint_efforts: Likewise [N m or N]. They give the feet's forces without sensors.
+            joint_efforts: By joint [N m or N]. They give the feet's forces without sensors.
         """
         stamp_ns = _stamp_ns(time)
         names = tuple(joint_positions) if isinstance(joint_positions, Mapping) else self.joint_names
@@ -164,6 +164,9 @@ class RobotEstimator:
                 return array
             values = dict(zip(self.joint_names, array.tolist(), strict=True))
         if tuple(values) != joints:
+            if others := sorted(map(str, values.keys() - set(joints))):
+                text = f"Ignored {name} of {first_few(others)}: they are not in joint_positions."
+                self._health.warn(name, text)
             values = {joint: values.get(joint, np.nan) for joint in joints}
         return _copy(name, list(values.values()), (len(joints),))
 

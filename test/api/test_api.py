@@ -217,3 +217,12 @@ def test_a_live_state_shows_its_base_contacts_foot_forces_and_covariance():
     assert state.support.touching.all() and not state.support.other
     np.testing.assert_allclose(cr.distribute_wrench(state).wrenches[:, 2], state.weight / 2, 0.01)
     assert (np.linalg.eigvalsh(state.body.covariances) > 0.0).all()
+
+
+@pytest.mark.parametrize("argument", ["joint_velocities", "joint_efforts"])
+def test_a_value_for_a_joint_without_a_position_is_named_once(argument, caplog):
+    robot = cr.RobotEstimator(urdf=URDF_PATH)
+    joints = dict.fromkeys(robot.joint_names, 0.0)
+    for step in range(5):
+        robot.update(step / 200, joints, **{argument: {"kneee": 1.0}})
+    assert caplog.text.count(f"Ignored {argument} of kneee") == 1
