@@ -1,1 +1,1 @@
-"""Whole-recording runs, the clip audit and reports."""
+"""Whole-recording runs, gait and reports."""

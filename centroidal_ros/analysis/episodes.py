@@ -14,7 +14,8 @@ from centroidal_ros.core.arrays import Array, Mask
 _MIN_FORCE = 0.03  # share of body weight that a push reaches
 _MIN_VELOCITY_CHANGE = 0.05  # [m/s]: its least impulse, over the mass
 _EDGE = 0.05  # share of its peak at which a push begins and ends
-_NOISE_EDGE, _NOISE_PEAK = 2.0, 5.0  # medians of the force's size that its edges and peak exceed
+# Its edges and its peak have to exceed these multiples of the median force.
+_NOISE_EDGE, _NOISE_PEAK = 2.0, 5.0
 _ALONG = 0.4  # of its direction on an axis, for that to be named; the main one has 0.58 or more
 _RINGING = 0.05  # [s] summed on either side, where a filter's overshoot cancels part of an impact
 _STEADY = 2.0  # [s] of stepping, which is more than a recovery from a push

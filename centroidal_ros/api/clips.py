@@ -24,7 +24,7 @@ def audit(
 
     Args:
         clips: Files or folders. One that cannot be read is logged, and raises only if none can.
-        urdf: The path of the robot's.
+        urdf: The path of the robot's URDF, xacro or MJCF.
         parameters: The node's, by name.
         jobs: Processes. With several, a script needs `if __name__ == "__main__"`.
         options: What a clip may not state: `fps`, `quat_order`, `joint_order` and `up`.

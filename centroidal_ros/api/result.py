@@ -83,8 +83,8 @@ def analyze(
 
     Args:
         file: Any file or bag that the command reads, or "demo:human" or "demo:robot".
-        mass: A person's [kg].
-        urdf: The path of a robot's.
+        mass: A person's body mass [kg].
+        urdf: The path of a robot's URDF, xacro or MJCF.
         lag: [s] of the node's live estimator. Without it, all of the recording is smoothed.
         parameters: The node's, by name.
         foot_forces: Whether to add each foot's share of the wrench.

@@ -6,10 +6,10 @@ walker rises and falls with the stride. Each axis has three sensors, then:
 
     the tracker's CoM               true velocity and acceleration + the tracker's error
     the CoM over the stance foot    true velocity + the foot's error
-    the feet's push                 true acceleration + a bias, such as a hand on a rail
+    the ground's reaction           true acceleration + a bias, such as a hand on a rail
 
-With markers the first is nearly exact, and only the level force is refined. For a skeleton that is
-centred on the hips, the first says nothing.
+With markers the first is nearly exact, and only the horizontal force is refined. For a skeleton
+that is centred on the hips, the first says nothing.
 """
 
 import math
@@ -35,24 +35,24 @@ class Tuning(NamedTuple):
 
     # A camera's error in the CoM's velocity [m/s]:
     error: float = 0.0145
-    by_stretch: float = 3.7  # level, per m of `ErrorSigns.stretch`
+    by_stretch: float = 3.7  # horizontal, per m of `ErrorSigns.stretch`
     by_stretch_up: float = 14.5
-    by_limbs: float = 0.21  # fitted skeletons: level, per m/s of the limbs about the CoM
+    by_limbs: float = 0.21  # fitted skeletons: horizontal, per m/s of the limbs about the CoM
     by_slip: float = 1.0  # fitted skeletons: per m/s at which the stance foot seems to move
     by_slip_up: float = 1.6
     # The stance foot's [m/s]:
     foot: float = 0.054
     by_scatter: float = 0.82  # per m/s by which its points disagree
-    foot_up: float = 0.46  # vertical over level
-    # The CoM's true acceleration [m/s²], level (sway) and vertical (bounce):
+    foot_up: float = 0.46  # vertical over horizontal
+    # The CoM's true acceleration [m/s²], horizontal (sway) and vertical (bounce):
     sway: float = 0.31
     sway_walking: float = 1.5
     bounce: float = 1.2
     bounce_walking: float = 1.7
-    # The error of the push [m/s²]:
+    # The error of the push, which here is the ground's reaction over the mass [m/s²]:
     push: float = 0.45
     by_camera: float = 1.2
-    by_share: float = 0.9  # per m/s² between the feet's pushes, times w (1 − w) for a share w
+    by_share: float = 0.9  # per m/s² between the feet's pushes, times w (1 − w) at a load share w
     compass: float = 0.72  # vertically, where the evidence is `_Feet.compass`
 
 
@@ -71,19 +71,21 @@ _IGNORED = 1e8  # the variance of a sensor that says nothing
 _SLOW_ERROR = 0.55  # share of the tracker's error that follows the motion, and so is not removed
 _JERKINESS = 16.0, 16.0, 2.5  # [1/s] at which the true acceleration is forgotten
 _SPRING = 0.0, 0.0, 4.4  # [rad/s] of the pull of the velocity back to zero: only vertically
-_FREE = 3.0  # [m/s²] of level acceleration from markers, which need no further smoothing
+_FREE = 3.0  # [m/s²] added to `sway` for markers, so that the filter follows them
 _BIAS_AT_START, _BIAS_DRIFT = 0.2, 0.1  # [m/s²], [m/s² per √s]
 _AT_START = np.zeros((4, 9))  # the states' first variances, per variance of each process
 _AT_START[0, _ACCELERATION], _AT_START[1, _BIAS] = 1.0, (_BIAS_AT_START / _BIAS_DRIFT) ** 2
 _AT_START[2, _TRACKER:_FOOT] = _AT_START[3, _FOOT:] = _ERROR_SHAPE
 _BIAS_GAIN = 0.25  # [1/s]: it drifts faster while the push keeps missing
-_REPAYMENT = 1.0  # [s] in which a correction of the velocity goes into the acceleration
+# [s] over which corrections of the velocity are fed into the acceleration, so that the force
+# integrates to the momentum.
+_REPAYMENT = 1.0
 
 _MEMORY = 0.4  # [s] of the running means
 _WALKING = 2.8  # [m/s] of one foot relative to the other, at which a walk is in full stride
 _OFF_COMPASS = 0.12, 0.42  # [m/s] off the compass gait at which that weighs less, and means a run
 _TAKE_OFF = 1.3  # [m/s] of the CoM's climb or fall, which takes a jump
-_BOUNDING = 2.3, 9.0, 0.55  # in runs and jumps: `sway`, `bounce` and `foot`
+_RUN_OR_JUMP = 2.3, 9.0, 0.55  # in runs and jumps: `sway`, `bounce` and `foot`
 _LIFT, _SLIP = 0.06, 0.55  # [m], [m/s], as in `_find_stance`, for a camera
 _STILLNESS = 0.3, 0.3, 0.6, 0.6, 1.0, 1.0  # of the ankles, heels and toes: a toe rests longest
 _COMPASS = 0.15  # [1/m]: twice the CoM's drop over the squared distance between the feet
@@ -102,7 +104,7 @@ class _Feet(NamedTuple):
     velocity: Vector  # [m/s] of the stance foot
     acceleration: Vector  # [m/s²]
     scatter: float  # [m²/s²] of its points' velocities, which disagree if they are noisy
-    swing: float  # [m/s], level, of one foot relative to the other
+    swing: float  # [m/s], horizontal, of one foot relative to the other
     # The CoM's vertical velocity [m/s] and acceleration [m/s²] in a compass gait, with straight
     # legs. A walker's are close to that, and a runner's are opposite.
     compass: tuple[float, float]
@@ -120,23 +122,23 @@ class ComFilter:
         self._limbs, self._slip, self._slip_up = (RunningMean(_MEMORY) for _ in range(3))
         self._scatter, self._misfit = RunningMean(_MEMORY), RunningMean(_MEMORY)
         self._owed = [0.0] * 3  # [m/s] of the velocity's corrections, not yet in the acceleration
-        self._missed = 0j  # [m/s²]: the level push's recent mean innovation
+        self._missed = 0j  # [m/s²]: the horizontal push's recent mean innovation
         self._offset = [0.0] * 3  # [m] from a root-relative skeleton's frame to the world
         self._velocity = self.acceleration = [0.0] * 3  # [m/s], and the [m/s²] that add up to it
-        self.bounding = 0.0  # from 0 to 1: the body runs or jumps, so it may be in the air
+        self.may_fly = 0.0  # from 0 to 1: the body runs or jumps, so it may be in the air
 
     def update(
-        self, frame: Frame, body: HumanBody, ground: complex, size: FootSize, on_feet: bool
+        self, frame: Frame, body: HumanBody, ground: Vector, size: FootSize, on_feet: bool
     ) -> FootPressures:
         """Take the tracker's error out of the `body`, in place. Gives its feet as they were seen.
 
-        The `ground` moves at x + 1j y [m/s]. Gait is evidence only if the body is `on_feet` alone.
+        The `ground` moves at x, y [m/s]. Gait is evidence only if the body is `on_feet` alone.
         """
         signs, step, settings = frame.signs, frame.step, self._settings
         motion, com = body.motion.tolist(), body.dynamics.com_motion.tolist()
         if signs.root_relative:  # it cannot show a belt
-            ground = complex(*settings.ground_velocity)
-        belt, self._step, self.age = (ground.real, ground.imag, 0.0), step, self.age + step
+            ground = settings.ground_velocity
+        belt, self._step, self.age = (*ground, 0.0), step, self.age + step
         if self._masses and body.masses is not self._masses:  # new mass parameters are no motion
             shift = (body.masses.shares - self._masses.shares) @ body.motion[:, 3:]
             self._mean[:, :2, 0] += shift.reshape(2, 3).T
@@ -186,14 +188,14 @@ class ComFilter:
 
         # The variances of the processes: true acceleration, bias, and the two errors.
         sway = tuning.sway**2 + tuning.sway_walking**2 * walking + _FREE**2 * (1.0 - camera) ** 4
-        sway += _BOUNDING[0] ** 2 * self.bounding
+        sway += _RUN_OR_JUMP[0] ** 2 * self.may_fly
         bounce = tuning.bounce**2 + tuning.bounce_walking**2 * walking
-        bounce += (_BOUNDING[1] * self.bounding) ** 2
+        bounce += (_RUN_OR_JUMP[1] * self.may_fly) ** 2
         drift = _BIAS_DRIFT**2 + _BIAS_GAIN * abs(self._missed) ** 2
-        # Skin makes even markers err in the level velocity, by about the ZMP's deviation a second.
+        # Skin gives even markers a horizontal error, of about the ZMP's deviation a second.
         level, up = error[0] + (feet.zmp_variance if feet else 0.0) + 1e-8, error[2] + 1e-8
         foot = tuning.foot**2 + tuning.by_scatter**2 * self._scatter.add(stance.scatter, self._step)
-        foot = foot * (camera + 0.15) + unsure**2 + _BOUNDING[2] ** 2 * self.bounding
+        foot = foot * (camera + 0.15) + unsure**2 + _RUN_OR_JUMP[2] ** 2 * self.may_fly
         foot_up = foot * tuning.foot_up**2
         processes = (sway, drift, level, foot), (bounce, 0.0, up, foot_up)
 
@@ -213,7 +215,7 @@ class ComFilter:
         return error
 
     def _push(self, feet: FootPressures, body: HumanBody, camera: float) -> tuple[complex, float]:
-        """The level acceleration x + 1j y [m/s²] that the feet would give, and its variance."""
+        """The horizontal acceleration x + 1j y [m/s²] that the feet give, and its variance."""
         gravity, share = self._settings.gravity, feet.left_share
         height = max(feet.height, _LOWEST_COM)
         filtered, seen = self._mean.item(2, _ACCELERATION, 0), body.dynamics.com_motion.item(8)
@@ -225,7 +227,7 @@ class ComFilter:
         return (turning - load * gravity * (feet.right + share * feet.span)) / height, variance
 
     def _judge_gait(self, stance: _Feet, rates: list[float]) -> tuple[float, float]:
-        """Update `bounding`, from the CoM's velocity and acceleration (6,) as measured.
+        """Update `may_fly`, from the CoM's velocity and acceleration (6,) as measured.
 
         Gives how much the body walks, from 0 to 1, and a factor on the compass gait's variance.
         """
@@ -237,7 +239,7 @@ class ComFilter:
         # The ground cannot pull: a rise that ends faster than a throw has gone on in the air.
         thrown = climb > _TAKE_OFF / 2 and rates[5] < -self._settings.gravity
         jumping = 1.0 if thrown else _switch((climb / _TAKE_OFF) ** 2)
-        self.bounding = max(running, jumping, fading * self.bounding)
+        self.may_fly = max(running, jumping, fading * self.may_fly)
         trust = (walking * (1.0 - running)) ** 2 + 1e-6
         return walking, (1.0 + misfit / _OFF_COMPASS[0] ** 2) / trust
 
@@ -250,7 +252,7 @@ class ComFilter:
             level = up = (self._settings.accuracy / ERROR_TIME) ** 2
         elif signs.fitted:
             relative = body.motion[:, 3:6] - body.dynamics.com_motion[3:6]
-            limbs, grounded = body.masses.shares @ squared_norm(relative), 1.0 - self.bounding
+            limbs, grounded = body.masses.shares @ squared_norm(relative), 1.0 - self.may_fly
             sideways = self._slip.add(grounded * min(x * x + y * y, most) / 2, step)
             upwards = self._slip_up.add(grounded * min(z * z, most), step)
             level += tuning.by_limbs**2 * self._limbs.add(min(float(limbs), most), step)
@@ -259,7 +261,7 @@ class ComFilter:
         return signs.camera * level, signs.camera * level, signs.camera * up
 
     def _correct(self, rows: Array) -> complex:
-        """One Kalman step, which gives the level push's innovation.
+        """One Kalman step, which gives the horizontal push's innovation.
 
         An axis's row has its 4 measurements, their variances, and those of its 4 processes.
         """

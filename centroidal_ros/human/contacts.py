@@ -30,7 +30,9 @@ _HEEL_LIFT = 0.04  # [m] at most between those two keypoints, on a flat foot
 # [m] by which the heel, or the toe, may be higher than the other end and still bear load.
 # Toes get more: a shoe curves up at the front, and a landing foot flattens within two frames.
 _FLAT = 0.04, 0.075
-SITES = {  # by name: the landmark, the kind, and the radius in statures
+# By name: the landmark, the kind and the radius in statures. Every kind bears on the floor. A SEAT
+# also rests above it, and a HAND holds on anywhere.
+SITES = {
     "seat": ("mid_hip", SEAT, 0.06),
     "trunk": ("mid_shoulder", BODY, 0.06),
     **{f"{side}_hand": (f"{side}_wrist", HAND, 0.025) for side in FEET},
@@ -47,7 +49,7 @@ class PersonContacts(ContactDetector):
         super().__init__(settings, health, "body off the floor", source)
         self.size = FootSize(0.0, 0.0, 0.0)
         self.on_feet = True  # as last seen, they alone bear the body
-        self.belt = complex(*settings.ground_velocity)  # [m/s], as last seen
+        self.belt: Sequence[float] = settings.ground_velocity  # x, y [m/s], as last seen
         self._heel_lifts: deque[float] = deque(maxlen=_HEEL_SAMPLES)  # [m], of the latest flat feet
         self._upright = UprightCheck(health)
 
@@ -70,7 +72,7 @@ class PersonContacts(ContactDetector):
         """
         self._level_axes = not untrue
         footing = self._place(state)
-        self.belt = complex(*state.ground.velocity)
+        self.belt = state.ground.velocity
         self.on_feet = not (footing.others.any or footing.unknown or unknown)
         if unknown or untrue:
             footing = footing._replace(unknown=unknown or untrue)

@@ -188,21 +188,21 @@ class _StateMaker:
             "observed mass share": float(np.isfinite(frame.points[:, 0]) @ body.masses.shares),
         }
 
-        if frame.signs.root_relative and tracked.bounding > 0.5:
+        if frame.signs.root_relative and tracked.may_fly > 0.5:
             # The first frames are weak evidence, and count for less long.
             flight = min(tracked.age + frame.period, _LONGEST_FLIGHT)
             self._no_stance_until_ns = frame.stamp_ns + flight * NS_PER_S
         no_stance = _NO_STANCE if frame.stamp_ns < self._no_stance_until_ns and not starting else ""
         self._withhold(state, starting, no_stance, frame.period)
         if contacts.on_feet or no_stance:
-            self._tilt.check(body.motion, com, frame, tracked.bounding > 0.1)
+            self._tilt.check(body.motion, com, frame, tracked.may_fly > 0.1)
         touching, surfaces = contacts.follow(state, no_stance, self._tilt.reason)
         if settings.gait_prior:
             if state.airborne:
                 state.force = 0.0 * force
             bearing = touching if state.height > 0.0 else (False, False)
             zmp_variance = _ZMP_PER_VELOCITY**2 * body.lasting
-            state.pressure = feet.given(state, seen, bearing, surfaces, zmp_variance)
+            state.pressure = feet.fused_with_zmp(state, seen, bearing, surfaces, zmp_variance)
         return state
 
     def _withhold(

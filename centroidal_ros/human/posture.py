@@ -54,8 +54,8 @@ class TiltCheck:
         self._poses: deque[list[float]] = deque(maxlen=_KEPT)  # lean x, y; lowest point x, y, z
         self._warned, self._waited = False, math.inf
 
-    def check(self, motion: Array, com: Array, frame: Frame, bounding: bool) -> None:
-        """Take the points' `motion` (P, 9) and the CoM's (9,), unless the body is `bounding`."""
+    def check(self, motion: Array, com: Array, frame: Frame, may_fly: bool) -> None:
+        """Take the points' `motion` (P, 9) and the CoM's (9,), unless the body `may_fly`."""
         self._waited += frame.step
         if self._waited < _TILT_STEPS[len(self._poses) > _SURE]:
             return
@@ -63,10 +63,10 @@ class TiltCheck:
         soles = points[HEELS.start : TOES.stop]
         reach = sum(map(math.dist, points[SHOULDERS].tolist(), points[ANKLES].tolist())) / 2
         x, y, z = (com[:3] - _TRAILING * com[3:6] - soles.sum(axis=0) / 4).tolist()
-        if bounding and len(poses) < _CONVINCING:  # they were the start of a run or a jump
+        if may_fly and len(poses) < _CONVINCING:  # they were the start of a run or a jump
             self.reason = ""
             poses.clear()
-        if bounding or not (reach > _STRETCHED * stature(points) and z > math.hypot(x, y) / 2):
+        if may_fly or not (reach > _STRETCHED * stature(points) and z > math.hypot(x, y) / 2):
             return
         poses.append([x / z, y / z, *soles[soles[:, 2].argmin()].tolist()])
         lean = complex(median(pose[0] for pose in poses), median(pose[1] for pose in poses))

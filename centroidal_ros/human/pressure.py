@@ -116,13 +116,14 @@ class FootPressures:
                 - prior.toe_moves * math.tanh(toe_speed)
                 - _SWINGING * min(heel_speed, toe_speed)
             )
-        self.right, self.span = cops[1], cops[0] - cops[1]  # [m]; the span ends at the left one's
+        # [m]: the right foot's CoP from the CoM, and the vector from it to the left foot's.
+        self.right, self.span = cops[1], cops[0] - cops[1]
         self.height = depth - min(lowest)  # [m] of the CoM over the lower sole
         self._odds = odds[0] - odds[1] + prior.under_com * (self._lever_rule(0j) - 0.5)
         # Before the contacts are known, the higher foot is the less likely to have one.
         self.left_share = _chance(self._odds - _RAISED * (lowest[0] - lowest[1]))
 
-    def given(
+    def fused_with_zmp(
         self,
         state: CentroidalState,
         seen: Sequence[float],

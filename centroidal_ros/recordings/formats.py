@@ -2,7 +2,8 @@
 
 To add a format, write one reader and give it one row in `FORMATS`. A reader takes a `Source`, and
 returns None for a file of another format. For a person's keypoints or markers it returns a
-`PointFile`, as `read_trc` does; joint centres, unit and up axis are then worked out for it. For
+`PointFile`, as `read_trc` in lab/point_tables.py does; joint centres, unit and up axis are then
+worked out for it. It gives stamps in nanoseconds, at the options' `fps` if that is set. For
 anything else it returns a `Recording` of its own, as `read_robot_csv` does.
 """
 

@@ -6,5 +6,5 @@
     skeleton:
       layout: halpe26
       scale: 1.0  # metres per unit: 0.001 for millimetres
-    # Set this if the floor is not at z = 0 in the world frame.
+    # If true, the floor is learnt from the feet even where ground_height is set.
     ground_from_feet: false

@@ -6,5 +6,5 @@
       layout: xsens23
       frame_format: "{id}_{name}"
       # person_id: "skeleton"  # the driver's model_name; by default the first seen
-    # Set this if the floor is not at z = 0 in the world frame.
+    # If true, the floor is learnt from the feet even where ground_height is set.
     ground_from_feet: false

@@ -1,9 +1,8 @@
 """Which of a tracker's keypoints are the points of our body model.
 
-To add a tracker, put NAME.yaml (lower case letters and digits) in `data/layouts/`. It lists the
-`keypoints` in the tracker's order, and under `points` maps those of `POINTS` that go by other
-names, as xsens23.yaml does. `skeleton.layout: NAME` then finds it. For `tracker:=NAME` in a launch
-file, also put its topic and axes in config/trackers/NAME.yaml.
+To add a tracker, put NAME.yaml in `data/layouts/`. It lists the `keypoints` in the tracker's order,
+and under `points` maps those of `POINTS` that go by other names, as xsens23.yaml does.
+`skeleton.layout: NAME` then finds it, and a file in config/trackers gives `tracker:=NAME`.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -56,8 +55,9 @@ def layout_names() -> list[str]:
 def load_layout(settings: Settings, names: Sequence[str] = ()) -> Layout:
     """The layout from `skeleton.layout`, else `skeleton.keypoints`, else a file's `names`."""
     if settings.layout:
-        if squeeze(settings.layout) in layout_names():
-            return _built_in(squeeze(settings.layout))
+        for name in layout_names():
+            if squeeze(name) == squeeze(settings.layout):
+                return _built_in(name)
         if is_path(settings.layout):
             return _read(Path(settings.layout))
         hint = closest(squeeze(settings.layout), layout_names())
