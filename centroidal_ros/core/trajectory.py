@@ -153,6 +153,7 @@ def instants(series: Trajectory, rows: Iterable[int] | None = None) -> Iterator[
                 pressure=series.pressure and Pressure(*(at[row] for at in series.pressure)),
                 **{name: getattr(series, name)[row] for name in _VECTORS},
             )
+            state.margins = series.margins[row]
         state.person, state.support = series.person, series.support.at(row)
         if series.other_wrench is not None:
             state.other_wrench = series.other_wrench[row]
