@@ -11,7 +11,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +26,9 @@ _MEMORY = 0.75  # [s] over which a model's cost, its summed negative log-likelih
 _BEHIND_CALMER, _BEHIND_BEST = 15.0, 150.0
 _TAILS = 15.0  # degrees of freedom of a Student's t: one bad frame must not condemn a model
 _BLOCK = 16  # instants that are smoothed and mixed at a time, so that they stay in the cache
+
+# Of N instants: position, velocity and acceleration (N, 3, C); the first two's variance (N, 2, C).
+Estimate = tuple[Array, Array]
 
 
 @dataclass
@@ -48,13 +50,6 @@ class Gain:
         step[:, :3, :3], step[:, 3:, :3] = self.covariance, closed_loop.swapaxes(1, 2)
         step[:, 3:, 3] = self.transition[:, 0] / self.innovation_variance
         return step
-
-
-class Estimate(NamedTuple):
-    """N instants, with rows of position, velocity and acceleration."""
-
-    mean: Array  # (N, 3, C)
-    variance: Array  # (N, 2, C), of the first two
 
 
 class Bank:
@@ -123,11 +118,11 @@ class Bank:
         mean = np.einsum("nmc,nmkc->nkc", weights, states)
         between = np.einsum("nmc,nmkc->nkc", weights, (states[:, :, :2] - mean[:, None, :2]) ** 2)
         within = variances[..., :2].swapaxes(1, 2) @ weights * self._noise_share
-        return Estimate(mean, within * noises[:, None, None] ** 2 + between)
+        return mean, within * noises[:, None, None] ** 2 + between
 
 
-def _add_cost(cost: Array, misfit: Array, step: float | Array) -> Array:
-    """The models' costs (M, ...) after one more sample `step` [s] later, relative to the best."""
+def _add_cost(cost: Array, misfit: Array, step: float) -> Array:
+    """The models' costs (M, G) after one more sample `step` [s] later, relative to the best."""
     cost = cost * math.e ** (-step / _MEMORY) + misfit
     best_so_far = np.minimum.accumulate(cost)
     cost = np.minimum(cost, best_so_far + _BEHIND_CALMER)
@@ -192,8 +187,10 @@ class Smoother:
         """The oldest instants not yet taken, one for each noise (N,), given all samples so far."""
         waiting, self._waiting = self._waiting, self._waiting[len(noises) :]
         costs = np.array([each.cost for each in waiting])  # from before, and then from after
-        if len(waiting) > 1:
-            costs[-2::-1] += _costs_along(waiting[:0:-1])
+        later = np.zeros_like(costs[0])
+        for row in range(len(waiting) - 1, 0, -1):
+            later = _add_cost(later, waiting[row].misfit, waiting[row].gain.step)
+            costs[row - 1] += later
         variances = _smoothed_variances([each.gain for each in waiting])
         padded = np.pad(noises, (0, len(self._waiting)))
         blocks = [
@@ -201,7 +198,7 @@ class Smoother:
             for rows, states in _smoothed_states(waiting)
         ]
         mean, variance = map(np.concatenate, zip(*reversed(blocks), strict=True))
-        return Estimate(mean[: len(noises)], variance[: len(noises)])
+        return mean[: len(noises)], variance[: len(noises)]
 
 
 class FixedLagSmoother(Smoother):
@@ -264,19 +261,3 @@ def _smoothed_variances(gains: list[Gain]) -> Array:
             smoothed = gain.covariance - gain.covariance @ information @ gain.covariance
         variances.append(smoothed.diagonal(0, 1, 2))
     return np.maximum(variances[::-1], 0.0)
-
-
-def _costs_along(instants: list[Filtered]) -> Array:
-    """(N, M, G): the costs after each of these instants, starting from none.
-
-    Costs fade, so stretches of them can be worked out side by side, each after a run-up.
-    """
-    steps, count = np.array([each.gain.step for each in instants]), len(instants)
-    stretch = min(math.ceil(4 * _MEMORY / np.median(steps)), count)
-    rows = np.arange(-stretch, stretch)[:, None] + np.arange(0, count, stretch)
-    inside, rows = (rows >= 0) & (rows < count), rows.clip(0, count - 1)
-    misfits = np.array([each.misfit for each in instants])[rows] * inside[..., None, None]
-    costs = [0.0 * misfits[0].swapaxes(0, 1)]  # each (M, stretches, G)
-    for misfit, step in zip(misfits.swapaxes(1, 2), steps[rows, None], strict=True):
-        costs.append(_add_cost(costs[-1], misfit, step))
-    return np.concatenate(np.transpose(costs[1 + stretch :], (2, 0, 1, 3)))[:count]

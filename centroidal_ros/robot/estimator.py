@@ -10,14 +10,13 @@ from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.samples import RobotSample
 from centroidal_ros.core.state import CentroidalState, Ground, MeasuredContact
-from centroidal_ros.robot.base import BaseSource, BaseState, MeasuredBase, Snapshot
+from centroidal_ros.robot.base import BaseSource, BaseState, LeggedBase, MeasuredBase, Snapshot
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.contacts import RobotContacts
 from centroidal_ros.robot.inputs.pairs import InputChecks
 from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.model.kinematics import coordinates, link_motion
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.odometry.legged_base import LeggedBase
 from centroidal_ros.robot.wrench.foot_loads import FootForces, FootLoads
 from centroidal_ros.robot.wrench.momentum_filter import MomentumFilter
 from centroidal_ros.settings import Settings
@@ -32,6 +31,7 @@ class RobotPipeline:
     It keeps the arrays of the samples, so they must not be written to afterwards.
     """
 
+    _delay_ns = 0  # for which an instant waits for what the checks may yet find
     _last: Snapshot | None  # that was asked for
     _sensed: tuple[Snapshot, FootForces | None] | None  # likewise
     _filtered: object  # the sources of the last instant that was filtered
@@ -94,6 +94,7 @@ class RobotPipeline:
         self._wrench = MomentumFilter(self._settings.wrench_cutoff, inputs)
         self._contacts = RobotContacts(inputs, self._feet)
         self._checks.marks_ns.clear()
+        self._checked: deque[int] = deque()  # instants that wait for `_delay_ns`
         self._pending: deque[int] = deque()  # instants that wait for the lag to pass
         self._last = self._sensed = self._filtered = None
         self._measured_ns: int | None = None
@@ -102,21 +103,24 @@ class RobotPipeline:
 
     def _arrive(self, now_ns: int) -> None:
         self._checks.advance(now_ns)
-        self._advance(now_ns)
+        self._checked.append(now_ns)
+        self._advance_until(now_ns - self._delay_ns)
 
     def _catch_up(self) -> None:
         """Answer every instant that waits."""
         self._inputs.release(wait=False)
+        self._advance_until(math.inf)
         self._answer_until(math.inf)
 
-    def _advance(self, now_ns: int) -> None:
-        """The forward pass over an instant."""
-        self._base.advance(now_ns)
-        if self._inputs.joints.has_efforts or self._inputs.feet:
-            self._feet.advance(now_ns, self._motion)
-        self._filter(now_ns, self._new_measurement(now_ns))
-        self._pending.append(now_ns)
-        self._answer_until(now_ns - self._inputs.lag_ns)
+    def _advance_until(self, stamp_ns: float) -> None:
+        """The forward pass over the instants that have been checked."""
+        while self._checked and self._checked[0] <= stamp_ns:
+            self._base.advance(now_ns := self._checked.popleft())
+            if self._inputs.joints.has_efforts or self._inputs.feet:
+                self._feet.advance(now_ns, self._motion)
+            self._filter(now_ns, self._new_measurement(now_ns))
+            self._pending.append(now_ns)
+            self._answer_until(now_ns - self._inputs.lag_ns)
 
     def _answer_until(self, stamp_ns: float) -> None:
         pending = self._pending

@@ -15,13 +15,12 @@ from centroidal_ros.core.samples import RobotSample, RobotTrack
 from centroidal_ros.core.state import CentroidalState, MeasuredContact
 from centroidal_ros.core.trajectory import GroundSeries, Trajectory
 from centroidal_ros.filters.timeline import RESTART_NS
-from centroidal_ros.robot.base import BaseState, Roughness, Snapshot
+from centroidal_ros.robot.base import BaseState, LeggedBase, Roughness, Snapshot
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.estimator import RobotPipeline
 from centroidal_ros.robot.inputs.sensors import BaseStream
 from centroidal_ros.robot.model.kinematics import rotations, turns
 from centroidal_ros.robot.model.robot_model import RobotModel
-from centroidal_ros.robot.odometry.legged_base import LeggedBase
 from centroidal_ros.robot.wrench.foot_loads import FootForces
 from centroidal_ros.robot.wrench.momentum_filter import largest_change, momentum_noise, tune
 from centroidal_ros.settings import Settings
@@ -30,7 +29,6 @@ from centroidal_ros.streams.stream import Stream
 
 ROWS = 8192  # in a trajectory, to bound memory. Its window has up to half as many more each side
 _OVERLAP_NS = NS_PER_S  # the narrowest smoother forgets all but 0.1% in this time
-_DELAY_NS = NS_PER_S  # for which an instant waits for what the checks may yet find
 _LOOK_AHEAD_NS = NS_PER_S // 4  # late and slow streams have caught up by then
 _MIN_POSITION_BANDWIDTH = 2 * math.pi * 6.0  # [rad/s]; legged motion has content up to about here
 
@@ -59,10 +57,11 @@ class _Aligned(NamedTuple):
 class _RobotSmoother(RobotPipeline):
     """Gathers the instants in overlapping windows, and makes the backward pass over each."""
 
+    _delay_ns = NS_PER_S
+
     def __init__(self, settings: Settings, model: RobotModel, health: Health) -> None:
         self._rows: list[_Aligned] = []
         self._start = 0  # the rows before this one have been answered
-        self._delayed: deque[int] = deque()
         self._done: deque[Trajectory] = deque()
         super().__init__(settings, model, health)
         self._inputs.lag_ns = _LOOK_AHEAD_NS
@@ -83,18 +82,6 @@ class _RobotSmoother(RobotPipeline):
         super()._restart()
         if isinstance(self._base, LeggedBase):
             self._base.corrections = []
-
-    def _arrive(self, now_ns: int) -> None:
-        self._checks.advance(now_ns)
-        self._delayed.append(now_ns)
-        while self._delayed[0] <= now_ns - _DELAY_NS:
-            self._advance(self._delayed.popleft())
-
-    def _catch_up(self) -> None:
-        self._inputs.release(wait=False)
-        while self._delayed:
-            self._advance(self._delayed.popleft())
-        super()._catch_up()
 
     def _filter(self, now_ns: int, measured_ns: int | None) -> None:
         """The backward pass does it."""

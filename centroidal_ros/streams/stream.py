@@ -15,6 +15,7 @@ from centroidal_ros.streams.gate import MIN_SAMPLES, Floats, OutlierGate, Signal
 
 Value = TypeVar("Value")
 
+NEVER = -(2**63)  # a stamp before all others
 LARGEST = 1e8  # no robot's position, velocity or load is this large, and its square is finite
 _MOVING = 0.05  # [m/s or rad/s], above the noise of a velocity at rest
 _RETURN = 0.25  # of its departure: how near the old path the sample after an outlier lies
@@ -366,11 +367,10 @@ class Stream(History[Knot]):
 
 def _without_holes(row: Array) -> tuple[Floats, bytes]:
     """A row with zeros in its holes, and where those are; nothing if it has none."""
-    numbers = tuple(row.tolist())
+    numbers = row.tolist()
     if not math.isnan(sum(numbers)):
-        return numbers, b""
-    holes = np.isnan(row)
-    return tuple(np.where(holes, 0.0, row).tolist()), holes.tobytes()
+        return tuple(numbers), b""
+    return tuple([0.0 if math.isnan(each) else each for each in numbers]), np.isnan(row).tobytes()
 
 
 def _or_zero(values: Array) -> Array:

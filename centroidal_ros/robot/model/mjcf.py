@@ -100,23 +100,21 @@ def _add_body(robot: Element, model: Any, index: int) -> Element:
     parent, to_parent = _link_name(model, body.parentid[0]), _pose(body.pos, body.quat)
     is_root = not body.parentid[0] and not joints and (is_free or to_parent.isIdentity())
     if not body.parentid[0] and not is_root:
-        SubElement(robot, "link", name=parent)
+        _add(robot, "link", name=parent)
     for joint in joints:
         label, anchor = joint.name or f"joint_{joint.id}", pin.SE3(np.eye(3), joint.pos)
         child = name if joint is joints[-1] and not joint.pos.any() else f"{name}:{label}"
         _add_moving_joint(robot, model, joint, (label, parent, child), to_parent * anchor)
         if child != name:
-            SubElement(robot, "link", name=child)
+            _add(robot, "link", name=child)
         parent, to_parent = child, anchor.inverse()
     if parent != name and not is_root:
         label = f"{name}:fixed" if joints or body.parentid[0] else MOUNT
         _add_joint(robot, (label, parent, name), "fixed", to_parent)
-    link = SubElement(robot, "link", name=name)
-    inertial = SubElement(link, "inertial")
-    _add_origin(inertial, _pose(body.ipos, body.iquat))
-    SubElement(inertial, "mass", value=_text(body.mass))
-    moments = dict(zip(("ixx", "iyy", "izz"), map(_text, body.inertia), strict=True))
-    SubElement(inertial, "inertia", moments, ixy="0", ixz="0", iyz="0")
+    link = _add(robot, "link", name=name)
+    inertial, (ixx, iyy, izz) = _add(link, "inertial", _pose(body.ipos, body.iquat)), body.inertia
+    _add(inertial, "mass", value=body.mass)
+    _add(inertial, "inertia", ixx=ixx, iyy=iyy, izz=izz, ixy=0, ixz=0, iyz=0)
     return link
 
 
@@ -131,10 +129,9 @@ def _add_moving_joint(
     # The model is drawn with the joint at `ref`, and a URDF with it at zero.
     to_zero = -joint.qpos0 * np.roll([*joint.axis, 0.0, 0.0, 0.0], 0 if slides else 3)
     element = _add_joint(robot, names, kind, to_parent * pin.exp6(to_zero))
-    SubElement(element, "axis", xyz=_text(joint.axis))
-    lower, upper = map(_text, joint.range * limited)
-    effort = _text(_effort_limit(model, joint.id))
-    SubElement(element, "limit", lower=lower, upper=upper, effort=effort, velocity="0")
+    (lower, upper), effort = joint.range * limited, _effort_limit(model, joint.id)
+    _add(element, "axis", xyz=joint.axis)
+    _add(element, "limit", lower=lower, upper=upper, effort=effort, velocity=0)
 
 
 def _effort_limit(model: Any, joint: int) -> float:
@@ -151,30 +148,24 @@ def _effort_limit(model: Any, joint: int) -> float:
 
 
 def _add_geom(link: Element, model: Any, index: int, meshes: dict[str, Path]) -> None:
-    geom = model.geom(index)
+    geom, mesh = model.geom(index), model.geom_dataid[index]
     pose, (radius, half_length, _) = _pose(geom.pos, geom.quat), geom.size
-    rod = {"radius": _text(radius), "length": _text(2 * half_length)}
-    ball = {"radius": _text(radius)}
-    solids = []
-    if geom.type == _GEOM.mjGEOM_BOX:
-        solids = [("box", {"size": _text(2 * geom.size)}, pose)]
-    elif geom.type == _GEOM.mjGEOM_SPHERE:
-        solids = [("sphere", ball, pose)]
-    elif geom.type == _GEOM.mjGEOM_CYLINDER:
-        solids = [("cylinder", rod, pose)]
-    elif geom.type == _GEOM.mjGEOM_CAPSULE:  # which most readers of URDF refuse
-        ends = (pin.SE3(np.eye(3), np.array((0, 0, z))) for z in (half_length, -half_length))
-        solids = [("cylinder", rod, pose), *(("sphere", ball, pose * end) for end in ends)]
-    elif geom.type == _GEOM.mjGEOM_MESH and (name := model.mesh(geom.dataid[0]).name) in meshes:
-        mesh = geom.dataid[0]
-        file = {"filename": f"file://{meshes[name]}", "scale": _text(model.mesh_scale[mesh])}
+    rod, ball = {"radius": radius, "length": 2 * half_length}, {"radius": radius}
+    ends = (pose * pin.SE3(np.eye(3), np.array((0, 0, z))) for z in (half_length, -half_length))
+    solids = {  # most readers of URDF refuse a capsule, so it is a cylinder and two balls
+        _GEOM.mjGEOM_BOX: [("box", {"size": 2 * geom.size}, pose)],
+        _GEOM.mjGEOM_SPHERE: [("sphere", ball, pose)],
+        _GEOM.mjGEOM_CYLINDER: [("cylinder", rod, pose)],
+        _GEOM.mjGEOM_CAPSULE: [("cylinder", rod, pose), *(("sphere", ball, end) for end in ends)],
+    }.get(_GEOM(geom.type[0]), [])
+    if geom.type == _GEOM.mjGEOM_MESH and (name := model.mesh(mesh).name) in meshes:
+        file = {"filename": f"file://{meshes[name]}", "scale": model.mesh_scale[mesh]}
         centring = _pose(model.mesh_pos[mesh], model.mesh_quat[mesh])
         solids = [("mesh", file, pose * centring.inverse())]
     collides = geom.contype or geom.conaffinity or index in (*model.pair_geom1, *model.pair_geom2)
     for tag, attributes, to_link in solids:
-        element = SubElement(link, "collision" if collides else "visual")
-        _add_origin(element, to_link)
-        SubElement(SubElement(element, "geometry"), tag, attributes)
+        element = _add(link, "collision" if collides else "visual", to_link)
+        _add(_add(element, "geometry"), tag, **attributes)
 
 
 def _add_sites(robot: Element, model: Any, root: int) -> None:
@@ -182,28 +173,26 @@ def _add_sites(robot: Element, model: Any, root: int) -> None:
     taken = {"", *(link.get("name") for link in robot.findall("link"))}
     for site in map(model.site, np.flatnonzero(model.body_rootid[model.site_bodyid] == root)):
         if site.name not in taken:
-            SubElement(robot, "link", name=site.name)
+            _add(robot, "link", name=site.name)
             names = f"{site.name}:fixed", _link_name(model, site.bodyid[0]), site.name
             _add_joint(robot, names, "fixed", _pose(site.pos, site.quat))
 
 
 def _add_joint(robot: Element, names: tuple[str, str, str], kind: str, to_parent: Any) -> Element:
     """`names` are those of the joint, its parent link and its child link."""
-    joint = SubElement(robot, "joint", name=names[0], type=kind)
-    SubElement(joint, "parent", link=names[1])
-    SubElement(joint, "child", link=names[2])
-    _add_origin(joint, to_parent)
+    joint = _add(robot, "joint", to_parent, name=names[0], type=kind)
+    joint.extend((Element("parent", link=names[1]), Element("child", link=names[2])))
     return joint
 
 
-def _add_origin(parent: Element, pose: Any) -> None:
-    rpy = pin.rpy.matrixToRpy(pose.rotation)
-    SubElement(parent, "origin", xyz=_text(pose.translation), rpy=_text(rpy))
+def _add(parent: Element, tag: str, pose: Any = None, **values: Any) -> Element:
+    """A child with these texts and numbers as its attributes, and any `pose` as its <origin>."""
+    texts = {key: " ".join(map(str, np.ravel(value).tolist())) for key, value in values.items()}
+    element = SubElement(parent, tag, texts)
+    if pose is not None:
+        _add(element, "origin", xyz=pose.translation, rpy=pin.rpy.matrixToRpy(pose.rotation))
+    return element
 
 
 def _pose(position: Any, quat_wxyz: Any) -> Any:
     return pin.XYZQUATToSE3(np.concatenate((position, np.roll(quat_wxyz, -1))))
-
-
-def _text(values: Any) -> str:
-    return " ".join(map(repr, np.ravel(values).tolist()))

@@ -1,42 +1,39 @@
-"""The base from an IMU and the legs: what corrects the Kalman filter, and when it is believed."""
+"""The base from an IMU and the legs, by an error-state Kalman filter (Bloesch et al. 2012).
+
+The mean follows every IMU sample. The covariance moves only when the feet correct the mean,
+over all the samples since, which is what makes the filter cheap.
+"""
 
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array, Stamps
-from centroidal_ros.core.poses import rotate, turn_between
-from centroidal_ros.errors import SettingsError
-from centroidal_ros.robot.base import NEVER, BaseSource, BaseState, Roughness, rougher
-from centroidal_ros.robot.inputs.queue import InputQueue
-from centroidal_ros.robot.inputs.sensors import ACCELEROMETER, BaseStream, ImuStream
+from centroidal_ros.core.poses import as_matrix, multiply, rotate, turn_between, turn_by
 from centroidal_ros.robot.model.kinematics import FootKinematics, coordinates, foot_motion, skew
 from centroidal_ros.robot.model.library import pin
-from centroidal_ros.robot.odometry import kalman
-from centroidal_ros.robot.odometry.kalman import ATTITUDE, IMU_STATES, POSITION, VELOCITY
+from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.odometry.stance import FIRM, LegVelocity, StanceEvidence, floor_sites
 from centroidal_ros.robot.sites import RobotSites
-from centroidal_ros.streams.stream import History, Knot
+from centroidal_ros.settings import Settings
+from centroidal_ros.streams.stream import NEVER
 
 Loads = Callable[[int], list[float] | None]  # each foot's share of the weight at a stamp
 
-_NO_VELOCITY = "the feet slip or do not stand, so the legs cannot tell the velocity"
-_STARTING = "the velocity needs a few more samples"
-_IN_THE_AIR = "the robot started in the air, and has not landed"
-_NO_WRENCH = "the feet slip, fly or land, and no accelerometer tells the body's motion"
+# The error state, all in world axes but the biases. Each foot's position follows these.
+POSITION, VELOCITY, ATTITUDE, ACCEL_BIAS, GYRO_BIAS = (slice(at, at + 3) for at in range(0, 15, 3))
+IMU_STATES = 15
 
-_LEGS_ROUGHNESS = Roughness(0.005, 0.03, 0.0)  # so that a change of stance makes no spike
-_RECOVERY_NS = NS_PER_S // 10  # for the wrench filter to forget a wrong velocity
-_START_NS = 3 * NS_PER_S // 10  # for which an uncertain velocity is no fault
-_WARNING_NS = 2 * NS_PER_S  # a warning outlasts its cause, so that /diagnostics shows it
-_LANDING_TIME, _LANDED = 0.02, 0.5  # [s] over which this share of the weight means a landing
-_LONGEST_GAP = 0.25  # [s] that the filter integrates over
-_UNSET = [0.0, 0.0, 0.0, 1.0]  # the orientation of a message whose driver has none
+# Noise densities of a MEMS IMU at rest: [m/s²/√Hz], [rad/s/√Hz], and per √s for the two biases.
+_DENSITIES = 2e-3, 2e-4, 7e-4, 4e-5
+# Standard deviations at the start: [m/s] of a robot that may be walking, [m/s²], [rad/s].
+_SPEED_ERROR, _ACCEL_BIAS_ERROR, _GYRO_BIAS_ERROR = 0.3, 0.1, 0.003
+_LEVEL_BIAS_SHARE = 0.2  # of that bias is allowed across gravity, where it looks like a tilt
+_LEVELLING_NOISE, _LEVELLING_TIME = 3e-5, 0.5  # [rad²/s or m²/s] on a guessed tilt, fading in [s]
+_ALIASING = 0.1  # share of each step in acceleration that samples miss of an impact or vibration
 
 
 class Reading(NamedTuple):
@@ -50,123 +47,157 @@ class Reading(NamedTuple):
     joint_velocity: Array
 
 
-class LeggedBase(BaseSource):
-    """Starts the filter, restarts it, and says what to withhold. The base is the IMU's link."""
+class Correction(NamedTuple):
+    """What the backward pass needs of one correction by the feet."""
 
-    stream: ImuStream
+    stamp_ns: int
+    gain: Array  # (states, states): from an error after `predict` to the error before it
+    change: Array  # (states,) of the mean
 
-    def __init__(self, inputs: InputQueue, stream: ImuStream, loads: Loads) -> None:
-        if not inputs.model.feet:
-            raise SettingsError(
-                "base imu needs feet to stand on, and the URDF shows none. Set feet, or use "
-                "base odometry, tf or fixed."
-            )
-        super().__init__(inputs)
-        self.stream, self._loads = stream, loads
-        self.corrections: list[kalman.Correction] | None = None  # kept for `smooth`, if a list
-        self._filter: LeggedFilter | None = None
-        self._motion = BaseStream("imu", inputs.model, inputs)  # interpolates between the states
-        self._states: History[BaseState] = History(inputs)
-        self._started_ns = self._rough_ns = self._warned_ns = NEVER
-        self._read_as: object = None  # the IMU's link and revision, when the filter started
-        self._conventions = self.stream.conventions
-        self._last_force = NEVER, [0.0] * 3  # with its stamp
-        self._inertial = False  # the last sample had an acceleration
-        self._load = 0.0  # share of the weight, until the robot has landed
 
-    def at(self, stamp_ns: int, causal: bool) -> BaseState | None:
-        states = self._states
-        index = max(states.index(stamp_ns), 0)
-        if states.stamps and states.stamps[index] == stamp_ns:
-            return states.values[index]
-        place, motion = self.stream.locate(stamp_ns), self._motion.at(stamp_ns)
-        if not place or self.stream.values[place[0]].fault or not motion:
-            return None
-        return replace(states.values[index], pose=motion[0], twist=motion[1])
+class InertialFilter:
+    """The IMU's motion in the world, its biases, and the position of each foot."""
 
-    def smooth(self, stamps_ns: Stamps, bases: Sequence[BaseState]) -> list[BaseState]:
-        """The backward pass over N instants."""
-        from scipy.spatial.transform import Rotation
+    def __init__(self, tilt_error: float, feet: int, gravity: float) -> None:
+        """`tilt_error` [rad] is that of the first orientation, whose heading is the world's."""
+        self.quat: Sequence[float] = 0.0, 0.0, 0.0, 1.0
+        self.mean = np.zeros(IMU_STATES + 3 * feet)  # its attitude part stays zero
+        self.position, self.velocity = self.mean[POSITION], self.mean[VELOCITY]
+        self.feet = self.mean[IMU_STATES:].reshape(-1, 3)
+        self.force = 0.0, 0.0, gravity  # [m/s²], specific, world axes, at the last sample
+        self.levelling = 0.0  # [s] for which a guessed tilt, and so the height, stay loose
+        self.elapsed = 0.0  # [s] by which the mean is ahead of the covariance
+        errors = 1e-3, _SPEED_ERROR, tilt_error, _ACCEL_BIAS_ERROR, _GYRO_BIAS_ERROR, *[1.0] * feet
+        self.covariance = np.diag(np.repeat(errors, 3) ** 2)
+        self.covariance[ATTITUDE, ATTITUDE][2, 2] = 1e-6
+        self._corrections: list[Correction] | None = None
+        self._gravity = gravity
+        self._impulse = 0.0, 0.0, 0.0  # [m/s] of that force since the last `predict`
+        self._missed = 0.0  # [m²/s²]: the variance that impacts added to it
+        self._followed: float | None = None  # [m²/s²] of a velocity that was given
+        self._gain = self._transition = np.eye(len(self.mean))
+        self._densities = np.repeat((0.0, *_DENSITIES, *[0.0] * feet), 3) ** 2
 
-        kept = self.corrections or []
-        del kept[: max(bisect_right(kept, stamps_ns[0], key=attrgetter("stamp_ns")) - 1, 0)]
-        errors = kalman.backward_pass(kept, stamps_ns)
-        poses, twists = np.array([b.pose for b in bases]), np.array([b.twist for b in bases])
-        before = Rotation.from_quat(poses[:, 3:])
-        after = Rotation.from_rotvec(errors[:, ATTITUDE]) * before
-        poses = np.hstack((poses[:, :3] + errors[:, POSITION], after.as_quat()))
-        twists[:, :3] = after.inv().apply(before.apply(twists[:, :3]) + errors[:, VELOCITY])
-        smoothed, ahead = [], stamps_ns.searchsorted(stamps_ns + _RECOVERY_NS, "right") - 1
-        for base, pose, twist, row in zip(bases, poses, twists, ahead.tolist(), strict=True):
-            # A smoothed wrench depends on later rows too, and feet that stand soon afterwards
-            # restore a lost velocity. The smoothed velocity has no jumps, so no `correction`.
-            later = bases[row]
-            restored = self._inertial and not (later.lost or base.withheld)
-            reasons = base.withheld or later.withheld, "" if restored else base.lost
-            known = base.covariances, base.roughness
-            smoothed.append(BaseState(pose, twist, base.link, None, *reasons, *known))
-        return smoothed
+    def record(self, corrections: list[Correction], stamp_ns: int) -> None:
+        """Add to this list from now on. The backward pass stops at this start."""
+        self._corrections = corrections
+        corrections.append(Correction(stamp_ns, 0.0 * self._transition, 0.0 * self.mean))
 
-    def _take(
-        self, stamp_ns: int, link: str, gyro: Array, imu: Knot, joints: tuple[Array, Array]
-    ) -> bool:
-        if imu.fault:
-            return False
-        felt, parts = imu.row[ACCELEROMETER].tolist(), imu.position.tolist()
-        force = None if math.isnan(sum(felt)) else imu.row[ACCELEROMETER]
-        unset = math.isnan(parts[0]) or (force is not None and parts == _UNSET)
-        quat, last = None if unset else parts, self._filter
-        if (unset and force is None) or (math.isnan(sum(gyro.tolist())) and (unset or last)):
-            text = "The IMU needs an orientation, or an angular velocity and an acceleration."
-            self._inputs.health.drop("incomplete imu", text)
-            return True
-        step, was_flying = (stamp_ns - self._taken_ns) / NS_PER_S, self._load < _LANDED
-        if force is not None:
-            if self._last_force[0] == self._taken_ns and step < _LONGEST_GAP:
-                jolt = math.dist(felt, self._last_force[1])
-                self._roughness = rougher(self._roughness, jolt, step)
-            self._last_force = stamp_ns, felt
-        if was_flying:  # until something bears the body, the legs cannot tell its velocity
-            up = math.hypot(*felt) if unset else rotate(parts, felt)[2]
-            load = 1.0 if force is None else up / self._inputs.settings.gravity
-            self._load += (load - self._load) * min(step / _LANDING_TIME, 1.0)
-            if self._load < _LANDED and not any(felt) and not unset:
-                force = None  # zeros are a perfect fall, or were left unfilled
-        self._inertial, read_as = force is not None, (link, imu.revision)
-        follows = read_as == self._read_as and step <= _LONGEST_GAP
-        if last and follows and not (was_flying and self._inertial):
-            last.update(Reading(stamp_ns, gyro, force, quat, *joints), self._loads)
+    def guess_tilt(self, to_world: Array) -> None:
+        """Start from a rotation (3, 3), and keep its errors out of the bias across gravity."""
+        self.quat, up = pin.Quaternion(to_world).normalized().coeffs().tolist(), to_world[2]
+        shares = np.outer(up, up) + _LEVEL_BIAS_SHARE**2 * np.eye(3)
+        self.covariance[ACCEL_BIAS, ACCEL_BIAS] = _ACCEL_BIAS_ERROR**2 * shares
+        self.levelling = _LEVELLING_TIME
+
+    def placement(self, gyro: Array) -> tuple[Array, Array]:
+        """The IMU's pose (7,) in the world, and its twist (6,) in its own axes."""
+        mean, (x, y, z, w), (p, q, r) = self.mean.tolist(), self.quat, gyro.tolist()
+        linear, (i, j, k) = rotate((x, y, z, -w), mean[VELOCITY]), mean[GYRO_BIAS]
+        return np.array((*mean[POSITION], x, y, z, w)), np.array((*linear, p - i, q - j, r - k))
+
+    def integrate(self, step: float, gyro: Array, specific_force: Array) -> None:
+        """Move the mean over `step` [s] with the readings at its end, in the IMU's axes.
+
+        This runs at the IMU's rate, so it uses plain floats, which are quicker at this size.
+        """
+        mean = self.mean.tolist()
+        (p, q, r), (i, j, k) = gyro.tolist(), mean[GYRO_BIAS]
+        half_turn = turn_by((p - i) * step / 2, (q - j) * step / 2, (r - k) * step / 2)
+        midway = multiply(self.quat, half_turn)
+        self.quat = multiply(midway, half_turn)
+        self.elapsed += step
+        (a, b, c), (i, j, k) = specific_force.tolist(), mean[ACCEL_BIAS]
+        force = rotate(midway, (a - i, b - j, c - k))
+        self._missed += (_ALIASING * math.dist(force, self.force) * step) ** 2
+        self.force = force
+        dx, dy, dz = force[0] * step, force[1] * step, force[2] * step
+        self._impulse = self._impulse[0] + dx, self._impulse[1] + dy, self._impulse[2] + dz
+        dz -= self._gravity * step
+        x, y, z, vx, vy, vz = mean[:6]
+        x, y, z = x + (vx + dx / 2) * step, y + (vy + dy / 2) * step, z + (vz + dz / 2) * step
+        self.mean[:6] = x, y, z, vx + dx, vy + dy, vz + dz
+
+    def follow(self, step: float, velocity: Array, variance: float) -> None:
+        """Move the mean over `step` [s] without the accelerometer, to a velocity (3,) [m/s]."""
+        self.position += (self.velocity + velocity) * (step / 2)
+        self.velocity[:] = velocity
+        self.elapsed += step
+        self._followed = variance
+
+    def predict(self, foot_densities: Array, inflation: tuple[float, float] | None) -> None:
+        """Bring the covariance up to the mean. The feet wandered by (F,) [m²/s] meanwhile.
+
+        `inflation` is how far the velocity [m/s] and the attitude [rad] have turned out to be off.
+        """
+        step, transition = self.elapsed, self._transition
+        turn = as_matrix((0.0, 0.0, 0.0, *self.quat))[:3, :3] * -step
+        transition[0, 3] = transition[1, 4] = transition[2, 5] = step
+        transition[ATTITUDE, GYRO_BIAS] = turn
+        self._densities[IMU_STATES:] = foot_densities.repeat(3)
+        noise = self._densities * step
+        if self._followed is None:
+            x, y, z = self._impulse
+            transition[3, 3] = transition[4, 4] = transition[5, 5] = 1.0
+            transition[VELOCITY, ATTITUDE] = (0, z, -y), (-z, 0, x), (y, -x, 0)
+            transition[VELOCITY, ACCEL_BIAS] = turn
+            noise[VELOCITY] += self._missed
         else:
-            if self.stream.conventions != self._conventions:  # the last position is then wrong too
-                last, self._conventions = None, self.stream.conventions
-            first = Reading(stamp_ns, np.nan_to_num(gyro), force, quat, *joints)
-            self._filter = last = LeggedFilter(self._inputs, link, first, last)
-            self._started_ns, self._read_as = stamp_ns, read_as
-            last.kalman.record(self.corrections, stamp_ns)
-        self._keep(stamp_ns, last, gyro)
-        return True
+            transition[VELOCITY] = transition[POSITION, VELOCITY] = 0.0
+            noise[POSITION], noise[VELOCITY] = self._followed * step * step, self._followed
+        if self.levelling:  # the height, roll and pitch
+            noise[[2, 6, 7]] += _LEVELLING_NOISE * self.levelling / _LEVELLING_TIME * step
+            self.levelling = max(self.levelling - step, 0.0)
+        if inflation is not None:
+            noise[3:9] += np.repeat(inflation, 3) ** 2
+            noise[IMU_STATES:] += inflation[1] ** 2  # at about 1 m from the IMU
+        spread = transition.dot(self.covariance)
+        self.covariance = spread.dot(transition.T)
+        self.covariance.ravel()[:: len(noise) + 1] += noise
+        if self._corrections is not None:
+            self._gain = np.linalg.solve(self.covariance, spread).T.astype(np.float32)
+        self.elapsed = self._missed = 0.0
+        self._impulse, self._followed = (0.0, 0.0, 0.0), None
 
-    def _keep(self, stamp_ns: int, estimate: "LeggedFilter", gyro: Array) -> None:
-        """Append the filter's state, with the reasons to withhold its wrench or velocity."""
-        if not (self._inertial or estimate.legs.smooth):
-            self._rough_ns = stamp_ns
-        withheld = _NO_WRENCH if stamp_ns <= self._rough_ns + _RECOVERY_NS else ""
-        lost = _NO_VELOCITY if estimate.lost else ""
-        if self._load < _LANDED:
-            withheld = lost = _IN_THE_AIR
-        elif lost and stamp_ns < self._started_ns + _START_NS:
-            lost = _STARTING
-        elif withheld or lost:
-            self._warned_ns, what = stamp_ns, "wrench" if withheld else "velocity"
-            text = f"With base imu, the {what} is withheld while {withheld or lost}."
-            self._inputs.health.warn("leg odometry", text)
-        elif stamp_ns > self._warned_ns + _WARNING_NS:
-            self._inputs.health.clear("leg odometry")
-        pose, twist = estimate.kalman.placement(gyro)
-        self._motion.append(stamp_ns, Knot(pose, pose, pose, twist, self._started_ns))
-        errors = estimate.covariances, self._roughness if self._inertial else _LEGS_ROUGHNESS
-        state = pose, twist, estimate.link, estimate.correction, withheld, lost, *errors
-        self._states.append(stamp_ns, BaseState(*state, source=self._started_ns))
+    def correct(self, stamp_ns: int, jacobian: Array, innovation: Array, variance: Array) -> Array:
+        """Take M independent measurements, after `predict`. Gives the mean's change (states,)."""
+        cross = jacobian.dot(self.covariance)
+        expected = cross.dot(jacobian.T)
+        expected.ravel()[:: len(variance) + 1] += variance
+        gain = np.linalg.solve(expected, cross)
+        change = innovation.dot(gain)
+        covariance = self.covariance - cross.T.dot(gain)
+        self.covariance = (covariance + covariance.T) * 0.5
+        self.mean += change
+        self.mean[ATTITUDE] = 0.0
+        self.quat = multiply(turn_by(*change[ATTITUDE].tolist()), self.quat)
+        if self._corrections is not None:
+            self._corrections.append(Correction(stamp_ns, self._gain, change))
+        return change
+
+
+def backward_pass(
+    corrections: list[Correction], stamps_ns: Stamps, poses: Array, twists: Array
+) -> tuple[Array, Array]:
+    """Poses (N, 7) and twists (N, 6), with what later corrections add to them (Rauch et al. 1965).
+
+    That is interpolated, so that they make no jumps. Corrections before the stamps are deleted.
+    """
+    from scipy.spatial.transform import Rotation
+
+    del corrections[: max(bisect_right([c.stamp_ns for c in corrections], stamps_ns[0]) - 1, 0)]
+    changes = np.array([each.change for each in corrections])
+    after = np.zeros_like(changes)
+    for at in range(len(corrections) - 1, 0, -1):
+        after[at - 1] = corrections[at].gain.dot(after[at] + changes[at])
+    # Each has two knots: just before it, its own change is still to come.
+    knots_ns = np.add.outer([each.stamp_ns - stamps_ns[0] for each in corrections], (-1e-3, 0.0))
+    errors = np.stack((after + changes, after), axis=1)[..., :IMU_STATES].reshape(-1, IMU_STATES)
+    columns = [np.interp(stamps_ns - stamps_ns[0], knots_ns.ravel(), each) for each in errors.T]
+    errors, filtered = np.column_stack(columns), Rotation.from_quat(poses[:, 3:])
+    turned = Rotation.from_rotvec(errors[:, ATTITUDE]) * filtered
+    twists[:, :3] = turned.inv().apply(filtered.apply(twists[:, :3]) + errors[:, VELOCITY])
+    return np.hstack((poses[:, :3] + errors[:, POSITION], turned.as_quat())), twists
 
 
 # L is the leg's length.
@@ -198,16 +229,16 @@ _UP = np.array((0.0, 0.0, 1.0))
 
 
 class LeggedFilter:
-    """Runs the Kalman filter for the IMU on a robot's `link`."""
+    """Runs that filter for the IMU on a robot's `link`, and corrects it by what stands."""
 
     _q: Array  # Pinocchio's, at the last correction
     _under: tuple[float, ...]  # [m]: the point of the floor under the root, then
 
     def __init__(
-        self, inputs: InputQueue, link: str, first: Reading, last: "LeggedFilter | None"
-    ) -> None:
+        self, settings: Settings, model: RobotModel, link: str, first: Reading,
+        last: "LeggedFilter | None" = None,
+    ) -> None:  # fmt: skip
         """Stands the robot on the ground, at the origin or where the `last` filter had it."""
-        settings, model = inputs.settings, inputs.model
         self.link, self._settings, self._model = link, settings, model
         self._stance, feet = StanceEvidence(model), len(model.feet)
         self.legs = LegVelocity(self._stance, settings.gravity)
@@ -224,7 +255,7 @@ class LeggedFilter:
         jacobian[_FEET, POSITION], jacobian[_FLOOR, POSITION] = np.tile(-np.eye(3), (feet, 1)), _UP
         jacobian[_TURN, ATTITUDE] = jacobian[_SITES, VELOCITY] = np.eye(3)
         tilt = _TILT_GUESSED if first.quat_xyzw is None else _TILT_GIVEN
-        self.kalman = state = kalman.InertialFilter(tilt, feet, settings.gravity)
+        self.kalman = state = InertialFilter(tilt, feet, settings.gravity)
         if first.quat_xyzw is not None:
             state.quat = first.quat_xyzw
         else:
@@ -255,8 +286,8 @@ class LeggedFilter:
         step, self._stamp_ns = (stamp_ns - self._stamp_ns) / NS_PER_S, stamp_ns
         if reading.force is not None:
             state.integrate(step, reading.gyro, reading.force)
-        else:
-            state.quat = reading.quat_xyzw or state.quat
+        elif reading.quat_xyzw is not None:
+            state.quat = reading.quat_xyzw
             q, v, feet = self._robot(reading)
             com = pin.centerOfMass(model.pinocchio, model.scratch, q, v)
             change = self.legs.change(step, feet, com, model.scratch.vcom[0], self._shares(loads))

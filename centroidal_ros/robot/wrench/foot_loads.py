@@ -10,11 +10,11 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.poses import IDENTITY, move_screw, rotate
-from centroidal_ros.robot.base import NEVER, Snapshot
+from centroidal_ros.robot.base import Snapshot
 from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.model import kinematics
 from centroidal_ros.robot.model.library import pin
-from centroidal_ros.streams.stream import History
+from centroidal_ros.streams.stream import NEVER, History
 
 _PULL = 0.1  # share of the weight that is well above a foot's own
 _UNSEEN = 0.3  # share of the weight that no sensor bears, from which one that reads zero is dead
