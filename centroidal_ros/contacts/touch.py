@@ -60,7 +60,8 @@ class Patch(NamedTuple):
 
     def clearances(self, sole: Corners) -> list[float]:
         """[m] of each corner over the plane."""
-        return [at[2] - self.height_under(at) for at in sole]
+        (x, y, z), (along_x, along_y), _ = self
+        return [at[2] - (z + along_x * (at[0] - x) + along_y * (at[1] - y)) for at in sole]
 
     def slips(self, sole: Corners) -> list[float]:
         """[m/s] of each corner relative to the ground. A foot that rolls has one edge at rest."""
