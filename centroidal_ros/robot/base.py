@@ -20,6 +20,7 @@ from centroidal_ros.streams.stream import NEVER, History, Knot
 _LONGEST_GAP = 0.25  # [s] between two samples of an IMU that still follow from each other
 _ROUGHNESS_TIME = 0.3  # [s] over which an accelerometer's is averaged: about a step
 _BODY_SHARE = 0.15  # of a change in its reading is the CoM's along one axis; most is vibration
+# For an accelerometer beside a measured base:
 _BIAS_TIME, _FIRST_BIAS_TIME = 2.0, 0.25  # [s] over which the bias is averaged; at least
 _LARGEST_BIAS = 1.0  # [m/s²]; with more, the IMU's unit or frame is not what it says
 _UNKNOWN = np.full(3, np.nan)
@@ -167,6 +168,7 @@ class MeasuredBase(BaseSource):
         return self._time >= _FIRST_BIAS_TIME and math.hypot(*self._bias.tolist()) < _LARGEST_BIAS
 
 
+# Why a base from the legs withholds its velocity or wrench:
 _NO_VELOCITY = "the feet slip or do not stand, so the legs cannot tell the velocity"
 _STARTING = "the velocity needs a few more samples"
 _IN_THE_AIR = "the robot started in the air, and has not landed"

@@ -77,8 +77,6 @@ class History(Generic[Value]):
 
     def interpolate(self: "History[Array]", stamp_ns: int) -> Array | None:
         """The value at a stamp: linear between samples, and held beyond. None if none is near."""
-        if self.stamps and self.stamps[-1] == stamp_ns:
-            return self.values[-1]
         if (place := self.locate(stamp_ns)) is None:
             return None
         index, share = place

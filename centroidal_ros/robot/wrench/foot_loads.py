@@ -63,7 +63,6 @@ class FootLoads:
         self._efforts: list[Array] = []  # since then
         self._load = self._load_time = 0.0  # mean share of the weight by the efforts; [s] in it
         self._believed = False
-        self._read: tuple[int, list[float] | None] | None = None  # the scalar sensors, at a stamp
         self._wrenches: History[Array] = History(inputs)  # the feet's, then their sum
 
     @property
@@ -173,12 +172,10 @@ class FootLoads:
 
     def _scalars_at(self, stamp_ns: int) -> list[float] | None:
         """The raw readings (F,) of scalar sensors. None unless every foot has one."""
-        if self._read is None or self._read[0] != stamp_ns:
-            streams = (self._inputs.feet.get(foot.name) for foot in self._inputs.model.feet)
-            found = [each.wrench_at(stamp_ns) if each and each.scalar else None for each in streams]
-            read = [wrench.item(2) for wrench in found if wrench is not None]
-            self._read = stamp_ns, read if len(read) == len(found) else None
-        return self._read[1]
+        streams = (self._inputs.feet.get(foot.name) for foot in self._inputs.model.feet)
+        found = [each.wrench_at(stamp_ns) if each and each.scalar else None for each in streams]
+        read = [wrench.item(2) for wrench in found if wrench is not None]
+        return read if len(read) == len(found) else None
 
     def _solve(self, motion: Snapshot, dynamics: "EffortModel") -> None:
         """The mean wrenches since the last solve, from the mean efforts and acceleration."""
