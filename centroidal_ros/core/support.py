@@ -6,7 +6,7 @@ All is in the world frame, for F feet of P points each and S other sites.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -147,14 +147,7 @@ class SupportSeries(Contacts):
         sites, corners, grips, unseen, some = self.patches
         patches = Patches(sites, corners[row], grips[row], unseen[row], some)
         feet = self.points[row], self.active[row], self.surfaces[row], self.normal[row]
-        support = Support(self.names, *feet, self.friction, patches, self.unknown[row])
-        if not support.patches.any:
-            support.polygon = self._hulls_of_feet[row]
-        return support
-
-    @lazy
-    def _hulls_of_feet(self) -> list[list[Point]]:
-        return _hulls(self.points, self.active)
+        return Support(self.names, *feet, self.friction, patches, self.unknown[row])
 
     @property
     def on_feet(self) -> Mask:
@@ -163,7 +156,7 @@ class SupportSeries(Contacts):
 
     def margins(self, points: Array) -> Array:
         """(N, M) [m] of points (N, M, 2), as of a `Support`."""
-        distances = _margins(self._hulls_of_feet, points)
+        distances = polygon_margins(self.points, self.active, points)
         for row in np.flatnonzero(~self.on_feet).tolist():
             distances[row] = self.at(row).margins(points[row].tolist())
         return distances
@@ -171,17 +164,9 @@ class SupportSeries(Contacts):
 
 def polygon_margins(soles: Array, active: Mask, points: Array) -> Array:
     """(N, M) [m] of points (N, M, 2) inside the hull of the active corners (N, ..., 3) of soles."""
-    return _margins(_hulls(soles, active), points)
-
-
-def _hulls(soles: Array, active: Mask) -> list[list[Point]]:
-    corners = zip(*soles[active].T[:2].tolist(), strict=True)
-    counts = active.sum(axis=tuple(range(1, active.ndim))).tolist()
-    return [convex_hull(islice(corners, count)) for count in counts]
-
-
-def _margins(polygons: list[list[Point]], points: Array) -> Array:
-    rows = zip(polygons, points.tolist(), strict=True)
+    count, size = len(points), math.prod(active.shape[1:])
+    corners = soles.reshape(count, size, 3).tolist(), active.reshape(count, size).tolist()
+    rows = zip(map(convex_hull, map(compress, *corners)), points.tolist(), strict=True)
     distances = [margin(polygon, point) for polygon, each in rows for point in each]
     return np.reshape(distances, points.shape[:2])
 
