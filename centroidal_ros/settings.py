@@ -122,6 +122,7 @@ class Settings:
     wrench_cutoff: float | None = _declare(
         None, "Bandwidth of the momentum rate's filter", unit="Hz", above=0.0)
     wrench_from_imu: bool = _declare(True, "With base odometry or tf: use an accelerometer on imu")
+    compare_signals: bool = _declare(True, "Convert or leave out input that contradicts the rest")
     imu_mount: tuple[float, ...] | None = _declare(
         None, "Roll, pitch, yaw of the IMU's axes in those of its link",
         unit="rad", length=3, least=-6.3, most=6.3)

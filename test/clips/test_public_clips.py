@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from clip_making import SETTINGS, model_of, read_clips
 
+import centroidal_ros as cr
 from centroidal_ros.cli.main import main
 from centroidal_ros.clips.audit import Audit
 from centroidal_ros.clips.findings import findings
@@ -92,3 +93,10 @@ def test_sliding_betrays_quaternions_that_nothing_else_can(data):
     (misread,) = read_clips(path, model, ClipOptions(quat_order="wxyz"))
     assert any("stiller foot" in text and "--quat-order xyzw" in text for text in misread.problems)
     assert "--quat-order" not in " ".join(read_clips(path, model)[0].problems)
+
+
+@pytest.mark.parametrize("lag", [None, 0.0])
+def test_analyze_keeps_every_frame_of_a_clip_whose_root_disagrees_with_its_legs(data, lag):
+    clip = data / "clips/asap/CR7_level1.pkl"
+    assert len(cr.analyze(clip, urdf=data / ASAP, lag=lag)) == 119
+    assert len(cr.analyze(clip, urdf=data / ASAP, parameters={"compare_signals": True})) < 119

@@ -39,7 +39,9 @@ class ClipRecording(Recording):
     takes = ("fps", "quat_order", "joint_order", "clip", "up")
 
     def __init__(self, path: Path, options: ReadOptions, health: Health) -> None:
-        super().__init__(str(path), {"input": "joint_states"}, options, health)
+        # Its poses are the motion itself. A retargeted root often disagrees with the legs.
+        implied = {"input": "joint_states", "compare_signals": False}
+        super().__init__(str(path), implied, options, health)
         self._clip, count = named_clip(path, options.clip, self.model, options)
         if count > 1 and not options.clip:
             health.inform(f"Assumed '{self._clip.name}', the first of {count} clips (--clip).")

@@ -93,7 +93,8 @@ class InputChecks:
     def __init__(self, inputs: InputQueue) -> None:
         self._evidence, self._inputs = Evidence(inputs), inputs
         imu = _IMU_BESIDE_BASE if inputs.base else _IMU
-        self._tables = {JointStream: _JOINTS, BaseStream: _BASE, ImuStream: imu, FootStream: _FOOT}
+        tables = {JointStream: _JOINTS, BaseStream: _BASE, ImuStream: imu, FootStream: _FOOT}
+        self._tables = tables if inputs.settings.compare_signals else {}
         self.marks_ns: list[int] = []  # of this span. Clearing them starts the checks afresh
         self._warned: set[str] = set()
         self._lead_ns = 0  # of the base over the joints, in the last span
@@ -142,7 +143,7 @@ class InputChecks:
             by.borne.append(borne / self._inputs.weight)
         for stream, span in by.spans.items():
             if stream not in by.checks:
-                by.checks[stream] = StreamCheck(self._tables[type(stream)])
+                by.checks[stream] = StreamCheck(self._tables.get(type(stream), ()))
             by.checks[stream].judge(span, by, start_ns, now_ns)
         warnings = self._missing(now_ns) if start_ns < now_ns else {}
         for stream, check in by.checks.items():
