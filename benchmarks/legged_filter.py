@@ -10,7 +10,7 @@ from centroidal_ros.core.arrays import NS_PER_S
 from centroidal_ros.core.samples import RobotTrack
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.model.urdf import read_urdf
-from centroidal_ros.robot.odometry.legged_base import LeggedFilter, Reading
+from centroidal_ros.robot.odometry.legged_filter import LeggedFilter, Reading
 from centroidal_ros.settings import Settings
 
 _STANDS = 0.2  # share of the weight on a foot, for the plain filter

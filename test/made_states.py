@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from centroidal_ros.core.state import CentroidalState, Ground
-from centroidal_ros.core.support import UP, Patches, Support
+from centroidal_ros.core.support import UP, SitePatches, Support
 
 MASS, GRAVITY = 60.0, 9.81
 WEIGHT = MASS * GRAVITY
@@ -15,7 +15,9 @@ SOLE = np.array([[0.15, 0.04, 0], [-0.1, 0.04, 0], [-0.1, -0.04, 0], [0.15, -0.0
 def support_of(soles, active, names="abcdef", friction=0.7, normal=UP):
     """From soles (F, P, 3) and their active corners (F, P)."""
     active, feet = np.broadcast_to(active, soles.shape[:-1]), len(soles)
-    return Support(tuple(names[:feet]), soles, active, np.zeros(feet), normal, friction, Patches())
+    return Support(
+        tuple(names[:feet]), soles, active, np.zeros(feet), normal, friction, SitePatches()
+    )
 
 
 def two_feet(left=True, right=True):

@@ -18,7 +18,7 @@ from centroidal_ros.clips.motion import ClipMotion
 from centroidal_ros.clips.residuals import difference_step
 from centroidal_ros.contacts.sites import SQUARE
 from centroidal_ros.core.state import Ground
-from centroidal_ros.core.support import UP, Patches, SupportSeries
+from centroidal_ros.core.support import UP, SitePatches, SupportSeries
 from centroidal_ros.core.trajectory import GroundSeries, Trajectory
 from centroidal_ros.recordings.clips.fields import printable
 from centroidal_ros.recordings.recording import stamps_at
@@ -126,7 +126,7 @@ def _support(audit: Audit, world: ClipMotion) -> SupportSeries:
     places = world.points[:, ~robot.on_foot, None] + squares
     places[~propped, :, 2] = audit.settings.floor
     places[~bears] = np.nan
-    patches = Patches(robot.balls, places, propped, np.zeros(count, bool), bool(bears.any()))
+    patches = SitePatches(robot.balls, places, propped, np.zeros(count, bool), bool(bears.any()))
     soles = tuple(audit.feet), world.points[:, own], contacts.points[:, own]
     ground = audit.floor[:, [2] * robot.feet], np.tile(UP, (count, 1)), robot.friction
     return SupportSeries(*soles, *ground, patches, np.full(count, ""))

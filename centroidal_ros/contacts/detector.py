@@ -26,7 +26,7 @@ from centroidal_ros.contacts.touch import (
 from centroidal_ros.core.arrays import NS_PER_S, Array, Mask
 from centroidal_ros.core.health import Health
 from centroidal_ros.core.state import CentroidalState, Ground
-from centroidal_ros.core.support import HAND, Patches, Site, Support
+from centroidal_ros.core.support import HAND, Site, SitePatches, Support
 from centroidal_ros.settings import Settings
 
 _UNEVEN_PERIOD_NS, _LEVEL_PERIOD_NS = 19_000_000, 79_000_000  # between updates of the surface
@@ -47,8 +47,8 @@ class Footing(NamedTuple):
     tolerances: Tolerances
     depths: Sequence[float]  # [m] of a person's sole under the heel and toe keypoints
     unknown: str  # as in `Support`
-    others: Patches
-    held: bool  # a hand may bear the body's load, which then is no sign that a foot touches
+    others: SitePatches
+    holds_on: bool  # a hand may bear the body's load, which then is no sign that a foot touches
 
     def touches(
         self, soles: Sequence[Corners], load: float, foot_loads: list[float] | None = None
@@ -59,7 +59,7 @@ class Footing(NamedTuple):
         """
         clearances = list(map(Patch.clearances, self.patches, soles))
         slips = map(min, map(Patch.slips, self.patches, soles))
-        load = math.nan if self.held else load
+        load = math.nan if self.holds_on else load
         touching = feet_in_contact(map(min, clearances), slips, load, self.tolerances)
         return overruled(touching, foot_loads), clearances
 
@@ -130,13 +130,15 @@ class ContactDetector(ABC):
         surface, others = self._surface, self._others
         body, loads = Statics(state, surface.ground, surface.belt.velocity), self._foot_loads(state)
         alone = not (others.patches.any and others.patches.bearing.any())
-        surface.update(stamp_ns, soles, body, loads, tolerances, held=others.holding, alone=alone)
+        surface.update(
+            stamp_ns, soles, body, loads, tolerances, holds_on=others.holding, alone=alone
+        )
         if stamp_ns >= self._sites_ns or others.alert:
             self._sites_ns, places = stamp_ns + self._site_period_ns, self._places(state)
             for site, place in zip(self._sites, places, strict=True):
                 if site.kind != HAND and place[2] < surface.ground + site.radius:
                     surface.stay_under(place[2], site.radius)
-            felt, body.plumb = self._felt(state, places), self._level_axes
+            felt, body.z_is_up = self._felt(state, places), self._level_axes
             others.update(stamp_ns, places, *felt, surface, body, tolerances)
         self._updated_ns, self._period_ns = stamp_ns, _UNEVEN_PERIOD_NS
         if surface.standing and not others.holding and surface.is_level(tolerances.level):
@@ -161,7 +163,7 @@ class ContactDetector(ABC):
 
     def _check(self, state: CentroidalState, body: Statics) -> None:
         """Raise or clear the warnings about the floor."""
-        if not body.moves:
+        if not body.velocity_known:
             return
         surface, warnings, tolerances = self._surface, self._warnings, self._tolerances(state)
         warnings.check_belt(state.stamp_ns, surface.belt.treadmill)

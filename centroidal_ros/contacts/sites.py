@@ -10,7 +10,7 @@ from centroidal_ros.contacts.statics import Statics
 from centroidal_ros.contacts.surface import FootState, Surface
 from centroidal_ros.contacts.touch import FIRM_LOAD, STANCE_LOAD, Corner, Tolerances
 from centroidal_ros.core.arrays import NS_PER_S
-from centroidal_ros.core.support import HAND, SEAT, Patches, Site, convex_hull, margin
+from centroidal_ros.core.support import HAND, SEAT, Site, SitePatches, convex_hull, margin
 
 Square = list[tuple[float, float, float]]  # the corners of a patch [m]
 
@@ -22,7 +22,7 @@ CARRIED = "the body is carried"
 _SEAT_SLACK, _UNSEEN_SLACK = 0.03, 0.17
 _UNSEEN_LIFT = 0.2  # share of the weight that the feet's sensors may miss
 _FELT = 0.02  # share of the weight on a hand
-_RAISED = 0.15  # share of the CoM's height over the trunk, where few hands rest unless they hold
+_RAISED = 0.15  # a hand at rest this share of the CoM's height above the trunk may hold a bar
 _RESTING_TIME = 0.15  # [s]: a swinging hand is at rest for less
 _SEAT_GIVE = 0.035  # [m] by which a seated pelvis rises and sinks
 # [s] for which the evidence has to last. A stumble looks like leaning, for a moment.
@@ -40,7 +40,7 @@ class SiteFilter:
 
     def __init__(self, sites: Sequence[Site]) -> None:
         self._sites, count = tuple(sites), len(sites)
-        self._idle = Patches(self._sites, np.full((count, 4, 3), np.nan), np.zeros(count, bool))
+        self._idle = SitePatches(self._sites, np.full((count, 4, 3), np.nan), np.zeros(count, bool))
         self.patches = self._idle
         self.reason = ""  # why the contacts that are known cannot be all
         self.holding = False  # a hand bears the body, or is likely to: the feet need not
@@ -102,7 +102,7 @@ class SiteFilter:
         self.reason = (LEANING if firm else CARRIED) if unexplained else ""
         self.patches = self._patches(lying, places) if lying or self._certain else self._idle
 
-    def _patches(self, lying: dict[int, Square], places: Sequence[Corner]) -> Patches:
+    def _patches(self, lying: dict[int, Square], places: Sequence[Corner]) -> SitePatches:
         corners, grips = self._idle.corners.copy(), self._idle.grips.copy()
         for index, square in lying.items():
             corners[index] = square
@@ -110,7 +110,7 @@ class SiteFilter:
             corners[index] = _square(places[index], self._sites[index].radius, places[index][2])
             grips[index] = True
         unseen = np.array(self._certain and not self._grips)
-        return Patches(self._sites, corners, grips, unseen, True)
+        return SitePatches(self._sites, corners, grips, unseen, True)
 
     def _hands(
         self, resting: list[int], places: Sequence[Corner], loads: Sequence[float], height: float

@@ -14,15 +14,17 @@ class Statics:
 
     def __init__(self, state: CentroidalState, ground: float, velocity: Sequence[float]) -> None:
         self._state = state
-        self.plumb = True  # z is known to be up. If not, no body is said to be outside its support
+        self.z_is_up = True  # if that is in doubt, no body is said to be outside its support
         self.com: list[float] = state.com.tolist()
         self.load: float = state.force.item(2) / state.weight  # NaN if unknown
         x, y, climb = state.com_velocity.tolist()
         self.speed = math.hypot(x, y)  # [m/s], level; NaN if unknown
-        self.moves = not math.isnan(climb)  # the velocity is known
-        self.climb: float = climb if self.moves else 0.0  # [m/s]
+        self.velocity_known = not math.isnan(climb)
+        self.climb: float = climb if self.velocity_known else 0.0  # [m/s]
         self._height = max(self.com[2] - ground, 0.0)
-        self._over_ground = (x - velocity[0], y - velocity[1]) if self.moves else (0.0, 0.0)
+        self._over_ground = (
+            (x - velocity[0], y - velocity[1]) if self.velocity_known else (0.0, 0.0)
+        )
 
     @property
     def zmp(self) -> Point:
@@ -41,7 +43,7 @@ class Statics:
     def is_outside(self, corners: Sequence[Corner], slack: float) -> bool:
         """Whether both the CoM and the ZMP are further than `slack` [m] outside that polygon."""
         com = self.com[:2]
-        if not self.plumb or any(math.dist(at[:2], com) < slack for at in corners):
+        if not self.z_is_up or any(math.dist(at[:2], com) < slack for at in corners):
             return False
         outline = convex_hull(corners)
         return margin(outline, com) <= -slack and margin(outline, self.zmp) < -slack

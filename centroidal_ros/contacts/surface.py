@@ -25,7 +25,7 @@ from centroidal_ros.settings import Settings
 
 _SETTLING = 0.15  # [s], the time constant with which a foothold follows its foot
 _FASTEST_DRIFT = 0.03  # [m/s] upwards; feet that rise faster are being lifted
-_BRAKING = 0.06  # [s] of its descent that a foot still has to go, before it touches
+_LOOK_AHEAD = 0.06  # [s] for which a descending foot is taken to go on before it lands
 _STEEPEST_RAMP = 0.36  # rise over run, 20°; footholds in a steeper line are stairs
 _WIDEST_GAP = 0.75  # share of a ramp's rise without a foothold; with more, it is two levels
 _RIDGE = 1e-4 * np.eye(2)  # [m²]: where the footholds do not show the slope, it is level
@@ -80,7 +80,7 @@ class Surface:
         self._stamp_ns: int | None = None
         self._com_height = math.nan  # [m]
         self._rest = 0.0  # [m/s] under which a foot is at rest
-        self._climb = 0.0  # [m/s] of a lift
+        self._climb = 0.0  # [m/s] of an elevator
         self.slope = 0.0, 0.0
         self.belt = Belt(settings.ground_velocity)
         # As of the last update:
@@ -109,12 +109,12 @@ class Surface:
         loads: list[float] | None,
         tolerances: Tolerances,
         *,
-        held: bool,
+        holds_on: bool,
         alone: bool,
     ) -> None:
         """Take the soles, and their measured loads.
 
-        A body may be `held` by a hand, and its load is then no sign that a foot touches. Only
+        The load of a body that `holds_on` by a hand is no sign that a foot touches. Only
         feet that bear it `alone` show a belt, or a surface where none was known.
         """
         step = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / NS_PER_S
@@ -122,9 +122,9 @@ class Surface:
         self._stamp_ns, self._com_height = stamp_ns, body.com[2]
         if abs(leap) > tolerances.reach + tolerances.speed * step:  # the frame was relocalised
             self._shift(leap)
-        if alone and not held and not body.load < FIRM_LOAD:
+        if alone and not holds_on and not body.load < FIRM_LOAD:
             self.belt.update(stamp_ns, soles, body.speed, tolerances)
-        self._ride(soles, tolerances.rest, sum(loads or ()) > FIRM_LOAD)
+        self._follow_elevator(soles, tolerances.rest, sum(loads or ()) > FIRM_LOAD)
         ground = self._patch((0.0, 0.0), 0.0)
         self.feet = feet = [FootState(sole, ground) for sole in soles]
         self._rest, speeds = tolerances.rest, [foot.speed for foot in feet]
@@ -132,8 +132,8 @@ class Surface:
             self._rest = max(self._rest, min(1.001 * min(speeds), tolerances.speed))
         self._settle(step)
         clearances = [self._clearance(index, foot.lowest) for index, foot in enumerate(feet)]
-        touching = feet_in_contact(clearances, speeds, math.nan if held else body.load, tolerances)
-        touching = overruled(touching, loads)
+        load = math.nan if holds_on else body.load
+        touching = overruled(feet_in_contact(clearances, speeds, load, tolerances), loads)
         explores = alone and not (self._fixed or body.load < STANCE_LOAD)
         for index in sorted(range(len(feet)), key=lambda index: feet[index].height):
             unmeasured = not loads or math.isnan(loads[index])
@@ -166,8 +166,8 @@ class Surface:
             foothold.height = min(foothold.height + change, self._ceiling)
             foothold.moved += change
 
-    def _ride(self, soles: Sequence[Corners], rest: float, borne: bool) -> None:
-        """Follow a lift, from when all the feet sink together for as long as the lowest does.
+    def _follow_elevator(self, soles: Sequence[Corners], rest: float, borne: bool) -> None:
+        """From when all the feet sink together and for as long as the lowest does.
 
         Feet that rise might be hoisted, so they count only while measured to be `borne`.
         """
@@ -255,7 +255,7 @@ class Surface:
             height = plane = foot.height - self._clearance(index, foot.lowest)
             if foot.height < height and not self._footholds[index].planted:
                 # The surface is lower than was thought, and lower still if the foot descends.
-                descent = -_BRAKING * min(max(at[5] for at in foot.sole), 0.0)
+                descent = -_LOOK_AHEAD * min(max(at[5] for at in foot.sole), 0.0)
                 plane = foot.height - min(descent, height - foot.height, 1.5 * tolerances.height)
                 height = height if foot.height > height - tolerances.level else foot.height
             self.patches.append(self._patch(foot.lowest, plane))

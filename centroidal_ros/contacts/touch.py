@@ -19,8 +19,8 @@ Corners = Sequence[Corner]  # of one sole
 FIRM_LOAD = 0.5  # more than noise can fake in flight
 STANCE_LOAD = 0.25  # over which some foot must touch, if one is in reach
 SENSED_LOAD = 0.05  # on one foot, as measured, that means contact
-_SURE_LOAD = 0.3  # of an even share, for a foot that seems to swing: less may be its inertia
-_SLIDING_COST = 2.0  # at most, or a foot that slides would lose to a still one in the air
+_SURE_LOAD = 0.3  # of weight / feet; a swinging foot's inertia can read as less
+_SLIDING_COST = 2.0  # caps the cost of slip, so that a sliding foot beats a still, raised one
 _GRAZING = 0.1  # share of the height's tolerance within which an unloaded foot still touches
 
 
@@ -40,7 +40,7 @@ class Tolerances(NamedTuple):
 
 
 class Patch(NamedTuple):
-    """A plane piece of ground: a floor, a tread or a ramp. On a treadmill or a lift it moves."""
+    """A plane piece of ground: a floor, a tread or a ramp. On a belt or an elevator it moves."""
 
     point: Sequence[float] = (0.0, 0.0, 0.0)  # [m], on the plane
     slope: tuple[float, float] = (0.0, 0.0)  # rise over run, along x and y

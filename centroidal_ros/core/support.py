@@ -32,14 +32,14 @@ class Site(NamedTuple):
     highest: float = 0.0  # [m]: the same for a seat under it
 
 
-class Patches(NamedTuple):
+class SitePatches(NamedTuple):
     """The squares on which the sites bear."""
 
     sites: tuple[Site, ...] = ()
     corners: Array = np.empty((0, 4, 3))  # (..., S, 4, 3) [m]; NaN for a site that is free
     grips: Mask = np.empty(0, bool)  # (..., S): on a wall or a bar, with a force of any direction
     unseen: Mask = np.array(False)  # (...): something bears that is at no site, such as a harness
-    any: bool = False  # anything bears, at any instant. It spares a body on its feet the arrays
+    any: bool = False  # whether some site ever bears; if not, the arrays need no reading
 
     @property
     def bearing(self) -> Mask:
@@ -52,7 +52,7 @@ class Patches(NamedTuple):
         return np.asarray((self.bearing & wanted).any(axis=-1))
 
     @classmethod
-    def stack(cls, instants: Sequence["Patches"]) -> "Patches":
+    def stack(cls, instants: Sequence["SitePatches"]) -> "SitePatches":
         """Those of N instants, with the time axis first."""
         sites, corners, grips, unseen, some = zip(*instants, strict=True)
         return cls(sites[0], np.array(corners), np.array(grips), np.array(unseen), any(some))
@@ -68,7 +68,7 @@ class Contacts:
     surfaces: Array  # (..., F) [m], z of the surface under each foot
     normal: Array  # (..., 3), of length one, out of that surface
     friction: float  # Coulomb's coefficient
-    patches: Patches
+    patches: SitePatches
 
     @lazy
     def touching(self) -> Mask:
@@ -103,7 +103,7 @@ class Support(Contacts):
     @classmethod
     def without_feet(cls) -> "Support":
         points, active = np.empty((0, 1, 3)), np.empty((0, 1), bool)
-        return cls((), points, active, np.empty(0), UP, 0.0, Patches())
+        return cls((), points, active, np.empty(0), UP, 0.0, SitePatches())
 
     @property
     def on_feet(self) -> bool:
@@ -140,12 +140,12 @@ class SupportSeries(Contacts):
         fields = ((each.points, each.active, each.surfaces, each.normal) for each in instants)
         points, active, surfaces, normal = map(np.array, zip(*fields, strict=True))
         first, unknown = instants[0], np.array([each.unknown for each in instants], object)
-        patches = Patches.stack([each.patches for each in instants])
+        patches = SitePatches.stack([each.patches for each in instants])
         return cls(first.names, points, active, surfaces, normal, first.friction, patches, unknown)
 
     def at(self, row: int) -> Support:
         sites, corners, grips, unseen, some = self.patches
-        patches = Patches(sites, corners[row], grips[row], unseen[row], some)
+        patches = SitePatches(sites, corners[row], grips[row], unseen[row], some)
         feet = self.points[row], self.active[row], self.surfaces[row], self.normal[row]
         return Support(self.names, *feet, self.friction, patches, self.unknown[row])
 

@@ -11,9 +11,8 @@ import numpy as np
 
 from centroidal_ros.core.arrays import NS_PER_S, Array
 from centroidal_ros.core.health import Health
-from centroidal_ros.filters.frame_clock import FrameClock
 from centroidal_ros.filters.gating import squared_norm
-from centroidal_ros.filters.timeline import RESTART_NS, Arrival, Timeline
+from centroidal_ros.filters.timeline import RESTART_NS, Arrival, FrameClock, Timeline
 from centroidal_ros.human.inputs.layouts import ESSENTIAL
 from centroidal_ros.human.model.proportions import ANKLES, HEELS, PARENTS, TOES
 from centroidal_ros.settings import Settings

@@ -13,8 +13,13 @@ from centroidal_ros.errors import SettingsError
 from centroidal_ros.robot.inputs.queue import SILENT, InputQueue
 from centroidal_ros.robot.inputs.sensors import ACCELEROMETER, BaseStream, LinkStream
 from centroidal_ros.robot.model.kinematics import AT_ORIGIN, AT_REST, coordinates, link_motion
-from centroidal_ros.robot.odometry import legged_base
-from centroidal_ros.robot.odometry.legged_base import Correction, LeggedFilter, Loads, Reading
+from centroidal_ros.robot.odometry.legged_filter import (
+    Correction,
+    LeggedFilter,
+    Loads,
+    Reading,
+    backward_pass,
+)
 from centroidal_ros.streams.stream import NEVER, History, Knot
 
 _LONGEST_GAP = 0.25  # [s] between two samples of an IMU that still follow from each other
@@ -218,7 +223,7 @@ class LeggedBase(BaseSource):
     def smooth(self, stamps_ns: Stamps, bases: Sequence[BaseState]) -> list[BaseState]:
         """The backward pass over N instants."""
         poses, twists = np.array([b.pose for b in bases]), np.array([b.twist for b in bases])
-        poses, twists = legged_base.backward_pass(self.corrections or [], stamps_ns, poses, twists)
+        poses, twists = backward_pass(self.corrections or [], stamps_ns, poses, twists)
         smoothed, ahead = [], stamps_ns.searchsorted(stamps_ns + _RECOVERY_NS, "right") - 1
         for base, pose, twist, row in zip(bases, poses, twists, ahead.tolist(), strict=True):
             # A smoothed wrench depends on later rows too, and feet that stand soon afterwards

@@ -13,7 +13,7 @@ from centroidal_ros.contacts.detector import ContactDetector, Footing
 from centroidal_ros.contacts.touch import SENSED_LOAD, Corner, Tolerances
 from centroidal_ros.core.arrays import Mask
 from centroidal_ros.core.state import CentroidalState, MeasuredContact
-from centroidal_ros.core.support import BODY, SEAT, Patches, Support, SupportSeries
+from centroidal_ros.core.support import BODY, SEAT, SitePatches, Support, SupportSeries
 from centroidal_ros.core.trajectory import GroundSeries, Trajectory
 from centroidal_ros.robot.inputs.queue import InputQueue
 from centroidal_ros.robot.model.kinematics import figure_points, sole_motion, sole_series
@@ -68,7 +68,7 @@ class RobotContacts(ContactDetector):
                 instant(row)
             footings.append(self._footing)
         series.ground = GroundSeries.stack([each.ground for each in footings])
-        patches = Patches.stack([each.others for each in footings])
+        patches = SitePatches.stack([each.others for each in footings])
         series.find_support = partial(self._supports, footings, patches)
         self._doubt_efforts(series, patches.of_kind(BODY, SEAT))
 
@@ -113,7 +113,9 @@ class RobotContacts(ContactDetector):
         active = _active(*footing.touches(soles, load, self._foot_loads(state)))
         return self._on_footing(self._names, np.array(soles)[..., :3], active, footing)
 
-    def _supports(self, footings: list[Footing], patches: Patches, series: Any) -> SupportSeries:
+    def _supports(
+        self, footings: list[Footing], patches: SitePatches, series: Any
+    ) -> SupportSeries:
         """`_support` for each instant of a trajectory."""
         soles = sole_series(self._model, series.body.q, series.body.v)
         loads, sensed = (series.force[:, 2] / series.weight).tolist(), self._foot_loads(series)

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from visualization_msgs.msg import Marker
 
 from centroidal_ros.core.state import Ground
-from centroidal_ros.core.support import BODY, Patches, Site
+from centroidal_ros.core.support import BODY, Site, SitePatches
 from centroidal_ros.messages.fields import stamp_ns_of
 from centroidal_ros.messages.markers import MarkerTopic
 from centroidal_ros.messages.outputs import Outputs, topic_tokens
@@ -214,7 +214,7 @@ def test_markers_drawn_over_several_instants_describe_the_first():
 def test_a_knee_that_bears_is_drawn_named_and_given_its_share():
     state = standing()
     corners = np.array([[(0.4 + x, y, 0.0) for x in (0.0, 0.04) for y in (-0.02, 0.02)]])
-    knee = Patches((Site("knee", BODY, 0.03, 0.1),), corners, np.zeros(1, bool), False, True)
+    knee = SitePatches((Site("knee", BODY, 0.03, 0.1),), corners, np.zeros(1, bool), False, True)
     state.com = state.com + np.array((0.25, 0.0, 0.0))
     state.support.patches = knee
     out = published(state)
