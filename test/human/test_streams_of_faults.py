@@ -1,5 +1,6 @@
 """Long streams with many kinds of fault at once."""
 
+import gc
 import sys
 
 import numpy as np
@@ -53,7 +54,8 @@ def test_20_000_frames_of_mixed_faults_live():
     estimator, count = HumanPipeline(settings(), LAYOUT, Health()), 0
     blocks = []
     for row, sample in enumerate(mixed_faults(20_000, seed=1)):
-        if row % 250 == 0:
+        if row % 250 == 0 and row % 10_000 >= 8750:
+            gc.collect()  # or the count depends on what else the process has run
             blocks.append(sys.getallocatedblocks())
         for state in estimator.update(sample):
             count += 1
@@ -64,7 +66,7 @@ def test_20_000_frames_of_mixed_faults_live():
                 check_sane(state)
     assert count > 10_000
     # The least of several counts, since a burst of frames fills the lag's buffer for a moment.
-    assert min(blocks[-5:]) - min(blocks[36:41]) < 1000
+    assert min(blocks[5:]) - min(blocks[:5]) < 1000
 
 
 def faulty_streams():

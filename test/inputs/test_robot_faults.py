@@ -114,6 +114,6 @@ def test_a_base_from_an_imu_agrees_with_odometry_but_for_its_origin():
     assert np.ptp(offsets, axis=0).max() < 0.001
     assert abs(offsets[0][2]) < 0.001
     # This driver leaves the acceleration at zero, which for a while may be a fall.
-    assert "in the air" in states[100].withheld
+    assert "in the air" in states[10].withheld and not states[100].withheld
     errors = [state.force - clean()[state.stamp_ns].force for state in states[140:]]
     assert np.abs(errors).max() < 0.03 * states[0].weight
