@@ -244,7 +244,9 @@ class LeggedFilter:
         self.legs = LegVelocity(self._stance, settings.gravity)
         self.correction = np.zeros(3)  # [m/s]: the sum of velocity changes that no force made
         self._belt = np.array((*settings.ground_velocity, 0.0))
-        self._sites = RobotSites(model, settings)
+        # In the air the filter restarts at every sample, and finding the sites is slow.
+        known = last._sites if last and last._model is model else None
+        self._sites: RobotSites = known or RobotSites(model, settings)
         self._stamp_ns, self._sites_ns = first.stamp_ns, NEVER
         self._loaded_ns = NEVER  # when the feet last showed a load
         self._hangs = False  # that is longer ago than any flight
