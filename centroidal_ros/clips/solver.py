@@ -18,7 +18,7 @@ from centroidal_ros.clips.motion import ClipMotion
 from centroidal_ros.clips.residuals import BestForces, ForceProblem, beyond
 from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.errors import require
-from centroidal_ros.recordings.clips.clip import continuous
+from centroidal_ros.robot.model.kinematics import continuous
 
 # Scales: errors of these sizes cost the same. Lengths are shares of the robot's size, and times are
 # in units of √(size / g), so that one set serves large and small robots. They were chosen on the

@@ -14,7 +14,8 @@ TF_TYPE, STRING = "tf2_msgs/msg/TFMessage", "std_msgs/msg/String"
 NOT_MEASURED = -1.0  # in the first covariance of an Imu's field
 # A Marker's actions and types.
 ADD, DELETE, DELETE_ALL = 0, 2, 3
-ARROW, SPHERE, CYLINDER, LINE_STRIP, LINE_LIST, SPHERE_LIST, TEXT = 0, 2, 3, 4, 5, 7, 9
+ARROW, SPHERE, CYLINDER, LINE_STRIP, LINE_LIST = 0, 2, 3, 4, 5
+CUBE_LIST, SPHERE_LIST, POINTS, TEXT, TRIANGLE_LIST = 6, 7, 8, 9, 11
 
 
 def xyz(vector: Any) -> tuple[float, float, float]:

@@ -19,7 +19,7 @@ from centroidal_ros.robot.base import BaseState, LeggedBase, Roughness, Snapshot
 from centroidal_ros.robot.body import RobotBody
 from centroidal_ros.robot.estimator import RobotPipeline
 from centroidal_ros.robot.inputs.sensors import BaseStream
-from centroidal_ros.robot.model.kinematics import rotations, turns
+from centroidal_ros.robot.model.kinematics import continuous, rotations, turns
 from centroidal_ros.robot.model.robot_model import RobotModel
 from centroidal_ros.robot.wrench.foot_loads import FootForces
 from centroidal_ros.robot.wrench.momentum_filter import largest_change, momentum_noise, tune
@@ -294,8 +294,7 @@ def _with_twists(
     if not np.isnan(twist := np.array([each.twist for each in bases])).any():
         return bases
     times, poses = time[measured], np.array([each.pose for each in bases])[measured]
-    quats = poses[:, 3:]
-    quats[1:] *= np.cumprod(np.where((quats[1:] * quats[:-1]).sum(axis=1) < 0, -1, 1))[:, None]
+    poses[:, 3:] = quats = continuous(poses[:, 3:])
     # Half a turn's angle is in its quaternion, so doubling puts it on the scale of radians.
     cuts = np.flatnonzero(np.diff(jumps.cumsum()[measured])) + 1
     pieces = zip(np.split(times, cuts), np.split(poses * (1, 1, 1, 2, 2, 2, 2), cuts), strict=True)

@@ -25,6 +25,7 @@ from centroidal_ros.control.legged.whole_body import (
 from centroidal_ros.control.plant import Plant, half_planes, outline
 from centroidal_ros.control.wiring import GRAVITY, PERIOD, Feedback
 from centroidal_ros.core.arrays import Array
+from centroidal_ros.core.ground_points import moment_pivot, zero_moment_point
 from centroidal_ros.core.pendulum import pendulum_transition
 from centroidal_ros.core.state import LOAD_FLOOR
 from centroidal_ros.robot.model.library import pin
@@ -143,9 +144,10 @@ class Balance:
 
     def _zmp(self, wrench: Array, height: float) -> Array:
         """(2,) [m] from the CoM, which is at this height and about which the wrench is taken."""
-        fx, fy, fz, tx, ty, _ = wrench
-        load = max(fz, LOAD_FLOOR * self._plant.weight)
-        return np.array((-height * fx - ty, -height * fy + tx)) / load
+        force, torque = wrench.reshape(2, 3).tolist()
+        load = max(force[2], LOAD_FLOOR * self._plant.weight)
+        pivot = moment_pivot((0.0, 0.0), force, height, load)
+        return np.array(zero_moment_point(pivot, torque, load))
 
 
 class BalanceController(LeggedController):

@@ -50,7 +50,7 @@ _JUMP_NS = 600_000_000  # enough for a fresh start
 _REPEAT_PERIOD = 0.05  # [s] between those repeats
 _SETTLE = 0.5  # [s] for the nodes to notice a listener that has just come
 _REPORT_NS, _TERRAIN_NS = 500_000_000, 200_000_000  # between two log lines, and two drawings
-_CUBE_LIST, _TERRAIN_RGBA = 6, (0.32, 0.27, 0.21, 0.8)  # a Marker's type and colour
+_TERRAIN_RGBA = 0.32, 0.27, 0.21, 0.8
 _LOGGED_VECTORS = {
     "true_com": "xyz",
     "base.position": "xyz",
@@ -196,7 +196,7 @@ class SimulatorNode(LockStepNode):
         to_world = compose(make.xyz(seen.position) + make.xyzw(seen.orientation), from_simulator)
         tops = self._simulation.data.mocap_pos + np.array((0.0, 0.0, TILE / 2))
         centres = tops[tops[:, 2] > 0.0] * (1.0, 1.0, 0.5)
-        boxes = marker("terrain", _CUBE_LIST, centres, (TILE, TILE, STEP), _TERRAIN_RGBA)
+        boxes = marker("terrain", make.CUBE_LIST, centres, (TILE, TILE, STEP), _TERRAIN_RGBA)
         boxes["header"] = make.header(stamp_ns, estimate.header.frame_id)
         boxes["pose"] = make.pose(to_world)
         self._terrain.publish(to_message(MARKER_ARRAY, {"markers": [boxes]}))

@@ -10,13 +10,14 @@ from centroidal_ros.core.health import Health
 from centroidal_ros.core.poses import IDENTITY, as_matrix, is_valid, make_pose
 from centroidal_ros.core.samples import Sample
 from centroidal_ros.errors import InputError
+from centroidal_ros.messages import fields as make
 from centroidal_ros.messages.fast_paths import MarkerColumns
 from centroidal_ros.messages.fields import ADD, SPHERE, stamp_ns_of
 from centroidal_ros.messages.inputs.skeleton import SkeletonIntake, person_name
 from centroidal_ros.settings import EVERYONE, Settings
 
-_POINT_LISTS = (6, 7, 8)  # a Marker's types CUBE_LIST, SPHERE_LIST and POINTS
-_DECORATIONS = (4, 5, 9, 11)  # LINE_STRIP, LINE_LIST, TEXT_VIEW_FACING and TRIANGLE_LIST
+_POINT_LISTS = make.CUBE_LIST, make.SPHERE_LIST, make.POINTS
+_DECORATIONS = make.LINE_STRIP, make.LINE_LIST, make.TEXT, make.TRIANGLE_LIST
 _ZED_KEYPOINTS = {0: 18, 1: 34, 2: 38}  # by body_format
 _ZED_SEEN = (0, 1)  # tracking off, and OK. A body that is "searching" or "terminated" is a guess
 

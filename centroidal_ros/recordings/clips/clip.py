@@ -201,9 +201,3 @@ class Clip:
             yield RobotTrack(
                 stamps_ns, names, joints, base_position=pose[:, :3], base_quat_xyzw=pose[:, 3:]
             )
-
-
-def continuous(quaternions: np.ndarray) -> np.ndarray:
-    """(N, ..., 4), each on the side of the one before: q and −q are one rotation."""
-    flips = np.where((quaternions[1:] * quaternions[:-1]).sum(axis=-1, keepdims=True) < 0.0, -1, 1)
-    return np.concatenate((quaternions[:1], quaternions[1:] * flips.cumprod(axis=0)))

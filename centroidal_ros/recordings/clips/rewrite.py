@@ -14,8 +14,9 @@ from centroidal_ros.core.arrays import Array, Mask
 from centroidal_ros.errors import InputError
 from centroidal_ros.recordings import limits
 from centroidal_ros.recordings.clips import fields as keys
-from centroidal_ros.recordings.clips.clip import MATCHED_FRAMES, Clip, continuous
+from centroidal_ros.recordings.clips.clip import MATCHED_FRAMES, Clip
 from centroidal_ros.recordings.clips.fields import Fields, as_array, find_key, pose_columns, texts
+from centroidal_ros.robot.model.kinematics import continuous
 
 Values = Iterator[tuple[tuple[str, ...], np.ndarray]]  # each with the keys that it may have
 _ROOT_VELOCITY = ("root_lin_vel", "root_vel", "root_linear_velocity")

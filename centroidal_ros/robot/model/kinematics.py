@@ -40,6 +40,12 @@ def rotations(quats: Array) -> Array:
     return np.asarray(pairs.dot(_ROTATION).reshape(-1, 3, 3))
 
 
+def continuous(quaternions: np.ndarray) -> np.ndarray:
+    """(N, ..., 4), each on the side of the one before: q and −q are one rotation."""
+    flips = np.where((quaternions[1:] * quaternions[:-1]).sum(axis=-1, keepdims=True) < 0.0, -1, 1)
+    return np.concatenate((quaternions[:1], quaternions[1:] * flips.cumprod(axis=0)))
+
+
 def turns(starts: Array, ends: Array) -> Array:
     """The small rotations (N, 3) [rad] between quaternions (N, 4), in the body's axes."""
     return np.asarray((starts[:, :, None] * ends[:, None]).reshape(-1, 16).dot(_TURN))
