@@ -167,7 +167,7 @@ class Surface:
             foothold.moved += change
 
     def _follow_elevator(self, soles: Sequence[Corners], rest: float, borne: bool) -> None:
-        """From when all the feet sink together and for as long as the lowest does.
+        """Move the footholds with the feet, once all sink together, until the lowest stops.
 
         Feet that rise might be hoisted, so they count only while measured to be `borne`.
         """

@@ -183,7 +183,7 @@ class _StackedBody:
 
 
 class _BodyRow:
-    """One instant of a trajectory' body, with whatever details that kind of body has."""
+    """One instant of a trajectory's body, with whatever details that kind of body has."""
 
     def __init__(self, body: Any, details: dict[str, Any], row: int) -> None:
         self._body, self._details, self._row = body, details, row

@@ -249,7 +249,7 @@ class LeggedFilter:
         self._sites: RobotSites = known or RobotSites(model, settings)
         self._stamp_ns, self._sites_ns = first.stamp_ns, NEVER
         self._loaded_ns = NEVER  # when the feet last showed a load
-        self._hangs = False  # that is longer ago than any flight
+        self._hangs = False  # the feet have been unloaded for longer than any flight
         self._no_stance = 0.0  # [s] since a foot last stood, less any time in free fall
         self._slip = 0.0  # [m²/s²], mean square, of what may bear a lying or hanging body
         self._bias, self._bias_variance = np.zeros((2, 3))  # of the velocity's corrections

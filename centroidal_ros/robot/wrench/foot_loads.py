@@ -16,13 +16,13 @@ from centroidal_ros.robot.model import kinematics
 from centroidal_ros.robot.model.library import pin
 from centroidal_ros.streams.stream import NEVER, History
 
-_PULL = 0.1  # share of the weight that is well above a foot's own
+_PULL = 0.1  # share of the weight: a sensor that pulls down by more has the wrong sign
 _UNSEEN = 0.3  # share of the weight that no sensor bears, from which one that reads zero is dead
 # For scalar sensors:
 _SWING_READINGS, _FEWEST = 31, 3  # whose median is the offset: at most, at least
 _MEAN_TIME = 1.0  # [s] over which the feet bear the weight, in any gait
 _MEMORY = 60.0  # [s] for which the scale from that outlasts lying down or being carried
-_NOISE = 2.0  # the weight reads more than this many usual steps between two readings
+_NOISE = 2.0  # sensors are unloaded if their sum is under this many times their noise
 _CALIBRATION_PERIOD_NS = 19_000_000  # at least, as each calibration needs the feet's kinematics
 _SWING_FROUDE = 0.15  # a speed over √(g × leg length), above which a foot is surely in swing
 _EFFORT_PERIOD_NS = 3_900_000  # at least: efforts are averaged over it, to save noise and CPU

@@ -77,7 +77,7 @@ _SETTLING = 2.45  # [1/bandwidth]: a line through so long a span is as quiet as 
 _BIAS_TIME = 0.02  # [s] over which innovations are averaged
 _CHANCE = 4.0  # a squared mean innovation up to this many variances is put down to chance
 _URGENCY, _CALM_TIME = 3.0, 0.05  # each variance beyond adds this much process noise, fading in [s]
-_CALM_SHARE = 0.55  # of the bandwidth for average motion is used while the innovations are unbiased
+_CALM_SHARE = 0.55  # share of the tuned bandwidth that is used while the innovations are unbiased
 # How far the band may widen. Glitches widen it too, and only the vertical force has true steps.
 _VERTICAL_WIDENING, _TIPPING_WIDENING = 4.0, 1.4
 # The noise is measured over this time [s], within these counts of samples, and this often [s].
